@@ -1,0 +1,60 @@
+"""The `nextevent` command. A command imports what is heavy only when it runs."""
+
+import gc
+import os
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from nextevent.errors import NexteventError, StorageError
+
+_COMMANDS = ("demo", "replay", "worker", "publish", "tail", "reset")
+WRONG_INPUT, FAILED = 2, 1
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+for _name in _COMMANDS:
+    app.command()(getattr(import_module(f"nextevent.cli.{_name}"), _name))
+
+
+@app.callback(invoke_without_command=True)
+def _root(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Predict the next item of a basket, and explain each answer with a rule."""
+    if version:
+        from importlib.metadata import version as version_of
+
+        print(f"nextevent {version_of('nextevent')}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+def run(arguments: list[str]) -> int:
+    """Run one command, and return its exit status."""
+    try:
+        return app(arguments, prog_name="nextevent", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        command = f"{arguments[0]} " if arguments[0] in _COMMANDS else ""
+        _complain(f"{error.format_message().rstrip('.')}. See nextevent {command}--help.")
+        return WRONG_INPUT
+    except NexteventError as error:
+        _complain(str(error))
+        return FAILED if isinstance(error, StorageError) else WRONG_INPUT
+    except typer.Abort:
+        return FAILED
+
+
+def _complain(message: str) -> None:
+    print(" ".join(message.splitlines()), file=sys.stderr)
+
+
+def main() -> None:
+    # No matrix is large enough to gain from threads, and idle ones spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Processing makes many objects and no cycles, so frequent collections find nothing.
+    gc.set_threshold(200_000, 50, 100)
+    sys.exit(run(sys.argv[1:]))

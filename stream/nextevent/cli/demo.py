@@ -1,0 +1,78 @@
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from nextevent import samples
+from nextevent.cli.display import accuracy_table, console, in_words, progress, table
+from nextevent.cli.options import with_settings
+from nextevent.events import ADDED, Event
+from nextevent.records import MAIN, Outputs, Recommendations, Summary
+from nextevent.settings import Group, Settings
+
+_CART_SIZES = range(4, 7)
+
+
+@with_settings(Group.MODEL)
+def demo(settings: Settings) -> None:
+    """Replay a bundled year of real grocery baskets, and walk through one cart."""
+    screen = console()
+    screen.print("Replaying real grocery baskets (The Complete Journey, by 84.51°).")
+    screen.print("The first run on a machine also compiles the kernels.", style="dim")
+    summary, items, lists = _replay(settings)
+    baseline, _, _ = _replay(replace(settings, model="support"))
+
+    screen.print(f"\nHousehold {lists[0].subject} fills a cart.", style="bold")
+    for item, record, following in zip(items, lists, [*items[1:], None], strict=True):
+        screen.print(f"\n+ {item}", style="bold cyan")
+        shown = table("  recommended", "score", "because", "", numbers=(1,))
+        for entry in record.items:
+            came = entry.item == following
+            cells = f"  {entry.item}", f"{entry.score:.2f}", in_words(entry.because)
+            shown.add_row(*cells, "<- next" if came else "", style="green" if came else None)
+        screen.print(shown)
+
+    screen.print(
+        f"\nThat cart was picked for its hits. Over all {summary.baskets:,} baskets of "
+        f"{summary.subjects} households, each predicted before it was learned:\n",
+        style="bold",
+    )
+    models = {settings.model: summary.accuracy[MAIN], "support (baseline)": baseline.accuracy[MAIN]}
+    screen.print(accuracy_table(models))
+    screen.print("\nAvgCorrect is how often the top item was the very next one added.")
+    screen.print("Now try your own baskets: nextevent replay orders.csv")
+
+
+def _replay(settings: Settings) -> tuple[Summary, list[str], list[Recommendations]]:
+    """The totals, and the items and lists of one short cart."""
+    from nextevent.inputs.files import InputFile
+    from nextevent.runtime.embedded import Embedded
+
+    file = InputFile(samples.GROCERIES, settings)
+    carts = []
+    with Embedded(settings) as runtime, progress(settings.model, file.size) as advance:
+        for batch in file.batches(lambda _: None):
+            carts += _short_carts(batch.events, runtime.process(batch))
+            advance(file.bytes_read, "")
+        items, lists = max(carts, key=lambda cart: _hits_by_rules(*cart))
+        return runtime.shard.totals.summary(), items, lists
+
+
+def _short_carts(
+    events: Sequence[object], outputs: Outputs
+) -> list[tuple[list[str], list[Recommendations]]]:
+    added = [event.item or "" for event in events if isinstance(event, Event) and event.type == ADDED]
+    sizes = {record.basket: record.steps for record in outputs.accuracy}
+    lists = outputs.recommendations
+    return [
+        (added[start : start + size], lists[start : start + size])
+        for start, record in enumerate(lists)
+        if record.step == 1 and (size := sizes.get(record.basket, 0)) in _CART_SIZES
+    ]
+
+
+def _hits_by_rules(items: list[str], lists: list[Recommendations]) -> float:
+    return sum(
+        entry.item == following and bool(entry.because.if_)
+        for following, record in zip(items[1:], lists, strict=False)
+        for entry in record.items
+    ) / len(items)

@@ -1,0 +1,66 @@
+"""Gives a command the flags of some groups of settings."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from nextevent.settings import OPTIONS, Group, Option, load_settings
+
+Command = Callable[..., None]
+
+Files = Annotated[
+    list[Path],
+    typer.Argument(help="JSON Lines events, or CSV with one row per item; gzip too. - is stdin."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+_Config = Annotated[
+    Path | None,
+    typer.Option(
+        envvar="NEXTEVENT_CONFIG", help="A TOML file of settings. Flags win, then NEXTEVENT_*."
+    ),
+]
+
+
+def with_settings(*groups: Group) -> Callable[[Command], Command]:
+    """Replace the command's first parameter, `settings`, with flags and `--config`."""
+    options = [option for option in OPTIONS.values() if option.group in groups]
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def with_flags(config: Path | None, **arguments: Any) -> None:
+            flags = {option.name: arguments.pop(option.name) for option in options}
+            given = {name: value for name, value in flags.items() if value is not None}
+            command(load_settings(given, config=config, environment=True), **arguments)
+
+        own = list(inspect.signature(command).parameters.values())[1:]
+        parameters = [*own, _parameter("config", _Config), *map(_flag, options)]
+        with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        with_flags.__annotations__ = {each.name: each.annotation for each in parameters}
+        return with_flags
+
+    return decorate
+
+
+def _parameter(name: str, annotation: Any) -> inspect.Parameter:
+    kind = inspect.Parameter.KEYWORD_ONLY
+    return inspect.Parameter(name, kind, default=None, annotation=annotation)
+
+
+def _flag(option: Option) -> inspect.Parameter:
+    """Values stay text here, so that flags, variables and TOML are checked in one place."""
+    is_switch = isinstance(option.default, bool)
+    choices = f" {option.wanted.capitalize()}." if option.wanted.startswith("one of") else ""
+    default = "" if option.default in (None, ()) or is_switch else f" Default: {option.default}."
+    info = typer.Option(
+        option.flag,
+        help=option.description + choices + default,
+        metavar=None if is_switch else "VALUE",
+        show_default=False,
+        rich_help_panel=option.group,
+    )
+    kind = bool if is_switch else list[str] if option.repeats else str
+    return _parameter(option.name, Annotated[kind | None, info])

@@ -1,0 +1,50 @@
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nextevent.cli.display import print_json, progress, show_summary, tell
+from nextevent.cli.options import AsJson, Files, with_settings
+from nextevent.settings import Group, Settings
+
+
+@with_settings(Group.MODEL, Group.LIMITS, Group.FILES)
+def replay(
+    settings: Settings,
+    files: Files,
+    out: Annotated[
+        Path | None, typer.Option(help="Write recommendations, accuracy and rejects here.")
+    ] = None,
+    state: Annotated[
+        Path | None, typer.Option(help="Keep what is learned here, and go on from it.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run files through the predictor, with no broker, and report its accuracy."""
+    from nextevent.inputs.files import InputFile
+    from nextevent.runtime.embedded import Embedded
+    from nextevent.runtime.out_files import OutFiles
+    from nextevent.runtime.replay import replay as replay_file
+
+    inputs = [InputFile(path, settings) for path in files]
+    with ExitStack() as resources:
+        runtime = resources.enter_context(Embedded(settings, state))
+        out_files = None
+        if out is not None:
+            out_files = OutFiles(out, runtime.store, [file.path for file in inputs], runtime.durable)
+            resources.enter_context(closing(out_files))
+        first_rejected = None
+        for file in inputs:
+            with progress(file.name, file.size) as advance:
+                for outputs in replay_file(runtime, file, out_files, tell):
+                    first_rejected = first_rejected or next(iter(outputs.rejected), None)
+                    advance(file.bytes_read, f"{runtime.shard.totals.events:,} events")
+        summary = runtime.shard.totals.summary()
+    if first_rejected:
+        rest = f"All are in {out / 'rejected.jsonl'}." if out else "Pass --out to keep them all."
+        tell(f"The first rejected record is {first_rejected.origin}: {first_rejected.detail} {rest}")
+    if as_json:
+        print_json(summary)
+    else:
+        show_summary(summary)

@@ -1,0 +1,251 @@
+"""Events: their JSON form, and the one checked form that every stage reads.
+
+Nothing here raises on bad input. It becomes a `Refusal`, which keeps its place in the batch.
+"""
+
+import codecs
+import re
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, timedelta
+from itertools import accumulate
+from typing import Annotated, ClassVar, Final, Literal, NamedTuple, get_args
+
+import msgspec
+from msgspec import Meta, Struct
+
+from nextevent.settings import Settings
+
+Kind = Literal[
+    "item-added",
+    "item-removed",
+    "basket-closed",
+    "basket-abandoned",
+    "basket-retracted",
+    "subject-erased",
+]
+ADDED: Final = "item-added"
+REMOVED: Final = "item-removed"
+CLOSED: Final = "basket-closed"
+ABANDONED: Final = "basket-abandoned"
+RETRACTED: Final = "basket-retracted"
+ERASED: Final = "subject-erased"
+
+Reason = Literal[
+    "null-record",
+    "too-large",
+    "too-deep",
+    "invalid-utf8",
+    "invalid-json",
+    "unknown-type",
+    "missing-field",
+    "invalid-field",
+    "invalid-row",
+    "basket-full",
+]
+
+Identifier = Annotated[
+    Annotated[str, Meta(min_length=1)] | int,
+    Meta(description="Text of 1 to 256 bytes. An integer is read as its decimal text."),
+]
+Quantity = Annotated[float, Meta(gt=0, le=1e15)]
+_YEAR_10000 = 253_402_300_800_000
+Time = Annotated[
+    datetime | Annotated[float, Meta(gt=-_YEAR_10000, lt=_YEAR_10000)],
+    Meta(description="RFC 3339 text, or milliseconds since the epoch."),
+]
+
+
+class _Incoming(Struct, tag_field="type", kw_only=True, frozen=True):
+    kind: ClassVar[Kind]
+    subject: Identifier
+    basket: Identifier | None = None
+    id: Identifier | None = None
+    time: Time | None = None
+
+
+class ItemAdded(_Incoming, tag=ADDED, frozen=True):
+    """Scores the list that was standing, and emits a new one."""
+
+    kind = ADDED
+    item: Identifier
+    quantity: Quantity | None = None
+
+
+class ItemRemoved(_Incoming, tag=REMOVED, frozen=True):
+    """Takes a quantity out, by default all of it, and emits a new list."""
+
+    kind = REMOVED
+    item: Identifier
+    quantity: Quantity | None = None
+
+
+class BasketClosed(_Incoming, tag=CLOSED, frozen=True):
+    """Learns the basket, or `items` if given, and emits its accuracy."""
+
+    kind = CLOSED
+    items: list[Identifier] | None = None
+
+
+class BasketAbandoned(_Incoming, tag=ABANDONED, frozen=True):
+    """Drops the open basket unlearned."""
+
+    kind = ABANDONED
+
+
+class BasketRetracted(_Incoming, tag=RETRACTED, frozen=True):
+    """Unlearns a closed basket, by default the latest."""
+
+    kind = RETRACTED
+
+
+class SubjectErased(_Incoming, tag=ERASED, frozen=True):
+    """Removes everything stored about the subject."""
+
+    kind = ERASED
+
+
+Incoming = ItemAdded | ItemRemoved | BasketClosed | BasketAbandoned | BasketRetracted | SubjectErased
+
+
+class Event(Struct, frozen=True, omit_defaults=True, gc=False):
+    """A checked event, whatever its source. Its own JSON is a valid incoming event."""
+
+    type: Kind
+    subject: str
+    basket: str | None = None
+    item: str | None = None
+    time: int | None = None
+    id: str | None = None
+    quantity: float | None = None
+    items: tuple[str, ...] | None = None
+
+
+class Refusal(Struct, frozen=True):
+    """Why a record cannot be used."""
+
+    reason: Reason
+    detail: str
+
+
+class Original(NamedTuple):
+    """A record as it arrived. `data` may be only the start of a long one."""
+
+    origin: str
+    data: bytes
+    length: int
+
+
+class Batch(NamedTuple):
+    """Events in order, and the way back from an index to the record behind it."""
+
+    events: Sequence[Event | Refusal]
+    original: Callable[[int], Original]
+
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+_STRINGS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_NESTING = dict.fromkeys(b"[{", 1) | dict.fromkeys(b"]}", -1)
+_NOT_BRACKETS = bytes(set(range(256)) - _NESTING.keys())
+
+
+def epoch_milliseconds(time: datetime | float) -> int:
+    """A time without an offset is taken as UTC."""
+    if not isinstance(time, datetime):
+        return int(time)
+    return ((time if time.tzinfo else time.replace(tzinfo=UTC)) - _EPOCH) // _MILLISECOND
+
+
+class EventDecoder:
+    """Reads JSON events and holds every source of events to the same limits."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._max_bytes = settings.max_event_bytes
+        self._max_depth = settings.max_event_depth
+        self._max_id_bytes = settings.max_id_bytes
+        self._decode = msgspec.json.Decoder(Incoming).decode
+
+    def decode(self, data: bytes | None) -> Event | Refusal:
+        if not data:
+            return Refusal("null-record", "The record is empty. Send one JSON object.")
+        if refusal := self._check_envelope(data):
+            return refusal
+        try:
+            event = _flatten(self._decode(data))
+        except msgspec.DecodeError as error:
+            if data.startswith(codecs.BOM_UTF8):
+                return self.decode(data.lstrip(codecs.BOM_UTF8))
+            return _explain(error, data)
+        except RecursionError:
+            return self._too_deep()
+        # No identifier can be longer than the record that holds it.
+        return event if len(data) <= self._max_id_bytes else self.check(event)
+
+    def check(self, event: Event) -> Event | Refusal:
+        """Refuse an event that has an identifier of the wrong length."""
+        for field in ("subject", "basket", "item", "id", "items"):
+            value = getattr(event, field)
+            for text in (value,) if isinstance(value, str) else value or ():
+                if not 0 < (size := len(text.encode())) <= self._max_id_bytes:
+                    return Refusal(
+                        "invalid-field",
+                        f"`{field}` has {size} bytes. Send 1 to {self._max_id_bytes}, "
+                        "or raise --max-id-bytes.",
+                    )
+        return event
+
+    def too_large(self, length: int) -> Refusal:
+        return Refusal(
+            "too-large",
+            f"The record has {length} bytes. Send at most {self._max_bytes}, "
+            "or raise --max-event-bytes.",
+        )
+
+    def _too_deep(self) -> Refusal:
+        return Refusal(
+            "too-deep",
+            f"The JSON nests more than {self._max_depth} deep. "
+            "Flatten it, or raise --max-event-depth.",
+        )
+
+    def _check_envelope(self, data: bytes) -> Refusal | None:
+        if len(data) > self._max_bytes:
+            return self.too_large(len(data))
+        if not data.isascii():
+            try:
+                data.decode()
+            except UnicodeDecodeError as error:
+                return Refusal("invalid-utf8", f"Byte {error.start} is not UTF-8. Send UTF-8.")
+        if len(data.translate(None, _NOT_BRACKETS)) > self._max_depth:
+            brackets = _STRINGS.sub(b"", data).translate(None, _NOT_BRACKETS)
+            if max(accumulate(map(_NESTING.__getitem__, brackets), initial=0)) > self._max_depth:
+                return self._too_deep()
+        return None
+
+
+def _flatten(incoming: Incoming) -> Event:
+    subject = str(incoming.subject)
+    basket = None if incoming.basket is None else str(incoming.basket)
+    event_id = None if incoming.id is None else str(incoming.id)
+    time = None if incoming.time is None else epoch_milliseconds(incoming.time)
+    if type(incoming) is ItemAdded or type(incoming) is ItemRemoved:
+        item = str(incoming.item)
+        return Event(incoming.kind, subject, basket, item, time, event_id, incoming.quantity)
+    if type(incoming) is BasketClosed and incoming.items is not None:
+        items = tuple(map(str, incoming.items))
+        return Event(CLOSED, subject, basket, None, time, event_id, None, items)
+    return Event(incoming.kind, subject, basket, None, time, event_id)
+
+
+def _explain(error: msgspec.DecodeError, data: bytes) -> Refusal:
+    # The message can quote the input, which may be long.
+    message = str(error)[:200]
+    if data.strip() == b"null":
+        return Refusal("null-record", "The record is null. Send one JSON object.")
+    if not isinstance(error, msgspec.ValidationError):
+        return Refusal("invalid-json", f"{message}. Send one JSON object.")
+    if message.startswith("Object missing required field"):
+        return Refusal("missing-field", f"{message}. Add it.")
+    if message.startswith("Invalid value") and str(error).endswith("`$.type`"):
+        return Refusal("unknown-type", f"{message}. Use one of {', '.join(get_args(Kind))}.")
+    return Refusal("invalid-field", f"{message}. See schemas/event.json.")

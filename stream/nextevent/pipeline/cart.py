@@ -1,0 +1,44 @@
+"""An open basket."""
+
+from msgspec import Struct
+
+from nextevent.pipeline.accuracy import Scorecard
+from nextevent.records import Recommendations
+from nextevent.rules.ranker import Board
+
+
+class Cart(Struct, eq=False):
+    number: int
+    """Counts up through the subject's baskets."""
+    id: str
+    token: str
+    """Starts the id of every record about this basket."""
+    opened: int | None
+    touched: int | None
+    lists_emitted: int = 0
+    quantities: dict[str, float] = {}
+    """What is in the basket, in the order of adding."""
+    removed: list[str] = []
+    """Items that have left. Adding one again is no step."""
+    cards: dict[str, Scorecard] = {}
+
+    # The rest is not stored.
+    boards: dict[str, Board] = {}
+    unranked: list[Recommendations] = []
+    """The records of the latest steps, whose lists are yet to be filled in."""
+
+    def next_record(self, subject: str) -> Recommendations:
+        self.lists_emitted += 1
+        record_id = f"{self.token}-{self.lists_emitted}"
+        return Recommendations(record_id, subject, self.id, len(self.quantities), [])
+
+    def take_out(self, item: str, quantity: float | None, remembered: int) -> None:
+        # Rounded so that removing 0.3 kg undoes adding 0.1 and 0.2.
+        left = 0 if quantity is None else round(self.quantities[item] - quantity, 9)
+        if left > 0:
+            self.quantities[item] = left
+            return
+        del self.quantities[item]
+        self.removed.append(item)
+        del self.removed[:-remembered]
+        self.boards.clear()

@@ -1,0 +1,149 @@
+"""The library's front door."""
+
+import os
+import threading
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from nextevent import events
+from nextevent.errors import InputError
+from nextevent.events import Batch, Event, EventDecoder, Original, Refusal
+from nextevent.pipeline.stage import NEW_BASKET
+from nextevent.records import Outputs, Recommendation, Summary
+from nextevent.runtime.embedded import Embedded
+from nextevent.settings import load_settings
+
+Id = str | int
+
+
+class Predictor:
+    """Learns baskets and recommends the next item, with no broker.
+
+    >>> predictor = Predictor(k=1, prior="none")
+    >>> predictor.learn("ann", ["salsa", "chips"])
+    >>> predictor.recommend("ann", ["salsa"])[0].item
+    'chips'
+
+    `settings` are those of docs/settings.md; the environment is not read. With `state`, a folder,
+    every call that returns has been stored, and the folder is locked until `close`. Calls from
+    several threads take turns.
+    """
+
+    def __init__(self, *, state: str | os.PathLike[str] | None = None, **settings: object) -> None:
+        checked = load_settings(settings)
+        self._decoder = EventDecoder(checked)
+        self._runtime = Embedded(checked, None if state is None else Path(state))
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def learn(
+        self,
+        subject: Id,
+        items: Iterable[Id],
+        *,
+        basket: Id | None = None,
+        time: datetime | None = None,
+    ) -> None:
+        """Add a closed basket to the subject's history. A `basket` id is learned only once."""
+        event = self._checked(
+            type=events.CLOSED, subject=subject, items=_listed(items), basket=basket, time=time
+        )
+        self._apply(msgspec.structs.replace(event, basket=event.basket or NEW_BASKET))
+
+    def recommend(
+        self,
+        subject: Id,
+        items: Iterable[Id] = (),
+        *,
+        top: int | None = None,
+        exclude: Iterable[Id] = (),
+    ) -> list[Recommendation]:
+        """The likeliest next items for a basket holding `items`, best first. Changes nothing."""
+        if top is not None:
+            top = load_settings({"top": top}).top
+        basket, excluded = (
+            self._checked(type=events.CLOSED, subject=subject, items=_listed(given))
+            for given in (items, exclude)
+        )
+        with self._lock:
+            return self._runtime.shard.recommend(
+                basket.subject, basket.items or (), top, set(excluded.items or ())
+            )
+
+    def process(self, records: Iterable[Mapping[str, object] | str | bytes]) -> Outputs:
+        """Apply events, as mappings or JSON. Those that cannot be used come back as `rejected`."""
+        if isinstance(records, Mapping | str | bytes):
+            raise InputError("process() got one event, but takes several. Put it in a list.")
+        data = list(map(_as_json, records))
+        batch = Batch(
+            list(map(self._decoder.decode, data)),
+            lambda index: Original(f"event {index + 1}", data[index], len(data[index])),
+        )
+        with self._lock:
+            return self._runtime.process(batch)
+
+    def retract(self, subject: Id, basket: Id) -> None:
+        """Unlearn a closed basket."""
+        self._apply(self._checked(type=events.RETRACTED, subject=subject, basket=basket))
+
+    def erase(self, subject: Id) -> None:
+        """Remove everything that is stored about the subject."""
+        self._apply(self._checked(type=events.ERASED, subject=subject))
+
+    def summary(self) -> Summary:
+        """Counts and online accuracy, over the life of the state."""
+        with self._lock:
+            return self._runtime.shard.totals.summary()
+
+    def close(self) -> None:
+        with self._lock:
+            self._runtime.close()
+
+    def _checked(self, **fields: object) -> Event:
+        event = self._decoder.decode(_as_json(fields))
+        if isinstance(event, Refusal):
+            raise InputError(event.detail)
+        return event
+
+    def _apply(self, event: Event) -> None:
+        with self._lock:
+            outputs = self._runtime.process(Batch([event], lambda _: Original("", b"", 0)))
+        if outputs.rejected:
+            raise InputError(outputs.rejected[0].detail)
+
+
+def _listed(items: Iterable[Id]) -> list[Id]:
+    if isinstance(items, str | bytes):
+        raise InputError(f"Items must be a list, not the text {items!r}. Write [{items!r}].")
+    return list(items)
+
+
+def _plain(value: object) -> object:
+    """Unwrap what DataFrames hand out: numpy scalars, and subclasses of datetime."""
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise InputError(f"An event cannot hold a {type(value).__name__}. Use text, numbers and lists.")
+
+
+def _as_json(record: Mapping[str, object] | str | bytes) -> bytes:
+    if isinstance(record, str):
+        return record.encode(errors="surrogatepass")
+    if isinstance(record, bytes):
+        return record
+    try:
+        return msgspec.json.encode(record, enc_hook=_plain)
+    except UnicodeEncodeError:
+        raise InputError("An event holds text that is not valid Unicode. Mend it.") from None

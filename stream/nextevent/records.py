@@ -1,0 +1,105 @@
+"""The records that nextevent emits. Their JSON is the public format, described under schemas/."""
+
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from nextevent.events import Original, Reason, Refusal
+
+MAIN = "main"
+KEPT_BYTES = 65_536
+
+
+class Because(Struct, frozen=True, gc=False):
+    """The rule behind an item: of `support` baskets with all of `if`, `together` had the item."""
+
+    if_: tuple[str, ...] = msgspec.field(name="if")
+    together: int
+    support: int
+    source: Literal["personal", "population"]
+
+
+class Recommendation(Struct, frozen=True, gc=False):
+    """One item of a list."""
+
+    item: str
+    score: float
+    because: Because
+
+
+class Recommendations(Struct, gc=False):
+    """The list for an open basket that holds `step` distinct items, best first."""
+
+    id: str
+    subject: str
+    basket: str
+    step: int
+    items: list[Recommendation]
+
+
+class Scores(Struct, frozen=True, gc=False):
+    """How well a model's lists foretold the items of one basket."""
+
+    avg_correct: float
+    loss: float
+    hit_rate: float
+    mrr: float
+
+
+class BasketAccuracy(Struct, frozen=True, gc=False):
+    """A closed basket's accuracy, by model. `main` is the serving model."""
+
+    id: str
+    subject: str
+    basket: str
+    steps: int
+    accuracy: dict[str, Scores]
+
+
+class Accuracy(Struct, frozen=True):
+    """A model's accuracy so far: `avg_correct` over `baskets`, the other rates over `steps`."""
+
+    baskets: int
+    steps: int
+    avg_correct: float
+    loss: float
+    hit_rate: float
+    mrr: float
+
+
+class Summary(Struct, frozen=True, omit_defaults=True):
+    """Running totals of everything that a state folder, or one Kafka partition, has seen."""
+
+    events: int
+    baskets: int
+    subjects: int
+    rejected: int
+    accuracy: dict[str, Accuracy]
+    rejected_by_reason: dict[str, int]
+    ignored: dict[str, int]
+    dropped: dict[str, int]
+    partition: int | None = None
+
+
+class Rejected(Struct, frozen=True):
+    """A record that could not be used. `original` holds its first 64 KiB, in base64."""
+
+    reason: Reason
+    detail: str
+    origin: str
+    original: bytes
+    length: int
+
+    @classmethod
+    def of(cls, refusal: Refusal, original: Original) -> "Rejected":
+        kept = original.data[:KEPT_BYTES]
+        return cls(refusal.reason, refusal.detail, original.origin, kept, original.length)
+
+
+class Outputs(Struct):
+    """What a batch of events gave rise to, each list in the order of the events."""
+
+    recommendations: list[Recommendations] = []
+    accuracy: list[BasketAccuracy] = []
+    rejected: list[Rejected] = []

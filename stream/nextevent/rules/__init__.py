@@ -1,0 +1,1 @@
+"""Support tables and the compiled kernels that rank their rules."""

@@ -1,0 +1,97 @@
+"""A subject's support table: its closed baskets, in order, as small local integers.
+
+No pair is stored. Each purchase links to the previous one of the same item, so #(a and b) for
+every b is one pass over the baskets that hold a, and learning a basket costs its length.
+"""
+
+from collections.abc import Sequence
+from itertools import accumulate, chain
+from typing import NamedTuple
+
+import numpy as np
+
+from nextevent.rules.arrays import NOTHING, Ints, Rows, with_room
+from nextevent.rules.jit import kernel
+from nextevent.rules.vocabulary import Vocabulary
+
+# One row per distinct item. Its index, the slot, is the item's local number.
+SLOT = np.dtype([("item", "i4"), ("count", "i4"), ("latest", "i4")], align=True)
+# One row per item of each basket.
+PURCHASE = np.dtype([("slot", "i4"), ("basket", "i4"), ("previous", "i4")], align=True)
+
+
+class Table(NamedTuple):
+    """What kernels read. Basket n is `purchases[starts[n] : starts[n + 1]]`."""
+
+    slots: Rows
+    purchases: Rows
+    starts: Ints
+    slot_count: int
+    basket_count: int
+
+
+@kernel
+def index_items(rows: Rows, count: int, row_of: Ints) -> None:
+    """Point `row_of` at the first `count` rows. It is shared, and never cleared: see `find`."""
+    for row in range(count):
+        row_of[rows[row].item] = row
+
+
+@kernel
+def find(rows: Rows, count: int, row_of: Ints, item: int) -> int:
+    """The row of `item` after `index_items`. A stale pointer is known by leading elsewhere."""
+    row = row_of[item]
+    return int(row) if row < count and rows[row].item == item else NOTHING
+
+
+@kernel
+def _append(table: Table, items: Ints, baskets: int, slot_of: Ints) -> int:
+    """Link in the items of baskets whose `starts` are set. Returns the new number of slots."""
+    slots, slot_count = table.slots, table.slot_count
+    index_items(slots, slot_count, slot_of)
+    first = table.starts[table.basket_count]
+    for basket in range(table.basket_count, table.basket_count + baskets):
+        for index in range(table.starts[basket], table.starts[basket + 1]):
+            item = items[index - first]
+            slot = find(slots, slot_count, slot_of, item)
+            if slot == NOTHING:
+                slot = slot_of[item] = slot_count
+                slots[slot].item, slots[slot].count, slots[slot].latest = item, 0, NOTHING
+                slot_count += 1
+            purchase = table.purchases[index]
+            purchase.slot, purchase.basket, purchase.previous = slot, basket, slots[slot].latest
+            slots[slot].latest = index
+            slots[slot].count += 1
+    return slot_count
+
+
+_EMPTY = Table(np.zeros(0, SLOT), np.zeros(0, PURCHASE), np.zeros(1, np.int32), 0, 0)
+
+
+def extended(table: Table | None, baskets: Sequence[Sequence[str]], vocabulary: Vocabulary) -> Table:
+    """The table with more baskets, each of distinct items. The old table must not be used again."""
+    table = table or _EMPTY
+    if not baskets:
+        return table
+    items = vocabulary.numbers(chain.from_iterable(baskets))
+    return _with_items(table, items, list(map(len, baskets)), vocabulary)
+
+
+def without(table: Table, basket: int, vocabulary: Vocabulary) -> Table:
+    """A new table that lacks the basket at this index."""
+    starts = table.starts[: table.basket_count + 1]
+    items = table.slots["item"][table.purchases["slot"][: starts[-1]]]
+    items = np.delete(items, slice(starts[basket], starts[basket + 1]))
+    return _with_items(_EMPTY, items, np.delete(np.diff(starts), basket).tolist(), vocabulary)
+
+
+def _with_items(table: Table, items: Ints, lengths: list[int], vocabulary: Vocabulary) -> Table:
+    old, new = table.basket_count, table.basket_count + len(lengths)
+    offsets = list(accumulate(lengths, initial=table.starts.item(old)))
+    starts = with_room(table.starts, new + 1)
+    starts[old : new + 1] = offsets
+    slots = with_room(table.slots, min(table.slot_count + len(items), len(vocabulary)))
+    purchases = with_room(table.purchases, offsets[-1])
+    roomy = Table(slots, purchases, starts, table.slot_count, old)
+    slot_count = _append(roomy, items, len(lengths), vocabulary.scratch())
+    return Table(slots, purchases, starts, slot_count, new)

@@ -1,0 +1,1 @@
+"""The two runtimes that drive the stages: embedded, and on Kafka."""

@@ -1,0 +1,1 @@
+"""The Kafka runtime: the only importer of Faust and aiokafka."""

@@ -1,0 +1,87 @@
+"""The files under --out, kept in step with the state.
+
+Each batch is written here before the state that produced it, and the state notes the files'
+lengths. After a crash, whatever lies past those lengths is cut off and produced again.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from hashlib import blake2b
+from pathlib import Path
+
+import msgspec
+
+from nextevent.errors import InputError, StorageError
+from nextevent.records import Outputs
+from nextevent.state.codec import Codec, Writes
+from nextevent.state.store import Store
+
+_KEY = b"local/out"
+_ENDS = Codec(dict[str, list[tuple[int, bytes]]])
+_TAIL = 256
+# Encoding a slice at a time into one buffer keeps the bytes in the CPU's cache.
+_SLICE = 256
+
+
+class OutFiles:
+    """Continues the files that this state last wrote in the folder, and replaces any others."""
+
+    def __init__(self, folder: Path, store: Store, inputs: list[Path], durable: bool) -> None:
+        self._folder = folder
+        self._durable = durable
+        self._encoder = msgspec.json.Encoder()
+        stored = store.get(_KEY)
+        self._ends = _ENDS.decode(stored) if stored else {}
+        paths = [folder / f"{name}.jsonl" for name in Outputs.__struct_fields__]
+        if clash := {path.resolve() for path in paths} & {path.resolve() for path in inputs}:
+            raise InputError(f"{min(clash)} would be overwritten. Give --out another folder.")
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            with ExitStack() as opened:
+                self._files = [opened.enter_context(path.open("a+b")) for path in paths]
+                self._place = os.fsdecode(folder.resolve()).encode(errors="replace").decode()
+                self._cut_back()
+                self._opened = opened.pop_all()
+        except OSError as error:
+            raise InputError(
+                f"{folder}: {error.strerror}. Give --out a folder that can be written."
+            ) from None
+
+    def deliver(self, outputs: Outputs) -> Writes:
+        with self._explaining():
+            for file, records in zip(self._files, msgspec.structs.astuple(outputs), strict=True):
+                for start in range(0, len(records), _SLICE):
+                    file.write(self._encoder.encode_lines(records[start : start + _SLICE]))
+                file.flush()
+                if records and self._durable:
+                    os.fsync(file.fileno())
+            self._ends[self._place] = [
+                _end_at(file.fileno(), os.fstat(file.fileno()).st_size) for file in self._files
+            ]
+        return {_KEY: _ENDS.encode(self._ends)}
+
+    def close(self) -> None:
+        with self._explaining():
+            self._opened.close()
+
+    def _cut_back(self) -> None:
+        ends = self._ends.get(self._place, [])
+        for index, file in enumerate(self._files):
+            ours = index < len(ends) and _end_at(file.fileno(), ends[index][0]) == ends[index]
+            file.truncate(ends[index][0] if ours else 0)
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise StorageError(
+                f"{self._folder}: {error.strerror}. Make room, then run the same command again."
+            ) from None
+
+
+def _end_at(descriptor: int, length: int) -> tuple[int, bytes]:
+    """A length, with a hash of the bytes before it, by which to know the file again."""
+    start = max(0, length - _TAIL)
+    return length, blake2b(os.pread(descriptor, length - start, start), digest_size=8).digest()

@@ -1,0 +1,5 @@
+"""Small data sets that ship with the package. README.md, beside this file, gives their credits."""
+
+from pathlib import Path
+
+GROCERIES = Path(__file__).with_name("groceries.csv.gz")

@@ -1,0 +1,238 @@
+"""Every setting, declared once. Flags, environment variables and TOML keys all derive from here."""
+
+import difflib
+import math
+import os
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
+
+import msgspec
+from msgspec import Meta
+
+from nextevent.errors import SettingsError
+
+ENV_PREFIX = "NEXTEVENT_"
+_MILLISECONDS = {"s": 1_000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
+_DURATION = r"^[1-9]\d{0,5}[smhd]$"
+_TOPIC = r"^[A-Za-z0-9._-]{1,200}$"
+
+
+class Group(StrEnum):
+    """Which commands offer a setting as a flag, and its heading in their help."""
+
+    MODEL = "Model"
+    LIMITS = "Limits"
+    FILES = "Input files"
+    KAFKA = "Kafka"
+    WORKER = "Worker"
+    SERVER = "HTTP server"
+
+
+def _about(group: Group, description: str) -> Meta:
+    return Meta(description=description, extra={"group": group})
+
+
+def _accepts(wanted: str, **constraints: Any) -> Meta:
+    return Meta(title=wanted, **constraints)
+
+
+Count = Annotated[int, _accepts("a whole number, 1 or more", ge=1, le=2**31 - 1)]
+Weight = Annotated[float, _accepts("a number from 0 to 1e9", ge=0, le=1e9)]
+Duration = Annotated[str, _accepts("a duration such as 30s, 15m, 12h or 14d", pattern=_DURATION)]
+Topic = Annotated[str, _accepts("made of letters, digits, '.', '_' and '-'", pattern=_TOPIC)]
+Port = Annotated[int, _accepts("a port from 0 to 65535", ge=0, le=65535)]
+ModelName = Literal["adjusted-confidence", "min-support", "support"]
+PriorName = Literal["none"]
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    """Build one with `load_settings`, which checks the values."""
+
+    model: Annotated[ModelName, _about(Group.MODEL, "How rules are scored.")] = (
+        "adjusted-confidence"
+    )
+    k: Annotated[
+        Weight, _about(Group.MODEL, "K in #(a and b) / (#a + K). Larger favours more evidence.")
+    ] = 5.0
+    theta: Annotated[
+        Count, _about(Group.MODEL, "The least #a that min-support accepts for a rule.")
+    ] = 2
+    top: Annotated[
+        Annotated[int, _accepts("a whole number from 1 to 1000", ge=1, le=1000)],
+        _about(Group.MODEL, "Items in a list."),
+    ] = 5
+    prior: Annotated[PriorName, _about(Group.MODEL, "What a rule is worth before evidence.")] = (
+        "none"
+    )
+
+    max_event_bytes: Annotated[Count, _about(Group.LIMITS, "A larger event is rejected.")] = 262_144
+    max_event_depth: Annotated[
+        Count, _about(Group.LIMITS, "An event with deeper JSON is rejected.")
+    ] = 32
+    max_id_bytes: Annotated[
+        Count, _about(Group.LIMITS, "An event with a longer identifier is rejected.")
+    ] = 256
+    max_basket_items: Annotated[
+        Count, _about(Group.LIMITS, "Distinct items in a basket; a further add is rejected.")
+    ] = 2_000
+    max_open_baskets: Annotated[
+        Count, _about(Group.LIMITS, "Open baskets per subject; the longest idle is abandoned.")
+    ] = 20
+    max_history: Annotated[
+        Count, _about(Group.LIMITS, "Closed baskets per subject; the oldest leaves.")
+    ] = 2_000
+    max_event_ids: Annotated[
+        Count, _about(Group.LIMITS, "Event ids kept per subject, to recognise repeats.")
+    ] = 1_000
+    abandon_after: Annotated[
+        Duration, _about(Group.LIMITS, "An open basket idle this long is abandoned.")
+    ] = "14d"
+    forget_after: Annotated[
+        Duration | None, _about(Group.LIMITS, "A subject idle this long is erased.")
+    ] = None
+    cache_mb: Annotated[
+        Count, _about(Group.LIMITS, "Memory for state; cold subjects are read back from disk.")
+    ] = 512
+
+    subject_col: Annotated[str | None, _about(Group.FILES, "The subject's column.")] = None
+    basket_col: Annotated[str | None, _about(Group.FILES, "The basket's column.")] = None
+    item_col: Annotated[str | None, _about(Group.FILES, "The item's column.")] = None
+    time_col: Annotated[str | None, _about(Group.FILES, "The time's column.")] = None
+
+    broker: Annotated[
+        str, _about(Group.KAFKA, "HOST:PORT of a broker; separate several with commas.")
+    ] = "127.0.0.1:9092"
+    prefix: Annotated[Topic, _about(Group.KAFKA, "Starts the name of every topic.")] = "nextevent"
+    partitions: Annotated[
+        Count | None,
+        _about(Group.KAFKA, "Partitions of new topics. Default: as the events topic, or 4."),
+    ] = None
+    replication: Annotated[
+        Count | None, _about(Group.KAFKA, "Replicas of new topics. Default: one a broker, up to 3.")
+    ] = None
+    events_topic: Annotated[
+        tuple[Topic, ...], _about(Group.KAFKA, "Input topics. Default: PREFIX.events.")
+    ] = ()
+    recommendations_topic: Annotated[
+        Topic | None, _about(Group.KAFKA, "Default: PREFIX.recommendations.")
+    ] = None
+    accuracy_topic: Annotated[Topic | None, _about(Group.KAFKA, "Default: PREFIX.accuracy.")] = None
+    totals_topic: Annotated[Topic | None, _about(Group.KAFKA, "Default: PREFIX.totals.")] = None
+    rejected_topic: Annotated[Topic | None, _about(Group.KAFKA, "Default: PREFIX.rejected.")] = None
+
+    session_timeout: Annotated[
+        Duration, _about(Group.WORKER, "A worker silent this long loses its partitions.")
+    ] = "10s"
+    stall_timeout: Annotated[
+        Duration, _about(Group.WORKER, "With no progress for this long, /healthz fails.")
+    ] = "60s"
+
+    host: Annotated[str, _about(Group.SERVER, "The address to listen on.")] = "127.0.0.1"
+    port: Annotated[Port, _about(Group.SERVER, "The port to listen on; 0 picks a free one.")] = 8066
+    no_auth: Annotated[
+        bool, _about(Group.SERVER, "Listen beyond this machine without a token.")
+    ] = False
+
+
+class Option(NamedTuple):
+    """One setting, as a flag or a page of docs needs it."""
+
+    name: str
+    type: Any
+    default: Any
+    group: Group
+    description: str
+    wanted: str
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.name.replace("_", "-")
+
+    @property
+    def repeats(self) -> bool:
+        return isinstance(self.default, tuple)
+
+
+def _parts(annotation: Any) -> Iterator[Any]:
+    yield annotation
+    for part in get_args(annotation):
+        yield from _parts(part)
+
+
+def _describe(field: msgspec.structs.FieldInfo) -> Option:
+    parts = list(_parts(field.type))
+    metas = [part for part in parts if isinstance(part, Meta)]
+    about = next(meta for meta in metas if meta.extra)
+    wanted = [meta.title for meta in metas if meta.title]
+    wanted += [f"one of {', '.join(get_args(p))}" for p in parts if get_origin(p) is Literal]
+    wanted.append("true or false" if bool in parts else "text")
+    assert about.extra and about.description
+    group = about.extra["group"]
+    return Option(field.name, field.type, field.default, group, about.description, " or ".join(wanted[:-1] or wanted))
+
+
+OPTIONS = {field.name: _describe(field) for field in msgspec.structs.fields(Settings)}
+
+
+def milliseconds(duration: str) -> int:
+    """
+    >>> milliseconds("2m")
+    120000
+    """
+    return int(duration[:-1]) * _MILLISECONDS[duration[-1]]
+
+
+def load_settings(
+    flags: Mapping[str, object], *, config: Path | None = None, environment: bool = False
+) -> Settings:
+    """Check and merge settings. Flags win, then the environment, then the TOML file."""
+    values: dict[str, Any] = {}
+    if config is not None:
+        for key, value in _read_toml(config).items():
+            option = _option_named(key, f"{config}: ")
+            values[option.name] = _checked(option, value, f"{config}: {key}")
+    if environment:
+        for option in OPTIONS.values():
+            variable = ENV_PREFIX + option.name.upper()
+            if text := os.environ.get(variable):
+                values[option.name] = _checked(option, text, variable)
+    for key, value in flags.items():
+        option = _option_named(key, "")
+        values[option.name] = _checked(option, value, option.flag if environment else key)
+    return Settings(**values)
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise SettingsError(f"{path}: {error.strerror}. Check the --config path.") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise SettingsError(
+            f"{path}: {error}. Write UTF-8 TOML, one setting a line, such as k = 5."
+        ) from None
+
+
+def _option_named(key: str, place: str) -> Option:
+    name = key.replace("-", "_")
+    if name in OPTIONS:
+        return OPTIONS[name]
+    close = difflib.get_close_matches(name.lower(), OPTIONS, n=1)
+    cure = f"Did you mean {close[0]}?" if close else "docs/settings.md lists them."
+    raise SettingsError(f"{place}there is no setting called {key!r}. {cure}")
+
+
+def _checked(option: Option, value: object, place: str) -> Any:
+    if option.repeats and isinstance(value, str):
+        value = re.split(r"\s*,\s*", value.strip())
+    try:
+        checked = msgspec.convert(value, option.type, strict=False)
+        if not (isinstance(checked, float) and math.isnan(checked)):
+            return checked
+    except msgspec.ValidationError:
+        pass
+    raise SettingsError(f"{place} cannot be {value!r}. It must be {option.wanted}.")

@@ -1,0 +1,1 @@
+"""How state is encoded, stored and cached."""

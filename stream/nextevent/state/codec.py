@@ -1,0 +1,179 @@
+"""The stored format, which RocksDB and the changelog share. docs/state.md describes it.
+
+A value is one version byte and then MessagePack. Records are arrays, so a later release may add
+fields at the end of one, with defaults, and nothing else without a new version.
+"""
+
+from collections.abc import Callable, Iterator
+from hashlib import blake2b
+from typing import Generic, TypeAlias, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from nextevent.errors import CorruptStateError, StateError
+from nextevent.pipeline.accuracy import Scorecard, Totals
+from nextevent.pipeline.cart import Cart
+from nextevent.pipeline.history import ClosedBasket, History
+from nextevent.pipeline.recent import CHUNK, RecentIds
+from nextevent.pipeline.subject import Subject
+from nextevent.rules.vocabulary import Vocabulary
+
+FORMAT = 1
+
+Writes: TypeAlias = dict[bytes, bytes | None]
+"""Values by key. None deletes."""
+Read: TypeAlias = Callable[[bytes], bytes | None]
+
+SUBJECTS = b"s"
+HEAD_KEY_BYTES = 17
+TOTALS_KEY = b"t"
+_CART, _SEGMENT, _EVENT_IDS, _SPENT_BASKETS = b"c", b"h", b"e", b"x"
+
+T = TypeVar("T")
+_VERSION = bytes([FORMAT])
+_pack = msgspec.msgpack.Encoder().encode
+
+
+class Codec(Generic[T]):
+    """Turns one type into stored values and back."""
+
+    def __init__(self, stored_type: type[T]) -> None:
+        self._unpack = msgspec.msgpack.Decoder(stored_type).decode
+
+    def encode(self, value: T) -> bytes:
+        return _VERSION + _pack(value)
+
+    def decode(self, data: bytes | None) -> T:
+        if not data:
+            raise CorruptStateError("A stored record is missing. Restore the state from a backup.")
+        if data[0] > FORMAT:
+            raise StateError(
+                f"The state holds a record of format {data[0]}, and this release reads up to "
+                f"format {FORMAT}. Upgrade nextevent."
+            )
+        try:
+            return self._unpack(memoryview(data)[1:])
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise CorruptStateError(
+                f"A stored record cannot be read ({error}). Restore the state from a backup."
+            ) from None
+
+
+class _Ids(Struct, array_like=True, gc=False):
+    total: int
+    chunks: int
+    tail: list[str]
+
+
+class Head(Struct, array_like=True, gc=False):
+    """The value under a subject's own key, which leads to all its other parts."""
+
+    subject: str
+    last_time: int | None
+    baskets_begun: int
+    carts: list[int]
+    segments: list[int]
+    event_ids: _Ids
+    spent_baskets: _Ids
+
+
+class _Cart(Struct, array_like=True, gc=False):
+    id: str
+    token: str
+    opened: int | None
+    touched: int | None
+    lists_emitted: int
+    quantities: dict[str, float]
+    removed: list[str]
+    cards: dict[str, Scorecard]
+
+
+HEAD = Codec(Head)
+TOTALS = Codec(Totals)
+_CARTS = Codec(_Cart)
+_SEGMENTS = Codec(list[ClosedBasket])
+_CHUNKS = Codec(list[str])
+
+
+def subject_key(subject_id: str) -> bytes:
+    """A hash, because keys outlive their values: in tombstones, and in RocksDB's own files."""
+    return SUBJECTS + blake2b(subject_id.encode(), digest_size=16).digest()
+
+
+def _part(key: bytes, kind: bytes, number: int) -> bytes:
+    return key + kind + number.to_bytes(5)
+
+
+def _id_lists(subject: Subject) -> tuple[tuple[bytes, RecentIds], ...]:
+    return (_EVENT_IDS, subject.event_ids), (_SPENT_BASKETS, subject.spent_baskets)
+
+
+def read_subject(
+    subject_id: str, key: bytes, read: Read, vocabulary: Vocabulary, ids_kept: int
+) -> Subject:
+    subject = Subject(subject_id, ids_kept)
+    if (stored := read(key)) is None:
+        return subject
+    head = HEAD.decode(stored)
+    subject.exists = True
+    subject.last_time, subject.baskets_begun = head.last_time, head.baskets_begun
+    for number in head.carts:
+        cart = _CARTS.decode(read(_part(key, _CART, number)))
+        subject.carts[cart.id] = Cart(number, *msgspec.structs.astuple(cart))
+    segments = {n: _SEGMENTS.decode(read(_part(key, _SEGMENT, n))) for n in head.segments}
+    subject.history = History(segments)
+    for basket in subject.history:
+        basket.items = vocabulary.shared(basket.items)
+
+    def read_ids(kind: bytes, ids: _Ids) -> RecentIds:
+        numbers = range(ids.total // CHUNK - ids.chunks, ids.total // CHUNK)
+        chunks = {n: _CHUNKS.decode(read(_part(key, kind, n))) for n in numbers}
+        return RecentIds(ids_kept, ids.total, chunks, ids.tail)
+
+    subject.event_ids = read_ids(_EVENT_IDS, head.event_ids)
+    subject.spent_baskets = read_ids(_SPENT_BASKETS, head.spent_baskets)
+    return subject
+
+
+def write_changes(subject: Subject, key: bytes, stored_carts: list[int], writes: Writes) -> list[int]:
+    """Add the subject's changed parts to `writes`. Returns the carts that are stored after that."""
+    for number in stored_carts:
+        if number in subject.changed_carts:
+            writes[_part(key, _CART, number)] = None
+    for cart in subject.carts.values():
+        if cart.number in subject.changed_carts:
+            fields = msgspec.structs.astuple(cart)[1 : len(_Cart.__struct_fields__) + 1]
+            writes[_part(key, _CART, cart.number)] = _CARTS.encode(_Cart(*fields))
+    subject.changed_carts.clear()
+
+    history = subject.history
+    _write_parts(key, _SEGMENT, _SEGMENTS, history.segments, history.changed, writes)
+    id_lists = []
+    for kind, ids in _id_lists(subject):
+        _write_parts(key, kind, _CHUNKS, ids.chunks, ids.changed, writes)
+        id_lists.append(_Ids(ids.total, len(ids.chunks), ids.tail))
+
+    carts = [cart.number for cart in subject.carts.values()]
+    segments = list(history.segments)
+    head = Head(subject.id, subject.last_time, subject.baskets_begun, carts, segments, *id_lists)
+    writes[key] = HEAD.encode(head)
+    return carts
+
+
+def _write_parts(
+    key: bytes, kind: bytes, codec: Codec[T], parts: dict[int, T], changed: set[int], writes: Writes
+) -> None:
+    for number in changed:
+        writes[_part(key, kind, number)] = codec.encode(parts[number]) if number in parts else None
+    changed.clear()
+
+
+def keys_of(subject: Subject, key: bytes, stored_carts: list[int]) -> Iterator[bytes]:
+    """Every key under which a part of the subject may be stored."""
+    yield key
+    yield from (_part(key, _CART, number) for number in stored_carts)
+    history = subject.history
+    yield from (_part(key, _SEGMENT, n) for n in history.segments.keys() | history.changed)
+    for kind, ids in _id_lists(subject):
+        yield from (_part(key, kind, n) for n in ids.chunks.keys() | ids.changed)

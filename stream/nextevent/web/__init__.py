@@ -1,0 +1,1 @@
+"""What nextevent serves over HTTP."""
