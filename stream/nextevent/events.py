@@ -108,7 +108,11 @@ Incoming = ItemAdded | ItemRemoved | BasketClosed | BasketAbandoned | BasketRetr
 
 
 class Event(Struct, frozen=True, omit_defaults=True, gc=False):
-    """A checked event, whatever its source. Its own JSON is a valid incoming event."""
+    """A checked event, whatever its source.
+
+    An add with `items` is a bundle: it stands for one plain add of each, and costs far less.
+    The JSON of any other is a valid incoming event.
+    """
 
     type: Kind
     subject: str
@@ -118,6 +122,11 @@ class Event(Struct, frozen=True, omit_defaults=True, gc=False):
     id: str | None = None
     quantity: float | None = None
     items: tuple[str, ...] | None = None
+
+    def singles(self) -> list["Event"]:
+        if self.type != ADDED or self.items is None:
+            return [self]
+        return [Event(ADDED, self.subject, self.basket, item, self.time) for item in self.items]
 
 
 class Refusal(Struct, frozen=True):
@@ -140,6 +149,19 @@ class Batch(NamedTuple):
 
     events: Sequence[Event | Refusal]
     original: Callable[[int], Original]
+
+    def unbundled(self, start: int = 0) -> "Batch":
+        """The same events with no bundles, less the first `start`."""
+        pairs = [
+            (index, single)
+            for index, event in enumerate(self.events)
+            for single in (event.singles() if isinstance(event, Event) else [event])
+        ][start:]
+        return Batch([event for _, event in pairs], lambda index: self.original(pairs[index][0]))
+
+    def unbundled_length(self) -> int:
+        bundles = [e.items for e in self.events if type(e) is Event and e.items and e.type == ADDED]
+        return len(self.events) - len(bundles) + sum(map(len, bundles))
 
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

@@ -89,7 +89,7 @@ class Predictor:
             lambda index: Original(f"event {index + 1}", data[index], len(data[index])),
         )
         with self._lock:
-            return self._runtime.process(batch)
+            return self._runtime.process(batch).decoded()
 
     def retract(self, subject: Id, basket: Id) -> None:
         """Unlearn a closed basket."""
@@ -116,9 +116,9 @@ class Predictor:
 
     def _apply(self, event: Event) -> None:
         with self._lock:
-            outputs = self._runtime.process(Batch([event], lambda _: Original("", b"", 0)))
-        if outputs.rejected:
-            raise InputError(outputs.rejected[0].detail)
+            emitted = self._runtime.process(Batch([event], lambda _: Original("", b"", 0)))
+        if emitted.rejected:
+            raise InputError(emitted.rejected[0].detail)
 
 
 def _listed(items: Iterable[Id]) -> list[Id]:

@@ -98,8 +98,26 @@ class Rejected(Struct, frozen=True):
 
 
 class Outputs(Struct):
-    """What a batch of events gave rise to, each list in the order of the events."""
+    """What some events gave rise to, each list in the order of the events."""
 
-    recommendations: list[Recommendations] = []
+    recommendations: list[Recommendations]
+    accuracy: list[BasketAccuracy]
+    rejected: list[Rejected]
+
+
+class Emitted(Struct):
+    """`Outputs` as the stage makes them: the recommendations are JSON Lines already."""
+
+    lines: list[bytes] = []
+    """Blocks of whole lines."""
+    subjects: list[tuple[str, int]] = []
+    """Whose the lines are: each subject in turn, with how many."""
     accuracy: list[BasketAccuracy] = []
     rejected: list[Rejected] = []
+
+    def decoded(self) -> Outputs:
+        lists = _RECOMMENDATIONS.decode_lines(b"".join(self.lines))
+        return Outputs(lists, self.accuracy, self.rejected)
+
+
+_RECOMMENDATIONS = msgspec.json.Decoder(Recommendations)

@@ -57,4 +57,6 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Processing makes many objects and no cycles, so frequent collections find nothing.
     gc.set_threshold(200_000, 50, 100)
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    gc.freeze()  # Spares the exit a last, slow collection.
+    sys.exit(status)

@@ -9,7 +9,9 @@ from nextevent.events import ADDED, Event
 from nextevent.records import MAIN, Outputs, Recommendations, Summary
 from nextevent.settings import Group, Settings
 
-_CART_SIZES = range(4, 7)
+_CART_SIZES = range(3, 6)
+# The source cuts names off at this length, so a cart without such names reads better.
+_CUT_SHORT = 27
 
 
 @with_settings(Group.MODEL)
@@ -51,9 +53,9 @@ def _replay(settings: Settings) -> tuple[Summary, list[str], list[Recommendation
     carts = []
     with Embedded(settings) as runtime, progress(settings.model, file.size) as advance:
         for batch in file.batches(lambda _: None):
-            carts += _short_carts(batch.events, runtime.process(batch))
+            carts += _short_carts(batch.unbundled().events, runtime.process(batch).decoded())
             advance(file.bytes_read, "")
-        items, lists = max(carts, key=lambda cart: _hits_by_rules(*cart))
+        items, lists = max(carts, key=lambda cart: _appeal(*cart))
         return runtime.shard.totals.summary(), items, lists
 
 
@@ -70,9 +72,11 @@ def _short_carts(
     ]
 
 
-def _hits_by_rules(items: list[str], lists: list[Recommendations]) -> float:
+def _appeal(items: list[str], lists: list[Recommendations]) -> float:
+    """Mostly the share of steps that a rule foretold."""
+    names = {*items, *(entry.item for record in lists for entry in record.items)}
     return sum(
         entry.item == following and bool(entry.because.if_)
         for following, record in zip(items[1:], lists, strict=False)
         for entry in record.items
-    ) / len(items)
+    ) / len(items) - 0.2 * sum(len(name) >= _CUT_SHORT for name in names)

@@ -6,6 +6,7 @@ import typer
 
 from nextevent.cli.display import print_json, progress, show_summary, tell
 from nextevent.cli.options import AsJson, Files, with_settings
+from nextevent.records import Emitted, Rejected
 from nextevent.settings import Group, Settings
 
 
@@ -34,16 +35,19 @@ def replay(
         if out is not None:
             out_files = OutFiles(out, runtime.store, [file.path for file in inputs], runtime.durable)
             resources.enter_context(closing(out_files))
-        first_rejected = None
+        rejected: list[Rejected] = []
         for file in inputs:
             with progress(file.name, file.size) as advance:
-                for outputs in replay_file(runtime, file, out_files, tell):
-                    first_rejected = first_rejected or next(iter(outputs.rejected), None)
+
+                def report(emitted: Emitted, file: InputFile = file) -> None:
+                    rejected.extend(emitted.rejected[: 1 - len(rejected)])
                     advance(file.bytes_read, f"{runtime.shard.totals.events:,} events")
+
+                replay_file(runtime, file, out_files, tell, report)
         summary = runtime.shard.totals.summary()
-    if first_rejected:
+    for first in rejected:
         rest = f"All are in {out / 'rejected.jsonl'}." if out else "Pass --out to keep them all."
-        tell(f"The first rejected record is {first_rejected.origin}: {first_rejected.detail} {rest}")
+        tell(f"The first rejected record is {first.origin}: {first.detail} {rest}")
     if as_json:
         print_json(summary)
     else:

@@ -8,7 +8,8 @@ from nextevent.events import Batch, Event, EventDecoder, Original, Refusal
 from nextevent.records import KEPT_BYTES
 from nextevent.settings import Settings
 
-BATCH_EVENTS = 8192
+# Small enough that a batch's objects stay in the CPU's cache from reading to writing.
+BATCH_EVENTS = 1024
 _BATCH_BYTES = 8 * 2**20
 
 

@@ -73,8 +73,8 @@ class Totals(Struct, array_like=True):
     def reject(self, reason: str) -> None:
         self.rejected[reason] = self.rejected.get(reason, 0) + 1
 
-    def ignore(self, reason: Ignored) -> None:
-        self.ignored[reason] = self.ignored.get(reason, 0) + 1
+    def ignore(self, reason: Ignored, events: int = 1) -> None:
+        self.ignored[reason] = self.ignored.get(reason, 0) + events
 
     def drop(self, reason: Dropped) -> None:
         self.dropped[reason] = self.dropped.get(reason, 0) + 1

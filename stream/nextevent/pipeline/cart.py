@@ -3,7 +3,6 @@
 from msgspec import Struct
 
 from nextevent.pipeline.accuracy import Scorecard
-from nextevent.records import Recommendations
 from nextevent.rules.ranker import Board
 
 
@@ -24,13 +23,12 @@ class Cart(Struct, eq=False):
 
     # The rest is not stored.
     boards: dict[str, Board] = {}
-    unranked: list[Recommendations] = []
-    """The records of the latest steps, whose lists are yet to be filled in."""
 
-    def next_record(self, subject: str) -> Recommendations:
-        self.lists_emitted += 1
-        record_id = f"{self.token}-{self.lists_emitted}"
-        return Recommendations(record_id, subject, self.id, len(self.quantities), [])
+    def put_back(self, item: str, quantity: float) -> None:
+        """Add an item that is in the basket, or has been."""
+        if item not in self.quantities:
+            self.removed.remove(item)
+        self.quantities[item] = self.quantities.get(item, 0) + quantity
 
     def take_out(self, item: str, quantity: float | None, remembered: int) -> None:
         # Rounded so that removing 0.3 kg undoes adding 0.1 and 0.2.

@@ -1,11 +1,11 @@
 """A subject's closed baskets, oldest first, in segments so that a close rewrites only the last."""
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 
 from msgspec import Struct
 
-from nextevent.rules.table import Table, extended, without
+from nextevent.rules.table import EMPTY, Table, extended, without
 from nextevent.rules.vocabulary import Vocabulary
 
 # A segment takes baskets until it holds this many items.
@@ -23,28 +23,29 @@ class ClosedBasket(Struct, array_like=True, gc=False):
 
 
 class History:
-    """The baskets, and the support table that is derived from them when first needed."""
+    """The baskets, and the support table that indexes them."""
 
-    __slots__ = ("_last_items", "_table", "changed", "items", "segment_of", "segments")
+    __slots__ = ("_last_items", "changed", "items", "segment_of", "segments", "table")
 
-    def __init__(self, segments: dict[int, list[ClosedBasket]] | None = None) -> None:
-        self.segments = segments or {}
+    def __init__(self, segments: dict[int, list[ClosedBasket]], vocabulary: Vocabulary) -> None:
+        self.segments = segments
         self.segment_of = {b.id: number for number, held in self.segments.items() for b in held}
         self.items = sum(len(basket.items) for basket in self)
         self.changed: set[int] = set()
-        self._table: Table | None = None
         self._count_last_segment()
+        self.table = EMPTY
+        if segments:
+            numbers = vocabulary.numbers([item for basket in self for item in basket.items])
+            self.table = extended(EMPTY, numbers, [len(b.items) for b in self], vocabulary)
+            names = iter(vocabulary.names_of(numbers))
+            for basket in self:
+                basket.items = tuple(islice(names, len(basket.items)))
 
     def __len__(self) -> int:
         return len(self.segment_of)
 
     def __iter__(self) -> Iterator[ClosedBasket]:
         return chain.from_iterable(self.segments.values())
-
-    def table(self, vocabulary: Vocabulary) -> Table:
-        if self._table is None:
-            self._table = extended(None, [basket.items for basket in self], vocabulary)
-        return self._table
 
     def oldest(self) -> str:
         return next(iter(self.segment_of))
@@ -56,13 +57,14 @@ class History:
         number = next(reversed(self.segments), 0)
         if self._last_items >= SEGMENT_ITEMS:
             number, self._last_items = number + 1, 0
+        numbers = vocabulary.numbers(basket.items)
+        basket.items = vocabulary.names_of(numbers)
         self.segments.setdefault(number, []).append(basket)
         self.segment_of[basket.id] = number
         self.changed.add(number)
         self.items += len(basket.items)
         self._last_items += len(basket.items)
-        if self._table is not None:
-            self._table = extended(self._table, (basket.items,), vocabulary)
+        self.table = extended(self.table, numbers, [len(numbers)], vocabulary)
 
     def unlearn(self, basket_id: str, vocabulary: Vocabulary) -> ClosedBasket:
         index, basket = next((i, b) for i, b in enumerate(self) if b.id == basket_id)
@@ -73,8 +75,7 @@ class History:
         self.changed.add(number)
         self.items -= len(basket.items)
         self._count_last_segment()
-        if self._table is not None:
-            self._table = without(self._table, index, vocabulary)
+        self.table = without(self.table, index, vocabulary)
         return basket
 
     def _count_last_segment(self) -> None:

@@ -1,13 +1,14 @@
-"""Fills in the lists of open baskets, and marks each step against the list that stood before it."""
+"""Ranks the lists of open baskets, and marks each step against the list that stood before it."""
 
 from collections.abc import Collection, Iterable
 
 from nextevent.pipeline.accuracy import Scorecard
 from nextevent.pipeline.cart import Cart
 from nextevent.pipeline.subject import Subject
-from nextevent.records import MAIN, Recommendation
+from nextevent.records import MAIN, Emitted, Recommendation
+from nextevent.rules.lists import Run
 from nextevent.rules.model import Model
-from nextevent.rules.ranker import Board, Ranker, Ranking
+from nextevent.rules.ranker import Board, Ranker
 from nextevent.settings import Settings
 
 
@@ -15,50 +16,45 @@ class Judge:
     def __init__(self, settings: Settings, ranker: Ranker) -> None:
         self._models = {MAIN: Model.of(settings)}
         self._ranker = ranker
+        # A failed batch may have left lists behind.
+        ranker.publisher.discard()
 
-    def rank_steps(self, subject: Subject, cart: Cart) -> None:
-        """Rank and mark the cart's unranked steps, in one kernel call per model."""
-        records, basket = cart.unranked, list(cart.quantities)
-        before = len(basket) - len(records)
-        for name in self._models:
-            if card := cart.cards.get(name):
-                # The history may have changed since: what counts is the list that was served.
-                card.mark([card.rank_of(basket[before])])
-                first = before + 1
-            else:
+    def rank(self, subject: Subject, cart: Cart, steps: int) -> None:
+        """Publish a list for each of the cart's last `steps` items, or one list after no step."""
+        ranker, table = self._ranker, subject.history.table
+        basket = ranker.vocabulary.numbers(cart.quantities)
+        before, lists = len(basket) - steps, steps or 1
+        step = len(basket) - lists + 1
+        run = Run(cart.token, subject.id, cart.id, cart.lists_emitted + 1, step, lists)
+        cart.lists_emitted += lists
+        for name, model in self._models.items():
+            card, first = cart.cards.get(name), before
+            if card is None:
                 card = cart.cards[name] = Scorecard()
-                first = before
-            lists, ranks = self._rank(subject, cart, name, basket, first)
-            card.mark(ranks)
-            if name == MAIN:
-                for record, items in zip(reversed(records), reversed(lists), strict=False):
-                    record.items = items
-        cart.unranked = []
+            elif steps:
+                # The history may have changed since: what counts is the list that was served.
+                card.mark([card.rank_of(ranker.vocabulary.names[basket[before]])])
+                first += 1
+            board = cart.boards.get(name) or cart.boards.setdefault(name, Board())
+            card.mark(ranker.rank(board, table, model, basket, first, run if name == MAIN else None))
+            card.standing = ranker.last_list(model.top)
 
-    def rank_again(self, subject: Subject, cart: Cart) -> list[Recommendation]:
-        """The list after a change that is no step."""
-        basket = list(cart.quantities)
-        rankings = {n: self._rank(subject, cart, n, basket, len(basket)) for n in self._models}
-        return rankings[MAIN].lists[0]
+    def deliver(self, emitted: Emitted) -> None:
+        """Move the lists that have been published to `emitted`."""
+        lines, runs = self._ranker.publisher.take()
+        emitted.lines.append(lines)
+        emitted.subjects += [(run.subject, run.length) for run in runs]
 
     def recommend(
         self, subject: Subject, items: Iterable[str], top: int | None, exclude: Collection[str]
     ) -> list[Recommendation]:
         """The serving model's list for any basket. Changes nothing."""
         vocabulary, model = self._ranker.vocabulary, self._models[MAIN]
-        table = subject.history.table(vocabulary)
         top = top or model.top
-        basket = [item for item in dict.fromkeys(items) if item in vocabulary]
-        model = model._replace(top=min(top + len(exclude), len(vocabulary) + 1))
-        (ranked,), _ = self._ranker.rank(Board(), table, model, basket, len(basket))
+        basket = vocabulary.numbers([i for i in dict.fromkeys(items) if i in vocabulary.number_of])
+        model = model._replace(top=top + len(exclude))
+        run = Run("", "", "", 0, 0, 1)
+        self._ranker.rank(Board(), subject.history.table, model, basket, len(basket), run)
+        self.deliver(emitted := Emitted())
+        ranked = emitted.decoded().recommendations[0].items
         return [entry for entry in ranked if entry.item not in exclude][:top]
-
-    def _rank(
-        self, subject: Subject, cart: Cart, name: str, basket: list[str], first: int
-    ) -> Ranking:
-        board = cart.boards.get(name) or cart.boards.setdefault(name, Board())
-        table = subject.history.table(self._ranker.vocabulary)
-        ranking = self._ranker.rank(board, table, self._models[name], basket, first)
-        if card := cart.cards.get(name):
-            card.standing = [entry.item for entry in ranking.lists[-1]]
-        return ranking

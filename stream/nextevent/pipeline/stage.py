@@ -1,11 +1,11 @@
 """The subject stage: what each event does to its subject.
 
-Ranking waits until its result could change or the batch ends, so that a run of adds costs one
-kernel call. Whatever changes a history, or a basket other than by a step, calls `_settle` first.
+Consecutive steps in one basket form a run, which is ranked in one kernel call when it ends.
+Whatever else changes a basket or a history calls `_end_run` first.
 """
 
-from collections.abc import Callable
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol, TypeAlias
 
 from nextevent import events
 from nextevent.events import Batch, Event, Refusal
@@ -14,12 +14,14 @@ from nextevent.pipeline.cart import Cart
 from nextevent.pipeline.history import ClosedBasket
 from nextevent.pipeline.judge import Judge
 from nextevent.pipeline.subject import Subject
-from nextevent.records import MAIN, BasketAccuracy, Outputs, Rejected
+from nextevent.records import MAIN, BasketAccuracy, Emitted, Rejected
 from nextevent.rules.ranker import Ranker
 from nextevent.settings import Settings, milliseconds
 
 NEW_BASKET = ""
 """As the basket of a close: learn `items` apart from any open basket. No outside id is empty."""
+
+Refusals: TypeAlias = list[Refusal] | None
 
 
 class Subjects(Protocol):
@@ -29,20 +31,27 @@ class Subjects(Protocol):
     def erase(self, subject: Subject) -> None: ...
 
 
+class _Run(NamedTuple):
+    subject: Subject
+    cart: Cart
+    items_before: int
+
+
 class SubjectStage:
     def __init__(
         self, settings: Settings, ranker: Ranker, subjects: Subjects, totals: Totals
     ) -> None:
         self.judge = Judge(settings, ranker)
         self._settings = settings
+        self._max_items = settings.max_basket_items
         self._abandon_after = milliseconds(settings.abandon_after)
         self._forget_after = milliseconds(settings.forget_after) if settings.forget_after else None
         self._vocabulary = ranker.vocabulary
         self._subjects = subjects
         self._totals = totals
-        self._outputs = Outputs()
-        self._unsettled: dict[Cart, Subject] = {}
-        self._handlers: dict[str, Callable[[Subject, Event], Refusal | None]] = {
+        self._emitted = Emitted()
+        self._run: _Run | None = None
+        self._handlers: dict[str, Callable[[Subject, Event], Refusals]] = {
             events.ADDED: self._add,
             events.REMOVED: self._remove,
             events.CLOSED: self._close,
@@ -50,19 +59,19 @@ class SubjectStage:
             events.RETRACTED: self._retract,
         }
 
-    def process(self, batch: Batch, span: range, outputs: Outputs) -> None:
-        """Apply the batch's events at these indexes, appending to `outputs`."""
-        self._outputs = outputs
+    def process(self, batch: Batch, span: range, emitted: Emitted) -> None:
+        """Apply the batch's events at these indexes, appending to `emitted`."""
+        self._emitted = emitted
         self._totals.events += len(span)
-        for index, event in enumerate(batch.events[span.start : span.stop], span.start):
-            refusal = event if isinstance(event, Refusal) else self._apply(event)
-            if refusal is not None:
+        some = batch.events[span.start : span.stop]
+        self._vocabulary.admit(_items_added(some))
+        for index, event in enumerate(some, span.start):
+            for refusal in (event,) if isinstance(event, Refusal) else self._apply(event) or ():
                 self._totals.events -= 1
                 self._totals.reject(refusal.reason)
-                outputs.rejected.append(Rejected.of(refusal, batch.original(index)))
-        for cart, subject in self._unsettled.items():
-            self.judge.rank_steps(subject, cart)
-        self._unsettled.clear()
+                emitted.rejected.append(Rejected.of(refusal, batch.original(index)))
+        self._end_run()
+        self.judge.deliver(emitted)
 
     def is_forgotten(self, last_time: int | None, time: int) -> bool:
         limit = self._forget_after
@@ -70,14 +79,14 @@ class SubjectStage:
 
     def erase(self, subject: Subject) -> None:
         if subject.exists:
-            self._settle(subject)
+            self._end_run()
             self._subjects.erase(subject)
             self._totals.subjects -= 1
             self._totals.drop("erased-subjects")
 
-    def _apply(self, event: Event) -> Refusal | None:
-        if event.items and len(set(event.items)) > self._settings.max_basket_items:
-            return self._basket_full()
+    def _apply(self, event: Event) -> Refusals:
+        if event.type == events.CLOSED and len(set(event.items or ())) > self._max_items:
+            return [self._basket_full()]
         subject = self._subjects.for_update(event.subject)
         if event.id is not None and event.id in subject.event_ids:
             self._totals.ignore("repeated-id")
@@ -90,10 +99,10 @@ class SubjectStage:
         if not subject.exists:
             subject.exists = True
             self._totals.subjects += 1
-        refusal = self._handlers[event.type](subject, event)
-        if event.id is not None and refusal is None:
+        refusals = self._handlers[event.type](subject, event)
+        if event.id is not None and not refusals:
             subject.event_ids.add(event.id)
-        return refusal
+        return refusals
 
     def _pass_time(self, subject: Subject, time: int) -> Subject:
         if subject.last_time is None or time > subject.last_time:
@@ -106,36 +115,55 @@ class SubjectStage:
                 self._drop(subject, cart, "idle")
         return subject
 
-    def _add(self, subject: Subject, event: Event) -> Refusal | None:
-        assert event.item is not None
-        cart = subject.cart_for(event.basket) or self._open(subject, event)
+    def _add(self, subject: Subject, event: Event) -> Refusals:
+        items = event.items or (event.item or "",)
+        self._totals.events += len(items) - 1
+        cart = subject.cart_for(event.basket) or self._open(subject, event, items[0])
         if cart is None:
+            self._totals.ignore("already-closed", len(items))
             return None
-        item, quantities = event.item, cart.quantities
-        if item not in quantities and len(quantities) >= self._settings.max_basket_items:
-            return self._basket_full()
-        subject.touch(cart, event.time)
-        if item in quantities or item in cart.removed:
-            self._settle(subject)
-            if item not in quantities:
-                cart.removed.remove(item)
-            quantities[item] = quantities.get(item, 0) + (event.quantity or 1.0)
-            self._emit_again(subject, cart)
+        quantity = event.quantity or 1.0
+        if self._add_steps(subject, cart, items, quantity):
+            refusals = []
         else:
-            quantities[item] = event.quantity or 1.0
-            record = cart.next_record(subject.id)
-            cart.unranked.append(record)
-            self._outputs.recommendations.append(record)
-            self._unsettled[cart] = subject
-        return None
+            refusals = [self._basket_full() for i in items if not self._put(subject, cart, i, quantity)]
+        if len(refusals) < len(items):
+            subject.touch(cart, event.time)
+        return refusals
 
-    def _open(self, subject: Subject, event: Event) -> Cart | None:
+    def _add_steps(self, subject: Subject, cart: Cart, items: Sequence[str], each: float) -> bool:
+        """Add the items to the run, if every one is a step and there is room for all."""
+        new, held = dict.fromkeys(items, each), cart.quantities
+        if (
+            len(new) < len(items)
+            or len(held) + len(new) > self._max_items
+            or not held.keys().isdisjoint(new)
+            or (cart.removed and not new.keys().isdisjoint(cart.removed))
+        ):
+            return False
+        if self._run is None or self._run.cart is not cart:
+            self._end_run()
+            self._run = _Run(subject, cart, len(held))
+        held.update(new)
+        return True
+
+    def _put(self, subject: Subject, cart: Cart, item: str, quantity: float) -> bool:
+        """Add one item, which may have been added before. False if there is no room."""
+        if self._add_steps(subject, cart, (item,), quantity):
+            return True
+        if item not in cart.quantities and len(cart.quantities) >= self._max_items:
+            return False
+        self._end_run()
+        cart.put_back(item, quantity)
+        self.judge.rank(subject, cart, steps=0)
+        return True
+
+    def _open(self, subject: Subject, event: Event, item: str) -> Cart | None:
         if event.basket is not None and subject.has_closed(event.basket):
-            self._totals.ignore("already-closed")
             return None
         while len(subject.carts) >= self._settings.max_open_baskets:
             self._drop(subject, next(iter(subject.carts.values())), "too-many-open")
-        return subject.open_cart(event)
+        return subject.open_cart(event, item)
 
     def _remove(self, subject: Subject, event: Event) -> None:
         cart = self._open_cart_or_ignore(subject, event)
@@ -144,13 +172,13 @@ class SubjectStage:
         if event.item not in cart.quantities:
             self._totals.ignore("unknown-item")
             return
-        self._settle(subject)
+        self._end_run()
         subject.touch(cart, event.time)
-        cart.take_out(event.item, event.quantity, self._settings.max_basket_items)
-        self._emit_again(subject, cart)
+        cart.take_out(event.item, event.quantity, self._max_items)
+        self.judge.rank(subject, cart, steps=0)
 
     def _close(self, subject: Subject, event: Event) -> None:
-        self._settle(subject)
+        self._end_run()
         if cart := subject.cart_for(event.basket):
             subject.drop_cart(cart)
             self._report(subject, cart)
@@ -167,13 +195,13 @@ class SubjectStage:
             if event.basket:
                 subject.spent_baskets.add(event.basket)
             return
-        self._learn(subject, ClosedBasket(basket_id, self._vocabulary.shared(items), opened, event.time))
+        self._learn(subject, ClosedBasket(basket_id, tuple(items), opened, event.time))
 
     def _report(self, subject: Subject, cart: Cart) -> None:
         self._totals.count(cart.cards.items())
         scores = {model: card.scores() for model, card in cart.cards.items()}
         record = BasketAccuracy(cart.token, subject.id, cart.id, cart.cards[MAIN].steps, scores)
-        self._outputs.accuracy.append(record)
+        self._emitted.accuracy.append(record)
 
     def _learn(self, subject: Subject, basket: ClosedBasket) -> None:
         if not basket.items:
@@ -194,7 +222,7 @@ class SubjectStage:
         if basket_id is None or basket_id not in subject.history.segment_of:
             self._totals.ignore("unknown-basket")
             return
-        self._settle(subject)
+        self._end_run()
         self._unlearn(subject, basket_id, "retracted")
 
     def _abandon(self, subject: Subject, event: Event) -> None:
@@ -202,7 +230,7 @@ class SubjectStage:
             self._drop(subject, cart, "abandoned")
 
     def _drop(self, subject: Subject, cart: Cart, reason: Dropped) -> None:
-        self._settle(subject)
+        self._end_run()
         subject.drop_cart(cart)
         self._totals.drop(reason)
 
@@ -213,19 +241,20 @@ class SubjectStage:
             self._totals.ignore("already-closed" if closed else "unknown-basket")
         return cart
 
-    def _emit_again(self, subject: Subject, cart: Cart) -> None:
-        record = cart.next_record(subject.id)
-        record.items = self.judge.rank_again(subject, cart)
-        self._outputs.recommendations.append(record)
-
-    def _settle(self, subject: Subject) -> None:
-        for cart in subject.carts.values():
-            if self._unsettled.pop(cart, None):
-                self.judge.rank_steps(subject, cart)
+    def _end_run(self) -> None:
+        if self._run is not None:
+            subject, cart, before = self._run
+            self._run = None
+            self.judge.rank(subject, cart, steps=len(cart.quantities) - before)
 
     def _basket_full(self) -> Refusal:
         return Refusal(
             "basket-full",
-            f"A basket holds at most {self._settings.max_basket_items} distinct items. "
+            f"A basket holds at most {self._max_items} distinct items. "
             "Close it sooner, or raise --max-basket-items.",
         )
+
+
+def _items_added(some: Sequence[Event | Refusal]) -> set[str]:
+    adds = [e for e in some if type(e) is Event and e.type == events.ADDED]
+    return {e.item for e in adds if e.item}.union(*[e.items for e in adds if e.items])

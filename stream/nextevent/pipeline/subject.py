@@ -2,6 +2,8 @@
 
 from hashlib import blake2b
 
+import msgspec
+
 from nextevent.events import Event
 from nextevent.pipeline.cart import Cart
 from nextevent.pipeline.history import History
@@ -23,7 +25,7 @@ class Subject:
         "spent_baskets",
     )
 
-    def __init__(self, subject_id: str, ids_kept: int) -> None:
+    def __init__(self, subject_id: str, history: History, ids_kept: int) -> None:
         self.id = subject_id
         self.exists = False
         self.last_time: int | None = None
@@ -31,7 +33,7 @@ class Subject:
         self.carts: dict[str, Cart] = {}
         """The open baskets, longest idle first."""
         self.changed_carts: set[int] = set()
-        self.history = History()
+        self.history = history
         self.event_ids = RecentIds(ids_kept)
         self.spent_baskets = RecentIds(ids_kept)
         """Baskets that closed but are not in the history: empty, retracted or too old."""
@@ -54,11 +56,11 @@ class Subject:
                 self.baskets_begun, basket_id = self.baskets_begun + 1, None
         return basket_id
 
-    def open_cart(self, first_add: Event) -> Cart:
+    def open_cart(self, first_add: Event, item: str) -> Cart:
         basket_id = self.name_basket(first_add.basket)
         # The first add is in the token because the count starts again after an erasure.
-        parts = (self.id, basket_id, self.baskets_begun, first_add.item, first_add.time, first_add.id)
-        token = blake2b("\0".join(map(str, parts)).encode(), digest_size=10).hexdigest()
+        parts = (self.id, basket_id, self.baskets_begun, item, first_add.time, first_add.id)
+        token = blake2b(msgspec.msgpack.encode(parts), digest_size=10).hexdigest()
         time = first_add.time
         cart = self.carts[basket_id] = Cart(self.baskets_begun, basket_id, token, time, time)
         return cart

@@ -20,8 +20,13 @@ def kernel(function: F) -> F:
     more than the work of a small function that takes a tuple of arrays.
     """
     function.__qualname__ += f"_{_SOURCES:08x}"
-    options = {"_nrt": False, "error_model": "numpy"}
+    options = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         return cast(F, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # No folder can be written, so each start compiles.
         return cast(F, numba.njit(**options)(function))
+
+
+def inlined(function: F) -> F:
+    """A piece of other kernels. Unlike a kernel, it may return a slice."""
+    return cast(F, numba.njit(inline="always")(function))

@@ -1,17 +1,15 @@
 """The bridge between item names and the scoring kernels."""
 
-from collections.abc import Sequence
-from itertools import pairwise
-from typing import NamedTuple
-
 import numpy as np
 
-from nextevent.records import Because, Recommendation
-from nextevent.rules.arrays import NOTHING, Rows
+from nextevent.rules.arrays import NOTHING, Ints, Rows, with_room
+from nextevent.rules.lists import Publisher, Run
 from nextevent.rules.model import Model
-from nextevent.rules.scoring import CANDIDATE, ENTRY, Workspace, rank_prefixes
+from nextevent.rules.scoring import CANDIDATE, Workspace, rank_prefixes
 from nextevent.rules.table import Table
 from nextevent.rules.vocabulary import Vocabulary
+
+_NO_ROWS = np.zeros(0, CANDIDATE)
 
 
 class Board:
@@ -28,69 +26,43 @@ class Board:
         self.scored = NOTHING
 
 
-_NO_ROWS = np.zeros(0, CANDIDATE)
-
-
-class Ranking(NamedTuple):
-    lists: list[list[Recommendation]]
-    ranks: list[int]
-    """For each list but the last, where it held the next item: from 1, or 0 if nowhere."""
-
-
 class Ranker:
     """Ranks items for any subject. It has one workspace, so use it from one thread at a time."""
 
     def __init__(self) -> None:
         self.vocabulary = Vocabulary()
-        self._space = self._new_workspace(64)
-        self._known_items = 0
+        self.publisher = Publisher(self.vocabulary)
+        ints = (np.zeros(1, np.int32) for _ in range(3))
+        self._space = Workspace(self.vocabulary.scratch, self.vocabulary.utf8, *ints)
 
     def rank(
-        self, board: Board, table: Table, model: Model, basket: Sequence[str], first: int
-    ) -> Ranking:
-        """The lists for `basket[:n]`, for each n from `first` to the basket's length."""
-        items = self.vocabulary.numbers(basket)
+        self, board: Board, table: Table, model: Model, basket: Ints, first: int, run: Run | None
+    ) -> list[int]:
+        """Rank the lists for `basket[:n]`, from n = `first` up, and publish the last of them as `run`.
+
+        Returns where each list held the item that came next: from 1, or 0 if nowhere.
+        """
         if board.table is not table:
             board.table, board.scored = table, NOTHING
             board.rows = np.empty(table.slot_count, CANDIDATE)
-        count = len(basket) - first + 1
-        space = self._workspace(count * model.top + 1)
-        size = rank_prefixes(board.rows, table, model, items, board.scored, first, space)
-        board.scored = len(basket)
+        size = len(basket)
+        space = self._workspace(max(size, model.top + table.slot_count) + 1)
+        if run:
+            self.publisher.expect(run, model.top)
+        span = board.scored, first, size + 1 - (run.length if run else 0)
+        rank_prefixes(board.rows, table, model, basket, span, space, self.publisher.lists)
+        board.scored = size
+        ranks: list[int] = space.ranks[: size - first].tolist()
+        return ranks
 
-        ends = space.list_ends[: count + 1].tolist()
-        entries = self._explained(space.entries[:size])
-        picks = [entries[pick] for pick in space.picks[: ends[-1]].tolist()]
-        lists = [picks[start:end] for start, end in pairwise(ends)]
-        return Ranking(lists, space.ranks[: count - 1].tolist())
+    def last_list(self, top: int) -> list[str]:
+        """The items of the list that was ranked last."""
+        items, names = self._space.leaders[: top + 1].tolist(), self.vocabulary.names
+        return [names[item] for item in items[: items.index(NOTHING)]]
 
-    def _explained(self, entries: Rows) -> list[Recommendation]:
-        names = self.vocabulary.names
-        return [
-            Recommendation(
-                names[item],
-                score,
-                Because(() if left == NOTHING else (names[left],), together, support, "personal"),
-            )
-            for item, score, left, together, support in entries.tolist()
-        ]
-
-    def _workspace(self, picks: int) -> Workspace:
-        if picks > len(self._space.picks):
-            self._space = self._new_workspace(2 * picks)
-        elif self._known_items != len(self.vocabulary):
-            row_of, spelling = self.vocabulary.scratch(), self.vocabulary.spelling()
-            self._space = Workspace(row_of, *spelling, *self._space[3:])
-        self._known_items = len(self.vocabulary)
+    def _workspace(self, size: int) -> Workspace:
+        space, vocabulary = self._space, self.vocabulary
+        if space.names is not vocabulary.utf8 or size > len(space.ranks):
+            ints = (with_room(array, size) for array in space[2:])
+            self._space = Workspace(vocabulary.scratch, vocabulary.utf8, *ints)
         return self._space
-
-    def _new_workspace(self, picks: int) -> Workspace:
-        return Workspace(
-            self.vocabulary.scratch(),
-            *self.vocabulary.spelling(),
-            leaders=np.zeros(picks, np.int32),
-            entries=np.zeros(picks, ENTRY),
-            picks=np.zeros(picks, np.int32),
-            list_ends=np.zeros(picks, np.int32),
-            ranks=np.zeros(picks, np.int32),
-        )

@@ -3,16 +3,16 @@
 Invariant: a board's first rows are the table's slots, in the same order.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nextevent.rules.arrays import NOTHING, Ints, Row, Rows
 from nextevent.rules.jit import kernel
+from nextevent.rules.lists import Lists
 from nextevent.rules.model import Model, score
 from nextevent.rules.table import Table, find, index_items
-from nextevent.rules.vocabulary import spelled_before
+from nextevent.rules.texts import Texts, sorts_before
 
 CANDIDATE = np.dtype(
     [
@@ -25,39 +25,40 @@ CANDIDATE = np.dtype(
         ("pending", "i4"),  # #(a and b) while one left side is being counted, else 0.
         ("shown", "i4"),  # Where this rule is among the entries, if it is.
         ("withheld", "?"),
+        ("contending", "?"),  # Whether it is among `Workspace.contenders`.
     ],
     align=True,
 )
-ENTRY = np.dtype(
-    [("item", "i4"), ("score", "f8"), ("left", "i4"), ("together", "i4"), ("support", "i4")],
-    align=True,
-)
+
+
+Span: TypeAlias = tuple[int, int, int]
+"""Basket lengths: up to which the board is scored (NOTHING if it is blank), from which lists are
+ranked, and from which they are also published."""
 
 
 class Workspace(NamedTuple):
     """Arrays that every call shares."""
 
     row_of: Ints
-    text: NDArray[np.uint8]
-    text_ends: Ints
+    names: Texts
+    contenders: Ints
+    """The rows that could be in the next list: the last one's, and those that have improved."""
     leaders: Ints
-    entries: Rows
-    """Each item and rule that any of the lists holds, once."""
-    picks: Ints
-    """The lists, end to end, as indexes into `entries`."""
-    list_ends: Ints
+    """The rows of the latest list; when a call returns, its items. Ends with NOTHING."""
     ranks: Ints
     """For each list, where it held the item that came next: from 1, or 0 if nowhere."""
 
 
 @kernel
-def _offer(candidate: Row, model: Model, left: int, together: int, support: int) -> None:
+def _offer(candidate: Row, model: Model, left: int, together: int, support: int) -> bool:
     """Keep the better rule: the higher score, then the larger #a, then the earlier rule."""
     offered = score(model, together, support)
     if offered > candidate.score or (offered == candidate.score and support > candidate.support):
         candidate.score, candidate.left = offered, left
         candidate.together, candidate.support = together, support
         candidate.shown = NOTHING
+        return True
+    return False
 
 
 @kernel
@@ -70,24 +71,31 @@ def _open_board(board: Rows, table: Table, model: Model) -> None:
         candidate.score = score(model, slot.count, baskets) if baskets >= model.theta else 0.0
         candidate.left, candidate.together, candidate.support = NOTHING, slot.count, baskets
         candidate.pending, candidate.shown, candidate.withheld = 0, NOTHING, False
+        candidate.contending = False
 
 
 @kernel
-def _offer_rules_of(board: Rows, table: Table, model: Model, slot: int) -> None:
-    """Offer a -> b for every b bought with a: count in one pass, offer in a second."""
+def _offer_rules_of(
+    board: Rows, table: Table, model: Model, slot: int, contenders: Ints, size: int
+) -> int:
+    """Offer a -> b for every b bought with a. Returns the new number of contenders."""
     left = table.slots[slot]
-    for counting in (True, False):
-        link = left.latest
-        while link != NOTHING:
-            basket = table.purchases[link].basket
-            for index in range(table.starts[basket], table.starts[basket + 1]):
-                candidate = board[table.purchases[index].slot]
-                if counting:
-                    candidate.pending += 1
-                elif candidate.pending:
-                    _offer(candidate, model, left.item, candidate.pending, left.count)
-                    candidate.pending = 0
-            link = table.purchases[link].previous
+    counted, link = size, left.latest
+    while link != NOTHING:
+        basket = table.purchases[link].basket
+        for purchase in table.purchases[table.starts[basket] : table.starts[basket + 1]]:
+            candidate = board[purchase.slot]
+            contenders[counted] = purchase.slot
+            counted += candidate.pending == 0
+            candidate.pending += 1
+        link = table.purchases[link].previous
+    for row in contenders[size:counted]:
+        candidate = board[row]
+        if _offer(candidate, model, left.item, candidate.pending, left.count) and not candidate.contending:
+            contenders[size] = row
+            size += 1
+        candidate.pending = 0
+    return size
 
 
 @kernel
@@ -97,14 +105,15 @@ def _outranks(candidate: Row, other: Row, space: Workspace) -> bool:
         return bool(candidate.score > other.score)
     if candidate.count != other.count:
         return bool(candidate.count > other.count)
-    return spelled_before(space.text, space.text_ends, candidate.item, other.item)
+    return sorts_before(space.names, candidate.item, other.item)
 
 
 @kernel
-def _select(board: Rows, size: int, top: int, space: Workspace) -> int:
-    """Put the best rows in `space.leaders`, best first. Returns how many there are."""
+def _select(board: Rows, size: int, everyone: bool, top: int, space: Workspace) -> int:
+    """Put the best of `size` rows, or contenders, in `space.leaders`. Returns how many."""
     leaders, found, floor = space.leaders, 0, 5e-324
-    for row in range(size):
+    for index in range(size):
+        row = index if everyone else space.contenders[index]
         candidate = board[row]
         if candidate.score < floor or candidate.withheld:
             continue
@@ -123,56 +132,83 @@ def _select(board: Rows, size: int, top: int, space: Workspace) -> int:
 
 
 @kernel
-def _publish(board: Rows, found: int, space: Workspace, number: int, entries: int) -> int:
-    """Append the leaders as list `number`. Returns the new number of entries."""
-    start = space.list_ends[number]
-    for place in range(found):
-        candidate = board[space.leaders[place]]
+def _publish(board: Rows, leaders: Ints, lists: Lists, fresh_from: int) -> None:
+    """Append a list. It shares the entries that earlier lists of this call have made."""
+    used = lists.used[0]
+    for row in leaders:
+        candidate = board[row]
         shown = candidate.shown
-        if not 0 <= shown < entries or space.entries[shown].item != candidate.item:
-            entry = space.entries[entries]
+        if not fresh_from <= shown < used.entries or lists.entries[shown].item != candidate.item:
+            entry = lists.entries[used.entries]
             entry.item, entry.score, entry.left = candidate.item, candidate.score, candidate.left
             entry.together, entry.support = candidate.together, candidate.support
-            candidate.shown = entries
-            entries += 1
-        space.picks[start + place] = candidate.shown
-    space.list_ends[number + 1] = start + found
-    return entries
+            candidate.shown = used.entries
+            used.entries += 1
+        lists.picks[used.picks] = candidate.shown
+        used.picks += 1
+    used.lists += 1
+    lists.ends[used.lists] = used.picks
 
 
 @kernel
-def _rank_among_leaders(board: Rows, found: int, space: Workspace, item: int) -> int:
-    for place in range(found):
-        if board[space.leaders[place]].item == item:
+def _rank_among(board: Rows, leaders: Ints, item: int) -> int:
+    for place in range(len(leaders)):
+        if board[leaders[place]].item == item:
             return place + 1
     return 0
 
 
 @kernel
-def rank_prefixes(
-    board: Rows, table: Table, model: Model, basket: Ints, scored: int, first: int, space: Workspace
+def _take_in(
+    board: Rows, table: Table, model: Model, space: Workspace, leaders: Ints, item: int
 ) -> int:
-    """List the best items for `basket[:n]`, for each n from `first` to its length.
+    """An item joins the basket: it leaves the candidates, and its rules apply.
 
-    The board already holds the rules of `scored` items, or is blank if that is NOTHING.
-    Returns the number of entries.
+    Returns the number of contenders. Scores only rise, so unless the item was one of the
+    leaders, the next list is among those.
     """
+    size = len(leaders)
+    for place in range(size):
+        space.contenders[place] = leaders[place]
+        board[leaders[place]].contending = True
+    row = find(board, table.slot_count, space.row_of, item)
+    if row != NOTHING:
+        board[row].withheld = True
+        if model.max_left > 0 and board[row].count >= model.theta:
+            size = _offer_rules_of(board, table, model, row, space.contenders, size)
+    for leader in leaders:
+        board[leader].contending = False
+    return size
+
+
+@kernel
+def rank_prefixes(
+    board: Rows,
+    table: Table,
+    model: Model,
+    basket: Ints,
+    span: Span,
+    space: Workspace,
+    lists: Lists,
+) -> None:
+    """Rank the candidates for `basket[:n]`, for each n that `span` asks for."""
+    scored, ranked, published = span
     if scored == NOTHING:
         _open_board(board, table, model)
-        scored = 0
-    size, entries = table.slot_count, 0
-    index_items(board, size, space.row_of)
-    for length in range(scored, len(basket) + 1):
-        if length >= first:
-            found = _select(board, size, model.top, space)
-            entries = _publish(board, found, space, length - first, entries)
+    index_items(board, table.slot_count, space.row_of)
+    fresh_from, leaders = lists.used[0].entries, space.leaders[:0]
+    everyone, contenders = True, 0
+    for length in range(max(scored, 0), len(basket) + 1):
+        if length >= ranked:
+            size = table.slot_count if everyone else contenders
+            leaders = space.leaders[: _select(board, size, everyone, model.top, space)]
+            if length >= published:
+                _publish(board, leaders, lists, fresh_from)
             if length < len(basket):
-                rank = _rank_among_leaders(board, found, space, basket[length])
-                space.ranks[length - first] = rank
+                rank = space.ranks[length - ranked] = _rank_among(board, leaders, basket[length])
+                everyone = rank > 0
         if length < len(basket):
-            row = find(board, size, space.row_of, basket[length])
-            if row != NOTHING:
-                board[row].withheld = True
-                if model.max_left > 0 and board[row].count >= model.theta:
-                    _offer_rules_of(board, table, model, row)
-    return entries
+            contenders = _take_in(board, table, model, space, leaders, basket[length])
+    for place in range(len(leaders)):
+        leaders[place] = board[leaders[place]].item
+    space.leaders[len(leaders)] = NOTHING

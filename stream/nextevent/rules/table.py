@@ -4,8 +4,6 @@ No pair is stored. Each purchase links to the previous one of the same item, so 
 every b is one pass over the baskets that hold a, and learning a basket costs its length.
 """
 
-from collections.abc import Sequence
-from itertools import accumulate, chain
 from typing import NamedTuple
 
 import numpy as np
@@ -45,12 +43,13 @@ def find(rows: Rows, count: int, row_of: Ints, item: int) -> int:
 
 
 @kernel
-def _append(table: Table, items: Ints, baskets: int, slot_of: Ints) -> int:
-    """Link in the items of baskets whose `starts` are set. Returns the new number of slots."""
+def _append(table: Table, items: Ints, lengths: Ints, slot_of: Ints) -> int:
+    """Link in baskets of these lengths. Returns the new number of slots."""
     slots, slot_count = table.slots, table.slot_count
     index_items(slots, slot_count, slot_of)
     first = table.starts[table.basket_count]
-    for basket in range(table.basket_count, table.basket_count + baskets):
+    for basket in range(table.basket_count, table.basket_count + len(lengths)):
+        table.starts[basket + 1] = table.starts[basket] + lengths[basket - table.basket_count]
         for index in range(table.starts[basket], table.starts[basket + 1]):
             item = items[index - first]
             slot = find(slots, slot_count, slot_of, item)
@@ -65,16 +64,18 @@ def _append(table: Table, items: Ints, baskets: int, slot_of: Ints) -> int:
     return slot_count
 
 
-_EMPTY = Table(np.zeros(0, SLOT), np.zeros(0, PURCHASE), np.zeros(1, np.int32), 0, 0)
+EMPTY = Table(np.zeros(0, SLOT), np.zeros(0, PURCHASE), np.zeros(1, np.int32), 0, 0)
 
 
-def extended(table: Table | None, baskets: Sequence[Sequence[str]], vocabulary: Vocabulary) -> Table:
-    """The table with more baskets, each of distinct items. The old table must not be used again."""
-    table = table or _EMPTY
-    if not baskets:
-        return table
-    items = vocabulary.numbers(chain.from_iterable(baskets))
-    return _with_items(table, items, list(map(len, baskets)), vocabulary)
+def extended(table: Table, items: Ints, lengths: list[int], vocabulary: Vocabulary) -> Table:
+    """The table with more baskets, given end to end. The old table must not be used again."""
+    slots, purchases, starts, slot_count, baskets = table
+    slots = with_room(slots, slot_count + len(items))
+    purchases = with_room(purchases, starts.item(baskets) + len(items))
+    starts = with_room(starts, baskets + len(lengths) + 1)
+    roomy = Table(slots, purchases, starts, slot_count, baskets)
+    slot_count = _append(roomy, items, np.array(lengths, np.int32), vocabulary.scratch)
+    return Table(slots, purchases, starts, slot_count, baskets + len(lengths))
 
 
 def without(table: Table, basket: int, vocabulary: Vocabulary) -> Table:
@@ -82,16 +83,4 @@ def without(table: Table, basket: int, vocabulary: Vocabulary) -> Table:
     starts = table.starts[: table.basket_count + 1]
     items = table.slots["item"][table.purchases["slot"][: starts[-1]]]
     items = np.delete(items, slice(starts[basket], starts[basket + 1]))
-    return _with_items(_EMPTY, items, np.delete(np.diff(starts), basket).tolist(), vocabulary)
-
-
-def _with_items(table: Table, items: Ints, lengths: list[int], vocabulary: Vocabulary) -> Table:
-    old, new = table.basket_count, table.basket_count + len(lengths)
-    offsets = list(accumulate(lengths, initial=table.starts.item(old)))
-    starts = with_room(table.starts, new + 1)
-    starts[old : new + 1] = offsets
-    slots = with_room(table.slots, min(table.slot_count + len(items), len(vocabulary)))
-    purchases = with_room(table.purchases, offsets[-1])
-    roomy = Table(slots, purchases, starts, table.slot_count, old)
-    slot_count = _append(roomy, items, len(lengths), vocabulary.scratch())
-    return Table(slots, purchases, starts, slot_count, new)
+    return extended(EMPTY, items, np.delete(np.diff(starts), basket).tolist(), vocabulary)

@@ -3,14 +3,14 @@
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Self
 
 from nextevent.errors import StateError
 from nextevent.events import Batch
-from nextevent.records import Outputs
+from nextevent.records import Emitted
 from nextevent.runtime.shard import Engine, Shard
 from nextevent.settings import Settings
 from nextevent.state.codec import Writes
@@ -50,22 +50,24 @@ class Embedded:
             raise StateError("This predictor is closed. Create another.")
         return self._shard
 
-    def process(self, batch: Batch, deliver: Callable[[Outputs], Writes] | None = None) -> Outputs:
-        """Apply a batch wholly or not at all.
+    def process(self, batch: Batch) -> Emitted:
+        """Apply a batch and store it, wholly or not at all."""
+        with self.transaction():
+            return self.shard.process(batch)
 
-        `deliver` gets the outputs before anything is stored, and returns its own record of having
-        them, which is stored in the same write.
-        """
+    @contextmanager
+    def transaction(self) -> Iterator[Writes]:
+        """Store what the shard does inside, and any writes of the caller's, in one atomic write."""
         shard = self.shard
+        writes: Writes = {}
         try:
-            outputs, writes = shard.process(batch)
-            self.store.write(writes | deliver(outputs) if deliver else writes)
+            yield writes
+            self.store.write(shard.take_writes() | writes)
         except BaseException:
             self._load()
             raise
         if self.durable and self._purger.is_due:
             self._purger.purge(self._purger.erasures)
-        return outputs
 
     def close(self) -> None:
         try:

@@ -13,15 +13,13 @@ from pathlib import Path
 import msgspec
 
 from nextevent.errors import InputError, StorageError
-from nextevent.records import Outputs
+from nextevent.records import Emitted
 from nextevent.state.codec import Codec, Writes
 from nextevent.state.store import Store
 
 _KEY = b"local/out"
 _ENDS = Codec(dict[str, list[tuple[int, bytes]]])
 _TAIL = 256
-# Encoding a slice at a time into one buffer keeps the bytes in the CPU's cache.
-_SLICE = 256
 
 
 class OutFiles:
@@ -33,7 +31,7 @@ class OutFiles:
         self._encoder = msgspec.json.Encoder()
         stored = store.get(_KEY)
         self._ends = _ENDS.decode(stored) if stored else {}
-        paths = [folder / f"{name}.jsonl" for name in Outputs.__struct_fields__]
+        paths = [folder / f"{name}.jsonl" for name in ("recommendations", "accuracy", "rejected")]
         if clash := {path.resolve() for path in paths} & {path.resolve() for path in inputs}:
             raise InputError(f"{min(clash)} would be overwritten. Give --out another folder.")
         try:
@@ -48,17 +46,23 @@ class OutFiles:
                 f"{folder}: {error.strerror}. Give --out a folder that can be written."
             ) from None
 
-    def deliver(self, outputs: Outputs) -> Writes:
+    def append(self, emitted: Emitted) -> None:
+        encode = self._encoder.encode_lines
+        contents = emitted.lines, [encode(emitted.accuracy)], [encode(emitted.rejected)]
         with self._explaining():
-            for file, records in zip(self._files, msgspec.structs.astuple(outputs), strict=True):
-                for start in range(0, len(records), _SLICE):
-                    file.write(self._encoder.encode_lines(records[start : start + _SLICE]))
+            for file, blocks in zip(self._files, contents, strict=True):
+                file.writelines(blocks)
+
+    def checkpoint(self) -> Writes:
+        """Get the files onto the disk. Returns the note of their lengths, for the state."""
+        ends = []
+        with self._explaining():
+            for file in self._files:
                 file.flush()
-                if records and self._durable:
+                if self._durable:
                     os.fsync(file.fileno())
-            self._ends[self._place] = [
-                _end_at(file.fileno(), os.fstat(file.fileno()).st_size) for file in self._files
-            ]
+                ends.append(_end_at(file.fileno(), os.fstat(file.fileno()).st_size))
+        self._ends[self._place] = ends
         return {_KEY: _ENDS.encode(self._ends)}
 
     def close(self) -> None:

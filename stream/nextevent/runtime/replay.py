@@ -1,23 +1,28 @@
 """Feeds files to the embedded runtime, so that a run can be repeated or resumed safely."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from itertools import chain, islice
 
 from nextevent.events import Batch
 from nextevent.inputs.files import InputFile
-from nextevent.records import Outputs
+from nextevent.records import Emitted
 from nextevent.runtime.embedded import Embedded
 from nextevent.runtime.out_files import OutFiles
-from nextevent.state.codec import Codec, Writes
+from nextevent.state.codec import Codec
 
 _FILES = b"local/file/"
 _POSITION = Codec(int)
+_BATCHES_PER_WRITE = 32
 
 
 def replay(
-    runtime: Embedded, file: InputFile, out: OutFiles | None, tell: Callable[[str], None]
-) -> Iterator[Outputs]:
-    """Process what this state has not yet seen of the file, yielding after each stored batch."""
+    runtime: Embedded,
+    file: InputFile,
+    out: OutFiles | None,
+    tell: Callable[[str], None],
+    report: Callable[[Emitted], None],
+) -> None:
+    """Process what this state has not yet seen of the file."""
     fingerprint = file.fingerprint() if runtime.durable else None
     key = _FILES + fingerprint if fingerprint else None
     stored = runtime.store.get(key) if key else None
@@ -25,18 +30,24 @@ def replay(
     if done:
         tell(f"{file.name}: the state already holds its first {done:,} events; skipping those")
 
-    def deliver(position: int, outputs: Outputs) -> Writes:
-        writes = out.deliver(outputs) if out else {}
-        return writes | {key: _POSITION.encode(position)} if key else writes
+    unseen = _unseen(file.batches(tell), done)
+    while first := next(unseen, None):
+        with runtime.transaction() as writes:
+            for batch, position in chain([first], islice(unseen, _BATCHES_PER_WRITE - 1)):
+                emitted = runtime.shard.process(batch)
+                if out:
+                    out.append(emitted)
+                if key:
+                    writes[key] = _POSITION.encode(position)
+                report(emitted)
+            if out:
+                writes |= out.checkpoint()
 
+
+def _unseen(batches: Iterator[Batch], done: int) -> Iterator[tuple[Batch, int]]:
+    """The batches past the first `done` events, each with the position after it."""
     position = 0
-    for batch in file.batches(tell):
-        seen, position = done - position, position + len(batch.events)
+    for batch in batches:
+        seen, position = done - position, position + batch.unbundled_length()
         if position > done:
-            yield runtime.process(_from(batch, max(seen, 0)), partial(deliver, position))
-
-
-def _from(batch: Batch, start: int) -> Batch:
-    if start == 0:
-        return batch
-    return Batch(batch.events[start:], lambda index: batch.original(start + index))
+            yield batch.unbundled(seen) if seen > 0 else batch, position

@@ -7,7 +7,7 @@ from itertools import islice
 from nextevent.events import Batch, Event
 from nextevent.pipeline.accuracy import Totals
 from nextevent.pipeline.stage import SubjectStage
-from nextevent.records import Outputs, Recommendation
+from nextevent.records import Emitted, Recommendation
 from nextevent.rules.ranker import Ranker
 from nextevent.settings import Settings
 from nextevent.state import codec
@@ -16,7 +16,7 @@ from nextevent.state.codec import Writes
 from nextevent.state.store import MB, Store, StoreMemory
 
 # The cache can evict only between spans, so this bounds how far it overshoots its budget.
-_SPAN = 1024
+_SPAN = 256
 _SWEEP_KEYS = 2048
 _STORE_SHARE = 0.25
 
@@ -32,7 +32,7 @@ class Engine:
 
 
 class Shard:
-    """Computes in memory. If the writes of a batch are not stored, the shard must be discarded."""
+    """Computes in memory. If its writes are taken and not stored, it must be discarded."""
 
     def __init__(self, engine: Engine, store: Store) -> None:
         settings, vocabulary = engine.settings, engine.ranker.vocabulary
@@ -44,16 +44,20 @@ class Shard:
         self._forgets = settings.forget_after is not None
         self._swept_to = b""
 
-    def process(self, batch: Batch) -> tuple[Outputs, Writes]:
-        outputs, count = Outputs(), len(batch.events)
+    def process(self, batch: Batch) -> Emitted:
+        emitted, count = Emitted(), len(batch.events)
         if self._forgets:
             self._forget_idle_subjects(batch)
         for start in range(0, count, _SPAN):
-            self._stage.process(batch, range(start, min(start + _SPAN, count)), outputs)
+            self._stage.process(batch, range(start, min(start + _SPAN, count)), emitted)
             self.cache.trim()
+        return emitted
+
+    def take_writes(self) -> Writes:
+        """All changes since the last call."""
         writes = self.cache.take_writes()
         writes[codec.TOTALS_KEY] = codec.TOTALS.encode(self.totals)
-        return outputs, writes
+        return writes
 
     def recommend(
         self, subject_id: str, items: Iterable[str], top: int | None, exclude: Collection[str]
@@ -74,4 +78,7 @@ class Shard:
             if len(key) == codec.HEAD_KEY_BYTES:
                 head = codec.HEAD.decode(value)
                 if self._stage.is_forgotten(head.last_time, clock):
-                    self._stage.erase(self.cache.for_update(head.subject))
+                    # The store may be behind the cache.
+                    subject = self.cache.for_update(head.subject)
+                    if self._stage.is_forgotten(subject.last_time, clock):
+                        self._stage.erase(subject)

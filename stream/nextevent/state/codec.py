@@ -112,19 +112,16 @@ def _id_lists(subject: Subject) -> tuple[tuple[bytes, RecentIds], ...]:
 def read_subject(
     subject_id: str, key: bytes, read: Read, vocabulary: Vocabulary, ids_kept: int
 ) -> Subject:
-    subject = Subject(subject_id, ids_kept)
     if (stored := read(key)) is None:
-        return subject
+        return Subject(subject_id, History({}, vocabulary), ids_kept)
     head = HEAD.decode(stored)
+    segments = {n: _SEGMENTS.decode(read(_part(key, _SEGMENT, n))) for n in head.segments}
+    subject = Subject(subject_id, History(segments, vocabulary), ids_kept)
     subject.exists = True
     subject.last_time, subject.baskets_begun = head.last_time, head.baskets_begun
     for number in head.carts:
         cart = _CARTS.decode(read(_part(key, _CART, number)))
         subject.carts[cart.id] = Cart(number, *msgspec.structs.astuple(cart))
-    segments = {n: _SEGMENTS.decode(read(_part(key, _SEGMENT, n))) for n in head.segments}
-    subject.history = History(segments)
-    for basket in subject.history:
-        basket.items = vocabulary.shared(basket.items)
 
     def read_ids(kind: bytes, ids: _Ids) -> RecentIds:
         numbers = range(ids.total // CHUNK - ids.chunks, ids.total // CHUNK)

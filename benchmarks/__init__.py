@@ -1,0 +1,1 @@
+"""Speed and memory, each measured against a peer or a baseline in the same run."""

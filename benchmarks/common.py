@@ -1,0 +1,47 @@
+"""What the benchmarks share: their data, and a way to cost a command."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from nextevent import samples
+from nextevent.inputs.files import InputFile
+from nextevent.settings import Settings
+
+NEXTEVENT = [sys.executable, "-m", "nextevent"]
+
+
+class Cost(NamedTuple):
+    cpu_seconds: float
+    peak_mb: float
+
+
+def default_file() -> Path:
+    """The Complete Journey by product if NEXTEVENT_DATA has it, or else the bundled sample."""
+    path = Path(os.environ.get("NEXTEVENT_DATA", "")) / "baskets/journey_products.csv.gz"
+    return path if path.exists() else samples.GROCERIES
+
+
+def json_events(path: Path) -> list[bytes]:
+    batches = InputFile(path, Settings()).batches(lambda _: None)
+    return [msgspec.json.encode(event) for batch in batches for event in batch.unbundled().events]
+
+
+def cost_of(*arguments: object, environment: Mapping[str, str] | None = None) -> Cost:
+    """User and system time of one nextevent command, over all its threads."""
+    process = subprocess.Popen(
+        [*NEXTEVENT, *map(str, arguments)],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        env=os.environ | dict(environment or {}),
+    )
+    errors = process.stderr.read().decode()
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(errors)
+    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
