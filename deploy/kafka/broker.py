@@ -27,7 +27,7 @@ def missing_tools() -> str | None:
     """What to install before a broker can run, if anything."""
     if missing := [tool for tool in ("java", "mvn") if not shutil.which(tool)]:
         return (
-            f"A Kafka broker needs Java 17 or later and Maven, and there is no {' or '.join(missing)}"
+            f"Kafka needs Java 17 or later and Maven, and there is no {' or '.join(missing)}"
             " on the PATH. Install them, such as with `apt-get install default-jre-headless maven`."
         )
     return None

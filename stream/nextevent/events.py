@@ -104,7 +104,9 @@ class SubjectErased(_Incoming, tag=ERASED, frozen=True):
     kind = ERASED
 
 
-Incoming = ItemAdded | ItemRemoved | BasketClosed | BasketAbandoned | BasketRetracted | SubjectErased
+Incoming = (
+    ItemAdded | ItemRemoved | BasketClosed | BasketAbandoned | BasketRetracted | SubjectErased
+)
 
 
 class Event(Struct, frozen=True, omit_defaults=True, gc=False):

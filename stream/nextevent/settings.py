@@ -114,6 +114,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     replication: Annotated[
         Count | None, _about(Group.KAFKA, "Replicas of new topics. Default: one a broker, up to 3.")
     ] = None
+    compression: Annotated[
+        Literal["none", "lz4", "zstd", "snappy", "gzip"], _about(Group.KAFKA, "For what is sent.")
+    ] = "lz4"
     events_topic: Annotated[
         tuple[Topic, ...], _about(Group.KAFKA, "Input topics. Default: PREFIX.events.")
     ] = ()
@@ -124,6 +127,19 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     totals_topic: Annotated[Topic | None, _about(Group.KAFKA, "Default: PREFIX.totals.")] = None
     rejected_topic: Annotated[Topic | None, _about(Group.KAFKA, "Default: PREFIX.rejected.")] = None
 
+    commit_ms: Annotated[
+        Count, _about(Group.WORKER, "The least time between commits. More costs less CPU.")
+    ] = 20
+    keep_unowned: Annotated[
+        Duration, _about(Group.WORKER, "How long the store of a partition that has moved is kept.")
+    ] = "10m"
+    log_format: Annotated[
+        Literal["auto", "json", "text"],
+        _about(Group.WORKER, "auto is text on a terminal, else JSON."),
+    ] = "auto"
+    log_level: Annotated[
+        Literal["info", "warning", "error"], _about(Group.WORKER, "The least that is logged.")
+    ] = "info"
     session_timeout: Annotated[
         Duration, _about(Group.WORKER, "A worker silent this long loses its partitions.")
     ] = "10s"
@@ -132,7 +148,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     ] = "60s"
 
     host: Annotated[str, _about(Group.SERVER, "The address to listen on.")] = "127.0.0.1"
-    port: Annotated[Port, _about(Group.SERVER, "The port to listen on; 0 picks a free one.")] = 8066
+    port: Annotated[
+        Port | None, _about(Group.SERVER, "Default: 8066, or any free port if that is taken.")
+    ] = None
     no_auth: Annotated[
         bool, _about(Group.SERVER, "Listen beyond this machine without a token.")
     ] = False
@@ -172,7 +190,14 @@ def _describe(field: msgspec.structs.FieldInfo) -> Option:
     wanted.append("true or false" if bool in parts else "text")
     assert about.extra and about.description
     group = about.extra["group"]
-    return Option(field.name, field.type, field.default, group, about.description, " or ".join(wanted[:-1] or wanted))
+    return Option(
+        field.name,
+        field.type,
+        field.default,
+        group,
+        about.description,
+        " or ".join(wanted[:-1] or wanted),
+    )
 
 
 OPTIONS = {field.name: _describe(field) for field in msgspec.structs.fields(Settings)}

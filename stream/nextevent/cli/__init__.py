@@ -1,6 +1,7 @@
 """The `nextevent` command. A command imports what is heavy only when it runs."""
 
 import gc
+import logging
 import os
 import sys
 from importlib import import_module
@@ -57,6 +58,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Processing makes many objects and no cycles, so frequent collections find nothing.
     gc.set_threshold(200_000, 50, 100)
+    # Libraries would print their own account of a failure that gets one clear line here.
+    logging.getLogger().addHandler(logging.NullHandler())
     status = run(sys.argv[1:])
     gc.freeze()  # Spares the exit a last, slow collection.
     sys.exit(status)

@@ -62,7 +62,9 @@ def _replay(settings: Settings) -> tuple[Summary, list[str], list[Recommendation
 def _short_carts(
     events: Sequence[object], outputs: Outputs
 ) -> list[tuple[list[str], list[Recommendations]]]:
-    added = [event.item or "" for event in events if isinstance(event, Event) and event.type == ADDED]
+    added = [
+        event.item or "" for event in events if isinstance(event, Event) and event.type == ADDED
+    ]
     sizes = {record.basket: record.steps for record in outputs.accuracy}
     lists = outputs.recommendations
     return [

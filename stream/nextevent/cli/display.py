@@ -1,5 +1,6 @@
 """What commands show a person. Results go to stdout, and everything else to stderr."""
 
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -10,14 +11,21 @@ from rich.table import Table
 
 from nextevent.records import Accuracy, Because, Summary
 
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
 
 def console(*, stderr: bool = False) -> Console:
     # Without markup, an item called "[red]" stays text.
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
 
 
+def printable(text: str) -> str:
+    """Users' text with its control characters spelled out, so that it cannot drive a terminal."""
+    return _CONTROLS.sub(lambda found: repr(found[0])[1:-1], text)
+
+
 def tell(message: str) -> None:
-    print(message, file=sys.stderr)
+    print(printable(message), file=sys.stderr)
 
 
 def print_json(value: object) -> None:

@@ -33,7 +33,9 @@ def replay(
         runtime = resources.enter_context(Embedded(settings, state))
         out_files = None
         if out is not None:
-            out_files = OutFiles(out, runtime.store, [file.path for file in inputs], runtime.durable)
+            out_files = OutFiles(
+                out, runtime.store, [file.path for file in inputs], runtime.durable
+            )
             resources.enter_context(closing(out_files))
         rejected: list[Rejected] = []
         for file in inputs:

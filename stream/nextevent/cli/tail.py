@@ -1,1 +1,85 @@
-def tail() -> None: ...
+import sys
+from contextlib import aclosing
+from enum import StrEnum
+from typing import Annotated
+
+import msgspec
+import typer
+
+from nextevent.cli.display import in_words, printable
+from nextevent.cli.options import with_settings
+from nextevent.records import MAIN, BasketAccuracy, Recommendations, Rejected, Summary
+from nextevent.settings import Group, Settings
+
+
+class Output(StrEnum):
+    RECOMMENDATIONS = "recommendations"
+    ACCURACY = "accuracy"
+    TOTALS = "totals"
+    REJECTED = "rejected"
+
+
+@with_settings(Group.KAFKA)
+def tail(
+    settings: Settings,
+    output: Annotated[Output, typer.Argument(help="Which topic.")] = Output.RECOMMENDATIONS,
+    from_start: Annotated[
+        bool, typer.Option("--from-start/--from-now", help="Where to begin.")
+    ] = True,
+    follow: Annotated[bool, typer.Option(help="Wait for more, or stop at the end.")] = True,
+    subject: Annotated[str | None, typer.Option(help="Only this subject's records.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Stop after this many.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print each record as it is.")] = False,
+) -> None:
+    """Show what the workers have committed to an output topic."""
+    import asyncio
+
+    from nextevent.runtime.kafka.tail import read_topic
+    from nextevent.runtime.kafka.topics import Names
+
+    async def show(left: int) -> None:
+        topic = getattr(Names.of(settings), output)
+        reading = read_topic(settings, topic, from_start=from_start, follow=follow)
+        async with aclosing(reading):
+            async for records in reading:
+                wanted = [r for r in records if subject is None or r.key == subject.encode()]
+                values = [record.value for record in wanted if record.value][:left]
+                for value in values:
+                    print(value.decode(errors="replace") if as_json else _readable(output, value))
+                sys.stdout.flush()
+                if not (left := left - len(values)):
+                    return
+
+    asyncio.run(show(limit or sys.maxsize))
+
+
+def _readable(output: Output, value: bytes) -> str:
+    try:
+        return "\n".join(map(printable, _lines(output, value)))
+    except msgspec.DecodeError:
+        return printable(value.decode(errors="replace"))
+
+
+def _lines(output: Output, value: bytes) -> list[str]:
+    if output is Output.RECOMMENDATIONS:
+        record = msgspec.json.decode(value, type=Recommendations)
+        items = [f"  {e.score:.2f}  {e.item}: {in_words(e.because)}" for e in record.items]
+        heading = f"{record.subject}, basket {record.basket}, step {record.step}"
+        return [heading, *items] if items else [f"{heading}: nothing to recommend yet"]
+    if output is Output.ACCURACY:
+        basket = msgspec.json.decode(value, type=BasketAccuracy)
+        scores = basket.accuracy[MAIN]
+        return [
+            f"{basket.subject}, basket {basket.basket}: {basket.steps} steps, "
+            f"AvgCorrect {scores.avg_correct:.2f}, hit rate {scores.hit_rate:.2f}"
+        ]
+    if output is Output.TOTALS:
+        totals = msgspec.json.decode(value, type=Summary)
+        so_far = totals.accuracy[MAIN]
+        return [
+            f"partition {totals.partition}: {totals.events:,} events, "
+            f"{totals.rejected:,} rejected, "
+            f"AvgCorrect {so_far.avg_correct:.4f}, hit rate {so_far.hit_rate:.4f}"
+        ]
+    rejected = msgspec.json.decode(value, type=Rejected)
+    return [f"{rejected.origin}: {rejected.reason}: {rejected.detail}"]

@@ -37,7 +37,8 @@ _UNREADABLE: list[str] = []
 def read_rows(
     stream: BinaryIO, name: str, settings: Settings, tell: Callable[[str], None]
 ) -> Iterator[Batch]:
-    reader = csv.reader(chain.from_iterable(_blocks(stream)))
+    text = io.TextIOWrapper(stream, "utf-8-sig", errors="surrogateescape", newline="")
+    reader = csv.reader(chain.from_iterable(_blocks(text)))
     try:
         header = next(filter(any, reader), [])
     except csv.Error as error:
@@ -69,16 +70,17 @@ def read_rows(
         yield Batch(events, partial(_original, name, places))
 
 
-def _blocks(stream: BinaryIO) -> Iterator[io.StringIO]:
+def _blocks(text: io.TextIOWrapper) -> Iterator[io.StringIO]:
     """Whole lines, many at a time: asking a gzip stream for each line is slow."""
-    text = io.TextIOWrapper(stream, "utf-8-sig", errors="surrogateescape", newline="")
     while block := text.read(_BLOCK):
         yield io.StringIO(block + text.readline(), newline="")
 
 
 def _runs(reader: "Reader", columns: Columns, width: int) -> Iterator[tuple[int, Rows]]:
     """Rows that differ only by their item, with the line of the first. Others come alone."""
-    context_of = itemgetter(*(i for i in (columns.subject, columns.basket, columns.time) if i is not None))
+    context_of = itemgetter(
+        *(i for i in (columns.subject, columns.basket, columns.time) if i is not None)
+    )
     rows: Rows = []
     context, line = None, 0
     while True:
@@ -105,7 +107,7 @@ class _Table:
         self._check = EventDecoder(settings).check
 
     def events_of(self, rows: Rows) -> list[tuple[int, Rows, Event | Refusal]]:
-        """One bundle if the rows of a run are all sound, else an event for each that is not blank."""
+        """One bundle if the rows are all sound, else an event for each that is not blank."""
         event = self._bundle(rows) if rows else None
         if isinstance(event, Refusal) and len(rows) > 1:
             return [
@@ -120,7 +122,9 @@ class _Table:
         if first is _UNREADABLE:
             return Refusal("invalid-row", "A cell is too long. Look for an unclosed quote above.")
         if len(first) != self._width:
-            detail = f"The row has {len(first)} cells and the header {self._width}. Check its quotes."
+            detail = (
+                f"The row has {len(first)} cells and the header {self._width}. Check its quotes."
+            )
             return _unless_blank(rows, Refusal("invalid-row", detail))
         subject_at, basket_at, item_at, time_at = self._columns
         subject, basket = first[subject_at].strip(), first[basket_at].strip()

@@ -5,7 +5,7 @@ from itertools import chain, islice
 
 from msgspec import Struct
 
-from nextevent.rules.table import EMPTY, Table, extended, without
+from nextevent.rules.table import EMPTY, extended, without
 from nextevent.rules.vocabulary import Vocabulary
 
 # A segment takes baskets until it holds this many items.
@@ -32,7 +32,7 @@ class History:
         self.segment_of = {b.id: number for number, held in self.segments.items() for b in held}
         self.items = sum(len(basket.items) for basket in self)
         self.changed: set[int] = set()
-        self._count_last_segment()
+        self._last_items = self._count_last_segment()
         self.table = EMPTY
         if segments:
             numbers = vocabulary.numbers([item for basket in self for item in basket.items])
@@ -74,10 +74,10 @@ class History:
             del self.segments[number]
         self.changed.add(number)
         self.items -= len(basket.items)
-        self._count_last_segment()
+        self._last_items = self._count_last_segment()
         self.table = without(self.table, index, vocabulary)
         return basket
 
-    def _count_last_segment(self) -> None:
+    def _count_last_segment(self) -> int:
         last = next(reversed(self.segments.values()), [])
-        self._last_items = sum(len(basket.items) for basket in last)
+        return sum(len(basket.items) for basket in last)

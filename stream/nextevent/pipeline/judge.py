@@ -36,7 +36,9 @@ class Judge:
                 card.mark([card.rank_of(ranker.vocabulary.names[basket[before]])])
                 first += 1
             board = cart.boards.get(name) or cart.boards.setdefault(name, Board())
-            card.mark(ranker.rank(board, table, model, basket, first, run if name == MAIN else None))
+            card.mark(
+                ranker.rank(board, table, model, basket, first, run if name == MAIN else None)
+            )
             card.standing = ranker.last_list(model.top)
 
     def deliver(self, emitted: Emitted) -> None:

@@ -49,7 +49,7 @@ class SubjectStage:
         self._vocabulary = ranker.vocabulary
         self._subjects = subjects
         self._totals = totals
-        self._emitted = Emitted()
+        self._closed: list[BasketAccuracy] = []
         self._run: _Run | None = None
         self._handlers: dict[str, Callable[[Subject, Event], Refusals]] = {
             events.ADDED: self._add,
@@ -61,7 +61,6 @@ class SubjectStage:
 
     def process(self, batch: Batch, span: range, emitted: Emitted) -> None:
         """Apply the batch's events at these indexes, appending to `emitted`."""
-        self._emitted = emitted
         self._totals.events += len(span)
         some = batch.events[span.start : span.stop]
         self._vocabulary.admit(_items_added(some))
@@ -72,6 +71,8 @@ class SubjectStage:
                 emitted.rejected.append(Rejected.of(refusal, batch.original(index)))
         self._end_run()
         self.judge.deliver(emitted)
+        emitted.accuracy += self._closed
+        self._closed = []
 
     def is_forgotten(self, last_time: int | None, time: int) -> bool:
         limit = self._forget_after
@@ -126,7 +127,9 @@ class SubjectStage:
         if self._add_steps(subject, cart, items, quantity):
             refusals = []
         else:
-            refusals = [self._basket_full() for i in items if not self._put(subject, cart, i, quantity)]
+            refusals = [
+                self._basket_full() for i in items if not self._put(subject, cart, i, quantity)
+            ]
         if len(refusals) < len(items):
             subject.touch(cart, event.time)
         return refusals
@@ -201,7 +204,7 @@ class SubjectStage:
         self._totals.count(cart.cards.items())
         scores = {model: card.scores() for model, card in cart.cards.items()}
         record = BasketAccuracy(cart.token, subject.id, cart.id, cart.cards[MAIN].steps, scores)
-        self._emitted.accuracy.append(record)
+        self._closed.append(record)
 
     def _learn(self, subject: Subject, basket: ClosedBasket) -> None:
         if not basket.items:

@@ -38,7 +38,7 @@ class Ranker:
     def rank(
         self, board: Board, table: Table, model: Model, basket: Ints, first: int, run: Run | None
     ) -> list[int]:
-        """Rank the lists for `basket[:n]`, from n = `first` up, and publish the last of them as `run`.
+        """Rank the lists for `basket[:n]`, from n = `first` up, publishing the last as `run`.
 
         Returns where each list held the item that came next: from 1, or 0 if nowhere.
         """

@@ -91,7 +91,10 @@ def _offer_rules_of(
         link = table.purchases[link].previous
     for row in contenders[size:counted]:
         candidate = board[row]
-        if _offer(candidate, model, left.item, candidate.pending, left.count) and not candidate.contending:
+        if (
+            _offer(candidate, model, left.item, candidate.pending, left.count)
+            and not candidate.contending
+        ):
             contenders[size] = row
             size += 1
         candidate.pending = 0

@@ -32,7 +32,7 @@ class Embedded:
                 state = Path(tempfile.mkdtemp(prefix="nextevent-"))
                 resources.callback(shutil.rmtree, state, ignore_errors=True)
             else:
-                resources.callback(StateFolder(state, "embedded").release)
+                resources.callback(StateFolder(state, "embedded").close)
             self.store = Store(state / DATABASE, self._engine.store_memory, durable=self.durable)
             resources.callback(self.store.close)
             self._load()

@@ -6,9 +6,13 @@ from itertools import islice
 
 from nextevent.events import Batch, Event
 from nextevent.pipeline.accuracy import Totals
+from nextevent.pipeline.history import ClosedBasket, History
+from nextevent.pipeline.judge import Judge
 from nextevent.pipeline.stage import SubjectStage
+from nextevent.pipeline.subject import Subject
 from nextevent.records import Emitted, Recommendation
 from nextevent.rules.ranker import Ranker
+from nextevent.rules.vocabulary import Vocabulary
 from nextevent.settings import Settings
 from nextevent.state import codec
 from nextevent.state.cache import SubjectCache
@@ -29,6 +33,12 @@ class Engine:
         self.ranker = Ranker()
         self.store_memory = StoreMemory(int(settings.cache_mb * MB * _STORE_SHARE))
         self.subject_memory = int(settings.cache_mb * MB * (1 - _STORE_SHARE))
+
+    def warm_up(self) -> None:
+        """Load or compile the kernels now, so that the first event does not wait for them."""
+        judge, history = Judge(self.settings, Ranker()), History({}, vocabulary := Vocabulary())
+        history.learn(ClosedBasket("", ("",)), vocabulary)
+        judge.recommend(Subject("", History({}, vocabulary), 1), (), None, ())
 
 
 class Shard:

@@ -133,7 +133,9 @@ def read_subject(
     return subject
 
 
-def write_changes(subject: Subject, key: bytes, stored_carts: list[int], writes: Writes) -> list[int]:
+def write_changes(
+    subject: Subject, key: bytes, stored_carts: list[int], writes: Writes
+) -> list[int]:
     """Add the subject's changed parts to `writes`. Returns the carts that are stored after that."""
     for number in stored_carts:
         if number in subject.changed_carts:

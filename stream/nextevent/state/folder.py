@@ -23,7 +23,7 @@ class _Marker(msgspec.Struct):
 
 
 class StateFolder:
-    """Holds the folder's lock until `release`, or until the process ends however it ends."""
+    """Holds the folder's lock until `close`, or until the process ends however it ends."""
 
     def __init__(self, path: Path, runtime: Runtime) -> None:
         self.path = path
@@ -41,7 +41,7 @@ class StateFolder:
                 f"{path}: {error.strerror}. Give --state a folder that can be written."
             ) from None
 
-    def release(self) -> None:
+    def close(self) -> None:
         self._lock.close()
 
     def _take_lock(self) -> None:

@@ -29,7 +29,7 @@ class Store:
         self.path = path
         self._options = _options(memory)
         self._write_options = rocksdict.WriteOptions()
-        self._write_options.disable_wal = not durable
+        self._write_options.disable_wal = not durable  # type: ignore[method-assign, assignment]
         self._open()
 
     def get(self, key: bytes) -> bytes | None:
@@ -83,7 +83,10 @@ class Store:
 
     def _open(self) -> None:
         with self._explaining():
-            self._db = rocksdict.Rdict(str(self.path), self._options, column_families={"default": self._options})
+            self.path.mkdir(parents=True, exist_ok=True)
+            self._db = rocksdict.Rdict(
+                str(self.path), self._options, column_families={"default": self._options}
+            )
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:

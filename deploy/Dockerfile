@@ -1,0 +1,20 @@
+# Build from the repository's root: docker build -f deploy/Dockerfile -t nextevent .
+FROM python:3.11-slim AS build
+WORKDIR /src
+COPY pyproject.toml constraints.txt README.md ./
+COPY stream stream
+RUN python -m venv /opt/nextevent \
+    && /opt/nextevent/bin/pip install --no-cache-dir --constraint constraints.txt .
+
+FROM python:3.11-slim
+COPY --from=build /opt/nextevent /opt/nextevent
+RUN useradd --uid 10001 --no-create-home nextevent \
+    && install -d -o nextevent -m 700 /state \
+    && ln -s /opt/nextevent/lib/python3.11/site-packages/nextevent/samples /samples
+# Kernels are compiled for the CPU that runs them, so they are cached there and not in the image.
+ENV PATH=/opt/nextevent/bin:$PATH NUMBA_CACHE_DIR=/tmp/kernels PYTHONUNBUFFERED=1
+USER 10001
+VOLUME /state
+EXPOSE 8066
+ENTRYPOINT ["nextevent"]
+CMD ["worker", "--state", "/state"]

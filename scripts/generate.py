@@ -1,0 +1,63 @@
+"""Write the files that are derived from the types. Run it with `make generate`."""
+
+import json
+from itertools import groupby
+from pathlib import Path
+
+import msgspec
+
+from nextevent.events import Incoming
+from nextevent.records import BasketAccuracy, Recommendations, Rejected, Summary
+from nextevent.settings import OPTIONS, Group, Option
+
+ROOT = Path(__file__).parents[1]
+SCHEMAS = {
+    "event": Incoming,
+    "recommendations": Recommendations,
+    "accuracy": BasketAccuracy,
+    "totals": Summary,
+    "rejected": Rejected,
+}
+SETTINGS_INTRO = """# Settings
+
+Each setting is a flag (`--max-history 500`), an environment variable (`NEXTEVENT_MAX_HISTORY=500`),
+a top-level key of the TOML file given to `--config` (`max_history = 500`), and a keyword of
+`Predictor`. Flags win, then the environment, then the file. `Predictor` reads only its keywords.
+A duration is a whole number and a unit: `30s`, `15m`, `12h`, `14d`. For a list, repeat the flag or
+separate the values with commas in a variable.
+
+`make generate` writes this page from `settings.py`.
+"""
+
+
+def schema(name: str, described: object) -> str:
+    heading = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": f"nextevent {name}",
+    }
+    return json.dumps(heading | msgspec.json.schema(described), indent=2) + "\n"
+
+
+def settings_row(option: Option) -> str:
+    choices = f" {option.wanted.capitalize()}." if option.wanted.startswith("one of") else ""
+    default = "" if option.default in (None, ()) else f"`{str(option.default).lower()}`"
+    return f"| `{option.name}` | {default} | {option.description}{choices} |\n"
+
+
+def settings_page() -> str:
+    page = SETTINGS_INTRO
+    options = sorted(OPTIONS.values(), key=lambda option: list(Group).index(option.group))
+    for group, members in groupby(options, lambda option: option.group):
+        page += f"\n## {group}\n\n| setting | default | meaning |\n|---|---|---|\n"
+        page += "".join(map(settings_row, members))
+    return page
+
+
+def generated() -> dict[Path, str]:
+    files = {ROOT / f"schemas/{name}.json": schema(name, each) for name, each in SCHEMAS.items()}
+    return files | {ROOT / "docs/settings.md": settings_page()}
+
+
+if __name__ == "__main__":
+    for path, content in generated().items():
+        path.write_text(content, encoding="utf-8")

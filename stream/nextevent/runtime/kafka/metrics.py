@@ -1,0 +1,103 @@
+"""Every Prometheus metric. No label holds a subject or an item."""
+
+import time
+from collections.abc import Iterable, Iterator
+from typing import get_args
+
+import numpy as np
+from prometheus_client import Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+
+from nextevent.events import Reason
+from nextevent.pipeline.accuracy import Tally, Totals
+from nextevent.records import MAIN
+from nextevent.runtime.kafka.internals import Record
+
+_LATENCY_MS = np.array([5, 10, 25, 50, 75, 100, 250, 500, 1000, 5000, 30_000, 300_000])
+_BY_REASON = {
+    "rejected": "Records sent to the rejected topic.",
+    "ignored": "Events that changed nothing.",
+    "dropped": "Baskets and subjects removed.",
+}
+_SUMS = {
+    "scored_baskets": ("baskets", "Closed baskets with at least one step."),
+    "correct_shares": ("correct_shares", "The sum of those baskets' AvgCorrect."),
+    "steps": ("steps", "Steps in those baskets."),
+    "hits": ("hits", "Steps whose item was in the list."),
+}
+_RATES = {"avg_correct": "AvgCorrect", "hit_rate": "The hit rate", "mrr": "Mean reciprocal rank"}
+
+
+class Metrics:
+    """A Prometheus collector. Counters are read from committed state, so they are exact."""
+
+    def __init__(self) -> None:
+        self.totals: dict[int, Totals] = {}
+        self.lag: dict[int, int] = {}
+        self.failures = 0
+        self._latency_counts = np.zeros(len(_LATENCY_MS) + 1, np.int64)
+        self._latency_sum = 0.0
+
+    def committed(self, partition: int, totals: Totals, fetched: Iterable[list[Record]]) -> None:
+        self.totals[partition] = totals
+        produced = np.array([record.timestamp for records in fetched for record in records])
+        waits = np.maximum(0, time.time() * 1000 - produced)
+        buckets = np.searchsorted(_LATENCY_MS, waits)
+        self._latency_counts += np.bincount(buckets, minlength=len(self._latency_counts))
+        self._latency_sum += float(waits.sum()) / 1000
+
+    def forget_partitions(self) -> None:
+        self.totals.clear()
+        self.lag.clear()
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._of_partitions()
+        yield from self._of_models()
+        failures = "Batches dropped after a failure, to be processed again."
+        yield CounterMetricFamily("nextevent_failed_batches", failures, self.failures)
+        bounds = [*map(str, _LATENCY_MS / 1000), "+Inf"]
+        yield HistogramMetricFamily(
+            "nextevent_latency_seconds",
+            "From a record's Kafka timestamp to the commit of its outputs.",
+            list(zip(bounds, self._latency_counts.cumsum().tolist(), strict=True)),
+            self._latency_sum,
+        )
+
+    def _of_partitions(self) -> Iterator[Metric]:
+        labels = ["partition"]
+        events = CounterMetricFamily("nextevent_events", "Events accepted.", labels=labels)
+        baskets = CounterMetricFamily("nextevent_baskets", "Baskets learned.", labels=labels)
+        subjects = GaugeMetricFamily("nextevent_subjects", "Subjects stored.", labels=labels)
+        lag = GaugeMetricFamily("nextevent_lag_records", "Records yet to be read.", labels=labels)
+        for number, totals in self.totals.items():
+            events.add_metric([str(number)], totals.events)
+            baskets.add_metric([str(number)], totals.baskets)
+            subjects.add_metric([str(number)], totals.subjects)
+            lag.add_metric([str(number)], self.lag.get(number, 0))
+        yield from (events, baskets, subjects, lag)
+        for name, meaning in _BY_REASON.items():
+            family = CounterMetricFamily(f"nextevent_{name}", meaning, labels=[*labels, "reason"])
+            # A series that starts at zero lets `rate` see its first increase.
+            zeros = dict.fromkeys(get_args(Reason) if name == "rejected" else (), 0)
+            for number, totals in self.totals.items():
+                for reason, count in (zeros | getattr(totals, name)).items():
+                    family.add_metric([str(number), reason], count)
+            yield family
+
+    def _of_models(self) -> Iterator[Metric]:
+        labels = ["partition", "model"]
+        tallies = [
+            ([str(number), model], tally)
+            for number, totals in self.totals.items()
+            for model, tally in ({MAIN: Tally()} | totals.tallies).items()
+        ]
+        for name, (field, meaning) in _SUMS.items():
+            sums = CounterMetricFamily(f"nextevent_{name}", meaning, labels=labels)
+            for values, tally in tallies:
+                sums.add_metric(values, getattr(tally, field))
+            yield sums
+        for name, meaning in _RATES.items():
+            rates = GaugeMetricFamily(f"nextevent_{name}", f"{meaning}, so far.", labels=labels)
+            for values, tally in tallies:
+                rates.add_metric(values, getattr(tally.accuracy(), name))
+            yield rates

@@ -1,0 +1,162 @@
+"""One partition, for as long as this worker owns it: its producer, its store and its shard."""
+
+import asyncio
+import copy
+import logging
+import shutil
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from itertools import chain, repeat, starmap
+from pathlib import Path
+
+import msgspec
+from aiokafka import TopicPartition
+
+from nextevent.errors import CorruptStateError
+from nextevent.events import EventDecoder
+from nextevent.pipeline.accuracy import Totals
+from nextevent.records import Emitted
+from nextevent.runtime.kafka import changelog, internals
+from nextevent.runtime.kafka.changelog import CHECKPOINT, CHECKPOINT_KEY
+from nextevent.runtime.kafka.intake import take_in
+from nextevent.runtime.kafka.internals import Message, Record
+from nextevent.runtime.kafka.outbox import Parcel, new_producer, send_all
+from nextevent.runtime.kafka.topics import Layout
+from nextevent.runtime.shard import Engine, Shard
+from nextevent.settings import milliseconds
+from nextevent.state import codec
+from nextevent.state.codec import Writes
+from nextevent.state.purge import Purger
+from nextevent.state.store import Store
+
+log = logging.getLogger(__name__)
+_json = msgspec.json.Encoder().encode
+
+
+def transactional_id(prefix: str, number: int) -> str:
+    """The same for every owner of the partition, so that a new one fences the last."""
+    return f"{prefix}.partition-{number}"
+
+
+class Partition:
+    """After any failure, release it and acquire a new one: its memory may be ahead of Kafka."""
+
+    def __init__(self, number: int, engine: Engine, layout: Layout, folder: Path) -> None:
+        self.number = number
+        self.inputs = [TopicPartition(topic, number) for topic in layout.names.inputs]
+        self.progress_at = 0.0
+        self.totals = Totals()
+        """As of the last commit."""
+        self.is_damaged = False
+        self._engine, self._layout, self._folder = engine, layout, folder
+        self._decoder = EventDecoder(engine.settings)
+        self._timeout = milliseconds(engine.settings.session_timeout) / 1000
+        self._producer = new_producer(
+            engine.settings,
+            transactional_id=transactional_id(engine.settings.prefix, number),
+            transaction_timeout_ms=int(3000 * self._timeout),
+        )
+        self._store: Store | None = None
+        self._purging: asyncio.Future[None] | None = None
+
+    async def acquire(self) -> None:
+        # Start the producer before restoring: that fences the last owner, so the changelog stops.
+        await self._producer.start()
+        try:
+            await self._restore()
+        except CorruptStateError:
+            log.warning("the local store is damaged; rebuilding", extra={"partition": self.number})
+            self._close_store()
+            shutil.rmtree(self._folder)
+            await self._restore()
+
+    @property
+    def positions(self) -> dict[TopicPartition, int]:
+        return {p: self._checkpoint.positions.get(p.topic, 0) for p in self.inputs}
+
+    async def process(self, fetched: Mapping[str, list[Record]]) -> None:
+        """Handle some records exactly once. This is the only place that commits."""
+        # 1. Compute the outputs and the writes, in memory.
+        batch, forwards = take_in(fetched, self.number, self._layout, self._decoder)
+        emitted = self.shard.process(batch)
+        for topic, records in fetched.items():
+            self._checkpoint.positions[topic] = records[-1].offset + 1
+        writes = self.shard.take_writes() | {CHECKPOINT_KEY: CHECKPOINT.encode(self._checkpoint)}
+        # 2. Send outputs, changelog and positions in one transaction.
+        changes = Parcel(self._layout.names.changelog, self.number, list(writes.items()))
+        async with asyncio.timeout(self._timeout):
+            offset = await self._send([changes, *forwards, *self._outputs(emitted)])
+            # 3. Commit. From here on the batch has happened, whatever becomes of this process.
+            await self._commit()
+        # 4. Bring the local copy up to date, in one write.
+        self._apply(writes | changelog.synced(self._checkpoint, offset))
+
+    def purge_if_due(self) -> None:
+        """Runs in a thread, while processing goes on."""
+        if self._purging and self._purging.done():
+            self._purging.result()
+            self._purging = None
+        if not self._purging and self._purger.is_due:
+            purge = asyncio.to_thread(self._purger.purge, self._purger.erasures)
+            self._purging = asyncio.ensure_future(purge)
+
+    async def finish_purging(self) -> None:
+        if self._purging:
+            await self._purging
+        if self._purger.is_needed:
+            await asyncio.to_thread(self._purger.purge, self._purger.erasures)
+
+    async def release(self) -> None:
+        await internals.discard(self._producer)
+        if self._purging:
+            await asyncio.wait([self._purging])
+        self._close_store()
+        if self.is_damaged:
+            shutil.rmtree(self._folder)
+
+    async def _restore(self) -> None:
+        store = self._store = Store(self._folder, self._engine.store_memory)
+        self._checkpoint = await changelog.catch_up(
+            self._engine.settings, self._layout, self.number, store, self.note_progress
+        )
+        self.shard = Shard(self._engine, store)
+        self._purger = Purger(store, self.shard.totals)
+        self.totals = copy.deepcopy(self.shard.totals)
+
+    def note_progress(self) -> None:
+        self.progress_at = time.monotonic()
+
+    async def _send(self, parcels: list[Parcel]) -> int:
+        await self._producer.begin_transaction()
+        return (await send_all(self._producer, parcels))[0]
+
+    async def _commit(self) -> None:
+        await self._producer.commit_transaction()
+
+    def _apply(self, writes: Writes) -> None:
+        assert self._store
+        self._store.write(writes)
+        self.totals = codec.TOTALS.decode(writes[codec.TOTALS_KEY])
+        self.note_progress()
+
+    def _outputs(self, emitted: Emitted) -> list[Parcel]:
+        keys = chain.from_iterable(starmap(repeat, ((s.encode(), n) for s, n in emitted.subjects)))
+        lines = chain.from_iterable(block[:-1].split(b"\n") for block in emitted.lines if block)
+        names, summary = self._layout.names, self.shard.totals.summary(self.number)
+        messages: dict[str, list[Message]] = {
+            names.recommendations: list(zip(keys, lines, strict=True)),
+            names.accuracy: [(each.subject.encode(), _json(each)) for each in emitted.accuracy],
+            names.rejected: [(each.origin.encode(), _json(each)) for each in emitted.rejected],
+            names.totals: [(str(self.number).encode(), _json(summary))],
+        }
+        counts = self._layout.partitions_of
+        return [
+            Parcel(topic, self.number % counts[topic], held) for topic, held in messages.items()
+        ]
+
+    def _close_store(self) -> None:
+        store, self._store = self._store, None
+        if store:
+            with suppress(CorruptStateError):
+                store.close()

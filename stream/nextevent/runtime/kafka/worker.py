@@ -1,0 +1,216 @@
+"""The worker: rounds of fetch, process and commit over the partitions that the group assigns."""
+
+import asyncio
+import logging
+import shutil
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from aiokafka import TopicPartition, errors
+
+from nextevent.errors import BrokerError, CorruptStateError
+from nextevent.runtime.kafka.group import Fetch, Group
+from nextevent.runtime.kafka.internals import Record
+from nextevent.runtime.kafka.metrics import Metrics
+from nextevent.runtime.kafka.partition import Partition
+from nextevent.runtime.kafka.topics import Layout
+from nextevent.runtime.shard import Engine
+from nextevent.settings import Settings, milliseconds
+
+log = logging.getLogger(__name__)
+
+_FETCH_SECONDS = 0.1
+_LIST_ITEMS_PER_ROUND = 8192 * 5
+_CHORE_SECONDS = 1.0
+_GROUP = -1
+# Rejoining cannot cure these.
+_REFUSALS = (
+    errors.MessageSizeTooLargeError,
+    errors.RecordListTooLargeError,
+    errors.TopicAuthorizationFailedError,
+    errors.GroupAuthorizationFailedError,
+    errors.TransactionalIdAuthorizationFailed,
+    errors.InconsistentGroupProtocolError,
+    errors.InvalidSessionTimeoutError,
+)
+
+
+class Worker:
+    """`run` returns after `stop`, and raises on a bug or a failed write, before committing more."""
+
+    def __init__(self, settings: Settings, layout: Layout, state: Path) -> None:
+        self.metrics = Metrics()
+        self._settings, self._layout = settings, layout
+        self._folder = state / settings.prefix
+        self._engine = Engine(settings)
+        self._engine.warm_up()
+        self._group = Group(settings, self._on_assigned, self._on_revoked)
+        self._acquiring: dict[Partition, asyncio.Task[None]] = {}
+        self._active: dict[int, Partition] = {}
+        self._assigned: set[int] | None = None
+        self._owned_at: dict[int, float] = {}
+        self._progress_at = {_GROUP: time.monotonic()}
+        self._positions: dict[TopicPartition, int] = {}
+        self._in_group = self._stopping = False
+        # Held for a round, so that partitions are never taken away in the middle of a commit.
+        self._turn = asyncio.Lock()
+
+    def stop(self) -> None:
+        self._stopping = True
+
+    def trouble(self) -> str | None:
+        """Why this worker is unhealthy, if it is."""
+        progress = self._progress_at | {
+            p.number: max(p.progress_at, self._progress_at.get(p.number, 0))
+            for p in self._acquiring
+        }
+        number = min(progress, key=progress.__getitem__)
+        idle = time.monotonic() - progress[number]
+        if idle * 1000 < milliseconds(self._settings.stall_timeout):
+            return None
+        what = "No contact with the group" if number == _GROUP else f"Partition {number} is stuck"
+        return f"{what} for {idle:.0f} s."
+
+    def unreadiness(self) -> str | None:
+        """Why this worker is not serving all of its partitions, if it is not."""
+        if self._stopping or self._assigned is None or not self._in_group:
+            return "Stopping." if self._stopping else "Joining the group."
+        waiting = self._assigned - self._active.keys()
+        return f"Restoring partitions {sorted(waiting)}." if waiting else None
+
+    async def run(self) -> None:
+        await self._group.join(self._layout.names.inputs)
+        chores = asyncio.create_task(self._do_chores())
+        try:
+            while not self._stopping:
+                started = time.monotonic()
+                await self._round()
+                if chores.done():
+                    chores.result()
+                await asyncio.sleep(started + self._settings.commit_ms / 1000 - time.monotonic())
+            await self._commit_offsets()
+            for partition in self._active.values():
+                await partition.finish_purging()
+        except _REFUSALS as error:
+            raise BrokerError(
+                f"The broker refused this worker ({type(error).__name__}). "
+                "docs/operations.md lists the permissions and limits that it needs."
+            ) from None
+        finally:
+            chores.cancel()
+            self._stopping = True
+            await self._on_revoked()
+            await self._group.leave()
+
+    async def _round(self) -> None:
+        async with self._turn:
+            await self._activate_restored()
+        # Only this task resumes partitions, so what is fetched follows on from their positions.
+        partitions = list(self._active.values())
+        most = max(1, _LIST_ITEMS_PER_ROUND // self._settings.top)
+        inputs = [each for partition in partitions for each in partition.inputs]
+        fetch = await self._group.fetch(inputs, _FETCH_SECONDS, most)
+        self._in_group = fetch.in_group
+        if fetch.in_group:
+            self._progress_at[_GROUP] = time.monotonic()
+        async with self._turn:
+            still_ours = [p for p in partitions if self._active.get(p.number) is p]
+            work = (self._advance(partition, fetch) for partition in still_ours)
+            # Let every commit end before raising the first failure.
+            for outcome in await asyncio.gather(*work, return_exceptions=True):
+                if outcome is not None:
+                    raise outcome
+
+    async def _advance(self, partition: Partition, fetch: Fetch) -> None:
+        fetched: dict[str, list[Record]] = {
+            each.topic: fetch.records[each] for each in partition.inputs if each in fetch.records
+        }
+        try:
+            if fetched:
+                await partition.process(fetched)
+                self.metrics.committed(partition.number, partition.totals, fetched.values())
+            partition.purge_if_due()
+        except (errors.KafkaError, TimeoutError, CorruptStateError) as error:
+            del self._active[partition.number]
+            await self._give_up(partition, error)
+            return
+        progress = {p: fetch.progress[p] for p in partition.inputs if p in fetch.progress}
+        self._positions |= {each: position for each, (position, _) in progress.items()}
+        lag = sum(max(0, end - position) for position, end in progress.values())
+        self.metrics.lag[partition.number] = lag
+        if fetched or (progress and not lag):
+            self._progress_at[partition.number] = time.monotonic()
+
+    async def _activate_restored(self) -> None:
+        for partition, task in list(self._acquiring.items()):
+            if task.done():
+                del self._acquiring[partition]
+                try:
+                    task.result()
+                    await self._group.resume(partition.positions)
+                except (errors.KafkaError, TimeoutError) as error:
+                    await self._give_up(partition, error)
+                    continue
+                self._active[partition.number] = partition
+                self._progress_at[partition.number] = max(
+                    partition.progress_at, self._progress_at[partition.number]
+                )
+                partition.shard.cache.budget //= len(self._assigned or [0])
+                self.metrics.totals[partition.number] = partition.totals
+
+    async def _give_up(self, partition: Partition, error: Exception) -> None:
+        """Only the group can say whether the partition is still ours: a new producer must wait."""
+        partition.is_damaged = isinstance(error, CorruptStateError)
+        await partition.release()
+        if isinstance(cause := error.__cause__ or error, _REFUSALS):
+            raise cause
+        facts = {"partition": partition.number, "cause": type(cause).__name__}
+        log.warning("dropped a batch; rejoining the group", extra=facts)
+        self.metrics.failures += 1
+        self._group.rejoin()
+
+    async def _on_assigned(self, numbers: set[int]) -> None:
+        log.info("assigned", extra={"partitions": sorted(numbers)})
+        now = time.monotonic()
+        async with self._turn:
+            self._assigned = numbers
+            self._progress_at = {n: self._progress_at.get(n, now) for n in (_GROUP, *numbers)}
+            for number in sorted(numbers) if not self._stopping else ():
+                partition = Partition(number, self._engine, self._layout, self._folder_of(number))
+                self._acquiring[partition] = asyncio.create_task(partition.acquire())
+
+    async def _on_revoked(self) -> None:
+        async with self._turn:
+            partitions = [*self._acquiring, *self._active.values()]
+            for task in self._acquiring.values():
+                task.cancel()
+            await asyncio.gather(*self._acquiring.values(), return_exceptions=True)
+            self._acquiring, self._active, self._assigned, self._positions = {}, {}, None, {}
+            self.metrics.forget_partitions()
+            await asyncio.gather(*(partition.release() for partition in partitions))
+
+    async def _do_chores(self) -> None:
+        while True:
+            await asyncio.sleep(_CHORE_SECONDS)
+            self._delete_unowned_stores()
+            await self._commit_offsets()
+
+    async def _commit_offsets(self) -> None:
+        """For the usual lag tools only. Workers go by the positions in the changelog."""
+        if self._positions:
+            with suppress(errors.KafkaError, TimeoutError):
+                await asyncio.wait_for(self._group.commit(self._positions), 2 * _CHORE_SECONDS)
+
+    def _delete_unowned_stores(self) -> None:
+        """A copy helps if its partition soon returns, but later erasures do not reach it."""
+        now = time.monotonic()
+        for number in range(self._layout.partitions):
+            if self._assigned is None or number in self._assigned:
+                self._owned_at[number] = now
+            idle = now - self._owned_at.setdefault(number, now)
+            if idle * 1000 > milliseconds(self._settings.keep_unowned):
+                shutil.rmtree(self._folder_of(number), ignore_errors=True)
+
+    def _folder_of(self, number: int) -> Path:
+        return self._folder / f"partition-{number}"

@@ -1,0 +1,33 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.commands import Nextevent
+from tests.support.needs import need
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+DATA = os.environ.get("NEXTEVENT_DATA")
+for name in [name for name in os.environ if name.startswith("NEXTEVENT_")]:
+    del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public data sets that docs/development.md describes."""
+    need(DATA and Path(DATA, "baskets").is_dir(), "Set NEXTEVENT_DATA to the public data sets.")
+    return Path(DATA).resolve()
+
+
+@pytest.fixture
+def nextevent(capfd):
+    return Nextevent(capfd)

@@ -1,0 +1,158 @@
+"""Real worker processes on a real broker, watched through librdkafka, which they do not use."""
+
+import json
+import signal
+import subprocess
+import urllib.error
+import urllib.request
+import uuid
+from collections import defaultdict
+
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
+
+from deploy.kafka.broker import free_port
+from tests.support.commands import NEXTEVENT, eventually
+
+
+class WorkerProcess:
+    def __init__(self, command, state, environment=None):
+        self.state, self.port = state, free_port()
+        self.log = state.with_suffix(".log")
+        arguments = [*command, "--state", state, "--port", self.port]
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(list(map(str, arguments)), stderr=log, env=environment)
+
+    def get(self, path):
+        """The status and the body. The status is 0 if nothing answers."""
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        try:
+            with direct.open(f"http://127.0.0.1:{self.port}{path}", timeout=5) as response:
+                return response.status, response.read().decode()
+        except urllib.error.HTTPError as error:
+            return error.code, error.read().decode()
+        except OSError:
+            return 0, ""
+
+    def is_ready(self):
+        assert self.process.poll() is None, self.log.read_text()
+        return self.get("/readyz")[0] == 200
+
+    def metric(self, name):
+        """The values of a metric, by their labels."""
+        samples = [line.rpartition(" ") for line in self.get("/metrics")[1].splitlines()]
+        return {
+            series[len(name) :]: float(value)
+            for series, _, value in samples
+            if series.partition("{")[0] == name
+        }
+
+    def partitions(self):
+        return {int(labels.split('"')[1]) for labels in self.metric("nextevent_events_total")}
+
+    def logged(self, message):
+        lines = [json.loads(each) for each in self.log.read_text().splitlines() if each[:1] == "{"]
+        return [line for line in lines if line["message"].startswith(message)]
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        return self.process.wait(60)
+
+
+class Cluster:
+    """One pipeline, under a prefix of its own."""
+
+    def __init__(self, broker, folder, partitions=4):
+        self.broker, self.folder, self.partitions = broker, folder, partitions
+        self.prefix = f"test-{uuid.uuid4().hex[:8]}"
+        self.flags = [
+            "--broker",
+            broker.address,
+            "--prefix",
+            self.prefix,
+            "--partitions",
+            partitions,
+        ]
+        self.workers = []
+        self._client = {"bootstrap.servers": broker.address, "log_level": 0}
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for worker in self.workers:
+            worker.stop(signal.SIGKILL)
+
+    def start(self, name, *flags, program=NEXTEVENT, environment=None):
+        command = [*program, "worker", *self.flags, *flags]
+        self.workers.append(WorkerProcess(command, self.folder / name, environment))
+        return self.workers[-1]
+
+    def start_ready(self, names, *flags):
+        """Start workers, and wait until they share all the partitions."""
+        started = [self.start(name, *flags) for name in names]
+        eventually(
+            lambda: (
+                all(worker.is_ready() and worker.partitions() for worker in started)
+                and sum(len(worker.partitions()) for worker in started) == self.partitions
+            )
+        )
+        return started
+
+    def producer(self, **options):
+        chosen = {"partitioner": "murmur2", "enable.idempotence": True, "message.max.bytes": 10**7}
+        return Producer(self._client | chosen | options)
+
+    def send(self, events, topic="events", keyed=True, **options):
+        """Send dictionaries as JSON, and anything else as it is."""
+        producer, failures = self.producer(**options), []
+        for event in events:
+            is_event = isinstance(event, dict)
+            producer.produce(
+                f"{self.prefix}.{topic}",
+                json.dumps(event) if is_event else event,
+                key=event["subject"] if is_event and keyed else None,
+                on_delivery=lambda error, _: error and failures.append(error),
+            )
+        assert (producer.flush(120), failures) == (0, [])
+
+    def read(self, topic, isolation="read_committed"):
+        """Every record that the topic holds now."""
+        name, options = f"{self.prefix}.{topic}", {"isolation.level": isolation}
+        options |= {"group.id": "unused", "enable.auto.commit": False, "enable.partition.eof": True}
+        consumer = Consumer(self._client | options | {"fetch.wait.max.ms": 10})
+        waiting = set(consumer.list_topics(timeout=60).topics[name].partitions)
+        consumer.assign([TopicPartition(name, number, OFFSET_BEGINNING) for number in waiting])
+        records = []
+        while waiting:
+            for message in consumer.consume(10_000, 0.05):
+                if not message.error():
+                    records.append(message)
+                elif message.error().code() == KafkaError._PARTITION_EOF:
+                    waiting.discard(message.partition())
+        consumer.close()
+        return records
+
+    def records(self, topic):
+        return [json.loads(message.value()) for message in self.read(topic)]
+
+    def latest(self, topic):
+        """What compaction would leave: the last value by partition and key."""
+        values = {(m.partition(), m.key()): m.value() for m in self.read(topic)}
+        return {place: value for place, value in values.items() if value is not None}
+
+    def totals(self):
+        return [json.loads(value) for value in self.latest("totals").values()]
+
+    def handled(self):
+        return sum(totals["events"] + totals["rejected"] for totals in self.totals())
+
+    def await_handled(self, count, seconds=180):
+        eventually(lambda: self.handled() >= count, seconds)
+        assert self.handled() == count
+
+
+def by_subject(records):
+    grouped = defaultdict(list)
+    for record in records:
+        grouped[record["subject"]].append(record)
+    return dict(grouped)

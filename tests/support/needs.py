@@ -1,0 +1,9 @@
+import os
+
+import pytest
+
+
+def need(present, cure):
+    """Skip when something outside the project is missing, except in CI, where that is a failure."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(cure)
