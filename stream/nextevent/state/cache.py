@@ -95,7 +95,7 @@ class SubjectCache:
 def footprint(subject: Subject) -> int:
     """Roughly the bytes that a subject takes, its support table included. Errs on the high side."""
     history = subject.history
-    size = 3_000 + 300 * len(history) + 45 * history.items
+    size = 4_000 + 300 * len(history) + 45 * history.items
     for ids in (subject.event_ids, subject.spent_baskets):
         size += len(ids) * (130 + (len(ids.tail[0]) if ids.tail else 40))
     for cart in subject.carts.values():
