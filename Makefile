@@ -5,7 +5,7 @@ DATA ?= .kafka/data
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint format bench kafka kafka-demo generate sample pins
+.PHONY: demo test lint format bench bench-kafka chaos kafka kafka-demo generate sample pins
 
 demo: .venv/run  ## Replay the bundled sample
 	@$(BIN)/nextevent demo
@@ -25,6 +25,12 @@ format: .venv/dev  ## Mend what lint can mend by itself
 
 bench: .venv/run  ## Measure replay against plain Python; ARGS may name a file
 	$(BIN)/python -m benchmarks.replay $(ARGS)
+
+bench-kafka: .venv/dev .venv-peers/ready  ## Measure workers against Faust and Quix Streams
+	$(BIN)/python -m benchmarks.kafka $(ARGS)
+
+chaos: .venv/dev  ## Put real workers through 100 seeded faults
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 kafka:  ## Run a real broker in the foreground
 	@exec $(PYTHON) deploy/kafka/broker.py --port $(PORT) --data "$(DATA)"
@@ -54,4 +60,10 @@ pins:  ## Move constraints.txt to the newest versions that pyproject.toml allows
 
 .venv/dev: .venv/run
 	@$(INSTALL) --editable '.[dev]'
+	@touch $@
+
+# Quix Streams pins other versions of our libraries.
+.venv-peers/ready:
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --disable-pip-version-check quixstreams==3.28.1
 	@touch $@

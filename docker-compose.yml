@@ -1,5 +1,5 @@
 # `docker compose up` runs a broker and a worker, publishes the sample, and prints what comes out.
-name: nextevent
+# Grafana is at http://127.0.0.1:3000 and Prometheus at http://127.0.0.1:9090.
 
 x-nextevent: &nextevent
   build:
@@ -59,6 +59,21 @@ services:
     command: tail --subject 1703
     depends_on:
       worker: {condition: service_healthy}
+
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    ports: ["127.0.0.1:9090:9090"]
+    volumes: ["./deploy/prometheus:/etc/prometheus:ro"]
+
+  grafana:
+    image: grafana/grafana:12.1.0
+    ports: ["127.0.0.1:3000:3000"]
+    volumes: ["./deploy/grafana/provisioning:/etc/grafana/provisioning:ro"]
+    environment:
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/provisioning/dashboards/nextevent.json
+    depends_on: [prometheus]
 
 volumes:
   kafka:

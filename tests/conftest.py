@@ -1,9 +1,12 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from deploy.kafka.broker import Broker, missing_tools
+from tests.support.cluster import Cluster
 from tests.support.commands import Nextevent
 from tests.support.needs import need
 
@@ -31,3 +34,18 @@ def data():
 @pytest.fixture
 def nextevent(capfd):
     return Nextevent(capfd)
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    need(not missing_tools(), missing_tools())
+    running = Broker(tmp_path_factory.mktemp("broker"), properties={"log.cleaner.backoff.ms": 200})
+    running.start()
+    yield running
+    running.stop(signal.SIGKILL)
+
+
+@pytest.fixture
+def cluster(broker, tmp_path):
+    with Cluster(broker, tmp_path) as made:
+        yield made

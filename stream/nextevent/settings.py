@@ -28,6 +28,7 @@ class Group(StrEnum):
     LIMITS = "Limits"
     FILES = "Input files"
     KAFKA = "Kafka"
+    SECURITY = "Kafka security"
     WORKER = "Worker"
     SERVER = "HTTP server"
 
@@ -126,6 +127,25 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     accuracy_topic: Annotated[Topic | None, _about(Group.KAFKA, "Default: PREFIX.accuracy.")] = None
     totals_topic: Annotated[Topic | None, _about(Group.KAFKA, "Default: PREFIX.totals.")] = None
     rejected_topic: Annotated[Topic | None, _about(Group.KAFKA, "Default: PREFIX.rejected.")] = None
+
+    security_protocol: Annotated[
+        Literal["PLAINTEXT", "SSL", "SASL_SSL", "SASL_PLAINTEXT"] | None,
+        _about(Group.SECURITY, "Default: SASL_SSL given a username, SSL given a tls file."),
+    ] = None
+    tls_ca: Annotated[
+        str | None, _about(Group.SECURITY, "A PEM file of authorities. Default: the system's.")
+    ] = None
+    tls_cert: Annotated[
+        str | None, _about(Group.SECURITY, "A PEM certificate, for a broker that asks for one.")
+    ] = None
+    tls_key: Annotated[str | None, _about(Group.SECURITY, "Its unencrypted PEM key.")] = None
+    sasl_mechanism: Annotated[
+        Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], _about(Group.SECURITY, "For SASL.")
+    ] = "PLAIN"
+    sasl_username: Annotated[str | None, _about(Group.SECURITY, "For SASL.")] = None
+    sasl_password_file: Annotated[
+        str | None, _about(Group.SECURITY, "Holds the password. Or set NEXTEVENT_SASL_PASSWORD.")
+    ] = None
 
     commit_ms: Annotated[
         Count, _about(Group.WORKER, "The least time between commits. More costs less CPU.")
@@ -229,6 +249,21 @@ def load_settings(
         option = _option_named(key, "")
         values[option.name] = _checked(option, value, option.flag if environment else key)
     return Settings(**values)
+
+
+def read_secret(settings: Settings, name: str) -> str | None:
+    """From its file or its variable. A secret is no setting, so no flag or error holds it."""
+    path = getattr(settings, f"{name}_file")
+    if path is None:
+        return os.environ.get(ENV_PREFIX + name.upper()) or None
+    try:
+        secret = Path(path).read_text(encoding="utf-8").rstrip("\r\n")
+        cause = "It is empty"
+    except (OSError, UnicodeDecodeError) as error:
+        secret, cause = "", getattr(error, "strerror", "It is not UTF-8")
+    if not secret:
+        raise SettingsError(f"{path}: {cause}. Check {OPTIONS[f'{name}_file'].flag}.")
+    return secret
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

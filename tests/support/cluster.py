@@ -3,8 +3,7 @@
 import json
 import signal
 import subprocess
-import urllib.error
-import urllib.request
+import time
 import uuid
 from collections import defaultdict
 
@@ -12,6 +11,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, To
 
 from deploy.kafka.broker import free_port
 from tests.support.commands import NEXTEVENT, eventually
+from tests.support.http import request
 
 
 class WorkerProcess:
@@ -23,15 +23,7 @@ class WorkerProcess:
             self.process = subprocess.Popen(list(map(str, arguments)), stderr=log, env=environment)
 
     def get(self, path):
-        """The status and the body. The status is 0 if nothing answers."""
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        try:
-            with direct.open(f"http://127.0.0.1:{self.port}{path}", timeout=5) as response:
-                return response.status, response.read().decode()
-        except urllib.error.HTTPError as error:
-            return error.code, error.read().decode()
-        except OSError:
-            return 0, ""
+        return request(self.port, path)
 
     def is_ready(self):
         assert self.process.poll() is None, self.log.read_text()
@@ -145,6 +137,18 @@ class Cluster:
 
     def handled(self):
         return sum(totals["events"] + totals["rejected"] for totals in self.totals())
+
+    def await_idle(self, count):
+        """Until at least `count` events are handled, and the totals have stopped changing."""
+        eventually(lambda: self.handled() >= count, 300)
+        seen = None
+        while seen != (seen := len(self.read("totals"))):
+            time.sleep(1.5)
+
+    def stop_together(self, workers):
+        for worker in workers:
+            worker.process.terminate()
+        assert [worker.process.wait(60) for worker in workers] == [0] * len(workers)
 
     def await_handled(self, count, seconds=180):
         eventually(lambda: self.handled() >= count, seconds)

@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 
@@ -7,3 +8,7 @@ def need(present, cure):
     """Skip when something outside the project is missing, except in CI, where that is a failure."""
     if not present:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(cure)
+
+
+def need_program(name, package):
+    need(shutil.which(name), f"Install {name}, such as with `apt-get install {package}`.")

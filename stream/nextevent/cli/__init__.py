@@ -11,7 +11,7 @@ import typer
 
 from nextevent.errors import NexteventError, StorageError
 
-_COMMANDS = ("demo", "replay", "worker", "publish", "tail", "reset")
+_COMMANDS = ("demo", "replay", "worker", "publish", "tail", "reset", "backup", "restore")
 WRONG_INPUT, FAILED = 2, 1
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)

@@ -7,7 +7,7 @@ from nextevent.cli.options import AsJson, Files, with_settings
 from nextevent.settings import Group, Settings
 
 
-@with_settings(Group.KAFKA, Group.FILES, Group.LIMITS)
+@with_settings(Group.KAFKA, Group.SECURITY, Group.FILES, Group.LIMITS)
 def publish(
     settings: Settings,
     files: Files,

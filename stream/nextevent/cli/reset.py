@@ -8,7 +8,7 @@ from nextevent.errors import InputError
 from nextevent.settings import Group, Settings
 
 
-@with_settings(Group.KAFKA)
+@with_settings(Group.KAFKA, Group.SECURITY)
 def reset(
     settings: Settings,
     events: Annotated[bool, typer.Option("--events", help="Delete the input topics too.")] = False,

@@ -19,7 +19,7 @@ class Output(StrEnum):
     REJECTED = "rejected"
 
 
-@with_settings(Group.KAFKA)
+@with_settings(Group.KAFKA, Group.SECURITY)
 def tail(
     settings: Settings,
     output: Annotated[Output, typer.Argument(help="Which topic.")] = Output.RECOMMENDATIONS,

@@ -15,7 +15,7 @@ from nextevent.settings import Group, Settings
 log = logging.getLogger(__name__)
 
 
-@with_settings(Group.MODEL, Group.LIMITS, Group.KAFKA, Group.WORKER, Group.SERVER)
+@with_settings(Group.MODEL, Group.LIMITS, Group.KAFKA, Group.SECURITY, Group.WORKER, Group.SERVER)
 def worker(
     settings: Settings,
     state: Annotated[

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import rocksdict
@@ -73,7 +73,8 @@ class Store:
             self._db.compact_range(None, None, options)
 
     def close(self) -> None:
-        with self._explaining():
+        """What has been written is in the log, so a failure to tidy up loses nothing."""
+        with suppress(Exception):
             self._db.close()
 
     def wipe(self) -> None:
@@ -114,6 +115,8 @@ def _options(memory: StoreMemory) -> rocksdict.Options:
     options.set_write_buffer_manager(memory.buffers)
     options.set_write_buffer_size(memory.write_buffer)
     options.set_compression_type(rocksdict.DBCompressionType.lz4())
+    # Damage in the middle of the write-ahead log must be an error, not a quiet return to the past.
+    options.set_wal_recovery_mode(rocksdict.DBRecoveryMode.tolerate_corrupted_tail_records())
     options.set_keep_log_file_num(2)
     options.set_max_log_file_size(4 * MB)
     options.set_max_open_files(256)

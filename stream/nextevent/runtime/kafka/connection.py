@@ -11,6 +11,7 @@ from aiokafka.errors import KafkaError
 
 from nextevent.errors import BrokerError
 from nextevent.runtime.kafka.internals import read_raw_records
+from nextevent.runtime.kafka.security import diagnose, security_options
 from nextevent.settings import Settings
 
 REQUEST_TIMEOUT_MS = 20_000
@@ -22,6 +23,7 @@ def client_options(settings: Settings) -> dict[str, Any]:
         "bootstrap_servers": [address.strip() for address in settings.broker.split(",")],
         "client_id": "nextevent",
         "request_timeout_ms": REQUEST_TIMEOUT_MS,
+        **security_options(settings),
     }
 
 
@@ -54,11 +56,8 @@ async def admin_client(settings: Settings) -> AsyncIterator[AIOKafkaAdminClient]
     try:
         try:
             await asyncio.wait_for(admin.start(), _CONNECT_SECONDS)
-        except (KafkaError, OSError, ValueError, TimeoutError):
-            raise BrokerError(
-                f"No Kafka broker answers at {settings.broker}. "
-                "Check --broker, or start one with `make kafka`."
-            ) from None
+        except (KafkaError, OSError, ValueError, TimeoutError) as error:
+            raise BrokerError(await diagnose(settings, error)) from None
         with explaining(settings):
             yield admin
     finally:

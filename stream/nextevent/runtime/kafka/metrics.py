@@ -1,7 +1,7 @@
 """Every Prometheus metric. No label holds a subject or an item."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import get_args
 
 import numpy as np
@@ -31,7 +31,8 @@ _RATES = {"avg_correct": "AvgCorrect", "hit_rate": "The hit rate", "mrr": "Mean 
 class Metrics:
     """A Prometheus collector. Counters are read from committed state, so they are exact."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_healthy: Callable[[], bool]) -> None:
+        self._is_healthy = is_healthy
         self.totals: dict[int, Totals] = {}
         self.lag: dict[int, int] = {}
         self.failures = 0
@@ -53,6 +54,7 @@ class Metrics:
     def collect(self) -> Iterator[Metric]:
         yield from self._of_partitions()
         yield from self._of_models()
+        yield GaugeMetricFamily("nextevent_healthy", "1 if /healthz passes.", self._is_healthy())
         failures = "Batches dropped after a failure, to be processed again."
         yield CounterMetricFamily("nextevent_failed_batches", failures, self.failures)
         bounds = [*map(str, _LATENCY_MS / 1000), "+Inf"]

@@ -6,7 +6,6 @@ import logging
 import shutil
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from itertools import chain, repeat, starmap
 from pathlib import Path
 
@@ -158,5 +157,4 @@ class Partition:
     def _close_store(self) -> None:
         store, self._store = self._store, None
         if store:
-            with suppress(CorruptStateError):
-                store.close()
+            store.close()

@@ -40,7 +40,7 @@ class Worker:
     """`run` returns after `stop`, and raises on a bug or a failed write, before committing more."""
 
     def __init__(self, settings: Settings, layout: Layout, state: Path) -> None:
-        self.metrics = Metrics()
+        self.metrics = Metrics(lambda: self.trouble() is None)
         self._settings, self._layout = settings, layout
         self._folder = state / settings.prefix
         self._engine = Engine(settings)

@@ -1,0 +1,75 @@
+# promtool test rules deploy/prometheus/alerts.test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: lag that lasts
+    interval: 1m
+    input_series:
+      - {series: 'nextevent_lag_records{partition="0"}', values: 0x10 90000x4 0x10 40000x20}
+      - {series: 'nextevent_lag_records{partition="1"}', values: 20000x50}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: NexteventLagging}
+      - eval_time: 40m
+        alertname: NexteventLagging
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Workers are far behind the events. Add workers, up to one a partition.
+
+  - name: a stall, and then no worker at all
+    interval: 1m
+    input_series:
+      - {series: 'nextevent_healthy{instance="a"}', values: 1x5 0x5}
+      - {series: 'up{job="nextevent", instance="a"}', values: 1x11 0x10}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: NexteventStalled}
+      - eval_time: 10m
+        alertname: NexteventStalled
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations:
+              summary: A worker makes no progress. Its /healthz and its log say why.
+      - {eval_time: 10m, alertname: NexteventDown}
+      - eval_time: 16m
+        alertname: NexteventDown
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: No worker answers Prometheus.}
+
+  - name: rejects rise from 0.1% to 5%
+    interval: 1m
+    input_series:
+      - {series: 'nextevent_events_total{partition="0"}', values: 0+1000x60}
+      - series: 'nextevent_rejected_total{partition="0", reason="invalid-json"}'
+        values: 0+1x30 80+50x30
+    alert_rule_test:
+      - {eval_time: 30m, alertname: NexteventRejecting}
+      - eval_time: 55m
+        alertname: NexteventRejecting
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Over 1% of records are rejected. `nextevent tail rejected` shows why.
+
+  - name: AvgCorrect halves on the second day
+    interval: 1m
+    input_series:
+      - {series: 'nextevent_scored_baskets_total{model="main"}', values: 0+100x1800}
+      - {series: 'nextevent_correct_shares_total{model="main"}', values: 0+10x1600 16005+5x200}
+    alert_rule_test:
+      - {eval_time: 26h, alertname: NexteventAccuracyFalling}
+      - eval_time: 29h
+        alertname: NexteventAccuracyFalling
+        exp_alerts:
+          - exp_labels: {severity: warning, model: main}
+            exp_annotations:
+              summary: AvgCorrect is 30% below yesterday's. Check for changed item or subject ids.
+
+  - name: too few baskets to judge
+    interval: 1m
+    input_series:
+      - {series: 'nextevent_scored_baskets_total{model="main"}', values: 0+10x1800}
+      - {series: 'nextevent_correct_shares_total{model="main"}', values: 0+1x1600 1600x200}
+    alert_rule_test:
+      - {eval_time: 29h, alertname: NexteventAccuracyFalling}

@@ -1,0 +1,18 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nextevent.cli.display import progress
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(help="A file written by `backup`.")],
+    state: Annotated[Path, typer.Option(envvar="NEXTEVENT_STATE", help="A new or empty folder.")],
+) -> None:
+    """Make embedded state from a backup."""
+    from nextevent.runtime import backups
+
+    with progress("Restoring", file.stat().st_size if file.is_file() else None) as advance:
+        count = backups.restore(file, state, lambda done: advance(done, ""))
+    print(f"Restored {count:,} records into {state}.")

@@ -1,0 +1,82 @@
+"""A backup: one gzip file holding every key and value of a store, whatever RocksDB's version.
+
+Inside are a header line, then each record as two big-endian 32-bit lengths, a key and a value, and
+then a length of zero. Gzip's own checksum covers it all.
+"""
+
+import gzip
+import os
+import struct
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from nextevent.errors import InputError, StateError, StorageError
+from nextevent.state.codec import FORMAT, Writes
+
+_MAGIC = b"nextevent backup "
+_LENGTHS = struct.Struct(">II")
+_WRITE_BYTES = 2**22
+
+
+def write_backup(
+    records: Iterable[tuple[bytes, bytes]], path: Path, report: Callable[[int], None]
+) -> int:
+    """The file appears only when it is whole. Returns the number of records."""
+    draft, count = path.with_name(f"{path.name}.partial"), 0
+    try:
+        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            with gzip.GzipFile("", "wb", 1, file, mtime=0) as zipped:
+                zipped.write(b"%b%d\n" % (_MAGIC, FORMAT))
+                for count, (key, value) in enumerate(records, 1):
+                    zipped.write(_LENGTHS.pack(len(key), len(value)) + key + value)
+                    if count % 1024 == 0:
+                        report(count)
+                zipped.write(_LENGTHS.pack(0, 0))
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        kind = (
+            InputError if isinstance(error, FileNotFoundError | PermissionError) else StorageError
+        )
+        raise kind(f"{path}: {error.strerror}. Check the folder and its free space.") from None
+    finally:
+        draft.unlink(missing_ok=True)
+    return count
+
+
+def read_backup(path: Path, report: Callable[[int], None]) -> Iterator[Writes]:
+    """Damage may show only at the end, so trust nothing until this is exhausted."""
+    try:
+        with path.open("rb") as file, gzip.GzipFile(fileobj=file) as zipped:
+            _check_header(cast(BinaryIO, zipped), path)
+            writes: Writes = {}
+            size = 0
+            while (lengths := _LENGTHS.unpack(zipped.read(_LENGTHS.size)))[0]:
+                key = zipped.read(lengths[0])
+                writes[key] = zipped.read(lengths[1])
+                if (size := size + sum(lengths)) > _WRITE_BYTES:
+                    yield writes
+                    writes, size = {}, 0
+                    report(file.tell())
+            zipped.read(1)  # Reaching the end checks the checksum.
+            yield writes
+    except (gzip.BadGzipFile, EOFError, zlib.error, struct.error):
+        raise InputError(
+            f"{path} is damaged, or is no nextevent backup. Use another copy."
+        ) from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check the path.") from None
+
+
+def _check_header(zipped: BinaryIO, path: Path) -> None:
+    version = zipped.readline(64).removeprefix(_MAGIC).strip()
+    if not version.isdigit():
+        raise gzip.BadGzipFile
+    if int(version) > FORMAT:
+        raise StateError(
+            f"{path} is a backup of format {int(version)}, and this release reads up to "
+            f"format {FORMAT}. Upgrade nextevent."
+        )

@@ -1,0 +1,33 @@
+"""`make chaos`: the long schedule of faults."""
+
+import argparse
+import shutil
+import tempfile
+from pathlib import Path
+
+from deploy.kafka.broker import Broker
+from tests.chaos.harness import schedule, survive
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--faults", type=int, default=100)
+parser.add_argument("--seed", type=int, default=1)
+parser.add_argument("--unfenced", action="store_true", help="switch fencing off, to see it fail")
+parser.add_argument("settings", nargs="*", default=["prior=none"], help="such as k=1")
+arguments = parser.parse_args()
+
+folder = Path(tempfile.mkdtemp(prefix="nextevent-chaos-"))
+print(f"Logs are in {folder}, which is kept if anything goes wrong.", flush=True)
+with Broker(folder / "broker", properties={"log.cleaner.backoff.ms": 200}) as broker:
+    found = survive(
+        broker,
+        folder,
+        schedule(arguments.seed, arguments.faults),
+        dict(setting.split("=") for setting in arguments.settings),
+        arguments.seed,
+        fenced=not arguments.unfenced,
+        tell=lambda words: print(words, flush=True),
+    )
+if found:
+    raise SystemExit("\n".join(found))
+shutil.rmtree(folder)
+print(f"{arguments.faults} faults: no output lost, doubled or changed, and no count wrong.")

@@ -1,0 +1,117 @@
+"""Runs real workers through a seeded schedule of faults, and compares with an undisturbed run."""
+
+import itertools
+import os
+import random
+import sys
+import time
+
+from confluent_kafka.admin import AdminClient, NewTopic
+
+from tests.chaos.faults import FAULTS
+from tests.chaos.feed import Feed
+from tests.chaos.verdict import differences
+from tests.support.cluster import Cluster
+from tests.support.commands import eventually
+
+RIGGED = [sys.executable, "-m", "tests.chaos.rigged"]
+# The changelog is compacted and loses its tombstones while the run goes on.
+EAGER_COMPACTION = {
+    "cleanup.policy": "compact",
+    "segment.ms": "2000",
+    "min.cleanable.dirty.ratio": "0.01",
+    "delete.retention.ms": "30000",
+}
+
+
+def schedule(seed, count):
+    """Every kind of fault once, in a seeded order, before any kind again."""
+    draw = random.Random(seed)
+    rounds = (draw.sample(list(FAULTS), len(FAULTS)) for _ in itertools.count())
+    return list(itertools.islice(itertools.chain.from_iterable(rounds), count))
+
+
+class Run:
+    def __init__(self, cluster, seed, settings, fenced):
+        self.cluster, self.folder, self.draw = cluster, cluster.folder, random.Random(seed)
+        self.workers, self.old_disks = [], []
+        self._flags = [*flags_for(settings), "--session-timeout", "2s", "--keep-unowned", "5s"]
+        self._environment = os.environ | ({} if fenced else {"UNFENCED": "1"})
+        self._names = (f"worker-{number}" for number in itertools.count())
+
+    def start(self, name=None, wrapper=()):
+        name = name or next(self._names)
+        environment = self._environment | {"TRAP": str(self.folder / f"{name}.trap")}
+        program = [*wrapper, *RIGGED]
+        worker = self.cluster.start(name, *self._flags, program=program, environment=environment)
+        self.workers.append(worker)
+        return worker
+
+    def restart(self, worker):
+        self.workers.remove(worker)
+        return self.start(worker.state.name)
+
+    def victim(self):
+        return self.draw.choice([worker for worker in self.workers if worker.partitions()])
+
+    def arm(self, worker, step, how):
+        draft = worker.state.with_suffix(".draft")
+        draft.write_text(f"{step} {how.name}")
+        return draft.rename(worker.state.with_suffix(".trap"))
+
+    def spring_trap(self, worker, step, how):
+        trap = self.arm(worker, step, how)
+        eventually(lambda: not trap.exists())
+
+    def await_health(self, without=None):
+        """Until the workers share all partitions, and each partition has committed since."""
+        workers = [worker for worker in self.workers if worker is not without]
+
+        def counts():
+            owned = [w.metric("nextevent_events_total") if w.is_ready() else None for w in workers]
+            if None not in owned and sum(map(len, owned)) == self.cluster.partitions:
+                return {labels: count for each in owned for labels, count in each.items()}
+            return {}
+
+        before = eventually(counts)
+        eventually(lambda: (now := counts()) and all(now.get(p, 0) > n for p, n in before.items()))
+
+
+def flags_for(settings):
+    return [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
+
+
+def survive(broker, folder, faults, settings, seed=0, fenced=True, tell=print):
+    """Returns every way in which the outcome differs from an undisturbed one."""
+    with Cluster(broker, folder) as cluster, Cluster(broker, folder) as calm:
+        admin = AdminClient({"bootstrap.servers": broker.address, "log_level": 0})
+        changelog = NewTopic(
+            f"{cluster.prefix}.changelog", cluster.partitions, config=EAGER_COMPACTION
+        )
+        admin.create_topics([changelog])[changelog.topic].result()
+        run, feed = Run(cluster, seed, settings, fenced), Feed(cluster, seed)
+        for worker in [run.start(), run.start()]:
+            eventually(worker.is_ready)
+        feed.start()
+        try:
+            run.await_health()
+            for number, name in enumerate(faults, 1):
+                started = time.monotonic()
+                FAULTS[name](run)
+                run.await_health()
+                tell(f"{number:4} {name}: healthy after {time.monotonic() - started:.1f} s")
+        finally:
+            feed.finish()
+
+        cluster.await_idle(len(feed.sent))
+        stores = [
+            worker.state / cluster.prefix / f"partition-{number}"
+            for worker in run.workers
+            for number in worker.partitions()
+        ]
+        cluster.stop_together(run.workers)
+        calm.start("calm", *flags_for(settings), "--events-topic", f"{cluster.prefix}.events")
+        eventually(calm.workers[0].is_ready)
+        calm.await_idle(len(feed.sent))
+        tell(f"Comparing the outcome of {len(feed.sent):,} events")
+        return differences(cluster, calm, stores, feed.sent, settings)

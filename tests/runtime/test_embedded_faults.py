@@ -1,0 +1,95 @@
+import gzip
+import random
+import signal
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+
+from nextevent import Predictor, samples
+from nextevent.state.store import MB, Store, StoreMemory
+from tests.support.disk import files_holding, telltale
+
+# Kills the process after the nth call of a method.
+RIGGED = """
+import os, sys
+from nextevent.cli import main
+from nextevent.runtime.out_files import OutFiles
+from nextevent.runtime import replay
+from nextevent.state.store import Store
+replay._BATCHES_PER_WRITE = 5
+owner, name, calls = *sys.argv.pop(1).split("."), [None] * int(sys.argv.pop(1))
+original = getattr(globals()[owner], name)
+def rigged(*arguments):
+    result = original(*arguments)
+    calls.pop()
+    return result if calls else os.kill(os.getpid(), 9)
+setattr(globals()[owner], name, rigged)
+main()
+"""
+
+
+def stored(state):
+    with closing(Store(state / "subjects", StoreMemory(8 * MB))) as store:
+        return {key: value for key, value in store.scan() if key != b"local/out"}
+
+
+def test_rerunning_after_kill_9_ends_as_one_clean_run_does(nextevent, tmp_path):
+    def command(name):
+        places = "--state", tmp_path / name / "state", "--out", tmp_path / name / "out"
+        return ["replay", samples.GROCERIES, *places]
+
+    expected = nextevent.json(*command("clean"))
+    steps = ["OutFiles.append 3", "OutFiles.checkpoint 2", "Store.write 1", "OutFiles.append 13"]
+    for step in steps:
+        killed = subprocess.run([sys.executable, "-c", RIGGED, *step.split(), *command("killed")])
+        assert killed.returncode == -signal.SIGKILL
+    assert nextevent.json(*command("killed")) == expected
+    assert stored(tmp_path / "killed/state") == stored(tmp_path / "clean/state")
+    for file in (tmp_path / "clean/out").iterdir():
+        assert (tmp_path / "killed/out" / file.name).read_bytes() == file.read_bytes()
+
+
+def test_erasure_leaves_nothing_on_disk(tmp_path):
+    secrets = subject, item, basket = telltale(1), telltale(2), telltale(3)
+    for _ in range(2):
+        with Predictor(state=tmp_path) as predictor:
+            predictor.learn(subject, [item, "milk"], basket=basket)
+            predictor.learn("bob", ["milk"])
+    assert all(files_holding(secret, tmp_path) for secret in secrets)
+    with Predictor(state=tmp_path) as predictor:
+        predictor.erase(subject)
+        assert [files_holding(secret, tmp_path) for secret in secrets] == [[], [], []]
+        assert predictor.recommend("bob")[0].item == "milk"
+
+
+@pytest.fixture
+def backup(nextevent, tmp_path):
+    nextevent.json("replay", samples.GROCERIES, "--state", tmp_path / "state")
+    assert nextevent("backup", tmp_path / "backup", "--state", tmp_path / "state").status == 0
+    return tmp_path / "backup"
+
+
+def test_a_restored_backup_is_the_same_state(nextevent, backup, tmp_path):
+    assert nextevent("restore", backup, "--state", tmp_path / "copy").status == 0
+    assert stored(tmp_path / "copy") == stored(tmp_path / "state")
+    with Predictor(state=tmp_path / "copy") as predictor:
+        assert predictor.summary().subjects == 124
+
+
+def test_neither_command_overwrites_or_accepts_damage(nextevent, backup, tmp_path):
+    state, whole = ("--state", tmp_path / "state"), backup.read_bytes()
+    assert "already exists" in nextevent.refusal("backup", backup, *state)
+    assert "already holds state" in nextevent.refusal("restore", backup, *state)
+    assert "no nextevent state" in nextevent.refusal("backup", backup, "--state", tmp_path / "none")
+    flipped = whole[:-6] + bytes([whole[-6] ^ 1]) + whole[-5:]
+    for content, message in [
+        (whole[: len(whole) // 2], "is damaged"),
+        (flipped, "is damaged"),
+        (random.Random(0).randbytes(99), "is damaged"),
+        (gzip.compress(b"nextevent backup 99\n"), "Upgrade nextevent"),
+    ]:
+        backup.write_bytes(content)
+        assert message in nextevent.refusal("restore", backup, "--state", tmp_path / "copy")
+        assert not list((tmp_path / "copy").glob("subjects*"))
