@@ -27,7 +27,7 @@ bench: .venv/run  ## Measure replay against plain Python; ARGS may name a file
 	$(BIN)/python -m benchmarks.replay $(ARGS)
 
 bench-kafka: .venv/dev .venv-peers/ready  ## Measure workers against Faust and Quix Streams
-	$(BIN)/python -m benchmarks.kafka $(ARGS)
+	$(BIN)/python -m benchmarks.workers $(ARGS)
 
 chaos: .venv/dev  ## Put real workers through 100 seeded faults
 	$(BIN)/python -m tests.chaos $(ARGS)

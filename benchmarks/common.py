@@ -3,7 +3,8 @@
 import os
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,6 +31,25 @@ def default_file() -> Path:
 def json_events(path: Path) -> list[bytes]:
     batches = InputFile(path, Settings()).batches(lambda _: None)
     return [msgspec.json.encode(event) for batch in batches for event in batch.unbundled().events]
+
+
+def interleaved(messages: list[tuple[bytes, bytes]], carts: int = 100) -> list[tuple[bytes, bytes]]:
+    """As a live shop sends them: so many subjects take turns, each keeping its own order."""
+    mixed, waiting = [], {}
+    for key, value in messages:
+        waiting.setdefault(key, deque()).append(value)
+        while len(waiting) > carts:
+            mixed += _one_of_each(waiting)
+    while waiting:
+        mixed += _one_of_each(waiting)
+    return mixed
+
+
+def _one_of_each(waiting: dict[bytes, deque]) -> Iterator[tuple[bytes, bytes]]:
+    for key in list(waiting):
+        yield key, waiting[key].popleft()
+        if not waiting[key]:
+            del waiting[key]
 
 
 def cost_of(*arguments: object, environment: Mapping[str, str] | None = None) -> Cost:

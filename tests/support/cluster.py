@@ -26,7 +26,7 @@ class WorkerProcess:
         return request(self.port, path)
 
     def is_ready(self):
-        assert self.process.poll() is None, self.log.read_text()
+        assert self.process.poll() is None, self.log.read_text()[-3000:]
         return self.get("/readyz")[0] == 200
 
     def metric(self, name):

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime", "taskName"}
+_REPEAT_SECONDS = 30
 
 
 class _Formatter(logging.Formatter):
@@ -31,12 +32,29 @@ class _Formatter(logging.Formatter):
         return " ".join([time, level, message, *(f"{k}={v}" for k, v in facts.items())])
 
 
+class _Unrepeated(logging.Filter):
+    """While a broker is away, aiokafka says so a hundred times a second."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said_at: dict[tuple[str, int], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.name.startswith("nextevent"):
+            return True
+        place = record.pathname, record.lineno
+        if is_news := record.created - self._said_at.get(place, 0) > _REPEAT_SECONDS:
+            self._said_at[place] = record.created
+        return is_news
+
+
 def start_logging(log_format: str, level: str) -> None:
     handler = logging.StreamHandler(sys.stderr)
     as_json = log_format == "json" or (log_format == "auto" and not sys.stderr.isatty())
     handler.setFormatter(_Formatter(as_json))
     # A new broker says this while it creates its own topics.
     handler.addFilter(lambda record: "CoordinatorNotAvailable" not in record.getMessage())
+    handler.addFilter(_Unrepeated())
     # Libraries stay at warnings or above: below that they print records.
     logging.basicConfig(
         level=max(logging.WARNING, logging.getLevelName(level.upper())),

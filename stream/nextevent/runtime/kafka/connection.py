@@ -56,8 +56,8 @@ async def admin_client(settings: Settings) -> AsyncIterator[AIOKafkaAdminClient]
     try:
         try:
             await asyncio.wait_for(admin.start(), _CONNECT_SECONDS)
-        except (KafkaError, OSError, ValueError, TimeoutError) as error:
-            raise BrokerError(await diagnose(settings, error)) from None
+        except (KafkaError, OSError, ValueError, TimeoutError):
+            raise BrokerError(await diagnose(settings)) from None
         with explaining(settings):
             yield admin
     finally:

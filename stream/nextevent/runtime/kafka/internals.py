@@ -5,12 +5,12 @@ Both are pinned exactly, and tests/kafka/test_internals.py fails when an upgrade
 
 import asyncio
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any, Protocol
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.consumer import fetcher
-from aiokafka.errors import KafkaError
+from aiokafka.errors import IllegalOperation, KafkaError
 
 Headers = list[tuple[str, bytes]]
 Message = tuple[bytes | None, bytes | None]
@@ -76,6 +76,17 @@ async def discard(producer: AIOKafkaProducer) -> None:
         await asyncio.wait([sender], timeout=0.05)
     producer._closed = True
     await producer.client.close()
+
+
+@contextmanager
+def reporting_failure(producer: AIOKafkaProducer) -> Iterator[None]:
+    """Once fenced, a producer answers each call as if the caller had misused it."""
+    try:
+        yield
+    except (IllegalOperation, AssertionError) as error:
+        if producer._txn_manager.state.name.endswith("_ERROR"):
+            raise KafkaError("The transaction has failed.") from error
+        raise
 
 
 def request_rejoin(consumer: AIOKafkaConsumer) -> None:

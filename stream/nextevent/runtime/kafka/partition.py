@@ -85,9 +85,10 @@ class Partition:
         # 2. Send outputs, changelog and positions in one transaction.
         changes = Parcel(self._layout.names.changelog, self.number, list(writes.items()))
         async with asyncio.timeout(self._timeout):
-            offset = await self._send([changes, *forwards, *self._outputs(emitted)])
-            # 3. Commit. From here on the batch has happened, whatever becomes of this process.
-            await self._commit()
+            with internals.reporting_failure(self._producer):
+                offset = await self._send([changes, *forwards, *self._outputs(emitted)])
+                # 3. Commit. From here on the batch has happened, whatever befalls this process.
+                await self._commit()
         # 4. Bring the local copy up to date, in one write.
         self._apply(writes | changelog.synced(self._checkpoint, offset))
 

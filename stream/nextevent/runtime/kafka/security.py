@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from aiokafka import errors
+from aiokafka.conn import create_conn
 
 from nextevent.errors import SettingsError
 from nextevent.settings import Settings, read_secret
@@ -57,34 +58,33 @@ def _tls_context(
     return context
 
 
-async def diagnose(settings: Settings, error: Exception) -> str:
-    """aiokafka reports most failures alike, so try the first address again, a layer at a time."""
-    if isinstance(error, errors.SaslAuthenticationFailed | errors.UnsupportedSaslMechanismError):
-        return (
-            f"Kafka at {settings.broker} refused the {settings.sasl_mechanism} login of "
-            f"{settings.sasl_username!r}. Check the password and --sasl-mechanism."
-        )
+async def diagnose(settings: Settings) -> str:
+    """aiokafka's clients report all failures alike, so try the first address by itself."""
     try:
         address = urlsplit("//" + settings.broker.split(",")[0].strip())
         host, port = address.hostname or "", address.port or 9092
         _, writer = await asyncio.wait_for(asyncio.open_connection(host, port), _PROBE_SECONDS)
+        writer.transport.abort()
     except (OSError, ValueError, OverflowError):
         return (
             f"No Kafka broker answers at {settings.broker}. "
             "Check --broker, or start one with `make kafka`."
         )
     try:
-        if context := security_options(settings).get("ssl_context"):
-            await asyncio.wait_for(writer.start_tls(context, server_hostname=host), _PROBE_SECONDS)
+        connecting = create_conn(host, port, **security_options(settings))
+        (await asyncio.wait_for(connecting, _PROBE_SECONDS)).close()
+    except (errors.SaslAuthenticationFailed, errors.UnsupportedSaslMechanismError):
+        return (
+            f"Kafka at {settings.broker} refused the {settings.sasl_mechanism} login of "
+            f"{settings.sasl_username!r}. Check the password and --sasl-mechanism."
+        )
     except ssl.SSLCertVerificationError as distrust:
         return (
             f"The certificate of {settings.broker} is not trusted ({distrust.verify_message}). "
             "Give its authority with --tls-ca, and use the name that it was issued for."
         )
-    except OSError:
+    except (OSError, errors.KafkaError):
         pass
-    finally:
-        writer.transport.abort()
     return (
         f"{settings.broker} is listening, but not as Kafka over {_protocol(settings)}. "
         "Check the port, --security-protocol and any --tls-cert that it asks for."

@@ -1,0 +1,1 @@
+"""Other tools and methods, which the benchmarks run beside nextevent."""
