@@ -11,7 +11,7 @@ from statistics import median
 from benchmarks import plain
 from benchmarks.common import cost_of, default_file, json_events
 
-VARIANTS = {"--prior none": ["--k", "1", "--prior", "none"]}
+VARIANTS = {"--prior none": ["--k", "1", "--prior", "none"], "with defaults": []}
 
 
 def replay_seconds(file: Path, flags: list[str], **environment: str) -> float:

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import msgspec
 
-from nextevent.events import Incoming
+from nextevent.events import Incoming, Listing
 from nextevent.records import BasketAccuracy, Recommendations, Rejected, Summary
 from nextevent.settings import OPTIONS, Group, Option
 
 ROOT = Path(__file__).parents[1]
 SCHEMAS = {
     "event": Incoming,
+    "catalogue": Listing,
     "recommendations": Recommendations,
     "accuracy": BasketAccuracy,
     "totals": Summary,

@@ -1,5 +1,8 @@
 """The errors that nextevent raises. Each message names the place, the cause and the cure."""
 
+from importlib import import_module
+from types import ModuleType
+
 
 class NexteventError(Exception):
     """The root of every error that nextevent raises on purpose."""
@@ -27,3 +30,13 @@ class StorageError(NexteventError):
 
 class BrokerError(NexteventError):
     """Kafka cannot be reached, or its topics do not fit the settings."""
+
+
+def import_extra(module: str, extra: str, wanted_by: str) -> ModuleType:
+    """Import a library that only some installations have."""
+    try:
+        return import_module(module)
+    except ImportError:
+        raise InputError(
+            f"{wanted_by} needs {module.partition('.')[0]}. Run: pip install 'nextevent[{extra}]'"
+        ) from None

@@ -13,6 +13,7 @@ from typing import Annotated, ClassVar, Final, Literal, NamedTuple, get_args
 import msgspec
 from msgspec import Meta, Struct
 
+from nextevent.errors import InputError
 from nextevent.settings import Settings
 
 Kind = Literal[
@@ -131,6 +132,24 @@ class Event(Struct, frozen=True, omit_defaults=True, gc=False):
         return [Event(ADDED, self.subject, self.basket, item, self.time) for item in self.items]
 
 
+class Listing(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What the catalogue says of an item. One that is not `available` is never recommended."""
+
+    item: Annotated[str, Meta(min_length=1)]
+    name: Annotated[str, Meta(max_length=1000)] | None = None
+    category: Annotated[str, Meta(max_length=1000)] | None = None
+    price: Annotated[float, Meta(ge=0, le=1e15)] | None = None
+    available: bool | None = None
+
+    def overlaid(self, newer: "Listing") -> "Listing":
+        """This listing, with every field that the newer one gives."""
+        return msgspec.structs.replace(self, **msgspec.to_builtins(newer))
+
+
+class _GivenListing(Listing, frozen=True):
+    item: Identifier  # type: ignore[assignment]
+
+
 class Refusal(Struct, frozen=True):
     """Why a record cannot be used."""
 
@@ -217,6 +236,21 @@ class EventDecoder:
                         "or raise --max-id-bytes.",
                     )
         return event
+
+    def decode_listings(self, data: bytes) -> list[Listing]:
+        """One JSON listing or an array of them. Unlike an event, a bad one raises."""
+        try:
+            given = msgspec.json.decode(data, type=_GivenListing | list[_GivenListing])
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise InputError(f"{str(error)[:200]}. See schemas/catalogue.json.") from None
+        listings = [
+            Listing(str(each.item), *msgspec.structs.astuple(each)[1:])
+            for each in (given if isinstance(given, list) else [given])
+        ]
+        names = tuple(listing.item for listing in listings)
+        if isinstance(refusal := self.check(Event(CLOSED, "-", items=names)), Refusal):
+            raise InputError(refusal.detail)
+        return listings
 
     def too_large(self, length: int) -> Refusal:
         return Refusal(

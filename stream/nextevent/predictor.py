@@ -75,6 +75,7 @@ class Predictor:
             for given in (items, exclude)
         )
         with self._lock:
+            self._runtime.engine.follow_catalogue_file()
             return self._runtime.shard.recommend(
                 basket.subject, basket.items or (), top, set(excluded.items or ())
             )
@@ -89,6 +90,7 @@ class Predictor:
             lambda index: Original(f"event {index + 1}", data[index], len(data[index])),
         )
         with self._lock:
+            self._runtime.engine.follow_catalogue_file()
             return self._runtime.process(batch).decoded()
 
     def retract(self, subject: Id, basket: Id) -> None:
@@ -99,10 +101,16 @@ class Predictor:
         """Remove everything that is stored about the subject."""
         self._apply(self._checked(type=events.ERASED, subject=subject))
 
+    def update_catalogue(self, listings: Iterable[Mapping[str, object]]) -> None:
+        """Set any of `name`, `category`, `price` and `available` for each `item`."""
+        changes = self._decoder.decode_listings(_as_json(list(listings)))
+        with self._lock:
+            self._runtime.update_catalogue(changes)
+
     def summary(self) -> Summary:
         """Counts and online accuracy, over the life of the state."""
         with self._lock:
-            return self._runtime.shard.totals.summary()
+            return self._runtime.shard.summary()
 
     def close(self) -> None:
         with self._lock:
@@ -138,7 +146,7 @@ def _plain(value: object) -> object:
     raise InputError(f"An event cannot hold a {type(value).__name__}. Use text, numbers and lists.")
 
 
-def _as_json(record: Mapping[str, object] | str | bytes) -> bytes:
+def _as_json(record: object) -> bytes:
     if isinstance(record, str):
         return record.encode(errors="surrogatepass")
     if isinstance(record, bytes):

@@ -11,21 +11,33 @@ MAIN = "main"
 KEPT_BYTES = 65_536
 
 
-class Because(Struct, frozen=True, gc=False):
+class Counts(Struct, frozen=True, omit_defaults=True, gc=False):
+    """The counts of the side that gave less. `if` is there when its left side may differ."""
+
+    together: int | float
+    support: int | float
+    if_: tuple[str, ...] | None = msgspec.field(name="if", default=None)
+
+
+class Because(Struct, frozen=True, omit_defaults=True, gc=False):
     """The rule behind an item: of `support` baskets with all of `if`, `together` had the item."""
 
     if_: tuple[str, ...] = msgspec.field(name="if")
-    together: int
-    support: int
+    together: int | float
+    support: int | float
     source: Literal["personal", "population"]
+    unless: tuple[str, ...] = ()
+    other: Counts | None = None
+    if_names: tuple[str, ...] | None = None
 
 
-class Recommendation(Struct, frozen=True, gc=False):
-    """One item of a list."""
+class Recommendation(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One item of a list. `name` is from the catalogue."""
 
     item: str
     score: float
     because: Because
+    name: str | None = None
 
 
 class Recommendations(Struct, gc=False):
@@ -38,13 +50,33 @@ class Recommendations(Struct, gc=False):
     items: list[Recommendation]
 
 
-class Scores(Struct, frozen=True, gc=False):
+class Losses(Struct, frozen=True, gc=False):
+    """The margin losses, under --losses."""
+
+    zero_one: float
+    gamma: float
+    new_zero_one: float
+    new_gamma: float
+
+
+class Difference(Struct, frozen=True):
+    """A shadow's AvgCorrect less the serving model's, on the same baskets, with a 95% interval."""
+
+    baskets: int
+    avg_correct: float
+    low: float
+    high: float
+
+
+class Scores(Struct, frozen=True, omit_defaults=True, gc=False):
     """How well a model's lists foretold the items of one basket."""
 
     avg_correct: float
     loss: float
     hit_rate: float
     mrr: float
+    revenue: float | None = None
+    losses: Losses | None = None
 
 
 class BasketAccuracy(Struct, frozen=True, gc=False):
@@ -57,7 +89,7 @@ class BasketAccuracy(Struct, frozen=True, gc=False):
     accuracy: dict[str, Scores]
 
 
-class Accuracy(Struct, frozen=True):
+class Accuracy(Struct, frozen=True, omit_defaults=True):
     """A model's accuracy so far: `avg_correct` over `baskets`, the other rates over `steps`."""
 
     baskets: int
@@ -66,6 +98,9 @@ class Accuracy(Struct, frozen=True):
     loss: float
     hit_rate: float
     mrr: float
+    revenue: float | None = None
+    losses: Losses | None = None
+    versus_main: Difference | None = None
 
 
 class Summary(Struct, frozen=True, omit_defaults=True):
@@ -80,6 +115,7 @@ class Summary(Struct, frozen=True, omit_defaults=True):
     ignored: dict[str, int]
     dropped: dict[str, int]
     partition: int | None = None
+    serving: str | None = None
 
 
 class Rejected(Struct, frozen=True):
@@ -110,8 +146,8 @@ class Emitted(Struct):
 
     lines: list[bytes] = []
     """Blocks of whole lines."""
-    subjects: list[tuple[str, int]] = []
-    """Whose the lines are: each subject in turn, with how many."""
+    subjects: list[str] = []
+    """Whose each line is."""
     accuracy: list[BasketAccuracy] = []
     rejected: list[Rejected] = []
 

@@ -6,6 +6,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
@@ -25,6 +26,7 @@ class Group(StrEnum):
     """Which commands offer a setting as a flag, and its heading in their help."""
 
     MODEL = "Model"
+    RULES = "Rule families"
     LIMITS = "Limits"
     FILES = "Input files"
     KAFKA = "Kafka"
@@ -46,8 +48,17 @@ Weight = Annotated[float, _accepts("a number from 0 to 1e9", ge=0, le=1e9)]
 Duration = Annotated[str, _accepts("a duration such as 30s, 15m, 12h or 14d", pattern=_DURATION)]
 Topic = Annotated[str, _accepts("made of letters, digits, '.', '_' and '-'", pattern=_TOPIC)]
 Port = Annotated[int, _accepts("a port from 0 to 65535", ge=0, le=65535)]
+Positive = Annotated[float, _accepts("a number above 0", gt=0, le=1e9)]
+Share = Annotated[float, _accepts("a number from 0 to 1", ge=0, le=1)]
+Name = Annotated[str, _accepts("an item, or category:NAME", min_length=1)]
+CategoryLimit = Annotated[str, _accepts("CATEGORY=N, with N from 0 to 3", pattern=r"^.+=[0-3]$")]
 ModelName = Literal["adjusted-confidence", "min-support", "support"]
-PriorName = Literal["none"]
+PriorName = Literal["none", "collaborative", "revenue", "recency"]
+
+CATEGORY = "category:"
+AUTO_KS, FIRST_K = (0.5, 1, 2, 5, 10, 20, 50), 5
+_SHADOWED = ("model", "k", "theta", "prior", "half_life", "max_left")
+_MOST_NEGATIONS = 63
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
@@ -57,7 +68,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         "adjusted-confidence"
     )
     k: Annotated[
-        Weight, _about(Group.MODEL, "K in #(a and b) / (#a + K). Larger favours more evidence.")
+        Weight | Literal["auto"],
+        _about(Group.MODEL, "K in #(a and b) / (#a + K), or auto. Larger favours more evidence."),
     ] = 5.0
     theta: Annotated[
         Count, _about(Group.MODEL, "The least #a that min-support accepts for a rule.")
@@ -67,8 +79,53 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         _about(Group.MODEL, "Items in a list."),
     ] = 5
     prior: Annotated[PriorName, _about(Group.MODEL, "What a rule is worth before evidence.")] = (
-        "none"
+        "collaborative"
     )
+    min_score: Annotated[Share, _about(Group.MODEL, "An item that scores less is not listed.")] = (
+        0.0
+    )
+    shadow: Annotated[
+        tuple[str, ...], _about(Group.MODEL, "Also score this model, such as k=1 or support.")
+    ] = ()
+    catalogue: Annotated[
+        str | None, _about(Group.MODEL, "A table of item, name, category, price and available.")
+    ] = None
+    block: Annotated[
+        tuple[Name, ...], _about(Group.MODEL, "Never list this item or category:NAME.")
+    ] = ()
+
+    directed: Annotated[
+        bool, _about(Group.RULES, "Count b only where it was added after all of a.")
+    ] = False
+    max_left: Annotated[
+        Annotated[int, _accepts("1, 2 or 3", ge=1, le=3)],
+        _about(Group.RULES, "The most items on the left of a rule."),
+    ] = 1
+    category_left: Annotated[
+        tuple[CategoryLimit, ...], _about(Group.RULES, "CATEGORY=N: the most of its items there.")
+    ] = ()
+    frequent: Annotated[
+        Annotated[int, _accepts("a whole number, 0 or more", ge=0, le=2**31 - 1)],
+        _about(Group.RULES, "Use only left sides that are in this many of the subject's baskets."),
+    ] = 0
+    negate: Annotated[
+        tuple[Name, ...], _about(Group.RULES, "Rules may require this item or category be absent.")
+    ] = ()
+    veto: Annotated[
+        tuple[Name, ...], _about(Group.RULES, "Rules may withhold this item or category.")
+    ] = ()
+    half_life: Annotated[
+        Positive | None, _about(Group.RULES, "A basket's weight halves every so many baskets.")
+    ] = None
+    recency_window: Annotated[
+        Count, _about(Group.RULES, "The recency prior counts this many latest baskets.")
+    ] = 10
+    revenue_strength: Annotated[
+        Share, _about(Group.RULES, "The revenue prior of the dearest item.")
+    ] = 0.1
+    losses: Annotated[bool, _about(Group.RULES, "Also report the margin losses.")] = False
+    reference_k: Annotated[Weight, _about(Group.RULES, "The K that measures margins.")] = 0.0
+    gamma: Annotated[Positive, _about(Group.RULES, "The margin that costs nothing.")] = 1.0
 
     max_event_bytes: Annotated[Count, _about(Group.LIMITS, "A larger event is rejected.")] = 262_144
     max_event_depth: Annotated[
@@ -80,6 +137,15 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     max_basket_items: Annotated[
         Count, _about(Group.LIMITS, "Distinct items in a basket; a further add is rejected.")
     ] = 2_000
+    max_population_basket: Annotated[
+        Count, _about(Group.LIMITS, "A basket with more items is learned for its subject only.")
+    ] = 600
+    max_row_pairs: Annotated[
+        Count | None, _about(Group.LIMITS, "Population pairs per item; the rarest are pruned.")
+    ] = None
+    max_partners: Annotated[
+        Count, _about(Group.LIMITS, "A longer left side lies within this many earlier adds.")
+    ] = 64
     max_open_baskets: Annotated[
         Count, _about(Group.LIMITS, "Open baskets per subject; the longest idle is abandoned.")
     ] = 20
@@ -127,6 +193,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     accuracy_topic: Annotated[Topic | None, _about(Group.KAFKA, "Default: PREFIX.accuracy.")] = None
     totals_topic: Annotated[Topic | None, _about(Group.KAFKA, "Default: PREFIX.totals.")] = None
     rejected_topic: Annotated[Topic | None, _about(Group.KAFKA, "Default: PREFIX.rejected.")] = None
+    catalogue_topic: Annotated[Topic | None, _about(Group.KAFKA, "Default: PREFIX.catalogue.")] = (
+        None
+    )
 
     security_protocol: Annotated[
         Literal["PLAINTEXT", "SSL", "SASL_SSL", "SASL_PLAINTEXT"] | None,
@@ -175,6 +244,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         bool, _about(Group.SERVER, "Listen beyond this machine without a token.")
     ] = False
 
+    def models(self) -> dict[str, "Settings"]:
+        """The serving model, and then the shadows, by name."""
+        main = msgspec.structs.replace(self, k=FIRST_K) if self.k == "auto" else self
+        names = [*(f"k={k}" for k in AUTO_KS if self.k == "auto"), *self.shadow]
+        return {"main": main} | {name: _shadow(main, name) for name in names}
+
 
 class Option(NamedTuple):
     """One setting, as a flag or a page of docs needs it."""
@@ -206,7 +281,11 @@ def _describe(field: msgspec.structs.FieldInfo) -> Option:
     metas = [part for part in parts if isinstance(part, Meta)]
     about = next(meta for meta in metas if meta.extra)
     wanted = [meta.title for meta in metas if meta.title]
-    wanted += [f"one of {', '.join(get_args(p))}" for p in parts if get_origin(p) is Literal]
+    wanted += [
+        "one of " * (len(get_args(p)) > 1) + ", ".join(get_args(p))
+        for p in parts
+        if get_origin(p) is Literal
+    ]
     wanted.append("true or false" if bool in parts else "text")
     assert about.extra and about.description
     group = about.extra["group"]
@@ -248,7 +327,31 @@ def load_settings(
     for key, value in flags.items():
         option = _option_named(key, "")
         values[option.name] = _checked(option, value, option.flag if environment else key)
-    return Settings(**values)
+    return _consistent(Settings(**values))
+
+
+def _consistent(settings: Settings) -> Settings:
+    if settings.k == "auto" and settings.model != "adjusted-confidence":
+        raise SettingsError(f"--model {settings.model} has no K to choose. Leave out --k auto.")
+    if len(settings.negate) > _MOST_NEGATIONS:
+        raise SettingsError(f"--negate takes {_MOST_NEGATIONS} names at most. Negate categories.")
+    settings.models()
+    return settings
+
+
+def _shadow(main: Settings, name: str) -> Settings:
+    """`name` is such as "k=1", "support" or "min-support theta=3"."""
+    changes = {}
+    for term in re.split(r"[\s,]+", name.strip()):
+        key, _, value = (term if "=" in term else f"model={term}").partition("=")
+        key = key.replace("-", "_")
+        if key not in _SHADOWED or value == "auto":
+            raise SettingsError(
+                f"--shadow cannot be {name!r}. Give fixed values for {', '.join(_SHADOWED)}, "
+                "such as 'min-support theta=3'."
+            )
+        changes[key] = _checked(OPTIONS[key], value, f"--shadow {name!r}: {key}")
+    return msgspec.structs.replace(main, **changes)
 
 
 def read_secret(settings: Settings, name: str) -> str | None:
@@ -286,11 +389,19 @@ def _option_named(key: str, place: str) -> Option:
     raise SettingsError(f"{place}there is no setting called {key!r}. {cure}")
 
 
+def _as_number(option: Option, value: object) -> object:
+    """Where text is allowed too, msgspec would not read "5" as a number."""
+    if option.name == "k" and isinstance(value, str):
+        with suppress(ValueError):
+            return float(value)
+    return value
+
+
 def _checked(option: Option, value: object, place: str) -> Any:
     if option.repeats and isinstance(value, str):
         value = re.split(r"\s*,\s*", value.strip())
     try:
-        checked = msgspec.convert(value, option.type, strict=False)
+        checked = msgspec.convert(_as_number(option, value), option.type, strict=False)
         if not (isinstance(checked, float) and math.isnan(checked)):
             return checked
     except msgspec.ValidationError:

@@ -15,6 +15,7 @@ numbers = st.fixed_dictionaries(
     {
         "k": st.sampled_from([0, 0.1, 1, 2.5, 10]),
         "theta": st.integers(1, 4),
+        "prior": st.sampled_from(["none", "collaborative"]),
         "top": st.integers(1, 6),
     }
 )
@@ -22,6 +23,7 @@ tight_limits = st.fixed_dictionaries(
     {},
     optional={
         "max_basket_items": st.integers(3, 5),
+        "max_population_basket": st.integers(1, 4),
         "max_open_baskets": st.integers(1, 3),
         "max_history": st.integers(1, 5),
         "max_event_ids": st.integers(1, 4),
@@ -29,11 +31,12 @@ tight_limits = st.fixed_dictionaries(
 )
 
 
-def check(events, cuts, state=None, **chosen):
+def check(events, cuts, state=None, listings=(), **chosen):
     """Process the events in pieces, restarting between them if there is a state folder."""
     chosen = {"prior": "none"} | chosen
-    oracle = Oracle(**chosen).run(events)
+    oracle = Oracle(listings, **chosen).run(events)
     lists, baskets, predictor = [], [], Predictor(state=state, **chosen)
+    predictor.update_catalogue(listings)
     for start, end in pairwise([0, *sorted(cuts), None]):
         if state:
             predictor.close()
@@ -44,8 +47,8 @@ def check(events, cuts, state=None, **chosen):
     summary = predictor.summary()
     predictor.close()
     assert plain(lists) == nearest_floats(oracle.lists)
-    assert plain(baskets) == close_to(oracle.baskets)
-    assert plain(summary.accuracy["main"]) == close_to(oracle.accuracy())
+    assert plain(baskets, "revenue") == close_to(oracle.baskets)
+    assert plain(summary.accuracy["main"], "revenue") == close_to(oracle.accuracy())
     assert (summary.rejected, summary.ignored) == (oracle.rejected, oracle.ignored)
     assert (summary.events, summary.subjects) == (len(events) - oracle.rejected, len(oracle.people))
     assert len({record.id for record in lists}) > 0.9 * len(lists) or not lists
@@ -61,7 +64,7 @@ def test_any_mix_of_events_in_any_batches_matches_brute_force(model, events, cut
 @settings(max_examples=25)
 @given(event_mixes, st.sets(st.integers(0, 160), max_size=4), tight_limits)
 def test_restarts_change_nothing(tmp_path_factory, events, cuts, limits):
-    check(events, cuts, tmp_path_factory.mktemp("state"), k=1, **limits)
+    check(events, cuts, tmp_path_factory.mktemp("state"), k=1, prior="collaborative", **limits)
 
 
 def test_long_histories_span_segments_and_chunks_across_restarts(tmp_path):

@@ -3,13 +3,14 @@ import random
 import signal
 import subprocess
 import sys
-from contextlib import closing
 
 import pytest
 
 from nextevent import Predictor, samples
-from nextevent.state.store import MB, Store, StoreMemory
+from nextevent.runtime.embedded import Embedded
+from nextevent.settings import Settings
 from tests.support.disk import files_holding, telltale
+from tests.support.population import counts_in
 
 # Kills the process after the nth call of a method.
 RIGGED = """
@@ -31,8 +32,10 @@ main()
 
 
 def stored(state):
-    with closing(Store(state / "subjects", StoreMemory(8 * MB))) as store:
-        return {key: value for key, value in store.scan() if key != b"local/out"}
+    """The population's pages follow the commits, so its counts stand in for its bytes."""
+    with Embedded(Settings(), state) as runtime:
+        records = {k: v for k, v in runtime.store.scan() if not k.startswith((b"local/out", b"q"))}
+        return records, counts_in([runtime.shard.population])
 
 
 def test_rerunning_after_kill_9_ends_as_one_clean_run_does(nextevent, tmp_path):

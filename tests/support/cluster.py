@@ -94,7 +94,7 @@ class Cluster:
         chosen = {"partitioner": "murmur2", "enable.idempotence": True, "message.max.bytes": 10**7}
         return Producer(self._client | chosen | options)
 
-    def send(self, events, topic="events", keyed=True, **options):
+    def send(self, events, topic="events", key=None, **options):
         """Send dictionaries as JSON, and anything else as it is."""
         producer, failures = self.producer(**options), []
         for event in events:
@@ -102,7 +102,7 @@ class Cluster:
             producer.produce(
                 f"{self.prefix}.{topic}",
                 json.dumps(event) if is_event else event,
-                key=event["subject"] if is_event and keyed else None,
+                key=event["subject"] if is_event else key,
                 on_delivery=lambda error, _: error and failures.append(error),
             )
         assert (producer.flush(120), failures) == (0, [])

@@ -5,12 +5,12 @@ import msgspec
 import pytest
 
 
-def plain(records):
+def plain(records, *left_out):
     """Records as the JSON that users see, less their opaque ids."""
-    decoded = json.loads(msgspec.json.encode(records))
-    if isinstance(decoded, list):
-        return [{key: value for key, value in each.items() if key != "id"} for each in decoded]
-    return decoded
+    return json.loads(
+        msgspec.json.encode(records),
+        object_hook=lambda each: {k: v for k, v in each.items() if k not in ("id", *left_out)},
+    )
 
 
 def _with_fractions_as(convert, value):

@@ -12,6 +12,7 @@ from tests.support.oracle_rules import rank
 DAY = 86_400_000
 LIMITS = {
     "max_basket_items": 2000,
+    "max_population_basket": 600,
     "max_open_baskets": 20,
     "max_history": 2000,
     "max_event_ids": 1000,
@@ -37,8 +38,8 @@ class Person:
 
 
 class Oracle:
-    def __init__(self, **settings):
-        self.settings = settings
+    def __init__(self, listings=(), **settings):
+        self.listings, self.settings = listings, settings
         self.people = defaultdict(Person)
         self.lists, self.baskets, self.rejected = [], [], 0
         self.closed_ranks = []
@@ -49,7 +50,13 @@ class Oracle:
 
     def recommend(self, subject, basket):
         person = self.people.get(subject, Person())
-        return rank([items for _, items in person.history], list(basket), **self.settings)
+        history = [items for _, items in person.history]
+        chosen = {name: value for name, value in self.settings.items() if name not in LIMITS}
+        return rank(history, list(basket), self.everyone(), self.listings, **chosen)
+
+    def everyone(self):
+        baskets = [items for person in self.people.values() for _, items in person.history]
+        return [items for items in baskets if len(items) <= self.limit("max_population_basket")]
 
     def run(self, events):
         for event in events:

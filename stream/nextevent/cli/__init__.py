@@ -11,7 +11,17 @@ import typer
 
 from nextevent.errors import NexteventError, StorageError
 
-_COMMANDS = ("demo", "replay", "worker", "publish", "tail", "reset", "backup", "restore")
+_COMMANDS: tuple[str, ...] = (
+    "demo",
+    "replay",
+    "worker",
+    "publish",
+    "tail",
+    "reset",
+    "backup",
+    "restore",
+)
+_COMMANDS += ("experiment", "tune", "rules", "bound")
 WRONG_INPUT, FAILED = 2, 1
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)

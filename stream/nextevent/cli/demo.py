@@ -14,14 +14,14 @@ _CART_SIZES = range(3, 6)
 _CUT_SHORT = 27
 
 
-@with_settings(Group.MODEL)
+@with_settings(Group.MODEL, Group.RULES)
 def demo(settings: Settings) -> None:
     """Replay a bundled year of real grocery baskets, and walk through one cart."""
     screen = console()
     screen.print("Replaying real grocery baskets (The Complete Journey, by 84.51°).")
     screen.print("The first run on a machine also compiles the kernels.", style="dim")
     summary, items, lists = _replay(settings)
-    baseline, _, _ = _replay(replace(settings, model="support"))
+    baseline, _, _ = _replay(replace(settings, model="support", k=0, shadow=()))
 
     screen.print(f"\nHousehold {lists[0].subject} fills a cart.", style="bold")
     for item, record, following in zip(items, lists, [*items[1:], None], strict=True):
@@ -56,7 +56,7 @@ def _replay(settings: Settings) -> tuple[Summary, list[str], list[Recommendation
             carts += _short_carts(batch.unbundled().events, runtime.process(batch).decoded())
             advance(file.bytes_read, "")
         items, lists = max(carts, key=lambda cart: _appeal(*cart))
-        return runtime.shard.totals.summary(), items, lists
+        return runtime.shard.summary(), items, lists
 
 
 def _short_carts(

@@ -1,17 +1,23 @@
 """What commands show a person. Results go to stdout, and everything else to stderr."""
 
+import csv
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
 
 import msgspec
 from rich.console import Console
 from rich.table import Table
 
+from nextevent.errors import InputError
 from nextevent.records import Accuracy, Because, Summary
+from nextevent.settings import CATEGORY
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+LOSS_NAMES = "0-1", "gamma", "new 0-1", "new gamma"
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -30,6 +36,21 @@ def tell(message: str) -> None:
 
 def print_json(value: object) -> None:
     print(msgspec.json.encode(value).decode(), flush=True)
+
+
+def write_csv(path: Path, headings: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    """A text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    try:
+        with path.open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerows(map(_inert, row) for row in chain([headings], rows))
+    except OSError as error:
+        raise InputError(
+            f"{path}: {error.strerror}. Give --out a file that can be written."
+        ) from None
+
+
+def _inert(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
 
 @contextmanager
@@ -61,11 +82,25 @@ def table(*headings: str, numbers: range | tuple[int, ...] = ()) -> Table:
 
 
 def accuracy_table(models: Mapping[str, Accuracy]) -> Table:
-    made = table("model", "steps", "AvgCorrect", "loss", "hit rate", "MRR", numbers=range(1, 6))
-    for name, scores in models.items():
-        rates = scores.avg_correct, scores.loss, scores.hit_rate, scores.mrr
-        made.add_row(name, f"{scores.steps:,}", *(f"{rate:.4f}" for rate in rates))
+    rows = {name: _accuracy_cells(scores) for name, scores in models.items()}
+    headings = list(dict.fromkeys(heading for cells in rows.values() for heading in cells))
+    made = table("model", *headings, numbers=range(1, len(headings) + 1))
+    for name, cells in rows.items():
+        made.add_row(printable(name), *(cells.get(heading, "") for heading in headings))
     return made
+
+
+def _accuracy_cells(scores: Accuracy) -> dict[str, str]:
+    rates = {"AvgCorrect": scores.avg_correct, "loss": scores.loss}
+    rates |= {"hit rate": scores.hit_rate, "MRR": scores.mrr}
+    if scores.losses:
+        rates |= zip(LOSS_NAMES, msgspec.structs.astuple(scores.losses), strict=True)
+    cells = {"steps": f"{scores.steps:,}"} | {name: f"{rate:.4f}" for name, rate in rates.items()}
+    if scores.revenue is not None:
+        cells["revenue of hits"] = f"{scores.revenue:,.2f}"
+    if lead := scores.versus_main:
+        cells["lead over main"] = f"{lead.avg_correct:+.4f} ±{lead.high - lead.avg_correct:.4f}"
+    return cells
 
 
 def show_summary(summary: Summary) -> None:
@@ -81,6 +116,8 @@ def show_summary(summary: Summary) -> None:
     ):
         if counts:
             screen.print(f"{heading}: " + ", ".join(f"{n:,} {why}" for why, n in counts.items()))
+    if summary.serving:
+        screen.print(f"Serving {summary.serving}")
     screen.print()
     screen.print(accuracy_table(summary.accuracy))
 
@@ -89,7 +126,15 @@ def in_words(because: Because) -> str:
     """
     >>> in_words(Because(("salsa",), 3, 4, "personal"))
     'in 3 of your 4 baskets with salsa'
+    >>> in_words(Because((), 30, 400, "population", unless=("category:meat",)))
+    'in 30 of all 400 baskets without meat'
     """
-    condition = f" with {' and '.join(because.if_)}" if because.if_ else ""
-    baskets = "basket" if because.support == 1 else "baskets"
-    return f"in {because.together:,} of your {because.support:,} {baskets}{condition}"
+    present = " and ".join(because.if_names or because.if_)
+    absent = " or ".join(name.removeprefix(CATEGORY) for name in because.unless)
+    condition = (present and f" with {present}") + (absent and f" without {absent}")
+    whose = "your" if because.source == "personal" else "all"
+    # Only the recency prior lists an item for what lies before the subject's window.
+    counts = because.other if because.other and not because.together else because
+    baskets = "earlier " * (counts is not because) + "basket" + "s" * (counts.support != 1)
+    together, support = (f"{round(count, 1):,}" for count in (counts.together, counts.support))
+    return f"in {together} of {whose} {support} {baskets}{condition}"

@@ -12,10 +12,9 @@ from nextevent.settings import OPTIONS, Group, Option, load_settings
 
 Command = Callable[..., None]
 
-Files = Annotated[
-    list[Path],
-    typer.Argument(help="JSON Lines events, or CSV with one row per item; gzip too. - is stdin."),
-]
+FILES_HELP = "JSON Lines events, or CSV with one row per item; gzip too. - is stdin."
+Files = Annotated[list[Path], typer.Argument(help=FILES_HELP)]
+File = Annotated[Path, typer.Argument(help=FILES_HELP)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 _Config = Annotated[
     Path | None,
@@ -25,9 +24,11 @@ _Config = Annotated[
 ]
 
 
-def with_settings(*groups: Group) -> Callable[[Command], Command]:
+def with_settings(*groups: Group, also: tuple[str, ...] = ()) -> Callable[[Command], Command]:
     """Replace the command's first parameter, `settings`, with flags and `--config`."""
-    options = [option for option in OPTIONS.values() if option.group in groups]
+    options = [
+        option for option in OPTIONS.values() if option.group in groups or option.name in also
+    ]
 
     def decorate(command: Command) -> Command:
         @wraps(command)

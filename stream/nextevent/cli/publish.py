@@ -1,16 +1,21 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from nextevent.cli.display import print_json, progress, tell
-from nextevent.cli.options import AsJson, Files, with_settings
+from nextevent.cli.options import FILES_HELP, AsJson, with_settings
+from nextevent.errors import InputError
 from nextevent.settings import Group, Settings
 
 
 @with_settings(Group.KAFKA, Group.SECURITY, Group.FILES, Group.LIMITS)
 def publish(
     settings: Settings,
-    files: Files,
+    files: Annotated[list[Path] | None, typer.Argument(help=FILES_HELP)] = None,
+    catalogue: Annotated[
+        Path | None, typer.Option(help="Send this table's items to the catalogue topic first.")
+    ] = None,
     rate: Annotated[
         float | None, typer.Option(min=0.001, help="Events a second. Default: at full speed.")
     ] = None,
@@ -19,22 +24,28 @@ def publish(
     """Send the events of files to Kafka."""
     import asyncio
 
+    from nextevent.inputs.catalogue import read_catalogue
     from nextevent.inputs.files import InputFile
     from nextevent.runtime.kafka.publish import Published
     from nextevent.runtime.kafka.publish import publish as send
     from nextevent.runtime.kafka.topics import Names
 
-    inputs, names = [InputFile(path, settings) for path in files], Names.of(settings)
+    if not files and not catalogue:
+        raise InputError("There is nothing to publish. Give files, or --catalogue.")
+    listings = read_catalogue(catalogue, settings) if catalogue else {}
+    inputs, names = [InputFile(path, settings) for path in files or ()], Names.of(settings)
     with progress("Publishing", sum(file.size or 0 for file in inputs) or None) as advance:
 
         def report(so_far: Published) -> None:
             advance(sum(file.bytes_read for file in inputs), f"{so_far.events:,} events")
 
         batches = (batch for file in inputs for batch in file.batches(tell))
-        published = asyncio.run(send(settings, batches, rate, report))
+        published = asyncio.run(send(settings, batches, listings.values(), rate, report))
     if as_json:
         print_json(published)
     else:
+        if listings:
+            print(f"Sent {len(listings):,} items to {names.catalogue}.")
         print(f"Sent {published.events:,} events to {names.events[0]}.")
         if published.rejected:
             print(f"Sent {published.rejected:,} bad records to {names.rejected}.")

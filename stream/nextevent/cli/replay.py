@@ -10,7 +10,7 @@ from nextevent.records import Emitted, Rejected
 from nextevent.settings import Group, Settings
 
 
-@with_settings(Group.MODEL, Group.LIMITS, Group.FILES)
+@with_settings(Group.MODEL, Group.RULES, Group.LIMITS, Group.FILES)
 def replay(
     settings: Settings,
     files: Files,
@@ -46,7 +46,7 @@ def replay(
                     advance(file.bytes_read, f"{runtime.shard.totals.events:,} events")
 
                 replay_file(runtime, file, out_files, tell, report)
-        summary = runtime.shard.totals.summary()
+        summary = runtime.shard.summary()
     for first in rejected:
         rest = f"All are in {out / 'rejected.jsonl'}." if out else "Pass --out to keep them all."
         tell(f"The first rejected record is {first.origin}: {first.detail} {rest}")

@@ -20,7 +20,7 @@ def reset(
     from nextevent.runtime.kafka.topics import Names, delete
 
     names = Names.of(settings)
-    topics = [*names.derived, *(names.events if events else ())]
+    topics = [*names.derived, *([*names.events, names.catalogue] if events else [])]
     if not yes:
         warning = f"This deletes {', '.join(topics)} at {settings.broker}."
         if not sys.stdin.isatty():

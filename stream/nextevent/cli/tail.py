@@ -63,7 +63,9 @@ def _readable(output: Output, value: bytes) -> str:
 def _lines(output: Output, value: bytes) -> list[str]:
     if output is Output.RECOMMENDATIONS:
         record = msgspec.json.decode(value, type=Recommendations)
-        items = [f"  {e.score:.2f}  {e.item}: {in_words(e.because)}" for e in record.items]
+        items = [
+            f"  {e.score:.2f}  {e.name or e.item}: {in_words(e.because)}" for e in record.items
+        ]
         heading = f"{record.subject}, basket {record.basket}, step {record.step}"
         return [heading, *items] if items else [f"{heading}: nothing to recommend yet"]
     if output is Output.ACCURACY:

@@ -15,7 +15,9 @@ from nextevent.settings import Group, Settings
 log = logging.getLogger(__name__)
 
 
-@with_settings(Group.MODEL, Group.LIMITS, Group.KAFKA, Group.SECURITY, Group.WORKER, Group.SERVER)
+@with_settings(
+    Group.MODEL, Group.RULES, Group.LIMITS, Group.KAFKA, Group.SECURITY, Group.WORKER, Group.SERVER
+)
 def worker(
     settings: Settings,
     state: Annotated[
@@ -42,6 +44,8 @@ async def _work(settings: Settings, state: Path) -> None:
 
     from aiohttp import web
 
+    from nextevent.runtime.engine import Engine
+    from nextevent.runtime.kafka.manifest import agree_on_kinds
     from nextevent.runtime.kafka.topics import prepare
     from nextevent.runtime.kafka.worker import Worker
     from nextevent.state.folder import StateFolder
@@ -49,9 +53,11 @@ async def _work(settings: Settings, state: Path) -> None:
     from nextevent.web.server import listen, serving
 
     with closing(StateFolder(state, "worker")), listen(settings) as listener:
+        engine = Engine(settings)
         layout = await prepare(settings)
+        kinds = await agree_on_kinds(settings, layout.names.manifest)
         start_logging(settings.log_format, settings.log_level)
-        running = Worker(settings, layout, state)
+        running = Worker(engine, layout, kinds, state)
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, running.stop)
         app = web.Application()

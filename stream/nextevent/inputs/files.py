@@ -13,6 +13,7 @@ from typing import BinaryIO, cast
 
 from nextevent.errors import InputError
 from nextevent.events import Batch, Event, Refusal
+from nextevent.inputs.basket_lines import read_basket_lines
 from nextevent.inputs.lines import read_lines
 from nextevent.inputs.rows import read_rows
 from nextevent.settings import Settings
@@ -55,6 +56,13 @@ class InputFile:
         if not usable:
             cause = first_refusal or "It holds no events. Give JSON Lines, or CSV with a header."
             raise InputError(f"{self.name}: nothing in it could be used. {cause}")
+
+    def baskets(self, tell: Callable[[str], None]) -> list[tuple[str, ...]]:
+        with self._open() as file:
+            zipped = file.peek(2).startswith(_GZIP_MAGIC)
+            return read_basket_lines(
+                cast(BinaryIO, gzip.GzipFile(fileobj=file) if zipped else file)
+            )
 
     def _read(self, tell: Callable[[str], None]) -> Iterator[Batch]:
         with ExitStack() as files:

@@ -1,14 +1,13 @@
-"""Sums and counts behind accuracy and the other running totals. Rates are derived, never added."""
+"""Sums and counts behind accuracy. Rates are derived from them, never added."""
 
+import math
 from collections.abc import Iterable
-from typing import Literal
 
 from msgspec import Struct
 
-from nextevent.records import MAIN, Accuracy, Scores, Summary
+from nextevent.records import Accuracy, Difference, Losses, Scores
 
-Ignored = Literal["repeated-id", "already-closed", "unknown-basket", "unknown-item"]
-Dropped = Literal["abandoned", "idle", "too-many-open", "retracted", "too-old", "erased-subjects"]
+_Z_95 = 1.96
 
 
 class Scorecard(Struct, array_like=True):
@@ -19,22 +18,64 @@ class Scorecard(Struct, array_like=True):
     correct: int = 0
     hits: int = 0
     reciprocal_ranks: float = 0.0
+    repeat_steps: int = 0
+    """Steps whose item the subject had bought before."""
+    repeat_correct: int = 0
+    repeat_hits: int = 0
+    revenue: float | None = None
+    losses: list[float] | None = None
+
+    @property
+    def avg_correct(self) -> float:
+        return self.correct / (self.steps or 1)
 
     def rank_of(self, item: str) -> int:
         return self.standing.index(item) + 1 if item in self.standing else 0
 
-    def mark(self, ranks: list[int]) -> None:
-        """Count steps, given where each one's item stood: from 1, or 0 if it was not listed."""
+    def mark(self, ranks: list[int], repeats: int) -> None:
+        """Count steps. A rank is from 1, or 0 if not listed, and negative for a new item."""
         self.steps += len(ranks)
+        self.repeat_steps += repeats
         for rank in filter(None, ranks):
-            self.correct += rank == 1
+            self.correct += abs(rank) == 1
             self.hits += 1
-            self.reciprocal_ranks += 1 / rank
+            self.reciprocal_ranks += 1 / abs(rank)
+            self.repeat_correct += rank == 1
+            self.repeat_hits += rank > 0
+
+    def earn(self, prices: Iterable[float]) -> None:
+        self.revenue = self.revenue or 0.0
+        for price in prices:  # One by one, so that rounding does not depend on the batches.
+            self.revenue += price
 
     def scores(self) -> Scores:
-        steps = self.steps
-        correct = self.correct / steps
-        return Scores(correct, 1 - correct, self.hits / steps, self.reciprocal_ranks / steps)
+        correct, steps = self.avg_correct, self.steps or 1
+        rates = correct, 1 - correct, self.hits / steps, self.reciprocal_ranks / steps
+        return Scores(*rates, self.revenue, Losses(*self.losses) if self.losses else None)
+
+
+class Paired(Struct, array_like=True):
+    """The differences between two models' AvgCorrect, basket by basket."""
+
+    baskets: int = 0
+    total: float = 0.0
+    squares: float = 0.0
+
+    def count(self, difference: float) -> None:
+        self.baskets += 1
+        self.total += difference
+        self.squares += difference * difference
+
+    def least(self, standard_errors: float) -> float:
+        """The mean, less so many standard errors."""
+        mean = self.total / self.baskets
+        variance = max(0.0, self.squares - self.total * mean) / max(1, self.baskets - 1)
+        return mean - standard_errors * math.sqrt(variance / self.baskets)
+
+    def difference(self) -> Difference | None:
+        if self.baskets < 2:
+            return None
+        return Difference(self.baskets, self.least(0), self.least(_Z_95), self.least(-_Z_95))
 
 
 class Tally(Struct, array_like=True):
@@ -45,56 +86,38 @@ class Tally(Struct, array_like=True):
     correct_shares: float = 0.0
     hits: int = 0
     reciprocal_ranks: float = 0.0
+    revenue: float | None = None
+    losses: list[float] | None = None
+    baskets_with_losses: int = 0
+    versus_main: Paired | None = None
 
     def count(self, card: Scorecard) -> None:
         self.baskets += 1
         self.steps += card.steps
-        self.correct_shares += card.correct / card.steps
+        self.correct_shares += card.avg_correct
         self.hits += card.hits
         self.reciprocal_ranks += card.reciprocal_ranks
+        if card.revenue is not None:
+            self.revenue = (self.revenue or 0.0) + card.revenue
+        if card.losses:
+            self.baskets_with_losses += 1
+            self.losses = list(map(sum, zip(card.losses, self.losses or [0.0] * 4, strict=True)))
+
+    def compare(self, card: Scorecard, main: Scorecard) -> None:
+        self.versus_main = self.versus_main or Paired()
+        self.versus_main.count(card.avg_correct - main.avg_correct)
 
     def accuracy(self) -> Accuracy:
         correct, steps = self.correct_shares / (self.baskets or 1), self.steps or 1
-        hit_rate, mrr = self.hits / steps, self.reciprocal_ranks / steps
-        return Accuracy(self.baskets, self.steps, correct, 1 - correct, hit_rate, mrr)
-
-
-class Totals(Struct, array_like=True):
-    """Everything that one shard has counted."""
-
-    events: int = 0
-    baskets: int = 0
-    subjects: int = 0
-    rejected: dict[str, int] = {}
-    ignored: dict[str, int] = {}
-    dropped: dict[str, int] = {}
-    tallies: dict[str, Tally] = {}
-
-    def reject(self, reason: str) -> None:
-        self.rejected[reason] = self.rejected.get(reason, 0) + 1
-
-    def ignore(self, reason: Ignored, events: int = 1) -> None:
-        self.ignored[reason] = self.ignored.get(reason, 0) + events
-
-    def drop(self, reason: Dropped) -> None:
-        self.dropped[reason] = self.dropped.get(reason, 0) + 1
-
-    def count(self, cards: Iterable[tuple[str, Scorecard]]) -> None:
-        for model, card in cards:
-            if model not in self.tallies:
-                self.tallies[model] = Tally()
-            self.tallies[model].count(card)
-
-    def summary(self, partition: int | None = None) -> Summary:
-        tallies = {MAIN: Tally()} | self.tallies
-        return Summary(
-            events=self.events,
+        losses = [total / self.baskets_with_losses for total in self.losses or ()]
+        return Accuracy(
             baskets=self.baskets,
-            subjects=self.subjects,
-            rejected=sum(self.rejected.values()),
-            accuracy={model: tally.accuracy() for model, tally in tallies.items()},
-            rejected_by_reason=dict(self.rejected),
-            ignored=dict(self.ignored),
-            dropped=dict(self.dropped),
-            partition=partition,
+            steps=self.steps,
+            avg_correct=correct,
+            loss=1 - correct,
+            hit_rate=self.hits / steps,
+            mrr=self.reciprocal_ranks / steps,
+            revenue=self.revenue,
+            losses=Losses(*losses) if losses else None,
+            versus_main=self.versus_main.difference() if self.versus_main else None,
         )

@@ -3,7 +3,6 @@
 from msgspec import Struct
 
 from nextevent.pipeline.accuracy import Scorecard
-from nextevent.rules.ranker import Board
 
 
 class Cart(Struct, eq=False):
@@ -21,9 +20,6 @@ class Cart(Struct, eq=False):
     """Items that have left. Adding one again is no step."""
     cards: dict[str, Scorecard] = {}
 
-    # The rest is not stored.
-    boards: dict[str, Board] = {}
-
     def put_back(self, item: str, quantity: float) -> None:
         """Add an item that is in the basket, or has been."""
         if item not in self.quantities:
@@ -39,4 +35,3 @@ class Cart(Struct, eq=False):
         del self.quantities[item]
         self.removed.append(item)
         del self.removed[:-remembered]
-        self.boards.clear()

@@ -1,51 +1,85 @@
-"""Ranks the lists of open baskets, and marks each step against the list that stood before it."""
+"""Ranks the lists of open baskets, and marks each step against the list that stood before it.
+
+A basket's steps wait as a run, and are ranked in one kernel call when it ends. So whoever changes
+what ranking reads must first end the runs that read it.
+"""
 
 from collections.abc import Collection, Iterable
 
+import numpy as np
+
 from nextevent.pipeline.accuracy import Scorecard
 from nextevent.pipeline.cart import Cart
+from nextevent.pipeline.contest import Contest
 from nextevent.pipeline.subject import Subject
 from nextevent.records import MAIN, Emitted, Recommendation
-from nextevent.rules.lists import Run
+from nextevent.rules.losses import TableCounts, Yardstick, margins_of
 from nextevent.rules.model import Model
-from nextevent.rules.ranker import Board, Ranker
+from nextevent.rules.population import Population
+from nextevent.rules.ranker import Ranker
 from nextevent.settings import Settings
 
 
-class Judge:
-    def __init__(self, settings: Settings, ranker: Ranker) -> None:
-        self._models = {MAIN: Model.of(settings)}
-        self._ranker = ranker
-        # A failed batch may have left lists behind.
-        ranker.publisher.discard()
+class _Run:
+    __slots__ = ("number", "steps", "subject")
 
-    def rank(self, subject: Subject, cart: Cart, steps: int) -> None:
-        """Publish a list for each of the cart's last `steps` items, or one list after no step."""
-        ranker, table = self._ranker, subject.history.table
-        basket = ranker.vocabulary.numbers(cart.quantities)
-        before, lists = len(basket) - steps, steps or 1
-        step = len(basket) - lists + 1
-        run = Run(cart.token, subject.id, cart.id, cart.lists_emitted + 1, step, lists)
-        cart.lists_emitted += lists
-        for name, model in self._models.items():
-            card, first = cart.cards.get(name), before
-            if card is None:
-                card = cart.cards[name] = Scorecard()
-            elif steps:
-                # The history may have changed since: what counts is the list that was served.
-                card.mark([card.rank_of(ranker.vocabulary.names[basket[before]])])
-                first += 1
-            board = cart.boards.get(name) or cart.boards.setdefault(name, Board())
-            card.mark(
-                ranker.rank(board, table, model, basket, first, run if name == MAIN else None)
-            )
-            card.standing = ranker.last_list(model.top)
+    def __init__(self, subject: Subject, number: int) -> None:
+        self.subject, self.number, self.steps = subject, number, 0
+
+
+class Judge:
+    def __init__(
+        self, settings: Settings, ranker: Ranker, population: Population, contest: Contest
+    ) -> None:
+        self._models = {name: Model.of(each) for name, each in settings.models().items()}
+        self._ranker, self._publisher, self._population = ranker, ranker.publisher, population
+        self._yardstick = (
+            Yardstick(settings.reference_k, settings.gamma) if settings.losses else None
+        )
+        self._contest = contest if settings.k == "auto" else None
+        self._runs: dict[Cart, _Run] = {}
+        self._serve_leader()
+        # A failed batch may have left lists behind.
+        self._publisher.discard()
+
+    def note_steps(self, subject: Subject, cart: Cart, steps: int) -> None:
+        """The cart has gained so many items, each new to it."""
+        run = self._runs.get(cart)
+        if run is None:
+            number = self._publisher.open_run(cart.token, subject.id, cart.id)
+            run = self._runs[cart] = _Run(subject, number)
+        run.steps += steps
+        self._publisher.turns += [run.number] * steps
+
+    def relist(self, subject: Subject, cart: Cart) -> None:
+        """Publish a list after a change that was no step. The cart must have no run."""
+        run = _Run(subject, self._publisher.open_run(cart.token, subject.id, cart.id))
+        self._publisher.turns.append(run.number)
+        self._rank(cart, run)
+
+    def end_run(self, cart: Cart, is_last: bool = False) -> None:
+        if run := self._runs.pop(cart, None):
+            self._rank(cart, run, is_last)
+
+    def end_all_runs(self) -> None:
+        for cart, run in self._runs.items():
+            self._rank(cart, run)
+        self._runs.clear()
+
+    def conclude(self, subject: Subject, cart: Cart) -> None:
+        """The cart is closing, and has not been learned yet."""
+        if self._yardstick and cart.quantities:
+            self._measure_losses(subject, cart, self._yardstick)
+        if self._contest:
+            self._contest.count(cart.cards)
+            self._serve_leader()
 
     def deliver(self, emitted: Emitted) -> None:
-        """Move the lists that have been published to `emitted`."""
-        lines, runs = self._ranker.publisher.take()
+        """Move every list so far to `emitted`."""
+        self.end_all_runs()
+        lines, subjects = self._publisher.take()
         emitted.lines.append(lines)
-        emitted.subjects += [(run.subject, run.length) for run in runs]
+        emitted.subjects += subjects
 
     def recommend(
         self, subject: Subject, items: Iterable[str], top: int | None, exclude: Collection[str]
@@ -54,9 +88,51 @@ class Judge:
         vocabulary, model = self._ranker.vocabulary, self._models[MAIN]
         top = top or model.top
         basket = vocabulary.numbers([i for i in dict.fromkeys(items) if i in vocabulary.number_of])
-        model = model._replace(top=top + len(exclude))
-        run = Run("", "", "", 0, 0, 1)
-        self._ranker.rank(Board(), subject.history.table, model, basket, len(basket), run)
+        model = model._replace(top=min(top + len(exclude), len(vocabulary) + 1))
+        self._publisher.turns.append(run := self._publisher.open_run("", "", ""))
+        self._publisher.expect(run, 0, 0, 1, model.top)
+        self._ranker.rank(subject.history.table, self._population, model, basket, len(basket), 1)
         self.deliver(emitted := Emitted())
         ranked = emitted.decoded().recommendations[0].items
         return [entry for entry in ranked if entry.item not in exclude][:top]
+
+    def _rank(self, cart: Cart, run: _Run, is_last: bool = False) -> None:
+        ranker, table, steps = self._ranker, run.subject.history.table, run.steps
+        basket = ranker.vocabulary.numbers(cart.quantities)
+        before, lists = len(basket) - steps, steps or 1
+        serial, step = cart.lists_emitted + 1, len(basket) - lists + 1
+        self._publisher.expect(run.number, serial, step, lists, self._models[MAIN].top)
+        cart.lists_emitted += lists
+        added = ranker.vocabulary.names[basket.item(before)] if steps else ""
+        for name, model in self._models.items():
+            card = cart.cards.get(name)
+            # Much may have changed since the last list, and what counts is the one that was served.
+            served = card is not None and steps > 0
+            card = card or cart.cards.setdefault(name, Scorecard())
+            ranks, repeats = ranker.rank(table, self._population, model, basket, before, lists)
+            if served:
+                ranks[0] = card.rank_of(added) * (1 if ranker.opens_with_repeat else -1)
+            card.mark(ranks, repeats)
+            if ranker.catalogue.has_prices:
+                names = ranker.vocabulary.names_of(basket[before:])
+                hits = (item for item, rank in zip(names, ranks, strict=True) if rank)
+                card.earn(map(ranker.catalogue.price_of, hits))
+            if not is_last:
+                card.standing = ranker.last_list(model.top)
+            lists = 0  # Only the first model is served.
+
+    def _serve_leader(self) -> None:
+        if self._contest:
+            self._models[MAIN] = self._models[self._contest.leader]
+
+    def _measure_losses(self, subject: Subject, cart: Cart, yardstick: Yardstick) -> None:
+        vocabulary, table = self._ranker.vocabulary, subject.history.table
+        bought = vocabulary.names_of(table.slots["item"][: table.slot_count])
+        names = sorted({*bought, *cart.quantities})
+        # One more item stands for all the others, so that there is always a wrong answer.
+        counts = TableCounts(table, np.append(vocabulary.numbers(names), len(vocabulary)))
+        basket = np.array([names.index(item) for item in cart.quantities], np.int32)
+        for name, model in self._models.items():
+            if card := cart.cards.get(name):
+                margins = margins_of(basket, counts, model, yardstick.reference_k)
+                card.losses = yardstick.losses(margins)

@@ -1,20 +1,18 @@
-"""The subject stage: what each event does to its subject.
-
-Consecutive steps in one basket form a run, which is ranked in one kernel call when it ends.
-Whatever else changes a basket or a history calls `_end_run` first.
-"""
+"""The subject stage: what each event does to its subject."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol, TypeAlias
 
 from nextevent import events
 from nextevent.events import Batch, Event, Refusal
-from nextevent.pipeline.accuracy import Dropped, Totals
 from nextevent.pipeline.cart import Cart
 from nextevent.pipeline.history import ClosedBasket
 from nextevent.pipeline.judge import Judge
+from nextevent.pipeline.population import Lesson
 from nextevent.pipeline.subject import Subject
+from nextevent.pipeline.totals import Dropped, Totals
 from nextevent.records import MAIN, BasketAccuracy, Emitted, Rejected
+from nextevent.rules.population import Population
 from nextevent.rules.ranker import Ranker
 from nextevent.settings import Settings, milliseconds
 
@@ -31,17 +29,24 @@ class Subjects(Protocol):
     def erase(self, subject: Subject) -> None: ...
 
 
-class _Run(NamedTuple):
-    subject: Subject
-    cart: Cart
-    items_before: int
+class Outlet(NamedTuple):
+    """The subject stage's way to the population stage, and back."""
+
+    population: Population
+    teach: Callable[[Lesson], None] | None
+    is_immediate: bool
+    """Whether every subject's next event must see what a close has changed."""
 
 
 class SubjectStage:
     def __init__(
-        self, settings: Settings, ranker: Ranker, subjects: Subjects, totals: Totals
+        self, settings: Settings, ranker: Ranker, subjects: Subjects, totals: Totals, outlet: Outlet
     ) -> None:
-        self.judge = Judge(settings, ranker)
+        self.judge = Judge(settings, ranker, outlet.population, totals.contest)
+        self._teach = outlet.teach
+        self._closes_concern_all = outlet.is_immediate and bool(
+            outlet.teach or settings.k == "auto"
+        )
         self._settings = settings
         self._max_items = settings.max_basket_items
         self._abandon_after = milliseconds(settings.abandon_after)
@@ -50,7 +55,6 @@ class SubjectStage:
         self._subjects = subjects
         self._totals = totals
         self._closed: list[BasketAccuracy] = []
-        self._run: _Run | None = None
         self._handlers: dict[str, Callable[[Subject, Event], Refusals]] = {
             events.ADDED: self._add,
             events.REMOVED: self._remove,
@@ -60,7 +64,7 @@ class SubjectStage:
         }
 
     def process(self, batch: Batch, span: range, emitted: Emitted) -> None:
-        """Apply the batch's events at these indexes, appending to `emitted`."""
+        """Apply the batch's events at these indexes. Only their rejections reach `emitted` yet."""
         self._totals.events += len(span)
         some = batch.events[span.start : span.stop]
         self._vocabulary.admit(_items_added(some))
@@ -69,7 +73,9 @@ class SubjectStage:
                 self._totals.events -= 1
                 self._totals.reject(refusal.reason)
                 emitted.rejected.append(Rejected.of(refusal, batch.original(index)))
-        self._end_run()
+
+    def deliver(self, emitted: Emitted) -> None:
+        """Finish what has been processed. No subject is held after this."""
         self.judge.deliver(emitted)
         emitted.accuracy += self._closed
         self._closed = []
@@ -80,7 +86,9 @@ class SubjectStage:
 
     def erase(self, subject: Subject) -> None:
         if subject.exists:
-            self._end_run()
+            self._before_history_changes(subject)
+            for basket in subject.history:
+                self._tell_population(basket, -1, erases=True)
             self._subjects.erase(subject)
             self._totals.subjects -= 1
             self._totals.drop("erased-subjects")
@@ -117,7 +125,14 @@ class SubjectStage:
         return subject
 
     def _add(self, subject: Subject, event: Event) -> Refusals:
-        items = event.items or (event.item or "",)
+        cart, item = subject.carts.get(event.basket or ""), event.item
+        if cart and item and item not in cart.quantities and self._has_plain_room(cart):
+            # Most events on Kafka end here.
+            cart.quantities[item] = event.quantity or 1.0
+            self.judge.note_steps(subject, cart, 1)
+            subject.touch(cart, event.time)
+            return None
+        items = event.items or (item or "",)
         self._totals.events += len(items) - 1
         cart = subject.cart_for(event.basket) or self._open(subject, event, items[0])
         if cart is None:
@@ -134,6 +149,9 @@ class SubjectStage:
             subject.touch(cart, event.time)
         return refusals
 
+    def _has_plain_room(self, cart: Cart) -> bool:
+        return not cart.removed and len(cart.quantities) < self._max_items
+
     def _add_steps(self, subject: Subject, cart: Cart, items: Sequence[str], each: float) -> bool:
         """Add the items to the run, if every one is a step and there is room for all."""
         new, held = dict.fromkeys(items, each), cart.quantities
@@ -144,10 +162,8 @@ class SubjectStage:
             or (cart.removed and not new.keys().isdisjoint(cart.removed))
         ):
             return False
-        if self._run is None or self._run.cart is not cart:
-            self._end_run()
-            self._run = _Run(subject, cart, len(held))
         held.update(new)
+        self.judge.note_steps(subject, cart, len(new))
         return True
 
     def _put(self, subject: Subject, cart: Cart, item: str, quantity: float) -> bool:
@@ -156,9 +172,9 @@ class SubjectStage:
             return True
         if item not in cart.quantities and len(cart.quantities) >= self._max_items:
             return False
-        self._end_run()
+        self.judge.end_run(cart)
         cart.put_back(item, quantity)
-        self.judge.rank(subject, cart, steps=0)
+        self.judge.relist(subject, cart)
         return True
 
     def _open(self, subject: Subject, event: Event, item: str) -> Cart | None:
@@ -175,15 +191,17 @@ class SubjectStage:
         if event.item not in cart.quantities:
             self._totals.ignore("unknown-item")
             return
-        self._end_run()
+        self.judge.end_run(cart)
         subject.touch(cart, event.time)
         cart.take_out(event.item, event.quantity, self._max_items)
-        self.judge.rank(subject, cart, steps=0)
+        self.judge.relist(subject, cart)
 
     def _close(self, subject: Subject, event: Event) -> None:
-        self._end_run()
         if cart := subject.cart_for(event.basket):
+            self.judge.end_run(cart, is_last=True)
             subject.drop_cart(cart)
+        self._before_history_changes(subject)
+        if cart:
             self._report(subject, cart)
             items = cart.quantities if event.items is None else dict.fromkeys(event.items)
             basket_id, opened = cart.id, cart.opened
@@ -201,7 +219,8 @@ class SubjectStage:
         self._learn(subject, ClosedBasket(basket_id, tuple(items), opened, event.time))
 
     def _report(self, subject: Subject, cart: Cart) -> None:
-        self._totals.count(cart.cards.items())
+        self.judge.conclude(subject, cart)
+        self._totals.count(cart.cards)
         scores = {model: card.scores() for model, card in cart.cards.items()}
         record = BasketAccuracy(cart.token, subject.id, cart.id, cart.cards[MAIN].steps, scores)
         self._closed.append(record)
@@ -210,13 +229,17 @@ class SubjectStage:
         if not basket.items:
             subject.spent_baskets.add(basket.id)
             return
+        basket.in_population = len(basket.items) <= self._settings.max_population_basket
+        if self._teach and not basket.in_population:
+            self._totals.drop("too-large-for-population")
         subject.history.learn(basket, self._vocabulary)
+        self._tell_population(basket, 1)
         self._totals.baskets += 1
         while len(subject.history) > self._settings.max_history:
             self._unlearn(subject, subject.history.oldest(), "too-old")
 
     def _unlearn(self, subject: Subject, basket_id: str, reason: Dropped) -> None:
-        subject.history.unlearn(basket_id, self._vocabulary)
+        self._tell_population(subject.history.unlearn(basket_id, self._vocabulary), -1)
         subject.spent_baskets.add(basket_id)
         self._totals.drop(reason)
 
@@ -225,7 +248,7 @@ class SubjectStage:
         if basket_id is None or basket_id not in subject.history.segment_of:
             self._totals.ignore("unknown-basket")
             return
-        self._end_run()
+        self._before_history_changes(subject)
         self._unlearn(subject, basket_id, "retracted")
 
     def _abandon(self, subject: Subject, event: Event) -> None:
@@ -233,7 +256,7 @@ class SubjectStage:
             self._drop(subject, cart, "abandoned")
 
     def _drop(self, subject: Subject, cart: Cart, reason: Dropped) -> None:
-        self._end_run()
+        self.judge.end_run(cart, is_last=True)
         subject.drop_cart(cart)
         self._totals.drop(reason)
 
@@ -244,11 +267,15 @@ class SubjectStage:
             self._totals.ignore("already-closed" if closed else "unknown-basket")
         return cart
 
-    def _end_run(self) -> None:
-        if self._run is not None:
-            subject, cart, before = self._run
-            self._run = None
-            self.judge.rank(subject, cart, steps=len(cart.quantities) - before)
+    def _before_history_changes(self, subject: Subject) -> None:
+        if self._closes_concern_all:
+            self.judge.end_all_runs()
+        for cart in subject.carts.values():
+            self.judge.end_run(cart)
+
+    def _tell_population(self, basket: ClosedBasket, sign: int, erases: bool = False) -> None:
+        if self._teach and basket.in_population:
+            self._teach(Lesson(basket.items, sign, erases))
 
     def _basket_full(self) -> Refusal:
         return Refusal(

@@ -1,35 +1,75 @@
-"""Every model is one formula, #(a and b) / (#a + K) where #a >= theta, with different numbers."""
+"""Every model is one formula, (#(a and b) + K p) / (#a + K), with different numbers."""
 
 from fractions import Fraction
 from typing import NamedTuple
 
-from nextevent.rules.jit import kernel
+from nextevent.rules.jit import part
 from nextevent.settings import Settings
+
+NO_PRIOR, COLLABORATIVE, REVENUE, RECENCY = range(4)
+_PRIORS = {"none": NO_PRIOR, "collaborative": COLLABORATIVE, "revenue": REVENUE, "recency": RECENCY}
+_EVERY_BASKET = 2**40
+_ABOVE_ZERO = 5e-324
 
 
 class Model(NamedTuple):
-    """K is held as the fraction `k_above / k_below`: see `score`."""
-
     k_above: float
     k_below: float
+    """K is held as a fraction: see `score`."""
     theta: int
-    max_left: int
     top: int
+    floor: float
+    prior: int
+    fills: bool
+    """The prior only fills the places that the subject's own items leave."""
+    strength: float
+    window: int
+    half_life: float
+    directed: bool
+    max_left: int
+    frequent: int
+    partners: int
 
     @classmethod
     def of(cls, settings: Settings) -> "Model":
-        k = Fraction(str(settings.k) if settings.model == "adjusted-confidence" else 0)
-        k = k.limit_denominator(10**15)
-        theta = settings.theta if settings.model == "min-support" else 0
-        max_left = 0 if settings.model == "support" else 1
-        return cls(float(k.numerator), float(k.denominator), theta, max_left, settings.top)
+        assert settings.k != "auto"
+        adjusts = settings.model not in ("min-support", "support")
+        k = Fraction(str(settings.k) if adjusts else 0).limit_denominator(10**15)
+        prior = (
+            _PRIORS[settings.prior] if adjusts or settings.prior == "collaborative" else NO_PRIOR
+        )
+        return cls(
+            k_above=float(k.numerator),
+            k_below=float(k.denominator),
+            theta=settings.theta if settings.model == "min-support" else 0,
+            top=settings.top,
+            floor=max(_ABOVE_ZERO, settings.min_score),
+            prior=prior,
+            fills=not adjusts,
+            strength=float(settings.revenue_strength),
+            window=settings.recency_window if prior == RECENCY else _EVERY_BASKET,
+            half_life=float(settings.half_life or 0),
+            directed=settings.directed,
+            max_left=0 if settings.model == "support" else settings.max_left,
+            frequent=settings.frequent,
+            partners=settings.max_partners,
+        )
 
 
-@kernel
-def score(model: Model, together: float, support: float) -> float:
-    """#(a and b) / (#a + K).
+@part
+def score(model: Model, together: float, support: float, above: float, below: float) -> float:
+    """(#(a and b) + K p) / (#a + K), where p = above / below. With #a = 0 it is p.
 
     Whole numbers meet in a single division, so scores that are equal as fractions are equal as
     floats, and rounding never decides a tie.
     """
-    return together * model.k_below / (support * model.k_below + model.k_above)
+    if support == 0:
+        return above / below
+    evidence = together * model.k_below * below + model.k_above * above
+    return evidence / ((support * model.k_below + model.k_above) * below)
+
+
+@part
+def weight_at(model: Model, age: int) -> float:
+    """What a basket adds to a count: 2^(-age / half-life). The latest has age 0."""
+    return 2.0 ** (-age / model.half_life) if model.half_life else 1.0

@@ -2,67 +2,74 @@
 
 import numpy as np
 
-from nextevent.rules.arrays import NOTHING, Ints, Rows, with_room
-from nextevent.rules.lists import Publisher, Run
+from nextevent.kinds import rule_kind
+from nextevent.rules.arrays import NOTHING, Ints
+from nextevent.rules.board import CANDIDATE, NOW, PRIOR, RULE, Scene, Workspace
+from nextevent.rules.catalogue import Catalogue
+from nextevent.rules.jit import Pinned
 from nextevent.rules.model import Model
-from nextevent.rules.scoring import CANDIDATE, Workspace, rank_prefixes
+from nextevent.rules.population import Population
+from nextevent.rules.publisher import Publisher
+from nextevent.rules.scoring import rank_prefixes
 from nextevent.rules.table import Table
 from nextevent.rules.vocabulary import Vocabulary
+from nextevent.settings import Settings
 
-_NO_ROWS = np.zeros(0, CANDIDATE)
-
-
-class Board:
-    """An open basket's best rule per candidate, so that an add scores only its own rules.
-
-    It serves one model and a basket that only grows. It starts over when the table changes.
-    """
-
-    __slots__ = ("rows", "scored", "table")
-
-    def __init__(self) -> None:
-        self.table: Table | None = None
-        self.rows: Rows = _NO_ROWS
-        self.scored = NOTHING
+_RANK = Pinned(rank_prefixes)
+_new = tuple.__new__
 
 
 class Ranker:
     """Ranks items for any subject. It has one workspace, so use it from one thread at a time."""
 
-    def __init__(self) -> None:
+    def __init__(self, settings: Settings) -> None:
         self.vocabulary = Vocabulary()
-        self.publisher = Publisher(self.vocabulary)
-        ints = (np.zeros(1, np.int32) for _ in range(3))
-        self._space = Workspace(self.vocabulary.scratch, self.vocabulary.utf8, *ints)
+        by_price = any(each.prior == "revenue" for each in settings.models().values())
+        self.catalogue = Catalogue(settings, self.vocabulary, by_price)
+        self.publisher = Publisher(self.vocabulary, self.catalogue)
+        self._kind = rule_kind(settings)
+        self._most_baskets = 64
+        self.vocabulary.size_along(self)
+
+    def fit(self, items: int) -> None:
+        board, rules, priors = (np.zeros(items, dtype) for dtype in (CANDIDATE, RULE, PRIOR))
+        touched, contenders, leaders, ranks, partners = np.zeros((5, items + 1), np.int32)
+        holders = np.zeros(3 * self._most_baskets, np.int32)
+        by_item = board, rules, priors, self.vocabulary.scratch, touched, contenders, leaders
+        self._space = Workspace._make((*by_item, ranks, partners, holders, np.zeros(1, NOW)))
 
     def rank(
-        self, board: Board, table: Table, model: Model, basket: Ints, first: int, run: Run | None
-    ) -> list[int]:
-        """Rank the lists for `basket[:n]`, from n = `first` up, publishing the last as `run`.
+        self,
+        table: Table,
+        population: Population,
+        model: Model,
+        basket: Ints,
+        first: int,
+        lists: int,
+    ) -> tuple[list[int], int]:
+        """Rank `basket[:n]`, from n = `first` up, and publish the last so many lists.
 
-        Returns where each list held the item that came next: from 1, or 0 if nowhere.
+        Returns `Workspace.ranks` for those steps, and how many of their items were bought before.
         """
-        if board.table is not table:
-            board.table, board.scored = table, NOTHING
-            board.rows = np.empty(table.slot_count, CANDIDATE)
-        size = len(basket)
-        space = self._workspace(max(size, model.top + table.slot_count) + 1)
-        if run:
-            self.publisher.expect(run, model.top)
-        span = board.scored, first, size + 1 - (run.length if run else 0)
-        rank_prefixes(board.rows, table, model, basket, span, space, self.publisher.lists)
-        board.scored = size
-        ranks: list[int] = space.ranks[: size - first].tolist()
-        return ranks
+        size, catalogue = len(basket), self.catalogue
+        if table.basket_count > self._most_baskets:
+            self._most_baskets = 2 * table.basket_count
+            self.fit(len(self._space.board))
+        passed_over = size + catalogue.blocked_count + len(catalogue.traits.vetoable)
+        population.know_popular(model.top + passed_over)
+        crowd = population.popularity, population.tops[self._kind]
+        scene = _new(
+            Scene, (table, model, self._space, *crowd, catalogue.traits, self.vocabulary.utf8)
+        )
+        repeats = _RANK.call(scene, self.publisher.lists, basket, first, size + 1 - lists)
+        return self._space.ranks[: size - first].tolist(), repeats
+
+    @property
+    def opens_with_repeat(self) -> bool:
+        """Whether the first step that was last ranked added an item bought before."""
+        return bool(self._space.now.item(0)[3])
 
     def last_list(self, top: int) -> list[str]:
         """The items of the list that was ranked last."""
         items, names = self._space.leaders[: top + 1].tolist(), self.vocabulary.names
         return [names[item] for item in items[: items.index(NOTHING)]]
-
-    def _workspace(self, size: int) -> Workspace:
-        space, vocabulary = self._space, self.vocabulary
-        if space.names is not vocabulary.utf8 or size > len(space.ranks):
-            ints = (with_room(array, size) for array in space[2:])
-            self._space = Workspace(vocabulary.scratch, vocabulary.utf8, *ints)
-        return self._space

@@ -1,131 +1,54 @@
-"""The kernels that keep each candidate's best rule while a basket grows.
+"""Ranks the board after each item of a basket, and explains the leaders."""
 
-Invariant: a board's first rows are the table's slots, in the same order.
-"""
-
-from typing import NamedTuple, TypeAlias
-
-import numpy as np
-
-from nextevent.rules.arrays import NOTHING, Ints, Row, Rows
-from nextevent.rules.jit import kernel
-from nextevent.rules.lists import Lists
-from nextevent.rules.model import Model, score
-from nextevent.rules.table import Table, find, index_items
-from nextevent.rules.texts import Texts, sorts_before
-
-CANDIDATE = np.dtype(
-    [
-        ("score", "f8"),
-        ("item", "i4"),
-        ("count", "i4"),  # #b
-        ("left", "i4"),  # The best rule: its left side, #(a and b) and #a.
-        ("together", "i4"),
-        ("support", "i4"),
-        ("pending", "i4"),  # #(a and b) while one left side is being counted, else 0.
-        ("shown", "i4"),  # Where this rule is among the entries, if it is.
-        ("withheld", "?"),
-        ("contending", "?"),  # Whether it is among `Workspace.contenders`.
-    ],
-    align=True,
-)
+from nextevent.rules.arrays import NOTHING, Ints, Row
+from nextevent.rules.board import Scene, open_board, opening_prior, row_for
+from nextevent.rules.catalogue import Traits
+from nextevent.rules.families import offer_bare_negations, offer_sides_of
+from nextevent.rules.jit import kernel, part
+from nextevent.rules.lists import Lists, end_list, pick
+from nextevent.rules.model import COLLABORATIVE, RECENCY
+from nextevent.rules.population import SHRINKAGE
+from nextevent.rules.references import reference
+from nextevent.rules.texts import sorts_before
 
 
-Span: TypeAlias = tuple[int, int, int]
-"""Basket lengths: up to which the board is scored (NOTHING if it is blank), from which lists are
-ranked, and from which they are also published."""
-
-
-class Workspace(NamedTuple):
-    """Arrays that every call shares."""
-
-    row_of: Ints
-    names: Texts
-    contenders: Ints
-    """The rows that could be in the next list: the last one's, and those that have improved."""
-    leaders: Ints
-    """The rows of the latest list; when a call returns, its items. Ends with NOTHING."""
-    ranks: Ints
-    """For each list, where it held the item that came next: from 1, or 0 if nowhere."""
-
-
-@kernel
-def _offer(candidate: Row, model: Model, left: int, together: int, support: int) -> bool:
-    """Keep the better rule: the higher score, then the larger #a, then the earlier rule."""
-    offered = score(model, together, support)
-    if offered > candidate.score or (offered == candidate.score and support > candidate.support):
-        candidate.score, candidate.left = offered, left
-        candidate.together, candidate.support = together, support
-        candidate.shown = NOTHING
-        return True
-    return False
-
-
-@kernel
-def _open_board(board: Rows, table: Table, model: Model) -> None:
-    """Start each candidate at its rule with no left side, #b / (m + K)."""
-    baskets = table.basket_count
-    for row in range(table.slot_count):
-        candidate, slot = board[row], table.slots[row]
-        candidate.item, candidate.count = slot.item, slot.count
-        candidate.score = score(model, slot.count, baskets) if baskets >= model.theta else 0.0
-        candidate.left, candidate.together, candidate.support = NOTHING, slot.count, baskets
-        candidate.pending, candidate.shown, candidate.withheld = 0, NOTHING, False
-        candidate.contending = False
-
-
-@kernel
-def _offer_rules_of(
-    board: Rows, table: Table, model: Model, slot: int, contenders: Ints, size: int
-) -> int:
-    """Offer a -> b for every b bought with a. Returns the new number of contenders."""
-    left = table.slots[slot]
-    counted, link = size, left.latest
-    while link != NOTHING:
-        basket = table.purchases[link].basket
-        for purchase in table.purchases[table.starts[basket] : table.starts[basket + 1]]:
-            candidate = board[purchase.slot]
-            contenders[counted] = purchase.slot
-            counted += candidate.pending == 0
-            candidate.pending += 1
-        link = table.purchases[link].previous
-    for row in contenders[size:counted]:
-        candidate = board[row]
-        if (
-            _offer(candidate, model, left.item, candidate.pending, left.count)
-            and not candidate.contending
-        ):
-            contenders[size] = row
-            size += 1
-        candidate.pending = 0
-    return size
-
-
-@kernel
-def _outranks(candidate: Row, other: Row, space: Workspace) -> bool:
-    """By score, then by the larger #b, then by the item's text."""
+@part
+def _outranks(scene: Scene, candidate: Row, other: Row) -> bool:
+    """By score, then the larger #b, then popularity if it is used, then the item's text."""
     if candidate.score != other.score:
         return bool(candidate.score > other.score)
     if candidate.count != other.count:
         return bool(candidate.count > other.count)
-    return sorts_before(space.names, candidate.item, other.item)
+    support = scene.popularity.support
+    if scene.model.prior == COLLABORATIVE and support[candidate.item] != support[other.item]:
+        return bool(support[candidate.item] > support[other.item])
+    return sorts_before(scene.names, candidate.item, other.item)
 
 
-@kernel
-def _select(board: Rows, size: int, everyone: bool, top: int, space: Workspace) -> int:
-    """Put the best of `size` rows, or contenders, in `space.leaders`. Returns how many."""
-    leaders, found, floor = space.leaders, 0, 5e-324
-    for index in range(size):
+@part
+def _is_vetoed(scene: Scene, row: int) -> bool:
+    candidate = scene.space.board[row]
+    if not len(scene.traits.vetoable) or not scene.traits.of[candidate.item].vetoable:
+        return False
+    return bool(scene.space.priors[row].veto > candidate.score)
+
+
+@part
+def select(scene: Scene, everyone: bool) -> int:
+    """Put the best of the board, or of its contenders, in `leaders`. Returns how many."""
+    space, board, top = scene.space, scene.space.board, scene.model.top
+    leaders, found, floor = space.leaders, 0, scene.model.floor
+    for index in range(space.now[0].size if everyone else space.now[0].contenders):
         row = index if everyone else space.contenders[index]
         candidate = board[row]
-        if candidate.score < floor or candidate.withheld:
+        if candidate.score < floor or candidate.withheld or _is_vetoed(scene, row):
             continue
         if found < top:
             found += 1
-        elif not _outranks(candidate, board[leaders[top - 1]], space):
+        elif not _outranks(scene, candidate, board[leaders[top - 1]]):
             continue
         place = found - 1
-        while place > 0 and _outranks(candidate, board[leaders[place - 1]], space):
+        while place > 0 and _outranks(scene, candidate, board[leaders[place - 1]]):
             leaders[place] = leaders[place - 1]
             place -= 1
         leaders[place] = row
@@ -134,84 +57,121 @@ def _select(board: Rows, size: int, everyone: bool, top: int, space: Workspace) 
     return found
 
 
-@kernel
-def _publish(board: Rows, leaders: Ints, lists: Lists, fresh_from: int) -> None:
-    """Append a list. It shares the entries that earlier lists of this call have made."""
+@part
+def _restart_contest(scene: Scene, leaders: Ints) -> None:
+    space, now = scene.space, scene.space.now[0]
+    for row in space.contenders[: now.contenders]:
+        space.board[row].contending = False
+    now.contenders = len(leaders)
+    for place, row in enumerate(leaders):
+        space.contenders[place], space.board[row].contending = row, True
+
+
+@part
+def _spell_out_opening_rule(scene: Scene, row: int) -> None:
+    candidate, rule = scene.space.board[row], scene.space.rules[row]
+    rule.first = rule.second = rule.third = rule.unless = rule.lender = rule.shown = NOTHING
+    rule.together, rule.support = candidate.count, scene.space.now[0].baskets
+    rule.above, rule.below = opening_prior(scene, row, candidate.item)
+    candidate.ruled = True
+
+
+@part
+def _explain(scene: Scene, candidate: Row, rule: Row, entry: Row) -> None:
+    model = scene.model
+    entry.item, entry.score = candidate.item, candidate.score
+    entry.first, entry.second, entry.third = rule.first, rule.second, rule.third
+    entry.unless = NOTHING if rule.unless == NOTHING else scene.traits.negated[rule.unless]
+    entry.together, entry.support = rule.together, rule.support
+    entry.prior_together = rule.above if model.prior in (COLLABORATIVE, RECENCY) else 0.0
+    entry.prior_support, entry.lender, entry.from_population = rule.below, NOTHING, False
+    if model.prior == COLLABORATIVE and rule.above:
+        entry.prior_support, entry.lender = rule.below - SHRINKAGE, rule.lender
+        gave_more = rule.together * model.k_below * rule.below < model.k_above * rule.above
+        entry.from_population = gave_more or not rule.together or rule.support < model.theta
+
+
+@part
+def _publish(scene: Scene, leaders: Ints, lists: Lists) -> None:
+    """Append a list. It shares the entries of earlier lists whose rules still stand."""
     used = lists.used[0]
     for row in leaders:
-        candidate = board[row]
-        shown = candidate.shown
-        if not fresh_from <= shown < used.entries or lists.entries[shown].item != candidate.item:
-            entry = lists.entries[used.entries]
-            entry.item, entry.score, entry.left = candidate.item, candidate.score, candidate.left
-            entry.together, entry.support = candidate.together, candidate.support
-            candidate.shown = used.entries
-            used.entries += 1
-        lists.picks[used.picks] = candidate.shown
-        used.picks += 1
-    used.lists += 1
-    lists.ends[used.lists] = used.picks
+        candidate, rule = scene.space.board[row], scene.space.rules[row]
+        if not candidate.ruled:
+            _spell_out_opening_rule(scene, row)
+        if rule.shown == NOTHING:
+            _explain(scene, candidate, rule, lists.entries[used.entries])
+            rule.shown, used.entries = used.entries, used.entries + 1
+        pick(lists, rule.shown)
+    end_list(lists)
 
 
-@kernel
-def _rank_among(board: Rows, leaders: Ints, item: int) -> int:
-    for place in range(len(leaders)):
-        if board[leaders[place]].item == item:
-            return place + 1
-    return 0
+@part
+def mark_step(scene: Scene, leaders: Ints, item: int, step: int) -> tuple[bool, bool]:
+    """Note where the item stood. Returns whether it was listed, and whether bought before."""
+    row, rank = row_for(scene, item), 0
+    for place, leader in enumerate(leaders):
+        if leader == row:
+            rank = place + 1
+    is_repeat = row < scene.table.slot_count
+    scene.space.ranks[step] = rank if is_repeat else -rank
+    if step == 0:
+        scene.space.now[0].opens_with_repeat = is_repeat
+    return rank > 0, is_repeat
 
 
-@kernel
-def _take_in(
-    board: Rows, table: Table, model: Model, space: Workspace, leaders: Ints, item: int
-) -> int:
-    """An item joins the basket: it leaves the candidates, and its rules apply.
+@part
+def name_leaders(scene: Scene, count: int) -> None:
+    leaders = scene.space.leaders
+    for place in range(count):
+        leaders[place] = scene.space.board[leaders[place]].item
+    leaders[count] = NOTHING
 
-    Returns the number of contenders. Scores only rise, so unless the item was one of the
-    leaders, the next list is among those.
-    """
-    size = len(leaders)
-    for place in range(size):
-        space.contenders[place] = leaders[place]
-        board[leaders[place]].contending = True
-    row = find(board, table.slot_count, space.row_of, item)
-    if row != NOTHING:
-        board[row].withheld = True
-        if model.max_left > 0 and board[row].count >= model.theta:
-            size = _offer_rules_of(board, table, model, row, space.contenders, size)
-    for leader in leaders:
-        board[leader].contending = False
-    return size
+
+@part
+def _negations_in(traits: Traits, items: Ints) -> int:
+    present = 0
+    for item in items:
+        present |= traits.of[item].negations
+    return present
+
+
+@part
+def _take_in(scene: Scene, basket: Ints, position: int) -> None:
+    """An item joins the basket: it leaves the candidates, and its rules apply."""
+    scene.space.board[row_for(scene, basket[position])].withheld = True
+    if scene.model.max_left:
+        offer_sides_of(scene, basket, position)
 
 
 @kernel
 def rank_prefixes(
-    board: Rows,
-    table: Table,
-    model: Model,
-    basket: Ints,
-    span: Span,
-    space: Workspace,
-    lists: Lists,
-) -> None:
-    """Rank the candidates for `basket[:n]`, for each n that `span` asks for."""
-    scored, ranked, published = span
-    if scored == NOTHING:
-        _open_board(board, table, model)
-    index_items(board, table.slot_count, space.row_of)
-    fresh_from, leaders = lists.used[0].entries, space.leaders[:0]
-    everyone, contenders = True, 0
-    for length in range(max(scored, 0), len(basket) + 1):
-        if length >= ranked:
-            size = table.slot_count if everyone else contenders
-            leaders = space.leaders[: _select(board, size, everyone, model.top, space)]
-            if length >= published:
-                _publish(board, leaders, lists, fresh_from)
-            if length < len(basket):
-                rank = space.ranks[length - ranked] = _rank_among(board, leaders, basket[length])
-                everyone = rank > 0
+    whole: Scene, published_lists: Lists, basket: Ints, ranked: int, published: int
+) -> int:
+    """Rank `basket[:n]` for each n from `ranked` up, and publish the lists from `published` up.
+
+    Returns how many of the steps from `ranked` on were items bought before.
+    """
+    scene, lists = reference(whole), reference(published_lists)
+    now, taken, found, repeats, everyone = scene.space.now[0], 0, 0, 0, True
+    for length in range(ranked, len(basket) + 1):
+        present = _negations_in(scene.traits, basket[: length * (len(scene.traits.negated) > 0)])
+        if length == ranked or present != now.present:  # Rules have ceased to apply: start over.
+            now.present, now.contenders, taken, everyone = present, 0, 0, True
+            open_board(scene, basket)
+            offer_bare_negations(scene)
+        while taken < length:
+            _take_in(scene, basket, taken)
+            taken += 1
+        found = select(scene, everyone)
+        leaders = scene.space.leaders[:found]
+        if length >= published:
+            _publish(scene, leaders, lists)
         if length < len(basket):
-            contenders = _take_in(board, table, model, space, leaders, basket[length])
-    for place in range(len(leaders)):
-        leaders[place] = board[leaders[place]].item
-    space.leaders[len(leaders)] = NOTHING
+            was_listed, is_repeat = mark_step(scene, leaders, basket[length], length - ranked)
+            repeats += is_repeat
+            # Scores only rise, so unless a leader leaves, the next list is among the contenders.
+            everyone = was_listed or len(scene.traits.vetoable) > 0
+            _restart_contest(scene, leaders)
+    name_leaders(scene, found)
+    return repeats

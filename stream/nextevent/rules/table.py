@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nextevent.rules.arrays import NOTHING, Ints, Rows, with_room
-from nextevent.rules.jit import kernel
+from nextevent.rules.jit import Pinned, kernel, part
 from nextevent.rules.vocabulary import Vocabulary
 
 # One row per distinct item. Its index, the slot, is the item's local number.
@@ -28,16 +28,16 @@ class Table(NamedTuple):
     basket_count: int
 
 
-@kernel
-def index_items(rows: Rows, count: int, row_of: Ints) -> None:
+@part
+def _index_items(rows: Rows, count: int, row_of: Ints) -> None:
     """Point `row_of` at the first `count` rows. It is shared, and never cleared: see `find`."""
     for row in range(count):
         row_of[rows[row].item] = row
 
 
-@kernel
+@part
 def find(rows: Rows, count: int, row_of: Ints, item: int) -> int:
-    """The row of `item` after `index_items`. A stale pointer is known by leading elsewhere."""
+    """The row of `item` if `row_of` points at it. A stale pointer is known by leading elsewhere."""
     row = row_of[item]
     return int(row) if row < count and rows[row].item == item else NOTHING
 
@@ -46,7 +46,7 @@ def find(rows: Rows, count: int, row_of: Ints, item: int) -> int:
 def _append(table: Table, items: Ints, lengths: Ints, slot_of: Ints) -> int:
     """Link in baskets of these lengths. Returns the new number of slots."""
     slots, slot_count = table.slots, table.slot_count
-    index_items(slots, slot_count, slot_of)
+    _index_items(slots, slot_count, slot_of)
     first = table.starts[table.basket_count]
     for basket in range(table.basket_count, table.basket_count + len(lengths)):
         table.starts[basket + 1] = table.starts[basket] + lengths[basket - table.basket_count]
@@ -64,6 +64,7 @@ def _append(table: Table, items: Ints, lengths: Ints, slot_of: Ints) -> int:
     return slot_count
 
 
+_APPEND = Pinned(_append)
 EMPTY = Table(np.zeros(0, SLOT), np.zeros(0, PURCHASE), np.zeros(1, np.int32), 0, 0)
 
 
@@ -74,7 +75,7 @@ def extended(table: Table, items: Ints, lengths: list[int], vocabulary: Vocabula
     purchases = with_room(purchases, starts.item(baskets) + len(items))
     starts = with_room(starts, baskets + len(lengths) + 1)
     roomy = Table(slots, purchases, starts, slot_count, baskets)
-    slot_count = _append(roomy, items, np.array(lengths, np.int32), vocabulary.scratch)
+    slot_count = _APPEND.call(roomy, items, np.array(lengths, np.int32), vocabulary.scratch)
     return Table(slots, purchases, starts, slot_count, baskets + len(lengths))
 
 

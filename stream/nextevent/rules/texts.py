@@ -1,13 +1,16 @@
 """Byte strings laid end to end, which is how kernels read text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from nextevent.rules.arrays import Bytes, Ints, with_room
-from nextevent.rules.jit import inlined, kernel
+from nextevent.rules.jit import inlined, part
+
+_encode_lines = msgspec.json.Encoder().encode_lines
 
 
 class Texts(NamedTuple):
@@ -27,12 +30,18 @@ def texts_of(new: Sequence[bytes], earlier: Texts | None = None, kept: int = 0) 
     return Texts(data, ends)
 
 
+def json_lines(values: Iterable[object]) -> Texts:
+    """Each value as JSON, followed by a line end."""
+    data = np.frombuffer(bytearray(b"\n" + _encode_lines(values)), np.uint8)
+    return Texts(data[1:], np.flatnonzero(data == ord("\n")).astype(np.int32))
+
+
 @inlined
 def text_at(texts: Texts, index: int) -> Bytes:
     return texts.data[texts.ends[index] : texts.ends[index + 1]]
 
 
-@kernel
+@part
 def sorts_before(texts: Texts, index: int, other: int) -> bool:
     """UTF-8 bytes sort as their code points do."""
     text, other_text = text_at(texts, index), text_at(texts, other)

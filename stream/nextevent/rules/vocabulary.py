@@ -2,12 +2,19 @@
 
 from collections.abc import Collection
 from itertools import count
+from typing import Protocol
+from weakref import WeakSet
 
 import msgspec
 import numpy as np
 
 from nextevent.rules.arrays import Ints, with_room
 from nextevent.rules.texts import texts_of
+
+
+class ByItem(Protocol):
+    def fit(self, items: int) -> None:
+        """Make the arrays that are indexed by item at least this long."""
 
 
 class Vocabulary:
@@ -21,9 +28,15 @@ class Vocabulary:
         self.longest_json = 0
         self.scratch: Ints = np.zeros(1, np.int32)
         """One integer per item, never negative, for any kernel to overwrite."""
+        self._followers: WeakSet[ByItem] = WeakSet()
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def size_along(self, follower: ByItem) -> None:
+        """Call its `fit` now, and whenever there are more items."""
+        self._followers.add(follower)
+        follower.fit(len(self.scratch))
 
     def numbers(self, names: Collection[str]) -> Ints:
         try:
@@ -45,6 +58,9 @@ class Vocabulary:
         self.utf8 = texts_of(list(map(str.encode, new)), self.utf8, known)
         self.json = texts_of(quoted, self.json, known)
         self.longest_json = max(self.longest_json, *map(len, quoted))
-        self.scratch = with_room(self.scratch, known + len(new))
+        if known + len(new) > len(self.scratch):
+            self.scratch = with_room(self.scratch, known + len(new))
+            for follower in self._followers:
+                follower.fit(len(self.scratch))
         self.number_of.update(zip(new, count(known)))
         self.names += new

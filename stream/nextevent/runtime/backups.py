@@ -8,15 +8,14 @@ from pathlib import Path
 from nextevent.errors import InputError, StateError
 from nextevent.runtime.embedded import DATABASE
 from nextevent.state.backup import read_backup, write_backup
-from nextevent.state.folder import MARKER, StateFolder
+from nextevent.state.folder import StateFolder, require_state
 from nextevent.state.store import MB, Store, StoreMemory
 
 _MEMORY = 64 * MB
 
 
 def back_up(state: Path, file: Path, report: Callable[[int], None]) -> int:
-    if not (state / MARKER).is_file():
-        raise StateError(f"{state} holds no nextevent state. Check --state.")
+    require_state(state)
     if file.exists():
         raise InputError(f"{file} already exists. Remove it, or choose another name.")
     with (

@@ -3,16 +3,19 @@
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Self
 
 from nextevent.errors import StateError
-from nextevent.events import Batch
+from nextevent.events import Batch, Listing
 from nextevent.records import Emitted
-from nextevent.runtime.shard import Engine, Shard
+from nextevent.runtime.engine import Engine
+from nextevent.runtime.recount import ensure_kinds
+from nextevent.runtime.shard import Shard
 from nextevent.settings import Settings
+from nextevent.state import codec
 from nextevent.state.codec import Writes
 from nextevent.state.folder import StateFolder
 from nextevent.state.purge import Purger
@@ -26,16 +29,19 @@ class Embedded:
 
     def __init__(self, settings: Settings, state: Path | None = None) -> None:
         self.durable = state is not None
-        self._engine = Engine(settings)
+        self.engine = Engine(settings)
         with ExitStack() as resources:
             if state is None:
                 state = Path(tempfile.mkdtemp(prefix="nextevent-"))
                 resources.callback(shutil.rmtree, state, ignore_errors=True)
             else:
                 resources.callback(StateFolder(state, "embedded").close)
-            self.store = Store(state / DATABASE, self._engine.store_memory, durable=self.durable)
+            self.store = Store(state / DATABASE, self.engine.store_memory, durable=self.durable)
             resources.callback(self.store.close)
+            self._kinds = ensure_kinds(self.engine, self.store)
             self._load()
+            listings = (codec.LISTING.decode(value) for _, value in self.store.scan(codec.LISTINGS))
+            self.engine.ranker.catalogue.update({each.item: each for each in listings})
             self._release = weakref.finalize(self, resources.pop_all().close)
 
     def __enter__(self) -> Self:
@@ -69,9 +75,30 @@ class Embedded:
         if self.durable and self._purger.is_due:
             self._purger.purge(self._purger.erasures)
 
+    def update_catalogue(self, changes: Iterable[Listing]) -> None:
+        """Each changes the fields that it gives, and is stored."""
+        listings = self.engine.ranker.catalogue.amended(changes)
+        with self.transaction() as writes:
+            for item, listing in listings.items():
+                writes[codec.LISTINGS + item.encode()] = codec.LISTING.encode(listing)
+        self.engine.ranker.catalogue.update(listings)
+
+    def do_chores(self) -> None:
+        """What would otherwise wait for the next event."""
+        self.engine.follow_catalogue_file()
+        if self.shard.journal.has_chores or (self.durable and self._purger.is_due):
+            self._commit()
+
+    def _commit(self) -> None:
+        with self.transaction():
+            pass
+
     def close(self) -> None:
         try:
             if self._release.alive and self.durable:
+                while self._shard.journal.holds_erased:
+                    self._shard.journal.hurry()
+                    self._commit()
                 if self._purger.is_needed:
                     self._purger.purge(self._purger.erasures)
                 self.store.sync()
@@ -79,5 +106,5 @@ class Embedded:
             self._release()
 
     def _load(self) -> None:
-        self._shard = Shard(self._engine, self.store)
-        self._purger = Purger(self.store, self._shard.totals)
+        self._shard = Shard(self.engine, self.store, self._kinds)
+        self._purger = Purger(self.store, self._shard.erasures)

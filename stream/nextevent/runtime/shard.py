@@ -1,73 +1,77 @@
-"""The subject stage bound to one store. Embedded there is one shard; on Kafka, one a partition."""
+"""Both stages bound to one store. Embedded there is one shard; on Kafka, one a partition."""
 
 import time
 from collections.abc import Collection, Iterable
 from itertools import islice
 
 from nextevent.events import Batch, Event
-from nextevent.pipeline.accuracy import Totals
-from nextevent.pipeline.history import ClosedBasket, History
-from nextevent.pipeline.judge import Judge
-from nextevent.pipeline.stage import SubjectStage
-from nextevent.pipeline.subject import Subject
-from nextevent.records import Emitted, Recommendation
-from nextevent.rules.ranker import Ranker
-from nextevent.rules.vocabulary import Vocabulary
-from nextevent.settings import Settings
+from nextevent.kinds import Kind
+from nextevent.pipeline.population import Lesson, PopulationStage, Share
+from nextevent.pipeline.stage import Outlet, SubjectStage
+from nextevent.pipeline.totals import Totals
+from nextevent.records import Emitted, Recommendation, Summary
+from nextevent.runtime.engine import Engine
 from nextevent.state import codec
 from nextevent.state.cache import SubjectCache
 from nextevent.state.codec import Writes
-from nextevent.state.store import MB, Store, StoreMemory
+from nextevent.state.journal import Journal
+from nextevent.state.store import Store
 
 # The cache can evict only between spans, so this bounds how far it overshoots its budget.
 _SPAN = 256
 _SWEEP_KEYS = 2048
-_STORE_SHARE = 0.25
-
-
-class Engine:
-    """What all shards of a process share: the ranker, and the division of `cache_mb`."""
-
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self.ranker = Ranker()
-        self.store_memory = StoreMemory(int(settings.cache_mb * MB * _STORE_SHARE))
-        self.subject_memory = int(settings.cache_mb * MB * (1 - _STORE_SHARE))
-
-    def warm_up(self) -> None:
-        """Load or compile the kernels now, so that the first event does not wait for them."""
-        judge, history = Judge(self.settings, Ranker()), History({}, vocabulary := Vocabulary())
-        history.learn(ClosedBasket("", ("",)), vocabulary)
-        judge.recommend(Subject("", History({}, vocabulary), 1), (), None, ())
 
 
 class Shard:
-    """Computes in memory. If its writes are taken and not stored, it must be discarded."""
+    """Computes in memory. If its writes are taken and not stored, it must be discarded.
 
-    def __init__(self, engine: Engine, store: Store) -> None:
+    Alone, it counts a closed basket into the population at once. With a share of the population,
+    it leaves its baskets in `lessons` for the runtime to send, and ranks by the engine's copy.
+    """
+
+    def __init__(
+        self, engine: Engine, store: Store, kinds: Collection[Kind], share: Share | None = None
+    ) -> None:
         settings, vocabulary = engine.settings, engine.ranker.vocabulary
         stored = store.get(codec.TOTALS_KEY)
         self.totals = codec.TOTALS.decode(stored) if stored else Totals()
         self.cache = SubjectCache(store, vocabulary, settings.max_event_ids, engine.subject_memory)
-        self._store = store
-        self._stage = SubjectStage(settings, engine.ranker, self.cache, self.totals)
-        self._forgets = settings.forget_after is not None
+        self.population = PopulationStage(settings, vocabulary, sorted(kinds), share)
+        self.journal = Journal(store, self.population)
+        self.lessons: list[Lesson] = []
+        if share:
+            outlet = Outlet(engine.population, self.lessons.append if kinds else None, False)
+        else:
+            teach = self.population.learn if kinds else None
+            outlet = Outlet(self.population.census.population, teach, True)
+        self._stage = SubjectStage(settings, engine.ranker, self.cache, self.totals, outlet)
+        self._store, self._settings, self._share = store, settings, share
+        self._counts_population = bool(kinds)
         self._swept_to = b""
 
     def process(self, batch: Batch) -> Emitted:
         emitted, count = Emitted(), len(batch.events)
-        if self._forgets:
+        if self._settings.forget_after:
             self._forget_idle_subjects(batch)
         for start in range(0, count, _SPAN):
             self._stage.process(batch, range(start, min(start + _SPAN, count)), emitted)
-            self.cache.trim()
+            if start + _SPAN >= count or self.cache.size > self.cache.budget:
+                self._stage.deliver(emitted)
+                self.cache.trim()
         return emitted
 
     def take_writes(self) -> Writes:
         """All changes since the last call."""
         writes = self.cache.take_writes()
         writes[codec.TOTALS_KEY] = codec.TOTALS.encode(self.totals)
-        return writes
+        return writes | self.journal.take_writes() if self._counts_population else writes
+
+    def erasures(self) -> int:
+        """Rises whenever something has been deleted that must also leave the disk."""
+        return self.totals.dropped.get("erased-subjects", 0) + self.journal.head.folded_erasures
+
+    def summary(self) -> Summary:
+        return self.totals.summary(self._share and self._share.number, self._settings.k == "auto")
 
     def recommend(
         self, subject_id: str, items: Iterable[str], top: int | None, exclude: Collection[str]

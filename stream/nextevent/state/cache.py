@@ -3,7 +3,6 @@
 from collections import OrderedDict
 
 from nextevent.pipeline.subject import Subject
-from nextevent.rules.scoring import CANDIDATE
 from nextevent.rules.vocabulary import Vocabulary
 from nextevent.state import codec
 from nextevent.state.codec import Writes
@@ -99,6 +98,5 @@ def footprint(subject: Subject) -> int:
     for ids in (subject.event_ids, subject.spent_baskets):
         size += len(ids) * (130 + (len(ids.tail[0]) if ids.tail else 40))
     for cart in subject.carts.values():
-        size += 1_500 + 150 * (len(cart.quantities) + len(cart.removed))
-        size += CANDIDATE.itemsize * sum(len(board.rows) for board in cart.boards.values())
+        size += 800 * (1 + len(cart.cards)) + 150 * (len(cart.quantities) + len(cart.removed))
     return size

@@ -4,19 +4,22 @@ A value is one version byte and then MessagePack. Records are arrays, so a later
 fields at the end of one, with defaults, and nothing else without a new version.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from hashlib import blake2b
+from itertools import groupby
 from typing import Generic, TypeAlias, TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from nextevent.errors import CorruptStateError, StateError
-from nextevent.pipeline.accuracy import Scorecard, Totals
+from nextevent.events import Listing
+from nextevent.pipeline.accuracy import Scorecard
 from nextevent.pipeline.cart import Cart
 from nextevent.pipeline.history import ClosedBasket, History
 from nextevent.pipeline.recent import CHUNK, RecentIds
 from nextevent.pipeline.subject import Subject
+from nextevent.pipeline.totals import Totals
 from nextevent.rules.vocabulary import Vocabulary
 
 FORMAT = 1
@@ -28,6 +31,7 @@ Read: TypeAlias = Callable[[bytes], bytes | None]
 SUBJECTS = b"s"
 HEAD_KEY_BYTES = 17
 TOTALS_KEY = b"t"
+LISTINGS = b"k"
 _CART, _SEGMENT, _EVENT_IDS, _SPENT_BASKETS = b"c", b"h", b"e", b"x"
 
 T = TypeVar("T")
@@ -91,6 +95,7 @@ class _Cart(Struct, array_like=True, gc=False):
 
 HEAD = Codec(Head)
 TOTALS = Codec(Totals)
+LISTING = Codec(Listing)
 _CARTS = Codec(_Cart)
 _SEGMENTS = Codec(list[ClosedBasket])
 _CHUNKS = Codec(list[str])
@@ -142,7 +147,7 @@ def write_changes(
             writes[_part(key, _CART, number)] = None
     for cart in subject.carts.values():
         if cart.number in subject.changed_carts:
-            fields = msgspec.structs.astuple(cart)[1 : len(_Cart.__struct_fields__) + 1]
+            fields = msgspec.structs.astuple(cart)[1:]
             writes[_part(key, _CART, cart.number)] = _CARTS.encode(_Cart(*fields))
     subject.changed_carts.clear()
 
@@ -166,6 +171,13 @@ def _write_parts(
     for number in changed:
         writes[_part(key, kind, number)] = codec.encode(parts[number]) if number in parts else None
     changed.clear()
+
+
+def histories(stored: Iterable[tuple[bytes, bytes]]) -> Iterator[list[ClosedBasket]]:
+    """Each subject's baskets, from subjects' stored keys and values in the order of the keys."""
+    segments = (each for each in stored if each[0][HEAD_KEY_BYTES:].startswith(_SEGMENT))
+    for _, own in groupby(segments, lambda each: each[0][:HEAD_KEY_BYTES]):
+        yield [basket for _, value in own for basket in _SEGMENTS.decode(value)]
 
 
 def keys_of(subject: Subject, key: bytes, stored_carts: list[int]) -> Iterator[bytes]:

@@ -22,6 +22,12 @@ class _Marker(msgspec.Struct):
     runtime: str = ""
 
 
+def require_state(path: Path) -> None:
+    """For commands that only read, and so should not create a folder."""
+    if not (path / MARKER).is_file():
+        raise StateError(f"{path} holds no nextevent state. Check --state.")
+
+
 class StateFolder:
     """Holds the folder's lock until `close`, or until the process ends however it ends."""
 

@@ -1,8 +1,8 @@
 """Gets erased subjects off the disk. A delete only hides a value until its file is rewritten."""
 
 import time
+from collections.abc import Callable
 
-from nextevent.pipeline.accuracy import Totals
 from nextevent.state.codec import Codec
 from nextevent.state.store import Store
 
@@ -16,16 +16,16 @@ _REST_RATIO = 50
 class Purger:
     """Compares the erasures so far with those at the last purge, so a crash loses no purge."""
 
-    def __init__(self, store: Store, totals: Totals) -> None:
+    def __init__(self, store: Store, count_erasures: Callable[[], int]) -> None:
         self._store = store
-        self._totals = totals
+        self._count_erasures = count_erasures
         stored = store.get(_PURGED_KEY)
         self._purged = _COUNT.decode(stored) if stored else 0
         self._rest_until = 0.0
 
     @property
     def erasures(self) -> int:
-        return self._totals.dropped.get("erased-subjects", 0)
+        return self._count_erasures()
 
     @property
     def is_needed(self) -> bool:

@@ -163,7 +163,7 @@ class Group:
         consumer, records = self._consumer, {}
         # During a rebalance, `getmany` ignores its own timeout.
         with suppress(TimeoutError):
-            async with asyncio.timeout(2 * seconds):
+            async with asyncio.timeout(seconds + 0.1):
                 records = await consumer.getmany(
                     *partitions or [_NO_PARTITION], timeout_ms=1000 * seconds, max_records=most
                 )

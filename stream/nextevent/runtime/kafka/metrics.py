@@ -9,7 +9,8 @@ from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
 from nextevent.events import Reason
-from nextevent.pipeline.accuracy import Tally, Totals
+from nextevent.pipeline.accuracy import Tally
+from nextevent.pipeline.totals import Totals
 from nextevent.records import MAIN
 from nextevent.runtime.kafka.internals import Record
 

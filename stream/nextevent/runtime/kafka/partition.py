@@ -5,8 +5,8 @@ import copy
 import logging
 import shutil
 import time
-from collections.abc import Mapping
-from itertools import chain, repeat, starmap
+from collections.abc import Collection, Mapping
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -14,15 +14,18 @@ from aiokafka import TopicPartition
 
 from nextevent.errors import CorruptStateError
 from nextevent.events import EventDecoder
-from nextevent.pipeline.accuracy import Totals
+from nextevent.kinds import Kind
+from nextevent.pipeline.population import Share
+from nextevent.pipeline.totals import Totals
 from nextevent.records import Emitted
-from nextevent.runtime.kafka import changelog, internals
+from nextevent.runtime.engine import Engine
+from nextevent.runtime.kafka import changelog, exchange, internals
 from nextevent.runtime.kafka.changelog import CHECKPOINT, CHECKPOINT_KEY
 from nextevent.runtime.kafka.intake import take_in
 from nextevent.runtime.kafka.internals import Message, Record
 from nextevent.runtime.kafka.outbox import Parcel, new_producer, send_all
 from nextevent.runtime.kafka.topics import Layout
-from nextevent.runtime.shard import Engine, Shard
+from nextevent.runtime.shard import Shard
 from nextevent.settings import milliseconds
 from nextevent.state import codec
 from nextevent.state.codec import Writes
@@ -31,6 +34,7 @@ from nextevent.state.store import Store
 
 log = logging.getLogger(__name__)
 _json = msgspec.json.Encoder().encode
+_LEAST_ROWS, _EVENTS_PER_ROW, _MOST_ROWS = 8, 8, 1000
 
 
 def transactional_id(prefix: str, number: int) -> str:
@@ -41,14 +45,16 @@ def transactional_id(prefix: str, number: int) -> str:
 class Partition:
     """After any failure, release it and acquire a new one: its memory may be ahead of Kafka."""
 
-    def __init__(self, number: int, engine: Engine, layout: Layout, folder: Path) -> None:
+    def __init__(
+        self, number: int, engine: Engine, layout: Layout, kinds: Collection[Kind], folder: Path
+    ) -> None:
         self.number = number
         self.inputs = [TopicPartition(topic, number) for topic in layout.names.inputs]
         self.progress_at = 0.0
         self.totals = Totals()
         """As of the last commit."""
         self.is_damaged = False
-        self._engine, self._layout, self._folder = engine, layout, folder
+        self._engine, self._layout, self._kinds, self._folder = engine, layout, kinds, folder
         self._decoder = EventDecoder(engine.settings)
         self._timeout = milliseconds(engine.settings.session_timeout) / 1000
         self._producer = new_producer(
@@ -74,11 +80,15 @@ class Partition:
     def positions(self) -> dict[TopicPartition, int]:
         return {p: self._checkpoint.positions.get(p.topic, 0) for p in self.inputs}
 
+    @property
+    def has_chores(self) -> bool:
+        """Whether a commit would have work to do without any record."""
+        return bool(self.shard.population.unpublished) or self.shard.journal.has_chores
+
     async def process(self, fetched: Mapping[str, list[Record]]) -> None:
         """Handle some records exactly once. This is the only place that commits."""
         # 1. Compute the outputs and the writes, in memory.
-        batch, forwards = take_in(fetched, self.number, self._layout, self._decoder)
-        emitted = self.shard.process(batch)
+        parcels = self._compute(fetched)
         for topic, records in fetched.items():
             self._checkpoint.positions[topic] = records[-1].offset + 1
         writes = self.shard.take_writes() | {CHECKPOINT_KEY: CHECKPOINT.encode(self._checkpoint)}
@@ -86,7 +96,7 @@ class Partition:
         changes = Parcel(self._layout.names.changelog, self.number, list(writes.items()))
         async with asyncio.timeout(self._timeout):
             with internals.reporting_failure(self._producer):
-                offset = await self._send([changes, *forwards, *self._outputs(emitted)])
+                offset = await self._send([changes, *parcels])
                 # 3. Commit. From here on the batch has happened, whatever befalls this process.
                 await self._commit()
         # 4. Bring the local copy up to date, in one write.
@@ -115,13 +125,29 @@ class Partition:
         if self.is_damaged:
             shutil.rmtree(self._folder)
 
+    def _compute(self, fetched: Mapping[str, list[Record]]) -> list[Parcel]:
+        layout, shard, learned = self._layout, self.shard, self._layout.names.learned
+        events = {topic: records for topic, records in fetched.items() if topic != learned}
+        batch, forwards = take_in(events, self.number, layout, self._decoder)
+        parcels = [*forwards, *self._outputs(shard.process(batch))] if events else []
+        parcels += exchange.lesson_parcels(shard.lessons, layout)
+        shard.lessons.clear()
+        for lesson in exchange.lessons_in(fetched.get(learned, ())):
+            shard.population.learn(lesson)
+        # While there are events, rows get a bounded share of the time, and otherwise all of it.
+        most = _LEAST_ROWS + len(batch.events) // _EVENTS_PER_ROW if fetched else _MOST_ROWS
+        rows, baskets = shard.population.take_rows(most), shard.population.census.population.baskets
+        return [*parcels, exchange.row_parcel(rows, baskets, self.number, layout)]
+
     async def _restore(self) -> None:
         store = self._store = Store(self._folder, self._engine.store_memory)
         self._checkpoint = await changelog.catch_up(
             self._engine.settings, self._layout, self.number, store, self.note_progress
         )
-        self.shard = Shard(self._engine, store)
-        self._purger = Purger(store, self.shard.totals)
+        self.shard = Shard(
+            self._engine, store, self._kinds, Share(self.number, self._layout.partitions)
+        )
+        self._purger = Purger(store, self.shard.erasures)
         self.totals = copy.deepcopy(self.shard.totals)
 
     def note_progress(self) -> None:
@@ -141,9 +167,9 @@ class Partition:
         self.note_progress()
 
     def _outputs(self, emitted: Emitted) -> list[Parcel]:
-        keys = chain.from_iterable(starmap(repeat, ((s.encode(), n) for s, n in emitted.subjects)))
+        keys = map(str.encode, emitted.subjects)
         lines = chain.from_iterable(block[:-1].split(b"\n") for block in emitted.lines if block)
-        names, summary = self._layout.names, self.shard.totals.summary(self.number)
+        names, summary = self._layout.names, self.shard.summary()
         messages: dict[str, list[Message]] = {
             names.recommendations: list(zip(keys, lines, strict=True)),
             names.accuracy: [(each.subject.encode(), _json(each)) for each in emitted.accuracy],

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 
 import msgspec
 
-from nextevent.events import Batch, Refusal
+from nextevent.events import Batch, Listing, Refusal
 from nextevent.records import Rejected
 from nextevent.runtime.kafka import internals
 from nextevent.runtime.kafka.connection import explaining
@@ -28,6 +28,7 @@ class Published(msgspec.Struct):
 async def publish(
     settings: Settings,
     batches: Iterable[Batch],
+    listings: Iterable[Listing],
     rate: float | None,
     report: Callable[[Published], None],
 ) -> Published:
@@ -37,6 +38,8 @@ async def publish(
     with explaining(settings, lambda: f"after {published.events:,} events"):
         try:
             await producer.start()
+            messages = [(each.item.encode(), msgspec.json.encode(each)) for each in listings]
+            await send_all(producer, [Parcel(layout.names.catalogue, 0, messages)])
             started = time.monotonic()
             for batch in map(Batch.unbundled, batches):
                 size = len(batch.events)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
-from aiokafka import AIOKafkaProducer, TopicPartition, errors
+from aiokafka import errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.partitioner import murmur2
@@ -14,10 +14,8 @@ from aiokafka.partitioner import murmur2
 from nextevent.errors import BrokerError, StateError
 from nextevent.runtime.kafka.connection import (
     admin_client,
-    client_options,
-    explaining,
-    plain_consumer,
 )
+from nextevent.runtime.kafka.manifest import agree
 from nextevent.settings import Settings
 from nextevent.state.codec import FORMAT
 
@@ -38,6 +36,9 @@ class Names(NamedTuple):
     accuracy: str
     totals: str
     rejected: str
+    catalogue: str
+    learned: str
+    rows: str
     forwarded: str
     changelog: str
     manifest: str
@@ -56,11 +57,12 @@ class Names(NamedTuple):
     @property
     def inputs(self) -> tuple[str, ...]:
         """What a worker consumes. Partition n of each belongs with partition n of the changelog."""
-        return (*self.events, self.forwarded)
+        return (*self.events, self.forwarded, self.learned)
 
     @property
     def derived(self) -> tuple[str, ...]:
-        return self[1:]
+        """What workers write."""
+        return tuple(topic for topic in self[1:] if topic != self.catalogue)
 
 
 class Layout(NamedTuple):
@@ -84,10 +86,12 @@ def home_partition(subject: str, partitions: int) -> int:
 async def prepare(settings: Settings) -> Layout:
     """Create what is missing, and refuse a layout that would scatter the subjects."""
     names = Names.of(settings)
-    wanted = {*names.events, *names.derived}
+    wanted = {*names.events, names.catalogue, *names.derived}
     async with admin_client(settings) as admin:
         counts = await partition_counts(admin, wanted)
-        aligned = [topic for topic in (names.changelog, *names.inputs) if topic in counts]
+        aligned = [
+            topic for topic in (names.changelog, names.rows, *names.inputs) if topic in counts
+        ]
         partitions = settings.partitions or (counts[aligned[0]] if aligned else _DEFAULT_PARTITIONS)
         _check_counts(names, counts, partitions)
         if missing := wanted - counts.keys():
@@ -95,8 +99,7 @@ async def prepare(settings: Settings) -> Layout:
             counts = await _await_topics(admin, wanted, present=True)
             _check_counts(names, counts, partitions)
         retention = await _tombstone_retention(admin, names.changelog)
-    with explaining(settings):
-        manifest = await _first_manifest(settings, names.manifest, _Manifest(FORMAT, partitions))
+    manifest = await agree(settings, names.manifest, b"manifest", _Manifest(FORMAT, partitions))
     if manifest.format > FORMAT:
         raise StateError(
             f"{names.changelog} holds state of format {manifest.format}, and this release reads "
@@ -133,7 +136,7 @@ def _scattered(topic: str, has: int, wanted: int) -> BrokerError:
 
 
 def _check_counts(names: Names, counts: dict[str, int], partitions: int) -> None:
-    for topic in (names.changelog, *names.inputs):
+    for topic in (names.changelog, names.rows, *names.inputs):
         if counts.get(topic, partitions) != partitions:
             raise _scattered(topic, counts[topic], partitions)
 
@@ -165,12 +168,14 @@ async def _create(
     configs = {
         names.changelog: _COMPACTED,
         names.totals: _COMPACTED,
+        names.rows: _COMPACTED,
+        names.catalogue: _COMPACTED,
         names.manifest: {"retention.ms": "-1"},
     }
     new = [
         NewTopic(
             topic,
-            1 if topic == names.manifest else partitions,
+            1 if topic in (names.manifest, names.catalogue) else partitions,
             replicas,
             topic_configs=configs.get(topic, _LARGE)
             | {"min.insync.replicas": str(max(1, replicas - 1))},
@@ -199,20 +204,3 @@ async def _tombstone_retention(admin: AIOKafkaAdminClient, changelog: str) -> in
             f"{changelog} has cleanup.policy={policy}, which would lose state. Set it to compact."
         )
     return int(config.get("delete.retention.ms", _COMPACTED["delete.retention.ms"]))
-
-
-async def _first_manifest(settings: Settings, topic: str, ours: _Manifest) -> _Manifest:
-    """The first record counts, so workers that start together agree."""
-    partition = TopicPartition(topic, 0)
-    async with plain_consumer(settings) as consumer:
-        consumer.assign([partition])
-        if (await consumer.end_offsets([partition]))[partition] == await consumer.position(
-            partition
-        ):
-            async with AIOKafkaProducer(**client_options(settings), acks="all") as producer:
-                await producer.send_and_wait(topic, msgspec.json.encode(ours), key=b"manifest")
-        record = await consumer.getone()
-    try:
-        return msgspec.json.decode(record.value or b"", type=_Manifest)
-    except msgspec.DecodeError:
-        raise StateError(f"{topic} is not nextevent's. Choose another --prefix.") from None

@@ -10,13 +10,16 @@ from pathlib import Path
 from aiokafka import TopicPartition, errors
 
 from nextevent.errors import BrokerError, CorruptStateError
+from nextevent.kinds import Kind
+from nextevent.runtime.engine import Engine
+from nextevent.runtime.kafka.broadcast import Broadcast
 from nextevent.runtime.kafka.group import Fetch, Group
 from nextevent.runtime.kafka.internals import Record
 from nextevent.runtime.kafka.metrics import Metrics
 from nextevent.runtime.kafka.partition import Partition
 from nextevent.runtime.kafka.topics import Layout
-from nextevent.runtime.shard import Engine
-from nextevent.settings import Settings, milliseconds
+from nextevent.runtime.warm_up import warm_up
+from nextevent.settings import milliseconds
 
 log = logging.getLogger(__name__)
 
@@ -39,12 +42,15 @@ _REFUSALS = (
 class Worker:
     """`run` returns after `stop`, and raises on a bug or a failed write, before committing more."""
 
-    def __init__(self, settings: Settings, layout: Layout, state: Path) -> None:
+    def __init__(self, engine: Engine, layout: Layout, kinds: set[Kind], state: Path) -> None:
+        settings = engine.settings
         self.metrics = Metrics(lambda: self.trouble() is None)
-        self._settings, self._layout = settings, layout
+        self._settings, self._layout, self._kinds = settings, layout, kinds
         self._folder = state / settings.prefix
-        self._engine = Engine(settings)
-        self._engine.warm_up()
+        self._engine = engine
+        warm_up(settings)
+        self._broadcast = Broadcast(engine, layout, self._note_broadcast)
+        self._broadcast_at = 0.0
         self._group = Group(settings, self._on_assigned, self._on_revoked)
         self._acquiring: dict[Partition, asyncio.Task[None]] = {}
         self._active: dict[int, Partition] = {}
@@ -62,7 +68,7 @@ class Worker:
     def trouble(self) -> str | None:
         """Why this worker is unhealthy, if it is."""
         progress = self._progress_at | {
-            p.number: max(p.progress_at, self._progress_at.get(p.number, 0))
+            p.number: max(p.progress_at, self._broadcast_at, self._progress_at.get(p.number, 0))
             for p in self._acquiring
         }
         number = min(progress, key=progress.__getitem__)
@@ -80,14 +86,14 @@ class Worker:
         return f"Restoring partitions {sorted(waiting)}." if waiting else None
 
     async def run(self) -> None:
-        await self._group.join(self._layout.names.inputs)
-        chores = asyncio.create_task(self._do_chores())
+        chores = [asyncio.create_task(job) for job in (self._do_chores(), self._broadcast.follow())]
         try:
+            await self._group.join(self._layout.names.inputs)
             while not self._stopping:
                 started = time.monotonic()
                 await self._round()
-                if chores.done():
-                    chores.result()
+                for ended in filter(asyncio.Task.done, chores):
+                    ended.result()
                 await asyncio.sleep(started + self._settings.commit_ms / 1000 - time.monotonic())
             await self._commit_offsets()
             for partition in self._active.values():
@@ -98,7 +104,9 @@ class Worker:
                 "docs/operations.md lists the permissions and limits that it needs."
             ) from None
         finally:
-            chores.cancel()
+            for task in chores:
+                task.cancel()
+            await asyncio.wait(chores, timeout=_CHORE_SECONDS)
             self._stopping = True
             await self._on_revoked()
             await self._group.leave()
@@ -110,7 +118,8 @@ class Worker:
         partitions = list(self._active.values())
         most = max(1, _LIST_ITEMS_PER_ROUND // self._settings.top)
         inputs = [each for partition in partitions for each in partition.inputs]
-        fetch = await self._group.fetch(inputs, _FETCH_SECONDS, most)
+        wait = 0.001 if any(partition.has_chores for partition in partitions) else _FETCH_SECONDS
+        fetch = await self._group.fetch(inputs, wait, most)
         self._in_group = fetch.in_group
         if fetch.in_group:
             self._progress_at[_GROUP] = time.monotonic()
@@ -127,9 +136,10 @@ class Worker:
             each.topic: fetch.records[each] for each in partition.inputs if each in fetch.records
         }
         try:
-            if fetched:
+            if fetched or partition.has_chores:
                 await partition.process(fetched)
-                self.metrics.committed(partition.number, partition.totals, fetched.values())
+                events = [r for topic, r in fetched.items() if topic != self._layout.names.learned]
+                self.metrics.committed(partition.number, partition.totals, events)
             partition.purge_if_due()
         except (errors.KafkaError, TimeoutError, CorruptStateError) as error:
             del self._active[partition.number]
@@ -144,7 +154,7 @@ class Worker:
 
     async def _activate_restored(self) -> None:
         for partition, task in list(self._acquiring.items()):
-            if task.done():
+            if task.done() and self._broadcast.is_caught_up:
                 del self._acquiring[partition]
                 try:
                     task.result()
@@ -177,7 +187,8 @@ class Worker:
             self._assigned = numbers
             self._progress_at = {n: self._progress_at.get(n, now) for n in (_GROUP, *numbers)}
             for number in sorted(numbers) if not self._stopping else ():
-                partition = Partition(number, self._engine, self._layout, self._folder_of(number))
+                folder = self._folder_of(number)
+                partition = Partition(number, self._engine, self._layout, self._kinds, folder)
                 self._acquiring[partition] = asyncio.create_task(partition.acquire())
 
     async def _on_revoked(self) -> None:
@@ -193,6 +204,7 @@ class Worker:
     async def _do_chores(self) -> None:
         while True:
             await asyncio.sleep(_CHORE_SECONDS)
+            self._engine.follow_catalogue_file()
             self._delete_unowned_stores()
             await self._commit_offsets()
 
@@ -211,6 +223,10 @@ class Worker:
             idle = now - self._owned_at.setdefault(number, now)
             if idle * 1000 > milliseconds(self._settings.keep_unowned):
                 shutil.rmtree(self._folder_of(number), ignore_errors=True)
+
+    def _note_broadcast(self) -> None:
+        if not self._broadcast.is_caught_up:
+            self._broadcast_at = time.monotonic()
 
     def _folder_of(self, number: int) -> Path:
         return self._folder / f"partition-{number}"

@@ -1,0 +1,41 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nextevent.cli.display import console, print_json, progress, table, tell
+from nextevent.cli.options import AsJson, File, with_settings
+from nextevent.settings import Group, Settings
+
+
+@with_settings(Group.FILES)
+def experiment(
+    settings: Settings,
+    file: File,
+    trials: Annotated[int, typer.Option(min=1)] = 100,
+    train: Annotated[int, typer.Option(min=1, help="Baskets to learn from in a trial.")] = 20,
+    test: Annotated[int, typer.Option(min=1, help="Baskets to predict in a trial.")] = 100,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    plot: Annotated[Path | None, typer.Option(help="Draw box plots in this file.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compare the 15 algorithms of Rudin et al. on a file's baskets, as their paper does."""
+    from nextevent.inputs.files import InputFile
+    from nextevent.study import plots
+    from nextevent.study.experiment import ALGORITHMS, outcomes, run_trials
+
+    if plot:
+        plots.check_can_plot(plot)
+    baskets = InputFile(file, settings).baskets(tell)
+    with progress("Trials", trials) as advance:
+        results = run_trials(baskets, trials, (train, test), seed, lambda done: advance(done, ""))
+    if plot:
+        plots.plot_trials(results, list(ALGORITHMS), file.name, plot)
+    if as_json:
+        print_json({"algorithms": outcomes(results)})
+        return
+    shown = table("algorithm", "AvgCorrect", "sd", "", numbers=(1, 2))
+    for each in outcomes(results):
+        shown.add_row(each.name, f"{each.mean:.4f}", f"{each.sd:.4f}", "*" * each.near_best)
+    console().print(shown)
+    print(f"\n* Not significantly below the best (paired t-test at 5%, {trials} trials).")

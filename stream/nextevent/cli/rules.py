@@ -1,0 +1,87 @@
+from enum import StrEnum
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from msgspec.structs import astuple, replace
+
+from nextevent.cli.display import console, print_json, printable, progress, table, tell, write_csv
+from nextevent.cli.options import FILES_HELP, AsJson, with_settings
+from nextevent.errors import InputError
+from nextevent.settings import Group, Settings
+
+_HEADINGS = "if", "then", "together", "support", "confidence", "adjusted_confidence", "lift"
+_PLOTTED_KS, _PLOTTED_RULES = (0.0, 10.0, 50.0), 1000
+
+
+class Order(StrEnum):
+    ADJUSTED_CONFIDENCE = "adjusted-confidence"
+    CONFIDENCE = "confidence"
+    LIFT = "lift"
+    TOGETHER = "together"
+
+
+@with_settings(Group.LIMITS, Group.FILES, also=("k", "directed"))
+def rules(
+    settings: Settings,
+    files: Annotated[list[Path] | None, typer.Argument(help=FILES_HELP)] = None,
+    state: Annotated[Path | None, typer.Option(help="Read this embedded state instead.")] = None,
+    subject: Annotated[str | None, typer.Option(help="Default: the whole population.")] = None,
+    left: Annotated[str | None, typer.Option("--if", help="Only rules from this item.")] = None,
+    right: Annotated[str | None, typer.Option("--then", help="Only rules for this item.")] = None,
+    sort: Order = Order.ADJUSTED_CONFIDENCE,
+    limit: Annotated[int | None, typer.Option(min=1, help="Default: 20, or all for --out.")] = None,
+    min_together: Annotated[int, typer.Option(min=1, help="The least #(a and b).")] = 1,
+    out: Annotated[Path | None, typer.Option(help="Write them to this CSV file.")] = None,
+    plot: Annotated[Path | None, typer.Option(help="Plot support against rank here.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the rules of one subject or of the population, from files or from state."""
+    from nextevent.inputs.files import InputFile
+    from nextevent.kinds import rule_kind
+    from nextevent.runtime.embedded import Embedded
+    from nextevent.state.folder import require_state
+    from nextevent.study import plots
+    from nextevent.study.listing import Query, census_of, strongest
+
+    if bool(files) == bool(state) or settings.k == "auto":
+        raise InputError("Give either files or --state, and a number for --k.")
+    if plot:
+        plots.check_can_plot(plot)
+    if state:
+        require_state(state)
+    settings = replace(settings, prior="collaborative" if subject is None else "none", shadow=())
+    with Embedded(settings, state) as runtime:
+        for file in [InputFile(path, settings) for path in files or ()]:
+            with progress(file.name, file.size) as advance:
+                for batch in file.batches(tell):
+                    runtime.process(batch)
+                    advance(file.bytes_read, "")
+        vocabulary, census = runtime.engine.ranker.vocabulary, runtime.shard.population.census
+        if subject is not None:
+            if not (found := runtime.shard.cache.for_reading(subject)).exists:
+                raise InputError(f"There is no subject {subject!r}. Check --subject.")
+            census = census_of(found.history, vocabulary, rule_kind(settings))
+    row_of = partial(census.whole_row, rule_kind(settings))
+    find = partial(strongest, census.population, row_of, vocabulary)
+    assert settings.k != "auto"
+    query = Query(
+        settings.k, sort.value, limit or (2**62 if out else 20), min_together, left, right
+    )
+    listed = find(query)
+    if plot:
+        ranked = query._replace(order="adjusted-confidence", limit=limit or _PLOTTED_RULES)
+        supports = {k: [rule.together for rule in find(ranked._replace(k=k))] for k in _PLOTTED_KS}
+        plots.plot_support_by_rank(supports, subject or "The population", plot)
+    if out:
+        write_csv(out, _HEADINGS, map(astuple, listed))
+        tell(f"Wrote {len(listed):,} rules to {out}.")
+    if as_json:
+        print_json({"rules": listed})
+    elif not out:
+        shown = table(*(each.replace("_confidence", "") for each in _HEADINGS), numbers=range(2, 7))
+        for if_, then, together, support, *rates in map(astuple, listed):
+            numbers = f"{together:,}", f"{support:,}", *(f"{rate:.3f}" for rate in rates)
+            shown.add_row(printable(if_), printable(then), *numbers)
+        console().print(shown)

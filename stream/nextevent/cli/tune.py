@@ -1,0 +1,50 @@
+from typing import Annotated
+
+import msgspec
+import typer
+
+from nextevent.cli.display import console, print_json, progress, table, tell
+from nextevent.cli.options import AsJson, File, with_settings
+from nextevent.settings import OPTIONS, Group, Settings
+
+
+@with_settings(Group.MODEL, Group.RULES, Group.LIMITS, Group.FILES)
+def tune(
+    settings: Settings,
+    file: File,
+    folds: Annotated[int, typer.Option(min=1, max=20, help="Periods to validate on.")] = 4,
+    as_json: AsJson = False,
+) -> None:
+    """Choose K for a file. The findings go to stderr, and a TOML config to stdout."""
+    from nextevent.inputs.files import InputFile
+    from nextevent.study import tuning
+
+    source = InputFile(file, settings)
+    with progress(source.name, source.size) as advance:
+        found = tuning.tune(
+            source.batches(tell), settings, folds, lambda: advance(source.bytes_read, "")
+        )
+    if as_json:
+        print_json(found)
+        return
+    periods = [f"period {number + 2}" for number in range(folds)]
+    shown = table("K", *periods, "AvgCorrect", "less the best", numbers=range(folds + 3))
+    for trial in found.trials:
+        gap = trial.versus_best
+        lead = f"{gap.avg_correct:+.4f} ±{gap.high - gap.avg_correct:.4f}" if gap else ""
+        rates = (f"{rate:.4f}" for rate in (*trial.folds, trial.avg_correct))
+        shown.add_row(f"{trial.k:g}", *rates, "best" if trial.k == found.k else lead)
+    console(stderr=True).print(shown, "")
+    print("# Use with --config. This K best foretold later baskets.")
+    if found.empirical_bayes_k:
+        print(
+            f"# Empirical Bayes, which fits counts, not rankings: k = {found.empirical_bayes_k:g}"
+        )
+    print(f"k = {found.k}")
+    for name, option in OPTIONS.items():
+        is_tuned_with = option.group in (Group.MODEL, Group.RULES) and name not in _NOT_KEPT
+        if is_tuned_with and (value := getattr(settings, name)) != option.default:
+            print(f"{name} = {msgspec.json.encode(value).decode()}")
+
+
+_NOT_KEPT = "k", "model", "shadow"

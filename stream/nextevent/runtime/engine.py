@@ -1,0 +1,49 @@
+"""What all shards of a process share."""
+
+import logging
+from pathlib import Path
+
+from nextevent.errors import InputError
+from nextevent.inputs.catalogue import read_catalogue
+from nextevent.rules.population import Population
+from nextevent.rules.ranker import Ranker
+from nextevent.settings import Settings
+from nextevent.state.store import MB, StoreMemory
+
+log = logging.getLogger(__name__)
+_STORE_SHARE = 0.25
+
+
+class Engine:
+    """The ranker with its catalogue, a copy of the population, and the division of `cache_mb`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.ranker = Ranker(settings)
+        self.population = Population(self.ranker.vocabulary)
+        self.store_memory = StoreMemory(int(settings.cache_mb * MB * _STORE_SHARE))
+        self.subject_memory = int(settings.cache_mb * MB * (1 - _STORE_SHARE))
+        self._catalogue_stamp: tuple[int, int] | None = None
+        if settings.catalogue:
+            self._read_catalogue(Path(settings.catalogue))
+
+    def follow_catalogue_file(self) -> None:
+        """Read it again if it has changed. A bad file leaves the last good one in force."""
+        path = Path(self.settings.catalogue or "")
+        if self.settings.catalogue and _stamp(path) != self._catalogue_stamp:
+            try:
+                self._read_catalogue(path)
+            except InputError:
+                log.warning("the changed catalogue cannot be read; keeping the last one")
+
+    def _read_catalogue(self, path: Path) -> None:
+        self._catalogue_stamp = _stamp(path)
+        self.ranker.catalogue.set_file(read_catalogue(path, self.settings))
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size

@@ -1,0 +1,44 @@
+"""The paper's two kinds of figure. Matplotlib is an extra."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from nextevent.errors import InputError, import_extra
+from nextevent.rules.arrays import Floats
+
+
+def check_can_plot(path: Path) -> None:
+    """Call before slow work."""
+    import_extra("matplotlib", "plots", "--plot")
+    if path.suffix.lower() not in (".png", ".svg", ".pdf") or not path.parent.is_dir():
+        raise InputError(
+            f"--plot cannot be {path}. Name a .png, .svg or .pdf in an existing folder."
+        )
+
+
+@contextmanager
+def _figure(path: Path, title: str, panels: int = 1) -> Iterator[Any]:
+    figure = import_extra("matplotlib.figure", "plots", "--plot").Figure((10, 4.5), layout="tight")
+    figure.suptitle(title, parse_math=False)
+    yield figure.subplots(1, panels, sharey=True)
+    try:
+        figure.savefig(path, dpi=130)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Give --plot another path.") from None
+
+
+def plot_trials(results: Floats, names: Sequence[str], title: str, path: Path) -> None:
+    with _figure(path, title) as axes:
+        axes.boxplot(results, tick_labels=names, showmeans=True)
+        axes.set_ylabel("AvgCorrect")
+        axes.tick_params(axis="x", labelrotation=45)
+
+
+def plot_support_by_rank(supports: Mapping[float, Sequence[int]], title: str, path: Path) -> None:
+    with _figure(path, title, len(supports)) as panels:
+        for axes, (k, counts) in zip(panels, supports.items(), strict=True):
+            axes.scatter(range(1, len(counts) + 1), counts, s=5)
+            axes.set(title=f"K = {k:g}", xlabel="rank by adjusted confidence")
+        panels[0].set_ylabel("baskets that hold the whole rule")
