@@ -19,9 +19,11 @@ from deploy.kafka.broker import Broker
 from tests.support.cluster import Cluster
 from tests.support.commands import eventually
 
+QUIX = [".venv-peers/bin/python", "-W", "ignore", "-m", "benchmarks.peers.quix_counter"]
 PEERS = {
     "Faust agent that does nothing": [sys.executable, "-m", "benchmarks.peers.faust_idle"],
-    "Quix Streams counter": [".venv-peers/bin/python", "-m", "benchmarks.peers.quix_counter"],
+    "Quix counter": [*QUIX, "emitting"],
+    "Silent Quix counter": [*QUIX, "silent"],
 }
 RATE, LATENCY_SECONDS, WARM_UP_SECONDS = 5_000, 25, 5
 

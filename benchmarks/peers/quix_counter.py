@@ -1,4 +1,7 @@
-"""A Quix Streams counter per key. Takes BROKER TOPIC COUNT, and prints events per CPU-second."""
+"""A Quix Streams counter per key.
+
+Takes emitting|silent BROKER TOPIC COUNT, and prints events per CPU-second.
+"""
 
 import sys
 import tempfile
@@ -7,14 +10,15 @@ import uuid
 
 from quixstreams import Application
 
-broker, topic, count = sys.argv[1], sys.argv[2], int(sys.argv[3])
+mode, broker, topic, count = *sys.argv[1:4], int(sys.argv[4])
 started = []
 
 
 def count_event(_, state):
     if not started:
         started.append(time.process_time())
-    state.set("events", state.get("events", 0) + 1)
+    state.set("events", events := state.get("events", 0) + 1)
+    return {"events": events}
 
 
 with tempfile.TemporaryDirectory() as folder:
@@ -26,6 +30,8 @@ with tempfile.TemporaryDirectory() as folder:
         state_dir=folder,
         loglevel="ERROR",
     )
-    app.dataframe(app.topic(topic)).update(count_event, stateful=True)
+    counts = app.dataframe(app.topic(topic)).apply(count_event, stateful=True)
+    if mode == "emitting":
+        counts.to_topic(app.topic(uuid.uuid4().hex))
     app.run(count=count, collect=False)
 print(count / (time.process_time() - started[0]))

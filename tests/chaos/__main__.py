@@ -12,7 +12,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--faults", type=int, default=100)
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--unfenced", action="store_true", help="switch fencing off, to see it fail")
-parser.add_argument("settings", nargs="*", default=["prior=none"], help="such as k=1")
+parser.add_argument("settings", nargs="*", help="such as prior=none")
 arguments = parser.parse_args()
 
 folder = Path(tempfile.mkdtemp(prefix="nextevent-chaos-"))

@@ -14,6 +14,7 @@ from aiokafka import AIOKafkaProducer
 from nextevent.cli import main
 from nextevent.runtime.kafka import changelog, partition
 from nextevent.runtime.shard import Shard
+from nextevent.state import journal
 
 
 def reached(step):
@@ -52,6 +53,8 @@ if __name__ == "__main__":
     after_awaiting("committed", partition.Partition, "_commit")
     after("applied", partition.Partition, "_apply")
     after_awaiting("restoring", changelog._Reader, "copy_from")
+    # So that faults strike in the middle of folds.
+    journal._LEAST_WORK, journal._FOLD_BYTES_PER_COMMIT = 20_000, 5_000
     if os.environ.get("UNFENCED"):
         partition.transactional_id = lambda prefix, number: uuid.uuid4().hex
     main()

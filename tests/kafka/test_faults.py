@@ -26,15 +26,16 @@ def own_broker(tmp_path_factory):
     broker.stop(signal.SIGKILL)
 
 
-def test_each_kind_of_fault_leaves_outputs_and_tables_exact(own_broker, tmp_path):
+def test_each_kind_of_fault_leaves_every_count_exact(own_broker, tmp_path):
     faults = [name for name in FAULTS if name != "full disk"]
-    assert survive(own_broker, tmp_path, faults, {"prior": "none"}) == []
+    assert survive(own_broker, tmp_path, faults, {}) == []
 
 
-def test_a_full_disk_stops_the_worker_and_loses_nothing(own_broker, tmp_path):
+def test_a_full_disk_and_other_faults_change_no_list(own_broker, tmp_path):
     can_mount = subprocess.run([*SMALL_DISK, f"mount -t tmpfs none {tmp_path}"]).returncode == 0
     need(can_mount, "Allow user namespaces, so that the test can mount a small disk.")
-    assert survive(own_broker, tmp_path, ["full disk"], {"prior": "none"}) == []
+    faults = ["full disk", "kill -9 when sent", "freeze when computed", "wiped disk"]
+    assert survive(own_broker, tmp_path, faults, {"prior": "none"}) == []
 
 
 def test_the_harness_fails_when_fencing_is_off(own_broker, tmp_path):

@@ -139,10 +139,10 @@ class Cluster:
         return sum(totals["events"] + totals["rejected"] for totals in self.totals())
 
     def await_idle(self, count):
-        """Until at least `count` events are handled, and the totals have stopped changing."""
+        """Until at least `count` events are handled, and the totals and rows have stopped changing."""
         eventually(lambda: self.handled() >= count, 300)
         seen = None
-        while seen != (seen := len(self.read("totals"))):
+        while seen != (seen := len(self.read("totals")) + len(self.read("rows"))):
             time.sleep(1.5)
 
     def stop_together(self, workers):

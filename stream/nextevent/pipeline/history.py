@@ -5,7 +5,8 @@ from itertools import chain, islice
 
 from msgspec import Struct
 
-from nextevent.rules.table import EMPTY, extended, without
+from nextevent.rules.arrays import Ints
+from nextevent.rules.table import EMPTY, extended, table_of, without
 from nextevent.rules.vocabulary import Vocabulary
 
 # A segment takes baskets until it holds this many items.
@@ -36,7 +37,7 @@ class History:
         self.table = EMPTY
         if segments:
             numbers = vocabulary.numbers([item for basket in self for item in basket.items])
-            self.table = extended(EMPTY, numbers, [len(b.items) for b in self], vocabulary)
+            self.table = table_of(numbers, [len(b.items) for b in self], vocabulary)
             names = iter(vocabulary.names_of(numbers))
             for basket in self:
                 basket.items = tuple(islice(names, len(basket.items)))
@@ -53,18 +54,16 @@ class History:
     def latest(self) -> str | None:
         return next(reversed(self.segment_of), None)
 
-    def learn(self, basket: ClosedBasket, vocabulary: Vocabulary) -> None:
+    def learn(self, basket: ClosedBasket, numbers: Ints, vocabulary: Vocabulary) -> None:
         number = next(reversed(self.segments), 0)
         if self._last_items >= SEGMENT_ITEMS:
             number, self._last_items = number + 1, 0
-        numbers = vocabulary.numbers(basket.items)
-        basket.items = vocabulary.names_of(numbers)
         self.segments.setdefault(number, []).append(basket)
         self.segment_of[basket.id] = number
         self.changed.add(number)
         self.items += len(basket.items)
         self._last_items += len(basket.items)
-        self.table = extended(self.table, numbers, [len(numbers)], vocabulary)
+        self.table = extended(self.table, numbers, vocabulary)
 
     def unlearn(self, basket_id: str, vocabulary: Vocabulary) -> ClosedBasket:
         index, basket = next((i, b) for i, b in enumerate(self) if b.id == basket_id)

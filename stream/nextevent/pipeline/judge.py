@@ -13,6 +13,7 @@ from nextevent.pipeline.cart import Cart
 from nextevent.pipeline.contest import Contest
 from nextevent.pipeline.subject import Subject
 from nextevent.records import MAIN, Emitted, Recommendation
+from nextevent.rules.arrays import Ints
 from nextevent.rules.losses import TableCounts, Yardstick, margins_of
 from nextevent.rules.model import Model
 from nextevent.rules.population import Population
@@ -57,9 +58,10 @@ class Judge:
         self._publisher.turns.append(run.number)
         self._rank(cart, run)
 
-    def end_run(self, cart: Cart, is_last: bool = False) -> None:
-        if run := self._runs.pop(cart, None):
-            self._rank(cart, run, is_last)
+    def end_run(self, cart: Cart, is_last: bool = False) -> Ints | None:
+        """If there was one, returns the numbers of the cart's items."""
+        run = self._runs.pop(cart, None)
+        return self._rank(cart, run, is_last) if run else None
 
     def end_all_runs(self) -> None:
         for cart, run in self._runs.items():
@@ -96,22 +98,21 @@ class Judge:
         ranked = emitted.decoded().recommendations[0].items
         return [entry for entry in ranked if entry.item not in exclude][:top]
 
-    def _rank(self, cart: Cart, run: _Run, is_last: bool = False) -> None:
+    def _rank(self, cart: Cart, run: _Run, is_last: bool = False) -> Ints:
         ranker, table, steps = self._ranker, run.subject.history.table, run.steps
         basket = ranker.vocabulary.numbers(cart.quantities)
         before, lists = len(basket) - steps, steps or 1
         serial, step = cart.lists_emitted + 1, len(basket) - lists + 1
         self._publisher.expect(run.number, serial, step, lists, self._models[MAIN].top)
         cart.lists_emitted += lists
-        added = ranker.vocabulary.names[basket.item(before)] if steps else ""
         for name, model in self._models.items():
-            card = cart.cards.get(name)
-            # Much may have changed since the last list, and what counts is the one that was served.
-            served = card is not None and steps > 0
-            card = card or cart.cards.setdefault(name, Scorecard())
             ranks, repeats = ranker.rank(table, self._population, model, basket, before, lists)
-            if served:
-                ranks[0] = card.rank_of(added) * (1 if ranker.opens_with_repeat else -1)
+            card = cart.cards.get(name)
+            if card is None:
+                card = cart.cards[name] = Scorecard()
+            elif steps:  # Much may have changed since, and what counts is the list that was served.
+                rank = card.rank_of(ranker.vocabulary.names[basket.data[before]])
+                ranks[0] = rank if ranker.opens_with_repeat else -rank
             card.mark(ranks, repeats)
             if ranker.catalogue.has_prices:
                 names = ranker.vocabulary.names_of(basket[before:])
@@ -120,6 +121,7 @@ class Judge:
             if not is_last:
                 card.standing = ranker.last_list(model.top)
             lists = 0  # Only the first model is served.
+        return basket
 
     def _serve_leader(self) -> None:
         if self._contest:

@@ -6,12 +6,11 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-import numpy as np
 from msgspec import Struct
 
 from nextevent.kinds import Kind
-from nextevent.rules.arrays import Flags
-from nextevent.rules.census import Census, Change
+from nextevent.rules.arrays import Ints
+from nextevent.rules.census import NEVER, Census
 from nextevent.rules.population import Population
 from nextevent.rules.vocabulary import Vocabulary
 from nextevent.settings import Settings
@@ -65,38 +64,43 @@ class PopulationStage:
         self.census = Census(vocabulary, kinds, settings.max_row_pairs)
         self.vocabulary = vocabulary
         self.erasures = 0
-        self.changes: list[Change] = []
-        """Those that the journal has yet to take."""
-        self.unpublished: dict[str, None] = {}
-        self._urgent: dict[str, None] = {}
+        self.changes: list[tuple[Ints, int]] = []
+        """The baskets, with their signs, that the journal has yet to take."""
+        self.unpublished: dict[int, None] = {}
+        self._urgent: dict[int, None] = {}
+        self._noted = 0
         self._share = share
 
-    def learn(self, lesson: Lesson) -> None:
-        items, population = lesson.items, self.census.population
-        change = Change(self.vocabulary.numbers(items), self.owned(items), lesson.sign)
-        self.census.count(change)
-        # One share counts each basket, so the shares' counts add up.
-        population.baskets += lesson.sign * change.owned.item(0)
-        self.erasures += lesson.erases
-        self.changes.append(change)
+    def learn(self, lesson: Lesson, numbers: Ints | None = None) -> None:
+        if numbers is None:
+            numbers = self.vocabulary.numbers(lesson.items)
         if self._share:
+            self.note_new_items()
             # An emptied row must go out in this commit: nothing stored would recall it later.
             waiting = self.unpublished if lesson.sign > 0 else self._urgent
-            waiting.update((i, None) for i, own in zip(items, change.owned, strict=True) if own)
+            waiting.update(dict.fromkeys(self.own(numbers).tolist()))
+        self.census.count(numbers, lesson.sign)
+        self.erasures += lesson.erases
+        self.changes.append((numbers, lesson.sign))
 
-    def owned(self, items: tuple[str, ...]) -> Flags:
-        if self._share is None:
-            return np.ones(len(items), np.bool_)
-        number, parts = self._share
-        return np.array([share_of(item, parts) == number for item in items])
+    def own(self, items: Ints) -> Ints:
+        """Those whose rows are here."""
+        return items.compress(self.census.counts_from[items] != NEVER)
+
+    def note_new_items(self) -> None:
+        if self._share and (new := self.vocabulary.names[self._noted :]):
+            number, parts = self._share
+            moments = [0 if share_of(item, parts) == number else NEVER for item in new]
+            self.census.counts_from[self._noted : self._noted + len(new)] = moments
+            self._noted += len(new)
 
     def take_rows(self, most: int) -> list[Row]:
         """The rows that have lost counts, and so many of those that have waited longest."""
         items, self._urgent = self._urgent | dict.fromkeys(islice(self.unpublished, most)), {}
         population, rows = self.census.population, []
-        for item in items:
-            self.unpublished.pop(item, None)
-            left = self.vocabulary.number_of[item]
+        for left in items:
+            self.unpublished.pop(left, None)
+            item = self.vocabulary.names[left]
             tops = {int(kind): population.row(kind, left) for kind in self.census.kinds}
             rows.append(Row(item, population.popularity.support.item(left), tops))
         return rows

@@ -12,6 +12,7 @@ from nextevent.pipeline.population import Lesson
 from nextevent.pipeline.subject import Subject
 from nextevent.pipeline.totals import Dropped, Totals
 from nextevent.records import MAIN, BasketAccuracy, Emitted, Rejected
+from nextevent.rules.arrays import Ints
 from nextevent.rules.population import Population
 from nextevent.rules.ranker import Ranker
 from nextevent.settings import Settings, milliseconds
@@ -33,7 +34,8 @@ class Outlet(NamedTuple):
     """The subject stage's way to the population stage, and back."""
 
     population: Population
-    teach: Callable[[Lesson], None] | None
+    teach: Callable[[Lesson, Ints | None], None] | None
+    """Takes the numbers of the lesson's items too, if they are at hand."""
     is_immediate: bool
     """Whether every subject's next event must see what a close has changed."""
 
@@ -88,7 +90,7 @@ class SubjectStage:
         if subject.exists:
             self._before_history_changes(subject)
             for basket in subject.history:
-                self._tell_population(basket, -1, erases=True)
+                self._subtract(basket, erases=True)
             self._subjects.erase(subject)
             self._totals.subjects -= 1
             self._totals.drop("erased-subjects")
@@ -119,7 +121,7 @@ class SubjectStage:
                 self.erase(subject)
                 subject = self._subjects.for_update(subject.id)
             subject.last_time = time
-        for cart in tuple(subject.carts.values()):
+        for cart in tuple(subject.carts.values()) if subject.carts else ():
             if cart.touched is not None and time - cart.touched >= self._abandon_after:
                 self._drop(subject, cart, "idle")
         return subject
@@ -197,8 +199,9 @@ class SubjectStage:
         self.judge.relist(subject, cart)
 
     def _close(self, subject: Subject, event: Event) -> None:
+        numbers = None
         if cart := subject.cart_for(event.basket):
-            self.judge.end_run(cart, is_last=True)
+            numbers = self.judge.end_run(cart, is_last=True)
             subject.drop_cart(cart)
         self._before_history_changes(subject)
         if cart:
@@ -216,7 +219,10 @@ class SubjectStage:
             if event.basket:
                 subject.spent_baskets.add(event.basket)
             return
-        self._learn(subject, ClosedBasket(basket_id, tuple(items), opened, event.time))
+        if numbers is None or event.items is not None:
+            numbers = self._vocabulary.numbers(items)
+        names = self._vocabulary.names_of(numbers)
+        self._learn(subject, ClosedBasket(basket_id, names, opened, event.time), numbers)
 
     def _report(self, subject: Subject, cart: Cart) -> None:
         self.judge.conclude(subject, cart)
@@ -225,21 +231,22 @@ class SubjectStage:
         record = BasketAccuracy(cart.token, subject.id, cart.id, cart.cards[MAIN].steps, scores)
         self._closed.append(record)
 
-    def _learn(self, subject: Subject, basket: ClosedBasket) -> None:
+    def _learn(self, subject: Subject, basket: ClosedBasket, numbers: Ints) -> None:
         if not basket.items:
             subject.spent_baskets.add(basket.id)
             return
         basket.in_population = len(basket.items) <= self._settings.max_population_basket
         if self._teach and not basket.in_population:
             self._totals.drop("too-large-for-population")
-        subject.history.learn(basket, self._vocabulary)
-        self._tell_population(basket, 1)
+        subject.history.learn(basket, numbers, self._vocabulary)
+        if self._teach and basket.in_population:
+            self._teach(Lesson(basket.items), numbers)
         self._totals.baskets += 1
         while len(subject.history) > self._settings.max_history:
             self._unlearn(subject, subject.history.oldest(), "too-old")
 
     def _unlearn(self, subject: Subject, basket_id: str, reason: Dropped) -> None:
-        self._tell_population(subject.history.unlearn(basket_id, self._vocabulary), -1)
+        self._subtract(subject.history.unlearn(basket_id, self._vocabulary), erases=False)
         subject.spent_baskets.add(basket_id)
         self._totals.drop(reason)
 
@@ -273,9 +280,9 @@ class SubjectStage:
         for cart in subject.carts.values():
             self.judge.end_run(cart)
 
-    def _tell_population(self, basket: ClosedBasket, sign: int, erases: bool = False) -> None:
+    def _subtract(self, basket: ClosedBasket, erases: bool) -> None:
         if self._teach and basket.in_population:
-            self._teach(Lesson(basket.items, sign, erases))
+            self._teach(Lesson(basket.items, -1, erases), None)
 
     def _basket_full(self) -> Refusal:
         return Refusal(

@@ -10,11 +10,11 @@ import numpy as np
 
 from nextevent.rules.arrays import NOTHING, Ints, Row, Rows
 from nextevent.rules.catalogue import Traits
-from nextevent.rules.jit import part
+from nextevent.rules.jit import hot, part
 from nextevent.rules.model import COLLABORATIVE, RECENCY, REVENUE, Model, score, weight_at
 from nextevent.rules.population import SHRINKAGE, Popularity, TopRows
 from nextevent.rules.table import Table, find
-from nextevent.rules.texts import Texts
+from nextevent.rules.texts import Names
 
 # What every pass over the board reads. Rules are kept apart, so that those passes stay short.
 CANDIDATE = np.dtype(
@@ -85,7 +85,7 @@ class Scene(NamedTuple):
     popularity: Popularity
     tops: TopRows
     traits: Traits
-    names: Texts
+    names: Names
 
 
 @part
@@ -111,7 +111,7 @@ def price_prior(scene: Scene, item: int) -> tuple[float, float]:
     return scene.model.strength * traits.of[item].price, traits.of[traits.dearest[0].item].price
 
 
-@part
+@hot
 def opening_prior(scene: Scene, row: int, item: int) -> tuple[float, float]:
     """p for the rule with no left side."""
     model, popularity, older = scene.model, scene.popularity, scene.space.now[0].older
@@ -124,7 +124,7 @@ def opening_prior(scene: Scene, row: int, item: int) -> tuple[float, float]:
     return 0.0, 1.0
 
 
-@part
+@hot
 def _place(scene: Scene, row: int, item: int, count: float) -> None:
     """Start a candidate at its rule with no left side."""
     model, candidate, baskets = scene.model, scene.space.board[row], scene.space.now[0].baskets
@@ -141,7 +141,7 @@ def _place(scene: Scene, row: int, item: int, count: float) -> None:
     scene.space.row_of[item] = row
 
 
-@part
+@hot
 def row_for(scene: Scene, item: int) -> int:
     """The item's row, which is added if it has none."""
     now = scene.space.now[0]

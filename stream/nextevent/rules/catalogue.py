@@ -41,7 +41,7 @@ class Catalogue:
 
     def __init__(self, settings: Settings, vocabulary: Vocabulary, by_price: bool) -> None:
         self.labels = texts_of([b""])
-        self.longest_label = self.blocked_count = 0
+        self.longest_label = self.passed_over = 0
         self.has_prices = False
         self.listings: dict[str, Listing] = {}
         self.updates: dict[str, Listing] = {}
@@ -100,7 +100,7 @@ class Catalogue:
         numbers = self._vocabulary.numbers(items)
         traits = self.traits.of
         traits[numbers] = np.array(list(map(self._traits_of, listings)), TRAIT)
-        self.blocked_count = int(traits["blocked"].sum())
+        self.passed_over = int((traits["blocked"] | traits["vetoable"]).sum())
         self.has_prices = bool(traits["price"].any())
         vetoable = np.flatnonzero(traits["vetoable"]).astype(np.int32)
         self.traits = self.traits._replace(vetoable=vetoable, dearest=self._dearest())

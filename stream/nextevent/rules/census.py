@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import numpy as np
+
 from nextevent.kinds import Kind
 from nextevent.rules import pairs as tables
 from nextevent.rules.arrays import Flags, Ints, Longs, with_room
@@ -18,110 +20,133 @@ from nextevent.rules.population import (
     recount_popular,
 )
 from nextevent.rules.references import reference
-from nextevent.rules.texts import Texts
+from nextevent.rules.texts import Names
 from nextevent.rules.vocabulary import Vocabulary
 
+NEVER = 2**62
+_NOW = NEVER - 1
 _AFTER = int(Kind.AFTER)
 _UNLIMITED = 2**31
 
 
-class Change(NamedTuple):
-    """A basket to add or, with a sign of -1, to subtract."""
-
-    items: Ints
-    owned: Flags
-    """Which of the items have their rows here."""
-    sign: int
-
-
 class _Table(NamedTuple):
     kind: int
+    keeps_supports: bool
+    row_limit: int
     pairs: Pairs
     tops: TopRows
-    row_limit: int
+    popularity: Popularity
+    counts_from: Longs
+    names: Names
 
 
 @part
-def _relist(table: _Table, left: int, names: Texts) -> None:
+def _relist(table: _Table, left: int) -> None:
     row, length = own_row(table.tops, left), 0
     leaders = cells_of(table.tops, row)
     for cell in block_of(table.pairs, left):
         if cell.count > 0:
-            length = promote(leaders, length, cell.item - 1, 0, cell.count, names)
+            length = promote(leaders, length, cell.item - 1, 0, cell.count, table.names)
     table.tops.lengths[row] = length
 
 
 @part
-def _count_row(table: _Table, change: Change, position: int, names: Texts) -> None:
-    items, pairs = change.items, table.pairs
-    left, first = items[position], position + 1 if table.kind == _AFTER else 0
-    if change.sign > 0:
-        tables.make_room(pairs, left, len(items) - first)
+def _add_to_row(table: _Table, left: int, rights: Ints) -> None:
+    pairs = table.pairs
+    tables.make_room(pairs, left, len(rights))
     block, row = block_of(pairs, left), own_row(table.tops, left)
-    leaders, length, is_stale = cells_of(table.tops, row), table.tops.lengths[row], False
-    for right in items[first : len(items) if len(block) else 0]:
-        cell = block[cell_for(block, right)]
-        if right != left and change.sign > 0:
+    # Counting first, in a loop of its own, lets the waits for memory overlap.
+    for right in rights:
+        if right != left:
+            cell = block[cell_for(block, right)]
             pairs.rows[left].used += cell.item == 0
             cell.item, cell.count = right + 1, cell.count + 1
-            length = promote(leaders, length, right, cell.count - 1, cell.count, names)
-        elif cell.count > 0:  # It may have been pruned.
+    leaders, length = cells_of(table.tops, row), table.tops.lengths[row]
+    for right in rights:
+        if right != left:
+            count = block[cell_for(block, right)].count
+            length = promote(leaders, length, right, count - 1, count, table.names)
+    table.tops.lengths[row] = length
+
+
+@part
+def _take_from_row(table: _Table, left: int, rights: Ints) -> bool:
+    """Returns whether one of the row's leaders has fallen."""
+    block, row, is_stale = block_of(table.pairs, left), own_row(table.tops, left), False
+    leaders, length = cells_of(table.tops, row), table.tops.lengths[row]
+    for right in rights[: len(rights) if len(block) else 0]:
+        cell = block[cell_for(block, right)]
+        if cell.count > 0:  # It may have been pruned.
             cell.count -= 1
             is_stale = is_stale or place_among(leaders, length, right) < length
-    table.tops.lengths[row] = length
-    if tables.prune(pairs, left, table.row_limit) or is_stale:
-        _relist(table, left, names)
+    return is_stale
+
+
+@part
+def _count_support(table: _Table, item: int, sign: int) -> bool:
+    """Returns whether one of the most popular has fallen."""
+    popularity, sizes = table.popularity, table.popularity.sizes[0]
+    old = popularity.support[item]
+    popularity.support[item] += sign
+    if sign < 0:
+        return bool(place_among(popularity.popular, sizes.popular, item) < sizes.popular)
+    sizes.popular = promote(popularity.popular, sizes.popular, item, old, old + 1, table.names)
+    return False
+
+
+@part
+def _cells_lacking(table: _Table, lefts: Ints, extra: int) -> int:
+    """How many more cells a change to these rows could need. At least 1 if top rows are short."""
+    wanted = -tables.spare_cells(table.pairs)
+    for left in lefts:
+        wanted += tables.cells_wanted(table.pairs, left, extra)
+    return max(wanted, int(table.tops.last[0] + len(lefts) >= len(table.tops.lengths)))
 
 
 @kernel
-def _count_pairs(table: _Table, change: Change, names: Texts) -> int:
-    """Returns 0, or else changes nothing and returns how many more cells it needs."""
-    wanted = -tables.spare_cells(reference(table.pairs))
-    for left in change.items:
-        wanted += tables.cells_wanted(reference(table.pairs), left, len(change.items))
-    if wanted > 0:
-        return wanted
-    for position in range(len(change.items)):
-        if change.owned[position]:
-            _count_row(reference(table), reference(change), position, reference(names))
+def _count(whole: _Table, items: Ints, sign: int, moment: int) -> int:
+    """Returns 0, or else changes nothing and returns `_cells_lacking`."""
+    table, is_stale = reference(whole), False
+    lacking = _cells_lacking(table, items, len(items))
+    if lacking:
+        return lacking
+    for position, left in enumerate(items):
+        if table.counts_from[left] > moment:
+            continue
+        rights, has_fallen = items[position + 1 if table.kind == _AFTER else 0 :], False
+        if sign > 0:
+            _add_to_row(table, left, rights)
+        else:
+            has_fallen = _take_from_row(table, left, rights)
+        if tables.prune(table.pairs, left, table.row_limit) or has_fallen:
+            _relist(table, left)
+        if table.keeps_supports:
+            is_stale |= _count_support(table, left, sign)
+            # One share counts each basket, so the shares' totals add up.
+            table.popularity.sizes[0].baskets += sign * (position == 0)
+    if is_stale:
+        recount_popular(table.popularity, table.names)
     return 0
 
 
 @kernel
-def _count_supports(popularity: Popularity, change: Change, names: Texts) -> None:
-    support, popular, sizes = popularity.support, popularity.popular, popularity.sizes[0]
-    is_stale = False
-    for position, item in enumerate(change.items):
-        if change.owned[position]:
-            old, support[item] = support[item], support[item] + change.sign
-            if change.sign > 0:
-                sizes.popular = promote(
-                    popular, sizes.popular, item, old, old + 1, reference(names)
-                )
-            elif place_among(popular, sizes.popular, item) < sizes.popular:
-                is_stale = True
-    if is_stale:
-        recount_popular(popularity, reference(names))
-
-
-@kernel
-def _load_row(table: _Table, left: int, items: Ints, counts: Ints, names: Texts) -> int:
-    """Returns what `_count_pairs` does."""
-    pairs = reference(table.pairs)
-    wanted = tables.cells_wanted(pairs, left, len(items)) - tables.spare_cells(pairs)
-    if wanted > 0:
-        return wanted
-    tables.make_room(pairs, left, len(items))
-    block = block_of(pairs, left)
+def _load_row(whole: _Table, lefts: Ints, items: Ints, counts: Ints) -> int:
+    """`lefts` is one item. Returns what `_count` does."""
+    table, left = reference(whole), lefts[0]
+    lacking = _cells_lacking(table, lefts, len(items))
+    if lacking:
+        return lacking
+    tables.make_room(table.pairs, left, len(items))
+    block = block_of(table.pairs, left)
     for index, item in enumerate(items):
         cell = block[cell_for(block, item)]
         cell.item, cell.count = item + 1, counts[index]
-    pairs.rows[left].used = len(items)
-    _relist(reference(table), left, reference(names))
+    table.pairs.rows[left].used = len(items)
+    _relist(table, left)
     return 0
 
 
-_COUNT_PAIRS, _COUNT_SUPPORTS = Pinned(_count_pairs), Pinned(_count_supports)
+_COUNT, _LOAD_ROW = Pinned(_count), Pinned(_load_row)
 
 
 class Census:
@@ -129,29 +154,27 @@ class Census:
 
     def __init__(self, vocabulary: Vocabulary, kinds: Iterable[Kind], limit: int | None) -> None:
         self.population = Population(vocabulary)
+        self.kinds = list(kinds)
+        self.counts_from: Longs = np.zeros(1, np.int64)
+        """For each item, the first moment whose baskets its row takes. NEVER if it is not here."""
         self._vocabulary = vocabulary
-        self._pairs = {kind: tables.no_pairs() for kind in kinds}
+        self._pairs = {kind: tables.no_pairs() for kind in self.kinds}
         self._row_limit = limit or _UNLIMITED
         vocabulary.size_along(self)
 
-    @property
-    def kinds(self) -> list[Kind]:
-        return list(self._pairs)
-
     def fit(self, items: int) -> None:
+        self.counts_from = with_room(self.counts_from, items)
         for kind, pairs in self._pairs.items():
             self._pairs[kind] = pairs._replace(rows=with_room(pairs.rows, items))
 
     def pair_count(self) -> int:
         return sum(int(pairs.rows["used"].sum()) for pairs in self._pairs.values())
 
-    def count(self, change: Change) -> None:
-        names = self._vocabulary.utf8
-        _COUNT_SUPPORTS.call(self.population.popularity, change, names)
-        for kind in self._pairs:
-            table = self._table(kind, len(change.items))
-            while wanted := _COUNT_PAIRS.call(table, change, names):
-                _grow(table.pairs, wanted)
+    def count(self, items: Ints, sign: int, moment: int = _NOW) -> None:
+        """Add a basket or, with a sign of -1, subtract it."""
+        for kind in self.kinds:
+            while lacking := _COUNT.call(self._table(kind), items, sign, moment):
+                self._grow(kind, len(items), lacking)
 
     def whole_row(self, kind: Kind, left: int) -> tuple[Ints, Ints]:
         """Every item counted with this one, in no order, and their counts."""
@@ -169,15 +192,18 @@ class Census:
 
     def load_row(self, kind: Kind, left: int, items: Ints, counts: Ints) -> None:
         """Fill a row that is still empty."""
-        table = self._table(kind, 1)
-        while wanted := _load_row(table, left, items, counts, self._vocabulary.utf8):
-            _grow(table.pairs, wanted)
+        lefts = np.array([left], np.int32)
+        while lacking := _LOAD_ROW.call(self._table(kind), lefts, items, counts):
+            self._grow(kind, 1, lacking)
 
-    def _table(self, kind: Kind, new_rows: int) -> _Table:
-        tops = self.population.make_room(kind, new_rows)
-        return _Table(int(kind), self._pairs[kind], tops, self._row_limit)
+    def _table(self, kind: Kind) -> _Table:
+        population, pairs = self.population, self._pairs[kind]
+        arrays = pairs, population.tops[kind], population.popularity, self.counts_from
+        numbers = kind + 0, kind is self.kinds[0], self._row_limit
+        return tuple.__new__(_Table, (*numbers, *arrays, self._vocabulary.order))
 
-
-def _grow(pairs: Pairs, wanted: int) -> None:
-    # In place, because a copy would double the peak of the largest array there is.
-    pairs.cells.resize(len(pairs.cells) * 9 // 8 + wanted, refcheck=False)
+    def _grow(self, kind: Kind, rows: int, cells: int) -> None:
+        self.population.make_room(kind, rows)
+        held = self._pairs[kind].cells
+        # In place, because a copy would double the peak of the largest array there is.
+        held.resize(len(held) + cells + len(held) // 16 * (cells > 1), refcheck=False)

@@ -35,6 +35,11 @@ def part(function: F) -> F:
     return cast(F, register_jitable(**_OPTIONS)(function))
 
 
+def hot(function: F) -> F:
+    """A part that inner loops call, so it is always inlined. That makes compiling slower."""
+    return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
 def inlined(function: F) -> F:
     """A part that may return a slice."""
     return cast(F, numba.njit(inline="always")(function))

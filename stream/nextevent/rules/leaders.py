@@ -3,21 +3,21 @@
 import numpy as np
 
 from nextevent.rules.arrays import Row, Rows
-from nextevent.rules.jit import part
-from nextevent.rules.texts import Texts, sorts_before
+from nextevent.rules.jit import hot, part
+from nextevent.rules.texts import Names, sorts_before
 
 CELL = np.dtype([("item", "i4"), ("count", "i4")], align=True)
 
 
-@part
-def _leads(cell: Row, item: int, count: int, names: Texts) -> bool:
+@hot
+def _leads(cell: Row, item: int, count: int, names: Names) -> bool:
     if cell.count != count:
         return bool(cell.count > count)
     return cell.item != item and sorts_before(names, cell.item, item)
 
 
 @part
-def _place_of(leaders: Rows, length: int, item: int, count: int, names: Texts) -> int:
+def _place_of(leaders: Rows, length: int, item: int, count: int, names: Names) -> int:
     low, high = 0, length
     while low < high:
         middle = (low + high) >> 1
@@ -38,7 +38,7 @@ def place_among(leaders: Rows, length: int, item: int) -> int:
 
 
 @part
-def promote(leaders: Rows, length: int, item: int, old: int, new: int, names: Texts) -> int:
+def promote(leaders: Rows, length: int, item: int, old: int, new: int, names: Names) -> int:
     """An item's count has risen. Returns the new length, which `len(leaders)` bounds."""
     if length == len(leaders) and _leads(leaders[length - 1], item, new, names):
         return length

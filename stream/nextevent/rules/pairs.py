@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nextevent.rules.arrays import Longs, Row, Rows
-from nextevent.rules.jit import inlined, part
+from nextevent.rules.jit import hot, inlined, part
 from nextevent.rules.leaders import CELL
 
 ROW = np.dtype([("start", "i8"), ("capacity", "i4"), ("used", "i4")], align=True)
@@ -62,7 +62,7 @@ def cells_wanted(pairs: Pairs, left: int, extra: int) -> int:
     return 2 << _bits_for(pairs.rows[left].used + extra)
 
 
-@part
+@hot
 def cell_for(block: Rows, item: int) -> int:
     """The item's cell, or the vacant one where it belongs."""
     mask = len(block) - 1

@@ -10,7 +10,7 @@ from nextevent.rules.arrays import Ints, Rows, with_room
 from nextevent.rules.jit import inlined, kernel, part
 from nextevent.rules.leaders import CELL, promote
 from nextevent.rules.references import reference
-from nextevent.rules.texts import Texts
+from nextevent.rules.texts import Names
 from nextevent.rules.vocabulary import Vocabulary
 
 WIDTH = 50
@@ -55,7 +55,7 @@ def own_row(tops: TopRows, item: int) -> int:
 
 
 @part
-def recount_popular(popularity: Popularity, names: Texts) -> None:
+def recount_popular(popularity: Popularity, names: Names) -> None:
     length = 0
     for item, support in enumerate(popularity.support):
         if support > 0:
@@ -64,8 +64,8 @@ def recount_popular(popularity: Popularity, names: Texts) -> None:
 
 
 @kernel
-def _recount_popular(popularity: Popularity, names: Texts) -> None:
-    recount_popular(popularity, reference(names))
+def _recount_popular(popularity: Popularity, names: Names) -> None:
+    recount_popular(reference(popularity), reference(names))
 
 
 @kernel
@@ -110,22 +110,19 @@ class Population:
 
     def make_room(self, kind: Kind, new_rows: int) -> TopRows:
         tops = self.tops[kind]
-        if (rows := tops.last.item() + 1 + new_rows) > len(tops.lengths):
-            lengths = with_room(tops.lengths, rows)
-            cells = np.zeros(len(lengths) * WIDTH, CELL)
-            cells[: len(tops.cells)] = tops.cells
-            tops = self.tops[kind] = tops._replace(lengths=lengths, cells=cells)
+        if (rows := tops.last.item() + 1 + new_rows) >= len(tops.lengths):
+            tops.lengths.resize(rows + rows // 4 + 1, refcheck=False)
+            tops.cells.resize(len(tops.lengths) * WIDTH, refcheck=False)
         return tops
 
     def know_popular(self, count: int) -> None:
-        """Keep at least so many of the most popular items in order."""
-        if count > len(self.popularity.popular):
-            self.popularity = self.popularity._replace(popular=np.zeros(2 * count, CELL))
-            _recount_popular(self.popularity, self._vocabulary.utf8)
+        """Keep so many of the most popular items in order from now on."""
+        self.popularity = self.popularity._replace(popular=np.zeros(count, CELL))
+        _recount_popular(self.popularity, self._vocabulary.order)
 
     def set_supports(self, items: Ints, supports: Iterable[int], baskets: int) -> None:
         self.popularity.support[items] = list(supports)
-        _recount_popular(self.popularity, self._vocabulary.utf8)
+        _recount_popular(self.popularity, self._vocabulary.order)
         # Partial sums arrive one by one, and no share may exceed 1 in between.
         self.baskets = max(baskets, int(self.popularity.support.max()))
 

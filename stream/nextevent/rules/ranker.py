@@ -37,6 +37,8 @@ class Ranker:
         holders = np.zeros(3 * self._most_baskets, np.int32)
         by_item = board, rules, priors, self.vocabulary.scratch, touched, contenders, leaders
         self._space = Workspace._make((*by_item, ranks, partners, holders, np.zeros(1, NOW)))
+        # Reading a few numbers through these costs a fraction of what numpy takes.
+        self._ranks, self._leaders = ranks.data, leaders.data
 
     def rank(
         self,
@@ -55,14 +57,16 @@ class Ranker:
         if table.basket_count > self._most_baskets:
             self._most_baskets = 2 * table.basket_count
             self.fit(len(self._space.board))
-        passed_over = size + catalogue.blocked_count + len(catalogue.traits.vetoable)
-        population.know_popular(model.top + passed_over)
+        if (wanted := model.top + size + catalogue.passed_over) > len(
+            population.popularity.popular
+        ):
+            population.know_popular(2 * wanted)
         crowd = population.popularity, population.tops[self._kind]
         scene = _new(
-            Scene, (table, model, self._space, *crowd, catalogue.traits, self.vocabulary.utf8)
+            Scene, (table, model, self._space, *crowd, catalogue.traits, self.vocabulary.order)
         )
         repeats = _RANK.call(scene, self.publisher.lists, basket, first, size + 1 - lists)
-        return self._space.ranks[: size - first].tolist(), repeats
+        return self._ranks[: size - first].tolist(), repeats
 
     @property
     def opens_with_repeat(self) -> bool:
@@ -71,5 +75,5 @@ class Ranker:
 
     def last_list(self, top: int) -> list[str]:
         """The items of the list that was ranked last."""
-        items, names = self._space.leaders[: top + 1].tolist(), self.vocabulary.names
+        items, names = self._leaders[: top + 1].tolist(), self.vocabulary.names
         return [names[item] for item in items[: items.index(NOTHING)]]

@@ -4,7 +4,7 @@ from nextevent.rules.arrays import NOTHING, Ints, Row
 from nextevent.rules.board import Scene, open_board, opening_prior, row_for
 from nextevent.rules.catalogue import Traits
 from nextevent.rules.families import offer_bare_negations, offer_sides_of
-from nextevent.rules.jit import kernel, part
+from nextevent.rules.jit import hot, kernel, part
 from nextevent.rules.lists import Lists, end_list, pick
 from nextevent.rules.model import COLLABORATIVE, RECENCY
 from nextevent.rules.population import SHRINKAGE
@@ -12,7 +12,7 @@ from nextevent.rules.references import reference
 from nextevent.rules.texts import sorts_before
 
 
-@part
+@hot
 def _outranks(scene: Scene, candidate: Row, other: Row) -> bool:
     """By score, then the larger #b, then popularity if it is used, then the item's text."""
     if candidate.score != other.score:
@@ -25,7 +25,7 @@ def _outranks(scene: Scene, candidate: Row, other: Row) -> bool:
     return sorts_before(scene.names, candidate.item, other.item)
 
 
-@part
+@hot
 def _is_vetoed(scene: Scene, row: int) -> bool:
     candidate = scene.space.board[row]
     if not len(scene.traits.vetoable) or not scene.traits.of[candidate.item].vetoable:

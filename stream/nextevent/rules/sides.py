@@ -10,7 +10,7 @@ import numpy as np
 
 from nextevent.rules.arrays import NOTHING, Ints
 from nextevent.rules.board import Scene, left_size, price_prior, row_for
-from nextevent.rules.jit import part
+from nextevent.rules.jit import hot, part
 from nextevent.rules.model import COLLABORATIVE, NO_PRIOR, RECENCY, REVENUE, score, weight_at
 from nextevent.rules.population import SHRINKAGE, top_row
 
@@ -32,7 +32,7 @@ def side_of(first: int, second: int, third: int, unless: int) -> Side:
     return Side(_wide(first), _wide(second), _wide(third), _wide(unless))
 
 
-@part
+@hot
 def _touch(scene: Scene, row: int, touched: int) -> int:
     """Note that the side has something to offer this row. Returns the new number of such rows."""
     candidate = scene.space.board[row]
@@ -92,7 +92,7 @@ def _borrow(scene: Scene, lender: int, touched: int) -> int:
     return touched
 
 
-@part
+@hot
 def _prior_for(scene: Scene, row: int, older: float) -> tuple[float, float]:
     kind, prior = scene.model.prior, scene.space.priors[row]
     if kind == REVENUE:
@@ -115,7 +115,7 @@ def _wins_tie(scene: Scene, row: int, side: Side, support: float) -> bool:
     )
 
 
-@part
+@hot
 def _offer(scene: Scene, row: int, side: Side, support: float, older: float) -> None:
     space, candidate = scene.space, scene.space.board[row]
     together, candidate.pending, candidate.touched = candidate.pending, 0.0, False

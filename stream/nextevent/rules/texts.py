@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from nextevent.rules.arrays import Bytes, Ints, with_room
 from nextevent.rules.jit import inlined, part
@@ -18,6 +19,13 @@ class Texts(NamedTuple):
 
     data: Bytes
     ends: Ints
+
+
+class Names(NamedTuple):
+    """Items' names, to be compared. `starts` has the first 8 bytes of each, as a number."""
+
+    utf8: Texts
+    starts: NDArray[np.uint64]
 
 
 def texts_of(new: Sequence[bytes], earlier: Texts | None = None, kept: int = 0) -> Texts:
@@ -42,10 +50,17 @@ def text_at(texts: Texts, index: int) -> Bytes:
 
 
 @part
-def sorts_before(texts: Texts, index: int, other: int) -> bool:
-    """UTF-8 bytes sort as their code points do."""
+def _spelled_before(texts: Texts, index: int, other: int) -> bool:
     text, other_text = text_at(texts, index), text_at(texts, other)
     for offset in range(min(len(text), len(other_text))):
         if text[offset] != other_text[offset]:
             return bool(text[offset] < other_text[offset])
     return len(text) < len(other_text)
+
+
+@part
+def sorts_before(names: Names, index: int, other: int) -> bool:
+    """UTF-8 bytes sort as their code points do."""
+    if names.starts[index] != names.starts[other]:
+        return bool(names.starts[index] < names.starts[other])
+    return _spelled_before(names.utf8, index, other)

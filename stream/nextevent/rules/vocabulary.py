@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from nextevent.rules.arrays import Ints, with_room
-from nextevent.rules.texts import texts_of
+from nextevent.rules.texts import Names, texts_of
 
 
 class ByItem(Protocol):
@@ -23,7 +23,7 @@ class Vocabulary:
     def __init__(self) -> None:
         self.names: list[str] = []
         self.number_of: dict[str, int] = {}
-        self.utf8 = texts_of([])
+        self.order = Names(texts_of([]), np.zeros(1, np.uint64))
         self.json = texts_of([])
         self.longest_json = 0
         self.scratch: Ints = np.zeros(1, np.int32)
@@ -55,7 +55,9 @@ class Vocabulary:
         if not new:
             return
         quoted = list(map(msgspec.json.encode, new))
-        self.utf8 = texts_of(list(map(str.encode, new)), self.utf8, known)
+        encoded, starts = list(map(str.encode, new)), with_room(self.order.starts, known + len(new))
+        starts[known : known + len(new)] = np.array(encoded, "S8").view(">u8")
+        self.order = Names(texts_of(encoded, self.order.utf8, known), starts)
         self.json = texts_of(quoted, self.json, known)
         self.longest_json = max(self.longest_json, *map(len, quoted))
         if known + len(new) > len(self.scratch):

@@ -40,7 +40,7 @@ class Shard:
         self.journal = Journal(store, self.population)
         self.lessons: list[Lesson] = []
         if share:
-            outlet = Outlet(engine.population, self.lessons.append if kinds else None, False)
+            outlet = Outlet(engine.population, self._leave_lesson if kinds else None, False)
         else:
             teach = self.population.learn if kinds else None
             outlet = Outlet(self.population.census.population, teach, True)
@@ -77,6 +77,9 @@ class Shard:
         self, subject_id: str, items: Iterable[str], top: int | None, exclude: Collection[str]
     ) -> list[Recommendation]:
         return self._stage.judge.recommend(self.cache.for_reading(subject_id), items, top, exclude)
+
+    def _leave_lesson(self, lesson: Lesson, _: object) -> None:
+        self.lessons.append(lesson)
 
     def _forget_idle_subjects(self, batch: Batch) -> None:
         """Check the next stretch of stored subjects, for those who never come back."""

@@ -17,7 +17,6 @@ from nextevent.errors import CorruptStateError
 from nextevent.kinds import Kind
 from nextevent.pipeline.population import PopulationStage
 from nextevent.rules.arrays import Ints, Longs, with_room
-from nextevent.rules.census import Change
 from nextevent.state.codec import Codec, Writes
 from nextevent.state.store import Store
 
@@ -138,25 +137,24 @@ class Journal:
 
     def _add_page(self, writes: Writes) -> None:
         changes, self._stage.changes = self._stage.changes, []
-        items = np.concatenate([change.items for change in changes])
+        items = np.concatenate([basket for basket, _ in changes])
         if new := list(dict.fromkeys(items[self._stored_as[items] == 0].tolist())):
             first = len(self._names)
             self._stored_as[new] = range(first, first + len(new))
             self._names += map(self._vocabulary.names.__getitem__, new)
             self._write_names(range(first, len(self._names)), writes)
-        baskets = [(len(change.items), change.sign) for change in changes]
+        baskets = [(len(basket), sign) for basket, sign in changes]
         page = _Page(self._stored_as[items].astype(_INT).tobytes(), baskets)
         writes[_key(_PAGE, self.head.next_page)] = _PAGES.encode(page)
-        self._note_page(self.head.next_page, changes)
+        self._note_page(self.head.next_page, items, page)
         self.head.next_page += 1
 
-    def _note_page(self, number: int, changes: list[Change]) -> None:
-        items = np.concatenate([change.items for change in changes])
-        owned = np.concatenate([change.owned for change in changes])
+    def _note_page(self, number: int, items: Ints, page: _Page) -> None:
+        own = self._stage.own(items)
         self._last_page_of[items] = number
-        self._changed_rows.update(items[owned].tolist())
-        pairs = sum(len(change.items) ** 2 for change in changes)
-        self._work += _WORK_PER_PAGE + int(pairs * owned.mean())
+        self._changed_rows.update(own.tolist())
+        pairs = sum(length**2 for length, _ in page.baskets)
+        self._work += _WORK_PER_PAGE + pairs * len(own) // len(items)
 
     def _write_names(self, numbers: range | list[int], writes: Writes) -> None:
         for page in {number // _NAMES_PER_PAGE for number in numbers}:
@@ -207,27 +205,24 @@ class Journal:
         item_of = self._vocabulary.numbers(self._names)
         in_use = np.flatnonzero([bool(name) for name in self._names])
         self._stored_as[item_of[in_use]] = in_use
-        supports, covered = np.zeros((2, len(self._names)), np.int64)
+        self._stage.note_new_items()
+        population, supports = self._census.population, np.zeros(len(self._names), np.int64)
         for number, value in _numbered(store, _ROW):
-            row = _ROWS.decode(value)
-            supports[number], covered[number] = row.support, row.next_page
+            row, left = _ROWS.decode(value), item_of.item(number)
+            supports[number], self._census.counts_from[left] = row.support, row.next_page
             for kind, (items, counts) in row.pairs.items():
                 rights = item_of[np.frombuffer(items, _INT)]
                 tallies = np.frombuffer(counts, _INT).astype(np.int32)
-                self._census.load_row(Kind(kind), item_of.item(number), rights, tallies)
-        population = self._census.population
+                self._census.load_row(Kind(kind), left, rights, tallies)
         population.set_supports(item_of, supports, 0)
-        owned = self._stage.owned(tuple(self._names))
         for number, value in _numbered(store, _PAGE):
-            page, changes, start = _PAGES.decode(value), [], 0
+            page, start = _PAGES.decode(value), 0
+            bought = item_of[np.frombuffer(page.items, _INT)]
             for length, sign in page.baskets:
-                stored = np.frombuffer(page.items, _INT, length, start * _INT.itemsize)
-                changes.append(Change(item_of[stored], owned[stored], sign))
-                missing = owned[stored] & (covered[stored] <= number)
-                self._census.count(changes[-1]._replace(owned=missing))
+                self._census.count(bought[start : start + length], sign, number)
                 start += length
-            self._note_page(number, changes)
+            self._note_page(number, bought, page)
         population.baskets, self._stage.erasures = self.head.baskets, self.head.erasures
         if self.head.has_unpublished:
-            held = np.flatnonzero(population.popularity.support).astype(np.int32)
-            self._stage.unpublished = dict.fromkeys(self._vocabulary.names_of(held))
+            held = np.flatnonzero(population.popularity.support)
+            self._stage.unpublished = dict.fromkeys(held.tolist())

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from nextevent.kinds import Kind
 from nextevent.pipeline.history import History
 from nextevent.rules.arrays import Floats, Ints
-from nextevent.rules.census import Census, Change
+from nextevent.rules.census import Census
 from nextevent.rules.population import Population
 from nextevent.rules.vocabulary import Vocabulary
 
@@ -43,10 +43,7 @@ RowOf = Callable[[int], tuple[Ints, Ints]]
 def census_of(history: History, vocabulary: Vocabulary, kind: Kind) -> Census:
     census = Census(vocabulary, [kind], None)
     for basket in history:
-        census.count(
-            Change(vocabulary.numbers(basket.items), np.ones(len(basket.items), np.bool_), 1)
-        )
-    census.population.baskets = len(history)
+        census.count(vocabulary.numbers(basket.items), 1)
     return census
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from nextevent.records import Losses
 from nextevent.rules.losses import TableCounts, Yardstick, margins_of
 from nextevent.rules.model import Model
-from nextevent.rules.table import EMPTY, extended
+from nextevent.rules.table import table_of
 from nextevent.rules.vocabulary import Vocabulary
 
 _CACHED_COUNTS = 2**25
@@ -21,7 +21,7 @@ class Sample:
         self._place_of = {item: place for place, item in enumerate(self.items)}
         vocabulary = Vocabulary()
         bought = vocabulary.numbers([item for basket in self.baskets for item in basket])
-        table = extended(EMPTY, bought, list(map(len, self.baskets)), vocabulary)
+        table = table_of(bought, list(map(len, self.baskets)), vocabulary)
         counts = TableCounts(table, vocabulary.numbers(self.items))
         self._counts = lru_cache(_CACHED_COUNTS // max(1, len(self.items)))(counts)
 
