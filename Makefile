@@ -5,10 +5,13 @@ DATA ?= .kafka/data
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint format bench bench-kafka chaos kafka kafka-demo generate sample pins
+.PHONY: demo serve test lint format bench bench-kafka bench-api chaos kafka kafka-demo generate sample pins
 
 demo: .venv/run  ## Replay the bundled sample
 	@$(BIN)/nextevent demo
+
+serve: .venv/run  ## Stream the bundled sample into the dashboard
+	@$(BIN)/nextevent serve --demo
 
 test: .venv/dev  ## Run every test; ARGS goes to pytest
 	$(BIN)/pytest $(ARGS)
@@ -28,6 +31,9 @@ bench: .venv/run  ## Measure replay against plain Python; ARGS may name a file
 
 bench-kafka: .venv/dev .venv-peers/ready  ## Measure workers against Faust and Quix Streams
 	$(BIN)/python -m benchmarks.workers $(ARGS)
+
+bench-api: .venv/dev  ## Measure /v1/recommend with wrk
+	$(BIN)/python -m benchmarks.api $(ARGS)
 
 chaos: .venv/dev  ## Put real workers through 100 seeded faults
 	$(BIN)/python -m tests.chaos $(ARGS)

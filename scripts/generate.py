@@ -6,14 +6,15 @@ from pathlib import Path
 
 import msgspec
 
-from nextevent.events import Incoming, Listing
+from nextevent.events import GivenListing, Incoming
 from nextevent.records import BasketAccuracy, Recommendations, Rejected, Summary
 from nextevent.settings import OPTIONS, Group, Option
+from nextevent.web.routes import openapi
 
 ROOT = Path(__file__).parents[1]
 SCHEMAS = {
     "event": Incoming,
-    "catalogue": Listing,
+    "catalogue": GivenListing,
     "recommendations": Recommendations,
     "accuracy": BasketAccuracy,
     "totals": Summary,
@@ -56,6 +57,7 @@ def settings_page() -> str:
 
 def generated() -> dict[Path, str]:
     files = {ROOT / f"schemas/{name}.json": schema(name, each) for name, each in SCHEMAS.items()}
+    files[ROOT / "schemas/openapi.json"] = json.dumps(openapi(), indent=2) + "\n"
     return files | {ROOT / "docs/settings.md": settings_page()}
 
 

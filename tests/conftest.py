@@ -9,6 +9,7 @@ from deploy.kafka.broker import Broker, missing_tools
 from tests.support.cluster import Cluster
 from tests.support.commands import Nextevent
 from tests.support.needs import need
+from tests.support.server import Servers
 
 settings.register_profile(
     "seeded",
@@ -48,4 +49,10 @@ def broker(tmp_path_factory):
 @pytest.fixture
 def cluster(broker, tmp_path):
     with Cluster(broker, tmp_path) as made:
+        yield made
+
+
+@pytest.fixture
+def servers(tmp_path):
+    with Servers(tmp_path) as made:
         yield made

@@ -5,8 +5,9 @@ Nothing here raises on bad input. It becomes a `Refusal`, which keeps its place 
 
 import codecs
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import accumulate
 from typing import Annotated, ClassVar, Final, Literal, NamedTuple, get_args
 
@@ -22,6 +23,7 @@ Kind = Literal[
     "basket-closed",
     "basket-abandoned",
     "basket-retracted",
+    "subjects-merged",
     "subject-erased",
 ]
 ADDED: Final = "item-added"
@@ -29,6 +31,7 @@ REMOVED: Final = "item-removed"
 CLOSED: Final = "basket-closed"
 ABANDONED: Final = "basket-abandoned"
 RETRACTED: Final = "basket-retracted"
+MERGED: Final = "subjects-merged"
 ERASED: Final = "subject-erased"
 
 Reason = Literal[
@@ -99,6 +102,13 @@ class BasketRetracted(_Incoming, tag=RETRACTED, frozen=True):
     kind = RETRACTED
 
 
+class SubjectsMerged(_Incoming, tag=MERGED, frozen=True):
+    """Moves the subject's open baskets and history to another, as when a guest logs in."""
+
+    kind = MERGED
+    into: Identifier
+
+
 class SubjectErased(_Incoming, tag=ERASED, frozen=True):
     """Removes everything stored about the subject."""
 
@@ -106,7 +116,13 @@ class SubjectErased(_Incoming, tag=ERASED, frozen=True):
 
 
 Incoming = (
-    ItemAdded | ItemRemoved | BasketClosed | BasketAbandoned | BasketRetracted | SubjectErased
+    ItemAdded
+    | ItemRemoved
+    | BasketClosed
+    | BasketAbandoned
+    | BasketRetracted
+    | SubjectsMerged
+    | SubjectErased
 )
 
 
@@ -125,6 +141,7 @@ class Event(Struct, frozen=True, omit_defaults=True, gc=False):
     id: str | None = None
     quantity: float | None = None
     items: tuple[str, ...] | None = None
+    into: str | None = None
 
     def singles(self) -> list["Event"]:
         if self.type != ADDED or self.items is None:
@@ -133,7 +150,7 @@ class Event(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Listing(Struct, frozen=True, omit_defaults=True, gc=False):
-    """What the catalogue says of an item. One that is not `available` is never recommended."""
+    """A checked `GivenListing`."""
 
     item: Annotated[str, Meta(min_length=1)]
     name: Annotated[str, Meta(max_length=1000)] | None = None
@@ -146,7 +163,9 @@ class Listing(Struct, frozen=True, omit_defaults=True, gc=False):
         return msgspec.structs.replace(self, **msgspec.to_builtins(newer))
 
 
-class _GivenListing(Listing, frozen=True):
+class GivenListing(Listing, frozen=True):
+    """What the catalogue says of an item. One that is not `available` is never recommended."""
+
     item: Identifier  # type: ignore[assignment]
 
 
@@ -170,6 +189,16 @@ class Batch(NamedTuple):
 
     events: Sequence[Event | Refusal]
     original: Callable[[int], Original]
+
+    @classmethod
+    def of(cls, events: Sequence[Event]) -> "Batch":
+        """Events that came from no record."""
+        return cls(events, lambda index: Original(f"event:{index}", b"", 0))
+
+    def pieces(self, size: int) -> Iterator["Batch"]:
+        for start in range(0, len(self.events), size):
+            original = partial(lambda start, index: self.original(start + index), start)
+            yield Batch(self.events[start : start + size], original)
 
     def unbundled(self, start: int = 0) -> "Batch":
         """The same events with no bundles, less the first `start`."""
@@ -226,7 +255,7 @@ class EventDecoder:
 
     def check(self, event: Event) -> Event | Refusal:
         """Refuse an event that has an identifier of the wrong length."""
-        for field in ("subject", "basket", "item", "id", "items"):
+        for field in ("subject", "basket", "item", "id", "items", "into"):
             value = getattr(event, field)
             for text in (value,) if isinstance(value, str) else value or ():
                 if not 0 < (size := len(text.encode())) <= self._max_id_bytes:
@@ -240,7 +269,7 @@ class EventDecoder:
     def decode_listings(self, data: bytes) -> list[Listing]:
         """One JSON listing or an array of them. Unlike an event, a bad one raises."""
         try:
-            given = msgspec.json.decode(data, type=_GivenListing | list[_GivenListing])
+            given = msgspec.json.decode(data, type=GivenListing | list[GivenListing])
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise InputError(f"{str(error)[:200]}. See schemas/catalogue.json.") from None
         listings = [
@@ -292,7 +321,8 @@ def _flatten(incoming: Incoming) -> Event:
     if type(incoming) is BasketClosed and incoming.items is not None:
         items = tuple(map(str, incoming.items))
         return Event(CLOSED, subject, basket, None, time, event_id, None, items)
-    return Event(incoming.kind, subject, basket, None, time, event_id)
+    into = str(incoming.into) if type(incoming) is SubjectsMerged else None
+    return Event(incoming.kind, subject, basket, None, time, event_id, into=into)
 
 
 def _explain(error: msgspec.DecodeError, data: bytes) -> Refusal:

@@ -20,6 +20,13 @@ from nextevent.settings import load_settings
 Id = str | int
 
 
+class _Answer(msgspec.Struct):
+    items: list[Recommendation]
+
+
+_read_answer = msgspec.json.Decoder(_Answer).decode
+
+
 class Predictor:
     """Learns baskets and recommends the next item, with no broker.
 
@@ -76,9 +83,10 @@ class Predictor:
         )
         with self._lock:
             self._runtime.engine.follow_catalogue_file()
-            return self._runtime.shard.recommend(
-                basket.subject, basket.items or (), top, set(excluded.items or ())
+            answer = self._runtime.shard.answer(
+                basket.subject, basket.items or (), top, excluded.items or ()
             )
+        return _read_answer(answer).items
 
     def process(self, records: Iterable[Mapping[str, object] | str | bytes]) -> Outputs:
         """Apply events, as mappings or JSON. Those that cannot be used come back as `rejected`."""
@@ -124,7 +132,7 @@ class Predictor:
 
     def _apply(self, event: Event) -> None:
         with self._lock:
-            emitted = self._runtime.process(Batch([event], lambda _: Original("", b"", 0)))
+            emitted = self._runtime.process(Batch.of([event]))
         if emitted.rejected:
             raise InputError(emitted.rejected[0].detail)
 

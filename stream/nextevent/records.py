@@ -1,5 +1,6 @@
 """The records that nextevent emits. Their JSON is the public format, described under schemas/."""
 
+from datetime import datetime
 from typing import Literal
 
 import msgspec
@@ -40,7 +41,7 @@ class Recommendation(Struct, frozen=True, omit_defaults=True, gc=False):
     name: str | None = None
 
 
-class Recommendations(Struct, gc=False):
+class Recommendations(Struct, omit_defaults=True, gc=False):
     """The list for an open basket that holds `step` distinct items, best first."""
 
     id: str
@@ -48,6 +49,7 @@ class Recommendations(Struct, gc=False):
     basket: str
     step: int
     items: list[Recommendation]
+    holdout: bool = False
 
 
 class Losses(Struct, frozen=True, gc=False):
@@ -116,6 +118,7 @@ class Summary(Struct, frozen=True, omit_defaults=True):
     dropped: dict[str, int]
     partition: int | None = None
     serving: str | None = None
+    slices: dict[str, Accuracy] = {}
 
 
 class Rejected(Struct, frozen=True):
@@ -131,6 +134,32 @@ class Rejected(Struct, frozen=True):
     def of(cls, refusal: Refusal, original: Original) -> "Rejected":
         kept = original.data[:KEPT_BYTES]
         return cls(refusal.reason, refusal.detail, original.origin, kept, original.length)
+
+
+class ExportedBasket(Struct):
+    basket: str
+    items: tuple[str, ...]
+    opened: datetime | None
+    closed: datetime | None
+
+
+class ExportedCart(Struct):
+    basket: str
+    quantities: dict[str, float]
+    removed: list[str]
+    opened: datetime | None
+    recommended: list[str]
+
+
+class SubjectExport(Struct):
+    """A subject's baskets, oldest first, and the ids that are kept to recognise repeats."""
+
+    subject: str
+    last_time: datetime | None
+    baskets: list[ExportedBasket]
+    open_baskets: list[ExportedCart]
+    event_ids: list[str]
+    spent_baskets: list[str]
 
 
 class Outputs(Struct):

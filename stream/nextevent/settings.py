@@ -52,6 +52,9 @@ Positive = Annotated[float, _accepts("a number above 0", gt=0, le=1e9)]
 Share = Annotated[float, _accepts("a number from 0 to 1", ge=0, le=1)]
 Name = Annotated[str, _accepts("an item, or category:NAME", min_length=1)]
 CategoryLimit = Annotated[str, _accepts("CATEGORY=N, with N from 0 to 3", pattern=r"^.+=[0-3]$")]
+Origin = Annotated[
+    str, _accepts("an origin such as https://shop.example", pattern=r"^(\*|https?://[^/\s]+/?)$")
+]
 ModelName = Literal["adjusted-confidence", "min-support", "support"]
 PriorName = Literal["none", "collaborative", "revenue", "recency"]
 
@@ -87,6 +90,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     shadow: Annotated[
         tuple[str, ...], _about(Group.MODEL, "Also score this model, such as k=1 or support.")
     ] = ()
+    holdout: Annotated[
+        Share, _about(Group.MODEL, "The share of subjects who are scored but shown nothing.")
+    ] = 0.0
     catalogue: Annotated[
         str | None, _about(Group.MODEL, "A table of item, name, category, price and available.")
     ] = None
@@ -219,6 +225,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     commit_ms: Annotated[
         Count, _about(Group.WORKER, "The least time between commits. More costs less CPU.")
     ] = 20
+    advertise: Annotated[
+        Origin | None,
+        _about(Group.WORKER, "Where other workers reach this one. Default: its host and port."),
+    ] = None
     keep_unowned: Annotated[
         Duration, _about(Group.WORKER, "How long the store of a partition that has moved is kept.")
     ] = "10m"
@@ -243,6 +253,20 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     no_auth: Annotated[
         bool, _about(Group.SERVER, "Listen beyond this machine without a token.")
     ] = False
+    read_token_file: Annotated[
+        str | None,
+        _about(Group.SERVER, "Holds the token for reading. Or set NEXTEVENT_READ_TOKEN."),
+    ] = None
+    admin_token_file: Annotated[
+        str | None, _about(Group.SERVER, "Holds the token for all. Or set NEXTEVENT_ADMIN_TOKEN.")
+    ] = None
+    cors_origin: Annotated[
+        tuple[Origin, ...], _about(Group.SERVER, "Let pages from this origin call the API.")
+    ] = ()
+    max_body_bytes: Annotated[Count, _about(Group.SERVER, "A larger request is refused.")] = 2**22
+    max_queued_bytes: Annotated[
+        Count, _about(Group.SERVER, "Past this much waiting to be written, writes are refused.")
+    ] = 2**25
 
     def models(self) -> dict[str, "Settings"]:
         """The serving model, and then the shadows, by name."""

@@ -39,6 +39,10 @@ class Feed(threading.Thread):
             items = self._draw.sample(ITEMS, 4)
             subject = f"{KEYLESS}-{self._draw.randrange(5)}"
             self._send(name, close(f"b{burst}", subject, items=items), None)
+            # Whichever partition a guest lives in, its basket must reach the member exactly once.
+            guest = f"guest-{burst}"
+            self._send(name, close(guest, guest, items=items[:2]), guest)
+            self._send(name, {"type": "subjects-merged", "subject": guest, "into": subject}, guest)
             if burst % 10 == 0:
                 self._send(name, {"subject": name, "type": "nonsense"}, name)
             if self._finished.wait(0.1):

@@ -104,4 +104,4 @@ def test_a_failed_batch_leaves_no_trace():
             runtime.shard.process(batch(shop_for("xy")))
             raise KeyboardInterrupt
         assert runtime.shard.totals.events == 0
-        assert runtime.shard.recommend("ann", [], None, ()) == []
+        assert runtime.shard.answer("ann", [], None, ()) == b'{"items":[]}'

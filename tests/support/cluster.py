@@ -15,8 +15,8 @@ from tests.support.http import request
 
 
 class WorkerProcess:
-    def __init__(self, command, state, environment=None):
-        self.state, self.port = state, free_port()
+    def __init__(self, command, state, environment=None, port=None):
+        self.state, self.port = state, port or free_port()
         self.log = state.with_suffix(".log")
         arguments = [*command, "--state", state, "--port", self.port]
         with self.log.open("ab") as log:
@@ -139,7 +139,7 @@ class Cluster:
         return sum(totals["events"] + totals["rejected"] for totals in self.totals())
 
     def await_idle(self, count):
-        """Until at least `count` events are handled, and the totals and rows have stopped changing."""
+        """Until `count` events are handled, and totals and rows have stopped changing."""
         eventually(lambda: self.handled() >= count, 300)
         seen = None
         while seen != (seen := len(self.read("totals")) + len(self.read("rows"))):

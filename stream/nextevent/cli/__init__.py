@@ -14,6 +14,7 @@ from nextevent.errors import NexteventError, StorageError
 _COMMANDS: tuple[str, ...] = (
     "demo",
     "replay",
+    "serve",
     "worker",
     "publish",
     "tail",

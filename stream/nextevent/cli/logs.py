@@ -1,12 +1,18 @@
 """Structured logs on stderr. They hold no subjects, items or secrets."""
 
 import logging
+import signal
 import sys
 import traceback
+from collections.abc import Callable, Coroutine
 from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
+import typer
+
+from nextevent.errors import NexteventError
+from nextevent.settings import Settings
 
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime", "taskName"}
 _REPEAT_SECONDS = 30
@@ -62,3 +68,21 @@ def start_logging(log_format: str, level: str) -> None:
         force=True,
     )
     logging.getLogger("nextevent").setLevel(level.upper())
+
+
+def run_service(main: Callable[[], Coroutine[None, None, None]], settings: Settings) -> None:
+    """Run a worker or a server. A bug ends it with a log line: a traceback can quote events."""
+    import asyncio
+
+    # Nothing has been taken on yet, so a stop this early is a clean one too.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    try:
+        asyncio.run(main())
+    except NexteventError:
+        raise
+    except Exception:
+        start_logging(settings.log_format, settings.log_level)
+        logging.getLogger(__name__).exception(
+            "stopped by an unexpected error, before committing it"
+        )
+        raise typer.Exit(1) from None

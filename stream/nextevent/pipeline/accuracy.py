@@ -22,6 +22,7 @@ class Scorecard(Struct, array_like=True):
     """Steps whose item the subject had bought before."""
     repeat_correct: int = 0
     repeat_hits: int = 0
+    repeat_reciprocals: float = 0.0
     revenue: float | None = None
     losses: list[float] | None = None
 
@@ -40,13 +41,23 @@ class Scorecard(Struct, array_like=True):
             self.correct += abs(rank) == 1
             self.hits += 1
             self.reciprocal_ranks += 1 / abs(rank)
-            self.repeat_correct += rank == 1
-            self.repeat_hits += rank > 0
+            if rank > 0:
+                self.repeat_correct += rank == 1
+                self.repeat_hits += 1
+                self.repeat_reciprocals += 1 / rank
 
     def earn(self, prices: Iterable[float]) -> None:
         self.revenue = self.revenue or 0.0
         for price in prices:  # One by one, so that rounding does not depend on the batches.
             self.revenue += price
+
+    def by_novelty(self) -> tuple["Scorecard", "Scorecard"]:
+        """The steps whose item had been bought before, and the others."""
+        repeats = self.repeat_steps, self.repeat_correct, self.repeat_hits
+        others = self.steps - repeats[0], self.correct - repeats[1], self.hits - repeats[2]
+        return Scorecard([], *repeats, self.repeat_reciprocals), Scorecard(
+            [], *others, self.reciprocal_ranks - self.repeat_reciprocals
+        )
 
     def scores(self) -> Scores:
         correct, steps = self.avg_correct, self.steps or 1

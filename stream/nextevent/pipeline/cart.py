@@ -5,7 +5,7 @@ from msgspec import Struct
 from nextevent.pipeline.accuracy import Scorecard
 
 
-class Cart(Struct, eq=False):
+class Cart(Struct, array_like=True, eq=False):
     number: int
     """Counts up through the subject's baskets."""
     id: str

@@ -65,6 +65,17 @@ class History:
         self._last_items += len(basket.items)
         self.table = extended(self.table, numbers, vocabulary)
 
+    def joined(self, others: list[ClosedBasket], vocabulary: Vocabulary) -> "History":
+        """Both sets of baskets: in order of time if all have one, and else the others last."""
+        baskets = [*self, *others]
+        if all(basket.closed is not None for basket in baskets):
+            baskets.sort(key=lambda basket: basket.closed or 0)
+        joined = History({}, vocabulary)
+        joined.changed = self.changed | self.segments.keys()
+        for basket in baskets:
+            joined.learn(basket, vocabulary.numbers(basket.items), vocabulary)
+        return joined
+
     def unlearn(self, basket_id: str, vocabulary: Vocabulary) -> ClosedBasket:
         index, basket = next((i, b) for i, b in enumerate(self) if b.id == basket_id)
         number = self.segment_of.pop(basket_id)

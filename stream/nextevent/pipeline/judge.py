@@ -4,15 +4,17 @@ A basket's steps wait as a run, and are ranked in one kernel call when it ends. 
 what ranking reads must first end the runs that read it.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
+from hashlib import blake2b
 
 import numpy as np
+from msgspec.structs import replace
 
 from nextevent.pipeline.accuracy import Scorecard
 from nextevent.pipeline.cart import Cart
 from nextevent.pipeline.contest import Contest
 from nextevent.pipeline.subject import Subject
-from nextevent.records import MAIN, Emitted, Recommendation
+from nextevent.records import MAIN, Emitted
 from nextevent.rules.arrays import Ints
 from nextevent.rules.losses import TableCounts, Yardstick, margins_of
 from nextevent.rules.model import Model
@@ -38,6 +40,10 @@ class Judge:
             Yardstick(settings.reference_k, settings.gamma) if settings.losses else None
         )
         self._contest = contest if settings.k == "auto" else None
+        self._baseline = Model.of(
+            replace(settings, model="support", k=0, half_life=None, min_score=0)
+        )
+        self._holdout = settings.holdout
         self._runs: dict[Cart, _Run] = {}
         self._serve_leader()
         # A failed batch may have left lists behind.
@@ -83,27 +89,46 @@ class Judge:
         emitted.lines.append(lines)
         emitted.subjects += subjects
 
-    def recommend(
-        self, subject: Subject, items: Iterable[str], top: int | None, exclude: Collection[str]
-    ) -> list[Recommendation]:
-        """The serving model's list for any basket. Changes nothing."""
-        vocabulary, model = self._ranker.vocabulary, self._models[MAIN]
-        top = top or model.top
-        basket = vocabulary.numbers([i for i in dict.fromkeys(items) if i in vocabulary.number_of])
-        model = model._replace(top=min(top + len(exclude), len(vocabulary) + 1))
-        self._publisher.turns.append(run := self._publisher.open_run("", "", ""))
-        self._publisher.expect(run, 0, 0, 1, model.top)
-        self._ranker.rank(subject.history.table, self._population, model, basket, len(basket), 1)
-        self.deliver(emitted := Emitted())
-        ranked = emitted.decoded().recommendations[0].items
-        return [entry for entry in ranked if entry.item not in exclude][:top]
+    def answer(
+        self, subject: Subject, items: Iterable[str], top: int | None, exclude: Iterable[str]
+    ) -> bytes:
+        """The serving model's list for any basket, as the JSON {"items": ...}. Changes nothing."""
+        ranker, publisher, model = self._ranker, self._publisher, self._models[MAIN]
+        if top is not None and top != model.top:
+            model = model._replace(top=top)
+        basket, excluded = ranker.vocabulary.known(items), ranker.vocabulary.known(exclude)
+        publisher.turns.append(run := publisher.open_run("", "", ""))
+        publisher.expect(run, 0, 0, 1, model.top, self.holds_out(subject.id))
+        table = subject.history.table
+        ranker.rank(table, self._population, model, basket, len(basket), 1, excluded)
+        line, _ = publisher.take()
+        return b"{" + line[line.index(b'"items"') : -1]
+
+    def holds_out(self, subject_id: str) -> bool:
+        """By a hash of its own, so that the choice is stable, and unrelated to the partition."""
+        if not (self._holdout and subject_id):
+            return False
+        digest = blake2b(subject_id.encode(), digest_size=6, person=b"holdout").digest()
+        return int.from_bytes(digest) < self._holdout * 2**48
+
+    def baseline_for(self, subject: Subject, cart: Cart) -> Scorecard:
+        """How the subject's most frequent items would have done on the cart as it stands."""
+        card, basket = Scorecard(), self._ranker.vocabulary.numbers(cart.quantities)
+        card.mark(
+            *self._ranker.rank(
+                subject.history.table, self._population, self._baseline, basket, 0, 0
+            )
+        )
+        return card
 
     def _rank(self, cart: Cart, run: _Run, is_last: bool = False) -> Ints:
         ranker, table, steps = self._ranker, run.subject.history.table, run.steps
         basket = ranker.vocabulary.numbers(cart.quantities)
         before, lists = len(basket) - steps, steps or 1
         serial, step = cart.lists_emitted + 1, len(basket) - lists + 1
-        self._publisher.expect(run.number, serial, step, lists, self._models[MAIN].top)
+        self._publisher.expect(
+            run.number, serial, step, lists, self._models[MAIN].top, self.holds_out(run.subject.id)
+        )
         cart.lists_emitted += lists
         for name, model in self._models.items():
             ranks, repeats = ranker.rank(table, self._population, model, basket, before, lists)

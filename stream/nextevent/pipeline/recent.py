@@ -1,5 +1,6 @@
 """The last so many identifiers, in chunks so that adding one never rewrites them all."""
 
+from collections.abc import Iterator
 from itertools import chain, count
 
 CHUNK = 32
@@ -27,6 +28,9 @@ class RecentIds:
 
     def __len__(self) -> int:
         return len(self._number_of)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._number_of)
 
     def __contains__(self, identifier: str) -> bool:
         number = self._number_of.get(identifier)

@@ -8,6 +8,7 @@ from nextevent.events import Batch, Event, Refusal
 from nextevent.pipeline.cart import Cart
 from nextevent.pipeline.history import ClosedBasket
 from nextevent.pipeline.judge import Judge
+from nextevent.pipeline.merging import Handover, handovers, take_over
 from nextevent.pipeline.population import Lesson
 from nextevent.pipeline.subject import Subject
 from nextevent.pipeline.totals import Dropped, Totals
@@ -36,17 +37,25 @@ class Outlet(NamedTuple):
     population: Population
     teach: Callable[[Lesson, Ints | None], None] | None
     """Takes the numbers of the lesson's items too, if they are at hand."""
-    is_immediate: bool
-    """Whether every subject's next event must see what a close has changed."""
+    send_away: Callable[[Handover], bool] | None = None
+    """Takes a handover if its subject lives elsewhere. With none, there is no other shard."""
 
 
 class SubjectStage:
     def __init__(
-        self, settings: Settings, ranker: Ranker, subjects: Subjects, totals: Totals, outlet: Outlet
+        self,
+        settings: Settings,
+        ranker: Ranker,
+        subjects: Subjects,
+        totals: Totals,
+        outlet: Outlet,
+        is_watched: bool,
     ) -> None:
         self.judge = Judge(settings, ranker, outlet.population, totals.contest)
         self._teach = outlet.teach
-        self._closes_concern_all = outlet.is_immediate and bool(
+        self._send_away, self._is_watched = outlet.send_away, is_watched
+        # A lone shard lets every subject's next event see what a close has changed.
+        self._closes_concern_all = not outlet.send_away and bool(
             outlet.teach or settings.k == "auto"
         )
         self._settings = settings
@@ -95,6 +104,28 @@ class SubjectStage:
             self._totals.subjects -= 1
             self._totals.drop("erased-subjects")
 
+    def receive(self, handover: Handover) -> None:
+        subject = self._subjects.for_update(handover.into)
+        self._totals.subjects += not subject.exists
+        subject.exists = True
+        self._before_history_changes(subject)
+        take_over(subject, handover, self._vocabulary)
+        while len(subject.carts) > self._settings.max_open_baskets:
+            self._drop(subject, next(iter(subject.carts.values())), "too-many-open")
+        self._trim_history(subject)
+
+    def _merge(self, subject: Subject, into: str) -> None:
+        if not subject.exists or into == subject.id:
+            self._totals.ignore("unknown-subject")
+            return
+        self._before_history_changes(subject)
+        self._subjects.erase(subject)
+        self._totals.subjects -= 1
+        self._totals.drop("merged-subjects")
+        for handover in handovers(subject, into):
+            if not (self._send_away and self._send_away(handover)):
+                self.receive(handover)
+
     def _apply(self, event: Event) -> Refusals:
         if event.type == events.CLOSED and len(set(event.items or ())) > self._max_items:
             return [self._basket_full()]
@@ -104,6 +135,9 @@ class SubjectStage:
             return None
         if event.type == events.ERASED:
             self.erase(subject)
+            return None
+        if event.type == events.MERGED:
+            self._merge(subject, event.into or subject.id)
             return None
         if event.time is not None:
             subject = self._pass_time(subject, event.time)
@@ -227,6 +261,12 @@ class SubjectStage:
     def _report(self, subject: Subject, cart: Cart) -> None:
         self.judge.conclude(subject, cart)
         self._totals.count(cart.cards)
+        if self._settings.holdout:
+            group = "holdout" if self.judge.holds_out(subject.id) else "shown"
+            self._totals.count_slice(group, cart.cards[MAIN])
+        if self._is_watched:
+            self._totals.count_slice("baseline", self.judge.baseline_for(subject, cart))
+            self._totals.count_by_kind(cart.cards[MAIN], len(subject.history))
         scores = {model: card.scores() for model, card in cart.cards.items()}
         record = BasketAccuracy(cart.token, subject.id, cart.id, cart.cards[MAIN].steps, scores)
         self._closed.append(record)
@@ -242,6 +282,9 @@ class SubjectStage:
         if self._teach and basket.in_population:
             self._teach(Lesson(basket.items), numbers)
         self._totals.baskets += 1
+        self._trim_history(subject)
+
+    def _trim_history(self, subject: Subject) -> None:
         while len(subject.history) > self._settings.max_history:
             self._unlearn(subject, subject.history.oldest(), "too-old")
 

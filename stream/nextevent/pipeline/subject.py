@@ -9,6 +9,8 @@ from nextevent.pipeline.cart import Cart
 from nextevent.pipeline.history import History
 from nextevent.pipeline.recent import RecentIds
 
+AUTO = "auto-"
+
 
 class Subject:
     """Each part notes what has changed in it, so that only that is written."""
@@ -51,7 +53,7 @@ class Subject:
         """Count a new basket, and give it an id if it has none."""
         self.baskets_begun += 1
         while not basket_id:
-            basket_id = f"auto-{self.baskets_begun}"
+            basket_id = f"{AUTO}{self.baskets_begun}"
             if basket_id in self.carts or self.has_closed(basket_id):
                 self.baskets_begun, basket_id = self.baskets_begun + 1, None
         return basket_id

@@ -86,6 +86,7 @@ class Scene(NamedTuple):
     tops: TopRows
     traits: Traits
     names: Names
+    excluded: Ints
 
 
 @part
@@ -171,12 +172,14 @@ def open_board(scene: Scene, basket: Ints) -> None:
         _add_reserves(scene, scene.traits.dearest, basket)
     for item in scene.traits.vetoable:
         scene.space.priors[row_for(scene, item)].veto = 0.0
+    for item in scene.excluded:
+        scene.space.board[row_for(scene, item)].withheld = True
 
 
 @part
 def _add_reserves(scene: Scene, best_first: Rows, basket: Ints) -> None:
     """Those further down can enter a list only through a rule, which will bring them in."""
-    wanted = scene.model.top + len(basket)
+    wanted = scene.model.top + len(basket) + len(scene.excluded)
     for cell in best_first:
         traits = scene.traits.of[cell.item]
         if not traits.blocked:

@@ -18,6 +18,7 @@ ENTRY = np.dtype(
         ("item", "i4"),
         *LEFT_SIDE,
         ("lender", "i4"),  # The item whose population row gave those, if one did.
+        ("score_text", "i4"),
         ("start", "i4"),  # Where its text is in the output, once written.
         ("end", "i4"),
         ("from_population", "?"),

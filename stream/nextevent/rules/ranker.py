@@ -12,7 +12,7 @@ from nextevent.rules.population import Population
 from nextevent.rules.publisher import Publisher
 from nextevent.rules.scoring import rank_prefixes
 from nextevent.rules.table import Table
-from nextevent.rules.vocabulary import Vocabulary
+from nextevent.rules.vocabulary import NO_ITEMS, Vocabulary
 from nextevent.settings import Settings
 
 _RANK = Pinned(rank_prefixes)
@@ -48,6 +48,7 @@ class Ranker:
         basket: Ints,
         first: int,
         lists: int,
+        excluded: Ints = NO_ITEMS,
     ) -> tuple[list[int], int]:
         """Rank `basket[:n]`, from n = `first` up, and publish the last so many lists.
 
@@ -57,13 +58,14 @@ class Ranker:
         if table.basket_count > self._most_baskets:
             self._most_baskets = 2 * table.basket_count
             self.fit(len(self._space.board))
-        if (wanted := model.top + size + catalogue.passed_over) > len(
+        if (wanted := model.top + size + len(excluded) + catalogue.passed_over) > len(
             population.popularity.popular
         ):
             population.know_popular(2 * wanted)
         crowd = population.popularity, population.tops[self._kind]
         scene = _new(
-            Scene, (table, model, self._space, *crowd, catalogue.traits, self.vocabulary.order)
+            Scene,
+            (table, model, self._space, *crowd, catalogue.traits, self.vocabulary.order, excluded),
         )
         repeats = _RANK.call(scene, self.publisher.lists, basket, first, size + 1 - lists)
         return self._ranks[: size - first].tolist(), repeats

@@ -6,6 +6,8 @@ go from arrays straight to text. The text is that of `records.Recommendations`; 
 
 from typing import NamedTuple
 
+import numpy as np
+
 from nextevent.rules.arrays import NOTHING, Bytes, Ints, Row, Rows
 from nextevent.rules.jit import kernel, part
 from nextevent.rules.lists import Lists
@@ -13,6 +15,7 @@ from nextevent.rules.references import reference
 from nextevent.rules.texts import Texts, text_at
 
 _DECIMALS = 10**6
+_COMMA, _LINE_END = b",\n"
 
 
 class Sources(NamedTuple):
@@ -20,9 +23,14 @@ class Sources(NamedTuple):
     labels: Texts
     has_labels: bool
     traits: Rows
-    scores: Texts
-    runs: Texts
+    scores: bytes
+    """A JSON array, with a number for each entry and then one more."""
+    runs: bytes
     """Three lines of JSON a run: the token, the subject and the basket."""
+
+
+RUN = np.dtype([(name, "i8") for name in ("list", "serial", "step", "is_hidden", "text")])
+"""The first three count up as its lists are written. `text` is where its lines start."""
 
 
 @part
@@ -31,6 +39,21 @@ def _put(out: Bytes, at: int, text: Bytes | bytes) -> int:
     for offset in range(len(text)):
         target[offset] = text[offset]
     return at + len(text)
+
+
+@part
+def _put_until(out: Bytes, at: int, text: bytes, start: int, last: int) -> int:
+    while text[start] != last:
+        out[at] = text[start]
+        at, start = at + 1, start + 1
+    return at
+
+
+@part
+def _past(text: bytes, start: int, last: int) -> int:
+    while text[start] != last:
+        start += 1
+    return start + 1
 
 
 @part
@@ -101,9 +124,10 @@ def _put_because(out: Bytes, at: int, entry: Row, sources: Sources) -> int:
 
 
 @part
-def _put_entry(out: Bytes, at: int, entry: Row, score: Bytes, sources: Sources) -> int:
+def _put_entry(out: Bytes, at: int, entry: Row, sources: Sources) -> int:
     at = _put(out, _put(out, at, b'{"item":'), text_at(sources.names, entry.item))
-    at = _put(out, _put(out, at, b',"score":'), score)
+    at = _put(out, at, b',"score":')
+    at = _put_until(out, at, sources.scores, entry.score_text, _COMMA)
     at = _put_because(out, _put(out, at, b',"because":'), entry, sources)
     label = sources.traits[entry.item].label
     if label:
@@ -123,27 +147,39 @@ def _put_list(out: Bytes, at: int, lists: Lists, number: int, sources: Sources) 
             at = _put(out, at, out[entry.start : entry.end])
         else:
             entry.start = at
-            score = text_at(sources.scores, index)[:-1]
-            at = entry.end = _put_entry(out, at, entry, score, sources)
+            at = entry.end = _put_entry(out, at, entry, sources)
     return _put(out, at, b"]")
 
 
-@kernel
-def put_records(out: Bytes, ranked: Lists, runs: Ints, turns: Ints, texts_of: Sources) -> int:
-    """One line for each turn, which is the index of a run. Returns the bytes written.
+@part
+def _put_record(out: Bytes, at: int, lists: Lists, run: Row, sources: Sources) -> int:
+    texts, start = sources.runs, at
+    at = _put_until(out, _put(out, at, b'{"id":'), texts, run.text, _LINE_END)
+    text = run.text + at - start - len(b'{"id":') + 1
+    at = _put_whole(out, _put(out, at - 1, b"-"), run.serial)
+    start = _put(out, at, b'","subject":')
+    at = _put_until(out, start, texts, text, _LINE_END)
+    at = _put_until(out, _put(out, at, b',"basket":'), texts, text + at - start + 1, _LINE_END)
+    at = _put(out, _put_whole(out, _put(out, at, b',"step":'), run.step), b',"items":')
+    if run.is_hidden:
+        return _put(out, at, b'[],"holdout":true}\n')
+    return _put(out, _put_list(out, at, lists, run.list, sources), b"}\n")
 
-    A row of `runs` is its next list, serial number and step, which all count up.
-    """
-    lists, sources = reference(ranked), reference(texts_of)
-    at, texts = 0, sources.runs
-    for run in turns:
-        number, serial, step = runs[run, 0], runs[run, 1], runs[run, 2]
-        runs[run, 0], runs[run, 1], runs[run, 2] = number + 1, serial + 1, step + 1
-        at = _put(out, _put(out, at, b'{"id":'), text_at(texts, 3 * run)[:-2])
-        at = _put_whole(out, _put(out, at, b"-"), serial)
-        at = _put(out, _put(out, at, b'","subject":'), text_at(texts, 3 * run + 1)[:-1])
-        at = _put(out, _put(out, at, b',"basket":'), text_at(texts, 3 * run + 2)[:-1])
-        at = _put_whole(out, _put(out, at, b',"step":'), step)
-        at = _put_list(out, _put(out, at, b',"items":'), lists, number, sources)
-        at = _put(out, at, b"}\n")
+
+@kernel
+def put_records(out: Bytes, ranked: Lists, runs: Rows, turns: Ints, texts: Sources) -> int:
+    """One line for each turn, which is the index of a run. Returns the bytes written."""
+    lists, sources, at, start = reference(ranked), reference(texts), 0, 1
+    for entry in lists.entries[: lists.used[0].entries]:
+        entry.end, entry.score_text, start = 0, start, _past(sources.scores, start, _COMMA)
+    start = 0
+    for run in runs:
+        run.text = start
+        for _ in range(3):
+            start = _past(sources.runs, start, _LINE_END)
+    for turn in turns:
+        run = runs[turn]
+        at = _put_record(out, at, lists, run, sources)
+        run.list, run.serial, run.step = run.list + 1, run.serial + 1, run.step + 1
+    lists.used[0].entries = lists.used[0].picks = lists.used[0].lists = 0
     return at

@@ -1,17 +1,14 @@
 """Byte strings laid end to end, which is how kernels read text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from nextevent.rules.arrays import Bytes, Ints, with_room
 from nextevent.rules.jit import inlined, part
-
-_encode_lines = msgspec.json.Encoder().encode_lines
 
 
 class Texts(NamedTuple):
@@ -36,12 +33,6 @@ def texts_of(new: Sequence[bytes], earlier: Texts | None = None, kept: int = 0) 
     ends[kept : kept + len(new_ends)] = new_ends
     data.data[new_ends[0] : new_ends[-1]] = b"".join(new)
     return Texts(data, ends)
-
-
-def json_lines(values: Iterable[object]) -> Texts:
-    """Each value as JSON, followed by a line end."""
-    data = np.frombuffer(bytearray(b"\n" + _encode_lines(values)), np.uint8)
-    return Texts(data[1:], np.flatnonzero(data == ord("\n")).astype(np.int32))
 
 
 @inlined

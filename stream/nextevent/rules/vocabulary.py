@@ -1,6 +1,6 @@
 """Item names as small integers. The numbers live in one process and are never stored."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import count
 from typing import Protocol
 from weakref import WeakSet
@@ -10,6 +10,8 @@ import numpy as np
 
 from nextevent.rules.arrays import Ints, with_room
 from nextevent.rules.texts import Names, texts_of
+
+NO_ITEMS: Ints = np.zeros(0, np.int32)
 
 
 class ByItem(Protocol):
@@ -44,6 +46,12 @@ class Vocabulary:
         except KeyError:
             self.admit(set(names))
             return self.numbers(names)
+
+    def known(self, names: Iterable[str]) -> Ints:
+        """The numbers of those that it has met, once each. A question must not make it grow."""
+        numbers = dict.fromkeys(map(self.number_of.get, names))
+        numbers.pop(None, None)
+        return np.array(list(numbers), np.int32) if numbers else NO_ITEMS
 
     def names_of(self, numbers: Ints) -> tuple[str, ...]:
         """The vocabulary's own strings, so that holding them costs no more than a pointer."""

@@ -27,9 +27,11 @@ DATABASE = "subjects"
 class Embedded:
     """With no state folder it uses a temporary one, so that memory is bounded all the same."""
 
-    def __init__(self, settings: Settings, state: Path | None = None) -> None:
+    def __init__(
+        self, settings: Settings, state: Path | None = None, is_watched: bool = False
+    ) -> None:
         self.durable = state is not None
-        self.engine = Engine(settings)
+        self.engine = Engine(settings, is_watched)
         with ExitStack() as resources:
             if state is None:
                 state = Path(tempfile.mkdtemp(prefix="nextevent-"))

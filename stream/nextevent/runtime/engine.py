@@ -1,10 +1,15 @@
 """What all shards of a process share."""
 
 import logging
+from collections.abc import Iterable
 from pathlib import Path
 
 from nextevent.errors import InputError
 from nextevent.inputs.catalogue import read_catalogue
+from nextevent.pipeline.contest import Contest
+from nextevent.pipeline.history import History
+from nextevent.pipeline.judge import Judge
+from nextevent.pipeline.subject import Subject
 from nextevent.rules.population import Population
 from nextevent.rules.ranker import Ranker
 from nextevent.settings import Settings
@@ -17,15 +22,25 @@ _STORE_SHARE = 0.25
 class Engine:
     """The ranker with its catalogue, a copy of the population, and the division of `cache_mb`."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, is_watched: bool = False) -> None:
         self.settings = settings
+        self.is_watched = is_watched
+        """Whether to count what only the dashboard shows."""
         self.ranker = Ranker(settings)
         self.population = Population(self.ranker.vocabulary)
+        self._judge = Judge(settings, self.ranker, self.population, Contest())
         self.store_memory = StoreMemory(int(settings.cache_mb * MB * _STORE_SHARE))
         self.subject_memory = int(settings.cache_mb * MB * (1 - _STORE_SHARE))
         self._catalogue_stamp: tuple[int, int] | None = None
         if settings.catalogue:
             self._read_catalogue(Path(settings.catalogue))
+
+    def answer_without_history(
+        self, subject_id: str, items: Iterable[str], top: int | None, exclude: Iterable[str]
+    ) -> bytes:
+        """As `Shard.answer`, from the copy of the population alone."""
+        stranger = Subject(subject_id, History({}, self.ranker.vocabulary), 1)
+        return self._judge.answer(stranger, items, top, exclude)
 
     def follow_catalogue_file(self) -> None:
         """Read it again if it has changed. A bad file leaves the last good one in force."""

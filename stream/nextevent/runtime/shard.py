@@ -1,15 +1,16 @@
 """Both stages bound to one store. Embedded there is one shard; on Kafka, one a partition."""
 
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from itertools import islice
 
 from nextevent.events import Batch, Event
 from nextevent.kinds import Kind
+from nextevent.pipeline.merging import Handover
 from nextevent.pipeline.population import Lesson, PopulationStage, Share
 from nextevent.pipeline.stage import Outlet, SubjectStage
 from nextevent.pipeline.totals import Totals
-from nextevent.records import Emitted, Recommendation, Summary
+from nextevent.records import Emitted, Summary
 from nextevent.runtime.engine import Engine
 from nextevent.state import codec
 from nextevent.state.cache import SubjectCache
@@ -26,11 +27,17 @@ class Shard:
     """Computes in memory. If its writes are taken and not stored, it must be discarded.
 
     Alone, it counts a closed basket into the population at once. With a share of the population,
-    it leaves its baskets in `lessons` for the runtime to send, and ranks by the engine's copy.
+    it leaves its baskets in `lessons` and `handovers` for the runtime to send, and
+    ranks by the engine's copy.
     """
 
     def __init__(
-        self, engine: Engine, store: Store, kinds: Collection[Kind], share: Share | None = None
+        self,
+        engine: Engine,
+        store: Store,
+        kinds: Collection[Kind],
+        share: Share | None = None,
+        holds: Callable[[str], bool] = lambda _: True,
     ) -> None:
         settings, vocabulary = engine.settings, engine.ranker.vocabulary
         stored = store.get(codec.TOTALS_KEY)
@@ -39,14 +46,20 @@ class Shard:
         self.population = PopulationStage(settings, vocabulary, sorted(kinds), share)
         self.journal = Journal(store, self.population)
         self.lessons: list[Lesson] = []
+        self.handovers: list[Handover] = []
         if share:
-            outlet = Outlet(engine.population, self._leave_lesson if kinds else None, False)
+            outlet = Outlet(
+                engine.population, self._leave_lesson if kinds else None, self._leave_handover
+            )
         else:
             teach = self.population.learn if kinds else None
-            outlet = Outlet(self.population.census.population, teach, True)
-        self._stage = SubjectStage(settings, engine.ranker, self.cache, self.totals, outlet)
+            outlet = Outlet(self.population.census.population, teach)
+        self._stage = SubjectStage(
+            settings, engine.ranker, self.cache, self.totals, outlet, engine.is_watched
+        )
         self._store, self._settings, self._share = store, settings, share
         self._counts_population = bool(kinds)
+        self._holds = holds
         self._swept_to = b""
 
     def process(self, batch: Batch) -> Emitted:
@@ -68,15 +81,24 @@ class Shard:
 
     def erasures(self) -> int:
         """Rises whenever something has been deleted that must also leave the disk."""
-        return self.totals.dropped.get("erased-subjects", 0) + self.journal.head.folded_erasures
+        gone = (self.totals.dropped.get(f"{how}-subjects", 0) for how in ("erased", "merged"))
+        return sum(gone) + self.journal.head.folded_erasures
 
     def summary(self) -> Summary:
         return self.totals.summary(self._share and self._share.number, self._settings.k == "auto")
 
-    def recommend(
-        self, subject_id: str, items: Iterable[str], top: int | None, exclude: Collection[str]
-    ) -> list[Recommendation]:
-        return self._stage.judge.recommend(self.cache.for_reading(subject_id), items, top, exclude)
+    def answer(
+        self, subject_id: str, items: Iterable[str], top: int | None, exclude: Iterable[str]
+    ) -> bytes:
+        return self._stage.judge.answer(self.cache.for_reading(subject_id), items, top, exclude)
+
+    def receive(self, handover: Handover) -> None:
+        self._stage.receive(handover)
+
+    def _leave_handover(self, handover: Handover) -> bool:
+        is_away = not self._holds(handover.into)
+        self.handovers += [handover] * is_away
+        return is_away
 
     def _leave_lesson(self, lesson: Lesson, _: object) -> None:
         self.lessons.append(lesson)

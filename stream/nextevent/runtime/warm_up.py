@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from nextevent.events import ADDED, CLOSED, Batch, Event, Original
+from nextevent.events import ADDED, CLOSED, Batch, Event
 from nextevent.pipeline.population import Row, take_in_rows
 from nextevent.runtime.embedded import Embedded
 from nextevent.settings import Settings
@@ -11,6 +11,7 @@ from nextevent.settings import Settings
 def warm_up(settings: Settings) -> None:
     events = [Event(ADDED, "a", item="b"), Event(CLOSED, "a")]
     with Embedded(replace(settings, catalogue=None)) as runtime:
-        runtime.process(Batch(events, lambda _: Original("", b"", 0)))
+        runtime.process(Batch.of(events))
+        runtime.shard.answer("a", ["b"], None, ())
         engine = runtime.engine
         take_in_rows(engine.population, engine.ranker.vocabulary, [Row("b", 1, {0: ((), [])})], 1)

@@ -1,6 +1,7 @@
 """The subjects of one store that are in memory, least recently changed first."""
 
 from collections import OrderedDict
+from itertools import islice
 
 from nextevent.pipeline.subject import Subject
 from nextevent.rules.vocabulary import Vocabulary
@@ -31,6 +32,7 @@ class SubjectCache:
         self._entries: OrderedDict[str, _Entry] = OrderedDict()
         self._updated: dict[str, Subject] = {}
         self._writes: Writes = {}
+        self._taken: Writes = {}
 
     def for_update(self, subject_id: str) -> Subject:
         subject = self._updated.get(subject_id)
@@ -41,6 +43,10 @@ class SubjectCache:
     def for_reading(self, subject_id: str) -> Subject:
         self.trim()
         return self._entry(subject_id).subject
+
+    def recent(self, count: int) -> list[Subject]:
+        latest = islice(reversed(self._entries.values()), count)
+        return [entry.subject for entry in latest if entry.subject.exists]
 
     def erase(self, subject: Subject) -> None:
         entry = self._entries.pop(subject.id)
@@ -56,11 +62,12 @@ class SubjectCache:
                 self.size -= self._entries.popitem(last=False)[1].size
 
     def take_writes(self) -> Writes:
-        """Every change so far. Store them before the cache is next used, or discard the cache."""
+        """Every change so far. Store them before the next call, or discard the cache."""
         self._encode_updates()
         self.trim()
-        writes, self._writes = self._writes, {}
-        return writes
+        # Reads go on while these are being committed, and must see them.
+        self._taken, self._writes = self._writes, {}
+        return self._taken
 
     def _entry(self, subject_id: str) -> _Entry:
         if entry := self._entries.get(subject_id):
@@ -73,7 +80,10 @@ class SubjectCache:
         return entry
 
     def _read(self, key: bytes) -> bytes | None:
-        return self._writes[key] if key in self._writes else self._store.get(key)
+        for writes in (self._writes, self._taken):
+            if key in writes:
+                return writes[key]
+        return self._store.get(key)
 
     def _encode_updates(self) -> None:
         for subject_id, subject in self._updated.items():

@@ -1,9 +1,11 @@
 """Listening for HTTP, on this machine only unless told otherwise."""
 
+import asyncio
 import errno
 import ipaddress
+import signal
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from aiohttp import web
@@ -16,19 +18,14 @@ DEFAULT_PORT = 8066
 
 def is_loopback(host: str) -> bool:
     try:
-        return ipaddress.ip_address(host).is_loopback
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
     except ValueError:
-        return host == "localhost"
+        return host.lower() == "localhost"
 
 
 def listen(settings: Settings) -> socket.socket:
     """Take the port. Do this first, so that a mistake is reported before any slow work."""
     host = settings.host
-    if not is_loopback(host) and not settings.no_auth:
-        raise SettingsError(
-            f"--host {host} would let other machines in, with no token asked. "
-            "Pass --no-auth if the network is trusted."
-        )
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     port = DEFAULT_PORT if settings.port is None else settings.port
     try:
@@ -42,8 +39,19 @@ def listen(settings: Settings) -> socket.socket:
         ) from None
 
 
+def address_of(settings: Settings, listener: socket.socket) -> str:
+    """Where other workers, and people, reach this server."""
+    host = socket.getfqdn() if settings.host in ("0.0.0.0", "::", "") else settings.host
+    host = f"[{host}]" if ":" in host else host
+    return (settings.advertise or f"http://{host}:{listener.getsockname()[1]}").rstrip("/")
+
+
 @asynccontextmanager
-async def serving(app: web.Application, listener: socket.socket) -> AsyncIterator[None]:
+async def serving(
+    app: web.Application, listener: socket.socket, stop: Callable[[], None]
+) -> AsyncIterator[None]:
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop)
     # No access log, because paths can name subjects.
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
     await runner.setup()

@@ -1,4 +1,4 @@
-"""Reads the topics that every worker holds whole: the population's top rows, and the catalogue."""
+"""Reads the topics that every worker holds whole: top rows, the catalogue and statuses."""
 
 import asyncio
 import logging
@@ -15,6 +15,7 @@ from nextevent.runtime.kafka.connection import plain_consumer
 from nextevent.runtime.kafka.exchange import BASKETS, ROW, ROW_PREFIX
 from nextevent.runtime.kafka.internals import Record
 from nextevent.runtime.kafka.topics import Layout
+from nextevent.runtime.monitor import Monitor
 
 log = logging.getLogger(__name__)
 # Reading less often lets later versions of a row replace earlier ones unread.
@@ -27,6 +28,7 @@ class Broadcast:
         self.is_caught_up = False
         """Whether it has read all that was there when it started."""
         self._engine, self._layout, self._on_progress = engine, layout, on_progress
+        self.monitor = Monitor()
         self._decoder = EventDecoder(engine.settings)
         self._item_of: dict[bytes, str] = {}
         self._baskets: dict[bytes, int] = {}
@@ -34,7 +36,7 @@ class Broadcast:
     async def follow(self) -> None:
         """Runs until it is cancelled. After a failure it goes on from where it was."""
         names, counts = self._layout.names, self._layout.partitions_of
-        topics = names.rows, names.catalogue
+        topics = names.rows, names.catalogue, names.status
         positions = {TopicPartition(t, number): 0 for t in topics for number in range(counts[t])}
         while True:
             with suppress(errors.KafkaError):
@@ -42,6 +44,9 @@ class Broadcast:
             await asyncio.sleep(1)
 
     async def _read_on(self, positions: dict[TopicPartition, int]) -> None:
+        names = self._layout.names
+        takers = {names.rows: self._take_rows, names.catalogue: self._take_listings}
+        takers[names.status] = self._take_statuses
         async with plain_consumer(self._engine.settings, fetch_max_wait_ms=1000) as consumer:
             consumer.assign(list(positions))
             for partition, position in positions.items():
@@ -53,19 +58,20 @@ class Broadcast:
                     self.is_caught_up = not any(behind)
                 wait = 1000 if self.is_caught_up else 20
                 fetched = await consumer.getmany(timeout_ms=wait, max_records=_MOST_RECORDS)
-                rows: list[Record] = []
-                listings: list[Record] = []
+                by_topic: dict[str, list[Record]] = {}
                 for partition, records in fetched.items():
                     positions[partition] = records[-1].offset + 1
-                    (rows if partition.topic == self._layout.names.rows else listings).extend(
-                        records
-                    )
+                    by_topic.setdefault(partition.topic, []).extend(records)
+                for topic, records in by_topic.items():
+                    takers[topic](records)
                     self._on_progress()
-                if rows:
-                    self._take_rows(rows)
-                if listings:
-                    self._take_listings(listings)
-                await asyncio.sleep(_REST_SECONDS * (len(rows) + len(listings) < _MOST_RECORDS))
+                await asyncio.sleep(
+                    _REST_SECONDS * (sum(map(len, fetched.values())) < _MOST_RECORDS)
+                )
+
+    def _take_statuses(self, records: Iterable[Record]) -> None:
+        for key, value in {record.key or b"": record.value for record in records}.items():
+            self.monitor.take(key, value)
 
     def _take_rows(self, records: Iterable[Record]) -> None:
         rows = []

@@ -1,17 +1,18 @@
-"""What the two stages send each other: baskets one way, and top rows the other."""
+"""What the partitions send each other: baskets to count, top rows, and merged subjects."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from hashlib import blake2b
 
+from nextevent.pipeline.merging import Handover
 from nextevent.pipeline.population import Lesson, Row, share_of
 from nextevent.runtime.kafka.internals import Message, Record
-from nextevent.runtime.kafka.outbox import Parcel
-from nextevent.runtime.kafka.topics import Layout
+from nextevent.runtime.kafka.outbox import Parcel, united
+from nextevent.runtime.kafka.topics import Layout, home_partition
 from nextevent.state.codec import Codec
 
 ROW_PREFIX, BASKETS_PREFIX = b"r", b"m"
-ROW, BASKETS = Codec(Row), Codec(int)
+ROW, BASKETS, HANDOVER = Codec(Row), Codec(int), Codec(Handover)
 _LESSONS = Codec(list[Lesson])
 # So many of the largest baskets still fit in a record.
 _LESSONS_PER_RECORD = 200
@@ -36,6 +37,14 @@ def _as_messages(lessons: list[Lesson]) -> list[Message]:
 
 def lessons_in(records: Iterable[Record]) -> list[Lesson]:
     return [lesson for record in records for lesson in _LESSONS.decode(record.value)]
+
+
+def handover_parcels(handovers: Iterable[Handover], layout: Layout) -> list[Parcel]:
+    topic, partitions = layout.names.handovers, layout.partitions
+    return united(
+        Parcel(topic, home_partition(each.into, partitions), [(None, HANDOVER.encode(each))])
+        for each in handovers
+    )
 
 
 def row_key(item: str) -> bytes:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from aiokafka import AIOKafkaProducer
@@ -20,6 +20,14 @@ class Parcel(NamedTuple):
     partition: int
     messages: Sequence[Message]
     headers: Sequence[Headers] | None = None
+
+
+def united(parcels: Iterable[Parcel]) -> list[Parcel]:
+    """One parcel for each partition, since only a parcel keeps its order. Headers are dropped."""
+    messages: dict[tuple[str, int], list[Message]] = {}
+    for topic, partition, held, _ in parcels:
+        messages.setdefault((topic, partition), []).extend(held)
+    return [Parcel(*place, held) for place, held in messages.items()]
 
 
 def new_producer(settings: Settings, **options: object) -> AIOKafkaProducer:

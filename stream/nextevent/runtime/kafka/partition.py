@@ -8,6 +8,7 @@ import time
 from collections.abc import Collection, Mapping
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from aiokafka import TopicPartition
@@ -24,7 +25,8 @@ from nextevent.runtime.kafka.changelog import CHECKPOINT, CHECKPOINT_KEY
 from nextevent.runtime.kafka.intake import take_in
 from nextevent.runtime.kafka.internals import Message, Record
 from nextevent.runtime.kafka.outbox import Parcel, new_producer, send_all
-from nextevent.runtime.kafka.topics import Layout
+from nextevent.runtime.kafka.topics import Layout, home_partition
+from nextevent.runtime.monitor import Monitor, Reporter
 from nextevent.runtime.shard import Shard
 from nextevent.settings import milliseconds
 from nextevent.state import codec
@@ -42,19 +44,28 @@ def transactional_id(prefix: str, number: int) -> str:
     return f"{prefix}.partition-{number}"
 
 
+class Site(NamedTuple):
+    """What a worker's partitions have in common."""
+
+    engine: Engine
+    layout: Layout
+    kinds: Collection[Kind]
+    monitor: Monitor
+    address: str
+
+
 class Partition:
     """After any failure, release it and acquire a new one: its memory may be ahead of Kafka."""
 
-    def __init__(
-        self, number: int, engine: Engine, layout: Layout, kinds: Collection[Kind], folder: Path
-    ) -> None:
+    def __init__(self, number: int, site: Site, folder: Path) -> None:
+        engine, layout = site.engine, site.layout
         self.number = number
         self.inputs = [TopicPartition(topic, number) for topic in layout.names.inputs]
         self.progress_at = 0.0
         self.totals = Totals()
         """As of the last commit."""
         self.is_damaged = False
-        self._engine, self._layout, self._kinds, self._folder = engine, layout, kinds, folder
+        self._engine, self._layout, self._site, self._folder = engine, layout, site, folder
         self._decoder = EventDecoder(engine.settings)
         self._timeout = milliseconds(engine.settings.session_timeout) / 1000
         self._producer = new_producer(
@@ -83,7 +94,11 @@ class Partition:
     @property
     def has_chores(self) -> bool:
         """Whether a commit would have work to do without any record."""
-        return bool(self.shard.population.unpublished) or self.shard.journal.has_chores
+        return (
+            bool(self.shard.population.unpublished)
+            or self.shard.journal.has_chores
+            or self.reporter.is_due
+        )
 
     async def process(self, fetched: Mapping[str, list[Record]]) -> None:
         """Handle some records exactly once. This is the only place that commits."""
@@ -126,27 +141,51 @@ class Partition:
             shutil.rmtree(self._folder)
 
     def _compute(self, fetched: Mapping[str, list[Record]]) -> list[Parcel]:
-        layout, shard, learned = self._layout, self.shard, self._layout.names.learned
-        events = {topic: records for topic, records in fetched.items() if topic != learned}
+        layout, shard, names = self._layout, self.shard, self._layout.names
+        for record in fetched.get(names.handovers, ()):
+            shard.receive(exchange.HANDOVER.decode(record.value))
+        events = self.events_among(fetched)
         batch, forwards = take_in(events, self.number, layout, self._decoder)
-        parcels = [*forwards, *self._outputs(shard.process(batch))] if events else []
+        emitted = shard.process(batch)
+        parcels = (
+            [*forwards, *self._outputs(emitted)] if events or names.handovers in fetched else []
+        )
         parcels += exchange.lesson_parcels(shard.lessons, layout)
-        shard.lessons.clear()
-        for lesson in exchange.lessons_in(fetched.get(learned, ())):
+        parcels += exchange.handover_parcels(shard.handovers, layout)
+        shard.lessons, shard.handovers = [], []
+        for lesson in exchange.lessons_in(fetched.get(names.learned, ())):
             shard.population.learn(lesson)
         # While there are events, rows get a bounded share of the time, and otherwise all of it.
         most = _LEAST_ROWS + len(batch.events) // _EVENTS_PER_ROW if fetched else _MOST_ROWS
         rows, baskets = shard.population.take_rows(most), shard.population.census.population.baskets
-        return [*parcels, exchange.row_parcel(rows, baskets, self.number, layout)]
+        parcels.append(exchange.row_parcel(rows, baskets, self.number, layout))
+        if self.reporter.is_due:
+            place = names.status, self.number % layout.partitions_of[names.status]
+            parcels.append(Parcel(*place, list(self.reporter.take_records().items())))
+        return parcels
+
+    def events_among(self, fetched: Mapping[str, list[Record]]) -> dict[str, list[Record]]:
+        names = self._layout.names
+        return {
+            t: records
+            for t, records in fetched.items()
+            if t not in (names.learned, names.handovers)
+        }
 
     async def _restore(self) -> None:
         store = self._store = Store(self._folder, self._engine.store_memory)
         self._checkpoint = await changelog.catch_up(
             self._engine.settings, self._layout, self.number, store, self.note_progress
         )
+        site, count = self._site, self._layout.partitions
         self.shard = Shard(
-            self._engine, store, self._kinds, Share(self.number, self._layout.partitions)
+            self._engine,
+            store,
+            site.kinds,
+            Share(self.number, count),
+            lambda subject: home_partition(subject, count) == self.number,
         )
+        self.reporter = Reporter(site.monitor, self.number, site.address, self.shard.totals)
         self._purger = Purger(store, self.shard.erasures)
         self.totals = copy.deepcopy(self.shard.totals)
 

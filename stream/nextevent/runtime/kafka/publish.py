@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 
 import msgspec
 
-from nextevent.events import Batch, Listing, Refusal
+from nextevent.events import Batch, Event, Listing, Refusal
 from nextevent.records import Rejected
 from nextevent.runtime.kafka import internals
 from nextevent.runtime.kafka.connection import explaining
@@ -38,35 +38,40 @@ async def publish(
     with explaining(settings, lambda: f"after {published.events:,} events"):
         try:
             await producer.start()
-            messages = [(each.item.encode(), msgspec.json.encode(each)) for each in listings]
-            await send_all(producer, [Parcel(layout.names.catalogue, 0, messages)])
+            await send_all(producer, [listing_parcel(listings, layout)])
             started = time.monotonic()
             for batch in map(Batch.unbundled, batches):
-                size = len(batch.events)
-                step = max(1, int(rate / _SENDS_PER_SECOND)) if rate else size
-                for start in range(0, size, step):
+                size = max(1, int(rate / _SENDS_PER_SECOND)) if rate else len(batch.events)
+                for piece in batch.pieces(size):
                     if rate:
                         await asyncio.sleep(started + published.events / rate - time.monotonic())
-                    span = range(start, min(size, start + step))
-                    parcels = _parcels(batch, span, layout, published)
+                    parcels = event_parcels(piece, layout, forwards_refusals=False)
                     await asyncio.wait_for(send_all(producer, parcels), _SEND_TIMEOUT)
+                    rejected = sum(isinstance(event, Refusal) for event in piece.events)
+                    published.events += len(piece.events) - rejected
+                    published.rejected += rejected
                     report(published)
         finally:
             await internals.discard(producer)
     return published
 
 
-def _parcels(batch: Batch, span: range, layout: Layout, published: Published) -> list[Parcel]:
+def listing_parcel(listings: Iterable[Listing], layout: Layout) -> Parcel:
+    messages = [(each.item.encode(), msgspec.json.encode(each)) for each in listings]
+    return Parcel(layout.names.catalogue, 0, messages)
+
+
+def event_parcels(batch: Batch, layout: Layout, forwards_refusals: bool) -> list[Parcel]:
+    """A refused record that is forwarded whole is rejected, and counted, by a worker."""
     messages: dict[tuple[str, int], list[Message]] = defaultdict(list)
-    for index in span:
-        event = batch.events[index]
-        if isinstance(event, Refusal):
+    for index, event in enumerate(batch.events):
+        if isinstance(event, Event):
+            place = layout.names.events[0], home_partition(event.subject, layout.partitions)
+            messages[place].append((event.subject.encode(), msgspec.json.encode(event)))
+        elif forwards_refusals:
+            messages[layout.names.forwarded, 0].append((None, batch.original(index).data))
+        else:
             rejected = Rejected.of(event, batch.original(index))
             message = rejected.origin.encode(), msgspec.json.encode(rejected)
             messages[layout.names.rejected, 0].append(message)
-            published.rejected += 1
-        else:
-            place = layout.names.events[0], home_partition(event.subject, layout.partitions)
-            messages[place].append((event.subject.encode(), msgspec.json.encode(event)))
-            published.events += 1
     return [Parcel(*place, held) for place, held in messages.items()]

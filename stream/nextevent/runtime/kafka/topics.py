@@ -38,7 +38,9 @@ class Names(NamedTuple):
     rejected: str
     catalogue: str
     learned: str
+    handovers: str
     rows: str
+    status: str
     forwarded: str
     changelog: str
     manifest: str
@@ -57,7 +59,7 @@ class Names(NamedTuple):
     @property
     def inputs(self) -> tuple[str, ...]:
         """What a worker consumes. Partition n of each belongs with partition n of the changelog."""
-        return (*self.events, self.forwarded, self.learned)
+        return (*self.events, self.forwarded, self.learned, self.handovers)
 
     @property
     def derived(self) -> tuple[str, ...]:
@@ -169,6 +171,8 @@ async def _create(
         names.changelog: _COMPACTED,
         names.totals: _COMPACTED,
         names.rows: _COMPACTED,
+        # Rewritten twice a second, and read whole by each worker that starts.
+        names.status: _COMPACTED | {"segment.bytes": str(2**22)},
         names.catalogue: _COMPACTED,
         names.manifest: {"retention.ms": "-1"},
     }

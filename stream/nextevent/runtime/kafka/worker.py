@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 from aiokafka import TopicPartition, errors
 
 from nextevent.errors import BrokerError, CorruptStateError
@@ -15,9 +16,9 @@ from nextevent.runtime.engine import Engine
 from nextevent.runtime.kafka.broadcast import Broadcast
 from nextevent.runtime.kafka.group import Fetch, Group
 from nextevent.runtime.kafka.internals import Record
-from nextevent.runtime.kafka.metrics import Metrics
-from nextevent.runtime.kafka.partition import Partition
+from nextevent.runtime.kafka.partition import Partition, Site
 from nextevent.runtime.kafka.topics import Layout
+from nextevent.runtime.metrics import Metrics
 from nextevent.runtime.warm_up import warm_up
 from nextevent.settings import milliseconds
 
@@ -42,18 +43,22 @@ _REFUSALS = (
 class Worker:
     """`run` returns after `stop`, and raises on a bug or a failed write, before committing more."""
 
-    def __init__(self, engine: Engine, layout: Layout, kinds: set[Kind], state: Path) -> None:
+    def __init__(
+        self, engine: Engine, layout: Layout, kinds: set[Kind], state: Path, address: str
+    ) -> None:
         settings = engine.settings
         self.metrics = Metrics(lambda: self.trouble() is None)
-        self._settings, self._layout, self._kinds = settings, layout, kinds
+        self._settings, self._layout, self.address = settings, layout, address
         self._folder = state / settings.prefix
-        self._engine = engine
+        self.engine = engine
         warm_up(settings)
         self._broadcast = Broadcast(engine, layout, self._note_broadcast)
         self._broadcast_at = 0.0
+        self.monitor = self._broadcast.monitor
+        self._site = Site(engine, layout, kinds, self.monitor, address)
         self._group = Group(settings, self._on_assigned, self._on_revoked)
         self._acquiring: dict[Partition, asyncio.Task[None]] = {}
-        self._active: dict[int, Partition] = {}
+        self.active: dict[int, Partition] = {}
         self._assigned: set[int] | None = None
         self._owned_at: dict[int, float] = {}
         self._progress_at = {_GROUP: time.monotonic()}
@@ -82,7 +87,7 @@ class Worker:
         """Why this worker is not serving all of its partitions, if it is not."""
         if self._stopping or self._assigned is None or not self._in_group:
             return "Stopping." if self._stopping else "Joining the group."
-        waiting = self._assigned - self._active.keys()
+        waiting = self._assigned - self.active.keys()
         return f"Restoring partitions {sorted(waiting)}." if waiting else None
 
     async def run(self) -> None:
@@ -96,7 +101,7 @@ class Worker:
                     ended.result()
                 await asyncio.sleep(started + self._settings.commit_ms / 1000 - time.monotonic())
             await self._commit_offsets()
-            for partition in self._active.values():
+            for partition in self.active.values():
                 await partition.finish_purging()
         except _REFUSALS as error:
             raise BrokerError(
@@ -115,7 +120,7 @@ class Worker:
         async with self._turn:
             await self._activate_restored()
         # Only this task resumes partitions, so what is fetched follows on from their positions.
-        partitions = list(self._active.values())
+        partitions = list(self.active.values())
         most = max(1, _LIST_ITEMS_PER_ROUND // self._settings.top)
         inputs = [each for partition in partitions for each in partition.inputs]
         wait = 0.001 if any(partition.has_chores for partition in partitions) else _FETCH_SECONDS
@@ -124,7 +129,7 @@ class Worker:
         if fetch.in_group:
             self._progress_at[_GROUP] = time.monotonic()
         async with self._turn:
-            still_ours = [p for p in partitions if self._active.get(p.number) is p]
+            still_ours = [p for p in partitions if self.active.get(p.number) is p]
             work = (self._advance(partition, fetch) for partition in still_ours)
             # Let every commit end before raising the first failure.
             for outcome in await asyncio.gather(*work, return_exceptions=True):
@@ -138,17 +143,21 @@ class Worker:
         try:
             if fetched or partition.has_chores:
                 await partition.process(fetched)
-                events = [r for topic, r in fetched.items() if topic != self._layout.names.learned]
-                self.metrics.committed(partition.number, partition.totals, events)
+                self.metrics.totals[partition.number] = partition.totals
+            if fetched:
+                events = partition.events_among(fetched).values()
+                produced = np.array([record.timestamp for records in events for record in records])
+                self.metrics.observe(waits := np.maximum(0.0, time.time() * 1000 - produced))
+                partition.reporter.note(waits)
             partition.purge_if_due()
         except (errors.KafkaError, TimeoutError, CorruptStateError) as error:
-            del self._active[partition.number]
+            del self.active[partition.number]
             await self._give_up(partition, error)
             return
         progress = {p: fetch.progress[p] for p in partition.inputs if p in fetch.progress}
         self._positions |= {each: position for each, (position, _) in progress.items()}
         lag = sum(max(0, end - position) for position, end in progress.values())
-        self.metrics.lag[partition.number] = lag
+        self.metrics.lag[partition.number] = partition.reporter.lag = lag
         if fetched or (progress and not lag):
             self._progress_at[partition.number] = time.monotonic()
 
@@ -162,7 +171,7 @@ class Worker:
                 except (errors.KafkaError, TimeoutError) as error:
                     await self._give_up(partition, error)
                     continue
-                self._active[partition.number] = partition
+                self.active[partition.number] = partition
                 self._progress_at[partition.number] = max(
                     partition.progress_at, self._progress_at[partition.number]
                 )
@@ -187,24 +196,23 @@ class Worker:
             self._assigned = numbers
             self._progress_at = {n: self._progress_at.get(n, now) for n in (_GROUP, *numbers)}
             for number in sorted(numbers) if not self._stopping else ():
-                folder = self._folder_of(number)
-                partition = Partition(number, self._engine, self._layout, self._kinds, folder)
+                partition = Partition(number, self._site, self._folder_of(number))
                 self._acquiring[partition] = asyncio.create_task(partition.acquire())
 
     async def _on_revoked(self) -> None:
         async with self._turn:
-            partitions = [*self._acquiring, *self._active.values()]
+            partitions = [*self._acquiring, *self.active.values()]
             for task in self._acquiring.values():
                 task.cancel()
             await asyncio.gather(*self._acquiring.values(), return_exceptions=True)
-            self._acquiring, self._active, self._assigned, self._positions = {}, {}, None, {}
+            self._acquiring, self.active, self._assigned, self._positions = {}, {}, None, {}
             self.metrics.forget_partitions()
             await asyncio.gather(*(partition.release() for partition in partitions))
 
     async def _do_chores(self) -> None:
         while True:
             await asyncio.sleep(_CHORE_SECONDS)
-            self._engine.follow_catalogue_file()
+            self.engine.follow_catalogue_file()
             self._delete_unowned_stores()
             await self._commit_offsets()
 

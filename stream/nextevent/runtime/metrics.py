@@ -1,7 +1,6 @@
 """Every Prometheus metric. No label holds a subject or an item."""
 
-import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import get_args
 
 import numpy as np
@@ -12,7 +11,7 @@ from nextevent.events import Reason
 from nextevent.pipeline.accuracy import Tally
 from nextevent.pipeline.totals import Totals
 from nextevent.records import MAIN
-from nextevent.runtime.kafka.internals import Record
+from nextevent.rules.arrays import Floats
 
 _LATENCY_MS = np.array([5, 10, 25, 50, 75, 100, 250, 500, 1000, 5000, 30_000, 300_000])
 _BY_REASON = {
@@ -40,10 +39,8 @@ class Metrics:
         self._latency_counts = np.zeros(len(_LATENCY_MS) + 1, np.int64)
         self._latency_sum = 0.0
 
-    def committed(self, partition: int, totals: Totals, fetched: Iterable[list[Record]]) -> None:
-        self.totals[partition] = totals
-        produced = np.array([record.timestamp for records in fetched for record in records])
-        waits = np.maximum(0, time.time() * 1000 - produced)
+    def observe(self, waits: Floats) -> None:
+        """How long each of some events took to be committed, in milliseconds."""
         buckets = np.searchsorted(_LATENCY_MS, waits)
         self._latency_counts += np.bincount(buckets, minlength=len(self._latency_counts))
         self._latency_sum += float(waits.sum()) / 1000
@@ -61,7 +58,7 @@ class Metrics:
         bounds = [*map(str, _LATENCY_MS / 1000), "+Inf"]
         yield HistogramMetricFamily(
             "nextevent_latency_seconds",
-            "From a record's Kafka timestamp to the commit of its outputs.",
+            "From an event's Kafka timestamp, or its request, to the commit of its outputs.",
             list(zip(bounds, self._latency_counts.cumsum().tolist(), strict=True)),
             self._latency_sum,
         )

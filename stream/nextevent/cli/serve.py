@@ -1,0 +1,73 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from msgspec.structs import replace
+
+from nextevent import samples
+from nextevent.cli.display import tell
+from nextevent.cli.logs import run_service, start_logging
+from nextevent.cli.options import with_settings
+from nextevent.settings import Group, Settings
+
+if TYPE_CHECKING:
+    from nextevent.runtime.standalone import Standalone
+
+_DEMO_SHADOWS = "k=1", "k=50"
+_DEMO_EVENTS, _DEMO_SECONDS = 20, 0.1
+
+
+@with_settings(
+    Group.MODEL, Group.RULES, Group.LIMITS, Group.SERVER, also=("log_format", "log_level")
+)
+def serve(
+    settings: Settings,
+    state: Annotated[
+        Path | None,
+        typer.Option(
+            envvar="NEXTEVENT_STATE", help="Keep what is learned here, and go on from it."
+        ),
+    ] = None,
+    demo: Annotated[bool, typer.Option("--demo", help="Stream the bundled sample in.")] = False,
+) -> None:
+    """Serve the HTTP API and the dashboard, with no broker."""
+    if demo and not settings.shadow:
+        settings = replace(settings, shadow=_DEMO_SHADOWS)
+    run_service(lambda: _serve(settings, state, demo), settings)
+
+
+async def _serve(settings: Settings, state: Path | None, demo: bool) -> None:
+    import asyncio
+
+    from nextevent.runtime.embedded import Embedded
+    from nextevent.runtime.standalone import Standalone
+    from nextevent.runtime.warm_up import warm_up
+    from nextevent.web.app import make_app
+    from nextevent.web.guard import Guard
+    from nextevent.web.server import address_of, listen, serving
+
+    guard = Guard(settings)
+    with listen(settings) as listener, Embedded(settings, state, is_watched=True) as runtime:
+        start_logging(settings.log_format, settings.log_level)
+        warm_up(settings)
+        service = Standalone(runtime)
+        async with serving(make_app(service, guard), listener, service.stop):
+            kept = f"State is in {state}." if state else "Without --state, nothing is kept."
+            tell(f"Serving at {address_of(settings, listener)}/  {kept}")
+            feeding = asyncio.create_task(_stream_sample(service)) if demo else None
+            try:
+                await service.run()
+            finally:
+                if feeding:
+                    feeding.cancel()
+
+
+async def _stream_sample(service: "Standalone") -> None:
+    import asyncio
+
+    from nextevent.inputs.files import InputFile
+
+    for batch in InputFile(samples.GROCERIES, service.engine.settings).batches(lambda _: None):
+        for piece in batch.unbundled().pieces(_DEMO_EVENTS):
+            await asyncio.gather(service.submit(piece), asyncio.sleep(_DEMO_SECONDS))
+    tell("The whole sample has been streamed. Still serving.")

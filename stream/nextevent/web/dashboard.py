@@ -1,0 +1,114 @@
+"""The dashboard's files, and the routes that only it uses. They may change in any release."""
+
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from importlib.resources import files
+from itertools import islice
+
+import numpy as np
+from aiohttp import web
+
+from nextevent.kinds import rule_kind
+from nextevent.rules.population import SHRINKAGE, WIDTH
+from nextevent.runtime.monitor import SPANS
+from nextevent.runtime.service import Service
+from nextevent.web.problems import as_json, bad_request
+from nextevent.web.series import series
+
+_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+_RULES, _CHOICES = 8, 12
+
+
+def static_files() -> Iterator[tuple[str, Callable[[web.Request], Awaitable[web.Response]]]]:
+    for file in (files("nextevent.web") / "static").iterdir():
+        if kind := _TYPES.get(file.name.rpartition(".")[2]):
+
+            async def send(
+                _: web.Request, body: bytes = file.read_bytes(), kind: str = kind
+            ) -> web.Response:
+                return web.Response(body=body, content_type=kind, charset="utf-8", headers=_HEADERS)
+
+            yield "/" if file.name == "index.html" else f"/static/{file.name}", send
+
+
+class Dashboard:
+    def __init__(self, service: Service) -> None:
+        self._service, self._settings = service, service.engine.settings
+        self._ranker = service.engine.ranker
+
+    async def overview(self, request: web.Request) -> web.Response:
+        if (span := request.query.get("span", "10m")) not in SPANS:
+            raise bad_request(f"span must be one of {', '.join(SPANS)}.")
+        settings, statuses = self._settings, self._service.monitor.statuses.values()
+        return as_json(
+            {
+                "model": {
+                    "name": settings.model,
+                    "k": settings.k,
+                    "top": settings.top,
+                    "profile": "retail",
+                },
+                "totals": self._service.totals().summary(None, settings.k == "auto"),
+                "series": series(self._service.monitor, span, time.time()),
+                "workers": len({status.owner for status in statuses if status.owner}),
+                "lag": sum(status.reading.lag for status in statuses),
+                "problem": self._service.trouble() or self._service.unreadiness(),
+                "rules": self._strongest_rules(),
+            }
+        )
+
+    async def items(self, request: web.Request) -> web.Response:
+        """The most popular items whose id or name holds the text `q`."""
+        text, support = (
+            request.query.get("q", "").casefold(),
+            self._service.population.popularity.support,
+        )
+        numbers = np.flatnonzero(support >= self._least_count())
+        named = map(self._named, numbers[np.argsort(-support[numbers], kind="stable")].tolist())
+        found = (each for each in named if any(text in part.casefold() for part in each.values()))
+        return as_json(list(islice(found, _CHOICES)))
+
+    async def subjects(self, _: web.Request) -> web.Response:
+        """Some recent subjects of this process, those with the longest histories first."""
+        recent = [
+            subject for shard in self._service.shards() for subject in shard.cache.recent(100)
+        ]
+        recent.sort(key=lambda subject: -len(subject.history))
+        return as_json([subject.id for subject in recent[:_CHOICES]])
+
+    def _least_count(self) -> int:
+        return 1
+
+    def _strongest_rules(self) -> list[dict[str, object]]:
+        """Each item's best rule, so that one popular item cannot fill the table."""
+        population = self._service.population
+        tops, support = population.tops[rule_kind(self._settings)], population.popularity.support
+        lefts = np.flatnonzero(tops.lengths[tops.row_of])
+        best = tops.cells[tops.row_of[lefts] * WIDTH]
+        scores = (
+            best["count"] / (support[lefts] + SHRINKAGE) * (best["count"] >= self._least_count())
+        )
+        rules: list[dict[str, object]] = []
+        shown: set[int] = set()
+        for at in np.argsort(-scores, kind="stable")[: min(500, np.count_nonzero(scores))].tolist():
+            left, (right, together) = lefts.item(at), best.item(at)
+            if right not in shown and len(rules) < _RULES:
+                shown |= {left, right}
+                base_rate = max(1, support.item(right)) / population.baskets
+                counts = {
+                    "together": together,
+                    "support": support.item(left),
+                    "base_rate": base_rate,
+                }
+                rules.append({"if": self._named(left), "then": self._named(right), **counts})
+        return rules
+
+    def _named(self, number: int) -> dict[str, str]:
+        item = self._ranker.vocabulary.names[number]
+        listing = self._ranker.catalogue.listings.get(item)
+        return {"item": item, "name": (listing and listing.name) or item}

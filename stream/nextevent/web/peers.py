@@ -1,0 +1,47 @@
+"""Asks the worker that holds a subject."""
+
+from aiohttp import ClientError, ClientSession, ClientTimeout, DummyCookieJar, hdrs, web
+from yarl import URL
+
+from nextevent.web.problems import JSON
+
+RELAYED = "Nextevent-Relayed"
+"""Holds the pipeline's prefix. A request that has it is never passed on again."""
+MISDIRECTED = 421
+
+
+class Peers:
+    def __init__(self, prefix: str) -> None:
+        self._prefix = prefix
+        self._session: ClientSession | None = None
+
+    async def ask(
+        self, owner: str | None, request: web.Request, seconds: float
+    ) -> web.Response | None:
+        """The owner's answer, or None if it does not give one in time."""
+        if owner is None:
+            return None
+        self._session = self._session or ClientSession(cookie_jar=DummyCookieJar())
+        headers = {RELAYED: self._prefix}
+        if token := request.headers.get(hdrs.AUTHORIZATION):
+            headers[hdrs.AUTHORIZATION] = token
+        try:
+            async with self._session.request(
+                request.method,
+                URL(owner + request.raw_path, encoded=True),
+                data=await request.read() or None,
+                headers=headers,
+                allow_redirects=False,
+                timeout=ClientTimeout(seconds),
+            ) as answer:
+                if answer.status in (200, 404) and answer.content_type == JSON:
+                    return web.Response(
+                        body=await answer.read(), status=answer.status, content_type=JSON
+                    )
+        except (ClientError, TimeoutError, ValueError):
+            pass
+        return None
+
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()

@@ -1,0 +1,39 @@
+"""Errors, in the one shape that every route gives them."""
+
+from typing import Any
+
+import msgspec
+from aiohttp import web
+from msgspec import Struct
+
+JSON = "application/json"
+encode = msgspec.json.Encoder().encode
+
+
+class Detail(Struct):
+    code: str
+    message: str
+
+
+class Problem(Struct):
+    """`code` is for programs, and `message` names the cause and the cure."""
+
+    error: Detail
+
+
+class RefusedError(Exception):
+    def __init__(self, status: int, code: str, message: str, **headers: str) -> None:
+        self.response = as_json(Problem(Detail(code, message)), status)
+        self.response.headers.update({name.replace("_", "-"): v for name, v in headers.items()})
+
+
+def as_json(value: Any, status: int = 200) -> web.Response:
+    return web.Response(body=encode(value), status=status, content_type=JSON)
+
+
+def bad_request(message: str) -> RefusedError:
+    return RefusedError(400, "bad-request", message)
+
+
+def unavailable(message: str) -> RefusedError:
+    return RefusedError(503, "unavailable", message, Retry_After="1")

@@ -1,0 +1,37 @@
+// Numbers and rules in words, in the terms of the server's profile.
+
+const PROFILES = {
+  retail: { subject: "subject", Subject: "Subject", item: "item", cart: "cart", scored: "baskets" },
+  clinical: { subject: "patient", Subject: "Patient", item: "event", cart: "timeline", scored: "visits" },
+};
+
+export const words = { ...PROFILES.retail, isTimeline: false };
+
+export function useProfile({ profile, is_timeline }) {
+  Object.assign(words, PROFILES[profile], { isTimeline: is_timeline });
+  if (is_timeline) words.scored = "events";
+  for (const element of document.querySelectorAll("[data-words]")) {
+    element.dataset.words ||= element.textContent;
+    const text = element.dataset.words.replace(/\{(\w+)\}/g, (_, name) => words[name]);
+    if (element.textContent !== text) element.textContent = text;
+  }
+}
+
+export const count = (number) => number.toLocaleString("en", { maximumFractionDigits: 1 });
+export const percent = (share) => `${(100 * share).toFixed(1)}%`;
+export const points = (share) => `${share < 0 ? "−" : "+"}${Math.abs(100 * share).toFixed(1)}`;
+
+export function reason(because) {
+  const present = (because.if_names ?? because.if).join(" and ");
+  const absent = (because.unless ?? []).map((name) => name.replace(/^category:/, "")).join(" or ");
+  const condition = (present && ` with ${present}`) + (absent && ` without ${absent}`);
+  const counts = because.other && !because.together ? because.other : because;
+  const [together, support] = [count(counts.together), count(counts.support)];
+  if (because.base_rate != null) {
+    const baseRate = present && `, against ${percent(because.base_rate)} of all`;
+    return `in ${together} of ${support} patients${condition}${baseRate}`;
+  }
+  const whose = because.source === "personal" ? "your" : "all";
+  const baskets = (counts === because ? "" : "earlier ") + words.scored.slice(0, counts.support === 1 ? -1 : undefined);
+  return `in ${together} of ${whose} ${support} ${baskets}${condition}`;
+}

@@ -1,0 +1,50 @@
+"""A real `nextevent serve`, and calls to any server's API."""
+
+import json
+import signal
+
+from tests.support.cluster import WorkerProcess
+from tests.support.commands import NEXTEVENT, eventually
+from tests.support.http import request
+
+
+class Client:
+    def __init__(self, port, token=None):
+        self.port, self._headers = port, {"Authorization": f"Bearer {token}"} if token else {}
+
+    def call(self, method, path, body=None, **headers):
+        text = body if isinstance(body, bytes | None) else json.dumps(body)
+        status, answer = request(self.port, path, method, text, self._headers | headers)
+        return status, json.loads(answer) if answer[:1] in ("{", "[") else answer
+
+    def ok(self, method, path, body=None):
+        status, answer = self.call(method, path, body)
+        assert status == 200, answer
+        return answer
+
+    def post(self, events):
+        return self.ok("POST", "/v1/events", events)
+
+    def recommend(self, **question):
+        return self.ok("POST", "/v1/recommend", question)
+
+    def items(self, **question):
+        return [entry["item"] for entry in self.recommend(**question)["items"]]
+
+
+class Servers:
+    def __init__(self, folder):
+        self._folder, self._started = folder, []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for server in self._started:
+            server.stop(signal.SIGKILL)
+
+    def start(self, *flags, environment=None, port=None):
+        command = [*NEXTEVENT, "serve", *flags]
+        self._started.append(WorkerProcess(command, self._folder / "state", environment, port))
+        eventually(self._started[-1].is_ready)
+        return self._started[-1]
