@@ -81,11 +81,12 @@ function showAccuracy({ totals: { accuracy, slices = {} } }) {
 
 function showRules({ rules }) {
   const rows = rules.map(({ if: left, then, together, support, base_rate }) => [
-    [left.name, make("span", { className: "arrow" }, "→"), then.name, make("small", {}, `${count(together)} of ${count(support)}`)],
+    [left.name, make("span", { className: "arrow" }, "→"), then.name],
+    `${count(together)} of ${count(support)}`,
     percent(together / support),
     `${count(together / support / base_rate)}×`,
   ]);
-  fillTable("rules", ["Rule", "Confidence", "Lift"], rows, "No population rules yet");
+  fillTable("rules", ["Rule", "Seen in", "Confidence", "Lift"], rows, "No population rules yet");
 }
 
 function showRejects({ totals }) {
