@@ -1,4 +1,6 @@
-# Build and push the image, set `image` and NEXTEVENT_BROKER, then: kubectl apply -f deploy/kubernetes
+# Build and push the image, and set `image` and NEXTEVENT_BROKER. Create a secret called nextevent
+# with NEXTEVENT_ADMIN_TOKEN, NEXTEVENT_READ_TOKEN and any NEXTEVENT_SASL_* values.
+# Then: kubectl apply -f deploy/kubernetes
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -48,11 +50,14 @@ spec:
       containers:
         - name: worker
           image: nextevent:0.1.0
-          args: [worker, --state, /state, --host, 0.0.0.0, --port, "8066", --no-auth]
+          args: [worker, --state, /state, --host, 0.0.0.0, --port, "8066"]
+          env:
+            - name: POD
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - {name: NEXTEVENT_ADVERTISE, value: "http://$(POD).nextevent:8066"}
           envFrom:
             - configMapRef: {name: nextevent}
-            # For NEXTEVENT_SASL_USERNAME and NEXTEVENT_SASL_PASSWORD.
-            - secretRef: {name: nextevent, optional: true}
+            - secretRef: {name: nextevent}
           ports:
             - {name: http, containerPort: 8066}
           startupProbe:

@@ -189,7 +189,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     ] = None
     compression: Annotated[
         Literal["none", "lz4", "zstd", "snappy", "gzip"], _about(Group.KAFKA, "For what is sent.")
-    ] = "lz4"
+    ] = "snappy"
     events_topic: Annotated[
         tuple[Topic, ...], _about(Group.KAFKA, "Input topics. Default: PREFIX.events.")
     ] = ()

@@ -25,6 +25,7 @@ T = TypeVar("T")
 _FAUST_LOG = logging.getLogger("faust")
 # aiokafka takes an empty list of partitions to mean all of them.
 _NO_PARTITION = TopicPartition("", 0)
+_TOP_UP_SECONDS = 0.008
 
 
 class Fetch(NamedTuple):
@@ -160,17 +161,29 @@ class Group:
         return await asyncio.wrap_future(future)
 
     async def _fetch(self, partitions: list[TopicPartition], seconds: float, most: int) -> Fetch:
-        consumer, records = self._consumer, {}
-        # During a rebalance, `getmany` ignores its own timeout.
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds + 0.1):
-                records = await consumer.getmany(
-                    *partitions or [_NO_PARTITION], timeout_ms=1000 * seconds, max_records=most
-                )
+        consumer = self._consumer
+        # What aiokafka holds it fetched a whole round ago. Newer records should not wait another.
+        records = await self._take(partitions, 0, most)
+        if room := most - sum(map(len, records.values())):
+            newer = await self._take(partitions, _TOP_UP_SECONDS if records else seconds, room)
+            for partition, more in newer.items():
+                records.setdefault(partition, []).extend(more)
         progress = {
             p: ends for p in partitions if (ends := internals.position_and_end(consumer, p))
         }
         return Fetch(records, progress, internals.is_in_group(consumer))
+
+    async def _take(
+        self, partitions: list[TopicPartition], seconds: float, most: int
+    ) -> dict[TopicPartition, list[Record]]:
+        records: dict[TopicPartition, list[Record]] = {}
+        # During a rebalance, `getmany` ignores its own timeout.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds + 0.1):
+                records = await self._consumer.getmany(
+                    *partitions or [_NO_PARTITION], timeout_ms=1000 * seconds, max_records=most
+                )
+        return records
 
     async def _pause_all(self) -> None:
         self._consumer.pause(*self._consumer.assignment())
