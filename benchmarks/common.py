@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
 
 from nextevent import samples
 from nextevent.inputs.files import InputFile
@@ -22,9 +23,20 @@ class Cost(NamedTuple):
     peak_mb: float
 
 
+def data_folder() -> Path:
+    return Path(os.environ.get("NEXTEVENT_DATA", ""))
+
+
+def interval(sums: np.ndarray, counts: np.ndarray) -> str:
+    """A rate with its 95% bootstrap interval, from each subject's sum and count."""
+    draws = np.random.default_rng(0).integers(len(sums), size=(2000, len(sums)))
+    low, high = np.percentile(sums[draws].sum(axis=1) / counts[draws].sum(axis=1), (2.5, 97.5))
+    return f"{sums.sum() / counts.sum():.3f} ({low:.3f} to {high:.3f})"
+
+
 def default_file() -> Path:
     """The Complete Journey by product if NEXTEVENT_DATA has it, or else the bundled sample."""
-    path = Path(os.environ.get("NEXTEVENT_DATA", "")) / "baskets/journey_products.csv.gz"
+    path = data_folder() / "baskets/journey_products.csv.gz"
     return path if path.exists() else samples.GROCERIES
 
 

@@ -33,6 +33,8 @@ def main() -> None:
         tiny, lines = Path(folder, "tiny.jsonl"), Path(folder, "events.jsonl")
         tiny.write_bytes(b"\n".join(events[:50]))
         lines.write_bytes(b"\n".join(events))
+        tiny_table = Path(folder, "tiny.csv")
+        tiny_table.write_text("subject,basket,time,item\na,1,2026-01-01,x\n")
         cold = replay_seconds(tiny, [], NUMBA_CACHE_DIR=f"{folder}/empty")
         runs = {f"replay {name}": (arguments.file, flags) for name, flags in VARIANTS.items()}
         runs["replay --prior none, from JSON Lines"] = lines, VARIANTS["--prior none"]
@@ -45,7 +47,7 @@ def main() -> None:
                 command = [*shlex.split(arguments.peer), arguments.file]
                 rates["--peer"].append(float(subprocess.check_output(command)))
             for name, (file, flags) in runs.items():
-                start_ups.append(replay_seconds(tiny, flags))
+                start_ups.append(replay_seconds(tiny if file == lines else tiny_table, flags))
                 rates[name].append(len(events) / (replay_seconds(file, flags) - start_ups[-1]))
 
     print(f"{arguments.file.name}: {len(events):,} events, median of {arguments.rounds} rounds")

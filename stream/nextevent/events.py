@@ -5,14 +5,16 @@ Nothing here raises on bad input. It becomes a `Refusal`, which keeps its place 
 
 import codecs
 import re
-from collections.abc import Callable, Iterator, Sequence
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import accumulate
-from typing import Annotated, ClassVar, Final, Literal, NamedTuple, get_args
+from typing import Annotated, Any, ClassVar, Final, Literal, NamedTuple, TypeAlias, get_args
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from nextevent.errors import InputError
 from nextevent.settings import Settings
@@ -44,6 +46,7 @@ Reason = Literal[
     "missing-field",
     "invalid-field",
     "invalid-row",
+    "unsupported-format",
     "basket-full",
 ]
 
@@ -52,6 +55,10 @@ Identifier = Annotated[
     Meta(description="Text of 1 to 256 bytes. An integer is read as its decimal text."),
 ]
 Quantity = Annotated[float, Meta(gt=0, le=1e15)]
+# Anything may stand here, since only the clinical profile reads it, and only if it is text.
+Description = Annotated[
+    Any, Meta(description="Clinical profile: used where the catalogue is silent.")
+]
 _YEAR_10000 = 253_402_300_800_000
 Time = Annotated[
     datetime | Annotated[float, Meta(gt=-_YEAR_10000, lt=_YEAR_10000)],
@@ -65,6 +72,10 @@ class _Incoming(Struct, tag_field="type", kw_only=True, frozen=True):
     basket: Identifier | None = None
     id: Identifier | None = None
     time: Time | None = None
+    record: Annotated[
+        Identifier | None, Meta(description="On a timeline: the source record that this states.")
+    ] = None
+    backfill: Annotated[bool, Meta(description="Learn it, but list and score nothing.")] = False
 
 
 class ItemAdded(_Incoming, tag=ADDED, frozen=True):
@@ -73,6 +84,8 @@ class ItemAdded(_Incoming, tag=ADDED, frozen=True):
     kind = ADDED
     item: Identifier
     quantity: Quantity | None = None
+    name: Description = None
+    category: Description = None
 
 
 class ItemRemoved(_Incoming, tag=REMOVED, frozen=True):
@@ -142,11 +155,15 @@ class Event(Struct, frozen=True, omit_defaults=True, gc=False):
     quantity: float | None = None
     items: tuple[str, ...] | None = None
     into: str | None = None
+    record: str | None = None
+    backfill: bool = False
+    name: str | None = None
+    category: str | None = None
 
     def singles(self) -> list["Event"]:
         if self.type != ADDED or self.items is None:
             return [self]
-        return [Event(ADDED, self.subject, self.basket, item, self.time) for item in self.items]
+        return [replace(self, item=item, items=None) for item in self.items]
 
 
 class Listing(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -160,7 +177,7 @@ class Listing(Struct, frozen=True, omit_defaults=True, gc=False):
 
     def overlaid(self, newer: "Listing") -> "Listing":
         """This listing, with every field that the newer one gives."""
-        return msgspec.structs.replace(self, **msgspec.to_builtins(newer))
+        return replace(self, **msgspec.to_builtins(newer))
 
 
 class GivenListing(Listing, frozen=True):
@@ -174,6 +191,17 @@ class Refusal(Struct, frozen=True):
 
     reason: Reason
     detail: str
+    is_native: bool = True
+    """False for a part of a feed's record."""
+
+
+class Skipped(Struct, frozen=True):
+    """A sound record that says nothing about baskets, such as a page view."""
+
+    reason: Literal["other-event"]
+
+
+Decoded: TypeAlias = Event | Refusal | Skipped
 
 
 class Original(NamedTuple):
@@ -187,8 +215,10 @@ class Original(NamedTuple):
 class Batch(NamedTuple):
     """Events in order, and the way back from an index to the record behind it."""
 
-    events: Sequence[Event | Refusal]
+    events: Sequence[Decoded]
     original: Callable[[int], Original]
+    has_whole_times: bool = False
+    """Whether the events are in time order, and none of their times goes on in the next batch."""
 
     @classmethod
     def of(cls, events: Sequence[Event]) -> "Batch":
@@ -200,6 +230,13 @@ class Batch(NamedTuple):
             original = partial(lambda start, index: self.original(start + index), start)
             yield Batch(self.events[start : start + size], original)
 
+    def only(self, indexes: Sequence[int]) -> "Batch":
+        return Batch([self.events[n] for n in indexes], lambda n: self.original(indexes[n]))
+
+    def as_backfill(self) -> "Batch":
+        marked = [replace(e, backfill=True) if isinstance(e, Event) else e for e in self.events]
+        return self._replace(events=marked)
+
     def unbundled(self, start: int = 0) -> "Batch":
         """The same events with no bundles, less the first `start`."""
         pairs = [
@@ -207,7 +244,8 @@ class Batch(NamedTuple):
             for index, event in enumerate(self.events)
             for single in (event.singles() if isinstance(event, Event) else [event])
         ][start:]
-        return Batch([event for _, event in pairs], lambda index: self.original(pairs[index][0]))
+        singles = [event for _, event in pairs]
+        return Batch(singles, lambda index: self.original(pairs[index][0]), self.has_whole_times)
 
     def unbundled_length(self) -> int:
         bundles = [e.items for e in self.events if type(e) is Event and e.items and e.type == ADDED]
@@ -217,8 +255,15 @@ class Batch(NamedTuple):
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 _STRINGS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+# An escape, or a space at the start or the end of a string.
+_UNTIDY = re.compile(rb'"(?: |(?<= ")\s*[,}\]])|\\u').search
 _NESTING = dict.fromkeys(b"[{", 1) | dict.fromkeys(b"]}", -1)
 _NOT_BRACKETS = bytes(set(range(256)) - _NESTING.keys())
+
+
+def tidy(identifier: str) -> str:
+    """Without the spaces around it, and with accents composed, so that twins are one."""
+    return unicodedata.normalize("NFC", identifier.strip(" \xa0"))
 
 
 def epoch_milliseconds(time: datetime | float) -> int:
@@ -240,24 +285,35 @@ class EventDecoder:
     def decode(self, data: bytes | None) -> Event | Refusal:
         if not data:
             return Refusal("null-record", "The record is empty. Send one JSON object.")
-        if refusal := self._check_envelope(data):
+        if refusal := self.check_envelope(data):
             return refusal
         try:
             event = _flatten(self._decode(data))
         except msgspec.DecodeError as error:
             if data.startswith(codecs.BOM_UTF8):
                 return self.decode(data.lstrip(codecs.BOM_UTF8))
-            return _explain(error, data)
+            return explain(error, data)
         except RecursionError:
             return self._too_deep()
         # No identifier can be longer than the record that holds it.
-        return event if len(data) <= self._max_id_bytes else self.check(event)
+        is_plain = len(data) <= self._max_id_bytes and data.isascii() and not _UNTIDY(data)
+        return event if is_plain else self.check(event)
+
+    def convert(self, fields: Mapping[str, object]) -> Event | Refusal:
+        try:
+            return self.check(_flatten(msgspec.convert(fields, Incoming)))
+        except msgspec.ValidationError as error:
+            return explain(error, b"")
 
     def check(self, event: Event) -> Event | Refusal:
-        """Refuse an event that has an identifier of the wrong length."""
-        for field in ("subject", "basket", "item", "id", "items", "into"):
-            value = getattr(event, field)
-            for text in (value,) if isinstance(value, str) else value or ():
+        """Tidy the identifiers, and refuse an event that has one of the wrong length."""
+        for field in ("subject", "basket", "item", "id", "items", "into", "record"):
+            if (value := getattr(event, field)) is None:
+                continue
+            tidied = tidy(value) if isinstance(value, str) else tuple(map(tidy, value))
+            if tidied != value:
+                event = replace(event, **{field: tidied})
+            for text in (tidied,) if isinstance(tidied, str) else tidied:
                 if not 0 < (size := len(text.encode())) <= self._max_id_bytes:
                     return Refusal(
                         "invalid-field",
@@ -273,7 +329,7 @@ class EventDecoder:
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise InputError(f"{str(error)[:200]}. See schemas/catalogue.json.") from None
         listings = [
-            Listing(str(each.item), *msgspec.structs.astuple(each)[1:])
+            Listing(tidy(str(each.item)), *msgspec.structs.astuple(each)[1:])
             for each in (given if isinstance(given, list) else [given])
         ]
         names = tuple(listing.item for listing in listings)
@@ -295,8 +351,8 @@ class EventDecoder:
             "Flatten it, or raise --max-event-depth.",
         )
 
-    def _check_envelope(self, data: bytes) -> Refusal | None:
-        if len(data) > self._max_bytes:
+    def check_envelope(self, data: bytes, any_size: bool = False) -> Refusal | None:
+        if len(data) > self._max_bytes and not any_size:
             return self.too_large(len(data))
         if not data.isascii():
             try:
@@ -316,16 +372,26 @@ def _flatten(incoming: Incoming) -> Event:
     event_id = None if incoming.id is None else str(incoming.id)
     time = None if incoming.time is None else epoch_milliseconds(incoming.time)
     if type(incoming) is ItemAdded or type(incoming) is ItemRemoved:
-        item = str(incoming.item)
-        return Event(incoming.kind, subject, basket, item, time, event_id, incoming.quantity)
-    if type(incoming) is BasketClosed and incoming.items is not None:
+        event = Event(
+            incoming.kind, subject, basket, str(incoming.item), time, event_id, incoming.quantity
+        )
+    elif type(incoming) is BasketClosed and incoming.items is not None:
         items = tuple(map(str, incoming.items))
-        return Event(CLOSED, subject, basket, None, time, event_id, None, items)
-    into = str(incoming.into) if type(incoming) is SubjectsMerged else None
-    return Event(incoming.kind, subject, basket, None, time, event_id, into=into)
+        event = Event(CLOSED, subject, basket, None, time, event_id, None, items)
+    else:
+        into = str(incoming.into) if type(incoming) is SubjectsMerged else None
+        event = Event(incoming.kind, subject, basket, None, time, event_id, into=into)
+    if type(incoming) is ItemAdded and (incoming.name or incoming.category):
+        given = incoming.name, incoming.category
+        name, category = (text[:1000] if isinstance(text, str) else None for text in given)
+        event = replace(event, name=name, category=category)
+    if incoming.backfill or incoming.record is not None:
+        record = None if incoming.record is None else str(incoming.record)
+        event = replace(event, backfill=incoming.backfill, record=record)
+    return event
 
 
-def _explain(error: msgspec.DecodeError, data: bytes) -> Refusal:
+def explain(error: Exception, data: bytes) -> Refusal:
     # The message can quote the input, which may be long.
     message = str(error)[:200]
     if data.strip() == b"null":

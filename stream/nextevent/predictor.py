@@ -11,7 +11,8 @@ import msgspec
 
 from nextevent import events
 from nextevent.errors import InputError
-from nextevent.events import Batch, Event, EventDecoder, Original, Refusal
+from nextevent.events import Batch, Decoded, Event, EventDecoder, Original, Refusal
+from nextevent.inputs.feeds import FeedDecoder
 from nextevent.pipeline.stage import NEW_BASKET
 from nextevent.records import Outputs, Recommendation, Summary
 from nextevent.runtime.embedded import Embedded
@@ -42,7 +43,7 @@ class Predictor:
 
     def __init__(self, *, state: str | os.PathLike[str] | None = None, **settings: object) -> None:
         checked = load_settings(settings)
-        self._decoder = EventDecoder(checked)
+        self._decoder, self._feeds = EventDecoder(checked), FeedDecoder(checked)
         self._runtime = Embedded(checked, None if state is None else Path(state))
         self._lock = threading.Lock()
 
@@ -93,10 +94,14 @@ class Predictor:
         if isinstance(records, Mapping | str | bytes):
             raise InputError("process() got one event, but takes several. Put it in a list.")
         data = list(map(_as_json, records))
-        batch = Batch(
-            list(map(self._decoder.decode, data)),
-            lambda index: Original(f"event {index + 1}", data[index], len(data[index])),
-        )
+        decoded: list[Decoded] = []
+        originals: list[Original] = []
+        for number, record in enumerate(data, 1):
+            found = self._feeds.decode(record)
+            decoded += found if isinstance(found, list) else [found]
+            original = Original(f"event {number}", record, len(record))
+            originals += [original] * (len(decoded) - len(originals))
+        batch = Batch(decoded, originals.__getitem__)
         with self._lock:
             self._runtime.engine.follow_catalogue_file()
             return self._runtime.process(batch).decoded()

@@ -30,6 +30,7 @@ class Because(Struct, frozen=True, omit_defaults=True, gc=False):
     unless: tuple[str, ...] = ()
     other: Counts | None = None
     if_names: tuple[str, ...] | None = None
+    base_rate: float | None = None
 
 
 class Recommendation(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -103,6 +104,7 @@ class Accuracy(Struct, frozen=True, omit_defaults=True):
     revenue: float | None = None
     losses: Losses | None = None
     versus_main: Difference | None = None
+    coverage: float | None = None
 
 
 class Summary(Struct, frozen=True, omit_defaults=True):
@@ -151,7 +153,14 @@ class ExportedCart(Struct):
     recommended: list[str]
 
 
-class SubjectExport(Struct):
+class ExportedOccurrence(Struct):
+    item: str
+    time: datetime | None
+    basket: str | None
+    record: str | None
+
+
+class SubjectExport(Struct, omit_defaults=True):
     """A subject's baskets, oldest first, and the ids that are kept to recognise repeats."""
 
     subject: str
@@ -160,6 +169,7 @@ class SubjectExport(Struct):
     open_baskets: list[ExportedCart]
     event_ids: list[str]
     spent_baskets: list[str]
+    timeline: list[ExportedOccurrence] = []
 
 
 class Outputs(Struct):

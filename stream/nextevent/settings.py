@@ -18,7 +18,7 @@ from nextevent.errors import SettingsError
 
 ENV_PREFIX = "NEXTEVENT_"
 _MILLISECONDS = {"s": 1_000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
-_DURATION = r"^[1-9]\d{0,5}[smhd]$"
+_DURATION = r"^[1-9]\d{0,10}[smhd]$"
 _TOPIC = r"^[A-Za-z0-9._-]{1,200}$"
 
 
@@ -27,6 +27,7 @@ class Group(StrEnum):
 
     MODEL = "Model"
     RULES = "Rule families"
+    PROFILE = "Feeds and profile"
     LIMITS = "Limits"
     FILES = "Input files"
     KAFKA = "Kafka"
@@ -62,6 +63,17 @@ CATEGORY = "category:"
 AUTO_KS, FIRST_K = (0.5, 1, 2, 5, 10, 20, 50), 5
 _SHADOWED = ("model", "k", "theta", "prior", "half_life", "max_left")
 _MOST_NEGATIONS = 63
+_CLINICAL_ONLY = "visits", "horizon", "predict", "min_subjects", "roll_up"
+_NOT_ON_TIMELINES = (
+    "prior",
+    "max_left",
+    "category_left",
+    "frequent",
+    "negate",
+    "veto",
+    "half_life",
+    "losses",
+)
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
@@ -133,10 +145,39 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     reference_k: Annotated[Weight, _about(Group.RULES, "The K that measures margins.")] = 0.0
     gamma: Annotated[Positive, _about(Group.RULES, "The margin that costs nothing.")] = 1.0
 
+    format: Annotated[
+        Literal["auto", "native", "segment", "ga4", "cloudevents", "fhir", "omop", "sdtm"],
+        _about(Group.PROFILE, "What wrote the records. auto goes by each record's fields."),
+    ] = "auto"
+    profile: Annotated[
+        Literal["retail", "clinical"], _about(Group.PROFILE, "clinical predicts along timelines.")
+    ] = "retail"
+    visits: Annotated[
+        bool, _about(Group.PROFILE, "Clinical: predict what else is in this visit instead.")
+    ] = False
+    horizon: Annotated[
+        Duration | None, _about(Group.PROFILE, "Clinical: how much later an event may follow.")
+    ] = None
+    predict: Annotated[
+        tuple[Name, ...], _about(Group.PROFILE, "Clinical: only this category, such as condition.")
+    ] = ()
+    min_subjects: Annotated[
+        Count, _about(Group.PROFILE, "Clinical: the least patients behind a population rule.")
+    ] = 5
+    roll_up: Annotated[
+        str | None, _about(Group.PROFILE, "Clinical: a table of codes and their groups.")
+    ] = None
+
     max_event_bytes: Annotated[Count, _about(Group.LIMITS, "A larger event is rejected.")] = 262_144
     max_event_depth: Annotated[
         Count, _about(Group.LIMITS, "An event with deeper JSON is rejected.")
     ] = 32
+    max_bundle_bytes: Annotated[
+        Count, _about(Group.LIMITS, "A larger FHIR Bundle is rejected.")
+    ] = 2**26
+    max_unzipped_mb: Annotated[
+        Count, _about(Group.LIMITS, "A zip or xlsx file that expands to more is refused.")
+    ] = 1_000
     max_id_bytes: Annotated[
         Count, _about(Group.LIMITS, "An event with a longer identifier is rejected.")
     ] = 256
@@ -175,6 +216,19 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     basket_col: Annotated[str | None, _about(Group.FILES, "The basket's column.")] = None
     item_col: Annotated[str | None, _about(Group.FILES, "The item's column.")] = None
     time_col: Annotated[str | None, _about(Group.FILES, "The time's column.")] = None
+    position_col: Annotated[str | None, _about(Group.FILES, "Orders a basket's items.")] = None
+    quantity_col: Annotated[str | None, _about(Group.FILES, "At 0 or less, a return.")] = None
+    layout: Annotated[
+        Literal["auto", "rows", "baskets", "one-hot", "attributes"],
+        _about(Group.FILES, "One row per item, one basket a line, a matrix, or column=value."),
+    ] = "auto"
+    date_order: Annotated[
+        Literal["dmy", "mdy"] | None, _about(Group.FILES, "For dates such as 03/04/2024.")
+    ] = None
+    sheet: Annotated[str | None, _about(Group.FILES, "Of a workbook. Default: the longest.")] = None
+    shuffle: Annotated[
+        bool, _about(Group.FILES, "Shuffle the items of a table's baskets, the same way each time.")
+    ] = False
 
     broker: Annotated[
         str, _about(Group.KAFKA, "HOST:PORT of a broker; separate several with commas.")
@@ -268,6 +322,15 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         Count, _about(Group.SERVER, "Past this much waiting to be written, writes are refused.")
     ] = 2**25
 
+    @property
+    def is_timeline(self) -> bool:
+        return self.profile == "clinical" and not self.visits
+
+    @property
+    def least_backing(self) -> int:
+        """The least count of a population rule that may be used or shown."""
+        return self.min_subjects if self.profile == "clinical" else 1
+
     def models(self) -> dict[str, "Settings"]:
         """The serving model, and then the shadows, by name."""
         main = msgspec.structs.replace(self, k=FIRST_K) if self.k == "auto" else self
@@ -359,8 +422,24 @@ def _consistent(settings: Settings) -> Settings:
         raise SettingsError(f"--model {settings.model} has no K to choose. Leave out --k auto.")
     if len(settings.negate) > _MOST_NEGATIONS:
         raise SettingsError(f"--negate takes {_MOST_NEGATIONS} names at most. Negate categories.")
-    settings.models()
+    for model in settings.models().values():
+        _check_profile(model)
     return settings
+
+
+def _check_profile(settings: Settings) -> None:
+    unusable: tuple[str, ...]
+    if settings.profile == "retail":
+        unusable, where = _CLINICAL_ONLY, "without --profile clinical"
+    elif settings.visits:
+        unusable, where = ("horizon", "directed", "predict"), "with --visits"
+    else:
+        unusable, where = _NOT_ON_TIMELINES, "on timelines, which use the population's rules alone"
+        unusable += ("model",) * (settings.model not in ("adjusted-confidence", "support"))
+    for name in unusable:
+        if (value := getattr(settings, name)) != OPTIONS[name].default:
+            given = OPTIONS[name].flag + (f" {value}" if isinstance(value, str) else "")
+            raise SettingsError(f"{given} has no meaning {where}. Leave it out.")
 
 
 def _shadow(main: Settings, name: str) -> Settings:
@@ -395,7 +474,9 @@ def read_secret(settings: Settings, name: str) -> str | None:
 
 def _read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        data = path.read_bytes()
+        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        return tomllib.loads(re.sub(r"\r\n?", "\n", text))
     except OSError as error:
         raise SettingsError(f"{path}: {error.strerror}. Check the --config path.") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:

@@ -50,19 +50,20 @@ def test_rows_give_what_the_same_events_give(replay, content):
 
 
 def test_columns_can_be_named(replay, nextevent, tmp_path):
-    content = ROWS.replace("customer_id", "who").encode()
-    assert replay(content, "--subject-col", "who")[0]["subjects"] == 2
-    assert "--subject-col" in nextevent.refusal("replay", tmp_path / "input")
+    content = ROWS.replace("customer_id", "who").replace("item", "what").encode()
+    assert replay(content, "--subject-col", "who", "--item-col", "what")[0]["subjects"] == 2
+    assert "--item-col" in nextevent.refusal("replay", tmp_path / "input")
+    assert "'whom'" in nextevent.refusal("replay", tmp_path / "input", "--subject-col", "whom")
 
 
 def test_a_bad_row_is_rejected_by_its_line_and_the_basket_goes_on(replay, tmp_path):
-    rows = [b"subject,basket,item", b"a,1,x", b"a,1,", b"a,1,\xe9", b"a,1", b"a,1," + b"y" * 257]
+    rows = [b"subject,basket,item", b"a,1,x", b"a,1,", b"a,1,x,y", b"a,1", b"a,1," + b"y" * 257]
     summary, lists = replay(b"\n".join([*rows, b"a,1,z"]), name="orders.csv")
     rejected = read_records(tmp_path / "out/rejected.jsonl")
     assert [(r["origin"].rpartition("/")[2], r["reason"]) for r in rejected] == [
         ("orders.csv:3", "missing-field"),
-        ("orders.csv:4", "invalid-utf8"),
-        ("orders.csv:5", "invalid-row"),
+        ("orders.csv:4", "invalid-row"),
+        ("orders.csv:5", "missing-field"),
         ("orders.csv:6", "invalid-field"),
     ]
     assert [base64.b64decode(r["original"]) for r in rejected] == rows[2:]

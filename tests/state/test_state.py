@@ -10,6 +10,7 @@ from nextevent.events import Batch, EventDecoder
 from nextevent.runtime.embedded import Embedded
 from nextevent.settings import Settings
 from nextevent.state import codec
+from nextevent.state.store import Store, StoreMemory
 from tests.support.events import add, close, event, random_events, shop_for
 
 
@@ -105,3 +106,13 @@ def test_a_failed_batch_leaves_no_trace():
             raise KeyboardInterrupt
         assert runtime.shard.totals.events == 0
         assert runtime.shard.answer("ann", [], None, ()) == b'{"items":[]}'
+
+
+def test_a_closed_store_is_unlocked_though_a_scan_is_unfinished(tmp_path):
+    store = Store(tmp_path / "store", StoreMemory(2**23))
+    store.write({b"a": b"1", b"b": b"2"})
+    unfinished = store.scan()
+    next(unfinished)
+    store.wipe()
+    assert list(store.scan()) == []
+    store.close()

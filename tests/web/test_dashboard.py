@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.commands import eventually
-from tests.support.events import close, shop_for
+from tests.support.events import add, close, shop_for
 from tests.support.needs import need_program
 from tests.support.server import Client
 
@@ -107,3 +107,20 @@ def test_it_fits_a_phone_and_follows_the_theme(servers, visit):
     expect(page.locator("body")).to_have_css("background-color", "rgb(14, 16, 22)")
     page.get_by_label("Switch between light and dark").click()
     expect(page.locator("body")).to_have_css("background-color", "rgb(245, 246, 250)")
+
+
+def test_a_clinical_server_speaks_of_patients_and_shows_no_rare_event(servers, visit):
+    server = servers.start("--profile", "clinical")
+    events = [add(i, None, f"p{n}", name=i.title()) for n in range(6) for i in ("fever", "rash")]
+    Client(server.port).post([*events, add("rarity", None, "p0"), add("cough", None, "p9")])
+    page = visit(server)
+    expect(page.get_by_text("Try a timeline")).to_be_visible()
+    page.get_by_label("Add an event").fill("Fever")
+    page.keyboard.press("Enter")
+    best = page.locator("#recommendations li").first
+    expect(best).to_contain_text("Rashin 6 of 6 patients with Fever, against 85.7% of all")
+    expect(page.get_by_label("Patient", exact=True)).to_be_visible()
+    expect(page.get_by_text("not a diagnosis")).to_be_visible()
+    assert "rarity" not in page.content()
+    for route in ("/dashboard/items", "/dashboard/overview", "/metrics", "/v1/accuracy"):
+        assert "rarity" not in str(Client(server.port).ok("GET", route))

@@ -14,9 +14,14 @@ _CART_SIZES = range(3, 6)
 _CUT_SHORT = 27
 
 
-@with_settings(Group.MODEL, Group.RULES)
+@with_settings(Group.MODEL, Group.RULES, Group.PROFILE)
 def demo(settings: Settings) -> None:
-    """Replay a bundled year of real grocery baskets, and walk through one cart."""
+    """Replay a bundled year of real grocery baskets, and walk through one cart, or one patient."""
+    if settings.profile == "clinical":
+        from nextevent.cli.demo_clinical import walk_through_a_timeline
+
+        walk_through_a_timeline(settings)
+        return
     screen = console()
     screen.print("Replaying real grocery baskets (The Complete Journey, by 84.51°).")
     screen.print("The first run on a machine also compiles the kernels.", style="dim")

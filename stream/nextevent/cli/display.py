@@ -14,9 +14,11 @@ from rich.table import Table
 
 from nextevent.errors import InputError
 from nextevent.records import Accuracy, Because, Summary
-from nextevent.settings import CATEGORY
+from nextevent.settings import CATEGORY, Settings
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_ON_TIMELINES = {"baseline": "commonest not yet had", "recurrences": "recurrences"}
+CAUTION = "A score is an association. It is not a diagnosis or a cause, nor a validated device."
 LOSS_NAMES = "0-1", "gamma", "new 0-1", "new gamma"
 
 
@@ -93,6 +95,8 @@ def accuracy_table(models: Mapping[str, Accuracy]) -> Table:
 def _accuracy_cells(scores: Accuracy) -> dict[str, str]:
     rates = {"AvgCorrect": scores.avg_correct, "loss": scores.loss}
     rates |= {"hit rate": scores.hit_rate, "MRR": scores.mrr}
+    if scores.coverage is not None:
+        rates["coverage"] = scores.coverage
     if scores.losses:
         rates |= zip(LOSS_NAMES, msgspec.structs.astuple(scores.losses), strict=True)
     cells = {"steps": f"{scores.steps:,}"} | {name: f"{rate:.4f}" for name, rate in rates.items()}
@@ -103,11 +107,12 @@ def _accuracy_cells(scores: Accuracy) -> dict[str, str]:
     return cells
 
 
-def show_summary(summary: Summary) -> None:
-    screen = console()
+def show_summary(summary: Summary, settings: Settings) -> None:
+    screen, is_clinical = console(), settings.profile == "clinical"
+    baskets = "moments" if settings.is_timeline else "visits" if is_clinical else "baskets"
     screen.print(
-        f"{summary.events:,} events, {summary.baskets:,} baskets, "
-        f"{summary.subjects:,} subjects, {summary.rejected:,} rejected"
+        f"{summary.events:,} events, {summary.baskets:,} {baskets}, {summary.subjects:,} "
+        f"{'patients' if is_clinical else 'subjects'}, {summary.rejected:,} rejected"
     )
     for heading, counts in (
         ("Rejected", summary.rejected_by_reason),
@@ -119,7 +124,10 @@ def show_summary(summary: Summary) -> None:
     if summary.serving:
         screen.print(f"Serving {summary.serving}")
     screen.print()
-    screen.print(accuracy_table(summary.accuracy))
+    beside = {words: summary.slices[n] for n, words in _ON_TIMELINES.items() if n in summary.slices}
+    screen.print(accuracy_table(summary.accuracy | (beside if settings.is_timeline else {})))
+    if is_clinical:
+        screen.print(f"\n{CAUTION}", style="dim")
 
 
 def in_words(because: Because) -> str:
@@ -132,6 +140,9 @@ def in_words(because: Because) -> str:
     present = " and ".join(because.if_names or because.if_)
     absent = " or ".join(name.removeprefix(CATEGORY) for name in because.unless)
     condition = (present and f" with {present}") + (absent and f" without {absent}")
+    if because.base_rate is not None:
+        against = present and f", against {because.base_rate:.0%} of all"
+        return f"in {because.together:,} of {because.support:,} patients{condition}{against}"
     whose = "your" if because.source == "personal" else "all"
     # Only the recency prior lists an item for what lies before the subject's window.
     counts = because.other if because.other and not because.together else because

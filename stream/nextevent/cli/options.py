@@ -12,10 +12,11 @@ from nextevent.settings import OPTIONS, Group, Option, load_settings
 
 Command = Callable[..., None]
 
-FILES_HELP = "JSON Lines events, or CSV with one row per item; gzip too. - is stdin."
+FILES_HELP = "JSON, CSV, xlsx or Parquet; gzip, zip and folders too. - is stdin."
 Files = Annotated[list[Path], typer.Argument(help=FILES_HELP)]
 File = Annotated[Path, typer.Argument(help=FILES_HELP)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+Backfill = Annotated[bool, typer.Option("--backfill", help="Learn, but list and score nothing.")]
 _Config = Annotated[
     Path | None,
     typer.Option(

@@ -4,12 +4,12 @@ from typing import Annotated
 import typer
 
 from nextevent.cli.display import print_json, progress, tell
-from nextevent.cli.options import FILES_HELP, AsJson, with_settings
+from nextevent.cli.options import FILES_HELP, AsJson, Backfill, with_settings
 from nextevent.errors import InputError
 from nextevent.settings import Group, Settings
 
 
-@with_settings(Group.KAFKA, Group.SECURITY, Group.FILES, Group.LIMITS)
+@with_settings(Group.KAFKA, Group.SECURITY, Group.PROFILE, Group.FILES, Group.LIMITS)
 def publish(
     settings: Settings,
     files: Annotated[list[Path] | None, typer.Argument(help=FILES_HELP)] = None,
@@ -19,13 +19,14 @@ def publish(
     rate: Annotated[
         float | None, typer.Option(min=0.001, help="Events a second. Default: at full speed.")
     ] = None,
+    backfill: Backfill = False,
     as_json: AsJson = False,
 ) -> None:
     """Send the events of files to Kafka."""
     import asyncio
 
     from nextevent.inputs.catalogue import read_catalogue
-    from nextevent.inputs.files import InputFile
+    from nextevent.inputs.files import input_files
     from nextevent.runtime.kafka.publish import Published
     from nextevent.runtime.kafka.publish import publish as send
     from nextevent.runtime.kafka.topics import Names
@@ -33,13 +34,13 @@ def publish(
     if not files and not catalogue:
         raise InputError("There is nothing to publish. Give files, or --catalogue.")
     listings = read_catalogue(catalogue, settings) if catalogue else {}
-    inputs, names = [InputFile(path, settings) for path in files or ()], Names.of(settings)
+    inputs, names = input_files(files or (), settings), Names.of(settings)
     with progress("Publishing", sum(file.size or 0 for file in inputs) or None) as advance:
 
         def report(so_far: Published) -> None:
             advance(sum(file.bytes_read for file in inputs), f"{so_far.events:,} events")
 
-        batches = (batch for file in inputs for batch in file.batches(tell))
+        batches = (batch for file in inputs for batch in file.batches(tell, backfill))
         published = asyncio.run(send(settings, batches, listings.values(), rate, report))
     if as_json:
         print_json(published)
@@ -47,5 +48,7 @@ def publish(
         if listings:
             print(f"Sent {len(listings):,} items to {names.catalogue}.")
         print(f"Sent {published.events:,} events to {names.events[0]}.")
+        if published.skipped:
+            print(f"Skipped {published.skipped:,} records that are about something else.")
         if published.rejected:
             print(f"Sent {published.rejected:,} bad records to {names.rejected}.")

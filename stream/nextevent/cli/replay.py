@@ -5,12 +5,12 @@ from typing import Annotated
 import typer
 
 from nextevent.cli.display import print_json, progress, show_summary, tell
-from nextevent.cli.options import AsJson, Files, with_settings
+from nextevent.cli.options import AsJson, Backfill, Files, with_settings
 from nextevent.records import Emitted, Rejected
 from nextevent.settings import Group, Settings
 
 
-@with_settings(Group.MODEL, Group.RULES, Group.LIMITS, Group.FILES)
+@with_settings(Group.MODEL, Group.RULES, Group.PROFILE, Group.LIMITS, Group.FILES)
 def replay(
     settings: Settings,
     files: Files,
@@ -20,21 +20,25 @@ def replay(
     state: Annotated[
         Path | None, typer.Option(help="Keep what is learned here, and go on from it.")
     ] = None,
+    backfill: Backfill = False,
     as_json: AsJson = False,
 ) -> None:
     """Run files through the predictor, with no broker, and report its accuracy."""
-    from nextevent.inputs.files import InputFile
+    from nextevent.inputs.files import InputFile, input_files
     from nextevent.runtime.embedded import Embedded
     from nextevent.runtime.out_files import OutFiles
     from nextevent.runtime.replay import replay as replay_file
 
-    inputs = [InputFile(path, settings) for path in files]
+    inputs = input_files(files, settings)
     with ExitStack() as resources:
         runtime = resources.enter_context(Embedded(settings, state))
         out_files = None
         if out is not None:
             out_files = OutFiles(
-                out, runtime.store, [file.path for file in inputs], runtime.durable
+                out,
+                runtime.store,
+                [path for file in inputs for path in file.paths],
+                runtime.durable,
             )
             resources.enter_context(closing(out_files))
         rejected: list[Rejected] = []
@@ -45,12 +49,15 @@ def replay(
                     rejected.extend(emitted.rejected[: 1 - len(rejected)])
                     advance(file.bytes_read, f"{runtime.shard.totals.events:,} events")
 
-                replay_file(runtime, file, out_files, tell, report)
+                replay_file(runtime, file, out_files, tell, report, backfill)
         summary = runtime.shard.summary()
+        categories = {each.category for each in runtime.engine.ranker.catalogue.listings.values()}
+    for missing in sorted(set(settings.predict) - categories):
+        tell(f"No event has the category {missing!r}. Give categories in --catalogue, or a column.")
     for first in rejected:
         rest = f"All are in {out / 'rejected.jsonl'}." if out else "Pass --out to keep them all."
         tell(f"The first rejected record is {first.origin}: {first.detail} {rest}")
     if as_json:
         print_json(summary)
     else:
-        show_summary(summary)
+        show_summary(summary, settings)

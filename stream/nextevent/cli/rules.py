@@ -22,7 +22,7 @@ class Order(StrEnum):
     TOGETHER = "together"
 
 
-@with_settings(Group.LIMITS, Group.FILES, also=("k", "directed"))
+@with_settings(Group.PROFILE, Group.LIMITS, Group.FILES, also=("k", "directed"))
 def rules(
     settings: Settings,
     files: Annotated[list[Path] | None, typer.Argument(help=FILES_HELP)] = None,
@@ -38,7 +38,7 @@ def rules(
     as_json: AsJson = False,
 ) -> None:
     """List the rules of one subject or of the population, from files or from state."""
-    from nextevent.inputs.files import InputFile
+    from nextevent.inputs.files import input_files
     from nextevent.kinds import rule_kind
     from nextevent.runtime.embedded import Embedded
     from nextevent.state.folder import require_state
@@ -47,13 +47,16 @@ def rules(
 
     if bool(files) == bool(state) or settings.k == "auto":
         raise InputError("Give either files or --state, and a number for --k.")
+    if subject is not None and settings.profile == "clinical":
+        raise InputError("One patient backs no rule that may be shown. Leave out --subject.")
+    min_together = max(min_together, settings.least_backing)
     if plot:
         plots.check_can_plot(plot)
     if state:
         require_state(state)
     settings = replace(settings, prior="collaborative" if subject is None else "none", shadow=())
     with Embedded(settings, state) as runtime:
-        for file in [InputFile(path, settings) for path in files or ()]:
+        for file in input_files(files or (), settings):
             with progress(file.name, file.size) as advance:
                 for batch in file.batches(tell):
                     runtime.process(batch)

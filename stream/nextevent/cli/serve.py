@@ -14,11 +14,18 @@ if TYPE_CHECKING:
     from nextevent.runtime.standalone import Standalone
 
 _DEMO_SHADOWS = "k=1", "k=50"
-_DEMO_EVENTS, _DEMO_SECONDS = 20, 0.1
+_DEMO_SECONDS = 0.1
+# The sample, and how many of its events are sent at a time.
+_DEMOS = {"retail": (samples.GROCERIES, 20), "clinical": (samples.PATIENTS, 3)}
 
 
 @with_settings(
-    Group.MODEL, Group.RULES, Group.LIMITS, Group.SERVER, also=("log_format", "log_level")
+    Group.MODEL,
+    Group.RULES,
+    Group.PROFILE,
+    Group.LIMITS,
+    Group.SERVER,
+    also=("log_format", "log_level"),
 )
 def serve(
     settings: Settings,
@@ -67,7 +74,9 @@ async def _stream_sample(service: "Standalone") -> None:
 
     from nextevent.inputs.files import InputFile
 
-    for batch in InputFile(samples.GROCERIES, service.engine.settings).batches(lambda _: None):
-        for piece in batch.unbundled().pieces(_DEMO_EVENTS):
+    settings = service.engine.settings
+    sample, size = _DEMOS[settings.profile]
+    for batch in InputFile(sample, settings).batches(lambda _: None):
+        for piece in batch.unbundled().pieces(size):
             await asyncio.gather(service.submit(piece), asyncio.sleep(_DEMO_SECONDS))
     tell("The whole sample has been streamed. Still serving.")

@@ -8,7 +8,7 @@ from nextevent.cli.options import AsJson, File, with_settings
 from nextevent.settings import OPTIONS, Group, Settings
 
 
-@with_settings(Group.MODEL, Group.RULES, Group.LIMITS, Group.FILES)
+@with_settings(Group.MODEL, Group.RULES, Group.PROFILE, Group.LIMITS, Group.FILES)
 def tune(
     settings: Settings,
     file: File,
@@ -42,7 +42,9 @@ def tune(
         )
     print(f"k = {found.k}")
     for name, option in OPTIONS.items():
-        is_tuned_with = option.group in (Group.MODEL, Group.RULES) and name not in _NOT_KEPT
+        is_tuned_with = (
+            option.group in (Group.MODEL, Group.RULES, Group.PROFILE) and name not in _NOT_KEPT
+        )
         if is_tuned_with and (value := getattr(settings, name)) != option.default:
             print(f"{name} = {msgspec.json.encode(value).decode()}")
 

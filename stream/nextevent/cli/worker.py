@@ -13,7 +13,14 @@ log = logging.getLogger(__name__)
 
 
 @with_settings(
-    Group.MODEL, Group.RULES, Group.LIMITS, Group.KAFKA, Group.SECURITY, Group.WORKER, Group.SERVER
+    Group.MODEL,
+    Group.RULES,
+    Group.PROFILE,
+    Group.LIMITS,
+    Group.KAFKA,
+    Group.SECURITY,
+    Group.WORKER,
+    Group.SERVER,
 )
 def worker(
     settings: Settings,

@@ -1,1 +1,1 @@
-"""Readers that turn files into batches of events."""
+"""Readers and adapters that turn files and feeds into batches of events."""

@@ -1,106 +1,146 @@
 """The one way into a file, for every command."""
 
-import codecs
-import gzip
 import hashlib
-import io
-import sys
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
-from typing import BinaryIO, cast
 
 from nextevent.errors import InputError
-from nextevent.events import Batch, Event, Refusal
-from nextevent.inputs.basket_lines import read_basket_lines
-from nextevent.inputs.lines import read_lines
-from nextevent.inputs.rows import read_rows
+from nextevent.events import ADDED, CLOSED, Batch, Decoded, Event, Original, Refusal
+from nextevent.inputs import json_records, sources
+from nextevent.inputs.batching import batched
+from nextevent.inputs.catalogue import concept_table_beside
+from nextevent.inputs.chronology import in_time_order
+from nextevent.inputs.feeds import FeedDecoder
+from nextevent.inputs.scratch import Scratch, scratch_for
+from nextevent.inputs.sources import Source
+from nextevent.inputs.tables.baskets import read_table
+from nextevent.inputs.tables.layouts import table_in
+from nextevent.inputs.tables.sheets import sheet_of
+from nextevent.records import KEPT_BYTES
 from nextevent.settings import Settings
 
-STDIN = "-"
-_GZIP_MAGIC = b"\x1f\x8b"
-_BUFFER = 2**16
+Tell = Callable[[str], None]
+# These tools export their records in no order.
+_UNORDERED = {"segment", "ga4", "fhir"}
+
+
+def input_files(paths: Sequence[Path], settings: Settings) -> list["InputFile"]:
+    """Clinical files are read as one, because a patient's events are spread over them."""
+    if settings.profile == "clinical" and paths:
+        return [InputFile(paths[0], settings, paths[1:])]
+    return [InputFile(path, settings) for path in paths]
 
 
 class InputFile:
-    """A file of events. Creating one checks that it can be opened; `batches` reads it."""
+    """A file or a folder. Creating one checks that it can be opened; `batches` reads it."""
 
-    def __init__(self, path: Path, settings: Settings) -> None:
-        self.path = path
-        self.name = "stdin" if str(path) == STDIN else _printable(path)
-        self.size: int | None = None
-        """None for a pipe, which can be read only once."""
+    def __init__(self, path: Path, settings: Settings, more: Sequence[Path] = ()) -> None:
+        self.paths = [file for each in (path, *more) for file in sources.files_in(each)]
+        self.name = sources.printable_name(path) + f" and {len(more)} more" * bool(more)
         self.bytes_read = 0
+        """How far the work has come, on the scale of `size`."""
         self._settings = settings
-        if str(path) != STDIN and not path.is_fifo() and not path.is_char_device():
-            with self._open() as file:
-                self.size = file.seek(0, io.SEEK_END)
+        self._decoder = FeedDecoder(settings)
+        pipes = [
+            p for p in self.paths if str(p) == sources.STDIN or p.is_fifo() or p.is_char_device()
+        ]
+        for file in set(self.paths) - set(pipes):
+            sources.open_file(file).close()
+        self.size = None if pipes else sum(file.stat().st_size for file in self.paths)
+        """None for a pipe, which can be read only once."""
 
     def fingerprint(self) -> bytes | None:
         """The same for the same content, under any name."""
         if self.size is None:
             return None
-        with self._open() as file:
-            return hashlib.file_digest(file, "sha256").digest()
+        digests = []
+        for path in self.paths:
+            with sources.open_file(path) as file:
+                digests.append(hashlib.file_digest(file, "sha256").digest())
+        return hashlib.sha256(b"".join(digests)).digest()
 
-    def batches(self, tell: Callable[[str], None]) -> Iterator[Batch]:
+    def batches(self, tell: Tell, backfill: bool = False) -> Iterator[Batch]:
         """Raises at the end if nothing in the file could be used."""
-        usable, first_refusal = False, ""
-        for batch in self._read(tell):
-            if not usable:
-                usable = any(isinstance(event, Event) for event in batch.events)
-                if not first_refusal and isinstance(event := batch.events[0], Refusal):
-                    first_refusal = f"{batch.original(0).origin}: {event.detail}"
-            yield batch
+        usable, cause = False, ""
+        with scratch_for(self.name) as scratch, sources.explaining_damage(self.name):
+            for batch in self._in_order(scratch, tell):
+                usable = usable or any(isinstance(event, Event) for event in batch.events)
+                for index, event in enumerate(() if usable or cause else batch.events):
+                    if isinstance(event, Refusal) and not cause:
+                        cause = f"{batch.original(index).origin}: {event.detail}"
+                yield batch.as_backfill() if backfill else batch
         if not usable:
-            cause = first_refusal or "It holds no events. Give JSON Lines, or CSV with a header."
+            cause = cause or "It holds no events. docs/inputs.md lists what can be read."
             raise InputError(f"{self.name}: nothing in it could be used. {cause}")
 
-    def baskets(self, tell: Callable[[str], None]) -> list[tuple[str, ...]]:
-        with self._open() as file:
-            zipped = file.peek(2).startswith(_GZIP_MAGIC)
-            return read_basket_lines(
-                cast(BinaryIO, gzip.GzipFile(fileobj=file) if zipped else file)
-            )
+    def baskets(self, tell: Tell) -> list[tuple[str, ...]]:
+        """The items that were added to each basket, or that its close gives."""
+        filling: dict[tuple[str, str | None], list[str]] = {}
+        closed, refused = [], 0
+        for event in chain.from_iterable(batch.events for batch in self.batches(tell)):
+            refused += isinstance(event, Refusal)
+            if isinstance(event, Event) and event.type == ADDED:
+                held = filling.setdefault((event.subject, event.basket), [])
+                held += event.items or [event.item or ""]
+            elif isinstance(event, Event) and event.type == CLOSED:
+                added = filling.pop((event.subject, event.basket), [])
+                closed.append(tuple(dict.fromkeys(event.items or added)))
+        if refused:
+            tell(f"{self.name}: left out {refused:,} bad records, which `replay --out` would list")
+        return list(filter(None, closed))
 
-    def _read(self, tell: Callable[[str], None]) -> Iterator[Batch]:
-        with ExitStack() as files:
-            stream = file = files.enter_context(self._open())
-            try:
-                if stream.peek(2).startswith(_GZIP_MAGIC):
-                    unzipped = cast(io.RawIOBase, gzip.GzipFile(fileobj=file))
-                    stream = files.enter_context(io.BufferedReader(unzipped, _BUFFER))
-                for batch in self._reader_for(stream, tell):
-                    if self.size is not None:
-                        self.bytes_read = file.tell()
-                    yield batch
-            except (EOFError, zlib.error, OSError) as error:
-                raise InputError(
-                    f"{self.name} is cut short or damaged ({error}). Copy or export it again."
-                ) from None
+    def _in_order(self, scratch: Scratch, tell: Tell) -> Iterator[Batch]:
+        """Native events keep the order of arrival, as they would on Kafka."""
+        batches, met = self._read(scratch, tell), self._decoder.formats
+        if (first := next(batches, None)) is None:
+            return
+        batches, is_clinical = chain([first], batches), self._settings.profile == "clinical"
+        if is_clinical or met & _UNORDERED:
+            by_visit = is_clinical or "fhir" in met
+            batches = in_time_order(batches, scratch, self._settings, by_visit, self._note_share)
+        yield from batches
 
-    def _reader_for(
-        self, stream: io.BufferedReader, tell: Callable[[str], None]
+    def _read(self, scratch: Scratch, tell: Tell) -> Iterator[Batch]:
+        is_clinical = self._settings.profile == "clinical" and self.size is not None
+        concepts = concept_table_beside(self.paths[0]) if is_clinical and self.paths else None
+        for path in self.paths:
+            if path == concepts and len(self.paths) > 1:
+                continue
+            with sources.open_file(path) as file:
+                whole = Source(
+                    sources.printable_name(path), "text", file, path if path.is_file() else None
+                )
+                before = self.bytes_read
+                for source in sources.unwrapped(whole, scratch, self._settings):
+                    if not json_records.is_json(source):
+                        yield from self._read_table(source, concepts, scratch, tell)
+                        continue
+                    for batch in batched(self._decoded(source, scratch, tell)):
+                        self.bytes_read = before + file.tell() if self.size else 0
+                        yield batch
+
+    def _decoded(
+        self, source: Source, scratch: Scratch, tell: Tell
+    ) -> Iterator[tuple[Decoded, Original]]:
+        decoder, told = self._decoder, set(self._decoder.formats)
+        for record in json_records.records_in(source, scratch, decoder.longest):
+            decoded = decoder.decode_record(record)
+            if isinstance(decoded, Event):
+                yield decoded, record
+                continue
+            for name in sorted(decoder.formats - told):
+                tell(f"{self.name}: {name} records")
+                told.add(name)
+            kept = record._replace(data=record.data[:KEPT_BYTES])
+            yield from ((each, kept) for each in decoded)
+
+    def _read_table(
+        self, source: Source, concepts: Path | None, scratch: Scratch, tell: Tell
     ) -> Iterator[Batch]:
-        start = stream.peek(_BUFFER).removeprefix(codecs.BOM_UTF8).lstrip()
-        if not start:
-            return iter(())
-        # A JSON Lines file may well begin with a broken line.
-        is_json = any(line.startswith(b"{") for line in start.splitlines()[:20])
-        suffixes = {suffix.lower() for suffix in self.path.suffixes}
-        if suffixes & {".jsonl", ".ndjson", ".json"} or (is_json and ".csv" not in suffixes):
-            return read_lines(cast(BinaryIO, stream), self.name, self._settings)
-        return read_rows(cast(BinaryIO, stream), self.name, self._settings, tell)
+        settings = self._settings
+        if table := table_in(sheet_of(source, scratch, settings), scratch, settings):
+            yield from read_table(table, scratch, settings, tell, self._note_share, concepts)
 
-    def _open(self) -> io.BufferedReader:
-        try:
-            if str(self.path) == STDIN:
-                return io.BufferedReader(io.FileIO(sys.stdin.fileno(), closefd=False), _BUFFER)
-            return io.BufferedReader(io.FileIO(self.path), _BUFFER)
-        except OSError as error:
-            raise InputError(f"{self.name}: {error.strerror}. Check the path.") from None
-
-
-def _printable(path: Path) -> str:
-    return str(path).encode(errors="backslashreplace").decode()
+    def _note_share(self, share: float) -> None:
+        self.bytes_read = int(share * (self.size or 0))

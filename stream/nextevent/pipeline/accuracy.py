@@ -25,6 +25,8 @@ class Scorecard(Struct, array_like=True):
     repeat_reciprocals: float = 0.0
     revenue: float | None = None
     losses: list[float] | None = None
+    answered: int | None = None
+    """On a timeline, the steps for which the list was not empty."""
 
     @property
     def avg_correct(self) -> float:
@@ -101,6 +103,7 @@ class Tally(Struct, array_like=True):
     losses: list[float] | None = None
     baskets_with_losses: int = 0
     versus_main: Paired | None = None
+    answered: int | None = None
 
     def count(self, card: Scorecard) -> None:
         self.baskets += 1
@@ -110,6 +113,8 @@ class Tally(Struct, array_like=True):
         self.reciprocal_ranks += card.reciprocal_ranks
         if card.revenue is not None:
             self.revenue = (self.revenue or 0.0) + card.revenue
+        if card.answered is not None:
+            self.answered = (self.answered or 0) + card.answered
         if card.losses:
             self.baskets_with_losses += 1
             self.losses = list(map(sum, zip(card.losses, self.losses or [0.0] * 4, strict=True)))
@@ -131,4 +136,5 @@ class Tally(Struct, array_like=True):
             revenue=self.revenue,
             losses=Losses(*losses) if losses else None,
             versus_main=self.versus_main.difference() if self.versus_main else None,
+            coverage=None if self.answered is None else self.answered / steps,
         )

@@ -20,11 +20,14 @@ class Cart(Struct, array_like=True, eq=False):
     """Items that have left. Adding one again is no step."""
     cards: dict[str, Scorecard] = {}
 
-    def put_back(self, item: str, quantity: float) -> None:
-        """Add an item that is in the basket, or has been."""
-        if item not in self.quantities:
+    def put(self, item: str, quantity: float, most_items: int) -> bool:
+        """Add an item without counting a step. False if there is no room."""
+        if item not in self.quantities and len(self.quantities) >= most_items:
+            return False
+        if item in self.removed:
             self.removed.remove(item)
         self.quantities[item] = self.quantities.get(item, 0) + quantity
+        return True
 
     def take_out(self, item: str, quantity: float | None, remembered: int) -> None:
         # Rounded so that removing 0.3 kg undoes adding 0.1 and 0.2.

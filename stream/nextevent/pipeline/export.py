@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from nextevent.pipeline.subject import Subject
-from nextevent.records import MAIN, ExportedBasket, ExportedCart, SubjectExport
+from nextevent.records import MAIN, ExportedBasket, ExportedCart, ExportedOccurrence, SubjectExport
 
 
 def _time(milliseconds: int | None) -> datetime | None:
@@ -29,10 +29,14 @@ def export(subject: Subject) -> SubjectExport:
                 cart.quantities,
                 cart.removed,
                 _time(cart.opened),
-                cart.cards[MAIN].standing,
+                cart.cards[MAIN].standing if cart.cards else [],
             )
             for cart in subject.carts.values()
         ],
         event_ids=list(subject.event_ids),
         spent_baskets=list(subject.spent_baskets),
+        timeline=[
+            ExportedOccurrence(each.item, _time(each.time), each.basket, each.record)
+            for each in subject.timeline or ()
+        ],
     )

@@ -4,8 +4,9 @@ A basket's steps wait as a run, and are ranked in one kernel call when it ends. 
 what ranking reads must first end the runs that read it.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from hashlib import blake2b
+from itertools import chain
 
 import numpy as np
 from msgspec.structs import replace
@@ -14,13 +15,17 @@ from nextevent.pipeline.accuracy import Scorecard
 from nextevent.pipeline.cart import Cart
 from nextevent.pipeline.contest import Contest
 from nextevent.pipeline.subject import Subject
+from nextevent.pipeline.timeline import Timeline
 from nextevent.records import MAIN, Emitted
 from nextevent.rules.arrays import Ints
 from nextevent.rules.losses import TableCounts, Yardstick, margins_of
 from nextevent.rules.model import Model
 from nextevent.rules.population import Population
 from nextevent.rules.ranker import Ranker
-from nextevent.settings import Settings
+from nextevent.rules.table import EMPTY
+from nextevent.settings import Settings, milliseconds
+
+BASELINE = "baseline"
 
 
 class _Run:
@@ -40,10 +45,12 @@ class Judge:
             Yardstick(settings.reference_k, settings.gamma) if settings.losses else None
         )
         self._contest = contest if settings.k == "auto" else None
+        # The baseline is scored and never shown, so it may use rare items too.
         self._baseline = Model.of(
-            replace(settings, model="support", k=0, half_life=None, min_score=0)
+            replace(settings, model="support", k=0, half_life=None, min_score=0, min_subjects=1)
         )
         self._holdout = settings.holdout
+        self._horizon = milliseconds(settings.horizon) if settings.horizon else None
         self._runs: dict[Cart, _Run] = {}
         self._serve_leader()
         # A failed batch may have left lists behind.
@@ -78,9 +85,33 @@ class Judge:
         """The cart is closing, and has not been learned yet."""
         if self._yardstick and cart.quantities:
             self._measure_losses(subject, cart, self._yardstick)
+        self.hold_contest(cart.cards)
+
+    def hold_contest(self, cards: Mapping[str, Scorecard]) -> None:
         if self._contest:
-            self._contest.count(cart.cards)
+            self._contest.count(cards)
             self._serve_leader()
+
+    def foresee(self, timeline: Timeline, time: int) -> dict[str, list[str]]:
+        """Each model's list, and the baseline's, from what came before this time."""
+        ranker, lists = self._ranker, {}
+        earlier, had = map(ranker.vocabulary.numbers, timeline.before(time, self._horizon))
+        for name, model in (self._models | {BASELINE: self._baseline}).items():
+            ranker.rank(EMPTY, self._population, model, earlier, len(earlier), 0, had)
+            lists[name] = ranker.last_list(model.top)
+        return lists
+
+    def list_timeline(self, subject: Subject, timeline: Timeline, basket: str) -> None:
+        """Publish the list for what comes after the whole timeline."""
+        ranker, publisher, model = self._ranker, self._publisher, self._models[MAIN]
+        earlier, had = map(ranker.vocabulary.numbers, timeline.before(None, self._horizon))
+        publisher.turns.append(
+            run := publisher.open_run(timeline.progress.token, subject.id, basket)
+        )
+        publisher.expect(
+            run, timeline.next_serial(), len(had), 1, model.top, self.holds_out(subject.id)
+        )
+        ranker.rank(EMPTY, self._population, model, earlier, len(earlier), 1, had)
 
     def deliver(self, emitted: Emitted) -> None:
         """Move every list so far to `emitted`."""
@@ -96,6 +127,9 @@ class Judge:
         ranker, publisher, model = self._ranker, self._publisher, self._models[MAIN]
         if top is not None and top != model.top:
             model = model._replace(top=top)
+        if subject.timeline:
+            earlier, had = subject.timeline.before(None, self._horizon)
+            items, exclude = chain(items, earlier), chain(exclude, had)
         basket, excluded = ranker.vocabulary.known(items), ranker.vocabulary.known(exclude)
         publisher.turns.append(run := publisher.open_run("", "", ""))
         publisher.expect(run, 0, 0, 1, model.top, self.holds_out(subject.id))

@@ -7,6 +7,7 @@ from msgspec import Struct
 from nextevent.pipeline.cart import Cart
 from nextevent.pipeline.history import ClosedBasket
 from nextevent.pipeline.subject import AUTO, Subject
+from nextevent.pipeline.timeline import Occurrence
 from nextevent.rules.vocabulary import Vocabulary
 
 # So many of the largest baskets still fit in a Kafka record.
@@ -20,9 +21,13 @@ class Handover(Struct, array_like=True):
     last_time: int | None
     history: list[ClosedBasket]
     carts: list[Cart]
+    timeline: list[Occurrence] = []
 
 
 def handovers(giver: Subject, into: str) -> Iterator[Handover]:
+    if giver.timeline:
+        yield Handover(into, giver.last_time, [], [], list(giver.timeline))
+        return
     history = list(giver.history)
     for start in range(0, len(history) or 1, _BASKETS_AT_ONCE):
         carts = [] if start else list(giver.carts.values())
@@ -31,8 +36,6 @@ def handovers(giver: Subject, into: str) -> Iterator[Handover]:
 
 def take_over(subject: Subject, handover: Handover, vocabulary: Vocabulary) -> None:
     """The subject may be past its limits afterwards."""
-    times = [time for time in (subject.last_time, handover.last_time) if time is not None]
-    subject.last_time = max(times, default=None)
     if handover.history:
         taken = {basket.id for basket in handover.history}
         for basket in handover.history:

@@ -17,11 +17,21 @@ from nextevent.settings import Settings
 
 
 class Lesson(Struct, array_like=True, gc=False):
-    """A basket to add to the counts or, with a sign of -1, to subtract. It names no subject."""
+    """A basket to add to the counts or, with a sign of -1, to subtract. It names no subject.
+
+    Patients count piece by piece. With `lefts`, only the pairs from so many first items to the
+    rest are counted or, if there is no rest, only the supports. A lesson without it counts the
+    patient too.
+    """
 
     items: tuple[str, ...]
     sign: int = 1
     erases: bool = False
+    lefts: int = 0
+
+    @property
+    def left_items(self) -> tuple[str, ...]:
+        return self.items[: self.lefts or None]
 
 
 class Row(Struct, array_like=True, gc=False):
@@ -64,8 +74,8 @@ class PopulationStage:
         self.census = Census(vocabulary, kinds, settings.max_row_pairs)
         self.vocabulary = vocabulary
         self.erasures = 0
-        self.changes: list[tuple[Ints, int]] = []
-        """The baskets, with their signs, that the journal has yet to take."""
+        self.changes: list[tuple[Ints, int, int]] = []
+        """The items, signs and lefts of the lessons that the journal has yet to take."""
         self.unpublished: dict[int, None] = {}
         self._urgent: dict[int, None] = {}
         self._noted = 0
@@ -78,10 +88,10 @@ class PopulationStage:
             self.note_new_items()
             # An emptied row must go out in this commit: nothing stored would recall it later.
             waiting = self.unpublished if lesson.sign > 0 else self._urgent
-            waiting.update(dict.fromkeys(self.own(numbers).tolist()))
-        self.census.count(numbers, lesson.sign)
+            waiting.update(dict.fromkeys(self.own(numbers[: lesson.lefts or None]).tolist()))
+        self.census.count(numbers, lesson.sign, lesson.lefts)
         self.erasures += lesson.erases
-        self.changes.append((numbers, lesson.sign))
+        self.changes.append((numbers, lesson.sign, lesson.lefts))
 
     def own(self, items: Ints) -> Ints:
         """Those whose rows are here."""

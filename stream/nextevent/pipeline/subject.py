@@ -8,6 +8,7 @@ from nextevent.events import Event
 from nextevent.pipeline.cart import Cart
 from nextevent.pipeline.history import History
 from nextevent.pipeline.recent import RecentIds
+from nextevent.pipeline.timeline import Timeline
 
 AUTO = "auto-"
 
@@ -25,6 +26,7 @@ class Subject:
         "id",
         "last_time",
         "spent_baskets",
+        "timeline",
     )
 
     def __init__(self, subject_id: str, history: History, ids_kept: int) -> None:
@@ -39,6 +41,7 @@ class Subject:
         self.event_ids = RecentIds(ids_kept)
         self.spent_baskets = RecentIds(ids_kept)
         """Baskets that closed but are not in the history: empty, retracted or too old."""
+        self.timeline: Timeline | None = None
 
     def has_closed(self, basket_id: str) -> bool:
         return basket_id in self.history.segment_of or basket_id in self.spent_baskets

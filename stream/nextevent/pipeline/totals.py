@@ -13,7 +13,12 @@ from nextevent.pipeline.contest import Contest
 from nextevent.records import MAIN, Summary
 
 Ignored = Literal[
-    "repeated-id", "already-closed", "unknown-basket", "unknown-item", "unknown-subject"
+    "repeated-id",
+    "already-closed",
+    "unknown-basket",
+    "unknown-item",
+    "unknown-subject",
+    "other-event",
 ]
 Dropped = Literal[
     "abandoned",
@@ -69,6 +74,9 @@ class Totals(Struct, array_like=True):
         repeats, others = card.by_novelty()
         self.count_slice("repeat", repeats)
         self.count_slice("new", others)
+        self.count_by_history(card, history)
+
+    def count_by_history(self, card: Scorecard, history: int) -> None:
         self.count_slice(_HISTORIES[bisect_right(_HISTORY_STARTS, history)], card)
 
     def summary(self, partition: int | None = None, k_is_auto: bool = False) -> Summary:

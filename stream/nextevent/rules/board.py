@@ -12,7 +12,7 @@ from nextevent.rules.arrays import NOTHING, Ints, Row, Rows
 from nextevent.rules.catalogue import Traits
 from nextevent.rules.jit import hot, part
 from nextevent.rules.model import COLLABORATIVE, RECENCY, REVENUE, Model, score, weight_at
-from nextevent.rules.population import SHRINKAGE, Popularity, TopRows
+from nextevent.rules.population import Popularity, TopRows
 from nextevent.rules.table import Table, find
 from nextevent.rules.texts import Names
 
@@ -116,8 +116,8 @@ def price_prior(scene: Scene, item: int) -> tuple[float, float]:
 def opening_prior(scene: Scene, row: int, item: int) -> tuple[float, float]:
     """p for the rule with no left side."""
     model, popularity, older = scene.model, scene.popularity, scene.space.now[0].older
-    if model.prior == COLLABORATIVE:
-        return float(popularity.support[item]), float(popularity.sizes[0].baskets + SHRINKAGE)
+    if model.prior == COLLABORATIVE and popularity.support[item] >= model.least:
+        return float(popularity.support[item]), popularity.sizes[0].baskets + model.shrinkage
     if model.prior == REVENUE:
         return price_prior(scene, item)
     if model.prior == RECENCY and older > 0 and row < scene.table.slot_count:

@@ -1,6 +1,7 @@
 """What is known about items apart from baskets, and what the settings say of each."""
 
 from collections.abc import Iterable, Mapping
+from functools import reduce
 from typing import NamedTuple
 
 import msgspec
@@ -37,7 +38,7 @@ class Traits(NamedTuple):
 
 
 class Catalogue:
-    """A field of an update overrides that field of the file."""
+    """Field by field, an update overrides the file, and the file what events have said."""
 
     def __init__(self, settings: Settings, vocabulary: Vocabulary, by_price: bool) -> None:
         self.labels = texts_of([b""])
@@ -46,13 +47,14 @@ class Catalogue:
         self.listings: dict[str, Listing] = {}
         self.updates: dict[str, Listing] = {}
         self._from_file: dict[str, Listing] = {}
+        self._from_events: dict[str, Listing] = {}
         self._label_of: dict[str | None, int] = {None: 0}
         self._settings, self._vocabulary, self._by_price = settings, vocabulary, by_price
         self._blocked, self._vetoed = set(settings.block), set(settings.veto)
         limits = dict(each.rpartition("=")[::2] for each in settings.category_left)
         self._group_of = {category: number for number, category in enumerate(limits, 1)}
         self.traits = Traits(
-            np.zeros(1, TRAIT),
+            np.zeros(0, TRAIT),
             np.array([3, *map(int, limits.values())], np.int32),
             vocabulary.numbers(settings.negate),
             np.zeros(0, np.int32),
@@ -63,7 +65,21 @@ class Catalogue:
         self._refresh({name for name in named if not name.startswith(CATEGORY)})
 
     def fit(self, items: int) -> None:
+        known = len(self.traits.of)
         self.traits = self.traits._replace(of=with_room(self.traits.of, items))
+        if self._settings.predict:  # An item is in no category until it is listed.
+            self.traits.of["blocked"][known:] = True
+            self.passed_over += len(self.traits.of) - known
+
+    def describe(self, listings: Iterable[Listing]) -> None:
+        new = {each.item: each for each in listings if self._from_events.get(each.item) != each}
+        if new:
+            self._from_events |= new
+            self._refresh(set(new))
+
+    def is_predicted(self, item: str) -> bool:
+        wanted, listing = self._settings.predict, self.listings.get(item)
+        return not wanted or (listing is not None and listing.category in wanted)
 
     def set_file(self, listings: dict[str, Listing]) -> None:
         old, self._from_file = self._from_file, listings
@@ -91,8 +107,9 @@ class Catalogue:
 
     def _refresh(self, items: set[str]) -> None:
         for item in items:
-            if layers := [each[item] for each in (self._from_file, self.updates) if item in each]:
-                self.listings[item] = layers[0].overlaid(layers[-1])
+            sources = self._from_events, self._from_file, self.updates
+            if layers := [each[item] for each in sources if item in each]:
+                self.listings[item] = reduce(Listing.overlaid, layers)
             else:
                 self.listings.pop(item, None)
         listings = [self.listings.get(item) or Listing(item) for item in items]
@@ -112,7 +129,9 @@ class Catalogue:
             sum(1 << bit for bit, name in enumerate(self._settings.negate) if name in names),
             self._label_of[listing.name or None],
             self._group_of.get(listing.category or "", 0),
-            listing.available is False or not names.isdisjoint(self._blocked),
+            listing.available is False
+            or not names.isdisjoint(self._blocked)
+            or not self.is_predicted(listing.item),
             not names.isdisjoint(self._vetoed),
         )
 

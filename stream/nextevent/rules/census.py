@@ -25,7 +25,7 @@ from nextevent.rules.vocabulary import Vocabulary
 
 NEVER = 2**62
 _NOW = NEVER - 1
-_AFTER = int(Kind.AFTER)
+_AFTER, _PATIENTS = int(Kind.AFTER), int(Kind.PATIENTS)
 _UNLIMITED = 2**31
 
 
@@ -103,27 +103,34 @@ def _cells_lacking(table: _Table, lefts: Ints, extra: int) -> int:
     return max(wanted, int(table.tops.last[0] + len(lefts) >= len(table.tops.lengths)))
 
 
+@part
+def _first_right(table: _Table, size: int, lefts: int, position: int) -> int:
+    if lefts or table.kind == _PATIENTS:
+        return lefts or size
+    return position + 1 if table.kind == _AFTER else 0
+
+
 @kernel
-def _count(whole: _Table, items: Ints, sign: int, moment: int) -> int:
+def _count(whole: _Table, items: Ints, sign: int, lefts: int, moment: int) -> int:
     """Returns 0, or else changes nothing and returns `_cells_lacking`."""
     table, is_stale = reference(whole), False
     lacking = _cells_lacking(table, items, len(items))
     if lacking:
         return lacking
-    for position, left in enumerate(items):
+    for position, left in enumerate(items[: lefts or len(items)]):
         if table.counts_from[left] > moment:
             continue
-        rights, has_fallen = items[position + 1 if table.kind == _AFTER else 0 :], False
+        rights, has_fallen = items[_first_right(table, len(items), lefts, position) :], False
         if sign > 0:
             _add_to_row(table, left, rights)
         else:
             has_fallen = _take_from_row(table, left, rights)
         if tables.prune(table.pairs, left, table.row_limit) or has_fallen:
             _relist(table, left)
-        if table.keeps_supports:
+        if table.keeps_supports and lefts in (0, len(items)):
             is_stale |= _count_support(table, left, sign)
             # One share counts each basket, so the shares' totals add up.
-            table.popularity.sizes[0].baskets += sign * (position == 0)
+            table.popularity.sizes[0].baskets += sign * (position + lefts == 0)
     if is_stale:
         recount_popular(table.popularity, table.names)
     return 0
@@ -170,10 +177,10 @@ class Census:
     def pair_count(self) -> int:
         return sum(int(pairs.rows["used"].sum()) for pairs in self._pairs.values())
 
-    def count(self, items: Ints, sign: int, moment: int = _NOW) -> None:
-        """Add a basket or, with a sign of -1, subtract it."""
+    def count(self, items: Ints, sign: int, lefts: int = 0, moment: int = _NOW) -> None:
+        """Add a basket or, with a sign of -1, subtract it. `lefts` is as in a lesson."""
         for kind in self.kinds:
-            while lacking := _COUNT.call(self._table(kind), items, sign, moment):
+            while lacking := _COUNT.call(self._table(kind), items, sign, lefts, moment):
                 self._grow(kind, len(items), lacking)
 
     def whole_row(self, kind: Kind, left: int) -> tuple[Ints, Ints]:

@@ -15,6 +15,7 @@ ENTRY = np.dtype(
         ("support", "f8"),
         ("prior_together", "f8"),  # The counts behind the prior; 0 if it has none.
         ("prior_support", "f8"),
+        ("base_rate", "f8"),  # The share of all patients with the item; 0 if it is not shown.
         ("item", "i4"),
         *LEFT_SIDE,
         ("lender", "i4"),  # The item whose population row gave those, if one did.

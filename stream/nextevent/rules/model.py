@@ -4,6 +4,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from nextevent.rules.jit import part
+from nextevent.rules.population import SHRINKAGE
 from nextevent.settings import Settings
 
 NO_PRIOR, COLLABORATIVE, REVENUE, RECENCY = range(4)
@@ -29,6 +30,11 @@ class Model(NamedTuple):
     max_left: int
     frequent: int
     partners: int
+    shrinkage: float
+    """A population rule is worth #(a and b) / (#a + this)."""
+    least: int
+    """A population count below this is as if it were 0."""
+    counts_patients: bool
 
     @classmethod
     def of(cls, settings: Settings) -> "Model":
@@ -53,6 +59,10 @@ class Model(NamedTuple):
             max_left=0 if settings.model == "support" else settings.max_left,
             frequent=settings.frequent,
             partners=settings.max_partners,
+            # A timeline has no rules of its own, so K applies to the population's.
+            shrinkage=float(k if settings.is_timeline else SHRINKAGE),
+            least=settings.least_backing,
+            counts_patients=settings.profile == "clinical",
         )
 
 

@@ -11,7 +11,7 @@ from nextevent.rules.rendering import RUN, Sources, put_records
 from nextevent.rules.vocabulary import Vocabulary
 
 # Enough for an entry's or a record's punctuation and numbers, and for the names in an entry.
-_MARGIN = 384
+_MARGIN = 448
 _NAMES = 11
 _UNRANKED = 0, 0, 0, False, 0
 _JSON, _PUT_RECORDS = msgspec.json.Encoder(), Pinned(put_records)

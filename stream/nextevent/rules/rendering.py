@@ -69,7 +69,7 @@ def _put_whole(out: Bytes, at: int, number: int) -> int:
 
 @part
 def _put_count(out: Bytes, at: int, count: float) -> int:
-    """A count of weighted baskets has up to six decimals."""
+    """With up to six decimals, which weighted baskets and rates need."""
     whole, fraction = divmod(int(count * _DECIMALS + 0.5), _DECIMALS)
     at = _put_whole(out, at, whole)
     if fraction:
@@ -113,13 +113,15 @@ def _put_because(out: Bytes, at: int, entry: Row, sources: Sources) -> int:
     if entry.unless != NOTHING:
         at = _put(out, _put(out, at, b',"unless":['), text_at(sources.names, entry.unless))
         at = _put(out, at, b"]")
-    if entry.prior_together:
+    if entry.prior_together and (entry.support or not entry.base_rate):
         at = _put_counts(out, _put(out, at, b',"other":{'), entry, not borrowed)
         if entry.second != NOTHING:
             at = _put_left(out, _put(out, at, b',"if":'), entry, not borrowed, sources, False)
         at = _put(out, at, b"}")
     if entry.first != NOTHING and sources.has_labels:
         at = _put_left(out, _put(out, at, b',"if_names":'), entry, borrowed, sources, True)
+    if entry.base_rate:
+        at = _put_count(out, _put(out, at, b',"base_rate":'), entry.base_rate)
     return _put(out, at, b"}")
 
 

@@ -7,7 +7,6 @@ from nextevent.rules.families import offer_bare_negations, offer_sides_of
 from nextevent.rules.jit import hot, kernel, part
 from nextevent.rules.lists import Lists, end_list, pick
 from nextevent.rules.model import COLLABORATIVE, RECENCY
-from nextevent.rules.population import SHRINKAGE
 from nextevent.rules.references import reference
 from nextevent.rules.texts import sorts_before
 
@@ -86,9 +85,14 @@ def _explain(scene: Scene, candidate: Row, rule: Row, entry: Row) -> None:
     entry.prior_together = rule.above if model.prior in (COLLABORATIVE, RECENCY) else 0.0
     entry.prior_support, entry.lender, entry.from_population = rule.below, NOTHING, False
     if model.prior == COLLABORATIVE and rule.above:
-        entry.prior_support, entry.lender = rule.below - SHRINKAGE, rule.lender
+        entry.prior_support, entry.lender = rule.below - model.shrinkage, rule.lender
         gave_more = rule.together * model.k_below * rule.below < model.k_above * rule.above
         entry.from_population = gave_more or not rule.together or rule.support < model.theta
+    entry.base_rate = 0.0
+    if model.counts_patients and entry.from_population:
+        # On Kafka a row can arrive before the support of an item in it.
+        patients = max(scene.popularity.support[candidate.item], rule.above)
+        entry.base_rate = patients / scene.popularity.sizes[0].baskets
 
 
 @part

@@ -12,7 +12,7 @@ from nextevent.rules.arrays import NOTHING, Ints
 from nextevent.rules.board import Scene, left_size, price_prior, row_for
 from nextevent.rules.jit import hot, part
 from nextevent.rules.model import COLLABORATIVE, NO_PRIOR, RECENCY, REVENUE, score, weight_at
-from nextevent.rules.population import SHRINKAGE, top_row
+from nextevent.rules.population import top_row
 
 _wide: Any = np.int64
 
@@ -83,8 +83,10 @@ def _count(scene: Scene, side: Side, holders: Ints) -> tuple[float, float, int]:
 @part
 def _borrow(scene: Scene, lender: int, touched: int) -> int:
     """Take p from this item's population row, wherever that is the largest p so far."""
-    below = float(scene.popularity.support[lender] + SHRINKAGE)
+    below = scene.popularity.support[lender] + scene.model.shrinkage
     for cell in top_row(scene.tops, lender):
+        if cell.count < scene.model.least:
+            break
         row = row_for(scene, cell.item)
         touched, prior = _touch(scene, row, touched), scene.space.priors[row]
         if not prior.above or cell.count * prior.below > prior.above * below:

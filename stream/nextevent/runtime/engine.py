@@ -2,10 +2,11 @@
 
 import logging
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 from nextevent.errors import InputError
-from nextevent.inputs.catalogue import read_catalogue
+from nextevent.inputs.catalogue import read_catalogue, read_roll_up
 from nextevent.pipeline.contest import Contest
 from nextevent.pipeline.history import History
 from nextevent.pipeline.judge import Judge
@@ -32,6 +33,7 @@ class Engine:
         self.store_memory = StoreMemory(int(settings.cache_mb * MB * _STORE_SHARE))
         self.subject_memory = int(settings.cache_mb * MB * (1 - _STORE_SHARE))
         self._catalogue_stamp: tuple[int, int] | None = None
+        self._groups = read_roll_up(Path(settings.roll_up), settings) if settings.roll_up else {}
         if settings.catalogue:
             self._read_catalogue(Path(settings.catalogue))
 
@@ -40,7 +42,14 @@ class Engine:
     ) -> bytes:
         """As `Shard.answer`, from the copy of the population alone."""
         stranger = Subject(subject_id, History({}, self.ranker.vocabulary), 1)
-        return self._judge.answer(stranger, items, top, exclude)
+        return self._judge.answer(stranger, map(self.named, items), top, map(self.named, exclude))
+
+    def named(self, code: str) -> str:
+        """The group that a code rolls up to, if it has one. A code such as E11* is a prefix."""
+        if not self._groups:
+            return code
+        prefixes = (f"{code[:length]}*" for length in range(len(code), -1, -1))
+        return next(filter(None, map(self._groups.get, chain([code], prefixes))), code)
 
     def follow_catalogue_file(self) -> None:
         """Read it again if it has changed. A bad file leaves the last good one in force."""

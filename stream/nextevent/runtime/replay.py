@@ -21,6 +21,7 @@ def replay(
     out: OutFiles | None,
     tell: Callable[[str], None],
     report: Callable[[Emitted], None],
+    backfill: bool = False,
 ) -> None:
     """Process what this state has not yet seen of the file."""
     fingerprint = file.fingerprint() if runtime.durable else None
@@ -30,7 +31,7 @@ def replay(
     if done:
         tell(f"{file.name}: the state already holds its first {done:,} events; skipping those")
 
-    unseen = _unseen(file.batches(tell), done)
+    unseen = _unseen(file.batches(tell, backfill), done)
     while first := next(unseen, None):
         with runtime.transaction() as writes:
             for batch, position in chain([first], islice(unseen, _BATCHES_PER_WRITE - 1)):

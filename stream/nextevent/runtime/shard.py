@@ -6,11 +6,14 @@ from itertools import islice
 
 from nextevent.events import Batch, Event
 from nextevent.kinds import Kind
+from nextevent.pipeline.basket_stage import BasketStage
 from nextevent.pipeline.merging import Handover
 from nextevent.pipeline.population import Lesson, PopulationStage, Share
-from nextevent.pipeline.stage import Outlet, SubjectStage
+from nextevent.pipeline.stage import Outlet
+from nextevent.pipeline.timeline_stage import TimelineStage
 from nextevent.pipeline.totals import Totals
 from nextevent.records import Emitted, Summary
+from nextevent.runtime.codes import Codes
 from nextevent.runtime.engine import Engine
 from nextevent.state import codec
 from nextevent.state.cache import SubjectCache
@@ -54,16 +57,19 @@ class Shard:
         else:
             teach = self.population.learn if kinds else None
             outlet = Outlet(self.population.census.population, teach)
-        self._stage = SubjectStage(
+        self.codes = Codes(engine, store)
+        self._stage = (TimelineStage if settings.is_timeline else BasketStage)(
             settings, engine.ranker, self.cache, self.totals, outlet, engine.is_watched
         )
         self._store, self._settings, self._share = store, settings, share
         self._counts_population = bool(kinds)
-        self._holds = holds
+        self._holds, self._named = holds, engine.named
         self._swept_to = b""
 
     def process(self, batch: Batch) -> Emitted:
         emitted, count = Emitted(), len(batch.events)
+        if self._settings.profile == "clinical":
+            batch = self.codes.take_in(batch)
         if self._settings.forget_after:
             self._forget_idle_subjects(batch)
         for start in range(0, count, _SPAN):
@@ -75,7 +81,7 @@ class Shard:
 
     def take_writes(self) -> Writes:
         """All changes since the last call."""
-        writes = self.cache.take_writes()
+        writes = self.cache.take_writes() | self.codes.take_writes()
         writes[codec.TOTALS_KEY] = codec.TOTALS.encode(self.totals)
         return writes | self.journal.take_writes() if self._counts_population else writes
 
@@ -90,7 +96,8 @@ class Shard:
     def answer(
         self, subject_id: str, items: Iterable[str], top: int | None, exclude: Iterable[str]
     ) -> bytes:
-        return self._stage.judge.answer(self.cache.for_reading(subject_id), items, top, exclude)
+        subject, named = self.cache.for_reading(subject_id), self._named
+        return self._stage.judge.answer(subject, map(named, items), top, map(named, exclude))
 
     def receive(self, handover: Handover) -> None:
         self._stage.receive(handover)

@@ -10,7 +10,7 @@ from nextevent.settings import Settings
 
 def warm_up(settings: Settings) -> None:
     events = [Event(ADDED, "a", item="b"), Event(CLOSED, "a")]
-    with Embedded(replace(settings, catalogue=None)) as runtime:
+    with Embedded(replace(settings, catalogue=None, roll_up=None)) as runtime:
         runtime.process(Batch.of(events))
         runtime.shard.answer("a", ["b"], None, ())
         engine = runtime.engine

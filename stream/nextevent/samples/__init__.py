@@ -3,3 +3,4 @@
 from pathlib import Path
 
 GROCERIES = Path(__file__).with_name("groceries.csv.gz")
+PATIENTS = Path(__file__).with_name("patients.ndjson.gz")

@@ -109,4 +109,4 @@ def footprint(subject: Subject) -> int:
         size += len(ids) * (130 + (len(ids.tail[0]) if ids.tail else 40))
     for cart in subject.carts.values():
         size += 800 * (1 + len(cart.cards)) + 150 * (len(cart.quantities) + len(cart.removed))
-    return size
+    return size + (2_000 + 600 * subject.timeline.size if subject.timeline else 0)

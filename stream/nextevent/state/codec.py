@@ -19,6 +19,7 @@ from nextevent.pipeline.cart import Cart
 from nextevent.pipeline.history import ClosedBasket, History
 from nextevent.pipeline.recent import CHUNK, RecentIds
 from nextevent.pipeline.subject import Subject
+from nextevent.pipeline.timeline import Occurrence, Progress, Timeline
 from nextevent.pipeline.totals import Totals
 from nextevent.rules.vocabulary import Vocabulary
 
@@ -31,8 +32,9 @@ Read: TypeAlias = Callable[[bytes], bytes | None]
 SUBJECTS = b"s"
 HEAD_KEY_BYTES = 17
 TOTALS_KEY = b"t"
-LISTINGS = b"k"
-_CART, _SEGMENT, _EVENT_IDS, _SPENT_BASKETS = b"c", b"h", b"e", b"x"
+UNIT_KEY = b"u"
+LISTINGS, DESCRIPTIONS = b"k", b"n"
+_CART, _SEGMENT, _EVENT_IDS, _SPENT_BASKETS, _OCCURRENCES = b"c", b"h", b"e", b"x", b"o"
 
 T = TypeVar("T")
 _VERSION = bytes([FORMAT])
@@ -80,6 +82,7 @@ class Head(Struct, array_like=True, gc=False):
     segments: list[int]
     event_ids: _Ids
     spent_baskets: _Ids
+    timeline: tuple[list[int], Progress] | None = None
 
 
 class _Cart(Struct, array_like=True, gc=False):
@@ -99,6 +102,8 @@ LISTING = Codec(Listing)
 _CARTS = Codec(_Cart)
 _SEGMENTS = Codec(list[ClosedBasket])
 _CHUNKS = Codec(list[str])
+_STRETCHES = Codec(list[Occurrence])
+UNIT = Codec(str)
 
 
 def subject_key(subject_id: str) -> bytes:
@@ -115,6 +120,17 @@ def _id_lists(subject: Subject) -> tuple[tuple[bytes, RecentIds], ...]:
 
 
 def read_subject(
+    subject_id: str, key: bytes, read: Read, vocabulary: Vocabulary, ids_kept: int
+) -> Subject:
+    try:
+        return _read_subject(subject_id, key, read, vocabulary, ids_kept)
+    except OverflowError:
+        raise CorruptStateError(
+            "A stored subject names parts that cannot exist. Restore the state from a backup."
+        ) from None
+
+
+def _read_subject(
     subject_id: str, key: bytes, read: Read, vocabulary: Vocabulary, ids_kept: int
 ) -> Subject:
     if (stored := read(key)) is None:
@@ -135,6 +151,10 @@ def read_subject(
 
     subject.event_ids = read_ids(_EVENT_IDS, head.event_ids)
     subject.spent_baskets = read_ids(_SPENT_BASKETS, head.spent_baskets)
+    if head.timeline:
+        numbers, progress = head.timeline
+        stretches = {n: _STRETCHES.decode(read(_part(key, _OCCURRENCES, n))) for n in numbers}
+        subject.timeline = Timeline(progress, stretches)
     return subject
 
 
@@ -160,7 +180,13 @@ def write_changes(
 
     carts = [cart.number for cart in subject.carts.values()]
     segments = list(history.segments)
-    head = Head(subject.id, subject.last_time, subject.baskets_begun, carts, segments, *id_lists)
+    event_ids, spent = id_lists
+    head = Head(
+        subject.id, subject.last_time, subject.baskets_begun, carts, segments, event_ids, spent
+    )
+    if timeline := subject.timeline:
+        _write_parts(key, _OCCURRENCES, _STRETCHES, timeline.stretches, timeline.changed, writes)
+        head.timeline = list(timeline.stretches), timeline.progress
     writes[key] = HEAD.encode(head)
     return carts
 
@@ -188,3 +214,6 @@ def keys_of(subject: Subject, key: bytes, stored_carts: list[int]) -> Iterator[b
     yield from (_part(key, _SEGMENT, n) for n in history.segments.keys() | history.changed)
     for kind, ids in _id_lists(subject):
         yield from (_part(key, kind, n) for n in ids.chunks.keys() | ids.changed)
+    if timeline := subject.timeline:
+        numbers = timeline.stretches.keys() | timeline.changed
+        yield from (_part(key, _OCCURRENCES, n) for n in numbers)

@@ -44,8 +44,8 @@ class Head(Struct, array_like=True):
 
 class _Page(Struct, array_like=True):
     items: bytes
-    baskets: list[tuple[int, int]]
-    """The length and the sign of each."""
+    baskets: list[tuple[int, int, int]]
+    """The length, the sign and the lefts of each."""
 
 
 class _Row(Struct, array_like=True):
@@ -137,13 +137,13 @@ class Journal:
 
     def _add_page(self, writes: Writes) -> None:
         changes, self._stage.changes = self._stage.changes, []
-        items = np.concatenate([basket for basket, _ in changes])
+        items = np.concatenate([basket for basket, _, _ in changes])
         if new := list(dict.fromkeys(items[self._stored_as[items] == 0].tolist())):
             first = len(self._names)
             self._stored_as[new] = range(first, first + len(new))
             self._names += map(self._vocabulary.names.__getitem__, new)
             self._write_names(range(first, len(self._names)), writes)
-        baskets = [(len(basket), sign) for basket, sign in changes]
+        baskets = [(len(basket), sign, lefts) for basket, sign, lefts in changes]
         page = _Page(self._stored_as[items].astype(_INT).tobytes(), baskets)
         writes[_key(_PAGE, self.head.next_page)] = _PAGES.encode(page)
         self._note_page(self.head.next_page, items, page)
@@ -153,7 +153,7 @@ class Journal:
         own = self._stage.own(items)
         self._last_page_of[items] = number
         self._changed_rows.update(own.tolist())
-        pairs = sum(length**2 for length, _ in page.baskets)
+        pairs = sum((lefts or length) * (length - lefts) for length, _, lefts in page.baskets)
         self._work += _WORK_PER_PAGE + pairs * len(own) // len(items)
 
     def _write_names(self, numbers: range | list[int], writes: Writes) -> None:
@@ -218,8 +218,8 @@ class Journal:
         for number, value in _numbered(store, _PAGE):
             page, start = _PAGES.decode(value), 0
             bought = item_of[np.frombuffer(page.items, _INT)]
-            for length, sign in page.baskets:
-                self._census.count(bought[start : start + length], sign, number)
+            for length, sign, lefts in page.baskets:
+                self._census.count(bought[start : start + length], sign, lefts, number)
                 start += length
             self._note_page(number, bought, page)
         population.baskets, self._stage.erasures = self.head.baskets, self.head.erasures

@@ -1,9 +1,10 @@
 """One RocksDB database of raw keys and values."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from weakref import WeakSet
 
 import rocksdict
 
@@ -28,6 +29,7 @@ class Store:
     def __init__(self, path: Path, memory: StoreMemory, *, durable: bool = True) -> None:
         self.path = path
         self._options = _options(memory)
+        self._scans: WeakSet[Generator[tuple[bytes, bytes], None, None]] = WeakSet()
         self._write_options = rocksdict.WriteOptions()
         self._write_options.disable_wal = not durable  # type: ignore[method-assign, assignment]
         self._open()
@@ -51,13 +53,8 @@ class Store:
 
     def scan(self, prefix: bytes = b"", start: bytes = b"") -> Iterator[tuple[bytes, bytes]]:
         """The keys that begin with `prefix`, in order from `start`, with their values."""
-        with self._explaining():
-            cursor = self._db.iter()
-            cursor.seek(max(prefix, start))
-            while cursor.valid() and (key := cursor.key()).startswith(prefix):
-                yield key, cursor.value()
-                cursor.next()
-            cursor.status()
+        self._scans.add(scan := self._scan(prefix, start))
+        return scan
 
     def sync(self) -> None:
         """Make what has been written survive a power cut."""
@@ -74,6 +71,8 @@ class Store:
 
     def close(self) -> None:
         """What has been written is in the log, so a failure to tidy up loses nothing."""
+        for scan in list(self._scans):
+            scan.close()
         with suppress(Exception):
             self._db.close()
 
@@ -81,6 +80,18 @@ class Store:
         self.close()
         shutil.rmtree(self.path)
         self._open()
+
+    def _scan(self, prefix: bytes, start: bytes) -> Generator[tuple[bytes, bytes], None, None]:
+        with self._explaining():
+            cursor = self._db.iter()
+            try:
+                cursor.seek(max(prefix, start))
+                while cursor.valid() and (key := cursor.key()).startswith(prefix):
+                    yield key, cursor.value()
+                    cursor.next()
+                cursor.status()
+            finally:
+                del cursor  # One that a traceback kept alive would keep the database locked.
 
     def _open(self) -> None:
         with self._explaining():

@@ -8,7 +8,8 @@ from contextlib import contextmanager
 import msgspec
 from aiohttp import web
 
-from nextevent.events import ERASED, Batch, Event, EventDecoder, Original, Refusal
+from nextevent.events import ERASED, Batch, Decoded, Event, EventDecoder, Original, Refusal, tidy
+from nextevent.inputs.feeds import FeedDecoder, Headers
 from nextevent.pipeline.export import export
 from nextevent.runtime.service import Service, origin_of
 from nextevent.runtime.shard import Shard
@@ -30,6 +31,7 @@ class Api:
         self._service, self._settings = service, service.engine.settings
         self.peers = Peers(self._settings.prefix)
         self._decoder = EventDecoder(self._settings)
+        self._feeds = FeedDecoder(self._settings)
         self._queued_bytes = 0
 
     async def recommend(self, request: web.Request) -> web.Response:
@@ -40,8 +42,8 @@ class Api:
         items, exclude = question.items or (), question.exclude or ()
         if max(len(items), len(exclude)) > self._settings.max_basket_items:
             raise bad_request(f"Send at most {self._settings.max_basket_items} items in a list.")
-        subject = "" if question.subject is None else str(question.subject)
-        asked = subject, map(str, items), question.top, map(str, exclude)
+        subject = "" if question.subject is None else tidy(str(question.subject))
+        asked = subject, map(tidy, map(str, items)), question.top, map(tidy, map(str, exclude))
         if shard := self._shard_of(subject, request):
             return web.Response(body=shard.answer(*asked), content_type=JSON)
         owner = self._service.owner_of(subject) if subject else None
@@ -55,14 +57,13 @@ class Api:
     async def post_events(self, request: web.Request) -> web.Response:
         with self._room_for(request):
             body = (await request.read()).removeprefix(codecs.BOM_UTF8).lstrip()
-            try:
-                parts = _split_array(body) if body.startswith(b"[") else [_check_json(body)]
-            except _UNREADABLE as error:
-                raise bad_request(f"{str(error)[:200]}. Send one event, or an array.") from None
-            return await self._submit(list(map(bytes, parts)))
+            given = ((n, v.encode(errors="replace")) for n, v in request.headers.items())
+            if attributes := [each for each in given if each[0].lower().startswith("ce-")]:
+                return await self._submit([body], attributes)
+            return await self._submit(_records_in(body, request.content_type))
 
     async def export_subject(self, request: web.Request) -> web.Response:
-        subject = request.match_info["id"]
+        subject = tidy(request.match_info["id"])
         if shard := self._shard_of(subject, request):
             if not (found := shard.cache.for_reading(subject)).exists:
                 raise RefusedError(404, "not-found", "Nothing is stored about this subject.")
@@ -95,13 +96,20 @@ class Api:
     async def readiness(self, _: web.Request) -> web.Response:
         return _verdict(self._service.unreadiness())
 
-    async def _submit(self, records: list[bytes]) -> web.Response:
-        events: list[Event | Refusal] = []
-        for start in range(0, len(records), _DECODED_AT_ONCE):
-            events += map(self._decoder.decode, records[start : start + _DECODED_AT_ONCE])
-            await asyncio.sleep(0)
-        batch = Batch(events, lambda n: Original(origin_of(n), records[n], len(records[n])))
-        return as_json(await self._service.submit(batch))
+    async def _submit(self, records: list[bytes], headers: Headers = ()) -> web.Response:
+        events: list[Decoded] = []
+        places: list[int] = []
+        for place, record in enumerate(records):
+            decoded = self._feeds.decode(record, headers)
+            events += decoded if isinstance(decoded, list) else [decoded]
+            places += [place] * (len(events) - len(places))
+            if place and not place % _DECODED_AT_ONCE:
+                await asyncio.sleep(0)
+
+        def original(index: int) -> Original:
+            return Original(origin_of(place := places[index]), records[place], len(records[place]))
+
+        return as_json(await self._service.submit(Batch(events, original)))
 
     def _shard_of(self, subject: str, request: web.Request) -> Shard | None:
         shard, relayed = self._service.shard_of(subject), request.headers.get(RELAYED)
@@ -121,6 +129,19 @@ class Api:
             yield
         finally:
             self._queued_bytes -= size
+
+
+def _records_in(body: bytes, content_type: str) -> list[bytes]:
+    if content_type.endswith(("ndjson", "jsonl")):
+        return [line for line in body.splitlines() if line.strip()]
+    if body.startswith(b"\0"):
+        return [body]
+    try:
+        return list(
+            map(bytes, _split_array(body) if body.startswith(b"[") else [_check_json(body)])
+        )
+    except _UNREADABLE as error:
+        raise bad_request(f"{str(error)[:200]}. Send one event, or an array.") from None
 
 
 def _verdict(problem: str | None) -> web.Response:

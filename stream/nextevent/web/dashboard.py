@@ -51,7 +51,8 @@ class Dashboard:
                     "name": settings.model,
                     "k": settings.k,
                     "top": settings.top,
-                    "profile": "retail",
+                    "profile": settings.profile,
+                    "is_timeline": settings.is_timeline,
                 },
                 "totals": self._service.totals().summary(None, settings.k == "auto"),
                 "series": series(self._service.monitor, span, time.time()),
@@ -68,7 +69,7 @@ class Dashboard:
             request.query.get("q", "").casefold(),
             self._service.population.popularity.support,
         )
-        numbers = np.flatnonzero(support >= self._least_count())
+        numbers = np.flatnonzero(support >= self._settings.least_backing)
         named = map(self._named, numbers[np.argsort(-support[numbers], kind="stable")].tolist())
         found = (each for each in named if any(text in part.casefold() for part in each.values()))
         return as_json(list(islice(found, _CHOICES)))
@@ -81,25 +82,21 @@ class Dashboard:
         recent.sort(key=lambda subject: -len(subject.history))
         return as_json([subject.id for subject in recent[:_CHOICES]])
 
-    def _least_count(self) -> int:
-        return 1
-
     def _strongest_rules(self) -> list[dict[str, object]]:
         """Each item's best rule, so that one popular item cannot fill the table."""
         population = self._service.population
         tops, support = population.tops[rule_kind(self._settings)], population.popularity.support
         lefts = np.flatnonzero(tops.lengths[tops.row_of])
         best = tops.cells[tops.row_of[lefts] * WIDTH]
-        scores = (
-            best["count"] / (support[lefts] + SHRINKAGE) * (best["count"] >= self._least_count())
-        )
+        scores = best["count"] / (support[lefts] + SHRINKAGE)
+        scores *= best["count"] >= self._settings.least_backing
         rules: list[dict[str, object]] = []
         shown: set[int] = set()
         for at in np.argsort(-scores, kind="stable")[: min(500, np.count_nonzero(scores))].tolist():
             left, (right, together) = lefts.item(at), best.item(at)
             if right not in shown and len(rules) < _RULES:
                 shown |= {left, right}
-                base_rate = max(1, support.item(right)) / population.baskets
+                base_rate = max(together, support.item(right)) / population.baskets
                 counts = {
                     "together": together,
                     "support": support.item(left),

@@ -12,10 +12,11 @@ from nextevent.events import EventDecoder, Listing
 from nextevent.pipeline.population import Row, take_in_rows
 from nextevent.runtime.engine import Engine
 from nextevent.runtime.kafka.connection import plain_consumer
-from nextevent.runtime.kafka.exchange import BASKETS, ROW, ROW_PREFIX
+from nextevent.runtime.kafka.exchange import BASKETS, DESCRIPTION_PREFIX, ROW, ROW_PREFIX
 from nextevent.runtime.kafka.internals import Record
 from nextevent.runtime.kafka.topics import Layout
 from nextevent.runtime.monitor import Monitor
+from nextevent.state.codec import LISTING
 
 log = logging.getLogger(__name__)
 # Reading less often lets later versions of a row replace earlier ones unread.
@@ -74,9 +75,11 @@ class Broadcast:
             self.monitor.take(key, value)
 
     def _take_rows(self, records: Iterable[Record]) -> None:
-        rows = []
+        rows, described = [], []
         for key, value in {record.key or b"": record.value for record in records}.items():
-            if not key.startswith(ROW_PREFIX):
+            if key.startswith(DESCRIPTION_PREFIX):
+                described.append(LISTING.decode(value))
+            elif not key.startswith(ROW_PREFIX):
                 self._baskets[key] = BASKETS.decode(value)
             elif value is not None:
                 rows.append(ROW.decode(value))
@@ -84,6 +87,7 @@ class Broadcast:
             elif key in self._item_of:
                 rows.append(Row(self._item_of.pop(key), 0, {}))
         engine = self._engine
+        engine.ranker.catalogue.describe(described)
         take_in_rows(engine.population, engine.ranker.vocabulary, rows, sum(self._baskets.values()))
 
     def _take_listings(self, records: Iterable[Record]) -> None:

@@ -4,14 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable
 from hashlib import blake2b
 
+from nextevent.events import Listing
 from nextevent.pipeline.merging import Handover
 from nextevent.pipeline.population import Lesson, Row, share_of
 from nextevent.runtime.kafka.internals import Message, Record
 from nextevent.runtime.kafka.outbox import Parcel, united
 from nextevent.runtime.kafka.topics import Layout, home_partition
-from nextevent.state.codec import Codec
+from nextevent.state.codec import LISTING, Codec
 
-ROW_PREFIX, BASKETS_PREFIX = b"r", b"m"
+ROW_PREFIX, BASKETS_PREFIX, DESCRIPTION_PREFIX = b"r", b"m", b"n"
 ROW, BASKETS, HANDOVER = Codec(Row), Codec(int), Codec(Handover)
 _LESSONS = Codec(list[Lesson])
 # So many of the largest baskets still fit in a record.
@@ -22,7 +23,7 @@ def lesson_parcels(lessons: Iterable[Lesson], layout: Layout) -> list[Parcel]:
     """Each basket goes once to every partition that has the row of one of its items."""
     bound_for: dict[int, list[Lesson]] = defaultdict(list)
     for lesson in lessons:
-        for number in {share_of(item, layout.partitions) for item in lesson.items}:
+        for number in {share_of(item, layout.partitions) for item in lesson.left_items}:
             bound_for[number].append(lesson)
     return [
         Parcel(layout.names.learned, number, _as_messages(held))
@@ -50,6 +51,14 @@ def handover_parcels(handovers: Iterable[Handover], layout: Layout) -> list[Parc
 def row_key(item: str) -> bytes:
     """A hash, because a key outlives its value."""
     return ROW_PREFIX + blake2b(item.encode(), digest_size=12).digest()
+
+
+def description_parcel(listings: Iterable[Listing], layout: Layout) -> Parcel:
+    """All in one partition, so that every worker ends up with the same last word."""
+    messages = [
+        (DESCRIPTION_PREFIX + row_key(each.item), LISTING.encode(each)) for each in listings
+    ]
+    return Parcel(layout.names.rows, 0, messages)
 
 
 def row_parcel(rows: list[Row], baskets: int, number: int, layout: Layout) -> Parcel:

@@ -3,7 +3,10 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from nextevent.events import Batch, Event, EventDecoder, Original, Refusal
+import msgspec
+
+from nextevent.events import Batch, Decoded, Event, Original
+from nextevent.inputs.feeds import FeedDecoder
 from nextevent.runtime.kafka.internals import Headers, Message, Record
 from nextevent.runtime.kafka.outbox import Parcel
 from nextevent.runtime.kafka.topics import Layout, home_partition
@@ -12,13 +15,13 @@ _ORIGIN = "nextevent-origin"
 
 
 def take_in(
-    fetched: Mapping[str, list[Record]], number: int, layout: Layout, decoder: EventDecoder
+    fetched: Mapping[str, list[Record]], number: int, layout: Layout, decoder: FeedDecoder
 ) -> tuple[Batch, list[Parcel]]:
     """The events that belong here, and parcels that forward the others to their subjects' homes.
 
     Producers hash keys in different ways, or send none, so the event's own subject decides.
     """
-    events: list[Event | Refusal] = []
+    events: list[Decoded] = []
     kept: list[Record] = []
     topic_ends: list[tuple[int, str]] = []
     strays: dict[int, tuple[list[Message], list[Headers]]] = defaultdict(lambda: ([], []))
@@ -31,15 +34,17 @@ def take_in(
 
     for topic, records in fetched.items():
         for record in records:
-            event = decode(record.value)
-            if type(event) is Event and event.subject != at_home:
-                if (home := home_partition(event.subject, partitions)) != number:
-                    strays[home][0].append((event.subject.encode(), record.value))
-                    strays[home][1].append([(_ORIGIN, origin(topic, record).encode())])
-                    continue
-                at_home = event.subject
-            events.append(event)
-            kept.append(record)
+            decoded = decode(record.value, record.headers)
+            for event in decoded if isinstance(decoded, list) else (decoded,):
+                if type(event) is Event and event.subject != at_home:
+                    if (home := home_partition(event.subject, partitions)) != number:
+                        value = record.value if event is decoded else msgspec.json.encode(event)
+                        strays[home][0].append((event.subject.encode(), value))
+                        strays[home][1].append([(_ORIGIN, origin(topic, record).encode())])
+                        continue
+                    at_home = event.subject
+                events.append(event)
+                kept.append(record)
         topic_ends.append((len(kept), topic))
 
     def original(index: int) -> Original:

@@ -6,7 +6,7 @@ import msgspec
 from aiokafka import AIOKafkaProducer, TopicPartition
 
 from nextevent.errors import StateError
-from nextevent.kinds import Kind, kinds_for
+from nextevent.kinds import Kind, kinds_for, unit_of
 from nextevent.runtime.kafka.connection import client_options, explaining, plain_consumer
 from nextevent.settings import Settings
 
@@ -36,16 +36,18 @@ async def agree(settings: Settings, topic: str, key: bytes, proposal: T) -> T:
 
 class _Tables(msgspec.Struct):
     kinds: list[Kind]
+    unit: str
 
 
 async def agree_on_kinds(settings: Settings, topic: str) -> set[Kind]:
     """The population's tables: those that the pipeline's first worker needed."""
-    wanted = kinds_for(settings)
-    held = set((await agree(settings, topic, b"population", _Tables(sorted(wanted)))).kinds)
-    if missing := wanted - held:
+    wanted = _Tables(sorted(kinds_for(settings)), unit_of(settings))
+    held = await agree(settings, topic, b"population", wanted)
+    missing = [kind.needed_by for kind in wanted.kinds if kind not in held.kinds]
+    if needy := (wanted.unit if held.unit != wanted.unit else missing and missing[0]):
         raise StateError(
-            f"The pipeline {settings.prefix!r} has not been counting what {min(missing).needed_by} "
-            "needs. Keep the earlier settings, or rebuild: stop the workers, run "
-            "`nextevent reset`, and start them again."
+            f"The pipeline {settings.prefix!r} has not been counting what {needy} needs. Keep the "
+            "earlier settings, or rebuild: stop the workers, run `nextevent reset`, and start "
+            "them again."
         )
-    return held
+    return set(held.kinds)

@@ -14,7 +14,7 @@ import msgspec
 from aiokafka import TopicPartition
 
 from nextevent.errors import CorruptStateError
-from nextevent.events import EventDecoder
+from nextevent.inputs.feeds import FeedDecoder
 from nextevent.kinds import Kind
 from nextevent.pipeline.population import Share
 from nextevent.pipeline.totals import Totals
@@ -66,7 +66,7 @@ class Partition:
         """As of the last commit."""
         self.is_damaged = False
         self._engine, self._layout, self._site, self._folder = engine, layout, site, folder
-        self._decoder = EventDecoder(engine.settings)
+        self._decoder = FeedDecoder(engine.settings)
         self._timeout = milliseconds(engine.settings.session_timeout) / 1000
         self._producer = new_producer(
             engine.settings,
@@ -152,6 +152,7 @@ class Partition:
         )
         parcels += exchange.lesson_parcels(shard.lessons, layout)
         parcels += exchange.handover_parcels(shard.handovers, layout)
+        parcels.append(exchange.description_parcel(shard.codes.news, layout))
         shard.lessons, shard.handovers = [], []
         for lesson in exchange.lessons_in(fetched.get(names.learned, ())):
             shard.population.learn(lesson)

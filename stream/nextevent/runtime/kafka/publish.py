@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 
 import msgspec
 
-from nextevent.events import Batch, Event, Listing, Refusal
+from nextevent.events import Batch, Event, Listing, Refusal, Skipped
 from nextevent.records import Rejected
 from nextevent.runtime.kafka import internals
 from nextevent.runtime.kafka.connection import explaining
@@ -20,9 +20,10 @@ _SENDS_PER_SECOND = 200
 _SEND_TIMEOUT = 60
 
 
-class Published(msgspec.Struct):
-    events: int = 0
-    rejected: int = 0
+class Published(msgspec.Struct, omit_defaults=True):
+    events: int
+    rejected: int
+    skipped: int = 0
 
 
 async def publish(
@@ -33,7 +34,7 @@ async def publish(
     report: Callable[[Published], None],
 ) -> Published:
     """Records that no worker could use go straight to `rejected`, under their place in the file."""
-    layout, published = await prepare(settings), Published()
+    layout, published = await prepare(settings), Published(0, 0)
     producer = new_producer(settings)
     with explaining(settings, lambda: f"after {published.events:,} events"):
         try:
@@ -48,8 +49,10 @@ async def publish(
                     parcels = event_parcels(piece, layout, forwards_refusals=False)
                     await asyncio.wait_for(send_all(producer, parcels), _SEND_TIMEOUT)
                     rejected = sum(isinstance(event, Refusal) for event in piece.events)
-                    published.events += len(piece.events) - rejected
+                    skipped = sum(isinstance(event, Skipped) for event in piece.events)
+                    published.events += len(piece.events) - rejected - skipped
                     published.rejected += rejected
+                    published.skipped += skipped
                     report(published)
         finally:
             await internals.discard(producer)
@@ -62,13 +65,18 @@ def listing_parcel(listings: Iterable[Listing], layout: Layout) -> Parcel:
 
 
 def event_parcels(batch: Batch, layout: Layout, forwards_refusals: bool) -> list[Parcel]:
-    """A refused record that is forwarded whole is rejected, and counted, by a worker."""
+    """A refused record that is forwarded whole is rejected, and counted, by a worker.
+
+    A feed's record is never forwarded, since its sound parts have been sent already.
+    """
     messages: dict[tuple[str, int], list[Message]] = defaultdict(list)
     for index, event in enumerate(batch.events):
         if isinstance(event, Event):
             place = layout.names.events[0], home_partition(event.subject, layout.partitions)
             messages[place].append((event.subject.encode(), msgspec.json.encode(event)))
-        elif forwards_refusals:
+        elif isinstance(event, Skipped):
+            continue
+        elif forwards_refusals and event.is_native:
             messages[layout.names.forwarded, 0].append((None, batch.original(index).data))
         else:
             rejected = Rejected.of(event, batch.original(index))

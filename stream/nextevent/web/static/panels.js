@@ -34,7 +34,7 @@ function showFigures({ totals, workers, lag }) {
     rateFigure("AvgCorrect", "avg_correct", totals),
     rateFigure("Hit rate", "hit_rate", totals),
     figure("Events", count(totals.events), rest),
-    figure(`${words.Subject}s`, count(totals.subjects), `${count(totals.baskets)} ${words.scored} learned`),
+    figure(`${words.Subject}s`, count(totals.subjects), `${count(totals.baskets)} ${words.isTimeline ? "moments" : words.scored} learned`),
   );
 }
 
@@ -75,6 +75,7 @@ function showAccuracy({ totals: { accuracy, slices = {} } }) {
   const histories = Object.entries(slices).filter(([name]) => name.startsWith("history "));
   const byLength = histories.map(([name, scores]) => [name.slice(8).replace("-", "–"), scores]);
   accuracyTable("histories", "History", byLength.sort(([a], [b]) => parseInt(a) - parseInt(b)));
+  if (words.isTimeline) return accuracyTable("novelty", "Kind", [["first occurrences", main], ["recurrences", slices.recurrences]]);
   const share = (scores) => (scores ? `, ${Math.round((100 * scores.steps) / ((slices.repeat?.steps ?? 0) + (slices.new?.steps ?? 0)))}% of steps` : "");
   accuracyTable("novelty", "Kind", [[`repeat${share(slices.repeat)}`, slices.repeat], [`new${share(slices.new)}`, slices.new]]);
 }

@@ -1,8 +1,8 @@
 // Numbers and rules in words, in the terms of the server's profile.
 
 const PROFILES = {
-  retail: { subject: "subject", Subject: "Subject", item: "item", cart: "cart", scored: "baskets" },
-  clinical: { subject: "patient", Subject: "Patient", item: "event", cart: "timeline", scored: "visits" },
+  retail: { subject: "subject", Subject: "Subject", item: "item", cart: "cart", scored: "baskets", own: "your" },
+  clinical: { subject: "patient", Subject: "Patient", item: "event", cart: "timeline", scored: "visits", own: "this patient's" },
 };
 
 export const words = { ...PROFILES.retail, isTimeline: false };
@@ -10,6 +10,7 @@ export const words = { ...PROFILES.retail, isTimeline: false };
 export function useProfile({ profile, is_timeline }) {
   Object.assign(words, PROFILES[profile], { isTimeline: is_timeline });
   if (is_timeline) words.scored = "events";
+  else if (profile === "clinical") words.cart = "visit";
   for (const element of document.querySelectorAll("[data-words]")) {
     element.dataset.words ||= element.textContent;
     const text = element.dataset.words.replace(/\{(\w+)\}/g, (_, name) => words[name]);
@@ -31,7 +32,7 @@ export function reason(because) {
     const baseRate = present && `, against ${percent(because.base_rate)} of all`;
     return `in ${together} of ${support} patients${condition}${baseRate}`;
   }
-  const whose = because.source === "personal" ? "your" : "all";
+  const whose = because.source === "personal" ? words.own : "all";
   const baskets = (counts === because ? "" : "earlier ") + words.scored.slice(0, counts.support === 1 ? -1 : undefined);
   return `in ${together} of ${whose} ${support} ${baskets}${condition}`;
 }

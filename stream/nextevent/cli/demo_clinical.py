@@ -1,0 +1,55 @@
+"""`nextevent demo --profile clinical`."""
+
+from collections import defaultdict
+from itertools import pairwise
+
+from nextevent import samples
+from nextevent.cli.display import console, in_words, show_summary, table
+from nextevent.events import Event
+from nextevent.inputs.files import InputFile
+from nextevent.records import Recommendations
+from nextevent.runtime.embedded import Embedded
+from nextevent.settings import Settings
+
+_LENGTHS = range(3, 6)
+Story = list[tuple[Event, Recommendations]]
+
+
+def walk_through_a_timeline(settings: Settings) -> None:
+    screen, events, lists = console(), defaultdict(list), defaultdict(list)
+    screen.print("Replaying SYNTHETIC patients. Their pathways and rates are made up.")
+    with Embedded(settings) as runtime:
+        for batch in InputFile(samples.PATIENTS, settings).batches(lambda _: None):
+            for event in batch.events:
+                if isinstance(event, Event) and event.item:
+                    events[event.subject].append(event)
+            for record in runtime.process(batch).decoded().recommendations:
+                lists[record.subject].append(record)
+        summary = runtime.shard.summary()
+    stories = [
+        list(zip(own, lists[patient], strict=True))
+        for patient, own in events.items()
+        if len(own) == len(lists[patient]) and len(own) in _LENGTHS
+    ]
+    story = max(stories, key=_foretold)
+    screen.print(f"\nPatient {story[0][0].subject}, picked for its hits.", style="bold")
+    for (event, record), coming in zip(story, [e.item for e, _ in story[1:]] + [None], strict=True):
+        screen.print(f"\n+ {event.name or event.item}", style="bold cyan")
+        shown = table("  likely next", "score", "because", "", numbers=(1,))
+        for entry in record.items:
+            came = entry.item == coming
+            cells = f"  {entry.name or entry.item}", f"{entry.score:.2f}", in_words(entry.because)
+            shown.add_row(*cells, "<- next" if came else "", style="green" if came else None)
+        screen.print(shown)
+    screen.print("\nOver all patients, each event scored before it was learned:", style="bold")
+    show_summary(summary, settings)
+    screen.print("Now try your own export: nextevent replay fhir-folder --profile clinical")
+
+
+def _foretold(story: Story) -> float:
+    return sum(
+        entry.score
+        for (_, record), (event, _) in pairwise(story)
+        for entry in record.items
+        if entry.item == event.item and entry.because.if_
+    )

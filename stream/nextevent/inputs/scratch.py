@@ -1,0 +1,75 @@
+"""The temporary files and the database of one reading."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from nextevent.errors import InputError, StorageError
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+# More threads would cost more CPU, and reading is the small part of a run.
+_CONFIG = {"threads": "1", "memory_limit": "256MB", "autoinstall_known_extensions": "false"}
+_FETCHED = 4096
+
+
+class Scratch:
+    """Nothing is created until it is needed, so JSON Lines need no disk and no DuckDB."""
+
+    def __init__(self, resources: ExitStack) -> None:
+        self._resources = resources
+        self._numbers = count()
+
+    def new_path(self) -> Path:
+        return self._folder / str(next(self._numbers))
+
+    def run(self, query: str) -> list[Any]:
+        return self._database.execute(query).fetchall()
+
+    def stream(self, query: str) -> Iterator[list[Any]]:
+        """The rows, some thousands at a time. Several streams can be open at once."""
+        cursor = self._database.cursor().execute(query)
+        while rows := cursor.fetchmany(_FETCHED):
+            yield rows
+
+    @cached_property
+    def _folder(self) -> Path:
+        return Path(self._resources.enter_context(tempfile.TemporaryDirectory(prefix="nextevent-")))
+
+    @cached_property
+    def _database(self) -> "DuckDBPyConnection":
+        import duckdb
+
+        database = duckdb.connect(config={**_CONFIG, "temp_directory": str(self.new_path())})
+        self._resources.callback(database.close)
+        database.execute("SET enable_progress_bar = false")
+        return database
+
+
+def literal(value: object) -> str:
+    """As SQL. Binding a parameter would make DuckDB import pandas, which takes a while."""
+    return "'" + str(value).replace("'", "''") + "'"
+
+
+@contextmanager
+def scratch_for(name: str) -> Iterator[Scratch]:
+    with ExitStack() as resources:
+        try:
+            yield Scratch(resources)
+        except Exception as error:
+            cause = (str(error).splitlines() or [""])[0][:200]
+            if "No space left" in cause or type(error).__name__ == "OutOfMemoryException":
+                raise StorageError(
+                    f"{name} could not be sorted ({cause}). Set TMPDIR to a disk with more room."
+                ) from None
+            if "duckdb" in type(error).__module__:
+                raise InputError(
+                    f"{name} cannot be parsed ({cause}). Look for an unclosed quote, "
+                    "or export it again."
+                ) from None
+            raise
