@@ -5,7 +5,7 @@ DATA ?= .kafka/data
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo serve test lint format bench bench-kafka bench-api chaos kafka kafka-demo generate sample pins
+.PHONY: demo serve test lint format bench bench-kafka bench-accuracy bench-api chaos kafka kafka-demo generate sample pins
 
 demo: .venv/run  ## Replay the bundled sample
 	@$(BIN)/nextevent demo
@@ -31,6 +31,9 @@ bench: .venv/run  ## Measure replay against plain Python; ARGS may name a file
 
 bench-kafka: .venv/dev .venv-peers/ready  ## Measure workers against Faust and Quix Streams
 	$(BIN)/python -m benchmarks.workers $(ARGS)
+
+bench-accuracy: .venv/dev  ## Score our models and published peers on the same events
+	$(BIN)/python -m benchmarks.accuracy $(ARGS)
 
 bench-api: .venv/dev  ## Measure /v1/recommend with wrk
 	$(BIN)/python -m benchmarks.api $(ARGS)

@@ -11,7 +11,11 @@ from statistics import median
 from benchmarks import plain
 from benchmarks.common import cost_of, default_file, json_events
 
-VARIANTS = {"--prior none": ["--k", "1", "--prior", "none"], "with defaults": []}
+VARIANTS = {
+    "--prior none": ["--k", "1", "--prior", "none"],
+    "with defaults": [],
+    "--model blend": ["--model", "blend"],
+}
 
 
 def replay_seconds(file: Path, flags: list[str], **environment: str) -> float:

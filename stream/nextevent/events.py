@@ -263,7 +263,7 @@ _NOT_BRACKETS = bytes(set(range(256)) - _NESTING.keys())
 
 def tidy(identifier: str) -> str:
     """Without the spaces around it, and with accents composed, so that twins are one."""
-    return unicodedata.normalize("NFC", identifier.strip(" \xa0"))
+    return unicodedata.normalize("NFC", identifier.replace("\xa0", " ").strip(" "))
 
 
 def epoch_milliseconds(time: datetime | float) -> int:

@@ -4,6 +4,8 @@ from enum import IntEnum
 
 from nextevent.settings import Settings, milliseconds
 
+NEAR_PLACES = 2
+
 
 class Kind(IntEnum):
     """Which pairs a table counts. The numbers are stored."""
@@ -12,10 +14,17 @@ class Kind(IntEnum):
     AFTER = 1
     PATIENTS = 2
     """Each subject counts once, and `unit_of` says for what."""
+    NEAR = 3
+    """Within two places of each other, in the order of adding."""
+    NEXT = 4
+    """The one directly after the other."""
 
     @property
     def needed_by(self) -> str:
-        return ("--prior collaborative", "--directed", "--profile clinical")[self]
+        return ("--prior collaborative", "--directed", "--profile clinical", *["blend"] * 2)[self]
+
+
+BLENDED = Kind.TOGETHER, Kind.NEAR, Kind.NEXT
 
 
 def rule_kind(settings: Settings) -> Kind:
@@ -26,9 +35,11 @@ def rule_kind(settings: Settings) -> Kind:
 
 
 def kinds_for(settings: Settings) -> set[Kind]:
-    priors = {model.prior for model in settings.models().values()}
-    is_used = "collaborative" in priors or settings.profile == "clinical"
-    return {rule_kind(settings)} if is_used else set()
+    kinds = {Kind.PATIENTS} if settings.profile == "clinical" else set()
+    for model in settings.models().values():
+        if model.prior == "collaborative":
+            kinds |= {*BLENDED} if model.model == "blend" else {rule_kind(settings)}
+    return kinds
 
 
 def unit_of(settings: Settings) -> str:

@@ -74,6 +74,7 @@ class Predictor:
         *,
         top: int | None = None,
         exclude: Iterable[Id] = (),
+        contributions: bool = False,
     ) -> list[Recommendation]:
         """The likeliest next items for a basket holding `items`, best first. Changes nothing."""
         if top is not None:
@@ -85,7 +86,7 @@ class Predictor:
         with self._lock:
             self._runtime.engine.follow_catalogue_file()
             answer = self._runtime.shard.answer(
-                basket.subject, basket.items or (), top, excluded.items or ()
+                basket.subject, basket.items or (), top, excluded.items or (), contributions
             )
         return _read_answer(answer).items
 

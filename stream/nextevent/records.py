@@ -31,6 +31,7 @@ class Because(Struct, frozen=True, omit_defaults=True, gc=False):
     other: Counts | None = None
     if_names: tuple[str, ...] | None = None
     base_rate: float | None = None
+    within: int | None = None
 
 
 class Recommendation(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -40,6 +41,7 @@ class Recommendation(Struct, frozen=True, omit_defaults=True, gc=False):
     score: float
     because: Because
     name: str | None = None
+    contributions: dict[str, float] | None = None
 
 
 class Recommendations(Struct, omit_defaults=True, gc=False):

@@ -56,7 +56,7 @@ CategoryLimit = Annotated[str, _accepts("CATEGORY=N, with N from 0 to 3", patter
 Origin = Annotated[
     str, _accepts("an origin such as https://shop.example", pattern=r"^(\*|https?://[^/\s]+/?)$")
 ]
-ModelName = Literal["adjusted-confidence", "min-support", "support"]
+ModelName = Literal["adjusted-confidence", "min-support", "support", "blend"]
 PriorName = Literal["none", "collaborative", "revenue", "recency"]
 
 CATEGORY = "category:"
@@ -64,16 +64,8 @@ AUTO_KS, FIRST_K = (0.5, 1, 2, 5, 10, 20, 50), 5
 _SHADOWED = ("model", "k", "theta", "prior", "half_life", "max_left")
 _MOST_NEGATIONS = 63
 _CLINICAL_ONLY = "visits", "horizon", "predict", "min_subjects", "roll_up"
-_NOT_ON_TIMELINES = (
-    "prior",
-    "max_left",
-    "category_left",
-    "frequent",
-    "negate",
-    "veto",
-    "half_life",
-    "losses",
-)
+_FAMILIES = "max_left", "category_left", "frequent", "negate", "veto", "half_life", "losses"
+_NOT_ON_TIMELINES = "prior", *_FAMILIES
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
@@ -424,6 +416,11 @@ def _consistent(settings: Settings) -> Settings:
         raise SettingsError(f"--negate takes {_MOST_NEGATIONS} names at most. Negate categories.")
     for model in settings.models().values():
         _check_profile(model)
+        if model.model == "blend" and model.profile == "clinical":
+            raise SettingsError("The blend counts baskets, not patients. Choose another model.")
+    if settings.model == "blend":
+        priced = ("prior",) * (settings.prior in ("revenue", "recency"))
+        _refuse((*priced, "directed", *_FAMILIES), settings, "for --model blend")
     return settings
 
 
@@ -436,7 +433,11 @@ def _check_profile(settings: Settings) -> None:
     else:
         unusable, where = _NOT_ON_TIMELINES, "on timelines, which use the population's rules alone"
         unusable += ("model",) * (settings.model not in ("adjusted-confidence", "support"))
-    for name in unusable:
+    _refuse(unusable, settings, where)
+
+
+def _refuse(names: tuple[str, ...], settings: Settings, where: str) -> None:
+    for name in names:
         if (value := getattr(settings, name)) != OPTIONS[name].default:
             given = OPTIONS[name].flag + (f" {value}" if isinstance(value, str) else "")
             raise SettingsError(f"{given} has no meaning {where}. Leave it out.")

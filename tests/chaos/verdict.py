@@ -9,7 +9,7 @@ import pytest
 
 from nextevent import Predictor
 from nextevent.errors import CorruptStateError
-from nextevent.kinds import kinds_for
+from nextevent.kinds import Kind, kinds_for
 from nextevent.pipeline.population import Share
 from nextevent.runtime.engine import Engine
 from nextevent.runtime.shard import Shard
@@ -17,7 +17,7 @@ from nextevent.settings import load_settings
 from nextevent.state.store import MB, Store, StoreMemory
 from tests.chaos.feed import KEYLESS
 from tests.support.cluster import by_subject
-from tests.support.oracle_rules import population_counts
+from tests.support.oracle_rules import neighbour_counts, population_counts
 from tests.support.population import counts_in
 
 
@@ -102,7 +102,13 @@ def population_differences(cluster, changelog, settings):
                 engine, store, kinds_for(engine.settings), Share(number, cluster.partitions)
             )
             stages.append(shard.population)
-    found = [] if counts_in(stages) == (len(everyone), supports, pairs) else ["pair counts differ"]
+    found = [
+        f"the counts of {kind.name} differ"
+        for kind, gaps in ((Kind.NEAR, (-2, -1, 1, 2)), (Kind.NEXT, (1,)))
+        if kind in kinds_for(engine.settings)
+        and counts_in(stages, kind)[2] != neighbour_counts(everyone, gaps)
+    ]
+    found += [] if counts_in(stages) == (len(everyone), supports, pairs) else ["pair counts differ"]
 
     published = [msgspec.msgpack.decode(value[1:]) for value in cluster.latest("rows").values()]
     rows = {row[0]: (row[1], *row[2][0]) for row in published if isinstance(row, list)}

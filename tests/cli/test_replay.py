@@ -81,6 +81,7 @@ def test_the_demo_explains_a_cart_and_compares_with_the_baseline(nextevent):
         "of your",
         "<- next",
         "adjusted-confidence",
+        "blend",
         "support (baseline)",
     ):
         assert words in result.out

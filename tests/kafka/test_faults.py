@@ -28,7 +28,7 @@ def own_broker(tmp_path_factory):
 
 def test_each_kind_of_fault_leaves_every_count_exact(own_broker, tmp_path):
     faults = [name for name in FAULTS if name != "full disk"]
-    assert survive(own_broker, tmp_path, faults, {}) == []
+    assert survive(own_broker, tmp_path, faults, {"model": "blend"}) == []
 
 
 def test_a_full_disk_and_other_faults_change_no_list(own_broker, tmp_path):

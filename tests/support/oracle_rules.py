@@ -156,3 +156,9 @@ class Ranking:
                 order = -score, -bought, -self.supports[item], item
                 entries.append((order, {"item": item, "score": score, "because": because}))
         return [entry for _, entry in sorted(entries)[: self.top]]
+
+
+def neighbour_counts(baskets, gaps):
+    """The baskets in which b came one of these numbers of places after a."""
+    places = [{item: place for place, item in enumerate(basket)} for basket in baskets]
+    return Counter((a, b) for at in places for a in at for b in at if at[b] - at[a] in gaps)

@@ -43,6 +43,7 @@ def visit(browser):
 def test_the_charts_move_as_the_sample_streams_in(servers, visit):
     page = visit(servers.start("--demo"))
     expect(page.locator("#models")).to_contain_text("frequency baseline")
+    expect(page.locator("#models")).to_contain_text("blend")
     expect(page.locator("#rules")).to_contain_text("→")
     for name in ("correct", "hit", "events"):
         chart, pictures, labels = page.locator(f"#{name}-chart"), set(), set()

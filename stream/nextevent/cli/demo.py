@@ -9,6 +9,7 @@ from nextevent.events import ADDED, Event
 from nextevent.records import MAIN, Outputs, Recommendations, Summary
 from nextevent.settings import Group, Settings
 
+_MODELS = "adjusted-confidence", "blend", "support"
 _CART_SIZES = range(3, 6)
 # The source cuts names off at this length, so a cart without such names reads better.
 _CUT_SHORT = 27
@@ -25,8 +26,8 @@ def demo(settings: Settings) -> None:
     screen = console()
     screen.print("Replaying real grocery baskets (The Complete Journey, by 84.51°).")
     screen.print("The first run on a machine also compiles the kernels.", style="dim")
-    summary, items, lists = _replay(settings)
-    baseline, _, _ = _replay(replace(settings, model="support", k=0, shadow=()))
+    rivals = [name for name in _MODELS if name != settings.model]
+    summary, items, lists = _replay(replace(settings, shadow=(*rivals, *settings.shadow)))
 
     screen.print(f"\nHousehold {lists[0].subject} fills a cart.", style="bold")
     for item, record, following in zip(items, lists, [*items[1:], None], strict=True):
@@ -43,7 +44,8 @@ def demo(settings: Settings) -> None:
         f"{summary.subjects} households, each predicted before it was learned:\n",
         style="bold",
     )
-    models = {settings.model: summary.accuracy[MAIN], "support (baseline)": baseline.accuracy[MAIN]}
+    names = {MAIN: settings.model, "support": "support (baseline)"}
+    models = {names.get(n, n): replace(a, versus_main=None) for n, a in summary.accuracy.items()}
     screen.print(accuracy_table(models))
     screen.print("\nAvgCorrect is how often the top item was the very next one added.")
     screen.print("Now try your own baskets: nextevent replay orders.csv")

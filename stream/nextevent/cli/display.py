@@ -139,7 +139,8 @@ def in_words(because: Because) -> str:
     """
     present = " and ".join(because.if_names or because.if_)
     absent = " or ".join(name.removeprefix(CATEGORY) for name in because.unless)
-    condition = (present and f" with {present}") + (absent and f" without {absent}")
+    near = f", within {because.within} places of it" if because.within else ""
+    condition = (present and f" with {present}{near}") + (absent and f" without {absent}")
     if because.base_rate is not None:
         against = present and f", against {because.base_rate:.0%} of all"
         return f"in {because.together:,} of {because.support:,} patients{condition}{against}"

@@ -13,7 +13,6 @@ from nextevent.settings import Group, Settings
 if TYPE_CHECKING:
     from nextevent.runtime.standalone import Standalone
 
-_DEMO_SHADOWS = "k=1", "k=50"
 _DEMO_SECONDS = 0.1
 # The sample, and how many of its events are sent at a time.
 _DEMOS = {"retail": (samples.GROCERIES, 20), "clinical": (samples.PATIENTS, 3)}
@@ -38,8 +37,9 @@ def serve(
     demo: Annotated[bool, typer.Option("--demo", help="Stream the bundled sample in.")] = False,
 ) -> None:
     """Serve the HTTP API and the dashboard, with no broker."""
-    if demo and not settings.shadow:
-        settings = replace(settings, shadow=_DEMO_SHADOWS)
+    if demo and not settings.shadow and settings.profile == "retail":
+        rival = "adjusted-confidence" if settings.model == "blend" else "blend"
+        settings = replace(settings, shadow=(rival,))
     run_service(lambda: _serve(settings, state, demo), settings)
 
 

@@ -130,7 +130,9 @@ class BasketStage(SubjectStage):
     def _close(self, subject: Subject, event: Event) -> None:
         numbers = None
         if cart := subject.cart_for(event.basket):
-            numbers = self.judge.end_run(cart, is_last=True)
+            if self._closes_concern_all:
+                self.judge.end_all_runs(but=cart)
+            numbers = self.judge.close(subject, cart)
             subject.drop_cart(cart)
         self._before_history_changes(subject)
         if cart:

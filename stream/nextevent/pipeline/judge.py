@@ -8,10 +8,12 @@ from collections.abc import Iterable, Mapping
 from hashlib import blake2b
 from itertools import chain
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
 from nextevent.pipeline.accuracy import Scorecard
+from nextevent.pipeline.blending import Blends
 from nextevent.pipeline.cart import Cart
 from nextevent.pipeline.contest import Contest
 from nextevent.pipeline.subject import Subject
@@ -23,6 +25,7 @@ from nextevent.rules.model import Model
 from nextevent.rules.population import Population
 from nextevent.rules.ranker import Ranker
 from nextevent.rules.table import EMPTY
+from nextevent.rules.vocabulary import NO_ITEMS
 from nextevent.settings import Settings, milliseconds
 
 BASELINE = "baseline"
@@ -37,7 +40,12 @@ class _Run:
 
 class Judge:
     def __init__(
-        self, settings: Settings, ranker: Ranker, population: Population, contest: Contest
+        self,
+        settings: Settings,
+        ranker: Ranker,
+        population: Population,
+        contest: Contest,
+        blends: Blends,
     ) -> None:
         self._models = {name: Model.of(each) for name, each in settings.models().items()}
         self._ranker, self._publisher, self._population = ranker, ranker.publisher, population
@@ -50,6 +58,8 @@ class Judge:
             replace(settings, model="support", k=0, half_life=None, min_score=0, min_subjects=1)
         )
         self._holdout = settings.holdout
+        self._blends = blends
+        self._learners = {blends.name_of(m): m for m in self._models.values() if m.blends}
         self._horizon = milliseconds(settings.horizon) if settings.horizon else None
         self._runs: dict[Cart, _Run] = {}
         self._serve_leader()
@@ -71,15 +81,26 @@ class Judge:
         self._publisher.turns.append(run.number)
         self._rank(cart, run)
 
-    def end_run(self, cart: Cart, is_last: bool = False) -> Ints | None:
-        """If there was one, returns the numbers of the cart's items."""
-        run = self._runs.pop(cart, None)
-        return self._rank(cart, run, is_last) if run else None
+    def end_run(self, cart: Cart, is_last: bool = False) -> None:
+        if run := self._runs.pop(cart, None):
+            self._rank(cart, run, is_last)
 
-    def end_all_runs(self) -> None:
-        for cart, run in self._runs.items():
-            self._rank(cart, run)
-        self._runs.clear()
+    def close(self, subject: Subject, cart: Cart) -> Ints:
+        """End the cart's last run, and let the blend learn from it. Returns its items' numbers.
+
+        The weights change, so every other run must have ended.
+        """
+        run, learners = self._runs.pop(cart, None), dict(self._learners)
+        basket = self._rank(cart, run, True, learners) if run else self._numbers_in(cart)
+        for model in learners.values():
+            occasion = self._blends.occasion(model, subject, cart.opened, learns=True)
+            table, never = subject.history.table, len(basket) + 1
+            self._ranker.rank(table, self._population, model, basket, never, 0, occasion=occasion)
+        return basket
+
+    def end_all_runs(self, but: Cart | None = None) -> None:
+        for cart in [cart for cart in self._runs if cart is not but]:
+            self.end_run(cart)
 
     def conclude(self, subject: Subject, cart: Cart) -> None:
         """The cart is closing, and has not been learned yet."""
@@ -121,7 +142,12 @@ class Judge:
         emitted.subjects += subjects
 
     def answer(
-        self, subject: Subject, items: Iterable[str], top: int | None, exclude: Iterable[str]
+        self,
+        subject: Subject,
+        items: Iterable[str],
+        top: int | None,
+        exclude: Iterable[str],
+        contributions: bool = False,
     ) -> bytes:
         """The serving model's list for any basket, as the JSON {"items": ...}. Changes nothing."""
         ranker, publisher, model = self._ranker, self._publisher, self._models[MAIN]
@@ -134,9 +160,18 @@ class Judge:
         publisher.turns.append(run := publisher.open_run("", "", ""))
         publisher.expect(run, 0, 0, 1, model.top, self.holds_out(subject.id))
         table = subject.history.table
-        ranker.rank(table, self._population, model, basket, len(basket), 1, excluded)
+        now = cart.opened if model.blends and (cart := subject.cart_for(None)) else None
+        occasion = self._blends.occasion(model, subject, now) if model.blends else None
+        ranker.rank(table, self._population, model, basket, len(basket), 1, excluded, occasion)
         line, _ = publisher.take()
-        return b"{" + line[line.index(b'"items"') : -1]
+        body = b"{" + line[line.index(b'"items"') : -1]
+        if not (contributions and model.blends):
+            return body
+        answer = msgspec.json.decode(body)
+        for entry in answer["items"]:
+            item = ranker.vocabulary.number_of[entry["item"]]
+            entry["contributions"] = ranker.blender.contributions(item)
+        return msgspec.json.encode(answer)
 
     def holds_out(self, subject_id: str) -> bool:
         """By a hash of its own, so that the choice is stable, and unrelated to the partition."""
@@ -155,9 +190,15 @@ class Judge:
         )
         return card
 
-    def _rank(self, cart: Cart, run: _Run, is_last: bool = False) -> Ints:
+    def _numbers_in(self, cart: Cart) -> Ints:
+        return self._ranker.vocabulary.numbers(cart.quantities)
+
+    def _rank(
+        self, cart: Cart, run: _Run, is_last: bool = False, learners: dict[str, Model] | None = None
+    ) -> Ints:
+        """A blend among the `learners` learns in the same pass, and is struck off."""
         ranker, table, steps = self._ranker, run.subject.history.table, run.steps
-        basket = ranker.vocabulary.numbers(cart.quantities)
+        basket = self._numbers_in(cart)
         before, lists = len(basket) - steps, steps or 1
         serial, step = cart.lists_emitted + 1, len(basket) - lists + 1
         self._publisher.expect(
@@ -165,7 +206,16 @@ class Judge:
         )
         cart.lists_emitted += lists
         for name, model in self._models.items():
-            ranks, repeats = ranker.rank(table, self._population, model, basket, before, lists)
+            occasion = None
+            if model.blends:
+                # Only the last model to read some weights may change them.
+                learns = bool(learners and learners.get(key := Blends.name_of(model)) is model)
+                occasion = self._blends.occasion(model, run.subject, cart.opened, learns)
+                if learners and learns:
+                    del learners[key]
+            ranks, repeats = ranker.rank(
+                table, self._population, model, basket, before, lists, NO_ITEMS, occasion
+            )
             card = cart.cards.get(name)
             if card is None:
                 card = cart.cards[name] = Scorecard()

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 
 from nextevent import events
 from nextevent.events import Batch, Decoded, Event, Refusal, Skipped
+from nextevent.pipeline.blending import Blends
 from nextevent.pipeline.judge import Judge
 from nextevent.pipeline.merging import Handover, handovers
 from nextevent.pipeline.population import Lesson
@@ -49,13 +50,15 @@ class SubjectStage(ABC):
         totals: Totals,
         outlet: Outlet,
         is_watched: bool,
+        blends: Blends,
     ) -> None:
-        self.judge = Judge(settings, ranker, outlet.population, totals.contest)
+        self.judge = Judge(settings, ranker, outlet.population, totals.contest, blends)
         self._teach = outlet.teach
         self._send_away, self._is_watched = outlet.send_away, is_watched
+        has_blend = any(model.model == "blend" for model in settings.models().values())
         # A lone shard lets every subject's next event see what a close has changed.
         self._closes_concern_all = not outlet.send_away and bool(
-            outlet.teach or settings.k == "auto"
+            outlet.teach or settings.k == "auto" or has_blend
         )
         # A stay in hospital can be quiet for weeks.
         self._expires = not settings.visits

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextevent.kinds import Kind
+from nextevent.kinds import NEAR_PLACES, Kind
 from nextevent.rules import pairs as tables
 from nextevent.rules.arrays import Flags, Ints, Longs, with_room
 from nextevent.rules.jit import Pinned, kernel, part
@@ -25,7 +25,7 @@ from nextevent.rules.vocabulary import Vocabulary
 
 NEVER = 2**62
 _NOW = NEVER - 1
-_AFTER, _PATIENTS = int(Kind.AFTER), int(Kind.PATIENTS)
+_AFTER, _PATIENTS, _NEAR, _NEXT = map(int, (Kind.AFTER, Kind.PATIENTS, Kind.NEAR, Kind.NEXT))
 _UNLIMITED = 2**31
 
 
@@ -104,10 +104,15 @@ def _cells_lacking(table: _Table, lefts: Ints, extra: int) -> int:
 
 
 @part
-def _first_right(table: _Table, size: int, lefts: int, position: int) -> int:
-    if lefts or table.kind == _PATIENTS:
-        return lefts or size
-    return position + 1 if table.kind == _AFTER else 0
+def _rights_of(kind: int, size: int, lefts: int, position: int) -> tuple[int, int]:
+    """Where the items that are counted with this one start and end."""
+    if lefts or kind == _PATIENTS:
+        return lefts or size, size
+    if kind == _NEAR:
+        return max(0, position - NEAR_PLACES), position + NEAR_PLACES + 1
+    if kind == _NEXT:
+        return position + 1, position + 2
+    return position + 1 if kind == _AFTER else 0, size
 
 
 @kernel
@@ -120,7 +125,8 @@ def _count(whole: _Table, items: Ints, sign: int, lefts: int, moment: int) -> in
     for position, left in enumerate(items[: lefts or len(items)]):
         if table.counts_from[left] > moment:
             continue
-        rights, has_fallen = items[_first_right(table, len(items), lefts, position) :], False
+        start, end = _rights_of(table.kind, len(items), lefts, position)
+        rights, has_fallen = items[start:end], False
         if sign > 0:
             _add_to_row(table, left, rights)
         else:

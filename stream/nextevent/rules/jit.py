@@ -6,6 +6,7 @@ than the work of a small function that takes a tuple of arrays. Numba cannot typ
 
 import zlib
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 
@@ -17,13 +18,18 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-# Numba's cache watches a kernel's own file, but not the files of the parts that it calls.
-_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+
+
+@cache
+def _checksum(folder: Path) -> int:
+    """Numba's cache watches a kernel's own file, but not the files of the parts that it calls."""
+    files = {*Path(__file__).parent.glob("*.py"), *folder.glob("*.py")}
+    return zlib.crc32(b"".join(map(Path.read_bytes, sorted(files))))
 
 
 def kernel(function: F) -> F:
     """Called from Python. Compiled on first use, with the machine code kept on disk."""
-    function.__qualname__ += f"_{_SOURCES:08x}"
+    function.__qualname__ += f"_{_checksum(Path(function.__code__.co_filename).parent):08x}"
     try:
         return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # No folder can be written, so each start compiles.
@@ -38,6 +44,11 @@ def part(function: F) -> F:
 def hot(function: F) -> F:
     """A part that inner loops call, so it is always inlined. That makes compiling slower."""
     return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+def vectorised(function: F) -> F:
+    """A part whose sums may be taken in any order, so that it can work on many numbers at once."""
+    return cast(F, register_jitable(fastmath=True, **_OPTIONS)(function))
 
 
 def inlined(function: F) -> F:

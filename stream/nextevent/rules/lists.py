@@ -19,10 +19,12 @@ ENTRY = np.dtype(
         ("item", "i4"),
         *LEFT_SIDE,
         ("lender", "i4"),  # The item whose population row gave those, if one did.
+        ("within", "i4"),  # If not 0, the count is of pairs at most so many places apart.
         ("score_text", "i4"),
         ("start", "i4"),  # Where its text is in the output, once written.
         ("end", "i4"),
         ("from_population", "?"),
+        ("has_other", "?"),  # Whether both sides' counts are shown.
     ],
     align=True,
 )

@@ -35,6 +35,7 @@ class Model(NamedTuple):
     least: int
     """A population count below this is as if it were 0."""
     counts_patients: bool
+    blends: bool
 
     @classmethod
     def of(cls, settings: Settings) -> "Model":
@@ -63,6 +64,7 @@ class Model(NamedTuple):
             shrinkage=float(k if settings.is_timeline else SHRINKAGE),
             least=settings.least_backing,
             counts_patients=settings.profile == "clinical",
+            blends=settings.model == "blend",
         )
 
 

@@ -4,6 +4,8 @@ import numpy as np
 
 from nextevent.kinds import rule_kind
 from nextevent.rules.arrays import NOTHING, Ints
+from nextevent.rules.blend.blender import Blender, Occasion
+from nextevent.rules.blend.field import POPULAR_CANDIDATES
 from nextevent.rules.board import CANDIDATE, NOW, PRIOR, RULE, Scene, Workspace
 from nextevent.rules.catalogue import Catalogue
 from nextevent.rules.jit import Pinned
@@ -29,6 +31,7 @@ class Ranker:
         self.publisher = Publisher(self.vocabulary, self.catalogue)
         self._kind = rule_kind(settings)
         self._most_baskets = 64
+        self._blender: Blender | None = None
         self.vocabulary.size_along(self)
 
     def fit(self, items: int) -> None:
@@ -49,6 +52,7 @@ class Ranker:
         first: int,
         lists: int,
         excluded: Ints = NO_ITEMS,
+        occasion: Occasion | None = None,
     ) -> tuple[list[int], int]:
         """Rank `basket[:n]`, from n = `first` up, and publish the last so many lists.
 
@@ -58,7 +62,8 @@ class Ranker:
         if table.basket_count > self._most_baskets:
             self._most_baskets = 2 * table.basket_count
             self.fit(len(self._space.board))
-        if (wanted := model.top + size + len(excluded) + catalogue.passed_over) > len(
+        wanted = model.top + size + len(excluded) + catalogue.passed_over
+        if (wanted := wanted + POPULAR_CANDIDATES * model.blends) > len(
             population.popularity.popular
         ):
             population.know_popular(2 * wanted)
@@ -67,8 +72,20 @@ class Ranker:
             Scene,
             (table, model, self._space, *crowd, catalogue.traits, self.vocabulary.order, excluded),
         )
-        repeats = _RANK.call(scene, self.publisher.lists, basket, first, size + 1 - lists)
-        return self._ranks[: size - first].tolist(), repeats
+        out, published = self.publisher.lists, size + 1 - lists
+        if occasion:
+            repeats = self.blender.rank(
+                scene, population, occasion, out, basket, (first, published)
+            )
+        else:
+            repeats = _RANK.call(scene, out, basket, first, published)
+        return self._ranks[: max(0, size - first)].tolist(), repeats
+
+    @property
+    def blender(self) -> Blender:
+        if self._blender is None or self._blender.shared is not self._space:
+            self._blender = Blender(self._space)
+        return self._blender
 
     @property
     def opens_with_repeat(self) -> bool:

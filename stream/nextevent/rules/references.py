@@ -2,6 +2,7 @@
 
 Numba passes a tuple as all the fields of all its arrays, which makes each call long and compiling
 several times slower. A reference reads as the tuple does, and is valid until its kernel returns.
+Write through it only in parts: in the kernel itself, numba can drop such a write as dead code.
 """
 
 from typing import Any, TypeVar

@@ -113,7 +113,7 @@ def _put_because(out: Bytes, at: int, entry: Row, sources: Sources) -> int:
     if entry.unless != NOTHING:
         at = _put(out, _put(out, at, b',"unless":['), text_at(sources.names, entry.unless))
         at = _put(out, at, b"]")
-    if entry.prior_together and (entry.support or not entry.base_rate):
+    if entry.has_other:
         at = _put_counts(out, _put(out, at, b',"other":{'), entry, not borrowed)
         if entry.second != NOTHING:
             at = _put_left(out, _put(out, at, b',"if":'), entry, not borrowed, sources, False)
@@ -122,6 +122,8 @@ def _put_because(out: Bytes, at: int, entry: Row, sources: Sources) -> int:
         at = _put_left(out, _put(out, at, b',"if_names":'), entry, borrowed, sources, True)
     if entry.base_rate:
         at = _put_count(out, _put(out, at, b',"base_rate":'), entry.base_rate)
+    if entry.within:
+        at = _put_whole(out, _put(out, at, b',"within":'), entry.within)
     return _put(out, at, b"}")
 
 

@@ -88,7 +88,8 @@ def _explain(scene: Scene, candidate: Row, rule: Row, entry: Row) -> None:
         entry.prior_support, entry.lender = rule.below - model.shrinkage, rule.lender
         gave_more = rule.together * model.k_below * rule.below < model.k_above * rule.above
         entry.from_population = gave_more or not rule.together or rule.support < model.theta
-    entry.base_rate = 0.0
+    entry.base_rate = entry.within = 0
+    entry.has_other = entry.prior_together and (rule.support or not model.counts_patients)
     if model.counts_patients and entry.from_population:
         # On Kafka a row can arrive before the support of an item in it.
         patients = max(scene.popularity.support[candidate.item], rule.above)

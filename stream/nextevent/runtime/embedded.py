@@ -41,7 +41,7 @@ class Embedded:
             self.store = Store(state / DATABASE, self.engine.store_memory, durable=self.durable)
             resources.callback(self.store.close)
             self._kinds = ensure_kinds(self.engine, self.store)
-            self._load()
+            self.reload()
             listings = (codec.LISTING.decode(value) for _, value in self.store.scan(codec.LISTINGS))
             self.engine.ranker.catalogue.update({each.item: each for each in listings})
             self._release = weakref.finalize(self, resources.pop_all().close)
@@ -72,7 +72,7 @@ class Embedded:
             yield writes
             self.store.write(shard.take_writes() | writes)
         except BaseException:
-            self._load()
+            self.reload()
             raise
         if self.durable and self._purger.is_due:
             self._purger.purge(self._purger.erasures)
@@ -107,6 +107,7 @@ class Embedded:
         finally:
             self._release()
 
-    def _load(self) -> None:
+    def reload(self) -> None:
+        """Forget what has not been stored."""
         self._shard = Shard(self.engine, self.store, self._kinds)
         self._purger = Purger(self.store, self._shard.erasures)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from nextevent.errors import InputError
 from nextevent.inputs.catalogue import read_catalogue, read_roll_up
+from nextevent.pipeline.blending import Blends
 from nextevent.pipeline.contest import Contest
 from nextevent.pipeline.history import History
 from nextevent.pipeline.judge import Judge
@@ -29,7 +30,7 @@ class Engine:
         """Whether to count what only the dashboard shows."""
         self.ranker = Ranker(settings)
         self.population = Population(self.ranker.vocabulary)
-        self._judge = Judge(settings, self.ranker, self.population, Contest())
+        self._judge = Judge(settings, self.ranker, self.population, Contest(), Blends({}))
         self.store_memory = StoreMemory(int(settings.cache_mb * MB * _STORE_SHARE))
         self.subject_memory = int(settings.cache_mb * MB * (1 - _STORE_SHARE))
         self._catalogue_stamp: tuple[int, int] | None = None
@@ -38,11 +39,18 @@ class Engine:
             self._read_catalogue(Path(settings.catalogue))
 
     def answer_without_history(
-        self, subject_id: str, items: Iterable[str], top: int | None, exclude: Iterable[str]
+        self,
+        subject_id: str,
+        items: Iterable[str],
+        top: int | None,
+        exclude: Iterable[str],
+        contributions: bool = False,
     ) -> bytes:
         """As `Shard.answer`, from the copy of the population alone."""
         stranger = Subject(subject_id, History({}, self.ranker.vocabulary), 1)
-        return self._judge.answer(stranger, map(self.named, items), top, map(self.named, exclude))
+        return self._judge.answer(
+            stranger, map(self.named, items), top, map(self.named, exclude), contributions
+        )
 
     def named(self, code: str) -> str:
         """The group that a code rolls up to, if it has one. A code such as E11* is a prefix."""

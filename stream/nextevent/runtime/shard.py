@@ -7,6 +7,7 @@ from itertools import islice
 from nextevent.events import Batch, Event
 from nextevent.kinds import Kind
 from nextevent.pipeline.basket_stage import BasketStage
+from nextevent.pipeline.blending import Blends
 from nextevent.pipeline.merging import Handover
 from nextevent.pipeline.population import Lesson, PopulationStage, Share
 from nextevent.pipeline.stage import Outlet
@@ -57,9 +58,17 @@ class Shard:
         else:
             teach = self.population.learn if kinds else None
             outlet = Outlet(self.population.census.population, teach)
+        weights = store.get(codec.WEIGHTS_KEY)
+        self._blends = Blends(codec.WEIGHTS.decode(weights) if weights else {})
         self.codes = Codes(engine, store)
         self._stage = (TimelineStage if settings.is_timeline else BasketStage)(
-            settings, engine.ranker, self.cache, self.totals, outlet, engine.is_watched
+            settings,
+            engine.ranker,
+            self.cache,
+            self.totals,
+            outlet,
+            engine.is_watched,
+            self._blends,
         )
         self._store, self._settings, self._share = store, settings, share
         self._counts_population = bool(kinds)
@@ -83,6 +92,8 @@ class Shard:
         """All changes since the last call."""
         writes = self.cache.take_writes() | self.codes.take_writes()
         writes[codec.TOTALS_KEY] = codec.TOTALS.encode(self.totals)
+        if weights := self._blends.take_changes():
+            writes[codec.WEIGHTS_KEY] = codec.WEIGHTS.encode(weights)
         return writes | self.journal.take_writes() if self._counts_population else writes
 
     def erasures(self) -> int:
@@ -94,10 +105,17 @@ class Shard:
         return self.totals.summary(self._share and self._share.number, self._settings.k == "auto")
 
     def answer(
-        self, subject_id: str, items: Iterable[str], top: int | None, exclude: Iterable[str]
+        self,
+        subject_id: str,
+        items: Iterable[str],
+        top: int | None,
+        exclude: Iterable[str],
+        contributions: bool = False,
     ) -> bytes:
         subject, named = self.cache.for_reading(subject_id), self._named
-        return self._stage.judge.answer(subject, map(named, items), top, map(named, exclude))
+        return self._stage.judge.answer(
+            subject, map(named, items), top, map(named, exclude), contributions
+        )
 
     def receive(self, handover: Handover) -> None:
         self._stage.receive(handover)

@@ -21,6 +21,7 @@ from nextevent.pipeline.recent import CHUNK, RecentIds
 from nextevent.pipeline.subject import Subject
 from nextevent.pipeline.timeline import Occurrence, Progress, Timeline
 from nextevent.pipeline.totals import Totals
+from nextevent.rules.blend.weights import StoredWeights
 from nextevent.rules.vocabulary import Vocabulary
 
 FORMAT = 1
@@ -32,7 +33,7 @@ Read: TypeAlias = Callable[[bytes], bytes | None]
 SUBJECTS = b"s"
 HEAD_KEY_BYTES = 17
 TOTALS_KEY = b"t"
-UNIT_KEY = b"u"
+UNIT_KEY, WEIGHTS_KEY = b"u", b"w"
 LISTINGS, DESCRIPTIONS = b"k", b"n"
 _CART, _SEGMENT, _EVENT_IDS, _SPENT_BASKETS, _OCCURRENCES = b"c", b"h", b"e", b"x", b"o"
 
@@ -104,6 +105,7 @@ _SEGMENTS = Codec(list[ClosedBasket])
 _CHUNKS = Codec(list[str])
 _STRETCHES = Codec(list[Occurrence])
 UNIT = Codec(str)
+WEIGHTS = Codec(dict[str, StoredWeights])
 
 
 def subject_key(subject_id: str) -> bytes:

@@ -45,11 +45,13 @@ class Api:
         subject = "" if question.subject is None else tidy(str(question.subject))
         asked = subject, map(tidy, map(str, items)), question.top, map(tidy, map(str, exclude))
         if shard := self._shard_of(subject, request):
-            return web.Response(body=shard.answer(*asked), content_type=JSON)
+            return web.Response(
+                body=shard.answer(*asked, question.contributions), content_type=JSON
+            )
         owner = self._service.owner_of(subject) if subject else None
         if relayed := await self.peers.ask(owner, request, _ASK_SECONDS):
             return relayed
-        body = self._service.engine.answer_without_history(*asked)
+        body = self._service.engine.answer_without_history(*asked, question.contributions)
         return web.Response(
             body=body[:-1] + b',"degraded":true}' if subject else body, content_type=JSON
         )

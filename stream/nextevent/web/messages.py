@@ -16,6 +16,7 @@ class Question(Struct):
     items: list[Identifier] | None = None
     top: Annotated[int, Meta(ge=1, le=1000)] | None = None
     exclude: list[Identifier] | None = None
+    contributions: Annotated[bool, Meta(description="For a blend: what each score added.")] = False
 
 
 class Answer(Struct, omit_defaults=True):

@@ -16,7 +16,7 @@ from nextevent.settings import Settings
 _IDS = "subject", "basket", "item"
 _ROLES = *_IDS, "written", "position", "quantity", "name", "category"
 _UNTIDY = r"'^\s|\s$|[^ -~]'"
-_SPACES = "' ' || chr(0) || chr(9) || chr(10) || chr(160)"
+_SPACES = "' ' || chr(0) || chr(9) || chr(10)"
 _BLANKS = f"[{', '.join(map(literal, sorted(MISSING)))}]"
 # Below zero as programs, typesetters and accountants write it, or zero.
 _NO_PURCHASE = r"^[-−(]\s*[\d.,]|\d\s*-$|^\+?[.,]?0[0.,]*([eE][-+]?\d+)?(\s*\pL+)?$"  # noqa: RUF001
@@ -102,7 +102,7 @@ def _read_cells(table: Table, scratch: Scratch) -> None:
     for role, at in table.columns.at.items():
         scratch.run(f"CREATE OR REPLACE TABLE texts AS SELECT DISTINCT c{at} AS text FROM raw")
         if scratch.run(f"FROM texts WHERE regexp_matches(text, {_UNTIDY}) LIMIT 1"):
-            tidied = f"nfc_normalize(trim(text, {_SPACES}))"
+            tidied = f"nfc_normalize(trim(replace(text, chr(160), ' '), {_SPACES}))"
             scratch.run(f"""
                 UPDATE raw SET c{at} = CASE WHEN {tidied} NOT IN {_BLANKS} THEN {tidied} END
                 FROM texts WHERE c{at} = text AND text <> {tidied};

@@ -25,7 +25,7 @@ export const points = (share) => `${share < 0 ? "−" : "+"}${Math.abs(100 * sha
 export function reason(because) {
   const present = (because.if_names ?? because.if).join(" and ");
   const absent = (because.unless ?? []).map((name) => name.replace(/^category:/, "")).join(" or ");
-  const condition = (present && ` with ${present}`) + (absent && ` without ${absent}`);
+  const condition = (present && ` with ${present}${because.within ? `, within ${because.within} places of it` : ""}`) + (absent && ` without ${absent}`);
   const counts = because.other && !because.together ? because.other : because;
   const [together, support] = [count(counts.together), count(counts.support)];
   if (because.base_rate != null) {

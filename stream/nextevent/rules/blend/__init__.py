@@ -1,0 +1,1 @@
+"""`--model blend`: a weighted sum of rule scores, whose weights are learned online."""
