@@ -5,7 +5,7 @@ DATA ?= .kafka/data
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo serve test lint format bench bench-kafka bench-accuracy bench-api chaos kafka kafka-demo generate sample pins
+.PHONY: demo serve test lint format bench bench-kafka bench-accuracy bench-classify bench-api chaos kafka kafka-demo generate sample pins
 
 demo: .venv/run  ## Replay the bundled sample
 	@$(BIN)/nextevent demo
@@ -34,6 +34,9 @@ bench-kafka: .venv/dev .venv-peers/ready  ## Measure workers against Faust and Q
 
 bench-accuracy: .venv/dev  ## Score our models and published peers on the same events
 	$(BIN)/python -m benchmarks.accuracy $(ARGS)
+
+bench-classify: .venv-peers/ripper  ## Compare the classifiers with RIPPER, CART and boosting
+	PYTHONPATH=$< $(BIN)/python -m benchmarks.classify $(ARGS)
 
 bench-api: .venv/dev  ## Measure /v1/recommend with wrk
 	$(BIN)/python -m benchmarks.api $(ARGS)
@@ -77,3 +80,7 @@ pins:  ## Move constraints.txt to the newest versions that pyproject.toml allows
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install --quiet --disable-pip-version-check quixstreams==3.28.1
 	@touch $@
+
+# Apart, because it installs a package called "tests".
+.venv-peers/ripper: .venv/dev
+	$(INSTALL) --no-deps --upgrade --target $@ wittgenstein==0.3.5

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import msgspec
 
+from nextevent.classify.decision_list import DecisionList
 from nextevent.events import GivenListing, Incoming
-from nextevent.records import BasketAccuracy, Recommendations, Rejected, Summary
+from nextevent.records import BasketAccuracy, Flag, Recommendations, Rejected, Summary
 from nextevent.settings import OPTIONS, Group, Option
 from nextevent.web.routes import openapi
 
@@ -19,6 +20,8 @@ SCHEMAS = {
     "accuracy": BasketAccuracy,
     "totals": Summary,
     "rejected": Rejected,
+    "flags": Flag,
+    "model": DecisionList,
 }
 SETTINGS_INTRO = """# Settings
 

@@ -122,7 +122,9 @@ class Broker:
         self.data.mkdir(parents=True, exist_ok=True)
         config = self.data / "server.properties"
         config.write_text("".join(f"{key}={value}\n" for key, value in self._properties.items()))
-        java = ["java", "-Xms256m", "-Xmx1g", "-XX:MaxGCPauseMillis=20", "-cp", f"{jars()}/*"]
+        # The optimising compiler would take a core from the workers for minutes after each start.
+        tuning = ["-Xms256m", "-Xmx1g", "-XX:MaxGCPauseMillis=20", "-XX:TieredStopAtLevel=1"]
+        java = ["java", *tuning, "-cp", f"{jars()}/*"]
         with self.log.open("wb") as log:
             if not (self.data / "logs/meta.properties").exists():
                 cluster = base64.urlsafe_b64encode(b"\0" + uuid.uuid4().bytes[1:]).decode()[:22]

@@ -2,12 +2,15 @@
 
 from typing import TYPE_CHECKING
 
-from nextevent.errors import InputError, NexteventError, StateError
+from nextevent.errors import InputError, NexteventError, StateError, import_extra
 from nextevent.records import Recommendation
 
 if TYPE_CHECKING:
+    from nextevent.classify.estimators import MaxScoreClassifier as MaxScoreClassifier
+    from nextevent.classify.estimators import RuleSetClassifier as RuleSetClassifier
     from nextevent.predictor import Predictor
 
+# The classifiers are public too, but `import *` must work without scikit-learn.
 __all__ = ["InputError", "NexteventError", "Predictor", "Recommendation", "StateError"]
 
 
@@ -17,4 +20,9 @@ def __getattr__(name: str) -> object:
         from nextevent.predictor import Predictor
 
         return Predictor
+    if name in ("MaxScoreClassifier", "RuleSetClassifier"):
+        import_extra("sklearn", "classify", name)
+        from nextevent.classify import estimators
+
+        return getattr(estimators, name)
     raise AttributeError(f"module 'nextevent' has no attribute {name!r}")

@@ -55,6 +55,22 @@ class Recommendations(Struct, omit_defaults=True, gc=False):
     holdout: bool = False
 
 
+class Flag(Struct, frozen=True):
+    """A basket has changed class. Its rule was right on `together` of `support` training rows."""
+
+    id: str
+    subject: str
+    basket: str
+    step: int
+    label: str | bool | int | float
+    previous: str | bool | int | float
+    rule: str
+    if_: tuple[str, ...] = msgspec.field(name="if")
+    unless: tuple[str, ...]
+    together: int
+    support: int
+
+
 class Losses(Struct, frozen=True, gc=False):
     """The margin losses, under --losses."""
 
@@ -180,6 +196,7 @@ class Outputs(Struct):
     recommendations: list[Recommendations]
     accuracy: list[BasketAccuracy]
     rejected: list[Rejected]
+    flags: list[Flag]
 
 
 class Emitted(Struct):
@@ -191,10 +208,11 @@ class Emitted(Struct):
     """Whose each line is."""
     accuracy: list[BasketAccuracy] = []
     rejected: list[Rejected] = []
+    flags: list[Flag] = []
 
     def decoded(self) -> Outputs:
         lists = _RECOMMENDATIONS.decode_lines(b"".join(self.lines))
-        return Outputs(lists, self.accuracy, self.rejected)
+        return Outputs(lists, self.accuracy, self.rejected, self.flags)
 
 
 _RECOMMENDATIONS = msgspec.json.Decoder(Recommendations)

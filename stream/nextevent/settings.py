@@ -65,7 +65,7 @@ _SHADOWED = ("model", "k", "theta", "prior", "half_life", "max_left")
 _MOST_NEGATIONS = 63
 _CLINICAL_ONLY = "visits", "horizon", "predict", "min_subjects", "roll_up"
 _FAMILIES = "max_left", "category_left", "frequent", "negate", "veto", "half_life", "losses"
-_NOT_ON_TIMELINES = "prior", *_FAMILIES
+_NOT_ON_TIMELINES = "prior", "classifier", *_FAMILIES
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
@@ -99,6 +99,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     ] = 0.0
     catalogue: Annotated[
         str | None, _about(Group.MODEL, "A table of item, name, category, price and available.")
+    ] = None
+    classifier: Annotated[
+        str | None, _about(Group.MODEL, "A saved basket model. Each change of class is flagged.")
     ] = None
     block: Annotated[
         tuple[Name, ...], _about(Group.MODEL, "Never list this item or category:NAME.")
@@ -245,6 +248,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     accuracy_topic: Annotated[Topic | None, _about(Group.KAFKA, "Default: PREFIX.accuracy.")] = None
     totals_topic: Annotated[Topic | None, _about(Group.KAFKA, "Default: PREFIX.totals.")] = None
     rejected_topic: Annotated[Topic | None, _about(Group.KAFKA, "Default: PREFIX.rejected.")] = None
+    flags_topic: Annotated[Topic | None, _about(Group.KAFKA, "Default: PREFIX.flags.")] = None
     catalogue_topic: Annotated[Topic | None, _about(Group.KAFKA, "Default: PREFIX.catalogue.")] = (
         None
     )
@@ -431,7 +435,7 @@ def _check_profile(settings: Settings) -> None:
     elif settings.visits:
         unusable, where = ("horizon", "directed", "predict"), "with --visits"
     else:
-        unusable, where = _NOT_ON_TIMELINES, "on timelines, which use the population's rules alone"
+        unusable, where = _NOT_ON_TIMELINES, "on timelines, which have no baskets"
         unusable += ("model",) * (settings.model not in ("adjusted-confidence", "support"))
     _refuse(unusable, settings, where)
 

@@ -116,8 +116,8 @@ def compact_changelog(run):
     """Wait for the broker to compact, then make a worker rebuild from what is left."""
 
     def is_compacted():
-        checkpoints = [m for m in run.cluster.read("changelog") if m.key() == b"p"]
-        return len(checkpoints) < len(run.cluster.read("totals")) / 2
+        records = [m for m in run.cluster.read("changelog") if m.partition() == 0]
+        return len(records) < records[-1].offset() / 2
 
     eventually(is_compacted)
     wipe_disk(run)

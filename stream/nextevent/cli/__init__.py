@@ -11,18 +11,10 @@ import typer
 
 from nextevent.errors import NexteventError, StorageError
 
-_COMMANDS: tuple[str, ...] = (
-    "demo",
-    "replay",
-    "serve",
-    "worker",
-    "publish",
-    "tail",
-    "reset",
-    "backup",
-    "restore",
+_COMMANDS = (
+    *("demo", "replay", "serve", "worker", "publish", "tail", "reset", "backup", "restore"),
+    *("experiment", "tune", "rules", "bound", "classify"),
 )
-_COMMANDS += ("experiment", "tune", "rules", "bound")
 WRONG_INPUT, FAILED = 2, 1
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)

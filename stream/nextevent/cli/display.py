@@ -40,11 +40,15 @@ def print_json(value: object) -> None:
     print(msgspec.json.encode(value).decode(), flush=True)
 
 
-def write_csv(path: Path, headings: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+def write_csv(path: Path | None, headings: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
     """A text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    inert = (map(_inert, row) for row in chain([headings], rows))
+    if path is None:
+        csv.writer(sys.stdout, lineterminator="\n").writerows(inert)
+        return
     try:
         with path.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows(map(_inert, row) for row in chain([headings], rows))
+            csv.writer(file).writerows(inert)
     except OSError as error:
         raise InputError(
             f"{path}: {error.strerror}. Give --out a file that can be written."

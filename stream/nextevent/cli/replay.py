@@ -39,6 +39,7 @@ def replay(
                 runtime.store,
                 [path for file in inputs for path in file.paths],
                 runtime.durable,
+                bool(settings.classifier),
             )
             resources.enter_context(closing(out_files))
         rejected: list[Rejected] = []

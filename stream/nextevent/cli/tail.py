@@ -8,7 +8,7 @@ import typer
 
 from nextevent.cli.display import in_words, printable
 from nextevent.cli.options import with_settings
-from nextevent.records import MAIN, BasketAccuracy, Recommendations, Rejected, Summary
+from nextevent.records import MAIN, BasketAccuracy, Flag, Recommendations, Rejected, Summary
 from nextevent.settings import Group, Settings
 
 
@@ -17,6 +17,7 @@ class Output(StrEnum):
     ACCURACY = "accuracy"
     TOTALS = "totals"
     REJECTED = "rejected"
+    FLAGS = "flags"
 
 
 @with_settings(Group.KAFKA, Group.SECURITY)
@@ -83,5 +84,8 @@ def _lines(output: Output, value: bytes) -> list[str]:
             f"{totals.rejected:,} rejected, "
             f"AvgCorrect {so_far.avg_correct:.4f}, hit rate {so_far.hit_rate:.4f}"
         ]
+    if output is Output.FLAGS:
+        flag = msgspec.json.decode(value, type=Flag)
+        return [f"{flag.subject}, basket {flag.basket}, step {flag.step}: {flag.rule}"]
     rejected = msgspec.json.decode(value, type=Rejected)
     return [f"{rejected.origin}: {rejected.reason}: {rejected.detail}"]

@@ -1,10 +1,12 @@
 """The subject stage for baskets: carts, orders and visits."""
 
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
 
-from nextevent.events import Event
+from nextevent.classify.decision_list import DecisionList
+from nextevent.events import ADDED, CLOSED, REMOVED, Event, Refusal
 from nextevent.pipeline.cart import Cart
+from nextevent.pipeline.flagging import flag_for
 from nextevent.pipeline.history import ClosedBasket
 from nextevent.pipeline.judge import BASELINE
 from nextevent.pipeline.merging import Handover, take_over
@@ -22,6 +24,29 @@ class BasketStage(SubjectStage):
     @cached_property
     def _abandon_after(self) -> int:
         return milliseconds(self._settings.abandon_after)
+
+    def flag_with(self, model: DecisionList) -> None:
+        for kind in (ADDED, REMOVED, CLOSED):
+            self._handlers[kind] = partial(self._flagging, model, self._handlers[kind])
+
+    def _flagging(
+        self,
+        model: DecisionList,
+        handle: Callable[[Subject, Event], Refusals],
+        subject: Subject,
+        event: Event,
+    ) -> Refusals:
+        refusals: list[Refusal] = []
+        singles = event.singles()
+        self._totals.events += len(singles) - 1
+        for single in singles:
+            cart = subject.cart_for(single.basket)
+            old = set(cart.quantities if cart else ())
+            refusals += handle(subject, single) or ()
+            if not event.backfill and (cart := cart or subject.cart_for(single.basket)):
+                new = cart.quantities.keys() if single.items is None else set(single.items)
+                self._flags += filter(None, [flag_for(model, subject.id, cart, old, new)])
+        return refusals
 
     def _expire(self, subject: Subject, time: int) -> None:
         for cart in tuple(subject.carts.values()):

@@ -19,6 +19,7 @@ class Cart(Struct, array_like=True, eq=False):
     removed: list[str] = []
     """Items that have left. Adding one again is no step."""
     cards: dict[str, Scorecard] = {}
+    flags_emitted: int = 0
 
     def put(self, item: str, quantity: float, most_items: int) -> bool:
         """Add an item without counting a step. False if there is no room."""

@@ -12,7 +12,7 @@ from nextevent.pipeline.merging import Handover, handovers
 from nextevent.pipeline.population import Lesson
 from nextevent.pipeline.subject import Subject
 from nextevent.pipeline.totals import Totals
-from nextevent.records import BasketAccuracy, Emitted, Rejected
+from nextevent.records import BasketAccuracy, Emitted, Flag, Rejected
 from nextevent.rules.arrays import Ints
 from nextevent.rules.population import Population
 from nextevent.rules.ranker import Ranker
@@ -69,6 +69,7 @@ class SubjectStage(ABC):
         self._subjects = subjects
         self._totals = totals
         self._scored: list[BasketAccuracy] = []
+        self._flags: list[Flag] = []
         self._handlers: dict[str, Callable[[Subject, Event], Refusals]] = {
             events.ADDED: self._add,
             events.REMOVED: self._remove,
@@ -94,7 +95,8 @@ class SubjectStage(ABC):
         """Finish what has been processed. No subject is held after this."""
         self.judge.deliver(emitted)
         emitted.accuracy += self._scored
-        self._scored = []
+        emitted.flags += self._flags
+        self._scored, self._flags = [], []
 
     def is_forgotten(self, last_time: int | None, time: int) -> bool:
         limit = self._forget_after

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 
+from nextevent.classify.decision_list import DecisionList, load
 from nextevent.errors import InputError
 from nextevent.inputs.catalogue import read_catalogue, read_roll_up
 from nextevent.pipeline.blending import Blends
@@ -34,6 +35,7 @@ class Engine:
         self.store_memory = StoreMemory(int(settings.cache_mb * MB * _STORE_SHARE))
         self.subject_memory = int(settings.cache_mb * MB * (1 - _STORE_SHARE))
         self._catalogue_stamp: tuple[int, int] | None = None
+        self.classifier = _basket_model(Path(settings.classifier)) if settings.classifier else None
         self._groups = read_roll_up(Path(settings.roll_up), settings) if settings.roll_up else {}
         if settings.catalogue:
             self._read_catalogue(Path(settings.catalogue))
@@ -71,6 +73,14 @@ class Engine:
     def _read_catalogue(self, path: Path) -> None:
         self._catalogue_stamp = _stamp(path)
         self.ranker.catalogue.set_file(read_catalogue(path, self.settings))
+
+
+def _basket_model(path: Path) -> DecisionList:
+    if (model := load(path)).features is not None:
+        raise InputError(
+            f"{path} classifies rows of a table. Fit --classifier on labelled baskets."
+        )
+    return model
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

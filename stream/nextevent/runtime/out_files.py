@@ -25,13 +25,16 @@ _TAIL = 256
 class OutFiles:
     """Continues the files that this state last wrote in the folder, and replaces any others."""
 
-    def __init__(self, folder: Path, store: Store, inputs: list[Path], durable: bool) -> None:
+    def __init__(
+        self, folder: Path, store: Store, inputs: list[Path], durable: bool, has_flags: bool
+    ) -> None:
         self._folder = folder
         self._durable = durable
         self._encoder = msgspec.json.Encoder()
         stored = store.get(_KEY)
         self._ends = _ENDS.decode(stored) if stored else {}
-        paths = [folder / f"{name}.jsonl" for name in ("recommendations", "accuracy", "rejected")]
+        names = "recommendations", "accuracy", "rejected", *["flags"] * has_flags
+        paths = [folder / f"{name}.jsonl" for name in names]
         if clash := {path.resolve() for path in paths} & {path.resolve() for path in inputs}:
             raise InputError(f"{min(clash)} would be overwritten. Give --out another folder.")
         try:
@@ -48,9 +51,12 @@ class OutFiles:
 
     def append(self, emitted: Emitted) -> None:
         encode = self._encoder.encode_lines
-        contents = emitted.lines, [encode(emitted.accuracy)], [encode(emitted.rejected)]
+        contents = (
+            emitted.lines,
+            *([encode(e)] for e in (emitted.accuracy, emitted.rejected, emitted.flags)),
+        )
         with self._explaining():
-            for file, blocks in zip(self._files, contents, strict=True):
+            for file, blocks in zip(self._files, contents, strict=False):
                 file.writelines(blocks)
 
     def checkpoint(self) -> Writes:

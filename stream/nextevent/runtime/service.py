@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from nextevent.events import Batch, Listing, Reason
 from nextevent.pipeline.totals import Totals
+from nextevent.records import Flag
 from nextevent.rules.population import Population
 from nextevent.runtime.engine import Engine
 from nextevent.runtime.metrics import Metrics
@@ -31,6 +32,7 @@ class Receipt(Struct, omit_defaults=True):
     accepted: int
     rejected: list[Rejection]
     recommendations: list[msgspec.Raw] | None = None
+    flags: list[Flag] = []
 
 
 def origin_of(index: int) -> str:

@@ -70,6 +70,8 @@ class Shard:
             engine.is_watched,
             self._blends,
         )
+        if engine.classifier and isinstance(self._stage, BasketStage):
+            self._stage.flag_with(engine.classifier)
         self._store, self._settings, self._share = store, settings, share
         self._counts_population = bool(kinds)
         self._holds, self._named = holds, engine.named

@@ -124,12 +124,13 @@ class Standalone:
         runtime.do_chores()
 
     async def _process(self, batch: Batch) -> Receipt:
-        lists, rejected = [], []
+        lists, rejected, flags = [], [], []
         for piece in batch.pieces(_SLICE):
             emitted = self._runtime.shard.process(piece)
             lists += [msgspec.Raw(line) for block in emitted.lines for line in block.splitlines()]
             rejected += [
                 Rejection(index_in(r.origin), r.reason, r.detail) for r in emitted.rejected
             ]
+            flags += emitted.flags
             await asyncio.sleep(0)
-        return Receipt(len(batch.events) - len(rejected), rejected, lists)
+        return Receipt(len(batch.events) - len(rejected), rejected, lists, flags)

@@ -95,6 +95,7 @@ class _Cart(Struct, array_like=True, gc=False):
     quantities: dict[str, float]
     removed: list[str]
     cards: dict[str, Scorecard]
+    flags_emitted: int
 
 
 HEAD = Codec(Head)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from msgspec import Struct
 
+from nextevent.classify.max_score import vc_slack
 from nextevent.errors import InputError
 from nextevent.rules.arrays import Floats
 from nextevent.study.statistics import log_gamma
@@ -69,10 +70,7 @@ def _expected(problem: Problem, function: Callable[[Floats], Floats]) -> float:
 def vc_bounds(problem: Problem) -> list[Bound]:
     """For every max-score classifier over these left sides at once."""
     m, sides, error = problem.m, problem.left_sides, problem.error
-    slack = 1 - error
-    if sides <= 2 * m:
-        epsilon = 4 * (sides * (math.log(2 * m / sides) + 1) - math.log(problem.delta)) / m
-        slack = epsilon / 2 * (1 + math.sqrt(1 + 4 * error / epsilon))
+    slack = vc_slack(m, sides, error, problem.delta)
     log_count = math.lgamma(sides + 1) + sides * math.log(2)
     counted = math.sqrt((math.log(2) + log_count - math.log(problem.delta)) / (2 * m))
     corrected = "Corrected: there are up to |A|! 2^|A| classifiers, not 2^|A|, as order matters."

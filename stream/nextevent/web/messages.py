@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from nextevent.events import Identifier
-from nextevent.records import Recommendation, Recommendations
+from nextevent.records import Flag, Recommendation, Recommendations
 from nextevent.runtime.service import Rejection
 
 
@@ -28,11 +28,12 @@ class Answer(Struct, omit_defaults=True):
 
 
 class EventReceipt(Struct, omit_defaults=True):
-    """What became of some events. Only `serve` gives the lists that they led to."""
+    """What became of some events. Only `serve` gives the lists and flags that they led to."""
 
     accepted: int
     rejected: list[Rejection]
     recommendations: list[Recommendations] | None = None
+    flags: list[Flag] = []
 
 
 class Updated(Struct):

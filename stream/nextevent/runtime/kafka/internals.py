@@ -11,6 +11,7 @@ from typing import Any, Protocol
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.consumer import fetcher
 from aiokafka.errors import IllegalOperation, KafkaError
+from aiokafka.producer import sender
 
 Headers = list[tuple[str, bytes]]
 Message = tuple[bytes | None, bytes | None]
@@ -45,6 +46,11 @@ def read_raw_records() -> None:
     fetcher.PartitionRecords = _RawRecords
 
 
+def hasten_transactions() -> None:
+    """A transaction that begins while the last is finishing must retry. That takes under 20 ms."""
+    sender.BACKOFF_OVERRIDE = 0.004
+
+
 def record_batches(
     producer: AIOKafkaProducer,
     messages: Sequence[Message],
@@ -70,10 +76,10 @@ def record_batches(
 
 async def discard(producer: AIOKafkaProducer) -> None:
     """Stop without flushing. `stop` alone would wait for ever on a broker that is gone."""
-    sender = producer._sender.sender_task
-    while sender is not None and not sender.done():
-        sender.cancel()
-        await asyncio.wait([sender], timeout=0.05)
+    task = producer._sender.sender_task
+    while task is not None and not task.done():
+        task.cancel()
+        await asyncio.wait([task], timeout=0.05)
     producer._closed = True
     await producer.client.close()
 

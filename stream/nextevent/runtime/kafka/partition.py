@@ -6,12 +6,13 @@ import logging
 import shutil
 import time
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
-from aiokafka import TopicPartition
+from aiokafka import TopicPartition, errors
 
 from nextevent.errors import CorruptStateError
 from nextevent.inputs.feeds import FeedDecoder
@@ -36,7 +37,7 @@ from nextevent.state.store import Store
 
 log = logging.getLogger(__name__)
 _json = msgspec.json.Encoder().encode
-_LEAST_ROWS, _EVENTS_PER_ROW, _MOST_ROWS = 8, 8, 1000
+_LEAST_ROWS, _EVENTS_PER_ROW, _MOST_ROWS = 64, 16, 1000
 
 
 def transactional_id(prefix: str, number: int) -> str:
@@ -73,6 +74,7 @@ class Partition:
             transactional_id=transactional_id(engine.settings.prefix, number),
             transaction_timeout_ms=int(3000 * self._timeout),
         )
+        self._row_allowance, self._reported, self._is_finishing = 0, b"", False
         self._store: Store | None = None
         self._purging: asyncio.Future[None] | None = None
 
@@ -126,7 +128,11 @@ class Partition:
             purge = asyncio.to_thread(self._purger.purge, self._purger.erasures)
             self._purging = asyncio.ensure_future(purge)
 
-    async def finish_purging(self) -> None:
+    async def finish(self) -> None:
+        """Before a clean stop: publish the totals, and get what was erased off the disk."""
+        self._is_finishing = True
+        with suppress(errors.KafkaError, TimeoutError):  # The next owner will publish them.
+            await self.process({})
         if self._purging:
             await self._purging
         if self._purger.is_needed:
@@ -147,23 +153,32 @@ class Partition:
         events = self.events_among(fetched)
         batch, forwards = take_in(events, self.number, layout, self._decoder)
         emitted = shard.process(batch)
-        parcels = (
-            [*forwards, *self._outputs(emitted)] if events or names.handovers in fetched else []
-        )
+        parcels = [*forwards, *self._outputs(emitted)]
         parcels += exchange.lesson_parcels(shard.lessons, layout)
         parcels += exchange.handover_parcels(shard.handovers, layout)
         parcels.append(exchange.description_parcel(shard.codes.news, layout))
         shard.lessons, shard.handovers = [], []
         for lesson in exchange.lessons_in(fetched.get(names.learned, ())):
             shard.population.learn(lesson)
-        # While there are events, rows get a bounded share of the time, and otherwise all of it.
-        most = _LEAST_ROWS + len(batch.events) // _EVENTS_PER_ROW if fetched else _MOST_ROWS
+        # Each topic in a transaction costs the broker, so what can wait goes out less often.
+        self._row_allowance += len(batch.events) // _EVENTS_PER_ROW
+        is_due = self.reporter.is_due or self._is_finishing
+        most = (_LEAST_ROWS + self._row_allowance) * is_due if fetched else _MOST_ROWS
+        self._row_allowance *= not most
         rows, baskets = shard.population.take_rows(most), shard.population.census.population.baskets
         parcels.append(exchange.row_parcel(rows, baskets, self.number, layout))
-        if self.reporter.is_due:
-            place = names.status, self.number % layout.partitions_of[names.status]
-            parcels.append(Parcel(*place, list(self.reporter.take_records().items())))
-        return parcels
+        return parcels + self._reports() if is_due else parcels
+
+    def _reports(self) -> list[Parcel]:
+        names, counts = self._layout.names, self._layout.partitions_of
+        messages: dict[str, list[Message]] = {
+            names.status: list(self.reporter.take_records().items())
+        }
+        if self._reported != (totals := _json(self.shard.summary())):
+            self._reported, messages[names.totals] = totals, [(b"%d" % self.number, totals)]
+        return [
+            Parcel(topic, self.number % counts[topic], held) for topic, held in messages.items()
+        ]
 
     def events_among(self, fetched: Mapping[str, list[Record]]) -> dict[str, list[Record]]:
         names = self._layout.names
@@ -189,6 +204,8 @@ class Partition:
         self.reporter = Reporter(site.monitor, self.number, site.address, self.shard.totals)
         self._purger = Purger(store, self.shard.erasures)
         self.totals = copy.deepcopy(self.shard.totals)
+        if self.totals == Totals():
+            self._reported = _json(self.shard.summary())
 
     def note_progress(self) -> None:
         self.progress_at = time.monotonic()
@@ -209,12 +226,12 @@ class Partition:
     def _outputs(self, emitted: Emitted) -> list[Parcel]:
         keys = map(str.encode, emitted.subjects)
         lines = chain.from_iterable(block[:-1].split(b"\n") for block in emitted.lines if block)
-        names, summary = self._layout.names, self.shard.summary()
+        names = self._layout.names
         messages: dict[str, list[Message]] = {
             names.recommendations: list(zip(keys, lines, strict=True)),
             names.accuracy: [(each.subject.encode(), _json(each)) for each in emitted.accuracy],
             names.rejected: [(each.origin.encode(), _json(each)) for each in emitted.rejected],
-            names.totals: [(str(self.number).encode(), _json(summary))],
+            names.flags: [(each.subject.encode(), _json(each)) for each in emitted.flags],
         }
         counts = self._layout.partitions_of
         return [

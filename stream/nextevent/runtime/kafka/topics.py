@@ -36,6 +36,7 @@ class Names(NamedTuple):
     accuracy: str
     totals: str
     rejected: str
+    flags: str
     catalogue: str
     learned: str
     handovers: str

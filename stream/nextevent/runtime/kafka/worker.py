@@ -15,7 +15,7 @@ from nextevent.kinds import Kind
 from nextevent.runtime.engine import Engine
 from nextevent.runtime.kafka.broadcast import Broadcast
 from nextevent.runtime.kafka.group import Fetch, Group
-from nextevent.runtime.kafka.internals import Record
+from nextevent.runtime.kafka.internals import Record, hasten_transactions
 from nextevent.runtime.kafka.partition import Partition, Site
 from nextevent.runtime.kafka.topics import Layout
 from nextevent.runtime.metrics import Metrics
@@ -52,6 +52,7 @@ class Worker:
         self._folder = state / settings.prefix
         self.engine = engine
         warm_up(settings)
+        hasten_transactions()
         self._broadcast = Broadcast(engine, layout, self._note_broadcast)
         self._broadcast_at = 0.0
         self.monitor = self._broadcast.monitor
@@ -102,7 +103,7 @@ class Worker:
                 await asyncio.sleep(started + self._settings.commit_ms / 1000 - time.monotonic())
             await self._commit_offsets()
             for partition in self.active.values():
-                await partition.finish_purging()
+                await partition.finish()
         except _REFUSALS as error:
             raise BrokerError(
                 f"The broker refused this worker ({type(error).__name__}). "

@@ -1,0 +1,1 @@
+"""Classifiers that a person can check. Only `estimators` needs scikit-learn."""

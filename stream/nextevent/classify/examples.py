@@ -1,0 +1,118 @@
+"""What is classified: the rows of a table, or baskets."""
+
+import math
+import numbers
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nextevent.rules.arrays import Flags, Floats, Longs
+
+Column: TypeAlias = NDArray[Any]
+"""Floats, with NaN for what is missing; or else objects that are text or None."""
+
+_NO_NUMBER = {"?", "NA", "N/A", "n/a", "-"}
+_DECIMAL_COMMA = re.compile(r"-?\d+,(\d{1,2}|\d{4,})")
+
+
+class Table:
+    def __init__(self, columns: Mapping[str, Column], rows: int) -> None:
+        self.columns, self._rows = columns, rows
+
+    def __len__(self) -> int:
+        return self._rows
+
+    def take(self, rows: Longs) -> "Table":
+        return Table({name: column[rows] for name, column in self.columns.items()}, len(rows))
+
+    def numbers(self, name: str) -> Floats:
+        column = self.columns[name]
+        return column if is_numeric(column) else np.array(list(map(_as_number, column)), float)
+
+    def texts(self, name: str) -> Column:
+        column = self.columns[name]
+        return text_column(column.tolist()) if is_numeric(column) else column
+
+
+class Baskets:
+    def __init__(self, baskets: Iterable[Collection[str]]) -> None:
+        self.baskets = list(map(frozenset, baskets))
+
+    def __len__(self) -> int:
+        return len(self.baskets)
+
+    def take(self, rows: Longs) -> "Baskets":
+        return Baskets(map(self.baskets.__getitem__, rows))
+
+    @cached_property
+    def holders(self) -> dict[str, list[int]]:
+        found = defaultdict(list)
+        for number, basket in enumerate(self.baskets):
+            for item in basket:
+                found[item].append(number)
+        return dict(found)
+
+    def holding(self, item: str) -> Flags:
+        flags = np.zeros(len(self), bool)
+        flags[self.holders.get(item, [])] = True
+        return flags
+
+
+Examples: TypeAlias = Table | Baskets
+
+
+def is_numeric(column: Column) -> bool:
+    return bool(column.dtype != object)
+
+
+def text_column(values: Iterable[object]) -> Column:
+    return np.array([v if type(v) is str else _as_text(v) for v in values], object)
+
+
+def column_of(values: Sequence[object]) -> Column:
+    """Numeric if it holds numbers and nothing else, truth values aside."""
+    present = (value for value in values if _as_text(value) is not None)
+    if all(isinstance(v, numbers.Real) and not isinstance(v, bool) for v in present):
+        return np.array([v if isinstance(v, numbers.Real) else math.nan for v in values], float)
+    return text_column(values)
+
+
+def column_from_cells(cells: Sequence[str]) -> Column:
+    """Numeric if every cell is a number or a blank. A code such as 007 is no number."""
+    distinct = set(cells) - {""} - _NO_NUMBER
+    is_numbers = all(not math.isnan(_as_number(c)) and not re.match(r"0\d", c) for c in distinct)
+    texts = text_column(cell or None for cell in cells)
+    return np.array(list(map(_as_number, texts)), float) if distinct and is_numbers else texts
+
+
+def _as_text(value: object) -> str | None:
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(value, float):
+        return None if math.isnan(value) else str(value).removesuffix(".0")
+    return str(value)
+
+
+def _as_number(text: str | None) -> float:
+    try:
+        return (
+            float(text.replace(",", ".") if _DECIMAL_COMMA.fullmatch(text) else text)
+            if text
+            else math.nan
+        )
+    except ValueError:
+        return math.nan
+
+
+def bits_of(flags: Flags) -> int:
+    return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
+
+
+def places_in(bits: int) -> Longs:
+    packed = np.frombuffer(bits.to_bytes((bits.bit_length() + 7) // 8, "little"), np.uint8)
+    return np.flatnonzero(np.unpackbits(packed, bitorder="little").view(bool))

@@ -1,0 +1,68 @@
+"""Turns each column into a few values: its categories, or the bins of its numbers."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nextevent.classify.decision_list import Condition
+from nextevent.classify.examples import Table, is_numeric
+from nextevent.rules.arrays import Floats, Longs
+
+BINS = 32
+MISSING = -1
+"""The code of a missing number, which passes no condition."""
+
+
+class Feature(NamedTuple):
+    name: str
+    categories: Sequence[str | None] = ()
+    cuts: Sequence[float] | None = None
+    """If it is numeric: bin n holds the numbers from cut n - 1 up to cut n."""
+    is_item: bool = False
+    """Its values are 0 for absent and 1 for present."""
+
+    @property
+    def size(self) -> int:
+        return (
+            2 if self.is_item else len(self.categories) if self.cuts is None else len(self.cuts) + 1
+        )
+
+    def condition(self, values: Sequence[int]) -> Condition:
+        if self.is_item:
+            return Condition(self.name, present=bool(values[0]))
+        if self.cuts is None:
+            return Condition(self.name, tuple(self.categories[value] for value in values))
+        edges = None, *self.cuts, None
+        return Condition(self.name, low=edges[values[0]], high=edges[values[-1] + 1])
+
+
+def cuts_for(numbers: Floats) -> list[float]:
+    """A value that fills a bin gets its own, or a column of mostly zeros would be one bin.
+
+    >>> cuts_for(np.array([0.0] * 900 + list(range(1, 65))))[:4]
+    [1.0, 3.0, 5.0, 7.0]
+    """
+    numbers = numbers[np.isfinite(numbers)]
+    values, counts = np.unique(numbers, return_counts=True)
+    if len(values) <= BINS:
+        return list(values[1:].tolist())
+    is_heavy = counts >= len(numbers) / BINS
+    rest = np.repeat(values[~is_heavy], counts[~is_heavy])
+    quantiles = rest[len(rest) * np.arange(1, BINS) // BINS]
+    cuts = np.unique([*values[is_heavy], *values[1:][is_heavy[:-1]], *quantiles])
+    return list(cuts[cuts > values[0]].tolist())
+
+
+def feature_of(table: Table, name: str) -> Feature:
+    if is_numeric(column := table.columns[name]):
+        return Feature(name, cuts=cuts_for(column))
+    return Feature(name, sorted(set(column), key=lambda text: (text is None, text)))
+
+
+def codes_of(table: Table, feature: Feature) -> Longs:
+    if feature.cuts is None:
+        code = {category: number for number, category in enumerate(feature.categories)}
+        return np.fromiter(map(code.__getitem__, table.texts(feature.name)), np.int64, len(table))
+    numbers = table.numbers(feature.name)
+    return np.where(np.isnan(numbers), MISSING, np.searchsorted(feature.cuts, numbers, "right"))

@@ -1,0 +1,56 @@
+"""The posterior of rule sets over some data, with its parts remembered or laid out as tables."""
+
+from functools import cache
+from math import comb, log
+
+import numpy as np
+
+from nextevent.classify.bitsets import Bitsets, Rule
+from nextevent.classify.posterior import Posterior
+from nextevent.classify.splits import Splits
+from nextevent.rules.arrays import Floats
+
+
+class Scorer:
+    def __init__(self, data: Bitsets, posterior: Posterior) -> None:
+        self.data, self.posterior = data, posterior
+        self.of_count, self.of_rule = cache(posterior.of_count), cache(self._of_rule)
+        sizes = [values.bit_length() for values in data.every_value]
+        self._of_length = np.array([posterior.of_length(n) for n in range(sum(sizes) + 1)])
+        if posterior.is_tied:  # As in BIC, more rows need more evidence for a rule.
+            self._of_length -= log(posterior.positives + posterior.negatives)
+        self._of_items = np.zeros((len(sizes), max(sizes) + 1))
+        for feature, size in enumerate(sizes):
+            for items in range(1, size):
+                self._of_items[feature, items] = posterior.of_items(feature, items) - self._choice(
+                    feature, size, items
+                )
+
+    def of_splits(self, rule: Rule, splits: Splits, tp: int, fp: int) -> Floats:
+        """The score after each split, but for a constant. The other rules cover `tp` and `fp`."""
+        held, features = np.zeros(len(self._of_items), np.int64), splits.feature
+        for feature, values in rule:
+            held[feature] = self.data.items_in(feature, values)
+        old, new = (
+            held[features],
+            np.where(self.data.layout.is_numeric[features], 1, splits.end - splits.start),
+        )
+        prior = self._of_items[features, new] - self._of_items[features, old]
+        prior += self._of_length[held.sum() - old + new]
+        scores: Floats = prior + self.posterior.likelihood(
+            tp + splits.positives, fp + splits.negatives
+        )
+        return scores
+
+    def _of_rule(self, rule: Rule) -> float:
+        lengths = [(feature, self.data.items_in(feature, values)) for feature, values in rule]
+        of_length = self._of_length.item(sum(items for _, items in lengths))
+        return float(of_length + sum(map(self._of_items.item, lengths))) if rule else 0.0
+
+    def _choice(self, feature: int, size: int, items: int) -> float:
+        """Wang's prior lets a condition pick its values for free, which fits noise.
+
+        With the tied likelihood, each pick of so many values, or each interval, is equally likely.
+        """
+        choices = comb(size + 1, 2) - 1 if self.data.is_numeric[feature] else comb(size, items)
+        return log(choices) if self.posterior.is_tied else 0.0

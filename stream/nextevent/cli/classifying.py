@@ -1,0 +1,161 @@
+"""The work of `nextevent classify`, apart from its flags so that `--help` need not load numpy."""
+
+from collections import Counter
+from collections.abc import Callable
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import asdict, astuple
+
+from nextevent.classify import decision_list
+from nextevent.classify.decision_list import DecisionList
+from nextevent.classify.examples import Baskets, Examples, Table
+from nextevent.classify.max_score import Counts, Scoring, vc_slack
+from nextevent.classify.rule_sets import Search, fit_rule_set
+from nextevent.classify.validation import Result, cross_validate, result_of
+from nextevent.cli.display import print_json, printable, progress, tell, write_csv
+from nextevent.errors import InputError
+from nextevent.inputs.labelled import Labelled, Wanted, read_examples, two_labels
+from nextevent.rules.arrays import Flags
+from nextevent.settings import Settings
+
+_SHOWN_RULES, _DELTA = 30, 0.05
+_AS_BASKETS = {"rows": True, "attributes": False}
+
+
+class Fitting(NamedTuple):
+    is_rule_set: bool
+    search: Search
+    k: float
+    theta: int | None
+    max_left: int | None
+
+
+class Request(NamedTuple):
+    label: str
+    positive: str | None
+    dropped: list[str]
+    folds: int | None
+    save: Path | None
+    out: Path | None
+    as_json: bool
+
+
+class _Fitter:
+    def __init__(self, how: Fitting, labels: tuple[str, str], report: Callable[[], None]) -> None:
+        self.left_sides = 0
+        self._how, self._labels, self._report = how, labels, report
+
+    def __call__(self, examples: Examples, is_positive: Flags) -> DecisionList:
+        how = self._how
+        if how.is_rule_set:
+            return fit_rule_set(examples, is_positive, self._labels, how.search, self._report)
+        counts = Counts(how.max_left or (2 if isinstance(examples, Baskets) else 3))
+        counts.learn(examples, is_positive)
+        self.left_sides = counts.left_sides()
+        self._report()
+        return counts.decision_list(self._labels, Scoring(how.k, how.theta))
+
+
+def fit(file: Path, how: Fitting, asked: Request, settings: Settings) -> None:
+    _check_apart(file, asked.save, asked.out)
+    wanted = Wanted(asked.label, asked.dropped, _AS_BASKETS.get(settings.layout))
+    found = read_examples(file, wanted, settings, tell)
+    (labels, is_positive), examples = (
+        two_labels(found.labels, asked.positive, asked.label),
+        found.examples,
+    )
+    fits, done = (
+        (1 + (asked.folds or 0)) * (how.search.restarts if how.is_rule_set else 1),
+        count(1),
+    )
+    with progress("Fitting", fits) as advance:
+        fitter = _Fitter(how, labels, lambda: advance(next(done), ""))
+        folds = (
+            cross_validate(fitter, examples, is_positive, asked.folds, how.search.seed)
+            if asked.folds
+            else []
+        )
+        model = fitter(examples, is_positive)
+    own = result_of(model, examples, is_positive)
+    mean = Result(*np.mean(list(map(astuple, folds)), axis=0).tolist()) if folds else own
+    error = 1 - own.accuracy
+    bound = (
+        None
+        if how.is_rule_set
+        else error + vc_slack(len(examples), fitter.left_sides, error, _DELTA)
+    )
+    if asked.save:
+        model.save(asked.save)
+    if asked.out:
+        _write_predictions(model, found, asked.out)
+    if asked.as_json:
+        facts = {"rows": len(examples), "positive": labels[1], "training_accuracy": own.accuracy}
+        print_json(
+            asdict(mean) | facts | {"folds": folds, "vc_bound": bound, "model": _lines(model)}
+        )
+        return
+    print(*map(printable, _lines(model)), sep="\n", end="\n\n")
+    print(f"On its {len(examples):,} training rows: {_in_words(own)}")
+    print(
+        f"Mean of {len(folds)} held-out folds: {_in_words(mean)}"
+        if folds
+        else "Pass --cv 5 for a fair figure."
+    )
+    if bound is not None:
+        print(f"VC bound on the true error, at 95%: {bound:.3f}{' (vacuous)' * (bound >= 1)}")
+
+
+def apply(
+    saved: Path, file: Path, label: str | None, out: Path | None, settings: Settings, as_json: bool
+) -> None:
+    _check_apart(file, out)
+    _check_apart(saved, out)
+    model = decision_list.load(saved)
+    found = read_examples(file, Wanted(label, (), model.features is None, True), settings, tell)
+    if isinstance(table := found.examples, Table):
+        used = {condition.feature for rule in model.rules for condition in rule.conditions}
+        if missing := used - table.columns.keys():
+            raise InputError(
+                f"{file} has no column {min(missing)!r}, which the model reads. Add it."
+            )
+    predicted = [str(model.label_of(number)) for number in model.fired(found.examples).tolist()]
+    if unknown := set(found.labels) - set(map(str, model.labels)):
+        raise InputError(f"{file}: the model knows no label {min(unknown)!r}. Check --label.")
+    accuracy = float(np.mean(np.equal(predicted, found.labels))) if label else None
+    if out or not (as_json or label):
+        _write_predictions(model, found, out)
+    if as_json:
+        facts = {"rows": len(predicted), "predicted": Counter(predicted)}
+        print_json(
+            dict(zip(("accuracy", "rules", "conditions"), (accuracy, *model.size), strict=True))
+            | facts
+        )
+    elif accuracy is not None:
+        print(f"On {len(predicted):,} rows: {_in_words(Result(accuracy, *model.size))}")
+
+
+def _check_apart(read: Path, *written: Path | None) -> None:
+    if any(path and path.resolve() == read.resolve() for path in written):
+        raise InputError(f"{read} would be overwritten. Write to another file.")
+
+
+def _write_predictions(model: DecisionList, found: Labelled, out: Path | None) -> None:
+    fired = model.fired(found.examples).tolist()
+    rows = (
+        (name, model.label_of(n), model.words(n)) for name, n in zip(found.ids, fired, strict=True)
+    )
+    write_csv(out, ("row" if model.features else "basket", "prediction", "rule"), rows)
+
+
+def _lines(model: DecisionList) -> list[str]:
+    last = len(model.rules) - 1
+    more = [f"... and {last - _SHOWN_RULES:,} more, which --save keeps"] * (last > _SHOWN_RULES)
+    return [*map(model.line, range(min(last, _SHOWN_RULES))), *more, model.line(last)]
+
+
+def _in_words(result: Result) -> str:
+    accuracy, rules, conditions = astuple(result)
+    return f"accuracy {accuracy:.2%}, {rules:,g} rules, {conditions:,g} conditions"

@@ -1,0 +1,40 @@
+"""What the fixtures were recorded from. It must not change, and so draws on no shared helper."""
+
+DAY = 86_400_000
+
+
+def _event(kind, subject, **fields):
+    return {"type": kind, "subject": subject, **fields}
+
+
+def _shop(subject, basket, items, day):
+    own = {"basket": basket, "time": day * DAY}
+    adds = [_event("item-added", subject, item=i, id=f"{basket}{i}", **own) for i in items]
+    return [*adds, _event("basket-closed", subject, **own)]
+
+
+def _fall_ill(patient):
+    return [
+        _event("item-added", patient, item=code, name=code.title(), time=day * DAY, record=code)
+        for day, code in enumerate(["flu", "cough"])
+    ]
+
+
+_HISTORY = [["salsa", "chips"], ["salsa", "chips", "beer"], ["milk"], ["milk", "bread"]] * 5
+_SHOPPING = [e for day, items in enumerate(_HISTORY) for e in _shop("ann", f"b{day}", items, day)]
+_SHOPPING += [*_shop("browser", "g", ["tea"], 20), _event("subjects-merged", "browser", into="bob")]
+_SHOPPING += [*_shop("gone", "g", ["jam"], 20), _event("subject-erased", "gone")]
+_SHOPPING += [*_shop("ann", "wrong", ["jam"], 20), _event("basket-retracted", "ann")]
+_SHOPPING += _shop("ann", "open", ["salsa"], 21)[:1]
+
+PIPELINES = {
+    "retail": ({"shadow": "blend"}, _SHOPPING),
+    "clinical": ({"profile": "clinical"}, [e for n in range(6) for e in _fall_ill(f"p{n}")]),
+}
+TABLE = [[age, ward] for age in range(8) for ward in ("east", "west", None)] * 9
+TABLE = TABLE, [2 <= age < 5 and ward != "west" for age, ward in TABLE]
+BASKETS = [["a", "b"], ["a"], ["b"], []] * 9, ["both", "other", "other", "other"] * 9
+
+
+def flags_for(settings):
+    return [f"--{name}={value}" for name, value in settings.items()]

@@ -1,0 +1,103 @@
+"""What each release stored must open whole in every later one."""
+
+import base64
+import gzip
+import json
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from confluent_kafka.admin import AdminClient, NewTopic
+
+from nextevent import MaxScoreClassifier, RuleSetClassifier
+from nextevent.runtime.kafka import exchange
+from nextevent.state.codec import FORMAT
+from tests.compatibility.story import BASKETS, PIPELINES, TABLE, flags_for
+from tests.support.cluster import Cluster
+from tests.support.commands import eventually
+from tests.support.server import Client
+
+FIXTURES = [Path(__file__).with_name(f"format-{number}") for number in range(1, FORMAT + 1)]
+pytestmark = pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
+
+
+def check_retail(client):
+    def rules(**question):
+        return {entry["item"]: entry["because"] for entry in client.recommend(**question)["items"]}
+
+    bread = eventually(lambda: rules(items=["milk"]))["bread"]
+    assert (bread["if"], bread["together"], bread["support"]) == (["milk"], 5, 10)
+    item, because = next(iter(rules(subject="ann", items=["salsa"]).items()))
+    assert (item, because["together"], because["support"]) == ("chips", 10, 10)
+    ann = client.ok("GET", "/v1/subjects/ann")
+    assert (len(ann["baskets"]), len(ann["event_ids"]), ann["spent_baskets"]) == (20, 42, ["wrong"])
+    assert ann["open_baskets"][0]["quantities"] == {"salsa": 1}
+    assert client.ok("GET", "/v1/subjects/bob")["baskets"][0]["items"] == ["tea"]
+    totals = client.ok("GET", "/v1/accuracy")
+    assert (totals["subjects"], totals["accuracy"]["blend"]["steps"]) == (2, 43)
+
+
+def check_clinical(client):
+    (entry,) = eventually(lambda: client.recommend(items=["flu"])["items"])
+    assert (entry["name"], entry["because"]["together"]) == ("Cough", 6)
+    timeline = client.ok("GET", "/v1/subjects/p3")["timeline"]
+    assert [each["record"] for each in timeline] == ["flu", "cough"]
+
+
+CHECKS = {"retail": check_retail, "clinical": check_clinical}
+
+
+@pytest.mark.parametrize("name", PIPELINES)
+@pytest.mark.parametrize("source", ["zip", "backup"])
+def test_state_and_backups_open(fixture, name, source, nextevent, servers, tmp_path):
+    if source == "zip":
+        shutil.unpack_archive(fixture / f"{name}.zip", tmp_path / "state")
+    else:
+        assert (
+            nextevent("restore", fixture / f"{name}.backup", "--state", tmp_path / "state").status
+            == 0
+        )
+    CHECKS[name](Client(servers.start(*flags_for(PIPELINES[name][0])).port))
+
+
+@pytest.mark.parametrize("name", PIPELINES)
+def test_topics_restore(fixture, name, broker, tmp_path):
+    """Under another prefix the stored positions do not apply, so the lessons are left out."""
+    topics = json.loads(gzip.decompress((fixture / f"{name}.topics.json.gz").read_bytes()))[
+        "topics"
+    ]
+    with Cluster(broker, tmp_path, partitions=2) as cluster:
+        admin, producer = AdminClient({"bootstrap.servers": broker.address}), cluster.producer()
+        for topic in ("manifest", "changelog", "rows", "status"):
+            config = {} if topic == "manifest" else {"cleanup.policy": "compact"}
+            new = NewTopic(
+                f"{cluster.prefix}.{topic}", 1 if topic == "manifest" else 2, config=config
+            )
+            admin.create_topics([new])[new.topic].result()
+            for partition, *record in topics[topic]:
+                key, value = (each and base64.b64decode(each) for each in record)
+                producer.produce(new.topic, value, key, partition)
+        assert producer.flush(60) == 0
+        (worker,) = cluster.start_ready("a", *flags_for(PIPELINES[name][0]))
+        CHECKS[name](Client(worker.port))
+
+
+def test_records_in_flight_decode(fixture):
+    topics = json.loads(gzip.decompress((fixture / "retail.topics.json.gz").read_bytes()))["topics"]
+    values = {
+        topic: [base64.b64decode(value) for *_, value in topics[topic]]
+        for topic in ("learned", "handovers")
+    }
+    lessons = exchange.lessons_in(SimpleNamespace(value=value) for value in values["learned"])
+    assert {(lesson.items, lesson.sign) for lesson in lessons} >= {(("jam",), -1), (("milk",), 1)}
+    (handover,) = map(exchange.HANDOVER.decode, values["handovers"])
+    assert (handover.into, handover.history[0].items) == ("bob", ("tea",))
+
+
+def test_saved_models_predict(fixture):
+    for kind, name, (examples, labels) in (
+        (RuleSetClassifier, "rule-sets", TABLE),
+        (MaxScoreClassifier, "max-score", BASKETS),
+    ):
+        assert kind.load(fixture / f"{name}.json").predict(examples).tolist() == labels
