@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextevent.events import Event, EventDecoder, Refusal
+from nextevent.decoding import EventDecoder
+from nextevent.events import Event, Refusal
 from nextevent.settings import Settings
 from tests.support.events import add, close
 

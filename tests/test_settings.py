@@ -1,7 +1,7 @@
 import pytest
 
+from nextevent.configuration import load_settings
 from nextevent.errors import SettingsError
-from nextevent.settings import load_settings
 
 
 def test_flags_win_then_the_environment_then_the_file(tmp_path, monkeypatch):

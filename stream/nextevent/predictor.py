@@ -10,13 +10,14 @@ from typing import Self
 import msgspec
 
 from nextevent import events
+from nextevent.configuration import load_settings
+from nextevent.decoding import EventDecoder
 from nextevent.errors import InputError
-from nextevent.events import Batch, Decoded, Event, EventDecoder, Original, Refusal
+from nextevent.events import Batch, Decoded, Event, Original, Refusal
 from nextevent.inputs.feeds import FeedDecoder
 from nextevent.pipeline.stage import NEW_BASKET
 from nextevent.records import Outputs, Recommendation, Summary
 from nextevent.runtime.embedded import Embedded
-from nextevent.settings import load_settings
 
 Id = str | int
 

@@ -1,8 +1,8 @@
 import pytest
 
+from nextevent.configuration import load_settings
 from nextevent.events import Event, Refusal
 from nextevent.inputs.files import InputFile
-from nextevent.settings import load_settings
 
 
 class Reading:

@@ -241,3 +241,11 @@ def test_the_demo_says_that_it_is_synthetic_and_explains(nextevent):
     printed = " ".join(nextevent("demo", "--profile", "clinical").out.split())
     for words in ("SYNTHETIC", "patients with", "<- next", "not a diagnosis", "coverage"):
         assert words in printed
+
+
+def test_a_moment_gets_one_list_though_its_last_event_is_a_repeat(nextevent, tmp_path):
+    events = [add(item, None, time=DAY, id=item) for item in "xyxy"]
+    nextevent(
+        "replay", write_events(tmp_path / "e", events), "--profile", "clinical", "--out", tmp_path
+    )
+    assert [record["step"] for record in read_records(tmp_path / "recommendations.jsonl")] == [2]

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nextevent import Predictor, StateError
-from nextevent.events import Batch, EventDecoder
+from nextevent.decoding import EventDecoder
+from nextevent.events import Batch
 from nextevent.runtime.embedded import Embedded
 from nextevent.settings import Settings
 from nextevent.state import codec

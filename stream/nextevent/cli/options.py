@@ -8,7 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from nextevent.settings import OPTIONS, Group, Option, load_settings
+from nextevent.configuration import load_settings
+from nextevent.settings import OPTIONS, Group, Option
 
 Command = Callable[..., None]
 

@@ -86,10 +86,7 @@ class Judge:
             self._rank(cart, run, is_last)
 
     def close(self, subject: Subject, cart: Cart) -> Ints:
-        """End the cart's last run, and let the blend learn from it. Returns its items' numbers.
-
-        The weights change, so every other run must have ended.
-        """
+        """End the cart's last run, and let the blend learn from it. Returns its items' numbers."""
         run, learners = self._runs.pop(cart, None), dict(self._learners)
         basket = self._rank(cart, run, True, learners) if run else self._numbers_in(cart)
         for model in learners.values():

@@ -27,7 +27,8 @@ class TimelineStage(SubjectStage):
     """In a batch of whole times, the population learns a time only when all of it is scored."""
 
     _waiting: list[Lesson] | None = None
-    _following: Decoded | None = None
+    _unlisted: tuple[str, str] | None = None
+    """The patient and the visit whose list waits for the end of their moment."""
 
     @cached_property
     def _horizon(self) -> int | None:
@@ -39,10 +40,15 @@ class TimelineStage(SubjectStage):
             return
         for index in span:
             event, following = (*batch.events[index : index + 2], None)[:2]
-            self._waiting, self._following = self._waiting or [], following
+            self._waiting = self._waiting or []
             super().process(batch, range(index, index + 1), emitted)
-            if _time_of(event) is None or _time_of(event) != _time_of(following):
-                lessons, self._waiting, self._following = self._waiting, None, None
+            time = _time_of(event)
+            time_goes_on = time is not None and time == _time_of(following)
+            if self._unlisted and not (time_goes_on and _adds_to(following, self._unlisted[0])):
+                (patient, visit), self._unlisted = self._unlisted, None
+                self._list(self._subjects.for_update(patient), visit)
+            if not time_goes_on:
+                lessons, self._waiting = self._waiting, None
                 self._send(lessons)
 
     def _add(self, subject: Subject, event: Event) -> None:
@@ -59,7 +65,7 @@ class TimelineStage(SubjectStage):
                 if not (event.backfill or (old and old.item == new.item)):
                     self._score(subject, timeline, new)
                 self._record(timeline, new)
-            self._relist(subject, timeline, event)
+            self._relist(subject, event)
         self._totals.events += len(event.singles()) - 1
 
     def _close(self, subject: Subject, event: Event) -> None:
@@ -161,20 +167,22 @@ class TimelineStage(SubjectStage):
             return
         for occurrence in found:
             self._forget(subject.timeline, occurrence, "retracted")
-        self._relist(subject, subject.timeline, event)
+        self._relist(subject, event)
 
     def _forget(self, timeline: Timeline, occurrence: Occurrence, reason: Dropped) -> None:
         self._send(change_timeline(timeline, occurrence, -1, self._horizon))
         self._totals.drop(reason)
 
-    def _relist(self, subject: Subject, timeline: Timeline, event: Event) -> None:
+    def _relist(self, subject: Subject, event: Event) -> None:
         """In a batch of whole times, a patient gets one list for each."""
-        after = self._following
-        goes_on = type(after) is Event and after.type == ADDED and after.subject == subject.id
-        if not (
-            event.backfill or (goes_on and event.time is not None and _time_of(after) == event.time)
-        ):
-            self.judge.list_timeline(subject, timeline, event.basket or _NO_VISIT)
+        if not event.backfill and self._waiting is None:
+            self._list(subject, event.basket or _NO_VISIT)
+        elif not event.backfill:
+            self._unlisted = subject.id, event.basket or _NO_VISIT
+
+    def _list(self, subject: Subject, visit: str) -> None:
+        if subject.timeline:
+            self.judge.list_timeline(subject, subject.timeline, visit)
 
     def _send(self, lessons: Iterable[Lesson]) -> None:
         if self._waiting is not None:
@@ -186,6 +194,10 @@ class TimelineStage(SubjectStage):
 
 def _time_of(event: Decoded | None) -> int | None:
     return event.time if isinstance(event, Event) else None
+
+
+def _adds_to(event: Decoded | None, patient: str) -> bool:
+    return isinstance(event, Event) and event.type == ADDED and event.subject == patient
 
 
 def _time_for(timeline: Timeline, event: Event) -> int:

@@ -8,7 +8,8 @@ from contextlib import contextmanager
 import msgspec
 from aiohttp import web
 
-from nextevent.events import ERASED, Batch, Decoded, Event, EventDecoder, Original, Refusal, tidy
+from nextevent.decoding import EventDecoder
+from nextevent.events import ERASED, Batch, Decoded, Event, Original, Refusal, tidy
 from nextevent.inputs.feeds import FeedDecoder, Headers
 from nextevent.pipeline.export import export
 from nextevent.runtime.service import Service, origin_of

@@ -5,8 +5,9 @@ from enum import Enum
 
 from aiohttp import hdrs, web
 
+from nextevent.configuration import read_secret
 from nextevent.errors import SettingsError
-from nextevent.settings import Settings, read_secret
+from nextevent.settings import Settings
 from nextevent.web.problems import RefusedError
 from nextevent.web.server import is_loopback
 

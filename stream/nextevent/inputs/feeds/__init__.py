@@ -6,7 +6,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from nextevent.events import Decoded, Event, EventDecoder, Original, Refusal, explain
+from nextevent.decoding import EventDecoder, explain
+from nextevent.events import Decoded, Event, Original, Refusal
 from nextevent.inputs.feeds import cloudevents, fhir, ga4, segment, standard_rows
 from nextevent.inputs.feeds.fields import Fields, Translation
 from nextevent.settings import Settings

@@ -6,7 +6,8 @@ from functools import partial
 from itertools import chain, islice, pairwise
 from pathlib import Path
 
-from nextevent.events import ADDED, CLOSED, Batch, Event, EventDecoder, Original
+from nextevent.decoding import EventDecoder
+from nextevent.events import ADDED, CLOSED, Batch, Event, Original
 from nextevent.inputs.batching import BATCH_EVENTS, batched
 from nextevent.inputs.catalogue import read_catalogue
 from nextevent.inputs.scratch import Scratch

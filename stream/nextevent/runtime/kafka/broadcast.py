@@ -7,8 +7,9 @@ from contextlib import suppress
 
 from aiokafka import TopicPartition, errors
 
+from nextevent.decoding import EventDecoder
 from nextevent.errors import InputError
-from nextevent.events import EventDecoder, Listing
+from nextevent.events import Listing
 from nextevent.pipeline.population import Row, take_in_rows
 from nextevent.runtime.engine import Engine
 from nextevent.runtime.kafka.connection import plain_consumer

@@ -9,8 +9,9 @@ from urllib.parse import urlsplit
 from aiokafka import errors
 from aiokafka.conn import create_conn
 
+from nextevent.configuration import read_secret
 from nextevent.errors import SettingsError
-from nextevent.settings import Settings, read_secret
+from nextevent.settings import Settings
 
 _PROBE_SECONDS = 3
 

@@ -1,0 +1,166 @@
+"""From JSON to checked events. Bad input becomes a `Refusal`, which keeps its place in a batch."""
+
+import codecs
+import re
+from collections.abc import Mapping
+from itertools import accumulate
+from typing import get_args
+
+import msgspec
+from msgspec.structs import replace
+
+from nextevent.errors import InputError
+from nextevent.events import (
+    CLOSED,
+    BasketClosed,
+    Event,
+    GivenListing,
+    Incoming,
+    ItemAdded,
+    ItemRemoved,
+    Kind,
+    Listing,
+    Refusal,
+    SubjectsMerged,
+    epoch_milliseconds,
+    tidy,
+)
+from nextevent.settings import Settings
+
+_STRINGS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+# An escape, or a space at the start or the end of a string.
+_UNTIDY = re.compile(rb'"(?: |(?<= ")\s*[,}\]])|\\u').search
+_NESTING = dict.fromkeys(b"[{", 1) | dict.fromkeys(b"]}", -1)
+_NOT_BRACKETS = bytes(set(range(256)) - _NESTING.keys())
+
+
+class EventDecoder:
+    """Reads JSON events and holds every source of events to the same limits."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._max_bytes = settings.max_event_bytes
+        self._max_depth = settings.max_event_depth
+        self._max_id_bytes = settings.max_id_bytes
+        self._decode = msgspec.json.Decoder(Incoming).decode
+
+    def decode(self, data: bytes | None) -> Event | Refusal:
+        if not data:
+            return Refusal("null-record", "The record is empty. Send one JSON object.")
+        if refusal := self.check_envelope(data):
+            return refusal
+        try:
+            event = _flatten(self._decode(data))
+        except msgspec.DecodeError as error:
+            if data.startswith(codecs.BOM_UTF8):
+                return self.decode(data.lstrip(codecs.BOM_UTF8))
+            return explain(error, data)
+        except RecursionError:
+            return self._too_deep()
+        # No identifier can be longer than the record that holds it.
+        is_plain = len(data) <= self._max_id_bytes and data.isascii() and not _UNTIDY(data)
+        return event if is_plain else self.check(event)
+
+    def convert(self, fields: Mapping[str, object]) -> Event | Refusal:
+        try:
+            return self.check(_flatten(msgspec.convert(fields, Incoming)))
+        except msgspec.ValidationError as error:
+            return explain(error, b"")
+
+    def check(self, event: Event) -> Event | Refusal:
+        """Tidy the identifiers, and refuse an event that has one of the wrong length."""
+        for field in ("subject", "basket", "item", "id", "items", "into", "record"):
+            if (value := getattr(event, field)) is None:
+                continue
+            tidied = tidy(value) if isinstance(value, str) else tuple(map(tidy, value))
+            if tidied != value:
+                event = replace(event, **{field: tidied})
+            for text in (tidied,) if isinstance(tidied, str) else tidied:
+                if not 0 < (size := len(text.encode())) <= self._max_id_bytes:
+                    return Refusal(
+                        "invalid-field",
+                        f"`{field}` has {size} bytes. Send 1 to {self._max_id_bytes}, "
+                        "or raise --max-id-bytes.",
+                    )
+        return event
+
+    def decode_listings(self, data: bytes) -> list[Listing]:
+        """One JSON listing or an array of them. Unlike an event, a bad one raises."""
+        try:
+            given = msgspec.json.decode(data, type=GivenListing | list[GivenListing])
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise InputError(f"{str(error)[:200]}. See schemas/catalogue.json.") from None
+        listings = [
+            Listing(tidy(str(each.item)), *msgspec.structs.astuple(each)[1:])
+            for each in (given if isinstance(given, list) else [given])
+        ]
+        names = tuple(listing.item for listing in listings)
+        if isinstance(refusal := self.check(Event(CLOSED, "-", items=names)), Refusal):
+            raise InputError(refusal.detail)
+        return listings
+
+    def too_large(self, length: int) -> Refusal:
+        return Refusal(
+            "too-large",
+            f"The record has {length} bytes. Send at most {self._max_bytes}, "
+            "or raise --max-event-bytes.",
+        )
+
+    def _too_deep(self) -> Refusal:
+        return Refusal(
+            "too-deep",
+            f"The JSON nests more than {self._max_depth} deep. "
+            "Flatten it, or raise --max-event-depth.",
+        )
+
+    def check_envelope(self, data: bytes, any_size: bool = False) -> Refusal | None:
+        if len(data) > self._max_bytes and not any_size:
+            return self.too_large(len(data))
+        if not data.isascii():
+            try:
+                data.decode()
+            except UnicodeDecodeError as error:
+                return Refusal("invalid-utf8", f"Byte {error.start} is not UTF-8. Send UTF-8.")
+        if len(data.translate(None, _NOT_BRACKETS)) > self._max_depth:
+            brackets = _STRINGS.sub(b"", data).translate(None, _NOT_BRACKETS)
+            if max(accumulate(map(_NESTING.__getitem__, brackets), initial=0)) > self._max_depth:
+                return self._too_deep()
+        return None
+
+
+def _flatten(incoming: Incoming) -> Event:
+    subject = str(incoming.subject)
+    basket = None if incoming.basket is None else str(incoming.basket)
+    event_id = None if incoming.id is None else str(incoming.id)
+    time = None if incoming.time is None else epoch_milliseconds(incoming.time)
+    if type(incoming) is ItemAdded or type(incoming) is ItemRemoved:
+        event = Event(
+            incoming.kind, subject, basket, str(incoming.item), time, event_id, incoming.quantity
+        )
+    elif type(incoming) is BasketClosed and incoming.items is not None:
+        items = tuple(map(str, incoming.items))
+        event = Event(CLOSED, subject, basket, None, time, event_id, None, items)
+    else:
+        into = str(incoming.into) if type(incoming) is SubjectsMerged else None
+        event = Event(incoming.kind, subject, basket, None, time, event_id, into=into)
+    if type(incoming) is ItemAdded and (incoming.name or incoming.category):
+        given = incoming.name, incoming.category
+        name, category = (text[:1000] if isinstance(text, str) else None for text in given)
+        event = replace(event, name=name, category=category)
+    if incoming.backfill or incoming.record is not None:
+        record = None if incoming.record is None else str(incoming.record)
+        event = replace(event, backfill=incoming.backfill, record=record)
+    return event
+
+
+def explain(error: Exception, data: bytes) -> Refusal:
+    # The message can quote the input, which may be long.
+    message = str(error)[:200]
+    if data.strip() == b"null":
+        return Refusal("null-record", "The record is null. Send one JSON object.")
+    if not isinstance(error, msgspec.ValidationError):
+        return Refusal("invalid-json", f"{message}. Send one JSON object.")
+    if message.startswith("Object missing required field"):
+        return Refusal("missing-field", f"{message}. Add it.")
+    if message.startswith("Invalid value") and str(error).endswith("`$.type`"):
+        return Refusal("unknown-type", f"{message}. Use one of {', '.join(get_args(Kind))}.")
+    return Refusal("invalid-field", f"{message}. See schemas/event.json.")
