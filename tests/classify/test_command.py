@@ -147,3 +147,20 @@ def test_tic_tac_toe_gives_exactly_the_eight_lines(nextevent, data, seed):
 def test_real_tables_give_small_accurate_rule_sets(nextevent, data, name, accuracy, rules):
     found = nextevent.json("classify", data / "classify" / name, "--label", "class", "--cv", 5)
     assert found["accuracy"] >= accuracy and found["rules"] <= rules and found["conditions"] <= 30
+
+
+def test_numbers_and_truth_values_are_read_however_they_are_spelled(nextevent, tmp_path):
+    def written(no, yes, first="0"):
+        rows = [
+            f'"{n % 9 + 1},000",{(no, yes)[n % 2]},{n % 9 > 3 and n % 2 > 0}\n' for n in range(90)
+        ]
+        (tmp_path / "t.csv").write_text(
+            "".join(["income,smokes,y\n", *rows, f"{first},{no},False\n"])
+        )
+        return "classify", tmp_path / "t.csv", "--label", "y"
+
+    found = nextevent.json(*written("false", "true"), "--save", tmp_path / "m.json")
+    assert found["model"][0].startswith("IF income >= 5000 AND smokes = True")
+    for spelling in (("FALSE", "TRUE"), ("0", "1")):
+        assert nextevent.json(*written(*spelling), "--load", tmp_path / "m.json")["accuracy"] == 1
+    assert "read as text, for 'unknown'" in nextevent(*written("0", "1", "unknown")).err

@@ -114,3 +114,13 @@ def test_the_vc_bound_counts_every_left_side_that_could_have_been_mined():
 def test_a_basket_with_too_many_triples_is_refused():
     with pytest.raises(InputError, match="max-left"):
         MaxScoreClassifier(baskets=True).fit([range(2000), [1]], [0, 1])
+
+
+def test_max_score_learns_a_threshold_from_few_rows():
+    ages = [[age] for age in range(90)]
+    labels = [age >= 45 for (age,) in ages]
+    assert MaxScoreClassifier().fit(ages, labels).score(ages, labels) == 1
+
+
+def test_with_nothing_to_go_by_a_rule_set_gives_the_majority():
+    assert RuleSetClassifier().fit([["a"]] * 9, [0, 1, 1] * 3).predict([["a"]]).tolist() == [1]

@@ -193,3 +193,15 @@ def test_omop_and_sdtm_rows_read_alike_as_tables_and_as_records(read, tmp_path):
                 ("1", "J11", times[1], "condition"),
             }
     assert {event.name for event in events} == {"Flu", None}
+
+
+@pytest.mark.parametrize(
+    "sign_in",
+    [
+        {"type": "identify", "anonymousId": "guest", "userId": "ann"},
+        {"event_name": "login", "user_pseudo_id": "guest", "user_id": "ann"},
+    ],
+)
+def test_a_guest_who_signs_in_keeps_the_cart(sign_in):
+    lists = lists_for([add("x", None, "guest"), sign_in, add("y", None, "ann")])
+    assert (lists[-1]["subject"], lists[-1]["step"]) == ("ann", 2)

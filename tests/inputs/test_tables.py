@@ -144,6 +144,9 @@ def test_a_position_column_orders_the_items(read):
         "a,b,c\nb\nc,a\n",
         "a,b,c\nb,,\nc,a,NaN\n",
         "Item 1,Item 2,Item 3\na,b,c\nb,,\nc,a,\n",
+        "T1,a,b,c\nT2,b\nT3,c,a\n",
+        'TID,Items\n0,"a,b,c"\n1,b\n2,c| a\n',
+        "order,item\n0,\"['a', 'b', 'c']\"\n1,[b]\n2,\"[c, a]\"\n",
         "a b c \nb\nc  a\n",
         "@CONVERTED_FROM_TEXT\n@ITEM=1=a\n@ITEM=2=b\n@ITEM=3=c\n1 2 -1 3 -1 -2\n2\n3 1\n",
         "a,b,c\n1,1,1\n0,1,0\n1,0,1\n",
@@ -153,6 +156,11 @@ def test_a_position_column_orders_the_items(read):
 )
 def test_baskets_in_lines_and_matrices(read, content):
     assert list(map(sorted, read(content).items)) == [["a", "b", "c"], ["b"], ["a", "c"]]
+
+
+def test_a_basket_in_a_row_keeps_its_subject_and_time(read):
+    found = read("customer,date,item1,item2\nann,2026-01-02,x,y\nbob,2026-01-01,y,\n")
+    assert list(found.baskets.items()) == [(("bob", "3"), ["y"]), (("ann", "2"), ["x", "y"])]
 
 
 def test_a_table_of_attributes_must_be_asked_for(read):

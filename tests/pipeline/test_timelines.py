@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nextevent import InputError, Predictor, StateError
+from nextevent import InputError, Predictor, StateError, samples
 from nextevent.kinds import Kind
 from tests.support.commands import read_records, write_events
 from tests.support.events import DAY, add, close, event, shop_for
@@ -235,6 +235,13 @@ def test_settings_that_do_not_fit_the_profile_or_the_state_are_refused(tmp_path)
     for other in ({}, {"profile": "clinical", "horizon": "3d"}):
         with pytest.raises(StateError, match=r"counted with --profile clinical, not.*new --state"):
             Predictor(state=tmp_path, **other)
+
+
+def test_rules_are_found_and_shown_by_their_display_names(nextevent):
+    printed = nextevent(
+        "rules", samples.PATIENTS, "--profile", "clinical", "--if", "lisinopril"
+    ).out
+    assert "Dry cough" in printed and "synthetic|" not in printed
 
 
 def test_the_demo_says_that_it_is_synthetic_and_explains(nextevent):

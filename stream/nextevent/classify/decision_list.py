@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
-from nextevent.classify.examples import Baskets, Examples, bits_of, places_in
+from nextevent.classify.examples import AS_DIGITS, Baskets, Examples, bits_of, places_in
 from nextevent.errors import InputError
 from nextevent.rules.arrays import Flags, Longs
 
@@ -52,7 +52,7 @@ class Condition(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=T
             holding: Flags = examples.holding(self.feature) == self.present
             return holding
         if self.values:
-            wanted = frozenset(self.values).__contains__
+            wanted = {*self.values, *(AS_DIGITS.get(v, v) for v in self.values)}.__contains__
             return np.fromiter(map(wanted, examples.texts(self.feature)), bool, len(examples))
         numbers = examples.numbers(self.feature)
         above = numbers >= (-np.inf if self.low is None else self.low)

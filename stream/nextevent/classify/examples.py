@@ -16,8 +16,11 @@ from nextevent.rules.arrays import Flags, Floats, Longs
 Column: TypeAlias = NDArray[Any]
 """Floats, with NaN for what is missing; or else objects that are text or None."""
 
+AS_DIGITS: dict[str | None, str] = {"True": "1", "False": "0"}
 _NO_NUMBER = {"?", "NA", "N/A", "n/a", "-"}
-_DECIMAL_COMMA = re.compile(r"-?\d+,(\d{1,2}|\d{4,})")
+_TRUTHS = {"true": "True", "TRUE": "True", "false": "False", "FALSE": "False"}
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
+_DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 
 
 class Table:
@@ -32,7 +35,9 @@ class Table:
 
     def numbers(self, name: str) -> Floats:
         column = self.columns[name]
-        return column if is_numeric(column) else np.array(list(map(_as_number, column)), float)
+        if is_numeric(column):
+            return column
+        return np.array([_as_number(AS_DIGITS.get(text, text)) for text in column], float)
 
     def texts(self, name: str) -> Column:
         column = self.columns[name]
@@ -71,7 +76,8 @@ def is_numeric(column: Column) -> bool:
 
 
 def text_column(values: Iterable[object]) -> Column:
-    return np.array([v if type(v) is str else _as_text(v) for v in values], object)
+    """Truth values get one spelling, whichever program wrote them."""
+    return np.array([_TRUTHS.get(v, v) if type(v) is str else _as_text(v) for v in values], object)
 
 
 def column_of(values: Sequence[object]) -> Column:
@@ -99,14 +105,21 @@ def _as_text(value: object) -> str | None:
 
 
 def _as_number(text: str | None) -> float:
+    if text and _THOUSANDS.fullmatch(text):
+        text = text.replace(",", "")
+    elif text and _DECIMAL_COMMA.fullmatch(text):
+        text = text.replace(",", ".")
     try:
-        return (
-            float(text.replace(",", ".") if _DECIMAL_COMMA.fullmatch(text) else text)
-            if text
-            else math.nan
-        )
+        return float(text or "nan")
     except ValueError:
         return math.nan
+
+
+def strays_among_numbers(cells: Collection[str]) -> list[str]:
+    """The few texts that keep a column of many numbers from being numeric."""
+    distinct = set(cells) - {""} - _NO_NUMBER
+    strays = sorted(cell for cell in distinct if math.isnan(_as_number(cell)))
+    return strays if 10 * len(strays) <= len(distinct) else []
 
 
 def bits_of(flags: Flags) -> int:

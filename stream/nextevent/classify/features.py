@@ -9,7 +9,7 @@ from nextevent.classify.decision_list import Condition
 from nextevent.classify.examples import Table, is_numeric
 from nextevent.rules.arrays import Floats, Longs
 
-BINS = 32
+BINS, _FEW_VALUES = 32, 16
 MISSING = -1
 """The code of a missing number, which passes no condition."""
 
@@ -37,7 +37,7 @@ class Feature(NamedTuple):
         return Condition(self.name, low=edges[values[0]], high=edges[values[-1] + 1])
 
 
-def cuts_for(numbers: Floats) -> list[float]:
+def cuts_for(numbers: Floats, bins: int = BINS) -> list[float]:
     """A value that fills a bin gets its own, or a column of mostly zeros would be one bin.
 
     >>> cuts_for(np.array([0.0] * 900 + list(range(1, 65))))[:4]
@@ -45,18 +45,18 @@ def cuts_for(numbers: Floats) -> list[float]:
     """
     numbers = numbers[np.isfinite(numbers)]
     values, counts = np.unique(numbers, return_counts=True)
-    if len(values) <= BINS:
+    if len(values) <= max(bins, _FEW_VALUES):
         return list(values[1:].tolist())
-    is_heavy = counts >= len(numbers) / BINS
+    is_heavy = counts >= len(numbers) / bins
     rest = np.repeat(values[~is_heavy], counts[~is_heavy])
-    quantiles = rest[len(rest) * np.arange(1, BINS) // BINS]
+    quantiles = rest[len(rest) * np.arange(1, bins) // bins]
     cuts = np.unique([*values[is_heavy], *values[1:][is_heavy[:-1]], *quantiles])
     return list(cuts[cuts > values[0]].tolist())
 
 
-def feature_of(table: Table, name: str) -> Feature:
+def feature_of(table: Table, name: str, bins: int = BINS) -> Feature:
     if is_numeric(column := table.columns[name]):
-        return Feature(name, cuts=cuts_for(column))
+        return Feature(name, cuts=cuts_for(column, bins))
     return Feature(name, sorted(set(column), key=lambda text: (text is None, text)))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from nextevent.classify.decision_list import FORMAT, Condition, DecisionList, Label, Rule
 from nextevent.classify.examples import Baskets, Examples, Table
-from nextevent.classify.features import MISSING, Feature, codes_of, feature_of
+from nextevent.classify.features import BINS, MISSING, Feature, codes_of, feature_of
 from nextevent.errors import InputError
 from nextevent.rules.arrays import Flags, Longs
 
@@ -102,7 +102,9 @@ class Counts:
             number = {i: self._number(Condition(i, present=True)) for i in sorted(examples.holders)}
             return [[number[item] for item in basket] for basket in examples.baskets]
         if self._features is None:
-            self._features = {name: feature_of(examples, name) for name in examples.columns}
+            # A rule has one bin, not an interval, so each must hold enough rows to score.
+            bins = min(BINS, max(2, math.isqrt(len(examples)) // 2))
+            self._features = {name: feature_of(examples, name, bins) for name in examples.columns}
         columns = [self._numbers_in(examples, feature) for feature in self._features.values()]
         return [list(filter(None, row)) for row in np.transpose(columns).tolist()]
 

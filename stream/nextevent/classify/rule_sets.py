@@ -44,15 +44,16 @@ def fit_rule_set(
     features, codes = _encoded(examples, is_positive)
     positives, negatives = int(is_positive.sum()), int((~is_positive).sum())
     names = None if isinstance(examples, Baskets) else tuple(examples.columns)
+    majority = Rule(
+        (),
+        positives > negatives,
+        max(positives, negatives),
+        len(examples),
+        positives / len(examples),
+    )
+    constant = DecisionList(FORMAT, "rule-sets", labels, names, (majority,))
     if not (positives and negatives and features):
-        majority = Rule(
-            (),
-            positives > negatives,
-            max(positives, negatives),
-            len(examples),
-            positives / len(examples),
-        )
-        return DecisionList(FORMAT, "rule-sets", labels, names, (majority,))
+        return constant
     data, draw = Bitsets(features, codes, is_positive), random.Random(search.seed)
     phases = _PHASES[search.likelihood]
     theta, results = _theta_for(features, search), []
@@ -68,6 +69,8 @@ def fit_rule_set(
         results.append(found)
         report()
     best = max(results, key=lambda each: each.score)
+    if best.tp + negatives - best.fp < positives:  # No rule can say "always positive".
+        return constant
     return DecisionList(FORMAT, "rule-sets", labels, names, _as_rules(best, features, scorer))
 
 

@@ -1,3 +1,4 @@
+from collections.abc import Container, Mapping
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -22,7 +23,7 @@ class Order(StrEnum):
     TOGETHER = "together"
 
 
-@with_settings(Group.PROFILE, Group.LIMITS, Group.FILES, also=("k", "directed"))
+@with_settings(Group.PROFILE, Group.LIMITS, Group.FILES, also=("k", "directed", "catalogue"))
 def rules(
     settings: Settings,
     files: Annotated[list[Path] | None, typer.Argument(help=FILES_HELP)] = None,
@@ -66,6 +67,9 @@ def rules(
             if not (found := runtime.shard.cache.for_reading(subject)).exists:
                 raise InputError(f"There is no subject {subject!r}. Check --subject.")
             census = census_of(found.history, vocabulary, rule_kind(settings))
+    listings = runtime.engine.ranker.catalogue.listings
+    names = {item: each.name for item, each in listings.items() if each.name}
+    left, right = (_item_called(text, names, vocabulary.number_of) for text in (left, right))
     row_of = partial(census.whole_row, rule_kind(settings))
     find = partial(strongest, census.population, row_of, vocabulary)
     assert settings.k != "auto"
@@ -78,7 +82,8 @@ def rules(
         supports = {k: [rule.together for rule in find(ranked._replace(k=k))] for k in _PLOTTED_KS}
         plots.plot_support_by_rank(supports, subject or "The population", plot)
     if out:
-        write_csv(out, _HEADINGS, map(astuple, listed))
+        rows = ((*astuple(r), *[names.get(r.if_), names.get(r.then)] * bool(names)) for r in listed)
+        write_csv(out, (*_HEADINGS, *["if_name", "then_name"] * bool(names)), rows)
         tell(f"Wrote {len(listed):,} rules to {out}.")
     if as_json:
         print_json({"rules": listed})
@@ -86,5 +91,12 @@ def rules(
         shown = table(*(each.replace("_confidence", "") for each in _HEADINGS), numbers=range(2, 7))
         for if_, then, together, support, *rates in map(astuple, listed):
             numbers = f"{together:,}", f"{support:,}", *(f"{rate:.3f}" for rate in rates)
-            shown.add_row(printable(if_), printable(then), *numbers)
+            shown.add_row(*(printable(names.get(item, item)) for item in (if_, then)), *numbers)
         console().print(shown)
+
+
+def _item_called(text: str | None, names: Mapping[str, str], items: Container[str]) -> str | None:
+    """By its id, or else by its display name."""
+    if text is None or text in items:
+        return text
+    return next((item for item, name in names.items() if name.casefold() == text.casefold()), text)

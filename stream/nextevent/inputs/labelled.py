@@ -7,7 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextevent.classify.examples import Baskets, Examples, Table, column_from_cells, text_column
+from nextevent.classify.examples import (
+    Baskets,
+    Examples,
+    Table,
+    column_from_cells,
+    strays_among_numbers,
+    text_column,
+)
 from nextevent.errors import InputError
 from nextevent.inputs.tables.columns import find_columns, listed, plain
 from nextevent.inputs.tables.records import open_records
@@ -52,7 +59,7 @@ def read_examples(
         as_baskets = {"basket", "item"} <= roles.keys() and repeat
     if not as_baskets:
         dropped = {at, *(_column(each, header, name, "--drop") for each in wanted.dropped)}
-        return _table(name, header, rows, at, dropped, wanted.as_text)
+        return _table(name, header, rows, at, dropped, wanted.as_text, tell)
     if "item" not in roles or not owner:
         raise InputError(f"{name}: found no baskets. Name --basket-col and --item-col.")
     tell(f"{name}: baskets by {header[owner[-1]]!r}, of the items in {header[roles['item']]!r}")
@@ -75,6 +82,7 @@ def _table(
     at: int | None,
     dropped: set[int | None],
     as_text: bool,
+    tell: Callable[[str], None],
 ) -> Labelled:
     cells = list(zip(*rows.values(), strict=True))
     kept = [n for n, heading in enumerate(header) if heading and n not in dropped]
@@ -82,6 +90,9 @@ def _table(
     if count != 1:
         cause = f"two columns are called {heading!r}" if count else "the label is its only column"
         raise InputError(f"{name}: {cause}. Give each feature a column and a name of its own.")
+    for n in () if as_text else kept:
+        if strays := strays_among_numbers(cells[n]):
+            tell(f"{name}: {header[n]!r} is read as text, for {listed(strays)}. Blank those cells.")
     columns = {
         header[n]: text_column(c or None for c in cells[n])
         if as_text

@@ -103,9 +103,16 @@ def translate(record: Fields, settings: Settings) -> Translation:
         try:
             resource = msgspec.convert(entry.resource, _Resource)
             resource.id = resource.id or _id_in(entry.full_url, {})
-            yield from _events(resource, known, settings)
+            made = list(_events(resource, known, settings))
         except msgspec.ValidationError as error:
-            yield Refusal("invalid-field", f"{str(error)[:200]}. Send FHIR R4.")
+            made = [Refusal("invalid-field", f"{str(error)[:200]}. Send FHIR R4.")]
+        name = f"{entry.resource['resourceType']}/{entry.resource.get('id', '')}"[:100]
+        for each in made:
+            yield (
+                Refusal(each.reason, f"{name}: {each.detail}")
+                if isinstance(each, Refusal)
+                else each
+            )
 
 
 def _events(resource: _Resource, known: Mapping[str, Fields], settings: Settings) -> Translation:

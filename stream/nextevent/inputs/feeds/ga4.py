@@ -3,11 +3,12 @@
 import msgspec
 from msgspec import Struct, field
 
-from nextevent.events import ADDED, CLOSED, REMOVED
+from nextevent.events import ADDED, CLOSED, MERGED, REMOVED
 from nextevent.inputs.feeds.fields import OTHER_EVENT, Fields, Id, Translation, first_given, lacking
 from nextevent.settings import Settings
 
 _TYPES = {"add_to_cart": ADDED, "remove_from_cart": REMOVED, "purchase": CLOSED}
+_SIGN_INS = "login", "sign_up"
 
 
 class _Item(Struct):
@@ -48,9 +49,8 @@ def recognises(record: Fields) -> bool:
 
 def translate(fields: Fields, _: Settings) -> Translation:
     record = msgspec.convert(fields, _Record, strict=False)
-    subject = first_given(
-        record.user_id, record.user_pseudo_id, record.client_id, record.app_instance_id
-    )
+    device = first_given(record.user_pseudo_id, record.client_id, record.app_instance_id)
+    subject = first_given(record.user_id, device)
     events = record.events
     if record.event_name:
         given = {name: value for name, value in (record.ecommerce or {}).items() if value}
@@ -59,9 +59,11 @@ def translate(fields: Fields, _: Settings) -> Translation:
         yield lacking("event_name or events")
     for event in events:
         microseconds = event.timestamp_micros or record.timestamp_micros
-        yield from _events(
-            event, {"subject": subject, "time": microseconds and microseconds // 1000}
-        )
+        common = {"subject": subject, "time": microseconds and microseconds // 1000}
+        if event.name in _SIGN_INS and device not in (None, subject):
+            yield common | {"type": MERGED, "subject": device, "into": subject}
+        else:
+            yield from _events(event, common)
 
 
 def _events(event: _Event, common: Fields) -> Translation:

@@ -60,7 +60,9 @@ def _event(message: _Message) -> Fields | Refusal | Skipped:
     kind = _TYPES.get((message.event or "").lower()) if message.type == "track" else None
     if subject is None:
         return lacking("userId or anonymousId")
-    if message.type == "alias":
+    if message.type == "alias" or (
+        message.type == "identify" and message.user_id and message.anonymous_id
+    ):
         previous = first_given(message.previous_id, message.anonymous_id)
         return timed | {"type": MERGED, "subject": previous, "into": subject}
     if kind is None:

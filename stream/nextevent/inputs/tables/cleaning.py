@@ -9,7 +9,8 @@ from itertools import chain
 from nextevent.errors import InputError
 from nextevent.events import Original, Refusal
 from nextevent.inputs.scratch import Scratch, literal
-from nextevent.inputs.tables.layouts import MISSING, Table
+from nextevent.inputs.tables.layouts import Table
+from nextevent.inputs.tables.sheets import MISSING
 from nextevent.inputs.times import read_time
 from nextevent.settings import Settings
 

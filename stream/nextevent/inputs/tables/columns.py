@@ -7,6 +7,7 @@ from typing import NamedTuple
 from nextevent.errors import InputError
 from nextevent.settings import Settings
 
+LISTS = "items products itemlist productlist itemids productids skus"
 # Likeliest first, in lower case and without separators.
 _USUAL_NAMES = {
     "subject": """subject subjectid usubjid personid customerid customer userid user householdid
@@ -16,10 +17,10 @@ _USUAL_NAMES = {
         invoicenumber transactionid transaction transactionno ordernumber orderno billno receiptid
         receipt receiptno ticketid tid visitid visit visitoccurrenceid encounterid encounter hadmid
         sessionid""",
-    "item": """item itemid productid product sku stockcode productcode itemcode articleid article
+    "item": f"""item itemid productid product sku stockcode productcode itemcode articleid article
         variantid productname itemname itemdescription lineitemname lineitemsku conditionconceptid
         drugconceptid procedureconceptid aedecod mhdecod cmdecod aeterm event eventcode code icdcode
-        diagnosis drug symptom description productdescription""",
+        diagnosis drug symptom description productdescription {LISTS}""",
     "time": """timestamp datetime invoicedate orderdate createdat transactiontimestamp eventtime
         transactiondate purchasedate orderedat datecreated tdat conditionstartdate
         drugexposurestartdate proceduredate aestdtc mhstdtc cmstdtc starttime startdate start

@@ -1,26 +1,29 @@
-"""Tells how a sheet is laid out, and rewrites the other layouts as one row per item."""
+"""Tells how a sheet is laid out, and brings it to one row per item."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from hashlib import blake2b
 from itertools import islice
 from typing import NamedTuple
 
 from nextevent.errors import InputError
 from nextevent.inputs.scratch import Scratch
-from nextevent.inputs.tables.columns import Columns, check_chosen, find_columns, listed, plain
-from nextevent.inputs.tables.sheets import Sheet, written
+from nextevent.inputs.tables import wide
+from nextevent.inputs.tables.columns import (
+    LISTS,
+    Columns,
+    check_chosen,
+    find_columns,
+    listed,
+    plain,
+)
+from nextevent.inputs.tables.sheets import MISSING, Sheet, written
 from nextevent.settings import Settings
 
-MISSING = {"", "NaN", "nan", "NaT", "NULL", "null", "\\N", "#N/A", "<NA>"}
-"""Not "NA" or "None", which are names too."""
 _TITLE_ROWS = 30
-_TRUE = {"1", "1.0", "true", "t", "yes", "y"}
-_FLAGS = _TRUE | {"0", "0.0", "false", "f", "no", "n", "?", "na", "nan", ""}
 _NUMBERED = re.compile(r"(item|product|v|col|column|unnamed)?\d+")
 _CONTEXT = "subject", "basket", "time"
-_SPMF_NAME = re.compile(r"@ITEM=(\d+)=(.+)")
 
 Rows = list[list[str]]
 
@@ -49,32 +52,29 @@ def table_in(sheet: Sheet, scratch: Scratch, settings: Settings) -> Table | None
     header, body = head[at], [row for row in head[at + 1 :] if any(row)]
     columns = find_columns(header, settings)
     check_chosen(columns, header, sheet.name, settings)
-    cells = sorted(cell for row in body[:20] for cell in row if cell not in MISSING)
-    tag = blake2b("\n".join(cells).encode(), digest_size=4).hexdigest()
     layout = _recognise(sheet, head, at, columns) if settings.layout == "auto" else settings.layout
-    if layout == "rows":
-        if not columns.hold_items:
-            raise _unrecognised(sheet, header, columns)
+    if layout == "rows" and not columns.hold_items:
+        raise _unrecognised(sheet, header, columns)
+    if layout == "rows" and not _hold_lists(header, body, columns.at["item"]):
         if sheet.separator == " ":
             sheet = written(sheet.name, scratch.new_path(), (r or [" "] for r in sheet.rows()))
-        found = ", ".join(
-            f"{role.replace('_', ' ')} {header[n]!r}" for role, n in columns.at.items()
-        )
         width = max(n for n, name in enumerate(header) if name) + 1
-        return Table(sheet, at + 1, width, columns, f"one row per item, with {found}", tag, header)
+        return Table(sheet, at + 1, width, columns, _in_words(header, columns), _tag(body), header)
 
     context = {role: n for role, n in columns.at.items() if role in _CONTEXT}
     numbered = enumerate(sheet.rows(), 1)
-    if layout == "baskets":
-        context, words, baskets = {}, "one basket a line", _basket_lines(numbered, head, at)
+    below = islice(numbered, at + 1, None)
+    if layout == "rows":
+        words, baskets = "a list of items a row", wide.lists(below, columns.at["item"])
     elif layout == "one-hot":
-        words = "a one-hot matrix"
-        baskets = _one_hot(
-            islice(numbered, at + 1, None), sheet, _flag_columns(header, body, columns), header
-        )
+        flags = _flag_columns(header, body, columns)
+        words, baskets = "a one-hot matrix", wide.one_hot(below, sheet.name, flags, header)
+    elif layout == "attributes":
+        context, words, baskets = {}, "a table of attributes", wide.attributes(below, header)
+    elif kept := _numbered_columns(head, at):
+        words, baskets = "one basket a row", wide.lines(below, slice(kept[0], kept[-1] + 1))
     else:
-        context, words = {}, "a table of attributes"
-        baskets = _attributes(islice(numbered, at + 1, None), header)
+        context, body, (words, baskets) = {}, head, wide.bare_lines(numbered, head)
     rows = (
         (number, item, *(row[n] if n < len(row) else "" for n in context.values()))
         for number, row, items in baskets
@@ -83,7 +83,25 @@ def table_in(sheet: Sheet, scratch: Scratch, settings: Settings) -> Table | None
     index = {"basket": 0, "item": 1} | {role: n for n, role in enumerate(context, 2)}
     rewritten = written(sheet.name, scratch.new_path(), rows)
     rewritten = rewritten._replace(notes=sheet.notes, overlong=sheet.overlong)
-    return Table(rewritten, 0, 2 + len(context), Columns(index), words, tag)
+    return Table(rewritten, 0, 2 + len(context), Columns(index), words, _tag(body))
+
+
+def _tag(rows: Rows) -> str:
+    cells = sorted(cell for row in rows[:20] for cell in row if cell not in MISSING)
+    return blake2b("\n".join(cells).encode(), digest_size=4).hexdigest()
+
+
+def _in_words(header: list[str], columns: Columns) -> str:
+    found = [f"{role.replace('_', ' ')} {header[n]!r}" for role, n in columns.at.items()]
+    found += [f"no {role} (see --{role}-col)" for role in _CONTEXT if role not in columns.at]
+    return f"one row per item, with {', '.join(found)}"
+
+
+def _hold_lists(header: list[str], body: Rows, column: int) -> bool:
+    """A comma alone says nothing, since names have them too."""
+    cells = [row[column] for row in body if column < len(row) and row[column]]
+    are_bracketed = bool(cells) and all(cell[0] + cell[-1] == "[]" for cell in cells)
+    return are_bracketed or plain(header[column]) in LISTS.split()
 
 
 def header_row(head: Rows, settings: Settings) -> int:
@@ -103,7 +121,7 @@ def _recognise(sheet: Sheet, head: Rows, at: int, columns: Columns) -> str:
     header, body = head[at], [row for row in head[at + 1 :] if any(row)]
     flags = _flag_columns(header, body, columns)
     others = {n for n, name in enumerate(header) if name} - {0, *flags, *columns.at.values()}
-    has_names = any(header[n].lower() not in _FLAGS for n in flags)
+    has_names = any(header[n].lower() not in wide.FLAGS for n in flags)
     item = columns.at.get("item")
     if len(flags) > 1 and has_names and not others and (item is None or _are_flags(body, item)):
         return "one-hot"
@@ -152,7 +170,9 @@ def _unrecognised(sheet: Sheet, header: Sequence[str], columns: Columns) -> Inpu
 
 
 def _are_flags(body: Rows, column: int) -> bool:
-    return bool(body) and all(row[column].lower() in _FLAGS for row in body if column < len(row))
+    return bool(body) and all(
+        row[column].lower() in wide.FLAGS for row in body if column < len(row)
+    )
 
 
 def _flag_columns(header: list[str], body: Rows, columns: Columns) -> list[int]:
@@ -171,56 +191,10 @@ def _numbered_columns(head: Rows, at: int) -> list[int]:
     names = list(map(plain, head[at]))
     found = [n for n, name in enumerate(names) if _NUMBERED.fullmatch(name)]
     numbers = [int(re.sub(r"\D", "", names[n])) for n in found]
-    is_counting = len(found) > max(1, len(names) - 3) and numbers[0] < 2
+    is_counting = len(found) > max(1, len(names) - 5) and numbers[0] < 2
     if not (is_counting and numbers == list(range(numbers[0], numbers[0] + len(found)))):
         return []
     cells = {cell for row in head[at + 1 :] for cell in row[found[0] :]} - MISSING
     # Numbers above numbers are a basket, as is a first row whose items come again.
     is_basket = all(map(str.isdigit, cells)) and names[found[0]].isdigit()
     return [] if is_basket or not cells.isdisjoint(head[at][found[0] :]) else found
-
-
-Numbered = Iterable[tuple[int, list[str]]]
-Baskets = Iterator[tuple[int, list[str], Iterable[str]]]
-
-
-def _basket_lines(rows: Numbered, head: Rows, at: int) -> Baskets:
-    kept = _numbered_columns(head, at)
-    is_spmf = all(
-        cell.lstrip("-").isdigit() for row in head if not _is_comment(row) for cell in row
-    )
-    names: dict[str, str] = {}
-    for number, row in islice(rows, at + 1 if kept else 0, None):
-        if is_spmf and _is_comment(row):
-            names.update(_SPMF_NAME.findall(" ".join(row)))
-        elif is_spmf:  # Negative numbers end an itemset or a sequence.
-            yield number, row, [names.get(c, c) for c in row if c and not c.startswith("-")]
-        elif not "".join(row).startswith(("sep=", "```")):
-            cells = map(str.strip, row[kept[0] : kept[-1] + 1] if kept else row)
-            yield number, row, [cell for cell in cells if cell not in MISSING]
-
-
-def _is_comment(row: list[str]) -> bool:
-    return bool(row) and row[0].startswith(("@", "#", "%"))
-
-
-def _one_hot(rows: Numbered, sheet: Sheet, flags: list[int], header: list[str]) -> Baskets:
-    for number, row in rows:
-        cells = [(header[n], row[n].strip().lower()) for n in flags if n < len(row)]
-        for name, cell in cells:
-            if cell not in _FLAGS and not cell.isdigit():
-                raise InputError(
-                    f"{sheet.name}:{number}: {name!r} is {cell[:40]!r} in a one-hot matrix. "
-                    "Write 0 or 1, or pass --layout attributes."
-                )
-        yield number, row, [name for name, cell in cells if cell in _TRUE or cell not in _FLAGS]
-
-
-def _attributes(rows: Numbered, header: list[str]) -> Baskets:
-    for number, row in rows:
-        cells = zip(header, map(str.strip, row), strict=False)
-        yield (
-            number,
-            row,
-            [f"{name}={cell}" for name, cell in cells if name and cell not in MISSING],
-        )

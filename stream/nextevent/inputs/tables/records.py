@@ -10,8 +10,7 @@ from typing import NamedTuple
 from nextevent.errors import InputError
 from nextevent.inputs import sources
 from nextevent.inputs.scratch import scratch_for
-from nextevent.inputs.tables.layouts import MISSING
-from nextevent.inputs.tables.sheets import sheet_of
+from nextevent.inputs.tables.sheets import MISSING, sheet_of
 from nextevent.settings import Settings
 
 

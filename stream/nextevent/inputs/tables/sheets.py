@@ -19,6 +19,8 @@ from nextevent.records import KEPT_BYTES
 from nextevent.settings import Settings
 
 HEAD_ROWS = 200
+MISSING = {"", "NaN", "nan", "NaT", "NULL", "null", "\\N", "#N/A", "<NA>"}
+"""Not "NA" or "None", which are names too."""
 _BLOCK = 2**16
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _COMMENTS = "@", "# ", "% ", "```"

@@ -24,7 +24,7 @@ function rateFigure(name, key, { accuracy: { main }, slices = {} }) {
   if (!main.steps) return figure(name, "–", "Nothing scored yet");
   if (!slices.baseline) return figure(name, percent(main[key]), `${count(main.steps)} steps`);
   const lead = main[key] - slices.baseline[key];
-  return figure(name, percent(main[key]), `${points(lead)} points on the baseline`, `quiet ${lead < 0 ? "bad" : "good"}`);
+  return figure(name, percent(main[key]), `${points(lead)} points on the baseline`, `quiet ${Math.abs(lead) < 0.0005 ? "" : lead < 0 ? "bad" : "good"}`);
 }
 
 function showFigures({ totals, workers, lag }) {

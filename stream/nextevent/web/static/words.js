@@ -20,7 +20,7 @@ export function useProfile({ profile, is_timeline }) {
 
 export const count = (number) => number.toLocaleString("en", { maximumFractionDigits: 1 });
 export const percent = (share) => `${(100 * share).toFixed(1)}%`;
-export const points = (share) => `${share < 0 ? "−" : "+"}${Math.abs(100 * share).toFixed(1)}`;
+export const points = (share) => `${share < -0.0005 ? "−" : "+"}${Math.abs(100 * share).toFixed(1)}`;
 
 export function reason(because) {
   const present = (because.if_names ?? because.if).join(" and ");
