@@ -28,8 +28,8 @@ SETTINGS_INTRO = """# Settings
 Each setting is a flag (`--max-history 500`), an environment variable (`NEXTEVENT_MAX_HISTORY=500`),
 a top-level key of the TOML file given to `--config` (`max_history = 500`), and a keyword of
 `Predictor`. Flags win, then the environment, then the file. `Predictor` reads only its keywords.
-A duration is a whole number and a unit: `30s`, `15m`, `12h`, `14d`. For a list, repeat the flag or
-separate the values with commas in a variable.
+A duration is a whole number and a unit: `30s`, `15m`, `12h`, `14d`, `6w`, `1y`. For a list, repeat
+the flag or separate the values with commas in a variable.
 
 `make generate` writes this page from `settings.py`.
 """

@@ -13,7 +13,8 @@ from msgspec import Meta
 from nextevent.errors import SettingsError
 
 _MILLISECONDS = {"s": 1_000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
-_DURATION = r"^[1-9]\d{0,10}[smhd]$"
+_MILLISECONDS |= {"w": 7 * _MILLISECONDS["d"], "y": 365 * _MILLISECONDS["d"]}
+_DURATION = r"^[1-9]\d{0,10}[smhdwy]$"
 _TOPIC = r"^[A-Za-z0-9._-]{1,200}$"
 
 
