@@ -37,7 +37,8 @@ class Feed(threading.Thread):
                 if "id" in event and self._draw.random() < 0.2:
                     self._send(name, event, event["subject"])  # A retry of what did arrive.
             items = self._draw.sample(ITEMS, 4)
-            subject = f"{KEYLESS}-{self._draw.randrange(5)}"
+            # These have no order, so they must not fill a history: the oldest basket would differ.
+            subject = f"{KEYLESS}-{burst // 500}-{self._draw.randrange(5)}"
             self._send(name, close(f"b{burst}", subject, items=items), None)
             # Whichever partition a guest lives in, its basket must reach the member exactly once.
             guest = f"guest-{burst}"
