@@ -13,8 +13,8 @@ demo: .venv/run  ## Replay the bundled sample
 serve: .venv/run  ## Stream the bundled sample into the dashboard
 	@$(BIN)/nextevent serve --demo
 
-test: .venv/dev  ## Run every test; ARGS goes to pytest
-	$(BIN)/pytest $(ARGS)
+test: .venv/dev  ## Run every test, two at a time; ARGS goes to pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/dev  ## Check style, types and imports
 	$(BIN)/ruff check .

@@ -7,6 +7,7 @@ import argparse
 import base64
 import fcntl
 import hashlib
+import os
 import random
 import shutil
 import signal
@@ -60,7 +61,9 @@ def is_free(port: int) -> bool:
 
 def free_port() -> int:
     """One below the range that the system hands to clients, so that it stays free for restarts."""
-    return next(port for port in iter(lambda: random.randrange(10_000, 32_000), 0) if is_free(port))
+    # Each process keeps to its own, since a port is free until whoever chose it has started.
+    own = range(10_000 + os.getpid() % 32, 32_000, 32)
+    return next(port for port in iter(lambda: random.choice(own), 0) if is_free(port))
 
 
 class Broker:

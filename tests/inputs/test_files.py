@@ -39,7 +39,7 @@ def replay(nextevent, tmp_path):
     "content",
     [
         ROWS.encode(),
-        gzip.compress(ROWS.encode()),
+        gzip.compress(ROWS.encode(), mtime=0),
         b"\xef\xbb\xbf" + ROWS.replace("\n", "\r\n").encode(),
         ROWS.replace("\nbob", "\n\n,,,\nbob").replace("customer_id", " Customer ID").encode(),
     ],
@@ -97,7 +97,7 @@ def test_bad_lines_are_kept_and_the_stream_goes_on(replay, tmp_path):
         (b"", "no events"),
         (b"{}\n{}\n", "nothing in it could be used"),
         (b"subject,basket,time,item\na,1,soon,x\n", "'soon' is not a time"),
-        (gzip.compress(ROWS.encode())[:-20], "cut short"),
+        (gzip.compress(ROWS.encode(), mtime=0)[:-20], "cut short"),
     ],
 )
 def test_a_useless_file_is_wrong_input(nextevent, tmp_path, content, message):
