@@ -22,7 +22,8 @@ settings.load_profile("seeded")
 
 DATA = os.environ.get("NEXTEVENT_DATA")
 for name in [name for name in os.environ if name.startswith("NEXTEVENT_")]:
-    del os.environ[name]
+    if name != "NEXTEVENT_DATA":  # The processes that share the tests must inherit it.
+        del os.environ[name]
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,6 @@ import logging
 import shutil
 import time
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -131,8 +130,10 @@ class Partition:
     async def finish(self) -> None:
         """Before a clean stop: publish the totals, and get what was erased off the disk."""
         self._is_finishing = True
-        with suppress(errors.KafkaError, TimeoutError):  # The next owner will publish them.
+        try:
             await self.process({})
+        except (errors.KafkaError, TimeoutError):
+            return  # Memory may now be ahead of the store. The next owner does both.
         if self._purging:
             await self._purging
         if self._purger.is_needed:

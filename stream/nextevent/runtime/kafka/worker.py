@@ -102,8 +102,8 @@ class Worker:
                     ended.result()
                 await asyncio.sleep(started + self._settings.commit_ms / 1000 - time.monotonic())
             await self._commit_offsets()
-            for partition in self.active.values():
-                await partition.finish()
+            async with self._turn:
+                await asyncio.gather(*(partition.finish() for partition in self.active.values()))
         except _REFUSALS as error:
             raise BrokerError(
                 f"The broker refused this worker ({type(error).__name__}). "
