@@ -3,7 +3,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from nextevent import samples
-from nextevent.cli.display import accuracy_table, console, in_words, progress, table
+from nextevent.cli.display import accuracy_table, console, progress, show_step
 from nextevent.cli.options import with_settings
 from nextevent.events import ADDED, Event
 from nextevent.records import MAIN, Outputs, Recommendations, Summary
@@ -31,13 +31,7 @@ def demo(settings: Settings) -> None:
 
     screen.print(f"\nHousehold {lists[0].subject} fills a cart.", style="bold")
     for item, record, following in zip(items, lists, [*items[1:], None], strict=True):
-        screen.print(f"\n+ {item}", style="bold cyan")
-        shown = table("  recommended", "score", "because", "", numbers=(1,))
-        for entry in record.items:
-            came = entry.item == following
-            cells = f"  {entry.item}", f"{entry.score:.2f}", in_words(entry.because)
-            shown.add_row(*cells, "<- next" if came else "", style="green" if came else None)
-        screen.print(shown)
+        show_step(item, record, following, "recommended")
 
     screen.print(
         f"\nThat cart was picked for its hits. Over all {summary.baskets:,} baskets of "

@@ -4,7 +4,7 @@ from collections import defaultdict
 from itertools import pairwise
 
 from nextevent import samples
-from nextevent.cli.display import console, in_words, show_summary, table
+from nextevent.cli.display import console, show_step, show_summary
 from nextevent.events import Event
 from nextevent.inputs.files import InputFile
 from nextevent.records import Recommendations
@@ -34,13 +34,7 @@ def walk_through_a_timeline(settings: Settings) -> None:
     story = max(stories, key=_foretold)
     screen.print(f"\nPatient {story[0][0].subject}, picked for its hits.", style="bold")
     for (event, record), coming in zip(story, [e.item for e, _ in story[1:]] + [None], strict=True):
-        screen.print(f"\n+ {event.name or event.item}", style="bold cyan")
-        shown = table("  likely next", "score", "because", "", numbers=(1,))
-        for entry in record.items:
-            came = entry.item == coming
-            cells = f"  {entry.name or entry.item}", f"{entry.score:.2f}", in_words(entry.because)
-            shown.add_row(*cells, "<- next" if came else "", style="green" if came else None)
-        screen.print(shown)
+        show_step(event.name or event.item or "", record, coming, "likely next")
     screen.print("\nOver all patients, each event scored before it was learned:", style="bold")
     show_summary(summary, settings)
     screen.print("Now try your own export: nextevent replay fhir-folder --profile clinical")

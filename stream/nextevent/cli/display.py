@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.table import Table
 
 from nextevent.errors import InputError
-from nextevent.records import Accuracy, Because, Summary
+from nextevent.records import Accuracy, Because, Recommendations, Summary
 from nextevent.settings import CATEGORY, Settings
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -132,6 +132,17 @@ def show_summary(summary: Summary, settings: Settings) -> None:
     screen.print(accuracy_table(summary.accuracy | (beside if settings.is_timeline else {})))
     if is_clinical:
         screen.print(f"\n{CAUTION}", style="dim")
+
+
+def show_step(added: str, record: Recommendations, coming: str | None, heading: str) -> None:
+    """A demo's list after one add, with the item that came next marked."""
+    screen, shown = console(), table(f"  {heading}", "score", "because", "", numbers=(1,))
+    for entry in record.items:
+        came = entry.item == coming
+        cells = f"  {entry.name or entry.item}", f"{entry.score:.2f}", in_words(entry.because)
+        shown.add_row(*cells, "<- next" if came else "", style="green" if came else None)
+    screen.print(f"\n+ {added}", style="bold cyan")
+    screen.print(shown)
 
 
 def in_words(because: Because) -> str:
