@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.accuracy import baskets_in, default_files, rates, score_ours
-from nextevent.configuration import load_settings
 from nextevent.rules.blend.scores import CONTEXTS, SCORES
 from nextevent.runtime.embedded import Embedded
+from nextevent.settings.loading import load_settings
 from nextevent.state import codec
 
 # With endless past gradients, AdaGrad takes no step.

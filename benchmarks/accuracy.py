@@ -9,11 +9,11 @@ import numpy as np
 
 from benchmarks.common import data_folder, interval
 from benchmarks.peers.recommenders import PEERS, TOP
-from nextevent.configuration import load_settings
 from nextevent.events import ADDED, CLOSED, Batch, Event
-from nextevent.inputs.files import InputFile
+from nextevent.formats.files import InputFile
 from nextevent.runtime.embedded import Embedded
 from nextevent.settings import Settings
+from nextevent.settings.loading import load_settings
 
 FILES = "onlineretail", "journey_types", "prescriptions"
 OURS = {"--prior none": {"prior": "none", "k": 1}, "default": {}, "blend": {"model": "blend"}}

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import data_folder, interval
-from nextevent.configuration import load_settings
 from nextevent.events import Event
-from nextevent.inputs.files import InputFile
+from nextevent.formats.files import InputFile
 from nextevent.runtime.embedded import Embedded
+from nextevent.settings.loading import load_settings
 
 FILES = "mimic4demo_prescriptions.csv.gz", "cdisc_sdtm_ae.csv", "omop_condition_occurrence.csv"
 NAMES = "profile", "commonest", "commonest not yet had"

@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 from nextevent import samples
-from nextevent.inputs.files import InputFile
+from nextevent.formats.files import InputFile
 from nextevent.settings import Settings
 
 NEXTEVENT = [sys.executable, "-m", "nextevent"]

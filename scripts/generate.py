@@ -9,7 +9,7 @@ import msgspec
 from nextevent.classify.decision_list import DecisionList
 from nextevent.events import GivenListing, Incoming
 from nextevent.records import BasketAccuracy, Flag, Recommendations, Rejected, Summary
-from nextevent.settings import OPTIONS, Group, Option
+from nextevent.settings.options import OPTIONS, Option
 from nextevent.web.routes import openapi
 
 ROOT = Path(__file__).parents[1]
@@ -31,7 +31,7 @@ a top-level key of the TOML file given to `--config` (`max_history = 500`), and 
 A duration is a whole number and a unit: `30s`, `15m`, `12h`, `14d`, `6w`, `1y`. For a list, repeat
 the flag or separate the values with commas in a variable.
 
-`make generate` writes this page from `settings.py`.
+`make generate` writes this page from `settings/groups.py`.
 """
 
 
@@ -51,9 +51,8 @@ def settings_row(option: Option) -> str:
 
 def settings_page() -> str:
     page = SETTINGS_INTRO
-    options = sorted(OPTIONS.values(), key=lambda option: list(Group).index(option.group))
-    for group, members in groupby(options, lambda option: option.group):
-        page += f"\n## {group}\n\n| setting | default | meaning |\n|---|---|---|\n"
+    for group, members in groupby(OPTIONS.values(), lambda option: option.group):
+        page += f"\n## {group.heading}\n\n| setting | default | meaning |\n|---|---|---|\n"
         page += "".join(map(settings_row, members))
     return page
 

@@ -1,7 +1,7 @@
 import pytest
 
-from nextevent.configuration import load_settings
 from nextevent.errors import SettingsError
+from nextevent.settings.loading import load_settings
 
 
 def test_flags_win_then_the_environment_then_the_file(tmp_path, monkeypatch):
@@ -11,8 +11,13 @@ def test_flags_win_then_the_environment_then_the_file(tmp_path, monkeypatch):
     monkeypatch.setenv("NEXTEVENT_THETA", "2")
     monkeypatch.setenv("NEXTEVENT_EVENTS_TOPIC", "adds, closes")
     loaded = load_settings({"k": "3"}, config=config, environment=True)
-    assert (loaded.k, loaded.theta, loaded.top, loaded.max_history) == (3, 2, 1, 1)
-    assert loaded.events_topic == ("adds", "closes")
+    assert (
+        loaded.ranking.k,
+        loaded.ranking.theta,
+        loaded.ranking.top,
+        loaded.limits.max_history,
+    ) == (3, 2, 1, 1)
+    assert loaded.kafka.events_topic == ("adds", "closes")
 
 
 @pytest.mark.parametrize(

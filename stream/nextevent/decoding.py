@@ -38,9 +38,9 @@ class EventDecoder:
     """Reads JSON events and holds every source of events to the same limits."""
 
     def __init__(self, settings: Settings) -> None:
-        self._max_bytes = settings.max_event_bytes
-        self._max_depth = settings.max_event_depth
-        self._max_id_bytes = settings.max_id_bytes
+        self._max_bytes = settings.records.max_event_bytes
+        self._max_depth = settings.records.max_event_depth
+        self._max_id_bytes = settings.records.max_id_bytes
         self._decode = msgspec.json.Decoder(Incoming).decode
 
     def decode(self, data: bytes | None) -> Event | Refusal:

@@ -29,20 +29,24 @@ BLENDED = Kind.TOGETHER, Kind.NEAR, Kind.NEXT
 
 def rule_kind(settings: Settings) -> Kind:
     """The table that the collaborative prior reads."""
-    if settings.profile == "clinical":
+    if settings.subjects.profile == "clinical":
         return Kind.PATIENTS
-    return Kind.AFTER if settings.directed else Kind.TOGETHER
+    return Kind.AFTER if settings.ranking.directed else Kind.TOGETHER
 
 
 def kinds_for(settings: Settings) -> set[Kind]:
-    kinds = {Kind.PATIENTS} if settings.profile == "clinical" else set()
+    kinds = {Kind.PATIENTS} if settings.subjects.profile == "clinical" else set()
     for model in settings.models().values():
-        if model.prior == "collaborative":
-            kinds |= {*BLENDED} if model.model == "blend" else {rule_kind(settings)}
+        if model.ranking.prior == "collaborative":
+            kinds |= {*BLENDED} if model.ranking.model == "blend" else {rule_kind(settings)}
     return kinds
 
 
 def unit_of(settings: Settings) -> str:
     """The flags that decide what a count means. State is stored with them, and needs the same."""
-    horizon = f" --horizon {milliseconds(settings.horizon) // 1000}s" if settings.horizon else ""
-    return f"--profile {settings.profile}{' --visits' * settings.visits}{horizon}"
+    horizon = (
+        f" --horizon {milliseconds(settings.subjects.horizon) // 1000}s"
+        if settings.subjects.horizon
+        else ""
+    )
+    return f"--profile {settings.subjects.profile}{' --visits' * settings.subjects.visits}{horizon}"

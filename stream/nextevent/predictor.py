@@ -10,14 +10,14 @@ from typing import Self
 import msgspec
 
 from nextevent import events
-from nextevent.configuration import load_settings
 from nextevent.decoding import EventDecoder
 from nextevent.errors import InputError
 from nextevent.events import Batch, Decoded, Event, Original, Refusal
-from nextevent.inputs.feeds import FeedDecoder
+from nextevent.formats.feeds import FeedDecoder
 from nextevent.pipeline.stage import NEW_BASKET
 from nextevent.records import Outputs, Recommendation, Summary
 from nextevent.runtime.embedded import Embedded
+from nextevent.settings.loading import load_settings
 
 Id = str | int
 
@@ -79,7 +79,7 @@ class Predictor:
     ) -> list[Recommendation]:
         """The likeliest next items for a basket holding `items`, best first. Changes nothing."""
         if top is not None:
-            top = load_settings({"top": top}).top
+            top = load_settings({"top": top}).ranking.top
         basket, excluded = (
             self._checked(type=events.CLOSED, subject=subject, items=_listed(given))
             for given in (items, exclude)

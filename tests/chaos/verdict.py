@@ -8,12 +8,12 @@ import msgspec
 import pytest
 
 from nextevent import Predictor
-from nextevent.configuration import load_settings
 from nextevent.errors import CorruptStateError
 from nextevent.kinds import Kind, kinds_for
 from nextevent.pipeline.population import Share
 from nextevent.runtime.engine import Engine
 from nextevent.runtime.shard import Shard
+from nextevent.settings.loading import load_settings
 from nextevent.state.store import MB, Store, StoreMemory
 from tests.chaos.feed import KEYLESS
 from tests.support.cluster import by_subject

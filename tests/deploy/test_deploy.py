@@ -12,8 +12,8 @@ import yaml
 from deploy.kafka.broker import free_port
 from nextevent import samples
 from nextevent.cli import app
-from nextevent.configuration import load_settings
-from nextevent.settings import OPTIONS
+from nextevent.settings.loading import load_settings
+from nextevent.settings.options import OPTIONS
 from tests.support.commands import NEXTEVENT, eventually
 from tests.support.http import request
 from tests.support.needs import need_program

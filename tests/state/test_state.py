@@ -52,7 +52,7 @@ def test_a_damaged_record_is_reported_as_such(data):
 
 
 def test_a_close_writes_no_more_as_the_history_grows():
-    with Embedded(Settings(prior="none")) as runtime:
+    with Embedded(Settings().changed(prior="none")) as runtime:
         sizes = []
         for number in range(1000):
             runtime.shard.process(batch(shop_for("abcdefgh", f"b{number}", id=None)))
@@ -63,7 +63,7 @@ def test_a_close_writes_no_more_as_the_history_grows():
 
 
 def test_erasure_deletes_every_key_of_the_subject():
-    with Embedded(Settings(max_history=50, max_event_ids=40)) as runtime:
+    with Embedded(Settings().changed(max_history=50, max_event_ids=40)) as runtime:
         for seed in range(3):
             runtime.process(batch(random_events(seed, 900, subjects=["ann"], erasures=0)))
         assert len(list(runtime.store.scan(codec.SUBJECTS))) > 4
@@ -75,7 +75,7 @@ def test_erasure_deletes_every_key_of_the_subject():
 def test_a_small_cache_gives_the_same_results_in_bounded_memory():
     subjects = [f"s{number}" for number in range(1500)]
     events = batch(random_events(2, 20_000, subjects=subjects))
-    with Embedded(Settings()) as roomy, Embedded(Settings(cache_mb=1)) as cramped:
+    with Embedded(Settings()) as roomy, Embedded(Settings().changed(cache_mb=1)) as cramped:
         assert cramped.process(events).decoded() == roomy.process(events).decoded()
         assert list(cramped.store.scan()) == list(roomy.store.scan())
         assert cramped.shard.cache.size <= 2**20 < roomy.shard.cache.size
@@ -90,7 +90,7 @@ def test_the_caches_estimate_is_not_below_what_subjects_take(baskets):
             yield close(f"basket {n}", subject)
         yield add("item 1", "open", subject)
 
-    with Embedded(Settings(prior="none")) as runtime:
+    with Embedded(Settings().changed(prior="none")) as runtime:
         runtime.process(batch([e for n in range(50) for e in events_of(f"first {n}")]))
         before = runtime.shard.cache.size
         tracemalloc.start()

@@ -96,7 +96,7 @@ def test_the_small_sample_bounds_at_their_edges():
 )
 def test_the_margin_losses(basket, chosen, k_r, expected):
     sample = Sample(["ab", "ab", "abc", "ac", "bd", "a", "cd", "a"])
-    losses = sample.losses_of(basket, Model.of(Settings(**chosen)), Yardstick(k_r, 0.5))
+    losses = sample.losses_of(basket, Model.of(Settings().changed(**chosen)), Yardstick(k_r, 0.5))
     assert astuple(losses) == pytest.approx(expected)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from nextevent.classify.examples import bits_of, places_in
 from nextevent.classify.features import MISSING, Feature
 from nextevent.classify.splits import Layout, Splits, Words, splits_of
-from nextevent.rules.arrays import Flags, Longs
+from nextevent.kernels.arrays import Flags, Longs
 
 Rule: TypeAlias = tuple[tuple[int, int], ...]
 """Features in order, each with the values that pass, as bits."""

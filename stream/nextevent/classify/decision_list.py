@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 
 from nextevent.classify.examples import AS_DIGITS, Baskets, Examples, bits_of, places_in
 from nextevent.errors import InputError
-from nextevent.rules.arrays import Flags, Longs
+from nextevent.kernels.arrays import Flags, Longs
 
 FORMAT = 1
 Label: TypeAlias = str | bool | int | float

@@ -21,7 +21,7 @@ from nextevent.classify.posterior import Priors
 from nextevent.classify.rule_sets import Search, fit_rule_set
 from nextevent.errors import InputError, SettingsError
 from nextevent.events import tidy
-from nextevent.rules.arrays import Flags, Floats
+from nextevent.kernels.arrays import Flags, Floats
 
 
 class _Readable(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from nextevent.rules.arrays import Flags, Floats, Longs
+from nextevent.kernels.arrays import Flags, Floats, Longs
 
 Column: TypeAlias = NDArray[Any]
 """Floats, with NaN for what is missing; or else objects that are text or None."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from nextevent.classify.decision_list import Condition
 from nextevent.classify.examples import Table, is_numeric
-from nextevent.rules.arrays import Floats, Longs
+from nextevent.kernels.arrays import Floats, Longs
 
 BINS, _FEW_VALUES = 32, 16
 MISSING = -1

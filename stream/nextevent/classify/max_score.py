@@ -12,7 +12,7 @@ from nextevent.classify.decision_list import FORMAT, Condition, DecisionList, La
 from nextevent.classify.examples import Baskets, Examples, Table
 from nextevent.classify.features import BINS, MISSING, Feature, codes_of, feature_of
 from nextevent.errors import InputError
-from nextevent.rules.arrays import Flags, Longs
+from nextevent.kernels.arrays import Flags, Longs
 
 # A key packs up to three item numbers, which start at 1, and then the label.
 _BITS = 20

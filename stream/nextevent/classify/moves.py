@@ -13,7 +13,7 @@ from nextevent.classify.bitsets import Row, Rule
 from nextevent.classify.examples import places_in
 from nextevent.classify.scorer import Scorer
 from nextevent.classify.splits import Splits
-from nextevent.rules.arrays import Floats, Longs
+from nextevent.kernels.arrays import Floats, Longs
 
 Change: TypeAlias = tuple[int, Rule]
 """Puts a rule at a place, which may be just past the end. An empty one removes what is there."""

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from nextevent.errors import SettingsError
-from nextevent.rules.arrays import Floats
+from nextevent.kernels.arrays import Floats
 
 TIED_ALPHA, TIED_BETA = 100, 1
 _SLACK = 1e-9

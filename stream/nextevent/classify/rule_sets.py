@@ -17,7 +17,7 @@ from nextevent.classify.moves import RuleSet, bits_in
 from nextevent.classify.posterior import Posterior, Priors
 from nextevent.classify.scorer import Scorer
 from nextevent.errors import InputError, SettingsError
-from nextevent.rules.arrays import Flags, Longs
+from nextevent.kernels.arrays import Flags, Longs
 
 _MOST_ITEMS, _MOST_CATEGORIES = 200, 2000
 # Whether the likelihood is tied, the first temperature, and the share of the steps.

@@ -8,7 +8,7 @@ import numpy as np
 from nextevent.classify.bitsets import Bitsets, Rule
 from nextevent.classify.posterior import Posterior
 from nextevent.classify.splits import Splits
-from nextevent.rules.arrays import Floats
+from nextevent.kernels.arrays import Floats
 
 
 class Scorer:

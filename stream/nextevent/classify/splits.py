@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nextevent.rules.arrays import NOTHING, Flags, Longs
-from nextevent.rules.jit import hot, kernel, part
+from nextevent.kernels.arrays import NOTHING, Flags, Longs
+from nextevent.kernels.jit import hot, kernel, part
 
 Words = NDArray[np.uint64]
 _u: Any = np.uint64

@@ -8,7 +8,7 @@ from msgspec import Struct
 from nextevent.classify.decision_list import DecisionList
 from nextevent.classify.examples import Examples
 from nextevent.errors import InputError
-from nextevent.rules.arrays import Flags, Longs
+from nextevent.kernels.arrays import Flags, Longs
 
 
 class Result(Struct):

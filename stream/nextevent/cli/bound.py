@@ -8,7 +8,10 @@ from msgspec.structs import astuple, replace
 from nextevent.cli.display import LOSS_NAMES, console, print_json, progress, table, tell
 from nextevent.cli.options import AsJson, with_settings
 from nextevent.errors import InputError
-from nextevent.settings import Group, Settings
+from nextevent.settings import (
+    FileSettings,
+    Settings,
+)
 
 
 class Theorem(StrEnum):
@@ -19,7 +22,7 @@ class Theorem(StrEnum):
     SEQUENCES = "sequences"
 
 
-@with_settings(Group.FILES, also=("k", "theta", "reference_k", "gamma"))
+@with_settings(FileSettings, also=("k", "theta", "reference_k", "gamma"))
 def bound(
     settings: Settings,
     file: Annotated[
@@ -34,7 +37,7 @@ def bound(
     as_json: AsJson = False,
 ) -> None:
     """Work out generalisation bounds, from numbers or from a file's baskets."""
-    from nextevent.inputs.files import InputFile
+    from nextevent.formats.files import InputFile
     from nextevent.rules.losses import Yardstick
     from nextevent.rules.model import Model
     from nextevent.study.bounds import THEOREMS, Problem
@@ -42,7 +45,7 @@ def bound(
 
     if (
         not (0 < delta < 1 and 0 <= error <= 1 and (p is None or 0 < p <= 1))
-        or settings.k == "auto"
+        or settings.ranking.k == "auto"
     ):
         raise InputError(
             "Give --delta inside 0 to 1, --error and --p up to 1, and a number for --k."
@@ -53,8 +56,8 @@ def bound(
         m, left_sides = m or len(sample.baskets), left_sides or len(sample.items) + 1
         p = p or sample.rarest_share()
         for name in ("adjusted-confidence", "min-support"):
-            model = Model.of(replace(settings, model=name, prior="none", max_left=1))
-            yardstick = Yardstick(settings.reference_k, settings.gamma)
+            model = Model.of(settings.changed(model=name, prior="none", max_left=1))
+            yardstick = Yardstick(settings.evaluation.reference_k, settings.evaluation.gamma)
             with progress(name, len(sample.baskets)) as advance:
                 losses[name] = sample.empirical_losses(model, yardstick, lambda n: advance(n, ""))
     if m is None:
@@ -62,15 +65,18 @@ def bound(
     lacks = {
         Theorem.VC: "--left-sides, and no file" if sample or not left_sides else None,
         Theorem.LARGE_SAMPLE: None if left_sides and p and m > 1 else "--left-sides, --p and m > 1",
-        Theorem.MIN_SUPPORT: None if settings.theta < m else "--theta below m",
+        Theorem.MIN_SUPPORT: None if settings.ranking.theta < m else "--theta below m",
         Theorem.CLASSIFICATION: "--p, K > 0 and no file"
-        if sample or not (p and settings.k)
+        if sample or not (p and settings.ranking.k)
         else None,
-        Theorem.SEQUENCES: None if p and settings.k else "--p and K > 0",
+        Theorem.SEQUENCES: None if p and settings.ranking.k else "--p and K > 0",
     }
-    problem = Problem(m=m, left_sides=left_sides or 1, p=p or 1, k=settings.k, delta=delta)
+    problem = Problem(m=m, left_sides=left_sides or 1, p=p or 1, k=settings.ranking.k, delta=delta)
     problem = replace(
-        problem, theta=settings.theta, reference_k=settings.reference_k, gamma=settings.gamma
+        problem,
+        theta=settings.ranking.theta,
+        reference_k=settings.evaluation.reference_k,
+        gamma=settings.evaluation.gamma,
     )
     bounds = []
     for each in theorem or [each for each in Theorem if not lacks[each]]:

@@ -55,9 +55,11 @@ def classify(
     if load:
         classifying.apply(load, file, label, out, settings, as_json)
         return
-    if label is None or settings.k == "auto":
+    if label is None or settings.ranking.k == "auto":
         raise InputError("Give --label COLUMN to fit, with a number for --k; or --load to apply.")
     search = Search(likelihood.value, restarts=restarts, seed=seed)
-    how = classifying.Fitting(method is Method.RULE_SETS, search, settings.k, theta, max_left)
+    how = classifying.Fitting(
+        method is Method.RULE_SETS, search, settings.ranking.k, theta, max_left
+    )
     wanted = classifying.Request(label, positive, drop or [], cv, save, out, as_json)
     classifying.fit(file, how, wanted, settings)

@@ -17,8 +17,8 @@ from nextevent.classify.rule_sets import Search, fit_rule_set
 from nextevent.classify.validation import Result, cross_validate, result_of
 from nextevent.cli.display import print_json, printable, progress, tell, write_csv
 from nextevent.errors import InputError
-from nextevent.inputs.labelled import Labelled, Wanted, read_examples, two_labels
-from nextevent.rules.arrays import Flags
+from nextevent.formats.labelled import Labelled, Wanted, read_examples, two_labels
+from nextevent.kernels.arrays import Flags
 from nextevent.settings import Settings
 
 _SHOWN_RULES, _DELTA = 30, 0.05
@@ -61,7 +61,7 @@ class _Fitter:
 
 def fit(file: Path, how: Fitting, asked: Request, settings: Settings) -> None:
     _check_apart(file, asked.save, asked.out)
-    wanted = Wanted(asked.label, asked.dropped, _AS_BASKETS.get(settings.layout))
+    wanted = Wanted(asked.label, asked.dropped, _AS_BASKETS.get(settings.files.layout))
     found = read_examples(file, wanted, settings, tell)
     (labels, is_positive), examples = (
         two_labels(found.labels, asked.positive, asked.label),

@@ -4,10 +4,14 @@ from msgspec.structs import replace
 
 from nextevent import samples
 from nextevent.cli.display import accuracy_table, console, progress, show_step
-from nextevent.cli.options import with_settings
+from nextevent.cli.options import MODEL_GROUPS, with_settings
 from nextevent.events import ADDED, Event
 from nextevent.records import MAIN, Outputs, Recommendations, Summary
-from nextevent.settings import Group, Settings
+from nextevent.settings import (
+    RecordSettings,
+    Settings,
+    SubjectSettings,
+)
 
 _MODELS = "adjusted-confidence", "blend", "support"
 _CART_SIZES = range(3, 6)
@@ -15,10 +19,10 @@ _CART_SIZES = range(3, 6)
 _CUT_SHORT = 27
 
 
-@with_settings(Group.MODEL, Group.RULES, Group.PROFILE)
+@with_settings(*MODEL_GROUPS, SubjectSettings, RecordSettings)
 def demo(settings: Settings) -> None:
     """Replay a bundled year of real grocery baskets, and walk through one cart, or one patient."""
-    if settings.profile == "clinical":
+    if settings.subjects.profile == "clinical":
         from nextevent.cli.demo_clinical import walk_through_a_timeline
 
         walk_through_a_timeline(settings)
@@ -26,8 +30,8 @@ def demo(settings: Settings) -> None:
     screen = console()
     screen.print("Replaying real grocery baskets (The Complete Journey, by 84.51°).")
     screen.print("The first run on a machine also compiles the kernels.", style="dim")
-    rivals = [name for name in _MODELS if name != settings.model]
-    summary, items, lists = _replay(replace(settings, shadow=(*rivals, *settings.shadow)))
+    rivals = [name for name in _MODELS if name != settings.ranking.model]
+    summary, items, lists = _replay(settings.changed(shadow=(*rivals, *settings.evaluation.shadow)))
 
     screen.print(f"\nHousehold {lists[0].subject} fills a cart.", style="bold")
     for item, record, following in zip(items, lists, [*items[1:], None], strict=True):
@@ -38,7 +42,7 @@ def demo(settings: Settings) -> None:
         f"{summary.subjects} households, each predicted before it was learned:\n",
         style="bold",
     )
-    names = {MAIN: settings.model, "support": "support (baseline)"}
+    names = {MAIN: settings.ranking.model, "support": "support (baseline)"}
     models = {names.get(n, n): replace(a, versus_main=None) for n, a in summary.accuracy.items()}
     screen.print(accuracy_table(models))
     screen.print("\nAvgCorrect is how often the top item was the very next one added.")
@@ -47,12 +51,12 @@ def demo(settings: Settings) -> None:
 
 def _replay(settings: Settings) -> tuple[Summary, list[str], list[Recommendations]]:
     """The totals, and the items and lists of one short cart."""
-    from nextevent.inputs.files import InputFile
+    from nextevent.formats.files import InputFile
     from nextevent.runtime.embedded import Embedded
 
     file = InputFile(samples.GROCERIES, settings)
     carts = []
-    with Embedded(settings) as runtime, progress(settings.model, file.size) as advance:
+    with Embedded(settings) as runtime, progress(settings.ranking.model, file.size) as advance:
         for batch in file.batches(lambda _: None):
             carts += _short_carts(batch.unbundled().events, runtime.process(batch).decoded())
             advance(file.bytes_read, "")

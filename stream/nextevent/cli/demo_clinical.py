@@ -6,7 +6,7 @@ from itertools import pairwise
 from nextevent import samples
 from nextevent.cli.display import console, show_step, show_summary
 from nextevent.events import Event
-from nextevent.inputs.files import InputFile
+from nextevent.formats.files import InputFile
 from nextevent.records import Recommendations
 from nextevent.runtime.embedded import Embedded
 from nextevent.settings import Settings

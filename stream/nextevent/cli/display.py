@@ -112,8 +112,8 @@ def _accuracy_cells(scores: Accuracy) -> dict[str, str]:
 
 
 def show_summary(summary: Summary, settings: Settings) -> None:
-    screen, is_clinical = console(), settings.profile == "clinical"
-    baskets = "moments" if settings.is_timeline else "visits" if is_clinical else "baskets"
+    screen, is_clinical = console(), settings.subjects.profile == "clinical"
+    baskets = "moments" if settings.subjects.is_timeline else "visits" if is_clinical else "baskets"
     screen.print(
         f"{summary.events:,} events, {summary.baskets:,} {baskets}, {summary.subjects:,} "
         f"{'patients' if is_clinical else 'subjects'}, {summary.rejected:,} rejected"
@@ -129,7 +129,9 @@ def show_summary(summary: Summary, settings: Settings) -> None:
         screen.print(f"Serving {summary.serving}")
     screen.print()
     beside = {words: summary.slices[n] for n, words in _ON_TIMELINES.items() if n in summary.slices}
-    screen.print(accuracy_table(summary.accuracy | (beside if settings.is_timeline else {})))
+    screen.print(
+        accuracy_table(summary.accuracy | (beside if settings.subjects.is_timeline else {}))
+    )
     if is_clinical:
         screen.print(f"\n{CAUTION}", style="dim")
 

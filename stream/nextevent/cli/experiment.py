@@ -5,10 +5,13 @@ import typer
 
 from nextevent.cli.display import console, print_json, progress, table, tell
 from nextevent.cli.options import AsJson, File, with_settings
-from nextevent.settings import Group, Settings
+from nextevent.settings import (
+    FileSettings,
+    Settings,
+)
 
 
-@with_settings(Group.FILES)
+@with_settings(FileSettings)
 def experiment(
     settings: Settings,
     file: File,
@@ -20,7 +23,7 @@ def experiment(
     as_json: AsJson = False,
 ) -> None:
     """Compare the 15 algorithms of Rudin et al. on a file's baskets, as their paper does."""
-    from nextevent.inputs.files import InputFile
+    from nextevent.formats.files import InputFile
     from nextevent.study import plots
     from nextevent.study.experiment import ALGORITHMS, outcomes, run_trials
 

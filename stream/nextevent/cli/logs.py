@@ -81,7 +81,7 @@ def run_service(main: Callable[[], Coroutine[None, None, None]], settings: Setti
     except NexteventError:
         raise
     except Exception:
-        start_logging(settings.log_format, settings.log_level)
+        start_logging(settings.logs.log_format, settings.logs.log_level)
         logging.getLogger(__name__).exception(
             "stopped by an unexpected error, before committing it"
         )

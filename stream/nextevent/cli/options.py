@@ -8,10 +8,14 @@ from typing import Annotated, Any
 
 import typer
 
-from nextevent.configuration import load_settings
-from nextevent.settings import OPTIONS, Group, Option
+from nextevent.settings import EvaluationSettings, Group, ItemSettings, ModelSettings
+from nextevent.settings.loading import load_settings
+from nextevent.settings.options import OPTIONS, Option
 
 Command = Callable[..., None]
+
+MODEL_GROUPS = (ModelSettings, EvaluationSettings, ItemSettings)
+"""What every command that runs models offers."""
 
 FILES_HELP = "JSON, CSV, xlsx or Parquet; gzip, zip and folders too. - is stdin."
 Files = Annotated[list[Path], typer.Argument(help=FILES_HELP)]
@@ -26,7 +30,7 @@ _Config = Annotated[
 ]
 
 
-def with_settings(*groups: Group, also: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+def with_settings(*groups: type[Group], also: tuple[str, ...] = ()) -> Callable[[Command], Command]:
     """Replace the command's first parameter, `settings`, with flags and `--config`."""
     options = [
         option for option in OPTIONS.values() if option.group in groups or option.name in also
@@ -63,7 +67,7 @@ def _flag(option: Option) -> inspect.Parameter:
         help=option.description + choices + default,
         metavar=None if is_switch else "VALUE",
         show_default=False,
-        rich_help_panel=option.group,
+        rich_help_panel=option.group.heading,
     )
     kind = bool if is_switch else list[str] if option.repeats else str
     return _parameter(option.name, Annotated[kind | None, info])

@@ -6,10 +6,26 @@ import typer
 from nextevent.cli.display import print_json, progress, tell
 from nextevent.cli.options import FILES_HELP, AsJson, Backfill, with_settings
 from nextevent.errors import InputError
-from nextevent.settings import Group, Settings
+from nextevent.settings import (
+    FileSettings,
+    KafkaSettings,
+    Limits,
+    RecordSettings,
+    SecuritySettings,
+    Settings,
+    SubjectSettings,
+)
 
 
-@with_settings(Group.KAFKA, Group.SECURITY, Group.PROFILE, Group.FILES, Group.LIMITS)
+@with_settings(
+    KafkaSettings,
+    SecuritySettings,
+    SubjectSettings,
+    RecordSettings,
+    FileSettings,
+    Limits,
+    also=("max_partners",),
+)
 def publish(
     settings: Settings,
     files: Annotated[list[Path] | None, typer.Argument(help=FILES_HELP)] = None,
@@ -25,8 +41,8 @@ def publish(
     """Send the events of files to Kafka."""
     import asyncio
 
-    from nextevent.inputs.catalogue import read_catalogue
-    from nextevent.inputs.files import input_files
+    from nextevent.formats.catalogue import read_catalogue
+    from nextevent.formats.files import input_files
     from nextevent.runtime.kafka.publish import Published
     from nextevent.runtime.kafka.publish import publish as send
     from nextevent.runtime.kafka.topics import Names

@@ -5,12 +5,18 @@ from typing import Annotated
 import typer
 
 from nextevent.cli.display import print_json, progress, show_summary, tell
-from nextevent.cli.options import AsJson, Backfill, Files, with_settings
+from nextevent.cli.options import MODEL_GROUPS, AsJson, Backfill, Files, with_settings
 from nextevent.records import Emitted, Rejected
-from nextevent.settings import Group, Settings
+from nextevent.settings import (
+    FileSettings,
+    Limits,
+    RecordSettings,
+    Settings,
+    SubjectSettings,
+)
 
 
-@with_settings(Group.MODEL, Group.RULES, Group.PROFILE, Group.LIMITS, Group.FILES)
+@with_settings(*MODEL_GROUPS, SubjectSettings, RecordSettings, Limits, FileSettings)
 def replay(
     settings: Settings,
     files: Files,
@@ -24,7 +30,7 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Run files through the predictor, with no broker, and report its accuracy."""
-    from nextevent.inputs.files import InputFile, input_files
+    from nextevent.formats.files import InputFile, input_files
     from nextevent.runtime.embedded import Embedded
     from nextevent.runtime.out_files import OutFiles
     from nextevent.runtime.replay import replay as replay_file
@@ -39,7 +45,7 @@ def replay(
                 runtime.store,
                 [path for file in inputs for path in file.paths],
                 runtime.durable,
-                bool(settings.classifier),
+                bool(settings.items.classifier),
             )
             resources.enter_context(closing(out_files))
         rejected: list[Rejected] = []
@@ -53,7 +59,7 @@ def replay(
                 replay_file(runtime, file, out_files, tell, report, backfill)
         summary = runtime.shard.summary()
         categories = {each.category for each in runtime.engine.ranker.catalogue.listings.values()}
-    for missing in sorted(set(settings.predict) - categories):
+    for missing in sorted(set(settings.subjects.predict) - categories):
         tell(f"No event has the category {missing!r}. Give categories in --catalogue, or a column.")
     for first in rejected:
         rest = f"All are in {out / 'rejected.jsonl'}." if out else "Pass --out to keep them all."

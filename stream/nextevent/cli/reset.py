@@ -5,10 +5,14 @@ import typer
 
 from nextevent.cli.options import with_settings
 from nextevent.errors import InputError
-from nextevent.settings import Group, Settings
+from nextevent.settings import (
+    KafkaSettings,
+    SecuritySettings,
+    Settings,
+)
 
 
-@with_settings(Group.KAFKA, Group.SECURITY)
+@with_settings(KafkaSettings, SecuritySettings)
 def reset(
     settings: Settings,
     events: Annotated[bool, typer.Option("--events", help="Delete the input topics too.")] = False,
@@ -22,7 +26,7 @@ def reset(
     names = Names.of(settings)
     topics = [*names.derived, *([*names.events, names.catalogue] if events else [])]
     if not yes:
-        warning = f"This deletes {', '.join(topics)} at {settings.broker}."
+        warning = f"This deletes {', '.join(topics)} at {settings.kafka.broker}."
         if not sys.stdin.isatty():
             raise InputError(f"{warning} Pass --yes to go ahead.")
         typer.confirm(f"{warning} Go ahead?", abort=True)

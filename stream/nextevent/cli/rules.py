@@ -5,12 +5,18 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from msgspec.structs import astuple, replace
+from msgspec.structs import astuple
 
 from nextevent.cli.display import console, print_json, printable, progress, table, tell, write_csv
 from nextevent.cli.options import FILES_HELP, AsJson, with_settings
 from nextevent.errors import InputError
-from nextevent.settings import Group, Settings
+from nextevent.settings import (
+    FileSettings,
+    Limits,
+    RecordSettings,
+    Settings,
+    SubjectSettings,
+)
 
 _HEADINGS = "if", "then", "together", "support", "confidence", "adjusted_confidence", "lift"
 _PLOTTED_KS, _PLOTTED_RULES = (0.0, 10.0, 50.0), 1000
@@ -23,7 +29,13 @@ class Order(StrEnum):
     TOGETHER = "together"
 
 
-@with_settings(Group.PROFILE, Group.LIMITS, Group.FILES, also=("k", "directed", "catalogue"))
+@with_settings(
+    SubjectSettings,
+    RecordSettings,
+    Limits,
+    FileSettings,
+    also=("k", "directed", "catalogue", "max_partners"),
+)
 def rules(
     settings: Settings,
     files: Annotated[list[Path] | None, typer.Argument(help=FILES_HELP)] = None,
@@ -39,23 +51,23 @@ def rules(
     as_json: AsJson = False,
 ) -> None:
     """List the rules of one subject or of the population, from files or from state."""
-    from nextevent.inputs.files import input_files
+    from nextevent.formats.files import input_files
     from nextevent.kinds import rule_kind
     from nextevent.runtime.embedded import Embedded
     from nextevent.state.folder import require_state
     from nextevent.study import plots
     from nextevent.study.listing import Query, census_of, strongest
 
-    if bool(files) == bool(state) or settings.k == "auto":
+    if bool(files) == bool(state) or settings.ranking.k == "auto":
         raise InputError("Give either files or --state, and a number for --k.")
-    if subject is not None and settings.profile == "clinical":
+    if subject is not None and settings.subjects.profile == "clinical":
         raise InputError("One patient backs no rule that may be shown. Leave out --subject.")
-    min_together = max(min_together, settings.least_backing)
+    min_together = max(min_together, settings.subjects.least_backing)
     if plot:
         plots.check_can_plot(plot)
     if state:
         require_state(state)
-    settings = replace(settings, prior="collaborative" if subject is None else "none", shadow=())
+    settings = settings.changed(prior="collaborative" if subject is None else "none", shadow=())
     with Embedded(settings, state) as runtime:
         for file in input_files(files or (), settings):
             with progress(file.name, file.size) as advance:
@@ -72,9 +84,9 @@ def rules(
     left, right = (_item_called(text, names, vocabulary.number_of) for text in (left, right))
     row_of = partial(census.whole_row, rule_kind(settings))
     find = partial(strongest, census.population, row_of, vocabulary)
-    assert settings.k != "auto"
+    assert settings.ranking.k != "auto"
     query = Query(
-        settings.k, sort.value, limit or (2**62 if out else 20), min_together, left, right
+        settings.ranking.k, sort.value, limit or (2**62 if out else 20), min_together, left, right
     )
     listed = find(query)
     if plot:

@@ -2,13 +2,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from msgspec.structs import replace
 
 from nextevent import samples
 from nextevent.cli.display import tell
 from nextevent.cli.logs import run_service, start_logging
-from nextevent.cli.options import with_settings
-from nextevent.settings import Group, Settings
+from nextevent.cli.options import MODEL_GROUPS, with_settings
+from nextevent.settings import (
+    Limits,
+    LogSettings,
+    RecordSettings,
+    ServerSettings,
+    Settings,
+    SubjectSettings,
+)
 
 if TYPE_CHECKING:
     from nextevent.runtime.standalone import Standalone
@@ -19,12 +25,13 @@ _DEMOS = {"retail": (samples.GROCERIES, 20), "clinical": (samples.PATIENTS, 3)}
 
 
 @with_settings(
-    Group.MODEL,
-    Group.RULES,
-    Group.PROFILE,
-    Group.LIMITS,
-    Group.SERVER,
-    also=("log_format", "log_level"),
+    *MODEL_GROUPS,
+    SubjectSettings,
+    RecordSettings,
+    Limits,
+    ServerSettings,
+    LogSettings,
+    also=("max_unzipped_mb",),
 )
 def serve(
     settings: Settings,
@@ -37,9 +44,9 @@ def serve(
     demo: Annotated[bool, typer.Option("--demo", help="Stream the bundled sample in.")] = False,
 ) -> None:
     """Serve the HTTP API and the dashboard, with no broker."""
-    if demo and not settings.shadow and settings.profile == "retail":
-        rival = "adjusted-confidence" if settings.model == "blend" else "blend"
-        settings = replace(settings, shadow=(rival,))
+    if demo and not settings.evaluation.shadow and settings.subjects.profile == "retail":
+        rival = "adjusted-confidence" if settings.ranking.model == "blend" else "blend"
+        settings = settings.changed(shadow=(rival,))
     run_service(lambda: _serve(settings, state, demo), settings)
 
 
@@ -55,7 +62,7 @@ async def _serve(settings: Settings, state: Path | None, demo: bool) -> None:
 
     guard = Guard(settings)
     with listen(settings) as listener, Embedded(settings, state, is_watched=True) as runtime:
-        start_logging(settings.log_format, settings.log_level)
+        start_logging(settings.logs.log_format, settings.logs.log_level)
         warm_up(settings)
         service = Standalone(runtime)
         async with serving(make_app(service, guard), listener, service.stop):
@@ -72,10 +79,10 @@ async def _serve(settings: Settings, state: Path | None, demo: bool) -> None:
 async def _stream_sample(service: "Standalone") -> None:
     import asyncio
 
-    from nextevent.inputs.files import InputFile
+    from nextevent.formats.files import InputFile
 
     settings = service.engine.settings
-    sample, size = _DEMOS[settings.profile]
+    sample, size = _DEMOS[settings.subjects.profile]
     for batch in InputFile(sample, settings).batches(lambda _: None):
         for piece in batch.unbundled().pieces(size):
             await asyncio.gather(service.submit(piece), asyncio.sleep(_DEMO_SECONDS))

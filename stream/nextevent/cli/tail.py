@@ -9,7 +9,11 @@ import typer
 from nextevent.cli.display import in_words, printable
 from nextevent.cli.options import with_settings
 from nextevent.records import MAIN, BasketAccuracy, Flag, Recommendations, Rejected, Summary
-from nextevent.settings import Group, Settings
+from nextevent.settings import (
+    KafkaSettings,
+    SecuritySettings,
+    Settings,
+)
 
 
 class Output(StrEnum):
@@ -20,7 +24,7 @@ class Output(StrEnum):
     FLAGS = "flags"
 
 
-@with_settings(Group.KAFKA, Group.SECURITY)
+@with_settings(KafkaSettings, SecuritySettings)
 def tail(
     settings: Settings,
     output: Annotated[Output, typer.Argument(help="Which topic.")] = Output.RECOMMENDATIONS,

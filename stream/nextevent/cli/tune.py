@@ -4,11 +4,18 @@ import msgspec
 import typer
 
 from nextevent.cli.display import console, print_json, progress, table, tell
-from nextevent.cli.options import AsJson, File, with_settings
-from nextevent.settings import OPTIONS, Group, Settings
+from nextevent.cli.options import MODEL_GROUPS, AsJson, File, with_settings
+from nextevent.settings import (
+    FileSettings,
+    Limits,
+    RecordSettings,
+    Settings,
+    SubjectSettings,
+)
+from nextevent.settings.options import OPTIONS
 
 
-@with_settings(Group.MODEL, Group.RULES, Group.PROFILE, Group.LIMITS, Group.FILES)
+@with_settings(*MODEL_GROUPS, SubjectSettings, RecordSettings, Limits, FileSettings)
 def tune(
     settings: Settings,
     file: File,
@@ -16,7 +23,7 @@ def tune(
     as_json: AsJson = False,
 ) -> None:
     """Choose K for a file. The findings go to stderr, and a TOML config to stdout."""
-    from nextevent.inputs.files import InputFile
+    from nextevent.formats.files import InputFile
     from nextevent.study import tuning
 
     source = InputFile(file, settings)
@@ -43,9 +50,10 @@ def tune(
     print(f"k = {found.k}")
     for name, option in OPTIONS.items():
         is_tuned_with = (
-            option.group in (Group.MODEL, Group.RULES, Group.PROFILE) and name not in _NOT_KEPT
+            option.group in (*MODEL_GROUPS, SubjectSettings, RecordSettings)
+            and name not in _NOT_KEPT
         )
-        if is_tuned_with and (value := getattr(settings, name)) != option.default:
+        if is_tuned_with and (value := settings.by_name()[name]) != option.default:
             print(f"{name} = {msgspec.json.encode(value).decode()}")
 
 

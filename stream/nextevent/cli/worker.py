@@ -6,21 +6,33 @@ from typing import Annotated
 import typer
 
 from nextevent.cli.logs import run_service, start_logging
-from nextevent.cli.options import with_settings
-from nextevent.settings import Group, Settings
+from nextevent.cli.options import MODEL_GROUPS, with_settings
+from nextevent.settings import (
+    KafkaSettings,
+    Limits,
+    LogSettings,
+    RecordSettings,
+    SecuritySettings,
+    ServerSettings,
+    Settings,
+    SubjectSettings,
+    WorkerSettings,
+)
 
 log = logging.getLogger(__name__)
 
 
 @with_settings(
-    Group.MODEL,
-    Group.RULES,
-    Group.PROFILE,
-    Group.LIMITS,
-    Group.KAFKA,
-    Group.SECURITY,
-    Group.WORKER,
-    Group.SERVER,
+    *MODEL_GROUPS,
+    SubjectSettings,
+    RecordSettings,
+    Limits,
+    KafkaSettings,
+    SecuritySettings,
+    WorkerSettings,
+    LogSettings,
+    ServerSettings,
+    also=("max_unzipped_mb",),
 )
 def worker(
     settings: Settings,
@@ -47,12 +59,12 @@ async def _work(settings: Settings, state: Path) -> None:
     with closing(StateFolder(state, "worker")), listen(settings) as listener:
         engine, layout = Engine(settings, is_watched=True), await prepare(settings)
         kinds = await agree_on_kinds(settings, layout.names.manifest)
-        start_logging(settings.log_format, settings.log_level)
+        start_logging(settings.logs.log_format, settings.logs.log_level)
         running = Worker(engine, layout, kinds, state, address_of(settings, listener))
         gateway = Gateway(running, layout)
         try:
             async with serving(make_app(gateway, guard), listener, running.stop):
-                facts = {"port": listener.getsockname()[1], "prefix": settings.prefix}
+                facts = {"port": listener.getsockname()[1], "prefix": settings.kafka.prefix}
                 log.info("started", extra=facts)
                 await running.run()
         finally:

@@ -5,6 +5,7 @@ from functools import cached_property, partial
 
 from nextevent.classify.decision_list import DecisionList
 from nextevent.events import ADDED, CLOSED, REMOVED, Event, Refusal
+from nextevent.kernels.arrays import Ints
 from nextevent.pipeline.cart import Cart
 from nextevent.pipeline.flagging import flag_for
 from nextevent.pipeline.history import ClosedBasket
@@ -16,14 +17,13 @@ from nextevent.pipeline.stage import Refusals, SubjectStage
 from nextevent.pipeline.subject import Subject
 from nextevent.pipeline.totals import Dropped
 from nextevent.records import MAIN, BasketAccuracy
-from nextevent.rules.arrays import Ints
 from nextevent.settings import milliseconds
 
 
 class BasketStage(SubjectStage):
     @cached_property
     def _abandon_after(self) -> int:
-        return milliseconds(self._settings.abandon_after)
+        return milliseconds(self._settings.limits.abandon_after)
 
     def flag_with(self, model: DecisionList) -> None:
         for kind in (ADDED, REMOVED, CLOSED):
@@ -55,18 +55,18 @@ class BasketStage(SubjectStage):
 
     def _withdraw(self, subject: Subject, erases: bool) -> None:
         self._before_history_changes(subject)
-        baskets = list(subject.history) if erases or self._settings.visits else []
+        baskets = list(subject.history) if erases or self._settings.subjects.visits else []
         while baskets:
             self._count(baskets.pop(), baskets, -1, erases)
 
     def _take_over(self, subject: Subject, handover: Handover) -> None:
         self._before_history_changes(subject)
         baskets = list(subject.history)
-        for basket in handover.history if self._settings.visits else ():
+        for basket in handover.history if self._settings.subjects.visits else ():
             self._count(basket, baskets, 1)
             baskets.append(basket)
         take_over(subject, handover, self._vocabulary)
-        while len(subject.carts) > self._settings.max_open_baskets:
+        while len(subject.carts) > self._settings.limits.max_open_baskets:
             self._drop(subject, next(iter(subject.carts.values())), "too-many-open")
         self._trim_history(subject)
 
@@ -135,7 +135,7 @@ class BasketStage(SubjectStage):
     def _open(self, subject: Subject, event: Event, item: str) -> Cart | None:
         if event.basket is not None and subject.has_closed(event.basket):
             return None
-        while len(subject.carts) >= self._settings.max_open_baskets:
+        while len(subject.carts) >= self._settings.limits.max_open_baskets:
             self._drop(subject, next(iter(subject.carts.values())), "too-many-open")
         return subject.open_cart(event, item)
 
@@ -184,7 +184,7 @@ class BasketStage(SubjectStage):
     def _report(self, subject: Subject, cart: Cart) -> None:
         self.judge.conclude(subject, cart)
         self._totals.count(cart.cards)
-        if self._settings.holdout:
+        if self._settings.evaluation.holdout:
             group = "holdout" if self.judge.holds_out(subject.id) else "shown"
             self._totals.count_slice(group, cart.cards[MAIN])
         if self._is_watched:
@@ -198,7 +198,7 @@ class BasketStage(SubjectStage):
         if not basket.items:
             subject.spent_baskets.add(basket.id)
             return
-        basket.in_population = len(basket.items) <= self._settings.max_population_basket
+        basket.in_population = len(basket.items) <= self._settings.limits.max_population_basket
         if self._teach and not basket.in_population:
             self._totals.drop("too-large-for-population")
         self._count(basket, subject.history, 1, numbers=numbers)
@@ -207,7 +207,7 @@ class BasketStage(SubjectStage):
         self._trim_history(subject)
 
     def _trim_history(self, subject: Subject) -> None:
-        while len(subject.history) > self._settings.max_history:
+        while len(subject.history) > self._settings.limits.max_history:
             self._unlearn(subject, subject.history.oldest(), "too-old")
 
     def _unlearn(self, subject: Subject, basket_id: str, reason: Dropped) -> None:
@@ -256,7 +256,7 @@ class BasketStage(SubjectStage):
         """Add a basket to the population, or subtract it. `others` are the subject's other ones."""
         if not (self._teach and basket.in_population):
             return
-        if not self._settings.visits:
+        if not self._settings.subjects.visits:
             self._teach(Lesson(basket.items, sign, erases), numbers)
             return
         counted = [other.items for other in others if other.in_population]

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from nextevent.kernels.arrays import Floats
 from nextevent.pipeline.subject import Subject
-from nextevent.rules.arrays import Floats
 from nextevent.rules.blend.blender import Occasion
 from nextevent.rules.blend.weights import StoredWeights, first_weights, restored, stored_form
 from nextevent.rules.model import COLLABORATIVE, Model

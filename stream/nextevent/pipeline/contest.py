@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from nextevent.pipeline.accuracy import Paired, Scorecard
-from nextevent.settings import AUTO_KS, FIRST_K
+from nextevent.settings.shadows import AUTO_KS
+from nextevent.settings.shadows import FIRST_AUTO_K as FIRST_K
 
 # The lead is looked at after every basket, for several rivals, so it must be a wide one.
 _CLEAR_LEAD = 3.0

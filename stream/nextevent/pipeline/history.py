@@ -5,9 +5,9 @@ from itertools import chain, islice
 
 from msgspec import Struct
 
-from nextevent.rules.arrays import Ints
+from nextevent.kernels.arrays import Ints
+from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.rules.table import EMPTY, extended, table_of, without
-from nextevent.rules.vocabulary import Vocabulary
 
 # A segment takes baskets until it holds this many items.
 SEGMENT_ITEMS = 192

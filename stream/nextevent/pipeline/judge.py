@@ -10,8 +10,9 @@ from itertools import chain
 
 import msgspec
 import numpy as np
-from msgspec.structs import replace
 
+from nextevent.kernels.arrays import Ints
+from nextevent.kernels.vocabulary import NO_ITEMS
 from nextevent.pipeline.accuracy import Scorecard
 from nextevent.pipeline.blending import Blends
 from nextevent.pipeline.cart import Cart
@@ -19,13 +20,11 @@ from nextevent.pipeline.contest import Contest
 from nextevent.pipeline.subject import Subject
 from nextevent.pipeline.timeline import Timeline
 from nextevent.records import MAIN, Emitted
-from nextevent.rules.arrays import Ints
 from nextevent.rules.losses import TableCounts, Yardstick, margins_of
 from nextevent.rules.model import Model
 from nextevent.rules.population import Population
 from nextevent.rules.ranker import Ranker
 from nextevent.rules.table import EMPTY
-from nextevent.rules.vocabulary import NO_ITEMS
 from nextevent.settings import Settings, milliseconds
 
 BASELINE = "baseline"
@@ -50,17 +49,21 @@ class Judge:
         self._models = {name: Model.of(each) for name, each in settings.models().items()}
         self._ranker, self._publisher, self._population = ranker, ranker.publisher, population
         self._yardstick = (
-            Yardstick(settings.reference_k, settings.gamma) if settings.losses else None
+            Yardstick(settings.evaluation.reference_k, settings.evaluation.gamma)
+            if settings.evaluation.losses
+            else None
         )
-        self._contest = contest if settings.k == "auto" else None
+        self._contest = contest if settings.ranking.k == "auto" else None
         # The baseline is scored and never shown, so it may use rare items too.
         self._baseline = Model.of(
-            replace(settings, model="support", k=0, half_life=None, min_score=0, min_subjects=1)
+            settings.changed(model="support", k=0, half_life=None, min_score=0, min_subjects=1)
         )
-        self._holdout = settings.holdout
+        self._holdout = settings.evaluation.holdout
         self._blends = blends
         self._learners = {blends.name_of(m): m for m in self._models.values() if m.blends}
-        self._horizon = milliseconds(settings.horizon) if settings.horizon else None
+        self._horizon = (
+            milliseconds(settings.subjects.horizon) if settings.subjects.horizon else None
+        )
         self._runs: dict[Cart, _Run] = {}
         self._serve_leader()
         # A failed batch may have left lists behind.

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.pipeline.cart import Cart
 from nextevent.pipeline.history import ClosedBasket
 from nextevent.pipeline.subject import AUTO, Subject
 from nextevent.pipeline.timeline import Occurrence
-from nextevent.rules.vocabulary import Vocabulary
 
 # So many of the largest baskets still fit in a Kafka record.
 _BASKETS_AT_ONCE = 100

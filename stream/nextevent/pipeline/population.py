@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from nextevent.kernels.arrays import Ints
+from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.kinds import Kind
-from nextevent.rules.arrays import Ints
 from nextevent.rules.census import NEVER, Census
 from nextevent.rules.population import Population
-from nextevent.rules.vocabulary import Vocabulary
 from nextevent.settings import Settings
 
 
@@ -71,7 +71,7 @@ class PopulationStage:
     def __init__(
         self, settings: Settings, vocabulary: Vocabulary, kinds: Iterable[Kind], share: Share | None
     ) -> None:
-        self.census = Census(vocabulary, kinds, settings.max_row_pairs)
+        self.census = Census(vocabulary, kinds, settings.limits.max_row_pairs)
         self.vocabulary = vocabulary
         self.erasures = 0
         self.changes: list[tuple[Ints, int, int]] = []

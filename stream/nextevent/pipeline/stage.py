@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 
 from nextevent import events
 from nextevent.events import Batch, Decoded, Event, Refusal, Skipped
+from nextevent.kernels.arrays import Ints
 from nextevent.pipeline.blending import Blends
 from nextevent.pipeline.judge import Judge
 from nextevent.pipeline.merging import Handover, handovers
@@ -13,7 +14,6 @@ from nextevent.pipeline.population import Lesson
 from nextevent.pipeline.subject import Subject
 from nextevent.pipeline.totals import Totals
 from nextevent.records import BasketAccuracy, Emitted, Flag, Rejected
-from nextevent.rules.arrays import Ints
 from nextevent.rules.population import Population
 from nextevent.rules.ranker import Ranker
 from nextevent.settings import Settings, milliseconds
@@ -55,16 +55,18 @@ class SubjectStage(ABC):
         self.judge = Judge(settings, ranker, outlet.population, totals.contest, blends)
         self._teach = outlet.teach
         self._send_away, self._is_watched = outlet.send_away, is_watched
-        has_blend = any(model.model == "blend" for model in settings.models().values())
+        has_blend = any(model.ranking.model == "blend" for model in settings.models().values())
         # A lone shard lets every subject's next event see what a close has changed.
         self._closes_concern_all = not outlet.send_away and bool(
-            outlet.teach or settings.k == "auto" or has_blend
+            outlet.teach or settings.ranking.k == "auto" or has_blend
         )
         # A stay in hospital can be quiet for weeks.
-        self._expires = not settings.visits
+        self._expires = not settings.subjects.visits
         self._settings = settings
-        self._max_items = settings.max_basket_items
-        self._forget_after = milliseconds(settings.forget_after) if settings.forget_after else None
+        self._max_items = settings.limits.max_basket_items
+        self._forget_after = (
+            milliseconds(settings.limits.forget_after) if settings.limits.forget_after else None
+        )
         self._vocabulary, self._catalogue = ranker.vocabulary, ranker.catalogue
         self._subjects = subjects
         self._totals = totals

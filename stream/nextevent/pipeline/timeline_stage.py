@@ -32,7 +32,11 @@ class TimelineStage(SubjectStage):
 
     @cached_property
     def _horizon(self) -> int | None:
-        return milliseconds(self._settings.horizon) if self._settings.horizon else None
+        return (
+            milliseconds(self._settings.subjects.horizon)
+            if self._settings.subjects.horizon
+            else None
+        )
 
     def process(self, batch: Batch, span: range, emitted: Emitted) -> None:
         if not batch.has_whole_times:
@@ -135,7 +139,7 @@ class TimelineStage(SubjectStage):
         self.judge.hold_contest(cards)
         self._totals.count(cards)
         self._totals.count_slice(BASELINE, baseline)
-        if self._settings.holdout:
+        if self._settings.evaluation.holdout:
             self._totals.count_slice(
                 "holdout" if self.judge.holds_out(subject.id) else "shown", cards[MAIN]
             )
@@ -151,14 +155,14 @@ class TimelineStage(SubjectStage):
         """What is likeliest to recur: the patient's most frequent events, and then the latest."""
         had = filter(self._catalogue.is_predicted, timeline.before(time, None)[1])
         ranked = sorted(had, key=lambda item: -len({t for t in timeline.times[item] if t < time}))
-        return ranked[: self._settings.top]
+        return ranked[: self._settings.ranking.top]
 
     def _record(self, timeline: Timeline, new: Occurrence, is_news: bool = True) -> None:
         if old := timeline.by_record.get(new.record or ""):
             self._forget(timeline, old, "retracted")
         self._totals.baskets += is_news and not timeline.has_moment(new.time)
         self._send(change_timeline(timeline, new, 1, self._horizon))
-        while timeline.size > self._settings.max_history:
+        while timeline.size > self._settings.limits.max_history:
             self._forget(timeline, next(iter(timeline)), "too-old")
 
     def _undo(self, subject: Subject, event: Event, found: list[Occurrence]) -> None:

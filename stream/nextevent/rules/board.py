@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextevent.rules.arrays import NOTHING, Ints, Row, Rows
+from nextevent.kernels.arrays import NOTHING, Ints, Row, Rows
+from nextevent.kernels.jit import hot, part
+from nextevent.kernels.texts import Names
 from nextevent.rules.catalogue import Traits
-from nextevent.rules.jit import hot, part
 from nextevent.rules.model import COLLABORATIVE, RECENCY, REVENUE, Model, score, weight_at
 from nextevent.rules.population import Popularity, TopRows
 from nextevent.rules.table import Table, find
-from nextevent.rules.texts import Names
 
 # What every pass over the board reads. Rules are kept apart, so that those passes stay short.
 CANDIDATE = np.dtype(

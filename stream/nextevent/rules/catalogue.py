@@ -8,10 +8,10 @@ import msgspec
 import numpy as np
 
 from nextevent.events import Listing
-from nextevent.rules.arrays import Ints, Rows, with_room
+from nextevent.kernels.arrays import Ints, Rows, with_room
+from nextevent.kernels.texts import texts_of
+from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.rules.leaders import CELL
-from nextevent.rules.texts import texts_of
-from nextevent.rules.vocabulary import Vocabulary
 from nextevent.settings import CATEGORY, Settings
 
 TRAIT = np.dtype(
@@ -50,24 +50,24 @@ class Catalogue:
         self._from_events: dict[str, Listing] = {}
         self._label_of: dict[str | None, int] = {None: 0}
         self._settings, self._vocabulary, self._by_price = settings, vocabulary, by_price
-        self._blocked, self._vetoed = set(settings.block), set(settings.veto)
-        limits = dict(each.rpartition("=")[::2] for each in settings.category_left)
+        self._blocked, self._vetoed = set(settings.items.block), set(settings.ranking.veto)
+        limits = dict(each.rpartition("=")[::2] for each in settings.ranking.category_left)
         self._group_of = {category: number for number, category in enumerate(limits, 1)}
         self.traits = Traits(
             np.zeros(0, TRAIT),
             np.array([3, *map(int, limits.values())], np.int32),
-            vocabulary.numbers(settings.negate),
+            vocabulary.numbers(settings.ranking.negate),
             np.zeros(0, np.int32),
             np.zeros(0, CELL),
         )
         vocabulary.size_along(self)
-        named = {*settings.block, *settings.veto, *settings.negate}
+        named = {*settings.items.block, *settings.ranking.veto, *settings.ranking.negate}
         self._refresh({name for name in named if not name.startswith(CATEGORY)})
 
     def fit(self, items: int) -> None:
         known = len(self.traits.of)
         self.traits = self.traits._replace(of=with_room(self.traits.of, items))
-        if self._settings.predict:  # An item is in no category until it is listed.
+        if self._settings.subjects.predict:  # An item is in no category until it is listed.
             self.traits.of["blocked"][known:] = True
             self.passed_over += len(self.traits.of) - known
 
@@ -78,7 +78,7 @@ class Catalogue:
             self._refresh(set(new))
 
     def is_predicted(self, item: str) -> bool:
-        wanted, listing = self._settings.predict, self.listings.get(item)
+        wanted, listing = self._settings.subjects.predict, self.listings.get(item)
         return not wanted or (listing is not None and listing.category in wanted)
 
     def set_file(self, listings: dict[str, Listing]) -> None:
@@ -126,7 +126,9 @@ class Catalogue:
         names = {listing.item, f"{CATEGORY}{listing.category or ''}"}
         return (
             listing.price or 0.0,
-            sum(1 << bit for bit, name in enumerate(self._settings.negate) if name in names),
+            sum(
+                1 << bit for bit, name in enumerate(self._settings.ranking.negate) if name in names
+            ),
             self._label_of[listing.name or None],
             self._group_of.get(listing.category or "", 0),
             listing.available is False

@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nextevent.kernels.arrays import Flags, Ints, Longs, with_room
+from nextevent.kernels.jit import Pinned, kernel, part
+from nextevent.kernels.references import reference
+from nextevent.kernels.texts import Names
+from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.kinds import NEAR_PLACES, Kind
 from nextevent.rules import pairs as tables
-from nextevent.rules.arrays import Flags, Ints, Longs, with_room
-from nextevent.rules.jit import Pinned, kernel, part
 from nextevent.rules.leaders import place_among, promote
 from nextevent.rules.pairs import Pairs, block_of, cell_for
 from nextevent.rules.population import (
@@ -19,9 +22,6 @@ from nextevent.rules.population import (
     own_row,
     recount_popular,
 )
-from nextevent.rules.references import reference
-from nextevent.rules.texts import Names
-from nextevent.rules.vocabulary import Vocabulary
 
 NEVER = 2**62
 _NOW = NEVER - 1

@@ -1,8 +1,8 @@
 """Which left sides an item brings when it joins the basket."""
 
-from nextevent.rules.arrays import NOTHING, Ints
+from nextevent.kernels.arrays import NOTHING, Ints
+from nextevent.kernels.jit import part
 from nextevent.rules.board import Scene
-from nextevent.rules.jit import part
 from nextevent.rules.sides import Side, offer_side, side_of
 from nextevent.rules.table import Table, find
 

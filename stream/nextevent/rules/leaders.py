@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nextevent.rules.arrays import Row, Rows
-from nextevent.rules.jit import hot, part
-from nextevent.rules.texts import Names, sorts_before
+from nextevent.kernels.arrays import Row, Rows
+from nextevent.kernels.jit import hot, part
+from nextevent.kernels.texts import Names, sorts_before
 
 CELL = np.dtype([("item", "i4"), ("count", "i4")], align=True)
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextevent.rules.arrays import Ints, Rows
+from nextevent.kernels.arrays import Ints, Rows
+from nextevent.kernels.jit import part
 from nextevent.rules.board import LEFT_SIDE
-from nextevent.rules.jit import part
 
 ENTRY = np.dtype(
     [

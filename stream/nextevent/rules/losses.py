@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextevent.rules.arrays import Floats, Ints, Row, Rows
-from nextevent.rules.jit import kernel, part
+from nextevent.kernels.arrays import Floats, Ints, Row, Rows
+from nextevent.kernels.jit import kernel, part
 from nextevent.rules.model import Model, score
 from nextevent.rules.table import Table
 

@@ -3,7 +3,7 @@
 from fractions import Fraction
 from typing import NamedTuple
 
-from nextevent.rules.jit import part
+from nextevent.kernels.jit import part
 from nextevent.rules.population import SHRINKAGE
 from nextevent.settings import Settings
 
@@ -39,32 +39,34 @@ class Model(NamedTuple):
 
     @classmethod
     def of(cls, settings: Settings) -> "Model":
-        assert settings.k != "auto"
-        adjusts = settings.model not in ("min-support", "support")
-        k = Fraction(str(settings.k) if adjusts else 0).limit_denominator(10**15)
+        assert settings.ranking.k != "auto"
+        adjusts = settings.ranking.model not in ("min-support", "support")
+        k = Fraction(str(settings.ranking.k) if adjusts else 0).limit_denominator(10**15)
         prior = (
-            _PRIORS[settings.prior] if adjusts or settings.prior == "collaborative" else NO_PRIOR
+            _PRIORS[settings.ranking.prior]
+            if adjusts or settings.ranking.prior == "collaborative"
+            else NO_PRIOR
         )
         return cls(
             k_above=float(k.numerator),
             k_below=float(k.denominator),
-            theta=settings.theta if settings.model == "min-support" else 0,
-            top=settings.top,
-            floor=max(_ABOVE_ZERO, settings.min_score),
+            theta=settings.ranking.theta if settings.ranking.model == "min-support" else 0,
+            top=settings.ranking.top,
+            floor=max(_ABOVE_ZERO, settings.ranking.min_score),
             prior=prior,
             fills=not adjusts,
-            strength=float(settings.revenue_strength),
-            window=settings.recency_window if prior == RECENCY else _EVERY_BASKET,
-            half_life=float(settings.half_life or 0),
-            directed=settings.directed,
-            max_left=0 if settings.model == "support" else settings.max_left,
-            frequent=settings.frequent,
-            partners=settings.max_partners,
+            strength=float(settings.ranking.revenue_strength),
+            window=settings.ranking.recency_window if prior == RECENCY else _EVERY_BASKET,
+            half_life=float(settings.ranking.half_life or 0),
+            directed=settings.ranking.directed,
+            max_left=0 if settings.ranking.model == "support" else settings.ranking.max_left,
+            frequent=settings.ranking.frequent,
+            partners=settings.ranking.max_partners,
             # A timeline has no rules of its own, so K applies to the population's.
-            shrinkage=float(k if settings.is_timeline else SHRINKAGE),
-            least=settings.least_backing,
-            counts_patients=settings.profile == "clinical",
-            blends=settings.model == "blend",
+            shrinkage=float(k if settings.subjects.is_timeline else SHRINKAGE),
+            least=settings.subjects.least_backing,
+            counts_patients=settings.subjects.profile == "clinical",
+            blends=settings.ranking.model == "blend",
         )
 
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextevent.rules.arrays import Longs, Row, Rows
-from nextevent.rules.jit import hot, inlined, part
+from nextevent.kernels.arrays import Longs, Row, Rows
+from nextevent.kernels.jit import hot, inlined, part
 from nextevent.rules.leaders import CELL
 
 ROW = np.dtype([("start", "i8"), ("capacity", "i4"), ("used", "i4")], align=True)

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nextevent.kernels.arrays import Ints, Rows, with_room
+from nextevent.kernels.jit import inlined, kernel, part
+from nextevent.kernels.references import reference
+from nextevent.kernels.texts import Names
+from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.kinds import Kind
-from nextevent.rules.arrays import Ints, Rows, with_room
-from nextevent.rules.jit import inlined, kernel, part
 from nextevent.rules.leaders import CELL, promote
-from nextevent.rules.references import reference
-from nextevent.rules.texts import Names
-from nextevent.rules.vocabulary import Vocabulary
 
 WIDTH = 50
 SHRINKAGE = 20

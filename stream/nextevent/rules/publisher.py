@@ -3,12 +3,12 @@
 import msgspec
 import numpy as np
 
-from nextevent.rules.arrays import Bytes, with_room
+from nextevent.kernels.arrays import Bytes, with_room
+from nextevent.kernels.jit import Pinned
+from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.rules.catalogue import Catalogue
-from nextevent.rules.jit import Pinned
 from nextevent.rules.lists import Lists, no_lists
 from nextevent.rules.rendering import RUN, Sources, put_records
-from nextevent.rules.vocabulary import Vocabulary
 
 # Enough for an entry's or a record's punctuation and numbers, and for the names in an entry.
 _MARGIN = 448

@@ -2,19 +2,19 @@
 
 import numpy as np
 
+from nextevent.kernels.arrays import NOTHING, Ints
+from nextevent.kernels.jit import Pinned
+from nextevent.kernels.vocabulary import NO_ITEMS, Vocabulary
 from nextevent.kinds import rule_kind
-from nextevent.rules.arrays import NOTHING, Ints
 from nextevent.rules.blend.blender import Blender, Occasion
 from nextevent.rules.blend.field import POPULAR_CANDIDATES
 from nextevent.rules.board import CANDIDATE, NOW, PRIOR, RULE, Scene, Workspace
 from nextevent.rules.catalogue import Catalogue
-from nextevent.rules.jit import Pinned
 from nextevent.rules.model import Model
 from nextevent.rules.population import Population
 from nextevent.rules.publisher import Publisher
 from nextevent.rules.scoring import rank_prefixes
 from nextevent.rules.table import Table
-from nextevent.rules.vocabulary import NO_ITEMS, Vocabulary
 from nextevent.settings import Settings
 
 _RANK = Pinned(rank_prefixes)
@@ -26,7 +26,7 @@ class Ranker:
 
     def __init__(self, settings: Settings) -> None:
         self.vocabulary = Vocabulary()
-        by_price = any(each.prior == "revenue" for each in settings.models().values())
+        by_price = any(each.ranking.prior == "revenue" for each in settings.models().values())
         self.catalogue = Catalogue(settings, self.vocabulary, by_price)
         self.publisher = Publisher(self.vocabulary, self.catalogue)
         self._kind = rule_kind(settings)

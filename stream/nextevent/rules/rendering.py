@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextevent.rules.arrays import NOTHING, Bytes, Ints, Row, Rows
-from nextevent.rules.jit import kernel, part
+from nextevent.kernels.arrays import NOTHING, Bytes, Ints, Row, Rows
+from nextevent.kernels.jit import kernel, part
+from nextevent.kernels.references import reference
+from nextevent.kernels.texts import Texts, text_at
 from nextevent.rules.lists import Lists
-from nextevent.rules.references import reference
-from nextevent.rules.texts import Texts, text_at
 
 _DECIMALS = 10**6
 _COMMA, _LINE_END = b",\n"

@@ -1,14 +1,14 @@
 """Ranks the board after each item of a basket, and explains the leaders."""
 
-from nextevent.rules.arrays import NOTHING, Ints, Row
+from nextevent.kernels.arrays import NOTHING, Ints, Row
+from nextevent.kernels.jit import hot, kernel, part
+from nextevent.kernels.references import reference
+from nextevent.kernels.texts import sorts_before
 from nextevent.rules.board import Scene, open_board, opening_prior, row_for
 from nextevent.rules.catalogue import Traits
 from nextevent.rules.families import offer_bare_negations, offer_sides_of
-from nextevent.rules.jit import hot, kernel, part
 from nextevent.rules.lists import Lists, end_list, pick
 from nextevent.rules.model import COLLABORATIVE, RECENCY
-from nextevent.rules.references import reference
-from nextevent.rules.texts import sorts_before
 
 
 @hot

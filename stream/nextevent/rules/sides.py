@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextevent.rules.arrays import NOTHING, Ints
+from nextevent.kernels.arrays import NOTHING, Ints
+from nextevent.kernels.jit import hot, part
 from nextevent.rules.board import Scene, left_size, price_prior, row_for
-from nextevent.rules.jit import hot, part
 from nextevent.rules.model import COLLABORATIVE, NO_PRIOR, RECENCY, REVENUE, score, weight_at
 from nextevent.rules.population import top_row
 

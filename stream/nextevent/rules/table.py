@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextevent.rules.arrays import NOTHING, Ints, Rows, with_room
-from nextevent.rules.jit import Pinned, kernel, part
-from nextevent.rules.vocabulary import Vocabulary
+from nextevent.kernels.arrays import NOTHING, Ints, Rows, with_room
+from nextevent.kernels.jit import Pinned, kernel, part
+from nextevent.kernels.vocabulary import Vocabulary
 
 # One row per distinct item. Its index, the slot, is the item's local number.
 SLOT = np.dtype([("item", "i4"), ("count", "i4"), ("latest", "i4")], align=True)

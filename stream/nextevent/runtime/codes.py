@@ -21,7 +21,7 @@ class Codes:
         """What has been heard since the writes were last taken."""
 
     def take_in(self, batch: Batch) -> Batch:
-        if self._engine.settings.roll_up:
+        if self._engine.settings.subjects.roll_up:
             batch = batch._replace(events=list(map(self._rolled_up, batch.events)))
         for event in batch.events:
             if isinstance(event, Event) and event.item and (event.name or event.category):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from nextevent.classify.decision_list import DecisionList, load
 from nextevent.errors import InputError
-from nextevent.inputs.catalogue import read_catalogue, read_roll_up
+from nextevent.formats.catalogue import read_catalogue, read_roll_up
 from nextevent.pipeline.blending import Blends
 from nextevent.pipeline.contest import Contest
 from nextevent.pipeline.history import History
@@ -32,13 +32,19 @@ class Engine:
         self.ranker = Ranker(settings)
         self.population = Population(self.ranker.vocabulary)
         self._judge = Judge(settings, self.ranker, self.population, Contest(), Blends({}))
-        self.store_memory = StoreMemory(int(settings.cache_mb * MB * _STORE_SHARE))
-        self.subject_memory = int(settings.cache_mb * MB * (1 - _STORE_SHARE))
+        self.store_memory = StoreMemory(int(settings.limits.cache_mb * MB * _STORE_SHARE))
+        self.subject_memory = int(settings.limits.cache_mb * MB * (1 - _STORE_SHARE))
         self._catalogue_stamp: tuple[int, int] | None = None
-        self.classifier = _basket_model(Path(settings.classifier)) if settings.classifier else None
-        self._groups = read_roll_up(Path(settings.roll_up), settings) if settings.roll_up else {}
-        if settings.catalogue:
-            self._read_catalogue(Path(settings.catalogue))
+        self.classifier = (
+            _basket_model(Path(settings.items.classifier)) if settings.items.classifier else None
+        )
+        self._groups = (
+            read_roll_up(Path(settings.subjects.roll_up), settings)
+            if settings.subjects.roll_up
+            else {}
+        )
+        if settings.items.catalogue:
+            self._read_catalogue(Path(settings.items.catalogue))
 
     def answer_without_history(
         self,
@@ -63,8 +69,8 @@ class Engine:
 
     def follow_catalogue_file(self) -> None:
         """Read it again if it has changed. A bad file leaves the last good one in force."""
-        path = Path(self.settings.catalogue or "")
-        if self.settings.catalogue and _stamp(path) != self._catalogue_stamp:
+        path = Path(self.settings.items.catalogue or "")
+        if self.settings.items.catalogue and _stamp(path) != self._catalogue_stamp:
             try:
                 self._read_catalogue(path)
             except InputError:

@@ -12,8 +12,8 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
+from nextevent.kernels.arrays import Floats
 from nextevent.pipeline.totals import Totals
-from nextevent.rules.arrays import Floats
 from nextevent.state.codec import Codec, Writes
 
 Span = Literal["10m", "6h", "30d"]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import chain, islice
 
 from nextevent.events import Batch
-from nextevent.inputs.files import InputFile
+from nextevent.formats.files import InputFile
 from nextevent.records import Emitted
 from nextevent.runtime.embedded import Embedded
 from nextevent.runtime.out_files import OutFiles

@@ -46,7 +46,9 @@ class Shard:
         settings, vocabulary = engine.settings, engine.ranker.vocabulary
         stored = store.get(codec.TOTALS_KEY)
         self.totals = codec.TOTALS.decode(stored) if stored else Totals()
-        self.cache = SubjectCache(store, vocabulary, settings.max_event_ids, engine.subject_memory)
+        self.cache = SubjectCache(
+            store, vocabulary, settings.limits.max_event_ids, engine.subject_memory
+        )
         self.population = PopulationStage(settings, vocabulary, sorted(kinds), share)
         self.journal = Journal(store, self.population)
         self.lessons: list[Lesson] = []
@@ -61,7 +63,7 @@ class Shard:
         weights = store.get(codec.WEIGHTS_KEY)
         self._blends = Blends(codec.WEIGHTS.decode(weights) if weights else {})
         self.codes = Codes(engine, store)
-        self._stage = (TimelineStage if settings.is_timeline else BasketStage)(
+        self._stage = (TimelineStage if settings.subjects.is_timeline else BasketStage)(
             settings,
             engine.ranker,
             self.cache,
@@ -79,9 +81,9 @@ class Shard:
 
     def process(self, batch: Batch) -> Emitted:
         emitted, count = Emitted(), len(batch.events)
-        if self._settings.profile == "clinical":
+        if self._settings.subjects.profile == "clinical":
             batch = self.codes.take_in(batch)
-        if self._settings.forget_after:
+        if self._settings.limits.forget_after:
             self._forget_idle_subjects(batch)
         for start in range(0, count, _SPAN):
             self._stage.process(batch, range(start, min(start + _SPAN, count)), emitted)
@@ -104,7 +106,9 @@ class Shard:
         return sum(gone) + self.journal.head.folded_erasures
 
     def summary(self) -> Summary:
-        return self.totals.summary(self._share and self._share.number, self._settings.k == "auto")
+        return self.totals.summary(
+            self._share and self._share.number, self._settings.ranking.k == "auto"
+        )
 
     def answer(
         self,

@@ -65,7 +65,7 @@ class Standalone:
 
     def trouble(self) -> str | None:
         idle = time.monotonic() - self._progress_at
-        is_stuck = idle * 1000 > milliseconds(self.engine.settings.stall_timeout)
+        is_stuck = idle * 1000 > milliseconds(self.engine.settings.worker.stall_timeout)
         return f"Nothing has been written for {idle:.0f} s." if is_stuck else None
 
     def unreadiness(self) -> str | None:

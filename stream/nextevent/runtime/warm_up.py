@@ -1,7 +1,5 @@
 """Loads or compiles the kernels ahead of time, so that no event waits for them."""
 
-from msgspec.structs import replace
-
 from nextevent.events import ADDED, CLOSED, Batch, Event
 from nextevent.pipeline.population import Row, take_in_rows
 from nextevent.runtime.embedded import Embedded
@@ -10,7 +8,7 @@ from nextevent.settings import Settings
 
 def warm_up(settings: Settings) -> None:
     events = [Event(ADDED, "a", item="b"), Event(CLOSED, "a")]
-    with Embedded(replace(settings, catalogue=None, roll_up=None)) as runtime:
+    with Embedded(settings.changed(catalogue=None, roll_up=None)) as runtime:
         runtime.process(Batch.of(events))
         runtime.shard.answer("a", ["b"], None, ())
         engine = runtime.engine

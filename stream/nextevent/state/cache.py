@@ -3,8 +3,8 @@
 from collections import OrderedDict
 from itertools import islice
 
+from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.pipeline.subject import Subject
-from nextevent.rules.vocabulary import Vocabulary
 from nextevent.state import codec
 from nextevent.state.codec import Writes
 from nextevent.state.store import Store

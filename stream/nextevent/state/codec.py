@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from nextevent.errors import CorruptStateError, StateError
 from nextevent.events import Listing
+from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.pipeline.accuracy import Scorecard
 from nextevent.pipeline.cart import Cart
 from nextevent.pipeline.history import ClosedBasket, History
@@ -22,7 +23,6 @@ from nextevent.pipeline.subject import Subject
 from nextevent.pipeline.timeline import Occurrence, Progress, Timeline
 from nextevent.pipeline.totals import Totals
 from nextevent.rules.blend.weights import StoredWeights
-from nextevent.rules.vocabulary import Vocabulary
 
 FORMAT = 1
 

@@ -14,9 +14,9 @@ import numpy as np
 from msgspec import Struct
 
 from nextevent.errors import CorruptStateError
+from nextevent.kernels.arrays import Ints, Longs, with_room
 from nextevent.kinds import Kind
 from nextevent.pipeline.population import PopulationStage
-from nextevent.rules.arrays import Ints, Longs, with_room
 from nextevent.state.codec import Codec, Writes
 from nextevent.state.store import Store
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from nextevent.classify.max_score import vc_slack
 from nextevent.errors import InputError
-from nextevent.rules.arrays import Floats
+from nextevent.kernels.arrays import Floats
 from nextevent.study.statistics import log_gamma
 
 # Binomial weights beyond this many standard deviations are exactly 0 as floats.

@@ -5,21 +5,20 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import replace
 
 from nextevent.errors import InputError
-from nextevent.rules.arrays import Floats, Ints
-from nextevent.rules.jit import kernel
+from nextevent.kernels.arrays import Floats, Ints
+from nextevent.kernels.jit import kernel
 from nextevent.rules.model import Model, score
 from nextevent.settings import Settings
 from nextevent.study.statistics import student_t_tail
 
-_OWN_RULES = Settings(prior="none")
+_OWN_RULES = Settings().changed(prior="none")
 ALGORITHMS = {
-    "Support": replace(_OWN_RULES, model="support"),
-    "Confidence": replace(_OWN_RULES, k=0),
-    **{f"K={k}": replace(_OWN_RULES, k=k) for k in (0.0001, 0.001, 0.01, 0.1, 1, 5, 10, 15)},
-    **{f"θ={n}": replace(_OWN_RULES, model="min-support", theta=n) for n in (1, 2, 3, 5, 10)},
+    "Support": _OWN_RULES.changed(model="support"),
+    "Confidence": _OWN_RULES.changed(k=0),
+    **{f"K={k}": _OWN_RULES.changed(k=k) for k in (0.0001, 0.001, 0.01, 0.1, 1, 5, 10, 15)},
+    **{f"θ={n}": _OWN_RULES.changed(model="min-support", theta=n) for n in (1, 2, 3, 5, 10)},
 }
 _SIGNIFICANCE = 0.05
 

@@ -7,12 +7,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 from msgspec import Struct, field
 
+from nextevent.kernels.arrays import Floats, Ints
+from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.kinds import Kind
 from nextevent.pipeline.history import History
-from nextevent.rules.arrays import Floats, Ints
 from nextevent.rules.census import Census
 from nextevent.rules.population import Population
-from nextevent.rules.vocabulary import Vocabulary
 
 Order = Literal["adjusted-confidence", "confidence", "lift", "together"]
 

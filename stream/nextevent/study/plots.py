@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from nextevent.errors import InputError, import_extra
-from nextevent.rules.arrays import Floats
+from nextevent.kernels.arrays import Floats
 
 
 def check_can_plot(path: Path) -> None:

@@ -5,11 +5,11 @@ from functools import lru_cache
 
 import numpy as np
 
+from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.records import Losses
 from nextevent.rules.losses import TableCounts, Yardstick, margins_of
 from nextevent.rules.model import Model
 from nextevent.rules.table import table_of
-from nextevent.rules.vocabulary import Vocabulary
 
 _CACHED_COUNTS = 2**25
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nextevent.rules.arrays import Floats
+from nextevent.kernels.arrays import Floats
 
 
 def log_gamma(values: ArrayLike) -> Floats:

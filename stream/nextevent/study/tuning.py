@@ -7,13 +7,12 @@ from itertools import pairwise
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import replace
 
 from nextevent.errors import InputError
 from nextevent.events import Batch
+from nextevent.kernels.arrays import Floats
 from nextevent.pipeline.accuracy import Paired
 from nextevent.records import Difference
-from nextevent.rules.arrays import Floats
 from nextevent.runtime.embedded import Embedded
 from nextevent.settings import Settings
 from nextevent.state import codec
@@ -43,7 +42,7 @@ def tune(
     """Every basket is scored before it is learned. The first of `folds + 1` periods only trains."""
     shadows = [f"k={k}" for k in KS]
     scores = []
-    chosen = replace(settings, model="adjusted-confidence", k=KS[0], shadow=tuple(shadows[1:]))
+    chosen = settings.changed(model="adjusted-confidence", k=KS[0], shadow=tuple(shadows[1:]))
     with Embedded(chosen) as runtime:
         for batch in batches:
             closed = runtime.process(batch).accuracy

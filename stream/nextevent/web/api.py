@@ -10,7 +10,7 @@ from aiohttp import web
 
 from nextevent.decoding import EventDecoder
 from nextevent.events import ERASED, Batch, Decoded, Event, Original, Refusal, tidy
-from nextevent.inputs.feeds import FeedDecoder, Headers
+from nextevent.formats.feeds import FeedDecoder, Headers
 from nextevent.pipeline.export import export
 from nextevent.runtime.service import Service, origin_of
 from nextevent.runtime.shard import Shard
@@ -30,7 +30,7 @@ _DECODED_AT_ONCE = 128
 class Api:
     def __init__(self, service: Service) -> None:
         self._service, self._settings = service, service.engine.settings
-        self.peers = Peers(self._settings.prefix)
+        self.peers = Peers(self._settings.kafka.prefix)
         self._decoder = EventDecoder(self._settings)
         self._feeds = FeedDecoder(self._settings)
         self._queued_bytes = 0
@@ -41,8 +41,10 @@ class Api:
         except _UNREADABLE as error:
             raise bad_request(f"{str(error)[:200]}. See /openapi.json.") from None
         items, exclude = question.items or (), question.exclude or ()
-        if max(len(items), len(exclude)) > self._settings.max_basket_items:
-            raise bad_request(f"Send at most {self._settings.max_basket_items} items in a list.")
+        if max(len(items), len(exclude)) > self._settings.limits.max_basket_items:
+            raise bad_request(
+                f"Send at most {self._settings.limits.max_basket_items} items in a list."
+            )
         subject = "" if question.subject is None else tidy(str(question.subject))
         asked = subject, map(tidy, map(str, items)), question.top, map(tidy, map(str, exclude))
         if shard := self._shard_of(subject, request):
@@ -85,7 +87,7 @@ class Api:
             return await self._submit([encode(event)])
 
     async def accuracy(self, _: web.Request) -> web.Response:
-        return as_json(self._service.totals().summary(None, self._settings.k == "auto"))
+        return as_json(self._service.totals().summary(None, self._settings.ranking.k == "auto"))
 
     async def update_catalogue(self, request: web.Request) -> web.Response:
         with self._room_for(request):
@@ -116,16 +118,19 @@ class Api:
 
     def _shard_of(self, subject: str, request: web.Request) -> Shard | None:
         shard, relayed = self._service.shard_of(subject), request.headers.get(RELAYED)
-        if relayed is not None and (shard is None or relayed != self._settings.prefix):
+        if relayed is not None and (shard is None or relayed != self._settings.kafka.prefix):
             raise RefusedError(MISDIRECTED, "misdirected", "This worker does not hold the subject.")
         return shard
 
     @contextmanager
     def _room_for(self, request: web.Request) -> Iterator[None]:
         """A body of unknown length is taken to be the longest."""
-        longest = self._settings.max_body_bytes if request.body_exists else 0
+        longest = self._settings.server.max_body_bytes if request.body_exists else 0
         size = 1024 + min(request.content_length or longest, longest)
-        if self._queued_bytes and self._queued_bytes + size > self._settings.max_queued_bytes:
+        if (
+            self._queued_bytes
+            and self._queued_bytes + size > self._settings.server.max_queued_bytes
+        ):
             raise RefusedError(429, "busy", "Too much is waiting. Try again.", Retry_After="1")
         self._queued_bytes += size
         try:

@@ -42,7 +42,7 @@ def make_app(service: Service, guard: Guard) -> web.Application:
         ("GET", "/dashboard/subjects", Scope.ADMIN, dashboard.subjects),
         *(("GET", path, Scope.OPEN, handler) for path, handler in static_files()),
     ]
-    app = web.Application(client_max_size=service.engine.settings.max_body_bytes + 1)
+    app = web.Application(client_max_size=service.engine.settings.server.max_body_bytes + 1)
     methods: dict[str, list[str]] = {}
     for method, path, _, _ in routes:
         methods.setdefault(path, []).append(method)

@@ -48,13 +48,13 @@ class Dashboard:
         return as_json(
             {
                 "model": {
-                    "name": settings.model,
-                    "k": settings.k,
-                    "top": settings.top,
-                    "profile": settings.profile,
-                    "is_timeline": settings.is_timeline,
+                    "name": settings.ranking.model,
+                    "k": settings.ranking.k,
+                    "top": settings.ranking.top,
+                    "profile": settings.subjects.profile,
+                    "is_timeline": settings.subjects.is_timeline,
                 },
-                "totals": self._service.totals().summary(None, settings.k == "auto"),
+                "totals": self._service.totals().summary(None, settings.ranking.k == "auto"),
                 "series": series(self._service.monitor, span, time.time()),
                 "workers": len({status.owner for status in statuses if status.owner}),
                 "lag": sum(status.reading.lag for status in statuses),
@@ -69,7 +69,7 @@ class Dashboard:
             request.query.get("q", "").casefold(),
             self._service.population.popularity.support,
         )
-        numbers = np.flatnonzero(support >= self._settings.least_backing)
+        numbers = np.flatnonzero(support >= self._settings.subjects.least_backing)
         named = map(self._named, numbers[np.argsort(-support[numbers], kind="stable")].tolist())
         found = (each for each in named if any(text in part.casefold() for part in each.values()))
         return as_json(list(islice(found, _CHOICES)))
@@ -89,7 +89,7 @@ class Dashboard:
         lefts = np.flatnonzero(tops.lengths[tops.row_of])
         best = tops.cells[tops.row_of[lefts] * WIDTH]
         scores = best["count"] / (support[lefts] + SHRINKAGE)
-        scores *= best["count"] >= self._settings.least_backing
+        scores *= best["count"] >= self._settings.subjects.least_backing
         rules: list[dict[str, object]] = []
         shown: set[int] = set()
         for at in np.argsort(-scores, kind="stable")[: min(500, np.count_nonzero(scores))].tolist():

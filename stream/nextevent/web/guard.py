@@ -5,9 +5,9 @@ from enum import Enum
 
 from aiohttp import hdrs, web
 
-from nextevent.configuration import read_secret
 from nextevent.errors import SettingsError
 from nextevent.settings import Settings
+from nextevent.settings.loading import read_secret
 from nextevent.web.problems import RefusedError
 from nextevent.web.server import is_loopback
 
@@ -20,16 +20,19 @@ class Scope(Enum):
 
 class Guard:
     def __init__(self, settings: Settings) -> None:
-        secrets = {s: read_secret(settings, f"{s.value}_token") for s in (Scope.ADMIN, Scope.READ)}
+        secrets = {
+            Scope.ADMIN: read_secret("admin_token", settings.server.admin_token_file),
+            Scope.READ: read_secret("read_token", settings.server.read_token_file),
+        }
         self._tokens = {scope: _bytes(token.strip()) for scope, token in secrets.items() if token}
-        self._origins = {origin.rstrip("/").lower() for origin in settings.cors_origin}
-        self._is_local = is_loopback(settings.host) and not settings.no_auth
+        self._origins = {origin.rstrip("/").lower() for origin in settings.server.cors_origin}
+        self._is_local = is_loopback(settings.server.host) and not settings.server.no_auth
         self._last_good_host = ""
         if not all(self._tokens.values()):
             raise SettingsError("A token is blank. Give it a long random value.")
-        if not (self._tokens or self._is_local or settings.no_auth):
+        if not (self._tokens or self._is_local or settings.server.no_auth):
             raise SettingsError(
-                f"--host {settings.host} would let other machines in, with no token asked. "
+                f"--host {settings.server.host} would let other machines in, with no token asked. "
                 "Set NEXTEVENT_ADMIN_TOKEN, or pass --no-auth if the network is trusted."
             )
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 from msgspec import Struct
 
-from nextevent.rules.arrays import Floats
+from nextevent.kernels.arrays import Floats
 from nextevent.runtime.monitor import SPANS, Monitor, Span
 
 # A rate is taken over at least so many of the latest baskets, or it would be mostly noise.

@@ -25,13 +25,13 @@ def is_loopback(host: str) -> bool:
 
 def listen(settings: Settings) -> socket.socket:
     """Take the port. Do this first, so that a mistake is reported before any slow work."""
-    host = settings.host
+    host = settings.server.host
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    port = DEFAULT_PORT if settings.port is None else settings.port
+    port = DEFAULT_PORT if settings.server.port is None else settings.server.port
     try:
         return socket.create_server((host, port), family=family, backlog=1024)
     except OSError as error:
-        if settings.port is None and error.errno == errno.EADDRINUSE:
+        if settings.server.port is None and error.errno == errno.EADDRINUSE:
             return socket.create_server((host, 0), family=family, backlog=1024)
         cause = (error.strerror or "").partition(" (")[0]
         raise SettingsError(
@@ -41,9 +41,11 @@ def listen(settings: Settings) -> socket.socket:
 
 def address_of(settings: Settings, listener: socket.socket) -> str:
     """Where other workers, and people, reach this server."""
-    host = socket.getfqdn() if settings.host in ("0.0.0.0", "::", "") else settings.host
+    host = (
+        socket.getfqdn() if settings.server.host in ("0.0.0.0", "::", "") else settings.server.host
+    )
     host = f"[{host}]" if ":" in host else host
-    return (settings.advertise or f"http://{host}:{listener.getsockname()[1]}").rstrip("/")
+    return (settings.worker.advertise or f"http://{host}:{listener.getsockname()[1]}").rstrip("/")
 
 
 @asynccontextmanager

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nextevent.kernels.arrays import Floats, Ints
+from nextevent.kernels.jit import Pinned
 from nextevent.kinds import BLENDED
 from nextevent.rules import board
-from nextevent.rules.arrays import Floats, Ints
 from nextevent.rules.blend.field import CANDIDATE, Scene, Workspace
 from nextevent.rules.blend.mixing import Weights
 from nextevent.rules.blend.ranking import blend_prefixes
 from nextevent.rules.blend.scores import CONTEXTS, COUNT, GROUNDS, SCORES
-from nextevent.rules.jit import Pinned
 from nextevent.rules.lists import Lists
 from nextevent.rules.population import Population
 

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from nextevent.rules.arrays import NOTHING, Row
+from nextevent.kernels.arrays import NOTHING, Row
+from nextevent.kernels.jit import hot, part, vectorised
 from nextevent.rules.blend import scores as s
 from nextevent.rules.blend.field import BARRED, K, Scene, Singles, column_for, squashed
-from nextevent.rules.jit import hot, part, vectorised
 from nextevent.rules.model import COLLABORATIVE
 from nextevent.rules.population import SHRINKAGE, top_row
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from nextevent.kernels.arrays import NOTHING, Row
+from nextevent.kernels.jit import part, vectorised
 from nextevent.kinds import NEAR_PLACES
-from nextevent.rules.arrays import NOTHING, Row
 from nextevent.rules.blend import scores as s
 from nextevent.rules.blend.field import Scene, Singles, held_column
-from nextevent.rules.jit import part, vectorised
 from nextevent.rules.model import COLLABORATIVE
 from nextevent.rules.population import TopRows, top_row
 from nextevent.rules.table import Table

@@ -9,14 +9,14 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from nextevent.rules.arrays import NOTHING, Floats, Ints, Rows
+from nextevent.kernels.arrays import NOTHING, Floats, Ints, Rows
+from nextevent.kernels.jit import hot, part
+from nextevent.kernels.texts import Names
 from nextevent.rules.blend import scores as s
 from nextevent.rules.catalogue import Traits
-from nextevent.rules.jit import hot, part
 from nextevent.rules.model import COLLABORATIVE, Model
 from nextevent.rules.population import SHRINKAGE, Popularity, TopRows
 from nextevent.rules.table import Table, find
-from nextevent.rules.texts import Names
 
 Singles: TypeAlias = NDArray[np.float32]
 

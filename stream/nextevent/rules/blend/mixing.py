@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextevent.rules.arrays import NOTHING, Floats
+from nextevent.kernels.arrays import NOTHING, Floats
+from nextevent.kernels.jit import hot, part, vectorised
 from nextevent.rules.blend import scores as s
 from nextevent.rules.blend.field import Singles, Workspace
-from nextevent.rules.jit import hot, part, vectorised
 
 _f = np.float32
 _RATE, _LEAST_FOLLOW = 0.15, 0.002

@@ -1,14 +1,14 @@
 """Ranks the field after each item of a basket, and learns from the item that came."""
 
-from nextevent.rules.arrays import NOTHING, Floats, Ints
+from nextevent.kernels.arrays import NOTHING, Floats, Ints
+from nextevent.kernels.jit import hot, kernel, part
+from nextevent.kernels.references import reference
+from nextevent.kernels.texts import sorts_before
 from nextevent.rules.blend.evidence import refresh, take_in
 from nextevent.rules.blend.explaining import explain, measure_means
 from nextevent.rules.blend.field import BARRED, Scene, add_popular, held_column, open_field
 from nextevent.rules.blend.mixing import Weights, learn, mix, note_order, set_context
-from nextevent.rules.jit import hot, kernel, part
 from nextevent.rules.lists import Lists, end_list, pick
-from nextevent.rules.references import reference
-from nextevent.rules.texts import sorts_before
 
 _DECIMALS = 1e7
 

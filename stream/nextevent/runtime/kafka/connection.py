@@ -20,7 +20,7 @@ _CONNECT_SECONDS = 10
 
 def client_options(settings: Settings) -> dict[str, Any]:
     return {
-        "bootstrap_servers": [address.strip() for address in settings.broker.split(",")],
+        "bootstrap_servers": [address.strip() for address in settings.kafka.broker.split(",")],
         "client_id": "nextevent",
         "request_timeout_ms": REQUEST_TIMEOUT_MS,
         **security_options(settings),
@@ -44,7 +44,7 @@ def explaining(settings: Settings, when: Callable[[], str] = lambda: "") -> Iter
     except (KafkaError, TimeoutError) as error:
         cause = f"{type(error.__cause__ or error).__name__} {when()}".strip()
         raise BrokerError(
-            f"Kafka at {settings.broker} failed ({cause}). "
+            f"Kafka at {settings.kafka.broker} failed ({cause}). "
             "Check the broker and this client's permissions, and try again."
         ) from None
 

@@ -41,7 +41,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
     def _create_worker_consumer(self, transport: object) -> AIOKafkaConsumer:
         assert isinstance(self.app, _App)
         settings = self.app.settings
-        session = milliseconds(settings.session_timeout)
+        session = milliseconds(settings.worker.session_timeout)
         options = consumer_options(settings)
         options["request_timeout_ms"] = max(options["request_timeout_ms"], 2 * session)
         return AIOKafkaConsumer(
@@ -101,14 +101,14 @@ class Group:
         on_revoked: Callable[[], Awaitable[None]],
     ) -> None:
         app = self._app = _App(
-            settings.prefix,
+            settings.kafka.prefix,
             loop=asyncio.get_running_loop(),
             web_enabled=False,
             topic_allow_declare=False,
             topic_disable_leader=True,
             table_standby_replicas=0,
             stream_wait_empty=False,
-            broker_session_timeout=milliseconds(settings.session_timeout) / 1000,
+            broker_session_timeout=milliseconds(settings.worker.session_timeout) / 1000,
         )
         app.settings = settings
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import msgspec
 
 from nextevent.events import Batch, Decoded, Event, Original
-from nextevent.inputs.feeds import FeedDecoder
+from nextevent.formats.feeds import FeedDecoder
 from nextevent.runtime.kafka.internals import Headers, Message, Record
 from nextevent.runtime.kafka.outbox import Parcel
 from nextevent.runtime.kafka.topics import Layout, home_partition

@@ -46,7 +46,7 @@ async def agree_on_kinds(settings: Settings, topic: str) -> set[Kind]:
     missing = [kind.needed_by for kind in wanted.kinds if kind not in held.kinds]
     if needy := (wanted.unit if held.unit != wanted.unit else missing and missing[0]):
         raise StateError(
-            f"The pipeline {settings.prefix!r} has not been counting what {needy} needs. Keep the "
+            f"The pipeline {settings.kafka.prefix!r} has not been counting what {needy} needs. Keep the "
             "earlier settings, or rebuild: stop the workers, run `nextevent reset`, and start "
             "them again."
         )

@@ -34,7 +34,9 @@ def new_producer(settings: Settings, **options: object) -> AIOKafkaProducer:
     return AIOKafkaProducer(
         **client_options(settings),
         enable_idempotence=True,
-        compression_type=None if settings.compression == "none" else settings.compression,
+        compression_type=None
+        if settings.kafka.compression == "none"
+        else settings.kafka.compression,
         max_batch_size=_BATCH_BYTES,
         **options,
     )

@@ -14,7 +14,7 @@ import msgspec
 from aiokafka import TopicPartition, errors
 
 from nextevent.errors import CorruptStateError
-from nextevent.inputs.feeds import FeedDecoder
+from nextevent.formats.feeds import FeedDecoder
 from nextevent.kinds import Kind
 from nextevent.pipeline.population import Share
 from nextevent.pipeline.totals import Totals
@@ -67,10 +67,10 @@ class Partition:
         self.is_damaged = False
         self._engine, self._layout, self._site, self._folder = engine, layout, site, folder
         self._decoder = FeedDecoder(engine.settings)
-        self._timeout = milliseconds(engine.settings.session_timeout) / 1000
+        self._timeout = milliseconds(engine.settings.worker.session_timeout) / 1000
         self._producer = new_producer(
             engine.settings,
-            transactional_id=transactional_id(engine.settings.prefix, number),
+            transactional_id=transactional_id(engine.settings.kafka.prefix, number),
             transaction_timeout_ms=int(3000 * self._timeout),
         )
         self._row_allowance, self._reported, self._is_finishing = 0, b"", False

@@ -9,36 +9,38 @@ from urllib.parse import urlsplit
 from aiokafka import errors
 from aiokafka.conn import create_conn
 
-from nextevent.configuration import read_secret
 from nextevent.errors import SettingsError
 from nextevent.settings import Settings
+from nextevent.settings.loading import read_secret
 
 _PROBE_SECONDS = 3
 
 
 def _protocol(settings: Settings) -> str:
     # Encrypted unless asked otherwise, so that no password travels in the clear by omission.
-    if settings.security_protocol:
-        return settings.security_protocol
-    if settings.sasl_username:
+    if settings.security.security_protocol:
+        return settings.security.security_protocol
+    if settings.security.sasl_username:
         return "SASL_SSL"
-    return "SSL" if settings.tls_ca or settings.tls_cert else "PLAINTEXT"
+    return "SSL" if settings.security.tls_ca or settings.security.tls_cert else "PLAINTEXT"
 
 
 def security_options(settings: Settings) -> dict[str, Any]:
     protocol = _protocol(settings)
     options: dict[str, Any] = {"security_protocol": protocol}
     if protocol.endswith("SSL"):
-        options["ssl_context"] = _tls_context(settings.tls_ca, settings.tls_cert, settings.tls_key)
+        options["ssl_context"] = _tls_context(
+            settings.security.tls_ca, settings.security.tls_cert, settings.security.tls_key
+        )
     if protocol.startswith("SASL"):
-        password = read_secret(settings, "sasl_password")
-        if not (settings.sasl_username and password):
+        password = read_secret("sasl_password", settings.security.sasl_password_file)
+        if not (settings.security.sasl_username and password):
             raise SettingsError(
                 f"{protocol} needs a login. Give --sasl-username, and NEXTEVENT_SASL_PASSWORD "
                 "or --sasl-password-file."
             )
-        options["sasl_mechanism"] = settings.sasl_mechanism
-        options["sasl_plain_username"] = settings.sasl_username
+        options["sasl_mechanism"] = settings.security.sasl_mechanism
+        options["sasl_plain_username"] = settings.security.sasl_username
         options["sasl_plain_password"] = password
     return options
 
@@ -62,13 +64,13 @@ def _tls_context(
 async def diagnose(settings: Settings) -> str:
     """aiokafka's clients report all failures alike, so try the first address by itself."""
     try:
-        address = urlsplit("//" + settings.broker.split(",")[0].strip())
+        address = urlsplit("//" + settings.kafka.broker.split(",")[0].strip())
         host, port = address.hostname or "", address.port or 9092
         _, writer = await asyncio.wait_for(asyncio.open_connection(host, port), _PROBE_SECONDS)
         writer.transport.abort()
     except (OSError, ValueError, OverflowError):
         return (
-            f"No Kafka broker answers at {settings.broker}. "
+            f"No Kafka broker answers at {settings.kafka.broker}. "
             "Check --broker, or start one with `make kafka`."
         )
     try:
@@ -76,17 +78,17 @@ async def diagnose(settings: Settings) -> str:
         (await asyncio.wait_for(connecting, _PROBE_SECONDS)).close()
     except (errors.SaslAuthenticationFailed, errors.UnsupportedSaslMechanismError):
         return (
-            f"Kafka at {settings.broker} refused the {settings.sasl_mechanism} login of "
-            f"{settings.sasl_username!r}. Check the password and --sasl-mechanism."
+            f"Kafka at {settings.kafka.broker} refused the {settings.security.sasl_mechanism} login of "
+            f"{settings.security.sasl_username!r}. Check the password and --sasl-mechanism."
         )
     except ssl.SSLCertVerificationError as distrust:
         return (
-            f"The certificate of {settings.broker} is not trusted ({distrust.verify_message}). "
+            f"The certificate of {settings.kafka.broker} is not trusted ({distrust.verify_message}). "
             "Give its authority with --tls-ca, and use the name that it was issued for."
         )
     except (OSError, errors.KafkaError):
         pass
     return (
-        f"{settings.broker} is listening, but not as Kafka over {_protocol(settings)}. "
+        f"{settings.kafka.broker} is listening, but not as Kafka over {_protocol(settings)}. "
         "Check the port, --security-protocol and any --tls-cert that it asks for."
     )

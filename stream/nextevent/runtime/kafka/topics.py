@@ -48,9 +48,11 @@ class Names(NamedTuple):
 
     @classmethod
     def of(cls, settings: Settings) -> "Names":
-        events = tuple(dict.fromkeys(settings.events_topic)) or (f"{settings.prefix}.events",)
+        events = tuple(dict.fromkeys(settings.kafka.events_topic)) or (
+            f"{settings.kafka.prefix}.events",
+        )
         others = [
-            getattr(settings, f"{role}_topic", None) or f"{settings.prefix}.{role}"
+            getattr(settings.kafka, f"{role}_topic", None) or f"{settings.kafka.prefix}.{role}"
             for role in cls._fields[1:]
         ]
         if len({*events, *others}) < len(events) + len(others):
@@ -95,7 +97,9 @@ async def prepare(settings: Settings) -> Layout:
         aligned = [
             topic for topic in (names.changelog, names.rows, *names.inputs) if topic in counts
         ]
-        partitions = settings.partitions or (counts[aligned[0]] if aligned else _DEFAULT_PARTITIONS)
+        partitions = settings.kafka.partitions or (
+            counts[aligned[0]] if aligned else _DEFAULT_PARTITIONS
+        )
         _check_counts(names, counts, partitions)
         if missing := wanted - counts.keys():
             await _create(admin, settings, names, missing, partitions)
@@ -116,10 +120,10 @@ async def prepare(settings: Settings) -> Layout:
 async def delete(settings: Settings, topics: Iterable[str]) -> list[str]:
     """Delete those of the topics that exist, and return them. No worker may be running."""
     async with admin_client(settings) as admin:
-        (described,) = await admin.describe_consumer_groups([settings.prefix])
+        (described,) = await admin.describe_consumer_groups([settings.kafka.prefix])
         if members := described.groups[0][5]:
             raise BrokerError(
-                f"Workers of {settings.prefix!r} are running ({len(members)}). Stop them first."
+                f"Workers of {settings.kafka.prefix!r} are running ({len(members)}). Stop them first."
             )
         existing = await partition_counts(admin, set(topics))
         if existing:
@@ -167,7 +171,9 @@ async def _await_topics(
 async def _create(
     admin: AIOKafkaAdminClient, settings: Settings, names: Names, topics: set[str], partitions: int
 ) -> None:
-    replicas = settings.replication or min(3, len((await admin.describe_cluster())["brokers"]))
+    replicas = settings.kafka.replication or min(
+        3, len((await admin.describe_cluster())["brokers"])
+    )
     configs = {
         names.changelog: _COMPACTED,
         names.totals: _COMPACTED,

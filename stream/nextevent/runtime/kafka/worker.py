@@ -49,7 +49,7 @@ class Worker:
         settings = engine.settings
         self.metrics = Metrics(lambda: self.trouble() is None)
         self._settings, self._layout, self.address = settings, layout, address
-        self._folder = state / settings.prefix
+        self._folder = state / settings.kafka.prefix
         self.engine = engine
         warm_up(settings)
         hasten_transactions()
@@ -79,7 +79,7 @@ class Worker:
         }
         number = min(progress, key=progress.__getitem__)
         idle = time.monotonic() - progress[number]
-        if idle * 1000 < milliseconds(self._settings.stall_timeout):
+        if idle * 1000 < milliseconds(self._settings.worker.stall_timeout):
             return None
         what = "No contact with the group" if number == _GROUP else f"Partition {number} is stuck"
         return f"{what} for {idle:.0f} s."
@@ -100,7 +100,9 @@ class Worker:
                 await self._round()
                 for ended in filter(asyncio.Task.done, chores):
                     ended.result()
-                await asyncio.sleep(started + self._settings.commit_ms / 1000 - time.monotonic())
+                await asyncio.sleep(
+                    started + self._settings.worker.commit_ms / 1000 - time.monotonic()
+                )
             await self._commit_offsets()
             async with self._turn:
                 await asyncio.gather(*(partition.finish() for partition in self.active.values()))
@@ -122,7 +124,7 @@ class Worker:
             await self._activate_restored()
         # Only this task resumes partitions, so what is fetched follows on from their positions.
         partitions = list(self.active.values())
-        most = max(1, _LIST_ITEMS_PER_ROUND // self._settings.top)
+        most = max(1, _LIST_ITEMS_PER_ROUND // self._settings.ranking.top)
         inputs = [each for partition in partitions for each in partition.inputs]
         wait = 0.001 if any(partition.has_chores for partition in partitions) else _FETCH_SECONDS
         fetch = await self._group.fetch(inputs, wait, most)
@@ -230,7 +232,7 @@ class Worker:
             if self._assigned is None or number in self._assigned:
                 self._owned_at[number] = now
             idle = now - self._owned_at.setdefault(number, now)
-            if idle * 1000 > milliseconds(self._settings.keep_unowned):
+            if idle * 1000 > milliseconds(self._settings.worker.keep_unowned):
                 shutil.rmtree(self._folder_of(number), ignore_errors=True)
 
     def _note_broadcast(self) -> None:

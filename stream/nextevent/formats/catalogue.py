@@ -1,0 +1,84 @@
+"""Tables about items: the catalogue, and the roll-up of clinical codes."""
+
+import re
+from collections.abc import Container
+from pathlib import Path
+
+import msgspec
+
+from nextevent.errors import InputError
+from nextevent.events import Listing
+from nextevent.formats.tables.columns import by_usual_names, listed
+from nextevent.formats.tables.records import open_records
+from nextevent.settings import Settings
+
+_USUAL_NAMES = {
+    "item": "item itemid productid sku stockcode variantsku conceptid event code id product",
+    "name": "name itemname productname conceptname title display description label longtitle",
+    "category": "category productcategory department domainid type",
+    "price": "price unitprice variantprice",
+    "available": "available instock availability stock",
+}
+_AVAILABLE = dict.fromkeys(("true", "yes", "y", "in stock", "in_stock"), True)
+_AVAILABLE |= dict.fromkeys(("false", "no", "n", "out of stock", "out_of_stock"), False)
+_PRICE = re.compile(r"[^\d.,-]*(\d{1,3}(?:[., ]\d{3})+(?=[.,]\d\d?\b)|\d*)(?:[.,](\d+))?[^\d.,]*")
+_OMOP_DOMAINS = {"Condition": "condition", "Drug": "medication", "Procedure": "procedure"}
+
+
+def read_catalogue(
+    path: Path, settings: Settings, only: Container[str] | None = None
+) -> dict[str, Listing]:
+    listings = {}
+    with open_records(path, settings.changed(sheet=None)) as (name, header, rows):
+        columns = by_usual_names(header, _USUAL_NAMES)
+        if "item" not in columns:
+            raise InputError(f"{name}: found no item column among {listed(header)}. Call it item.")
+        is_omop = "concept" in header[columns["item"]].lower()
+        for number, row in rows:
+            cells: dict[str, object] = {role: row[at] for role, at in columns.items() if row[at]}
+            if only is not None and cells.get("item") not in only:
+                continue
+            if is_omop and "category" in cells:
+                cells["category"] = _OMOP_DOMAINS.get(row[columns["category"]], cells["category"])
+            try:
+                listing = msgspec.convert(_typed(cells), Listing, strict=False)
+            except msgspec.ValidationError as error:
+                raise InputError(f"{name}:{number}: {error}. Mend the row.") from None
+            listings[listing.item] = listing
+    return listings
+
+
+def _typed(cells: dict[str, object]) -> dict[str, object]:
+    if (
+        "price" in cells
+        and (price := _PRICE.fullmatch(str(cells["price"])))
+        and any(price.groups())
+    ):
+        cells["price"] = float(f"{re.sub(r'[., ]', '', price[1])}.{price[2] or 0}")
+    if "available" in cells:
+        stock = str(cells["available"]).lower()
+        is_count = stock.lstrip("-").isdecimal()
+        cells["available"] = int(stock) > 0 if is_count else _AVAILABLE.get(stock, stock)
+    return cells
+
+
+def read_roll_up(path: Path, settings: Settings) -> dict[str, str]:
+    """The first column holds codes, and the second their groups."""
+    with open_records(path, settings.changed(sheet=None)) as (name, header, rows):
+        if len(header) < 2:
+            raise InputError(
+                f"{name} has one column. Give --roll-up a code and a group on each row."
+            )
+        groups: dict[str, str] = {}
+        for number, (code, group, *_) in rows:
+            if not (code and group) or groups.setdefault(code, group) != group:
+                raise InputError(f"{name}:{number}: a code needs exactly one group. Mend the row.")
+    return groups
+
+
+def concept_table_beside(path: Path) -> Path | None:
+    """OMOP keeps the names of concepts in a table of their own."""
+    pattern = re.compile(r"(.*[\W_])?concept\.(csv|tsv|parquet)(\.gz)?", re.IGNORECASE)
+    return min(
+        (each for each in path.parent.iterdir() if pattern.fullmatch(each.name)), default=None
+    )

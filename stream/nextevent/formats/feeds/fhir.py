@@ -1,0 +1,177 @@
+"""FHIR R4: conditions, prescriptions and procedures, alone or in a Bundle."""
+
+from collections.abc import Mapping
+
+import msgspec
+from msgspec import Struct, field
+
+from nextevent.events import ADDED, CLOSED, REMOVED, RETRACTED, Listing, Refusal, Skipped
+from nextevent.formats.feeds.fields import OTHER_EVENT, Fields, Translation, lacking
+from nextevent.formats.times import read_time
+from nextevent.settings import Settings
+
+_CATEGORIES = {
+    "Condition": "condition",
+    "MedicationRequest": "medication",
+    "Procedure": "procedure",
+}
+# What was resolved or stopped did happen.
+_NEVER_HAPPENED = {"entered-in-error", "refuted", "cancelled", "not-done"}
+
+
+class _Coding(Struct):
+    system: str = ""
+    code: str = ""
+    display: str | None = None
+
+
+class _Concept(Struct):
+    coding: list[_Coding] = []
+    text: str | None = None
+
+
+class _Reference(Struct):
+    reference: str = ""
+    display: str | None = None
+
+
+class _Period(Struct):
+    start: str | None = None
+    end: str | None = None
+
+
+class _Resource(Struct, rename="camel"):
+    resource_type: str
+    id: str | None = None
+    subject: _Reference = field(default_factory=_Reference)
+    encounter: _Reference = field(default_factory=_Reference)
+    status: str = ""
+    verification_status: _Concept = field(default_factory=_Concept)
+    do_not_perform: bool = False
+    code: _Concept | None = None
+    medication_codeable_concept: _Concept | None = None
+    medication_reference: _Reference | None = None
+    contained: list[Fields] = []
+    onset_date_time: str | None = None
+    onset_period: _Period = field(default_factory=_Period)
+    recorded_date: str | None = None
+    authored_on: str | None = None
+    performed_date_time: str | None = None
+    performed_period: _Period = field(default_factory=_Period)
+    period: _Period = field(default_factory=_Period)
+
+    @property
+    def written_time(self) -> str | None:
+        onset = self.onset_date_time or self.onset_period.start or self.recorded_date
+        performed = self.performed_date_time or self.performed_period.start
+        return onset or self.authored_on or performed or self.period.start or self.period.end
+
+    @property
+    def never_happened(self) -> bool:
+        statuses = {self.status, *(each.code for each in self.verification_status.coding)}
+        return self.do_not_perform or bool(statuses & _NEVER_HAPPENED)
+
+
+class _Entry(Struct, rename="camel"):
+    full_url: str = ""
+    resource: Fields = {}
+
+
+class _Bundle(Struct):
+    entry: list[_Entry] = []
+
+
+def recognises(record: Fields) -> bool:
+    return "resourceType" in record
+
+
+def translate(record: Fields, settings: Settings) -> Translation:
+    entries = [_Entry("", record)]
+    if record.get("resourceType") == "Bundle":
+        entries = msgspec.convert(record, _Bundle).entry or [_Entry()]
+    elif not recognises(record):
+        yield lacking("resourceType")
+        return
+    known = {entry.full_url: entry.resource for entry in entries if entry.full_url}
+    known |= {
+        f"{e.resource.get('resourceType')}/{e.resource.get('id')}": e.resource for e in entries
+    }
+    for entry in entries:
+        if entry.resource.get("resourceType") not in (*_CATEGORIES, "Encounter"):
+            yield OTHER_EVENT
+            continue
+        try:
+            resource = msgspec.convert(entry.resource, _Resource)
+            resource.id = resource.id or _id_in(entry.full_url, {})
+            made = list(_events(resource, known, settings))
+        except msgspec.ValidationError as error:
+            made = [Refusal("invalid-field", f"{str(error)[:200]}. Send FHIR R4.")]
+        name = f"{entry.resource['resourceType']}/{entry.resource.get('id', '')}"[:100]
+        for each in made:
+            yield (
+                Refusal(each.reason, f"{name}: {each.detail}")
+                if isinstance(each, Refusal)
+                else each
+            )
+
+
+def _events(resource: _Resource, known: Mapping[str, Fields], settings: Settings) -> Translation:
+    patient, written = _id_in(resource.subject.reference, known), resource.written_time
+    time = read_time(written, partial=True).day_first if written else None
+    if resource.resource_type == "Encounter":
+        closes = resource.status == "finished" and not settings.subjects.is_timeline
+        event = {"type": CLOSED, "subject": patient, "basket": resource.id, "time": time}
+        yield event if closes else OTHER_EVENT
+        return
+    record = resource.id and f"{resource.resource_type}/{resource.id}"
+    visit, listing = _id_in(resource.encounter.reference, known), _listing(resource, known)
+    event = {"subject": patient, "basket": visit, "time": time, "record": record}
+    if patient is None:
+        yield lacking("subject.reference")
+    elif resource.never_happened:
+        yield _undoing(event, listing, settings)
+    elif listing is None:
+        yield lacking("code")
+    elif written and time is None:
+        yield Refusal("invalid-field", f"{written[:40]!r} is not a FHIR dateTime. Mend it.")
+    elif time is None and settings.subjects.is_timeline:
+        yield lacking("date, which a timeline needs")
+    else:
+        # With no encounter to close it, it is a visit of its own.
+        alone = {} if visit or settings.subjects.is_timeline else {"basket": record or written}
+        yield event | alone | {"type": ADDED} | msgspec.to_builtins(listing)
+        if alone:
+            yield event | alone | {"type": CLOSED, "record": None}
+
+
+def _undoing(event: Fields, listing: Listing | None, settings: Settings) -> Fields | Skipped:
+    if not event["record"]:
+        return OTHER_EVENT
+    if settings.subjects.is_timeline or not event["basket"]:
+        return event | {"type": RETRACTED, "basket": event["record"]}
+    return event | {"type": REMOVED, "item": listing.item} if listing else OTHER_EVENT
+
+
+def _id_in(reference: str, known: Mapping[str, Fields]) -> str | None:
+    """The same for Patient/7, its full URL, any of its versions, and a Bundle's name for it."""
+    if isinstance(found := known.get(reference, {}).get("id"), str):
+        return found
+    path = reference.partition("/_history/")[0].removeprefix("urn:uuid:")
+    return (path if "?" in path else path.rpartition("/")[2]) or None
+
+
+def _listing(resource: _Resource, known: Mapping[str, Fields]) -> Listing | None:
+    concept = resource.code or resource.medication_codeable_concept
+    if not concept and (medication := resource.medication_reference):
+        within = {f"#{each.get('id')}": each for each in resource.contained}
+        found = within.get(medication.reference) or known.get(medication.reference, {})
+        stand_in = _Concept(
+            [_Coding("", medication.reference.lstrip("#"), medication.display)], medication.display
+        )
+        concept = msgspec.convert(found["code"], _Concept) if "code" in found else stand_in
+    if concept is None:
+        return None
+    coding = next((each for each in concept.coding if each.code), _Coding("", concept.text or ""))
+    item = f"{coding.system}|{coding.code}".removeprefix("|")
+    name = (coding.display or concept.text or "")[:1000] or None
+    return Listing(item, name, _CATEGORIES[resource.resource_type]) if item else None

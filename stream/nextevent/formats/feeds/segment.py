@@ -1,0 +1,85 @@
+"""Segment's e-commerce events.
+
+`cart_id` is not used. Order Completed has none, and shops often keep one after its order, so every
+event goes to the subject's current basket.
+"""
+
+import msgspec
+from msgspec import Struct
+
+from nextevent.events import ADDED, CLOSED, MERGED, REMOVED, Refusal, Skipped
+from nextevent.formats.feeds.fields import (
+    OTHER_EVENT,
+    Fields,
+    Id,
+    Translation,
+    first_given,
+    lacking,
+)
+from nextevent.settings import Settings
+
+_TYPES = {"product added": ADDED, "product removed": REMOVED, "order completed": CLOSED}
+
+
+class _Product(Struct):
+    product_id: Id = None
+    sku: Id = None
+    name: Id = None
+    quantity: float | None = None
+
+    @property
+    def item(self) -> Id:
+        return first_given(self.product_id, self.sku, self.name)
+
+
+class _Properties(_Product):
+    order_id: Id = None
+    products: list[_Product] | None = None
+
+
+class _Message(Struct, rename="camel"):
+    type: str = "track"
+    event: str | None = None
+    user_id: Id = None
+    anonymous_id: Id = None
+    previous_id: Id = None
+    message_id: Id = None
+    timestamp: str | float | None = None
+    original_timestamp: str | float | None = None
+    properties: Fields | None = None
+
+
+def recognises(record: Fields) -> bool:
+    has_user = "userId" in record or "anonymousId" in record
+    is_call = record.get("type") in ("track", "identify", "page", "screen", "group", "alias")
+    return (has_user and (is_call or "event" in record)) or isinstance(record.get("batch"), list)
+
+
+def translate(record: Fields, _: Settings) -> Translation:
+    messages = msgspec.convert(record.get("batch", [record]), list[_Message], strict=False)
+    yield from map(_event, messages) if messages else [OTHER_EVENT]
+
+
+def _event(message: _Message) -> Fields | Refusal | Skipped:
+    subject = first_given(message.user_id, message.anonymous_id)
+    event = {"subject": subject, "id": first_given(message.message_id)}
+    timed = event | {"time": message.timestamp or message.original_timestamp}
+    kind = _TYPES.get((message.event or "").lower()) if message.type == "track" else None
+    if subject is None:
+        return lacking("userId or anonymousId")
+    if message.type == "alias" or (
+        message.type == "identify" and message.user_id and message.anonymous_id
+    ):
+        previous = first_given(message.previous_id, message.anonymous_id)
+        return timed | {"type": MERGED, "subject": previous, "into": subject}
+    if kind is None:
+        return OTHER_EVENT
+    own = msgspec.convert(message.properties or {}, _Properties, strict=False)
+    if kind != CLOSED:
+        if own.item is None:
+            return lacking("product_id, sku or name")
+        return timed | {"type": kind, "item": own.item, "quantity": own.quantity}
+    # A confirmation page that is reloaded sends its order again, as a new message.
+    order = {} if first_given(own.order_id) is None else {"id": f"order:{own.order_id}"}
+    items = [product.item for product in own.products or () if product.item is not None]
+    return timed | order | {"type": CLOSED, "items": items or None}

@@ -1,0 +1,149 @@
+"""The one way into a file, for every command."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+from nextevent.errors import InputError
+from nextevent.events import ADDED, CLOSED, Batch, Decoded, Event, Original, Refusal
+from nextevent.formats import json_records, sources
+from nextevent.formats.batching import batched
+from nextevent.formats.catalogue import concept_table_beside
+from nextevent.formats.chronology import in_time_order
+from nextevent.formats.feeds import FeedDecoder
+from nextevent.formats.scratch import Scratch, scratch_for
+from nextevent.formats.sources import Source
+from nextevent.formats.tables.baskets import read_table
+from nextevent.formats.tables.layouts import table_in
+from nextevent.formats.tables.sheets import sheet_of
+from nextevent.records import KEPT_BYTES
+from nextevent.settings import Settings
+
+Tell = Callable[[str], None]
+# These tools export their records in no order.
+_UNORDERED = {"segment", "ga4", "fhir"}
+
+
+def input_files(paths: Sequence[Path], settings: Settings) -> list["InputFile"]:
+    """Clinical files are read as one, because a patient's events are spread over them."""
+    if settings.subjects.profile == "clinical" and paths:
+        return [InputFile(paths[0], settings, paths[1:])]
+    return [InputFile(path, settings) for path in paths]
+
+
+class InputFile:
+    """A file or a folder. Creating one checks that it can be opened; `batches` reads it."""
+
+    def __init__(self, path: Path, settings: Settings, more: Sequence[Path] = ()) -> None:
+        self.paths = [file for each in (path, *more) for file in sources.files_in(each)]
+        self.name = sources.printable_name(path) + f" and {len(more)} more" * bool(more)
+        self.bytes_read = 0
+        """How far the work has come, on the scale of `size`."""
+        self._settings = settings
+        self._decoder = FeedDecoder(settings)
+        pipes = [
+            p for p in self.paths if str(p) == sources.STDIN or p.is_fifo() or p.is_char_device()
+        ]
+        for file in set(self.paths) - set(pipes):
+            sources.open_file(file).close()
+        self.size = None if pipes else sum(file.stat().st_size for file in self.paths)
+        """None for a pipe, which can be read only once."""
+
+    def fingerprint(self) -> bytes | None:
+        """The same for the same content, under any name."""
+        if self.size is None:
+            return None
+        digests = []
+        for path in self.paths:
+            with sources.open_file(path) as file:
+                digests.append(hashlib.file_digest(file, "sha256").digest())
+        return hashlib.sha256(b"".join(digests)).digest()
+
+    def batches(self, tell: Tell, backfill: bool = False) -> Iterator[Batch]:
+        """Raises at the end if nothing in the file could be used."""
+        usable, cause = False, ""
+        with scratch_for(self.name) as scratch, sources.explaining_damage(self.name):
+            for batch in self._in_order(scratch, tell):
+                usable = usable or any(isinstance(event, Event) for event in batch.events)
+                for index, event in enumerate(() if usable or cause else batch.events):
+                    if isinstance(event, Refusal) and not cause:
+                        cause = f"{batch.original(index).origin}: {event.detail}"
+                yield batch.as_backfill() if backfill else batch
+        if not usable:
+            cause = cause or "It holds no events. docs/inputs.md lists what can be read."
+            raise InputError(f"{self.name}: nothing in it could be used. {cause}")
+
+    def baskets(self, tell: Tell) -> list[tuple[str, ...]]:
+        """The items that were added to each basket, or that its close gives."""
+        filling: dict[tuple[str, str | None], list[str]] = {}
+        closed, refused = [], 0
+        for event in chain.from_iterable(batch.events for batch in self.batches(tell)):
+            refused += isinstance(event, Refusal)
+            if isinstance(event, Event) and event.type == ADDED:
+                held = filling.setdefault((event.subject, event.basket), [])
+                held += event.items or [event.item or ""]
+            elif isinstance(event, Event) and event.type == CLOSED:
+                added = filling.pop((event.subject, event.basket), [])
+                closed.append(tuple(dict.fromkeys(event.items or added)))
+        if refused:
+            tell(f"{self.name}: left out {refused:,} bad records, which `replay --out` would list")
+        return list(filter(None, closed))
+
+    def _in_order(self, scratch: Scratch, tell: Tell) -> Iterator[Batch]:
+        """Native events keep the order of arrival, as they would on Kafka."""
+        batches, met = self._read(scratch, tell), self._decoder.formats
+        if (first := next(batches, None)) is None:
+            return
+        batches, is_clinical = (
+            chain([first], batches),
+            self._settings.subjects.profile == "clinical",
+        )
+        if is_clinical or met & _UNORDERED:
+            by_visit = is_clinical or "fhir" in met
+            batches = in_time_order(batches, scratch, self._settings, by_visit, self._note_share)
+        yield from batches
+
+    def _read(self, scratch: Scratch, tell: Tell) -> Iterator[Batch]:
+        is_clinical = self._settings.subjects.profile == "clinical" and self.size is not None
+        concepts = concept_table_beside(self.paths[0]) if is_clinical and self.paths else None
+        for path in self.paths:
+            if path == concepts and len(self.paths) > 1:
+                continue
+            with sources.open_file(path) as file:
+                whole = Source(
+                    sources.printable_name(path), "text", file, path if path.is_file() else None
+                )
+                before = self.bytes_read
+                for source in sources.unwrapped(whole, scratch, self._settings):
+                    if not json_records.is_json(source):
+                        yield from self._read_table(source, concepts, scratch, tell)
+                        continue
+                    for batch in batched(self._decoded(source, scratch, tell)):
+                        self.bytes_read = before + file.tell() if self.size else 0
+                        yield batch
+
+    def _decoded(
+        self, source: Source, scratch: Scratch, tell: Tell
+    ) -> Iterator[tuple[Decoded, Original]]:
+        decoder, told = self._decoder, set(self._decoder.formats)
+        for record in json_records.records_in(source, scratch, decoder.longest):
+            decoded = decoder.decode_record(record)
+            if isinstance(decoded, Event):
+                yield decoded, record
+                continue
+            for name in sorted(decoder.formats - told):
+                tell(f"{self.name}: {name} records")
+                told.add(name)
+            kept = record._replace(data=record.data[:KEPT_BYTES])
+            yield from ((each, kept) for each in decoded)
+
+    def _read_table(
+        self, source: Source, concepts: Path | None, scratch: Scratch, tell: Tell
+    ) -> Iterator[Batch]:
+        settings = self._settings
+        if table := table_in(sheet_of(source, scratch, settings), scratch, settings):
+            yield from read_table(table, scratch, settings, tell, self._note_share, concepts)
+
+    def _note_share(self, share: float) -> None:
+        self.bytes_read = int(share * (self.size or 0))

@@ -1,0 +1,116 @@
+"""Splits JSON text into records, in bounded memory: lines, an array's elements, or documents."""
+
+import codecs
+import io
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import BinaryIO
+
+from nextevent.events import Original
+from nextevent.formats.scratch import Scratch
+from nextevent.formats.sources import HEAD_BYTES, Source, open_file
+from nextevent.records import KEPT_BYTES
+
+_UTF16 = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
+_ARRAY = re.compile(rb"\[\s*(\{|\]\s*$)")
+_PRETTY = re.compile(rb'\{[^\n]*(?<![}\r])\r?\n\s*"')
+# Everything up to the next bracket, or up to a string that the block cuts short.
+_TOKEN = re.compile(rb'(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+")*+(?:([\[\]{}])|("))?', re.DOTALL)
+
+
+def is_json(source: Source) -> bool:
+    name = source.name.lower().removesuffix(".gz")
+    if source.kind != "text" or name.endswith((".csv", ".tsv")):
+        return False
+    start = _start_of(source.stream).replace(b"\0", b"").lstrip(b"\xff\xfe \t\r\n")
+    # JSON Lines may well begin with a broken line.
+    has_objects = any(line.startswith(b"{") for line in start.splitlines()[:20])
+    return name.endswith((".jsonl", ".ndjson", ".json")) or has_objects or bool(_ARRAY.match(start))
+
+
+def records_in(source: Source, scratch: Scratch, longest: int) -> Iterator[Original]:
+    """Of a record longer than `longest`, only the start is kept."""
+    stream, start = source.stream, _start_of(source.stream)
+    if start.startswith(_UTF16) or (b"\r" in start and b"\n" not in start):
+        with _recoded(stream, scratch, "utf-16" if start.startswith(_UTF16) else "utf-8") as copy:
+            yield from records_in(source._replace(stream=copy), scratch, longest)
+    elif _ARRAY.match(start) or _PRETTY.match(start):
+        yield from _values(stream, source.name, max(longest, KEPT_BYTES), start.startswith(b"["))
+    else:
+        yield from _lines(stream, source.name, max(longest, KEPT_BYTES))
+
+
+def _start_of(stream: io.BufferedReader) -> bytes:
+    return stream.peek(HEAD_BYTES).removeprefix(codecs.BOM_UTF8).lstrip()
+
+
+def _recoded(stream: BinaryIO, scratch: Scratch, encoding: str) -> io.BufferedReader:
+    """As UTF-8 with plain line ends. What was not text in the old encoding is none in the new."""
+    text = io.TextIOWrapper(
+        stream, encoding, "surrogatepass" if "16" in encoding else "surrogateescape"
+    )
+    with (path := scratch.new_path()).open("wb") as file:
+        try:
+            while block := text.read(HEAD_BYTES):
+                file.write(block.encode(errors="surrogatepass"))
+        except UnicodeError:
+            raise EOFError("it ends in the middle of a character") from None
+    text.detach()
+    return open_file(path)
+
+
+def _lines(stream: BinaryIO, name: str, longest: int) -> Iterator[Original]:
+    most = longest + len(b"\r\n")
+    for number, line in enumerate(iter(partial(stream.readline, most), b""), 1):
+        if len(line) == most and not line.endswith(b"\n"):
+            yield Original(f"{name}:{number}", line[:KEPT_BYTES], most + _skip_line(stream))
+        elif not line.isspace():
+            line = line.rstrip(b"\r\n")
+            yield tuple.__new__(Original, (f"{name}:{number}", line, len(line)))
+
+
+def _skip_line(stream: BinaryIO) -> int:
+    """Read to the end of the line. Returns the bytes before its line end."""
+    skipped = 0
+    while part := stream.readline(KEPT_BYTES):
+        if part.endswith(b"\n"):
+            return skipped + len(part.rstrip(b"\r\n"))
+        skipped += len(part)
+    return skipped
+
+
+def _values(stream: BinaryIO, name: str, longest: int, in_array: bool) -> Iterator[Original]:
+    """Found by their brackets alone, so that one that is broken or deep spoils no other."""
+    held, length, count = bytearray(), 0, 0
+    for piece, is_last in _pieces(stream, int(in_array)):
+        length += len(piece)
+        held += piece[: max(0, longest - len(held))]
+        if is_last:
+            value = bytes(held).removeprefix(codecs.BOM_UTF8).strip(b", \t\r\n")
+            if value:
+                count += 1
+                yield Original(f"{name}:value {count}", value, length - len(held) + len(value))
+            held, length = bytearray(), 0
+
+
+def _pieces(stream: BinaryIO, outer: int) -> Iterator[tuple[bytes, bool]]:
+    """The text less the array's own brackets, cut wherever a value may begin or end."""
+    depth, carried = 0, b""
+    while block := stream.read(HEAD_BYTES):
+        text, start, carried = carried + block, len(carried), b""
+        for token in _TOKEN.finditer(text):
+            if token[2]:  # Go on inside the string, and inside its escape if it ends in one.
+                backslashes = len(text) - len(text.rstrip(b"\\"))
+                carried = b'"' + b"\\" * (backslashes % 2)
+                break
+            if token[1]:
+                opens, end = token[1] in b"[{", token.end()
+                level = depth if opens else max(0, depth - 1)
+                depth = level + opens
+                if level <= outer:
+                    cut = end - 1 if opens or level < outer else end
+                    yield text[start:cut], True
+                    start = end if level < outer else cut
+        yield text[start:], False
+    yield b"", True

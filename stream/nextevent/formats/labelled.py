@@ -1,0 +1,137 @@
+"""A file of examples to classify: a table with one a row, or baskets with one row per item."""
+
+from collections import Counter
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from nextevent.classify.examples import (
+    Baskets,
+    Examples,
+    Table,
+    column_from_cells,
+    strays_among_numbers,
+    text_column,
+)
+from nextevent.errors import InputError
+from nextevent.formats.tables.columns import find_columns, listed, plain
+from nextevent.formats.tables.records import open_records
+from nextevent.settings import Settings
+
+
+class Labelled(NamedTuple):
+    examples: Examples
+    labels: list[str]
+    """Empty if no label was asked for."""
+    ids: list[str]
+    """Each example's row number or basket."""
+
+
+class Wanted(NamedTuple):
+    label: str | None
+    dropped: Collection[str] = ()
+    as_baskets: bool | None = None
+    """None to go by the columns."""
+    as_text: bool = False
+    """A saved model knows which of its columns are numbers."""
+
+
+def read_examples(
+    path: Path, wanted: Wanted, settings: Settings, tell: Callable[[str], None]
+) -> Labelled:
+    with open_records(path, settings) as (name, header, numbered):
+        rows = dict(numbered)
+    at = None if wanted.label is None else _column(wanted.label, header, name, "--label")
+    if at is not None and (blank := [number for number, row in rows.items() if not row[at]]):
+        tell(
+            f"{name}: left out {len(blank):,} rows with no label, the first of them row {blank[0]}"
+        )
+        rows = {number: row for number, row in rows.items() if row[at]}
+    if not rows:
+        raise InputError(f"{name} has no rows below its header. Check the file.")
+    roles = find_columns(["" if n == at else each for n, each in enumerate(header)], settings).at
+    owner = [roles[role] for role in ("subject", "basket") if role in roles]
+    as_baskets = wanted.as_baskets
+    if as_baskets is None:
+        repeat = len({tuple(row[n] for n in owner) for row in rows.values()}) < len(rows)
+        as_baskets = {"basket", "item"} <= roles.keys() and repeat
+    if not as_baskets:
+        dropped = {at, *(_column(each, header, name, "--drop") for each in wanted.dropped)}
+        return _table(name, header, rows, at, dropped, wanted.as_text, tell)
+    if "item" not in roles or not owner:
+        raise InputError(f"{name}: found no baskets. Name --basket-col and --item-col.")
+    tell(f"{name}: baskets by {header[owner[-1]]!r}, of the items in {header[roles['item']]!r}")
+    return _baskets(name, rows, owner, roles["item"], at)
+
+
+def _column(wanted: str, header: list[str], name: str, flag: str) -> int:
+    for names, key in ((header, wanted), (list(map(plain, header)), plain(wanted))):
+        if key in names:
+            return names.index(key)
+    raise InputError(
+        f"{name}: no column is called {wanted!r}. Give {flag} one of {listed(header[::-1])}."
+    )
+
+
+def _table(
+    name: str,
+    header: list[str],
+    rows: dict[int, list[str]],
+    at: int | None,
+    dropped: set[int | None],
+    as_text: bool,
+    tell: Callable[[str], None],
+) -> Labelled:
+    cells = list(zip(*rows.values(), strict=True))
+    kept = [n for n, heading in enumerate(header) if heading and n not in dropped]
+    heading, count = Counter(header[n] for n in kept).most_common(1)[0] if kept else ("", 0)
+    if count != 1:
+        cause = f"two columns are called {heading!r}" if count else "the label is its only column"
+        raise InputError(f"{name}: {cause}. Give each feature a column and a name of its own.")
+    for n in () if as_text else kept:
+        if strays := strays_among_numbers(cells[n]):
+            tell(f"{name}: {header[n]!r} is read as text, for {listed(strays)}. Blank those cells.")
+    columns = {
+        header[n]: text_column(c or None for c in cells[n])
+        if as_text
+        else column_from_cells(cells[n])
+        for n in kept
+    }
+    return Labelled(
+        Table(columns, len(rows)), [] if at is None else list(cells[at]), list(map(str, rows))
+    )
+
+
+def _baskets(
+    name: str, rows: dict[int, list[str]], owner: list[int], item: int, at: int | None
+) -> Labelled:
+    items: dict[tuple[str, ...], set[str]] = {}
+    labels: dict[tuple[str, ...], str] = {}
+    for number, row in rows.items():
+        items.setdefault(key := tuple(row[n] for n in owner), set()).update(
+            filter(None, [row[item]])
+        )
+        if at is not None and labels.setdefault(key, row[at]) != row[at]:
+            raise InputError(
+                f"{name}:{number}: basket {key[-1]!r} has two labels. Give it one or, if "
+                "each row is an example, pass --layout attributes."
+            )
+    return Labelled(Baskets(items.values()), list(labels.values()), [key[-1] for key in items])
+
+
+def two_labels(
+    labels: list[str], positive: str | None, column: str
+) -> tuple[tuple[str, str], np.ndarray]:
+    """The negative and the positive, by default the last in order; and the rows of the latter."""
+    names = sorted(set(labels))
+    if len(names) != 2:
+        count = f"{len(names):,} values" if names[1:] else "only one value"
+        raise InputError(
+            f"The label {column!r} has {count} ({listed(names)}). Give --label a column with two."
+        )
+    if positive is not None and positive not in names:
+        raise InputError(f"--positive cannot be {positive!r}. Give one of {listed(names)}.")
+    negative, positive = sorted(names, key=lambda each: each == positive)
+    return (negative, positive), np.array(labels) == positive

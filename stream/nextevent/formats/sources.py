@@ -1,0 +1,126 @@
+"""Unwraps folders, gzip and zip, down to the streams that hold data."""
+
+import gzip
+import io
+import shutil
+import sys
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePath
+from typing import IO, Any, Literal, NamedTuple, cast
+
+from nextevent.errors import InputError
+from nextevent.formats.scratch import Scratch
+from nextevent.settings import Settings
+
+STDIN = "-"
+HEAD_BYTES = 2**16
+_MOST_WRAPPINGS = 3
+_NOT_DATA = {".md", ".pdf", ".html", ".doc", ".docx", ".png", ".jpg", ".log"}
+_NOT_DATA_STEMS = {"readme", "license", "licence", "log", "manifest", "sha256sums"}
+_DAMAGE = EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, NotImplementedError
+
+Kind = Literal["text", "workbook", "parquet"]
+
+
+class Source(NamedTuple):
+    name: str
+    kind: Kind
+    stream: io.BufferedReader
+    path: Path | None = None
+    """Where it can be opened again, if it can."""
+
+
+def printable_name(path: Path) -> str:
+    return "stdin" if str(path) == STDIN else str(path).encode(errors="backslashreplace").decode()
+
+
+def files_in(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    found = (each for each in path.rglob("*") if each.is_file())
+    return sorted(each for each in found if _is_data(each.relative_to(path)))
+
+
+def open_file(path: Path) -> io.BufferedReader:
+    try:
+        if str(path) == STDIN:
+            return io.BufferedReader(io.FileIO(sys.stdin.fileno(), closefd=False), HEAD_BYTES)
+        return io.BufferedReader(io.FileIO(path), HEAD_BYTES)
+    except OSError as error:
+        raise InputError(f"{printable_name(path)}: {error.strerror}. Check the path.") from None
+
+
+def unwrapped(
+    source: Source, scratch: Scratch, settings: Settings, depth: int = 0
+) -> Iterator[Source]:
+    """By their content, whatever they are called. Finish with each before taking the next."""
+    name, start = source.name, source.stream.peek(4)
+    if depth > _MOST_WRAPPINGS:
+        raise InputError(f"{name} holds archives within archives. Unpack it first.")
+    if start.startswith(b"\x1f\x8b"):
+        inner = Source(name, "text", _buffered(gzip.GzipFile(fileobj=source.stream)))
+        yield from unwrapped(inner, scratch, settings, depth + 1)
+    elif start.startswith(b"PK\x03\x04"):
+        yield from _unzipped(_on_disk(source, scratch), scratch, settings, depth)
+    elif start.startswith(b"PAR1"):
+        yield _on_disk(source, scratch)._replace(kind="parquet")
+    elif start.startswith(b"\xd0\xcf\x11\xe0"):
+        yield _on_disk(source, scratch)._replace(kind="workbook")
+    else:
+        yield source
+
+
+@contextmanager
+def explaining_damage(name: str) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        raise InputError(
+            f"{name} is cut short or damaged ({error}). Copy or export it again."
+        ) from None
+
+
+def _unzipped(source: Source, scratch: Scratch, settings: Settings, depth: int) -> Iterator[Source]:
+    assert source.path
+    with zipfile.ZipFile(source.path) as archive:
+        members = sorted(archive.infolist(), key=lambda member: member.filename)
+        # No member is ever read past the size that it declares.
+        if (
+            size := sum(each.file_size for each in members) / 2**20
+        ) > settings.files.max_unzipped_mb:
+            raise InputError(
+                f"{source.name} expands to {size:,.0f} MB, past the limit of "
+                f"{settings.files.max_unzipped_mb:,}. If you trust it, raise --max-unzipped-mb."
+            )
+        if any(member.flag_bits & 1 for member in members):
+            raise InputError(f"{source.name} is encrypted. Unpack it first.")
+        if {"[Content_Types].xml", "content.xml"} & set(archive.namelist()):
+            yield source._replace(kind="workbook")
+            return
+        for member in members:
+            if not member.is_dir() and _is_data(PurePath(member.filename)):
+                with archive.open(member) as stream:
+                    inner = Source(f"{source.name}/{member.filename}", "text", _buffered(stream))
+                    yield from unwrapped(inner, scratch, settings, depth + 1)
+
+
+def _is_data(path: PurePath) -> bool:
+    is_hidden = any(part.startswith((".", "__MACOSX", "_SUCCESS", "~$")) for part in path.parts)
+    return not (
+        is_hidden or path.suffix.lower() in _NOT_DATA or path.stem.lower() in _NOT_DATA_STEMS
+    )
+
+
+def _buffered(stream: IO[bytes] | gzip.GzipFile) -> io.BufferedReader:
+    return io.BufferedReader(cast(Any, stream), HEAD_BYTES)
+
+
+def _on_disk(source: Source, scratch: Scratch) -> Source:
+    if source.path:
+        return source
+    with (path := scratch.new_path()).open("wb") as copy:
+        shutil.copyfileobj(source.stream, copy)
+    return source._replace(path=path)

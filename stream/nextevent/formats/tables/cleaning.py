@@ -1,0 +1,206 @@
+"""Loads a table into DuckDB as the view `purchases`: row, subject, basket, item, time and more.
+
+Each step that few files need is added only when a count shows that this one does.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import chain
+
+from nextevent.errors import InputError
+from nextevent.events import Original, Refusal
+from nextevent.formats.scratch import Scratch, literal
+from nextevent.formats.tables.layouts import Table
+from nextevent.formats.tables.sheets import MISSING
+from nextevent.formats.times import read_time
+from nextevent.settings import Settings
+
+_IDS = "subject", "basket", "item"
+_ROLES = *_IDS, "written", "position", "quantity", "name", "category"
+_UNTIDY = r"'^\s|\s$|[^ -~]'"
+_SPACES = "' ' || chr(0) || chr(9) || chr(10)"
+_BLANKS = f"[{', '.join(map(literal, sorted(MISSING)))}]"
+# Below zero as programs, typesetters and accountants write it, or zero.
+_NO_PURCHASE = r"^[-−(]\s*[\d.,]|\d\s*-$|^\+?[.,]?0[0.,]*([eE][-+]?\d+)?(\s*\pL+)?$"  # noqa: RUF001
+_FAULTS = {
+    "overflow": Refusal("invalid-row", "The row has more cells than the header. Check its quotes."),
+    "header": Refusal("invalid-row", "The row repeats the header. Remove it."),
+    "item": Refusal("missing-field", "The row has no item. Add it."),
+    "owner": Refusal("missing-field", "The row has no subject and no basket. Add one."),
+    "subject": Refusal("missing-field", "The row has no patient. Add one."),
+    "undated": Refusal("missing-field", "The row has no time, which a timeline needs. Add it."),
+    "time": Refusal("invalid-field", "{} is not a time. Write it as 2026-03-01T10:00:00Z."),
+    "length": Refusal("invalid-field", "An identifier is too long. Raise --max-id-bytes."),
+}
+
+
+def load(table: Table, scratch: Scratch, settings: Settings, tell: Callable[[str], None]) -> None:
+    _read_cells(table, scratch)
+    scratch.run(
+        f"CREATE OR REPLACE VIEW as_written AS SELECT row, overflows, {_by_role(table)} FROM raw"
+    )
+    cells = "as_written" if settings.subjects.is_timeline else _carried_down(table, scratch)
+    scratch.run(f"CREATE OR REPLACE VIEW cells AS FROM {cells}")
+    timed = "SELECT *, NULL::BIGINT AS time FROM cells"
+    if "time" in table.columns.at:
+        order = _read_times(table, scratch, settings, tell)
+        timed = f"SELECT cells.*, {order} AS time FROM cells LEFT JOIN times USING (written)"
+    day = "strftime(make_timestamp(1000 * time), '%Y-%m-%d')"
+    scratch.run(f"""
+        CREATE OR REPLACE TABLE checked AS SELECT * EXCLUDE (overflows, quantity) REPLACE (
+            coalesce(subject, 'anonymous-{table.tag}-' || basket) AS subject,
+            coalesce(basket, {day}, '{table.tag}') AS basket,
+            CASE WHEN fault = 'time' THEN written END AS written
+        ) FROM (SELECT *, {_fault(table, settings)} AS fault FROM ({timed}));
+        DROP TABLE raw;
+        CREATE OR REPLACE VIEW purchases AS FROM checked WHERE fault IS NULL""")
+    ((rows, returns),) = scratch.run("SELECT max(row), count_if(fault = 'return') FROM checked")
+    name, lines = table.sheet.name, table.sheet.lines
+    if returns:
+        tell(f"{name}: skipped {returns:,} rows as returns, with a quantity of 0 or less")
+    if table.header and (inside := lines - (rows or lines)) > 0:
+        tell(f"{name}: {inside:,} lines are inside quoted cells, and are not rows")
+
+
+def _fault(table: Table, settings: Settings) -> str:
+    at, on_timeline = table.columns.at, settings.subjects.is_timeline
+    headings = [f"{r} = {literal(table.header[at[r]])}" for r in _IDS if r in at and table.header]
+    faults = {
+        "overflow": "overflows",
+        "item": "item IS NULL",
+        "header": " AND ".join(headings),
+        "owner": "subject IS NULL AND basket IS NULL",
+        "subject": on_timeline and "subject" in at and "subject IS NULL",
+        "time": "written IS NOT NULL AND time IS NULL",
+        "undated": on_timeline and "time" in at and "written IS NULL",
+        "length": " OR ".join(f"strlen({role}) > {settings.records.max_id_bytes}" for role in _IDS),
+        "return": f"regexp_matches(quantity, {literal(_NO_PURCHASE)})",
+    }
+    cases = " ".join(f"WHEN {test} THEN '{name}'" for name, test in faults.items() if test)
+    return f"CASE {cases} END"
+
+
+def bad_rows(table: Table, scratch: Scratch) -> Iterator[tuple[Refusal, Original]]:
+    query = "SELECT row, fault, written FROM checked WHERE fault <> 'return' ORDER BY row"
+    rows = enumerate(table.sheet.rows(), 1)
+    for number, fault, written in chain.from_iterable(scratch.stream(query)):
+        cells = next((cells for at, cells in rows if at == number), ["?"])
+        if any(cell.strip() for cell in cells):
+            reason, detail = _FAULTS[fault].reason, _FAULTS[fault].detail
+            place = (number, cells) if table.header else (int(cells[0]), cells[1:])
+            yield Refusal(reason, detail.format(repr(written)[:40])), table.sheet.original(*place)
+
+
+def _read_cells(table: Table, scratch: Scratch) -> None:
+    """The columns that have a role, tidied. Few values need it, so each distinct one is checked."""
+    sheet, used = table.sheet, [f"c{at}" for at in table.columns.at.values()]
+    types = {f"c{n}": "VARCHAR" for n in range(table.width + 1)}
+    scratch.run(f"""CREATE OR REPLACE TABLE raw AS
+        SELECT ordinality AS row, trim(c{table.width}) <> '' AS overflows, {", ".join(used)}
+        FROM read_csv({literal(sheet.path)}, columns = {types}, delim = {literal(sheet.separator)},
+            quote = '"', escape = '"', nullstr = {_BLANKS}, header = false, auto_detect = false,
+            compression = 'none', strict_mode = false, null_padding = true, parallel = false
+        ) WITH ORDINALITY WHERE ordinality > {table.first}""")
+    for role, at in table.columns.at.items():
+        scratch.run(f"CREATE OR REPLACE TABLE texts AS SELECT DISTINCT c{at} AS text FROM raw")
+        if scratch.run(f"FROM texts WHERE regexp_matches(text, {_UNTIDY}) LIMIT 1"):
+            tidied = f"nfc_normalize(trim(replace(text, chr(160), ' '), {_SPACES}))"
+            scratch.run(f"""
+                UPDATE raw SET c{at} = CASE WHEN {tidied} NOT IN {_BLANKS} THEN {tidied} END
+                FROM texts WHERE c{at} = text AND text <> {tidied};
+                UPDATE texts SET text = {tidied}""")
+        if role in _IDS:
+            _mend_whole_numbers(f"c{at}", scratch)
+
+
+def _mend_whole_numbers(column: str, scratch: Scratch) -> None:
+    """17850.0 is 17850, unless the column has other decimals, as diagnosis codes do."""
+    whole, decimal = r"'^(\d+)[.,]00?$'", r"'^\pL?\d+[.,]\d+$'"
+    ((wholes, decimals),) = scratch.run(
+        f"SELECT count_if(text ~ {whole}), count_if(text ~ {decimal}) FROM texts"
+    )
+    if wholes and wholes == decimals:
+        scratch.run(rf"UPDATE raw SET {column} = regexp_replace({column}, {whole}, '\1')")
+
+
+def _by_role(table: Table) -> str:
+    cell = {role: f"c{at}" for role, at in table.columns.at.items()}
+    if "time" in cell:
+        cell["time"] = f"nullif({cell['time']}, 'NA')"
+    if "clock" in cell:  # A spreadsheet gives a date its own midnight.
+        day = f"regexp_replace({cell['time']}, '[T ]00:00(:00)?$', '')"
+        is_apart = f"NOT contains({day}, ':') AND contains({cell['clock']}, ':')"
+        clock = rf"regexp_replace({cell['clock']}, '^[\d-]{{10}}[T ]', '')"
+        cell["time"] = f"CASE WHEN {is_apart} THEN {day} || ' ' || {clock} ELSE {cell['time']} END"
+    if "exact_time" in cell:
+        cell["time"] = f"coalesce(nullif({cell['exact_time']}, 'NA'), {cell['time']})"
+    if table.columns.category:  # OMOP's concept 0 is "no matching concept".
+        uncoded, stand_in = "'0'" if table.columns.is_omop else "'NA'", cell.get("stand_in", "NULL")
+        cell["item"] = f"coalesce(nullif({cell['item']}, {uncoded}), {stand_in})"
+        cell["category"] = literal(table.columns.category)
+    cell["written"] = cell.get("time", "NULL::VARCHAR")
+    return ", ".join(f'{cell.get(role, "NULL::VARCHAR")} AS "{role}"' for role in _ROLES)
+
+
+def _carried_down(table: Table, scratch: Scratch) -> str:
+    """An order's later rows may leave its own fields blank."""
+    cells = "as_written"
+    # A row with a time of its own and no basket is a new order, not a part of the last.
+    for role, within, condition in (
+        ("basket", "", "written IS NULL"),
+        ("subject", "PARTITION BY basket", "basket IS NOT NULL"),
+    ):
+        is_blank = f"{role} IS NULL AND item IS NOT NULL AND {condition}"
+        has_columns = {role, "basket"} <= table.columns.at.keys()
+        if has_columns and scratch.run(f"FROM {cells} WHERE {is_blank} LIMIT 1"):
+            above = f"last_value({role} IGNORE NULLS) OVER ({within} ORDER BY row)"
+            filled = f"CASE WHEN {is_blank} THEN {above} ELSE {role} END"
+            cells = f"(SELECT * REPLACE ({filled} AS {role}) FROM {cells})"
+    return cells
+
+
+def _read_times(
+    table: Table, scratch: Scratch, settings: Settings, tell: Callable[[str], None]
+) -> str:
+    """Each distinct time is read once, in both orders. Returns the reading that holds."""
+    partial, path = (
+        bool(table.columns.category) or settings.subjects.profile == "clinical",
+        scratch.new_path(),
+    )
+    scratch.run("""CREATE OR REPLACE TABLE texts AS
+        SELECT DISTINCT written FROM cells WHERE written IS NOT NULL""")
+    with path.open("w") as file:
+        for rows in scratch.stream("FROM texts"):
+            readings = (read_time(text, partial) for (text,) in rows)
+            file.writelines(f"{day_first},{month_first}\n" for day_first, month_first in readings)
+    scratch.run(f"""CREATE OR REPLACE TABLE times AS FROM texts POSITIONAL JOIN read_csv(
+        {literal(path)}, columns = {{'dmy': 'BIGINT', 'mdy': 'BIGINT'}},
+        nullstr = 'None', auto_detect = false, header = false)""")
+    return settings.files.date_order or _date_order(table, scratch, tell)
+
+
+def _date_order(table: Table, scratch: Scratch, tell: Callable[[str], None]) -> str:
+    ((only_day, only_month, either),) = scratch.run("""
+        SELECT min(written) FILTER (dmy IS NOT NULL AND mdy IS NULL),
+            min(written) FILTER (mdy IS NOT NULL AND dmy IS NULL),
+            min(written) FILTER (dmy <> mdy) FROM times""")
+    if not (only_day or only_month or either):
+        return "dmy"
+    heading = table.header[table.columns.at["time"]] if table.header else "time"
+    column = f'{table.sheet.name}: "{heading}"'
+    if only_day and only_month:
+        raise InputError(
+            f"{column} has day-first and month-first dates ({only_day}, {only_month}). "
+            "Mend it, or pass --date-order dmy or mdy to reject the others."
+        )
+    if only_day or only_month:
+        tell(f"{column} is {'day' if only_day else 'month'}-first")
+        return "dmy" if only_day else "mdy"
+    if scratch.run(
+        "FROM times WHERE dmy IS NOT NULL QUALIFY mdy < lag(mdy) OVER (ORDER BY dmy) LIMIT 1"
+    ):
+        raise InputError(
+            f"{column} can be day-first or month-first ({either}), and the order differs. "
+            "Pass --date-order dmy or mdy."
+        )
+    tell(f"{column} was taken as day-first; month-first would give the same order")
+    return "dmy"

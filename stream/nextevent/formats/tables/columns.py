@@ -1,0 +1,113 @@
+"""Finds what each column holds, by its usual names."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from nextevent.errors import InputError
+from nextevent.settings import Settings
+
+LISTS = "items products itemlist productlist itemids productids skus"
+# Likeliest first, in lower case and without separators.
+_USUAL_NAMES = {
+    "subject": """subject subjectid usubjid personid customerid customer userid user householdid
+        householdkey household patientid patient membernumber memberid member clientid client
+        customernumber customerno custid shopperid accountid email customeremail billingemail""",
+    "basket": """basket basketid orderid order cartid cart invoiceno invoice invoiceid
+        invoicenumber transactionid transaction transactionno ordernumber orderno billno receiptid
+        receipt receiptno ticketid tid visitid visit visitoccurrenceid encounterid encounter hadmid
+        sessionid""",
+    "item": f"""item itemid productid product sku stockcode productcode itemcode articleid article
+        variantid productname itemname itemdescription lineitemname lineitemsku conditionconceptid
+        drugconceptid procedureconceptid aedecod mhdecod cmdecod aeterm event eventcode code icdcode
+        diagnosis drug symptom description productdescription {LISTS}""",
+    "time": """timestamp datetime invoicedate orderdate createdat transactiontimestamp eventtime
+        transactiondate purchasedate orderedat datecreated tdat conditionstartdate
+        drugexposurestartdate proceduredate aestdtc mhstdtc cmstdtc starttime startdate start
+        visitdate eventdate date day time""",
+    "clock": "time ordertime invoicetime transactiontime transtime",
+    "position": "position addtocartorder linenumber lineno line sequence seq seqnum",
+    "quantity": "quantity qty lineitemquantity itemquantity units",
+    "name": "name itemname eventname conceptname display label description longtitle",
+    "category": "category eventtype type domainid domain kind",
+}
+# What OMOP and SDTM tables hold, by their item's column; and the column that stands in for it.
+_STANDARD = {
+    "conditionconceptid": ("condition", "conditionsourcevalue"),
+    "drugconceptid": ("medication", "drugsourcevalue"),
+    "procedureconceptid": ("procedure", "proceduresourcevalue"),
+    "aedecod": ("condition", "aeterm"),
+    "aeterm": ("condition", ""),
+    "mhdecod": ("condition", "mhterm"),
+    "cmdecod": ("medication", "cmtrt"),
+}
+_SETTABLE = "subject", "basket", "item", "time", "position", "quantity"
+
+
+class Columns(NamedTuple):
+    at: dict[str, int]
+    """By role."""
+    category: str | None = None
+    """Of every item, in a standard table."""
+    is_omop: bool = False
+
+    @property
+    def hold_items(self) -> bool:
+        return "item" in self.at and not self.at.keys().isdisjoint(("subject", "basket"))
+
+
+def plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).lower()
+
+
+def by_usual_names(
+    header: Sequence[str], usual: Mapping[str, str], taken: Sequence[int] = ()
+) -> dict[str, int]:
+    """No column gets two roles."""
+    free = {plain(name): at for at, name in reversed(list(enumerate(header))) if at not in taken}
+    found = {}
+    for role, names in usual.items():
+        if name := next((name for name in names.split() if name in free), None):
+            found[role] = free.pop(name)
+    return found
+
+
+def find_columns(header: Sequence[str], settings: Settings) -> Columns:
+    """A role whose flag names no column here is left out."""
+    names = list(map(plain, header))
+    chosen = _chosen(settings)
+    index = {
+        role: names.index(plain(name)) for role, name in chosen.items() if plain(name) in names
+    }
+    usual = {role: each for role, each in _USUAL_NAMES.items() if role not in chosen}
+    if "lineitemname" in names and "basket" in usual:  # Shopify calls the order its name.
+        usual["basket"] += " name"
+    index |= by_usual_names(header, usual, list(index.values()))
+    item, time = (names[index[role]] if role in index else "" for role in ("item", "time"))
+    category, stand_in = _STANDARD.get(item, (None, ""))
+    if stand_in and stand_in in names:
+        index["stand_in"] = names.index(stand_in)
+    if category and f"{time}time" in names:
+        index["exact_time"] = names.index(f"{time}time")
+    unused = {"name", "category"} if category or settings.subjects.profile != "clinical" else set()
+    if "date" not in time and time != "day":
+        unused.add("clock")
+    index = {role: at for role, at in index.items() if role not in unused}
+    return Columns(index, category, item.endswith("conceptid"))
+
+
+def check_chosen(columns: Columns, header: Sequence[str], name: str, settings: Settings) -> None:
+    for role, chosen in _chosen(settings).items():
+        if role not in columns.at:
+            raise InputError(
+                f"{name}: no column is called {chosen!r}. "
+                f"Give --{role}-col one of {listed(header)}."
+            )
+
+
+def listed(header: Sequence[str]) -> str:
+    return ", ".join(repr(column[:40]) for column in header[:12])
+
+
+def _chosen(settings: Settings) -> dict[str, str]:
+    return {role: name for role in _SETTABLE if (name := getattr(settings.files, f"{role}_col"))}

@@ -1,0 +1,59 @@
+"""A small table with a header, read row by row: a catalogue, a roll-up or labelled examples."""
+
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from nextevent.errors import InputError
+from nextevent.formats import sources
+from nextevent.formats.scratch import scratch_for
+from nextevent.formats.tables.sheets import MISSING, sheet_of
+from nextevent.settings import Settings
+
+
+class Records(NamedTuple):
+    name: str
+    header: list[str]
+    rows: Iterator[tuple[int, list[str]]]
+    """Each with its number. A row is as wide as the header, and a missing value is empty."""
+
+
+@contextmanager
+def open_records(path: Path, settings: Settings) -> Iterator[Records]:
+    name = sources.printable_name(path)
+    with scratch_for(name) as scratch, sources.open_file(path) as file:
+        with sources.explaining_damage(name):
+            whole = sources.Source(name, "text", file, path if path.is_file() else None)
+            sheets = [
+                sheet_of(each, scratch, settings)
+                for each in sources.unwrapped(whole, scratch, settings)
+            ]
+        widths = [sum(map(bool, row)) for row in sheets[0].head()] if len(sheets) == 1 else []
+        if not any(widths) or sheets[0].overlong:
+            raise InputError(f"{name} is not one table with a header. Give CSV, xlsx or Parquet.")
+        # Titles are narrower than the rows below them, and an index column has no name.
+        usual = sorted(filter(None, widths))[sum(map(bool, widths)) // 2]
+        at = next(n for n, width in enumerate(widths) if width >= max(usual - 1, min(usual, 2)))
+        rows = islice(enumerate(sheets[0].rows(), 1), at, None)
+        header = _tidy(next(rows)[1])
+        while not header[-1]:
+            header.pop()
+        yield Records(name, header, _even(rows, len(header), name))
+
+
+def _tidy(cells: list[str]) -> list[str]:
+    return [unicodedata.normalize("NFC", cell.strip()) for cell in cells]
+
+
+def _even(
+    rows: Iterator[tuple[int, list[str]]], width: int, name: str
+) -> Iterator[tuple[int, list[str]]]:
+    for number, row in rows:
+        cells = ["" if cell in MISSING else cell for cell in _tidy(row)]
+        if any(cells[width:]):
+            raise InputError(f"{name}:{number} has more cells than the header. Check its quotes.")
+        if any(cells):
+            yield number, cells[:width] + [""] * (width - len(cells))

@@ -1,0 +1,1 @@
+"""Compiled helpers that know no model: arrays, text, item numbers and the compiler itself."""

@@ -1,0 +1,76 @@
+"""Item names as small integers. The numbers live in one process and are never stored."""
+
+from collections.abc import Collection, Iterable
+from itertools import count
+from typing import Protocol
+from weakref import WeakSet
+
+import msgspec
+import numpy as np
+
+from nextevent.kernels.arrays import Ints, with_room
+from nextevent.kernels.texts import Names, texts_of
+
+NO_ITEMS: Ints = np.zeros(0, np.int32)
+
+
+class ByItem(Protocol):
+    def fit(self, items: int) -> None:
+        """Make the arrays that are indexed by item at least this long."""
+
+
+class Vocabulary:
+    """Numbers each name when it is first seen, and keeps what kernels need to know of it."""
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+        self.number_of: dict[str, int] = {}
+        self.order = Names(texts_of([]), np.zeros(1, np.uint64))
+        self.json = texts_of([])
+        self.longest_json = 0
+        self.scratch: Ints = np.zeros(1, np.int32)
+        """One integer per item, never negative, for any kernel to overwrite."""
+        self._followers: WeakSet[ByItem] = WeakSet()
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def size_along(self, follower: ByItem) -> None:
+        """Call its `fit` now, and whenever there are more items."""
+        self._followers.add(follower)
+        follower.fit(len(self.scratch))
+
+    def numbers(self, names: Collection[str]) -> Ints:
+        try:
+            return np.fromiter(map(self.number_of.__getitem__, names), np.int32, len(names))
+        except KeyError:
+            self.admit(set(names))
+            return self.numbers(names)
+
+    def known(self, names: Iterable[str]) -> Ints:
+        """The numbers of those that it has met, once each. A question must not make it grow."""
+        numbers = dict.fromkeys(map(self.number_of.get, names))
+        numbers.pop(None, None)
+        return np.array(list(numbers), np.int32) if numbers else NO_ITEMS
+
+    def names_of(self, numbers: Ints) -> tuple[str, ...]:
+        """The vocabulary's own strings, so that holding them costs no more than a pointer."""
+        return tuple(map(self.names.__getitem__, numbers.tolist()))
+
+    def admit(self, names: set[str]) -> None:
+        """Number the new ones among these names. Many at once is much cheaper than each alone."""
+        new, known = list(names.difference(self.number_of)), len(self.names)
+        if not new:
+            return
+        quoted = list(map(msgspec.json.encode, new))
+        encoded, starts = list(map(str.encode, new)), with_room(self.order.starts, known + len(new))
+        starts[known : known + len(new)] = np.array(encoded, "S8").view(">u8")
+        self.order = Names(texts_of(encoded, self.order.utf8, known), starts)
+        self.json = texts_of(quoted, self.json, known)
+        self.longest_json = max(self.longest_json, *map(len, quoted))
+        if known + len(new) > len(self.scratch):
+            self.scratch = with_room(self.scratch, known + len(new))
+            for follower in self._followers:
+                follower.fit(len(self.scratch))
+        self.number_of.update(zip(new, count(known)))
+        self.names += new

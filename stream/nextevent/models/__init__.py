@@ -1,0 +1,1 @@
+"""The models: each scores the items that may come next, and explains each with a rule."""

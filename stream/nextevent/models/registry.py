@@ -1,0 +1,30 @@
+"""Every model and prior that a setting can name, and the class that implements it.
+
+Classes are given by name and imported on demand, because `--help` and the settings' checks read
+these tables and must not wait for numba. docs/add-a-model.md shows how to add a line.
+"""
+
+from pkgutil import resolve_name
+from typing import Any
+
+MODELS = {
+    "adjusted-confidence": "nextevent.models.adjusted_confidence:AdjustedConfidence",
+    "min-support": "nextevent.models.min_support:MinSupport",
+    "support": "nextevent.models.support:Support",
+    "blend": "nextevent.models.blend.model:Blend",
+}
+
+PRIORS = {
+    "none": "nextevent.models.priors.none:NoPrior",
+    "collaborative": "nextevent.models.priors.collaborative:CollaborativePrior",
+    "revenue": "nextevent.models.priors.revenue:RevenuePrior",
+    "recency": "nextevent.models.priors.recency:RecencyPrior",
+}
+
+
+def model_class(name: str) -> Any:
+    return resolve_name(MODELS[name])
+
+
+def prior_class(name: str) -> Any:
+    return resolve_name(PRIORS[name])

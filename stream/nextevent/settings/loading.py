@@ -1,0 +1,114 @@
+"""Gathers settings from flags, the environment and TOML, and refuses those that conflict.
+
+What a model cannot use is the model's own business, and is refused when the model is built.
+"""
+
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import asdict
+
+from nextevent.errors import SettingsError
+from nextevent.settings import Settings
+from nextevent.settings.options import OPTIONS, Option
+from nextevent.settings.shadows import named_models
+
+ENV_PREFIX = "NEXTEVENT_"
+
+# Each negation is one bit of a signed 64-bit number.
+_MOST_NEGATIONS = 63
+_CLINICAL_ONLY = ("visits", "horizon", "predict", "min_subjects", "roll_up")
+_NOT_WITH_VISITS = ("horizon", "directed", "predict")
+_NOT_ON_TIMELINES = (
+    *("prior", "classifier", "losses"),
+    *("max_left", "category_left", "frequent", "negate", "veto", "half_life"),
+)
+
+
+def load_settings(
+    flags: Mapping[str, object], *, config: Path | None = None, environment: bool = False
+) -> Settings:
+    """Check and merge settings. Flags win, then the environment, then the TOML file."""
+    values: dict[str, Any] = {}
+    if config is not None:
+        for key, value in _read_toml(config).items():
+            option = _option_named(key, f"{config}: ")
+            values[option.name] = option.checked(value, f"{config}: {key}")
+    if environment:
+        for option in OPTIONS.values():
+            variable = ENV_PREFIX + option.name.upper()
+            if text := os.environ.get(variable):
+                values[option.name] = option.checked(text, variable)
+    for key, value in flags.items():
+        option = _option_named(key, "")
+        values[option.name] = option.checked(value, option.flag if environment else key)
+    settings = Settings().changed(**values)
+    _refuse_conflicts(settings)
+    return settings
+
+
+def refuse_if_set(names: Iterable[str], values: Mapping[str, object], where: str) -> None:
+    """A setting that would have no effect is an error, so that nobody believes that it has one."""
+    for name in names:
+        value = values[name]
+        if value != OPTIONS[name].default:
+            given = OPTIONS[name].flag + (f" {value}" if isinstance(value, str) else "")
+            raise SettingsError(f"{given} has no meaning {where}. Leave it out.")
+
+
+def read_secret(name: str, path: str | None) -> str | None:
+    """From the file at `path`, or else from the variable of this name.
+
+    A secret is no setting, so no flag, log or error can hold it.
+    """
+    if path is None:
+        return os.environ.get(ENV_PREFIX + name.upper()) or None
+    flag = OPTIONS[f"{name}_file"].flag
+    try:
+        secret = Path(path).read_text(encoding="utf-8").rstrip("\r\n")
+    except (OSError, UnicodeDecodeError) as error:
+        cause = getattr(error, "strerror", "It is not UTF-8")
+        raise SettingsError(f"{path}: {cause}. Check {flag}.") from None
+    if not secret:
+        raise SettingsError(f"{path}: It is empty. Check {flag}.")
+    return secret
+
+
+def _refuse_conflicts(settings: Settings) -> None:
+    if len(settings.ranking.negate) > _MOST_NEGATIONS:
+        raise SettingsError(f"--negate takes {_MOST_NEGATIONS} names at most. Negate categories.")
+    for model in named_models(settings.ranking, settings.evaluation.shadow).values():
+        values = settings.by_name() | asdict(model)
+        if settings.subjects.profile == "retail":
+            refuse_if_set(_CLINICAL_ONLY, values, "without --profile clinical")
+        elif settings.subjects.visits:
+            refuse_if_set(_NOT_WITH_VISITS, values, "with --visits")
+        else:
+            refuse_if_set(_NOT_ON_TIMELINES, values, "on timelines, which have no baskets")
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        data = path.read_bytes()
+        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        return tomllib.loads(re.sub(r"\r\n?", "\n", text))
+    except OSError as error:
+        raise SettingsError(f"{path}: {error.strerror}. Check the --config path.") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise SettingsError(
+            f"{path}: {error}. Write UTF-8 TOML, one setting a line, such as k = 5."
+        ) from None
+
+
+def _option_named(key: str, place: str) -> Option:
+    name = key.replace("-", "_")
+    if name in OPTIONS:
+        return OPTIONS[name]
+    close = difflib.get_close_matches(name.lower(), OPTIONS, n=1)
+    cure = f"Did you mean {close[0]}?" if close else "docs/settings.md lists them."
+    raise SettingsError(f"{place}there is no setting called {key!r}. {cure}")

@@ -1,0 +1,45 @@
+import pytest
+
+from nextevent.events import Event, Refusal
+from nextevent.formats.files import InputFile
+from nextevent.settings.loading import load_settings
+
+
+class Reading:
+    """What the one reader makes of some bytes."""
+
+    def __init__(self, path, settings):
+        self.told, self.events, self.refused = [], [], []
+        for batch in InputFile(path, load_settings(settings)).batches(self.told.append):
+            for index, event in enumerate((batch := batch.unbundled()).events):
+                if isinstance(event, Event):
+                    self.events.append(event)
+                elif isinstance(event, Refusal):
+                    self.refused.append((event.reason, batch.original(index)))
+
+    @property
+    def baskets(self):
+        """Items by subject and basket, in the order of their first adds."""
+        found = {}
+        for event in self.events:
+            if event.item:
+                found.setdefault((event.subject, event.basket), []).append(event.item)
+        return found
+
+    @property
+    def items(self):
+        return list(self.baskets.values())
+
+    def said(self, words):
+        return any(words in line for line in self.told)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def run(content, name="input", **settings):
+        if isinstance(content, str | bytes):
+            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+            content = tmp_path / name
+        return Reading(content, settings)
+
+    return run
