@@ -29,7 +29,7 @@ def default_files() -> list[Path]:
 
 def baskets_in(path: Path) -> list[Basket]:
     found = defaultdict(dict)
-    for batch in InputFile(path, Settings()).batches(lambda _: None):
+    for batch in InputFile(path, Settings().inputs).batches(lambda _: None):
         for event in batch.unbundled().events:
             if isinstance(event, Event) and event.item:
                 found[event.subject, event.basket, event.time][event.item] = None

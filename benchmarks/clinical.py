@@ -22,7 +22,7 @@ def hits_by_patient(path: Path) -> np.ndarray:
     settings, events = load_settings({"profile": "clinical"}), []
     sums = defaultdict(lambda: np.zeros(1 + len(NAMES)))
     with Embedded(settings) as runtime:
-        for batch in InputFile(path, settings).batches(lambda _: None):
+        for batch in InputFile(path, settings.inputs).batches(lambda _: None):
             events += [event for event in batch.events if isinstance(event, Event)]
             for record in runtime.process(batch).accuracy:
                 sums[record.subject][:2] += 1, record.accuracy["main"].hit_rate

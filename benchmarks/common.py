@@ -41,7 +41,7 @@ def default_file() -> Path:
 
 
 def json_events(path: Path) -> list[bytes]:
-    batches = InputFile(path, Settings()).batches(lambda _: None)
+    batches = InputFile(path, Settings().inputs).batches(lambda _: None)
     return [msgspec.json.encode(event) for batch in batches for event in batch.unbundled().events]
 
 

@@ -9,7 +9,7 @@ from nextevent.events import Event, Refusal
 from nextevent.settings import Settings
 from tests.support.events import add, close
 
-decode = EventDecoder(Settings()).decode
+decode = EventDecoder(Settings().records).decode
 
 
 def encoded(event):

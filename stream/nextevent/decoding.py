@@ -1,4 +1,9 @@
-"""From JSON to checked events. Bad input becomes a `Refusal`, which keeps its place in a batch."""
+"""From native JSON to checked events.
+
+Bad input never raises: it becomes a `Refusal`, which keeps its place in a batch. Size, encoding and
+depth are checked before parsing, so no record costs more than its size warrants. The events that
+feed formats make pass the same checks, through `convert`.
+"""
 
 import codecs
 import re
@@ -25,7 +30,7 @@ from nextevent.events import (
     epoch_milliseconds,
     tidy,
 )
-from nextevent.settings import Settings
+from nextevent.settings import RecordSettings
 
 _STRINGS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 # An escape, or a space at the start or the end of a string.
@@ -37,10 +42,10 @@ _NOT_BRACKETS = bytes(set(range(256)) - _NESTING.keys())
 class EventDecoder:
     """Reads JSON events and holds every source of events to the same limits."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._max_bytes = settings.records.max_event_bytes
-        self._max_depth = settings.records.max_event_depth
-        self._max_id_bytes = settings.records.max_id_bytes
+    def __init__(self, settings: RecordSettings) -> None:
+        self._max_bytes = settings.max_event_bytes
+        self._max_depth = settings.max_event_depth
+        self._max_id_bytes = settings.max_id_bytes
         self._decode = msgspec.json.Decoder(Incoming).decode
 
     def decode(self, data: bytes | None) -> Event | Refusal:
@@ -61,6 +66,7 @@ class EventDecoder:
         return event if is_plain else self.check(event)
 
     def convert(self, fields: Mapping[str, object]) -> Event | Refusal:
+        """As `decode`, for fields that are already parsed."""
         try:
             return self.check(_flatten(msgspec.convert(fields, Incoming)))
         except msgspec.ValidationError as error:
@@ -98,6 +104,9 @@ class EventDecoder:
             raise InputError(refusal.detail)
         return listings
 
+    def is_too_large(self, data: bytes) -> bool:
+        return len(data) > self._max_bytes
+
     def too_large(self, length: int) -> Refusal:
         return Refusal(
             "too-large",
@@ -113,6 +122,7 @@ class EventDecoder:
         )
 
     def check_envelope(self, data: bytes, any_size: bool = False) -> Refusal | None:
+        """Refuse a record that is too large, not UTF-8 or too deep, without parsing it."""
         if len(data) > self._max_bytes and not any_size:
             return self.too_large(len(data))
         if not data.isascii():
@@ -128,6 +138,7 @@ class EventDecoder:
 
 
 def _flatten(incoming: Incoming) -> Event:
+    """From the struct of one event type to the `Event` that all share, with ids as text."""
     subject = str(incoming.subject)
     basket = None if incoming.basket is None else str(incoming.basket)
     event_id = None if incoming.id is None else str(incoming.id)
@@ -153,6 +164,7 @@ def _flatten(incoming: Incoming) -> Event:
 
 
 def explain(error: Exception, data: bytes) -> Refusal:
+    """A parser's error as a refusal, with its reason and a cure."""
     # The message can quote the input, which may be long.
     message = str(error)[:200]
     if data.strip() == b"null":

@@ -44,7 +44,7 @@ class Predictor:
 
     def __init__(self, *, state: str | os.PathLike[str] | None = None, **settings: object) -> None:
         checked = load_settings(settings)
-        self._decoder, self._feeds = EventDecoder(checked), FeedDecoder(checked)
+        self._decoder, self._feeds = EventDecoder(checked.records), FeedDecoder(checked.inputs)
         self._runtime = Embedded(checked, None if state is None else Path(state))
         self._lock = threading.Lock()
 

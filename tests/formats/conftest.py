@@ -10,7 +10,7 @@ class Reading:
 
     def __init__(self, path, settings):
         self.told, self.events, self.refused = [], [], []
-        for batch in InputFile(path, load_settings(settings)).batches(self.told.append):
+        for batch in InputFile(path, load_settings(settings).inputs).batches(self.told.append):
             for index, event in enumerate((batch := batch.unbundled()).events):
                 if isinstance(event, Event):
                     self.events.append(event)

@@ -204,7 +204,7 @@ def test_a_zip_that_expands_too_far_is_refused_unread(read):
 def test_a_catalogue_is_read_as_any_table(tmp_path):
     content = "Stock list\nSKU;Title;Price;In stock\n007;Crème;1.234,50 €;no\n8;Tea;2,5;12\n"
     (tmp_path / "items.csv").write_bytes(content.encode("cp1252"))
-    found = read_catalogue(tmp_path / "items.csv", Settings()).values()
+    found = read_catalogue(tmp_path / "items.csv", Settings().inputs).values()
     assert [(e.item, e.name, e.price, e.available) for e in found] == [
         ("007", "Crème", 1234.5, False),
         ("8", "Tea", 2.5, True),

@@ -16,7 +16,7 @@ from tests.support.events import add, close, event, random_events, shop_for
 
 
 def batch(events):
-    decode = EventDecoder(Settings()).decode
+    decode = EventDecoder(Settings().records).decode
     return Batch([decode(json.dumps(each).encode()) for each in events], None)
 
 

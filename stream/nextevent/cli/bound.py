@@ -50,7 +50,7 @@ def bound(
         raise InputError(
             "Give --delta inside 0 to 1, --error and --p up to 1, and a number for --k."
         )
-    sample = Sample(InputFile(file, settings).baskets(tell)) if file else None
+    sample = Sample(InputFile(file, settings.inputs).baskets(tell)) if file else None
     is_estimate, losses = sample is not None and p is None, {}
     if sample:
         m, left_sides = m or len(sample.baskets), left_sides or len(sample.items) + 1

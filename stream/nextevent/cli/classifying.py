@@ -62,7 +62,7 @@ class _Fitter:
 def fit(file: Path, how: Fitting, asked: Request, settings: Settings) -> None:
     _check_apart(file, asked.save, asked.out)
     wanted = Wanted(asked.label, asked.dropped, _AS_BASKETS.get(settings.files.layout))
-    found = read_examples(file, wanted, settings, tell)
+    found = read_examples(file, wanted, settings.inputs, tell)
     (labels, is_positive), examples = (
         two_labels(found.labels, asked.positive, asked.label),
         found.examples,
@@ -114,7 +114,9 @@ def apply(
     _check_apart(file, out)
     _check_apart(saved, out)
     model = decision_list.load(saved)
-    found = read_examples(file, Wanted(label, (), model.features is None, True), settings, tell)
+    found = read_examples(
+        file, Wanted(label, (), model.features is None, True), settings.inputs, tell
+    )
     if isinstance(table := found.examples, Table):
         used = {condition.feature for rule in model.rules for condition in rule.conditions}
         if missing := used - table.columns.keys():

@@ -54,7 +54,7 @@ def _replay(settings: Settings) -> tuple[Summary, list[str], list[Recommendation
     from nextevent.formats.files import InputFile
     from nextevent.runtime.embedded import Embedded
 
-    file = InputFile(samples.GROCERIES, settings)
+    file = InputFile(samples.GROCERIES, settings.inputs)
     carts = []
     with Embedded(settings) as runtime, progress(settings.ranking.model, file.size) as advance:
         for batch in file.batches(lambda _: None):

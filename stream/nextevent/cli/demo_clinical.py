@@ -19,7 +19,7 @@ def walk_through_a_timeline(settings: Settings) -> None:
     screen, events, lists = console(), defaultdict(list), defaultdict(list)
     screen.print("Replaying SYNTHETIC patients. Their pathways and rates are made up.")
     with Embedded(settings) as runtime:
-        for batch in InputFile(samples.PATIENTS, settings).batches(lambda _: None):
+        for batch in InputFile(samples.PATIENTS, settings.inputs).batches(lambda _: None):
             for event in batch.events:
                 if isinstance(event, Event) and event.item:
                     events[event.subject].append(event)

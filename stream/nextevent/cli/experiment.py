@@ -29,7 +29,7 @@ def experiment(
 
     if plot:
         plots.check_can_plot(plot)
-    baskets = InputFile(file, settings).baskets(tell)
+    baskets = InputFile(file, settings.inputs).baskets(tell)
     with progress("Trials", trials) as advance:
         results = run_trials(baskets, trials, (train, test), seed, lambda done: advance(done, ""))
     if plot:

@@ -49,8 +49,8 @@ def publish(
 
     if not files and not catalogue:
         raise InputError("There is nothing to publish. Give files, or --catalogue.")
-    listings = read_catalogue(catalogue, settings) if catalogue else {}
-    inputs, names = input_files(files or (), settings), Names.of(settings)
+    listings = read_catalogue(catalogue, settings.inputs) if catalogue else {}
+    inputs, names = input_files(files or (), settings.inputs), Names.of(settings)
     with progress("Publishing", sum(file.size or 0 for file in inputs) or None) as advance:
 
         def report(so_far: Published) -> None:

@@ -35,7 +35,7 @@ def replay(
     from nextevent.runtime.out_files import OutFiles
     from nextevent.runtime.replay import replay as replay_file
 
-    inputs = input_files(files, settings)
+    inputs = input_files(files, settings.inputs)
     with ExitStack() as resources:
         runtime = resources.enter_context(Embedded(settings, state))
         out_files = None

@@ -69,7 +69,7 @@ def rules(
         require_state(state)
     settings = settings.changed(prior="collaborative" if subject is None else "none", shadow=())
     with Embedded(settings, state) as runtime:
-        for file in input_files(files or (), settings):
+        for file in input_files(files or (), settings.inputs):
             with progress(file.name, file.size) as advance:
                 for batch in file.batches(tell):
                     runtime.process(batch)

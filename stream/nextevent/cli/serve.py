@@ -83,7 +83,7 @@ async def _stream_sample(service: "Standalone") -> None:
 
     settings = service.engine.settings
     sample, size = _DEMOS[settings.subjects.profile]
-    for batch in InputFile(sample, settings).batches(lambda _: None):
+    for batch in InputFile(sample, settings.inputs).batches(lambda _: None):
         for piece in batch.unbundled().pieces(size):
             await asyncio.gather(service.submit(piece), asyncio.sleep(_DEMO_SECONDS))
     tell("The whole sample has been streamed. Still serving.")

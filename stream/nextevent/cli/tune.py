@@ -26,7 +26,7 @@ def tune(
     from nextevent.formats.files import InputFile
     from nextevent.study import tuning
 
-    source = InputFile(file, settings)
+    source = InputFile(file, settings.inputs)
     with progress(source.name, source.size) as advance:
         found = tuning.tune(
             source.batches(tell), settings, folds, lambda: advance(source.bytes_read, "")

@@ -1,4 +1,8 @@
-"""Cuts a run of records into batches."""
+"""Cuts a run of records into batches.
+
+Order is kept. A batch is bounded in bytes as well as events, because it holds on to its records in
+case one is rejected.
+"""
 
 from collections.abc import Iterable, Iterator
 
@@ -19,6 +23,8 @@ def batched(records: Iterable[tuple[Decoded, Original]]) -> Iterator[Batch]:
         held += len(original.data)
         if len(events) == BATCH_EVENTS or held > _BATCH_BYTES:
             yield Batch(events, originals.__getitem__)
-            events, originals, held = [], [], 0
+            events = []
+            originals = []
+            held = 0
     if events:
         yield Batch(events, originals.__getitem__)

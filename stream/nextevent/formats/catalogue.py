@@ -1,16 +1,20 @@
-"""Tables about items: the catalogue, and the roll-up of clinical codes."""
+"""Tables about items: the catalogue, and the roll-up of clinical codes.
+
+Each is read whole or not at all: a bad row raises, and the message gives its number.
+"""
 
 import re
 from collections.abc import Container
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from nextevent.errors import InputError
 from nextevent.events import Listing
 from nextevent.formats.tables.columns import by_usual_names, listed
-from nextevent.formats.tables.records import open_records
-from nextevent.settings import Settings
+from nextevent.formats.tables.small import open_small_table
+from nextevent.settings import InputSettings
 
 _USUAL_NAMES = {
     "item": "item itemid productid sku stockcode variantsku conceptid event code id product",
@@ -26,10 +30,11 @@ _OMOP_DOMAINS = {"Condition": "condition", "Drug": "medication", "Procedure": "p
 
 
 def read_catalogue(
-    path: Path, settings: Settings, only: Container[str] | None = None
+    path: Path, settings: InputSettings, only: Container[str] | None = None
 ) -> dict[str, Listing]:
+    """The listings by item. `only` picks some out of a vocabulary too large to hold."""
     listings = {}
-    with open_records(path, settings.changed(sheet=None)) as (name, header, rows):
+    with open_small_table(path, _any_sheet(settings)) as (name, header, rows):
         columns = by_usual_names(header, _USUAL_NAMES)
         if "item" not in columns:
             raise InputError(f"{name}: found no item column among {listed(header)}. Call it item.")
@@ -48,7 +53,13 @@ def read_catalogue(
     return listings
 
 
+def _any_sheet(settings: InputSettings) -> InputSettings:
+    """`--sheet` is about the workbook of events, not about this one."""
+    return settings._replace(files=replace(settings.files, sheet=None))
+
+
 def _typed(cells: dict[str, object]) -> dict[str, object]:
+    """Read prices such as $1,250.00, and availability as a word or a count of stock."""
     if (
         "price" in cells
         and (price := _PRICE.fullmatch(str(cells["price"])))
@@ -62,9 +73,9 @@ def _typed(cells: dict[str, object]) -> dict[str, object]:
     return cells
 
 
-def read_roll_up(path: Path, settings: Settings) -> dict[str, str]:
+def read_roll_up(path: Path, settings: InputSettings) -> dict[str, str]:
     """The first column holds codes, and the second their groups."""
-    with open_records(path, settings.changed(sheet=None)) as (name, header, rows):
+    with open_small_table(path, _any_sheet(settings)) as (name, header, rows):
         if len(header) < 2:
             raise InputError(
                 f"{name} has one column. Give --roll-up a code and a group on each row."
@@ -74,11 +85,3 @@ def read_roll_up(path: Path, settings: Settings) -> dict[str, str]:
             if not (code and group) or groups.setdefault(code, group) != group:
                 raise InputError(f"{name}:{number}: a code needs exactly one group. Mend the row.")
     return groups
-
-
-def concept_table_beside(path: Path) -> Path | None:
-    """OMOP keeps the names of concepts in a table of their own."""
-    pattern = re.compile(r"(.*[\W_])?concept\.(csv|tsv|parquet)(\.gz)?", re.IGNORECASE)
-    return min(
-        (each for each in path.parent.iterdir() if pattern.fullmatch(each.name)), default=None
-    )

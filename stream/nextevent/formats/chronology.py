@@ -1,4 +1,8 @@
-"""Puts events in time order, in bounded memory, for sources that come in none."""
+"""Puts events in time order, in bounded memory, for sources that come in none.
+
+Events are written to a temporary file, which DuckDB sorts. Refusals and skips have no time, so they
+are passed on at once, ahead of every event.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -9,7 +13,7 @@ import msgspec
 from nextevent.events import ADDED, CLOSED, Batch, Event, Original
 from nextevent.formats.batching import BATCH_EVENTS
 from nextevent.formats.scratch import Scratch, literal
-from nextevent.settings import Settings
+from nextevent.settings import InputSettings
 
 _json = msgspec.json.Encoder().encode
 _read_event = msgspec.json.Decoder(Event).decode
@@ -33,7 +37,7 @@ _ORDERS = {
 def in_time_order(
     batches: Iterable[Batch],
     scratch: Scratch,
-    settings: Settings,
+    settings: InputSettings,
     by_visit: bool,
     report: Callable[[float], None],
 ) -> Iterator[Batch]:
@@ -41,7 +45,9 @@ def in_time_order(
 
     Of several versions of a record, only the last is kept. No time is split between batches.
     """
-    path, number, latest = scratch.new_path(), 0, _EARLIEST
+    path = scratch.new_path()
+    number = 0
+    latest = _EARLIEST
     with path.open("wb") as file:
         for batch in batches:
             others = []
@@ -51,13 +57,15 @@ def in_time_order(
                     continue
                 for single in event.singles():
                     time = latest if single.time is None else single.time
-                    number, latest = number + 1, max(latest, time)
+                    number += 1
+                    latest = max(latest, time)
                     file.write(_line(number, time, single, batch.original(index).origin))
             if others:
                 yield batch.only(others)
-    order = _ORDERS[
-        "timelines" if settings.subjects.is_timeline else "visits" if by_visit else "events"
-    ]
+    if settings.subjects.is_timeline:
+        order = _ORDERS["timelines"]
+    else:
+        order = _ORDERS["visits" if by_visit else "events"]
     longest = 2**21 + 8 * settings.records.max_event_bytes
     query = f"""
         SELECT origin, event FROM (
@@ -67,16 +75,18 @@ def in_time_order(
         ) ORDER BY {order}"""
     events: list[Event] = []
     rows: list[tuple[str, str]] = []
-    for done, row in enumerate(chain.from_iterable(scratch.stream(query)) if number else ()):
-        event = _read_event(row[1])
+    in_order = chain.from_iterable(scratch.stream(query)) if number else ()
+    for done, (origin, text) in enumerate(in_order):
+        event = _read_event(text)
         if len(events) >= BATCH_EVENTS and not (
             settings.subjects.is_timeline and _coincide(event, events[-1])
         ):
             report(done / number)
             yield Batch(events, partial(_original, rows), has_whole_times=True)
-            events, rows = [], []
+            events = []
+            rows = []
         events.append(event)
-        rows.append(row)
+        rows.append((origin, text))
     if events:
         yield Batch(events, partial(_original, rows), has_whole_times=True)
 
@@ -86,6 +96,7 @@ def _coincide(event: Event, other: Event) -> bool:
 
 
 def _line(number: int, time: int, event: Event, origin: str) -> bytes:
+    """The columns of `_TYPES`. Each is JSON, so none holds a tab or a line end."""
     flags = int(event.type == ADDED and event.time is not None), int(event.type == CLOSED)
     cells = (
         number,
@@ -102,5 +113,6 @@ def _line(number: int, time: int, event: Event, origin: str) -> bytes:
 
 
 def _original(rows: list[tuple[str, str]], index: int) -> Original:
-    origin, data = rows[index][0], rows[index][1].encode()
+    origin, event = rows[index]
+    data = event.encode()
     return Original(msgspec.json.decode(origin), data, len(data))

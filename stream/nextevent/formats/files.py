@@ -1,4 +1,9 @@
-"""The one way into a file, for every command."""
+"""The one way into a file, for every command.
+
+A path is unwrapped into sources, and each source is read as JSON records or as a table. A bad
+record becomes a refusal and the reading goes on, but a file with nothing usable raises. Methods
+that take `tell` call it with a line for the user about what was recognised.
+"""
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
@@ -9,25 +14,21 @@ from nextevent.errors import InputError
 from nextevent.events import ADDED, CLOSED, Batch, Decoded, Event, Original, Refusal
 from nextevent.formats import json_records, sources
 from nextevent.formats.batching import batched
-from nextevent.formats.catalogue import concept_table_beside
 from nextevent.formats.chronology import in_time_order
 from nextevent.formats.feeds import FeedDecoder
+from nextevent.formats.profile import reading_profile
 from nextevent.formats.scratch import Scratch, scratch_for
 from nextevent.formats.sources import Source
-from nextevent.formats.tables.baskets import read_table
+from nextevent.formats.tables.events import read_table
 from nextevent.formats.tables.layouts import table_in
 from nextevent.formats.tables.sheets import sheet_of
 from nextevent.records import KEPT_BYTES
-from nextevent.settings import Settings
-
-Tell = Callable[[str], None]
-# These tools export their records in no order.
-_UNORDERED = {"segment", "ga4", "fhir"}
+from nextevent.settings import InputSettings
 
 
-def input_files(paths: Sequence[Path], settings: Settings) -> list["InputFile"]:
-    """Clinical files are read as one, because a patient's events are spread over them."""
-    if settings.subjects.profile == "clinical" and paths:
+def input_files(paths: Sequence[Path], settings: InputSettings) -> list["InputFile"]:
+    """One for each path, or one for all if a subject's events are spread over them."""
+    if reading_profile(settings.subjects).merges_files and paths:
         return [InputFile(paths[0], settings, paths[1:])]
     return [InputFile(path, settings) for path in paths]
 
@@ -35,12 +36,15 @@ def input_files(paths: Sequence[Path], settings: Settings) -> list["InputFile"]:
 class InputFile:
     """A file or a folder. Creating one checks that it can be opened; `batches` reads it."""
 
-    def __init__(self, path: Path, settings: Settings, more: Sequence[Path] = ()) -> None:
+    def __init__(self, path: Path, settings: InputSettings, more: Sequence[Path] = ()) -> None:
         self.paths = [file for each in (path, *more) for file in sources.files_in(each)]
-        self.name = sources.printable_name(path) + f" and {len(more)} more" * bool(more)
+        self.name = sources.printable_name(path)
+        if more:
+            self.name += f" and {len(more)} more"
         self.bytes_read = 0
         """How far the work has come, on the scale of `size`."""
         self._settings = settings
+        self._profile = reading_profile(settings.subjects)
         self._decoder = FeedDecoder(settings)
         pipes = [
             p for p in self.paths if str(p) == sources.STDIN or p.is_fifo() or p.is_char_device()
@@ -60,9 +64,10 @@ class InputFile:
                 digests.append(hashlib.file_digest(file, "sha256").digest())
         return hashlib.sha256(b"".join(digests)).digest()
 
-    def batches(self, tell: Tell, backfill: bool = False) -> Iterator[Batch]:
+    def batches(self, tell: Callable[[str], None], backfill: bool = False) -> Iterator[Batch]:
         """Raises at the end if nothing in the file could be used."""
-        usable, cause = False, ""
+        usable = False
+        cause = ""
         with scratch_for(self.name) as scratch, sources.explaining_damage(self.name):
             for batch in self._in_order(scratch, tell):
                 usable = usable or any(isinstance(event, Event) for event in batch.events)
@@ -74,10 +79,11 @@ class InputFile:
             cause = cause or "It holds no events. docs/inputs.md lists what can be read."
             raise InputError(f"{self.name}: nothing in it could be used. {cause}")
 
-    def baskets(self, tell: Tell) -> list[tuple[str, ...]]:
+    def baskets(self, tell: Callable[[str], None]) -> list[tuple[str, ...]]:
         """The items that were added to each basket, or that its close gives."""
         filling: dict[tuple[str, str | None], list[str]] = {}
-        closed, refused = [], 0
+        closed = []
+        refused = 0
         for event in chain.from_iterable(batch.events for batch in self.batches(tell)):
             refused += isinstance(event, Refusal)
             if isinstance(event, Event) and event.type == ADDED:
@@ -90,60 +96,61 @@ class InputFile:
             tell(f"{self.name}: left out {refused:,} bad records, which `replay --out` would list")
         return list(filter(None, closed))
 
-    def _in_order(self, scratch: Scratch, tell: Tell) -> Iterator[Batch]:
+    def _in_order(self, scratch: Scratch, tell: Callable[[str], None]) -> Iterator[Batch]:
         """Native events keep the order of arrival, as they would on Kafka."""
-        batches, met = self._read(scratch, tell), self._decoder.formats
+        batches = self._read(scratch, tell)
+        # The first batch shows which formats the file holds.
         if (first := next(batches, None)) is None:
             return
-        batches, is_clinical = (
-            chain([first], batches),
-            self._settings.subjects.profile == "clinical",
-        )
-        if is_clinical or met & _UNORDERED:
-            by_visit = is_clinical or "fhir" in met
+        batches = chain([first], batches)
+        formats = self._decoder.seen.values()
+        if self._profile.merges_files or any(each.is_unordered for each in formats):
+            by_visit = self._profile.merges_files or any(each.groups_by_visit for each in formats)
             batches = in_time_order(batches, scratch, self._settings, by_visit, self._note_share)
         yield from batches
 
-    def _read(self, scratch: Scratch, tell: Tell) -> Iterator[Batch]:
-        is_clinical = self._settings.subjects.profile == "clinical" and self.size is not None
-        concepts = concept_table_beside(self.paths[0]) if is_clinical and self.paths else None
+    def _read(self, scratch: Scratch, tell: Callable[[str], None]) -> Iterator[Batch]:
+        catalogue = None
+        if self._profile.describes_items and self.size is not None and self.paths:
+            catalogue = self._decoder.catalogue_beside(self.paths[0])
         for path in self.paths:
-            if path == concepts and len(self.paths) > 1:
+            if path == catalogue and len(self.paths) > 1:
                 continue
             with sources.open_file(path) as file:
                 whole = Source(
                     sources.printable_name(path), "text", file, path if path.is_file() else None
                 )
                 before = self.bytes_read
-                for source in sources.unwrapped(whole, scratch, self._settings):
+                for source in sources.unwrapped(whole, scratch, self._settings.files):
                     if not json_records.is_json(source):
-                        yield from self._read_table(source, concepts, scratch, tell)
+                        yield from self._read_table(source, catalogue, scratch, tell)
                         continue
                     for batch in batched(self._decoded(source, scratch, tell)):
                         self.bytes_read = before + file.tell() if self.size else 0
                         yield batch
 
     def _decoded(
-        self, source: Source, scratch: Scratch, tell: Tell
+        self, source: Source, scratch: Scratch, tell: Callable[[str], None]
     ) -> Iterator[tuple[Decoded, Original]]:
-        decoder, told = self._decoder, set(self._decoder.formats)
-        for record in json_records.records_in(source, scratch, decoder.longest):
+        decoder = self._decoder
+        told = set(decoder.seen)
+        for record in json_records.records_in(source, scratch, decoder.max_bytes):
             decoded = decoder.decode_record(record)
             if isinstance(decoded, Event):
                 yield decoded, record
                 continue
-            for name in sorted(decoder.formats - told):
+            for name in sorted(decoder.seen.keys() - told):
                 tell(f"{self.name}: {name} records")
                 told.add(name)
             kept = record._replace(data=record.data[:KEPT_BYTES])
             yield from ((each, kept) for each in decoded)
 
     def _read_table(
-        self, source: Source, concepts: Path | None, scratch: Scratch, tell: Tell
+        self, source: Source, catalogue: Path | None, scratch: Scratch, tell: Callable[[str], None]
     ) -> Iterator[Batch]:
         settings = self._settings
         if table := table_in(sheet_of(source, scratch, settings), scratch, settings):
-            yield from read_table(table, scratch, settings, tell, self._note_share, concepts)
+            yield from read_table(table, scratch, settings, tell, self._note_share, catalogue)
 
     def _note_share(self, share: float) -> None:
         self.bytes_read = int(share * (self.size or 0))

@@ -1,4 +1,7 @@
-"""Splits JSON text into records, in bounded memory: lines, an array's elements, or documents."""
+"""Splits JSON text into records, in bounded memory: lines, an array's elements, or documents.
+
+Nothing is parsed here, so a record that is broken, deep or huge is refused alone, by the decoder.
+"""
 
 import codecs
 import io
@@ -20,8 +23,9 @@ _TOKEN = re.compile(rb'(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+")*+(?:([\[\]{}])|("))
 
 
 def is_json(source: Source) -> bool:
+    """By its name or its first lines. Consumes nothing of the stream."""
     name = source.name.lower().removesuffix(".gz")
-    if source.kind != "text" or name.endswith((".csv", ".tsv")):
+    if source.file_type != "text" or name.endswith((".csv", ".tsv")):
         return False
     start = _start_of(source.stream).replace(b"\0", b"").lstrip(b"\xff\xfe \t\r\n")
     # JSON Lines may well begin with a broken line.
@@ -31,7 +35,8 @@ def is_json(source: Source) -> bool:
 
 def records_in(source: Source, scratch: Scratch, longest: int) -> Iterator[Original]:
     """Of a record longer than `longest`, only the start is kept."""
-    stream, start = source.stream, _start_of(source.stream)
+    stream = source.stream
+    start = _start_of(source.stream)
     if start.startswith(_UTF16) or (b"\r" in start and b"\n" not in start):
         with _recoded(stream, scratch, "utf-16" if start.startswith(_UTF16) else "utf-8") as copy:
             yield from records_in(source._replace(stream=copy), scratch, longest)
@@ -67,7 +72,7 @@ def _lines(stream: BinaryIO, name: str, longest: int) -> Iterator[Original]:
             yield Original(f"{name}:{number}", line[:KEPT_BYTES], most + _skip_line(stream))
         elif not line.isspace():
             line = line.rstrip(b"\r\n")
-            yield tuple.__new__(Original, (f"{name}:{number}", line, len(line)))
+            yield Original(f"{name}:{number}", line, len(line))
 
 
 def _skip_line(stream: BinaryIO) -> int:
@@ -82,7 +87,9 @@ def _skip_line(stream: BinaryIO) -> int:
 
 def _values(stream: BinaryIO, name: str, longest: int, in_array: bool) -> Iterator[Original]:
     """Found by their brackets alone, so that one that is broken or deep spoils no other."""
-    held, length, count = bytearray(), 0, 0
+    held = bytearray()
+    length = 0
+    count = 0
     for piece, is_last in _pieces(stream, int(in_array)):
         length += len(piece)
         held += piece[: max(0, longest - len(held))]
@@ -91,23 +98,29 @@ def _values(stream: BinaryIO, name: str, longest: int, in_array: bool) -> Iterat
             if value:
                 count += 1
                 yield Original(f"{name}:value {count}", value, length - len(held) + len(value))
-            held, length = bytearray(), 0
+            held = bytearray()
+            length = 0
 
 
 def _pieces(stream: BinaryIO, outer: int) -> Iterator[tuple[bytes, bool]]:
     """The text less the array's own brackets, cut wherever a value may begin or end."""
-    depth, carried = 0, b""
+    depth = 0
+    carried = b""
     while block := stream.read(HEAD_BYTES):
-        text, start, carried = carried + block, len(carried), b""
+        text = carried + block
+        start = len(carried)
+        carried = b""
         for token in _TOKEN.finditer(text):
-            if token[2]:  # Go on inside the string, and inside its escape if it ends in one.
+            bracket, open_quote = token.groups()
+            if open_quote:  # Go on inside the string, and inside its escape if it ends in one.
                 backslashes = len(text) - len(text.rstrip(b"\\"))
-                carried = b'"' + b"\\" * (backslashes % 2)
+                carried = b'"\\' if backslashes % 2 else b'"'
                 break
-            if token[1]:
-                opens, end = token[1] in b"[{", token.end()
+            if bracket:
+                opens = bracket in b"[{"
+                end = token.end()
                 level = depth if opens else max(0, depth - 1)
-                depth = level + opens
+                depth = level + 1 if opens else level
                 if level <= outer:
                     cut = end - 1 if opens or level < outer else end
                     yield text[start:cut], True

@@ -1,4 +1,8 @@
-"""A file of examples to classify: a table with one a row, or baskets with one row per item."""
+"""A file of examples to classify: a table with one a row, or baskets with one row per item.
+
+The file is held whole. Rows without a label are left out and counted, and the label's column is
+never a feature.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Collection
@@ -17,8 +21,8 @@ from nextevent.classify.examples import (
 )
 from nextevent.errors import InputError
 from nextevent.formats.tables.columns import find_columns, listed, plain
-from nextevent.formats.tables.records import open_records
-from nextevent.settings import Settings
+from nextevent.formats.tables.small import open_small_table
+from nextevent.settings import InputSettings
 
 
 class Labelled(NamedTuple):
@@ -30,6 +34,8 @@ class Labelled(NamedTuple):
 
 
 class Wanted(NamedTuple):
+    """What the command asks of the file."""
+
     label: str | None
     dropped: Collection[str] = ()
     as_baskets: bool | None = None
@@ -39,34 +45,42 @@ class Wanted(NamedTuple):
 
 
 def read_examples(
-    path: Path, wanted: Wanted, settings: Settings, tell: Callable[[str], None]
+    path: Path, wanted: Wanted, settings: InputSettings, tell: Callable[[str], None]
 ) -> Labelled:
-    with open_records(path, settings) as (name, header, numbered):
+    with open_small_table(path, settings) as (name, header, numbered):
         rows = dict(numbered)
-    at = None if wanted.label is None else _column(wanted.label, header, name, "--label")
-    if at is not None and (blank := [number for number, row in rows.items() if not row[at]]):
+    label_column = None if wanted.label is None else _column(wanted.label, header, name, "--label")
+    if label_column is not None and (
+        blank := [number for number, row in rows.items() if not row[label_column]]
+    ):
         tell(
             f"{name}: left out {len(blank):,} rows with no label, the first of them row {blank[0]}"
         )
-        rows = {number: row for number, row in rows.items() if row[at]}
+        rows = {number: row for number, row in rows.items() if row[label_column]}
     if not rows:
         raise InputError(f"{name} has no rows below its header. Check the file.")
-    roles = find_columns(["" if n == at else each for n, each in enumerate(header)], settings).at
+    roles = find_columns(
+        ["" if n == label_column else each for n, each in enumerate(header)], settings
+    ).at
     owner = [roles[role] for role in ("subject", "basket") if role in roles]
     as_baskets = wanted.as_baskets
     if as_baskets is None:
         repeat = len({tuple(row[n] for n in owner) for row in rows.values()}) < len(rows)
         as_baskets = {"basket", "item"} <= roles.keys() and repeat
     if not as_baskets:
-        dropped = {at, *(_column(each, header, name, "--drop") for each in wanted.dropped)}
-        return _table(name, header, rows, at, dropped, wanted.as_text, tell)
+        dropped = {
+            label_column,
+            *(_column(each, header, name, "--drop") for each in wanted.dropped),
+        }
+        return _table(name, header, rows, label_column, dropped, wanted.as_text, tell)
     if "item" not in roles or not owner:
         raise InputError(f"{name}: found no baskets. Name --basket-col and --item-col.")
     tell(f"{name}: baskets by {header[owner[-1]]!r}, of the items in {header[roles['item']]!r}")
-    return _baskets(name, rows, owner, roles["item"], at)
+    return _baskets(name, rows, owner, roles["item"], label_column)
 
 
 def _column(wanted: str, header: list[str], name: str, flag: str) -> int:
+    """The index of the column that a flag names: exactly, or else but for case and separators."""
     for names, key in ((header, wanted), (list(map(plain, header)), plain(wanted))):
         if key in names:
             return names.index(key)
@@ -79,11 +93,12 @@ def _table(
     name: str,
     header: list[str],
     rows: dict[int, list[str]],
-    at: int | None,
+    label_column: int | None,
     dropped: set[int | None],
     as_text: bool,
     tell: Callable[[str], None],
 ) -> Labelled:
+    """One example a row, with a feature for each named column that is not dropped."""
     cells = list(zip(*rows.values(), strict=True))
     kept = [n for n, heading in enumerate(header) if heading and n not in dropped]
     heading, count = Counter(header[n] for n in kept).most_common(1)[0] if kept else ("", 0)
@@ -100,20 +115,26 @@ def _table(
         for n in kept
     }
     return Labelled(
-        Table(columns, len(rows)), [] if at is None else list(cells[at]), list(map(str, rows))
+        Table(columns, len(rows)),
+        [] if label_column is None else list(cells[label_column]),
+        list(map(str, rows)),
     )
 
 
 def _baskets(
-    name: str, rows: dict[int, list[str]], owner: list[int], item: int, at: int | None
+    name: str, rows: dict[int, list[str]], owner: list[int], item: int, label_column: int | None
 ) -> Labelled:
+    """One example for each value of the `owner` columns, whose rows must agree on the label."""
     items: dict[tuple[str, ...], set[str]] = {}
     labels: dict[tuple[str, ...], str] = {}
     for number, row in rows.items():
         items.setdefault(key := tuple(row[n] for n in owner), set()).update(
             filter(None, [row[item]])
         )
-        if at is not None and labels.setdefault(key, row[at]) != row[at]:
+        if (
+            label_column is not None
+            and labels.setdefault(key, row[label_column]) != row[label_column]
+        ):
             raise InputError(
                 f"{name}:{number}: basket {key[-1]!r} has two labels. Give it one or, if "
                 "each row is an example, pass --layout attributes."

@@ -1,4 +1,8 @@
-"""The temporary files and the database of one reading."""
+"""The temporary files and the database of one reading.
+
+Tables are sorted here, on disk, so that memory does not grow with a file. Everything is removed
+when the reading ends, however it ends.
+"""
 
 import tempfile
 from collections.abc import Iterator
@@ -58,6 +62,7 @@ def literal(value: object) -> str:
 
 @contextmanager
 def scratch_for(name: str) -> Iterator[Scratch]:
+    """Scratch space for the named file. DuckDB's errors and a full disk become our own errors."""
     with ExitStack() as resources:
         try:
             yield Scratch(resources)

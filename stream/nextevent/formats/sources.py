@@ -1,4 +1,8 @@
-"""Unwraps folders, gzip and zip, down to the streams that hold data."""
+"""Unwraps folders, gzip and zip, down to the streams that hold data.
+
+A wrapping is known by its first bytes, not by the file's name. Nothing is unpacked under a name
+that an archive chose, and a zip past the size limit is refused unread.
+"""
 
 import gzip
 import io
@@ -13,21 +17,22 @@ from typing import IO, Any, Literal, NamedTuple, cast
 
 from nextevent.errors import InputError
 from nextevent.formats.scratch import Scratch
-from nextevent.settings import Settings
+from nextevent.settings import FileSettings
 
 STDIN = "-"
 HEAD_BYTES = 2**16
 _MOST_WRAPPINGS = 3
+_ENCRYPTED = 0x1  # A flag of a zip's member.
 _NOT_DATA = {".md", ".pdf", ".html", ".doc", ".docx", ".png", ".jpg", ".log"}
 _NOT_DATA_STEMS = {"readme", "license", "licence", "log", "manifest", "sha256sums"}
 _DAMAGE = EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, NotImplementedError
 
-Kind = Literal["text", "workbook", "parquet"]
+FileType = Literal["text", "workbook", "parquet"]
 
 
 class Source(NamedTuple):
     name: str
-    kind: Kind
+    file_type: FileType
     stream: io.BufferedReader
     path: Path | None = None
     """Where it can be opened again, if it can."""
@@ -54,7 +59,7 @@ def open_file(path: Path) -> io.BufferedReader:
 
 
 def unwrapped(
-    source: Source, scratch: Scratch, settings: Settings, depth: int = 0
+    source: Source, scratch: Scratch, settings: FileSettings, depth: int = 0
 ) -> Iterator[Source]:
     """By their content, whatever they are called. Finish with each before taking the next."""
     name, start = source.name, source.stream.peek(4)
@@ -66,9 +71,9 @@ def unwrapped(
     elif start.startswith(b"PK\x03\x04"):
         yield from _unzipped(_on_disk(source, scratch), scratch, settings, depth)
     elif start.startswith(b"PAR1"):
-        yield _on_disk(source, scratch)._replace(kind="parquet")
-    elif start.startswith(b"\xd0\xcf\x11\xe0"):
-        yield _on_disk(source, scratch)._replace(kind="workbook")
+        yield _on_disk(source, scratch)._replace(file_type="parquet")
+    elif start.startswith(b"\xd0\xcf\x11\xe0"):  # Excel before 2007.
+        yield _on_disk(source, scratch)._replace(file_type="workbook")
     else:
         yield source
 
@@ -83,22 +88,24 @@ def explaining_damage(name: str) -> Iterator[None]:
         ) from None
 
 
-def _unzipped(source: Source, scratch: Scratch, settings: Settings, depth: int) -> Iterator[Source]:
+def _unzipped(
+    source: Source, scratch: Scratch, settings: FileSettings, depth: int
+) -> Iterator[Source]:
     assert source.path
     with zipfile.ZipFile(source.path) as archive:
         members = sorted(archive.infolist(), key=lambda member: member.filename)
         # No member is ever read past the size that it declares.
-        if (
-            size := sum(each.file_size for each in members) / 2**20
-        ) > settings.files.max_unzipped_mb:
+        size = sum(each.file_size for each in members) / 2**20
+        if size > settings.max_unzipped_mb:
             raise InputError(
                 f"{source.name} expands to {size:,.0f} MB, past the limit of "
-                f"{settings.files.max_unzipped_mb:,}. If you trust it, raise --max-unzipped-mb."
+                f"{settings.max_unzipped_mb:,}. If you trust it, raise --max-unzipped-mb."
             )
-        if any(member.flag_bits & 1 for member in members):
+        if any(member.flag_bits & _ENCRYPTED for member in members):
             raise InputError(f"{source.name} is encrypted. Unpack it first.")
+        # An xlsx or ods workbook is a zip too.
         if {"[Content_Types].xml", "content.xml"} & set(archive.namelist()):
-            yield source._replace(kind="workbook")
+            yield source._replace(file_type="workbook")
             return
         for member in members:
             if not member.is_dir() and _is_data(PurePath(member.filename)):
@@ -108,6 +115,7 @@ def _unzipped(source: Source, scratch: Scratch, settings: Settings, depth: int) 
 
 
 def _is_data(path: PurePath) -> bool:
+    """False for what comes along with an export: hidden files, notes, logs and checksums."""
     is_hidden = any(part.startswith((".", "__MACOSX", "_SUCCESS", "~$")) for part in path.parts)
     return not (
         is_hidden or path.suffix.lower() in _NOT_DATA or path.stem.lower() in _NOT_DATA_STEMS
@@ -119,6 +127,7 @@ def _buffered(stream: IO[bytes] | gzip.GzipFile) -> io.BufferedReader:
 
 
 def _on_disk(source: Source, scratch: Scratch) -> Source:
+    """Zips, workbooks and Parquet need seeking, so a stream is copied to a file first."""
     if source.path:
         return source
     with (path := scratch.new_path()).open("wb") as copy:

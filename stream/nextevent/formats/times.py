@@ -1,4 +1,8 @@
-"""Times as people and programs write them. One without an offset is taken as UTC."""
+"""Times as people and programs write them. One without an offset is taken as UTC.
+
+Whether the day or the month comes first cannot be told from one date. So both readings are
+returned, and the caller decides over a whole column.
+"""
 
 import re
 from datetime import datetime, timedelta, timezone
@@ -49,6 +53,7 @@ def read_time(text: str, partial: bool = False) -> Readings:
 
 
 def _from_number(text: str) -> int:
+    """Digits such as 20240131, a spreadsheet's serial, or an epoch time in any usual unit."""
     if text.isdigit() and len(text) in (8, 14) and text.startswith(("19", "20", "21")):
         return epoch_milliseconds(datetime.fromisoformat(f"{text[:8]}T{text[8:] or '00'}"))
     number = float(text.replace(",", "."))
@@ -77,10 +82,13 @@ def _from_writing(text: str) -> Readings:
 
 
 def _moment(year: str, month: str, day: str, clock: list[str | None]) -> int | None:
+    """Epoch milliseconds, or None if there is no such date."""
     hour, minute, second, half, east_hours, east_minutes = (part or "0" for part in clock)
     try:
         century = 0 if len(year) > 2 else 2000 if int(year) < 69 else 1900
-        hours = int(hour) if half == "0" else int(hour) % 12 + 12 * (half == "pm")
+        hours = int(hour) if half == "0" else int(hour) % 12
+        if half == "pm":
+            hours += 12
         east = timedelta(hours=abs(int(east_hours)), minutes=int(east_minutes))
         zone = timezone(-east if east_hours.startswith("-") else east)
         number = int(month) if month.isdigit() else _MONTHS.index(month[:3]) + 1

@@ -39,7 +39,7 @@ class Engine:
             _basket_model(Path(settings.items.classifier)) if settings.items.classifier else None
         )
         self._groups = (
-            read_roll_up(Path(settings.subjects.roll_up), settings)
+            read_roll_up(Path(settings.subjects.roll_up), settings.inputs)
             if settings.subjects.roll_up
             else {}
         )
@@ -78,7 +78,7 @@ class Engine:
 
     def _read_catalogue(self, path: Path) -> None:
         self._catalogue_stamp = _stamp(path)
-        self.ranker.catalogue.set_file(read_catalogue(path, self.settings))
+        self.ranker.catalogue.set_file(read_catalogue(path, self.settings.inputs))
 
 
 def _basket_model(path: Path) -> DecisionList:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from msgspec import Struct
 
+from nextevent.formats.registry import FORMATS
 from nextevent.models.registry import MODELS, PRIORS
 from nextevent.settings.values import (
     CategoryLimit,
@@ -27,9 +28,11 @@ from nextevent.settings.values import (
 )
 
 if TYPE_CHECKING:
+    FormatName = str
     ModelName = str
     PriorName = str
 else:
+    FormatName = Literal[("auto", "native", *FORMATS)]
     ModelName = Literal[tuple(MODELS)]
     PriorName = Literal[tuple(PRIORS)]
 
@@ -145,7 +148,7 @@ class RecordSettings(Group, frozen=True, kw_only=True):
     heading = "Records"
 
     format: Annotated[
-        Literal["auto", "native", "segment", "ga4", "cloudevents", "fhir", "omop", "sdtm"],
+        FormatName,
         about("What wrote the records. auto goes by each record's fields."),
     ] = "auto"
     max_event_bytes: Annotated[Count, about("A larger event is rejected.")] = 262_144

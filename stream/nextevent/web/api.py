@@ -31,8 +31,8 @@ class Api:
     def __init__(self, service: Service) -> None:
         self._service, self._settings = service, service.engine.settings
         self.peers = Peers(self._settings.kafka.prefix)
-        self._decoder = EventDecoder(self._settings)
-        self._feeds = FeedDecoder(self._settings)
+        self._decoder = EventDecoder(self._settings.records)
+        self._feeds = FeedDecoder(self._settings.inputs)
         self._queued_bytes = 0
 
     async def recommend(self, request: web.Request) -> web.Response:

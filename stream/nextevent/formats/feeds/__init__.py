@@ -1,90 +1,130 @@
-"""One decoder for the records of files, Kafka and HTTP, whichever tool wrote them."""
+"""One decoder for the records of files, Kafka and HTTP, whichever tool wrote them.
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+Each feed is a `Format` in a file of this folder, and the decoder knows them only through the
+registry. Native events are always understood, since `publish` and the API write them to any topic.
+Decoding never raises: every record gives at least one event, refusal or skip.
+"""
+
+import codecs
+from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
 from nextevent.decoding import EventDecoder, explain
 from nextevent.events import Decoded, Event, Original, Refusal
-from nextevent.formats.feeds import cloudevents, fhir, ga4, segment, standard_rows
-from nextevent.formats.feeds.fields import Fields, Translation
-from nextevent.settings import Settings
+from nextevent.formats.format import Fields, Format, Headers
+from nextevent.formats.registry import FORMATS, format_class
+from nextevent.settings import InputSettings
 
-Headers = Iterable[tuple[str, bytes | None]]
+__all__ = ["FeedDecoder", "Headers"]
 
-_ADAPTERS: dict[str, tuple[Callable[[Fields], bool], Callable[[Fields, Settings], Translation]]] = {
-    "cloudevents": (cloudevents.recognises, cloudevents.translate),
-    "fhir": (fhir.recognises, fhir.translate),
-    "segment": (segment.recognises, segment.translate),
-    "ga4": (ga4.recognises, ga4.translate),
-    "omop": (standard_rows.is_omop, standard_rows.translate),
-    "sdtm": (standard_rows.is_sdtm, standard_rows.translate),
-}
-_CONFLUENT_BYTES = 5
+# Confluent's serialisers put a zero byte and a four-byte schema id before the value.
+_FRAMING_BYTES = 5
 _BINARY = Refusal(
     "unsupported-format",
     "The record has Confluent's framing around Avro or Protobuf. Send JSON, or JSON Schema.",
 )
-_read_object = msgspec.json.Decoder(dict[str, Any]).decode
+_read_object = msgspec.json.Decoder(Fields).decode
 
 
 class FeedDecoder:
-    """Native events are always understood, since `publish` and the API write them to any topic."""
+    """Tries a record as a native event, and then offers it to each format in turn."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.formats: set[str] = set()
-        """Those that it has met, native events aside."""
-        self.longest = max(settings.records.max_event_bytes, settings.records.max_bundle_bytes)
-        self._settings = settings
-        self._native = EventDecoder(settings)
-        self._adapters = {
-            n: each for n, each in _ADAPTERS.items() if settings.records.format in ("auto", n)
-        }
+    def __init__(self, settings: InputSettings) -> None:
+        self._native = EventDecoder(settings.records)
+        self._chosen = settings.records.format
+        self._formats: dict[str, Format] = {name: format_class(name)(settings) for name in FORMATS}
+        self._markers = [each.marker for each in self._formats.values() if each.marker]
+        self.seen: dict[str, Format] = {}
+        """The formats of the records so far, by name."""
+        self.max_bytes = max(each.max_bytes for each in self._formats.values())
+        """No format accepts a larger record."""
 
     def decode(self, data: bytes | None, headers: Headers = ()) -> Event | list[Decoded]:
         """A plain native event comes alone, so that the usual case makes no list."""
-        if headers and (attributes := cloudevents.attributes_in(headers)):
-            return self._adapted(data or b"{}", attributes)
+        if headers:
+            headers = tuple(headers)  # Each format reads them.
+            for name, each in self._formats.items():
+                if header_fields := each.fields_in_headers(headers):
+                    return self._decode_body(name, header_fields, data or b"{}")
         event = self._native.decode(data)
-        # A CloudEvent can pass for a native event that lacks its data.
-        if type(event) is Event and b'"specversion"' not in (data or b""):
-            return event
-        return (data and self._adapted(data, {})) or [event]
+        if not data:
+            return [event]
+        if type(event) is Event:
+            # A plain loop, because `any` would cost a generator for every event.
+            for marker in self._markers:
+                if marker in data:
+                    break
+            else:
+                return event
+        return self._decode_foreign(data) or [event]
 
     def decode_record(self, record: Original) -> Event | list[Decoded]:
+        """As `decode`, for a record of which only the start may have been kept."""
         if record.length > len(record.data):
             return [self._native.too_large(record.length)]
         return self.decode(record.data)
 
-    def _adapted(self, data: bytes, attributes: Mapping[str, str]) -> list[Decoded]:
-        """Empty if no adapter knows the record."""
-        if data[0] == 0 and len(data) > _CONFLUENT_BYTES:
-            if not (data := data[_CONFLUENT_BYTES:].lstrip()).startswith(b"{"):
+    def catalogue_beside(self, path: Path) -> Path | None:
+        """The file next to this one that names its items, by any format's convention."""
+        found = (each.catalogue_beside(path) for each in self._formats.values())
+        return next(filter(None, found), None)
+
+    def _decode_foreign(self, data: bytes) -> list[Decoded]:
+        """Empty if no format claims the record, so that the native decoder's verdict stands."""
+        if _is_framed(data):
+            if (value := _unframed(data)) is None:
                 return [_BINARY]
-            if not attributes:
-                return [found] if isinstance(found := self.decode(data), Event) else found
-        is_bundle = b'"Bundle"' in data and len(data) <= self.longest
-        if refusal := self._native.check_envelope(data, any_size=is_bundle):
+            found = self.decode(value)
+            return [found] if isinstance(found, Event) else found
+        if refusal := self._check_envelope(data):
             return [refusal]
         try:
-            fields = _read_object(data.removeprefix(b"\xef\xbb\xbf"))
-        except (msgspec.DecodeError, RecursionError) as error:
-            return [explain(error, data)] if attributes else []
-        if attributes:
-            return self._translated("cloudevents", {**attributes, "data": fields})
-        for name, (recognises, _) in self._adapters.items():
-            if recognises(fields) or self._settings.records.format == name:
-                return self._translated(name, fields)
+            record = _read_object(data.removeprefix(codecs.BOM_UTF8))
+        except (msgspec.DecodeError, RecursionError):
+            return []
+        for name, each in self._formats.items():
+            if self._chosen == name or (self._chosen == "auto" and each.recognises(record)):
+                return self._translate(name, record)
         return []
 
-    def _translated(self, name: str, fields: Fields) -> list[Decoded]:
-        self.formats.add(name)
+    def _decode_body(self, name: str, header_fields: Fields, data: bytes) -> list[Decoded]:
+        """Decode a record that a format has claimed by its headers."""
+        value = _unframed(data) if _is_framed(data) else data
+        if value is None:
+            return [_BINARY]
+        if refusal := self._check_envelope(value):
+            return [refusal]
         try:
-            made = list(_ADAPTERS[name][1](fields, self._settings))
+            body = _read_object(value.removeprefix(codecs.BOM_UTF8))
+        except (msgspec.DecodeError, RecursionError) as error:
+            return [explain(error, value)]
+        return self._translate(name, self._formats[name].with_body(header_fields, body))
+
+    def _check_envelope(self, data: bytes) -> Refusal | None:
+        any_size = self._native.is_too_large(data) and any(
+            len(data) <= each.max_bytes and each.may_be_large(data)
+            for each in self._formats.values()
+        )
+        return self._native.check_envelope(data, any_size=any_size)
+
+    def _translate(self, name: str, record: Fields) -> list[Decoded]:
+        self.seen[name] = self._formats[name]
+        try:
+            made = list(self._formats[name].events_in(record))
         except msgspec.ValidationError as error:
             made = [Refusal("invalid-field", f"{str(error)[:200]}. Send a {name} record.")]
-        # What an adapter makes is held to the same rules as a native event.
+        # What a format makes is held to the same rules as a native event.
         checked = [self._native.convert(each) if isinstance(each, dict) else each for each in made]
         return [replace(e, is_native=False) if isinstance(e, Refusal) else e for e in checked]
+
+
+def _is_framed(data: bytes) -> bool:
+    return data[0] == 0 and len(data) > _FRAMING_BYTES
+
+
+def _unframed(data: bytes) -> bytes | None:
+    """The JSON object inside Confluent's framing, or None if something else is there."""
+    value = data[_FRAMING_BYTES:].lstrip()
+    return value if value.startswith(b"{") else None

@@ -1,7 +1,10 @@
-"""CloudEvents whose type ends in a native one, and whose data holds that event's fields."""
+"""CloudEvents whose type ends in a native one, and whose data holds that event's fields.
+
+In structured mode the record is the whole envelope. In binary mode the envelope's attributes are
+headers, and the record is the data. Both give the same event.
+"""
 
 import re
-from collections.abc import Iterable
 from hashlib import blake2b
 from typing import get_args
 from urllib.parse import unquote
@@ -10,8 +13,8 @@ import msgspec
 from msgspec import Struct
 
 from nextevent.events import Kind, Refusal
-from nextevent.formats.feeds.fields import OTHER_EVENT, Fields, Translation
-from nextevent.settings import Settings
+from nextevent.formats.feeds.fields import OTHER_EVENT
+from nextevent.formats.format import Fields, Format, Headers, Translation
 
 
 class _Envelope(Struct):
@@ -24,34 +27,40 @@ class _Envelope(Struct):
     data_base64: bytes | None = None
 
 
-def attributes_in(headers: Iterable[tuple[str, bytes | None]]) -> dict[str, str]:
-    """Those of a binary-mode event. Kafka's start with ce_, and HTTP's, which are quoted, ce-."""
-    texts = ((name.lower(), (value or b"").decode(errors="replace")) for name, value in headers)
-    return {
-        name[3:]: unquote(text) if name[2] == "-" else text
-        for name, text in texts
-        if name.startswith(("ce_", "ce-"))
-    }
+class CloudEvents(Format):
+    # With its `type` and `subject`, an envelope can pass for a native event that lacks its data.
+    marker = b'"specversion"'
 
+    def recognises(self, record: Fields) -> bool:
+        return "specversion" in record
 
-def recognises(record: Fields) -> bool:
-    return "specversion" in record
+    def events_in(self, record: Fields) -> Translation:
+        envelope = msgspec.convert(record, _Envelope)
+        data = envelope.data_base64 or envelope.data or {}
+        try:
+            fields = data if isinstance(data, dict) else msgspec.json.decode(data, type=Fields)
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            yield Refusal("invalid-json", "The CloudEvent's data is no JSON object. Send one.")
+            return
+        # So com.shop.BasketClosed.v1 and basket-closed end alike.
+        letters = re.sub(r"[\W_]|v\d+$", "", envelope.type.lower())
+        matching = (each for each in get_args(Kind) if letters.endswith(each.replace("-", "")))
+        if not (event_type := next(matching, fields.get("type"))):
+            yield OTHER_EVENT
+            return
+        # An id is unique only within its source, and the two together can be long.
+        identity = blake2b(msgspec.json.encode((envelope.source, envelope.id)), digest_size=12)
+        outer = {"subject": envelope.subject, "time": envelope.time}
+        yield outer | fields | {"type": event_type, "id": identity.hexdigest()}
 
+    def fields_in_headers(self, headers: Headers) -> Fields:
+        """Binary mode. Kafka's headers start with ce_, and HTTP's, which are quoted, with ce-."""
+        texts = ((name.lower(), (value or b"").decode(errors="replace")) for name, value in headers)
+        return {
+            name[3:]: unquote(text) if name[2] == "-" else text
+            for name, text in texts
+            if name.startswith(("ce_", "ce-"))
+        }
 
-def translate(record: Fields, _: Settings) -> Translation:
-    envelope = msgspec.convert(record, _Envelope)
-    data = envelope.data_base64 or envelope.data or {}
-    try:
-        fields = data if isinstance(data, dict) else msgspec.json.decode(data, type=Fields)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
-        yield Refusal("invalid-json", "The CloudEvent's data is no JSON object. Send one.")
-        return
-    letters = re.sub(r"[\W_]|v\d+$", "", envelope.type.lower())
-    kinds = (kind for kind in get_args(Kind) if letters.endswith(kind.replace("-", "")))
-    if not (kind := next(kinds, fields.get("type"))):
-        yield OTHER_EVENT
-        return
-    # An id is unique only within its source, and the two together can be long.
-    identity = blake2b(msgspec.json.encode((envelope.source, envelope.id)), digest_size=12)
-    outer = {"subject": envelope.subject, "time": envelope.time}
-    yield outer | fields | {"type": kind, "id": identity.hexdigest()}
+    def with_body(self, header_fields: Fields, body: Fields) -> Fields:
+        return header_fields | {"data": body}

@@ -1,4 +1,9 @@
-"""FHIR R4: conditions, prescriptions and procedures, alone or in a Bundle."""
+"""FHIR R4: conditions, prescriptions and procedures, alone or in a Bundle.
+
+The patient is the subject, the encounter is the basket and the code is the item. Each event names
+its resource as `record`, so that a later version replaces it. References are resolved only within
+one Bundle, and a bad entry spoils no other.
+"""
 
 from collections.abc import Mapping
 
@@ -6,9 +11,10 @@ import msgspec
 from msgspec import Struct, field
 
 from nextevent.events import ADDED, CLOSED, REMOVED, RETRACTED, Listing, Refusal, Skipped
-from nextevent.formats.feeds.fields import OTHER_EVENT, Fields, Translation, lacking
+from nextevent.formats.feeds.fields import OTHER_EVENT, lacking
+from nextevent.formats.format import Fields, Format, Translation
 from nextevent.formats.times import read_time
-from nextevent.settings import Settings
+from nextevent.settings import InputSettings
 
 _CATEGORIES = {
     "Condition": "condition",
@@ -81,73 +87,89 @@ class _Bundle(Struct):
     entry: list[_Entry] = []
 
 
-def recognises(record: Fields) -> bool:
-    return "resourceType" in record
+class Fhir(Format):
+    is_unordered = True
+    groups_by_visit = True
+
+    def __init__(self, settings: InputSettings) -> None:
+        super().__init__(settings)
+        # A Bundle can hold a patient's whole chart.
+        self.max_bytes = max(self.max_bytes, settings.records.max_bundle_bytes)
+
+    def may_be_large(self, data: bytes) -> bool:
+        return b'"Bundle"' in data
+
+    def recognises(self, record: Fields) -> bool:
+        return "resourceType" in record
+
+    def events_in(self, record: Fields) -> Translation:
+        entries = [_Entry("", record)]
+        if record.get("resourceType") == "Bundle":
+            entries = msgspec.convert(record, _Bundle).entry or [_Entry()]
+        elif not self.recognises(record):
+            yield lacking("resourceType")
+            return
+        # An entry is referred to by its full URL, or by its type and id.
+        known = {entry.full_url: entry.resource for entry in entries if entry.full_url}
+        known |= {
+            f"{e.resource.get('resourceType')}/{e.resource.get('id')}": e.resource for e in entries
+        }
+        for entry in entries:
+            if entry.resource.get("resourceType") not in (*_CATEGORIES, "Encounter"):
+                yield OTHER_EVENT
+                continue
+            try:
+                resource = msgspec.convert(entry.resource, _Resource)
+                resource.id = resource.id or _id_in(entry.full_url, {})
+                made = list(_events(resource, known, self.settings.subjects.is_timeline))
+            except msgspec.ValidationError as error:
+                made = [Refusal("invalid-field", f"{str(error)[:200]}. Send FHIR R4.")]
+            name = f"{entry.resource['resourceType']}/{entry.resource.get('id', '')}"[:100]
+            for each in made:
+                yield (
+                    Refusal(each.reason, f"{name}: {each.detail}")
+                    if isinstance(each, Refusal)
+                    else each
+                )
 
 
-def translate(record: Fields, settings: Settings) -> Translation:
-    entries = [_Entry("", record)]
-    if record.get("resourceType") == "Bundle":
-        entries = msgspec.convert(record, _Bundle).entry or [_Entry()]
-    elif not recognises(record):
-        yield lacking("resourceType")
-        return
-    known = {entry.full_url: entry.resource for entry in entries if entry.full_url}
-    known |= {
-        f"{e.resource.get('resourceType')}/{e.resource.get('id')}": e.resource for e in entries
-    }
-    for entry in entries:
-        if entry.resource.get("resourceType") not in (*_CATEGORIES, "Encounter"):
-            yield OTHER_EVENT
-            continue
-        try:
-            resource = msgspec.convert(entry.resource, _Resource)
-            resource.id = resource.id or _id_in(entry.full_url, {})
-            made = list(_events(resource, known, settings))
-        except msgspec.ValidationError as error:
-            made = [Refusal("invalid-field", f"{str(error)[:200]}. Send FHIR R4.")]
-        name = f"{entry.resource['resourceType']}/{entry.resource.get('id', '')}"[:100]
-        for each in made:
-            yield (
-                Refusal(each.reason, f"{name}: {each.detail}")
-                if isinstance(each, Refusal)
-                else each
-            )
-
-
-def _events(resource: _Resource, known: Mapping[str, Fields], settings: Settings) -> Translation:
-    patient, written = _id_in(resource.subject.reference, known), resource.written_time
+def _events(resource: _Resource, known: Mapping[str, Fields], is_timeline: bool) -> Translation:
+    """The events of one resource. `known` holds the Bundle's resources, by reference."""
+    patient = _id_in(resource.subject.reference, known)
+    written = resource.written_time
     time = read_time(written, partial=True).day_first if written else None
     if resource.resource_type == "Encounter":
-        closes = resource.status == "finished" and not settings.subjects.is_timeline
+        closes = resource.status == "finished" and not is_timeline
         event = {"type": CLOSED, "subject": patient, "basket": resource.id, "time": time}
         yield event if closes else OTHER_EVENT
         return
     record = resource.id and f"{resource.resource_type}/{resource.id}"
-    visit, listing = _id_in(resource.encounter.reference, known), _listing(resource, known)
+    visit = _id_in(resource.encounter.reference, known)
+    listing = _listing(resource, known)
     event = {"subject": patient, "basket": visit, "time": time, "record": record}
     if patient is None:
         yield lacking("subject.reference")
     elif resource.never_happened:
-        yield _undoing(event, listing, settings)
+        yield _correction(event, listing, is_timeline)
     elif listing is None:
         yield lacking("code")
     elif written and time is None:
         yield Refusal("invalid-field", f"{written[:40]!r} is not a FHIR dateTime. Mend it.")
-    elif time is None and settings.subjects.is_timeline:
+    elif time is None and is_timeline:
         yield lacking("date, which a timeline needs")
     else:
         # With no encounter to close it, it is a visit of its own.
-        alone = {} if visit or settings.subjects.is_timeline else {"basket": record or written}
+        alone = {} if visit or is_timeline else {"basket": record or written}
         yield event | alone | {"type": ADDED} | msgspec.to_builtins(listing)
         if alone:
             yield event | alone | {"type": CLOSED, "record": None}
 
 
-def _undoing(event: Fields, listing: Listing | None, settings: Settings) -> Fields | Skipped:
+def _correction(event: Fields, listing: Listing | None, is_timeline: bool) -> Fields | Skipped:
+    """The event that takes back a resource which turns out never to have happened."""
     if not event["record"]:
         return OTHER_EVENT
-    if settings.subjects.is_timeline or not event["basket"]:
+    if is_timeline or not event["basket"]:
         return event | {"type": RETRACTED, "basket": event["record"]}
     return event | {"type": REMOVED, "item": listing.item} if listing else OTHER_EVENT
 
@@ -161,6 +183,7 @@ def _id_in(reference: str, known: Mapping[str, Fields]) -> str | None:
 
 
 def _listing(resource: _Resource, known: Mapping[str, Fields]) -> Listing | None:
+    """The item, as `system|code`, with its name and category. None if nothing is coded."""
     concept = resource.code or resource.medication_codeable_concept
     if not concept and (medication := resource.medication_reference):
         within = {f"#{each.get('id')}": each for each in resource.contained}

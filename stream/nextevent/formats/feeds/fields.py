@@ -1,19 +1,18 @@
-"""What adapters take and give."""
+"""What the formats share when they read a record's fields.
 
-from collections.abc import Iterator
-from typing import Any, TypeAlias
+Feeds write ids as text or numbers, and have several ways to leave one out.
+"""
+
+from typing import TypeAlias
 
 from nextevent.events import Refusal, Skipped
-
-Fields: TypeAlias = dict[str, Any]
-Translation: TypeAlias = Iterator[Fields | Refusal | Skipped]
-"""The fields of native events, and whatever else a record gives rise to. Never empty."""
 
 Id: TypeAlias = str | int | None
 OTHER_EVENT = Skipped("other-event")
 
 
 def lacking(what: str) -> Refusal:
+    """The refusal of a record without a field that is needed."""
     return Refusal("missing-field", f"The record has no {what}. Add it.")
 
 

@@ -1,18 +1,15 @@
-"""Google Analytics 4: rows of its BigQuery export, and Measurement Protocol requests."""
+"""Google Analytics 4: rows of its BigQuery export, and Measurement Protocol requests.
+
+The subject is the user if one is known, and otherwise the device. Signing in merges the device into
+the user, so that a guest's cart is kept.
+"""
 
 import msgspec
 from msgspec import Struct, field
 
 from nextevent.events import ADDED, CLOSED, MERGED, REMOVED
-from nextevent.formats.feeds.fields import (
-    OTHER_EVENT,
-    Fields,
-    Id,
-    Translation,
-    first_given,
-    lacking,
-)
-from nextevent.settings import Settings
+from nextevent.formats.feeds.fields import OTHER_EVENT, Id, first_given, lacking
+from nextevent.formats.format import Fields, Format, Translation
 
 _TYPES = {"add_to_cart": ADDED, "remove_from_cart": REMOVED, "purchase": CLOSED}
 _SIGN_INS = "login", "sign_up"
@@ -36,6 +33,8 @@ class _Event(Struct):
 
 
 class _Record(Struct):
+    """The fields of both shapes: a request has `events`, and a row has `event_name`."""
+
     user_id: Id = None
     user_pseudo_id: Id = None
     client_id: Id = None
@@ -47,34 +46,37 @@ class _Record(Struct):
     ecommerce: Fields | None = None
 
 
-def recognises(record: Fields) -> bool:
-    has_user = not record.keys().isdisjoint(
-        ("user_id", "user_pseudo_id", "client_id", "app_instance_id")
-    )
-    return has_user and ("event_name" in record or "events" in record)
+class Ga4(Format):
+    is_unordered = True
 
+    def recognises(self, record: Fields) -> bool:
+        has_user = not record.keys().isdisjoint(
+            ("user_id", "user_pseudo_id", "client_id", "app_instance_id")
+        )
+        return has_user and ("event_name" in record or "events" in record)
 
-def translate(fields: Fields, _: Settings) -> Translation:
-    record = msgspec.convert(fields, _Record, strict=False)
-    device = first_given(record.user_pseudo_id, record.client_id, record.app_instance_id)
-    subject = first_given(record.user_id, device)
-    events = record.events
-    if record.event_name:
-        given = {name: value for name, value in (record.ecommerce or {}).items() if value}
-        events = [_Event(record.event_name, fields | given, record.event_timestamp)]
-    if not events:
-        yield lacking("event_name or events")
-    for event in events:
-        microseconds = event.timestamp_micros or record.timestamp_micros
-        common = {"subject": subject, "time": microseconds and microseconds // 1000}
-        if event.name in _SIGN_INS and device not in (None, subject):
-            yield common | {"type": MERGED, "subject": device, "into": subject}
-        else:
-            yield from _events(event, common)
+    def events_in(self, record: Fields) -> Translation:
+        parsed = msgspec.convert(record, _Record, strict=False)
+        device = first_given(parsed.user_pseudo_id, parsed.client_id, parsed.app_instance_id)
+        subject = first_given(parsed.user_id, device)
+        events = parsed.events
+        if parsed.event_name:
+            given = {name: value for name, value in (parsed.ecommerce or {}).items() if value}
+            events = [_Event(parsed.event_name, record | given, parsed.event_timestamp)]
+        if not events:
+            yield lacking("event_name or events")
+        for event in events:
+            microseconds = event.timestamp_micros or parsed.timestamp_micros
+            common = {"subject": subject, "time": microseconds and microseconds // 1000}
+            if event.name in _SIGN_INS and device not in (None, subject):
+                yield common | {"type": MERGED, "subject": device, "into": subject}
+            else:
+                yield from _events(event, common)
 
 
 def _events(event: _Event, common: Fields) -> Translation:
-    if not (kind := _TYPES.get(event.name)):
+    """One event for an order, or one for each item that enters or leaves the cart."""
+    if not (event_type := _TYPES.get(event.name)):
         yield OTHER_EVENT
         return
     details = msgspec.convert(event.params, _Details, strict=False)
@@ -83,12 +85,16 @@ def _events(event: _Event, common: Fields) -> Translation:
     ]
     if common["subject"] is None:
         yield lacking("user_id, user_pseudo_id or client_id")
-    elif kind == CLOSED:
+    elif event_type == CLOSED:
         # Orders without an id are not repeats of each other.
         order = first_given(details.transaction_id)
         bought = [item for item, _ in items if item is not None]
-        yield common | {"type": kind, "items": bought or None, "id": order and f"order:{order}"}
+        yield common | {
+            "type": event_type,
+            "items": bought or None,
+            "id": order and f"order:{order}",
+        }
     else:
         for item, quantity in items or [(None, None)]:
-            made = common | {"type": kind, "item": item, "quantity": quantity}
+            made = common | {"type": event_type, "item": item, "quantity": quantity}
             yield lacking("item_id or item_name in items") if item is None else made

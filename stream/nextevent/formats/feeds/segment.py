@@ -8,15 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from nextevent.events import ADDED, CLOSED, MERGED, REMOVED, Refusal, Skipped
-from nextevent.formats.feeds.fields import (
-    OTHER_EVENT,
-    Fields,
-    Id,
-    Translation,
-    first_given,
-    lacking,
-)
-from nextevent.settings import Settings
+from nextevent.formats.feeds.fields import OTHER_EVENT, Id, first_given, lacking
+from nextevent.formats.format import Fields, Format, Translation
 
 _TYPES = {"product added": ADDED, "product removed": REMOVED, "order completed": CLOSED}
 
@@ -49,22 +42,27 @@ class _Message(Struct, rename="camel"):
     properties: Fields | None = None
 
 
-def recognises(record: Fields) -> bool:
-    has_user = "userId" in record or "anonymousId" in record
-    is_call = record.get("type") in ("track", "identify", "page", "screen", "group", "alias")
-    return (has_user and (is_call or "event" in record)) or isinstance(record.get("batch"), list)
+class Segment(Format):
+    is_unordered = True
 
+    def recognises(self, record: Fields) -> bool:
+        has_user = "userId" in record or "anonymousId" in record
+        is_call = record.get("type") in ("track", "identify", "page", "screen", "group", "alias")
+        return (has_user and (is_call or "event" in record)) or isinstance(
+            record.get("batch"), list
+        )
 
-def translate(record: Fields, _: Settings) -> Translation:
-    messages = msgspec.convert(record.get("batch", [record]), list[_Message], strict=False)
-    yield from map(_event, messages) if messages else [OTHER_EVENT]
+    def events_in(self, record: Fields) -> Translation:
+        messages = msgspec.convert(record.get("batch", [record]), list[_Message], strict=False)
+        yield from map(_event, messages) if messages else [OTHER_EVENT]
 
 
 def _event(message: _Message) -> Fields | Refusal | Skipped:
+    """The one native event that a Segment message stands for."""
     subject = first_given(message.user_id, message.anonymous_id)
     event = {"subject": subject, "id": first_given(message.message_id)}
     timed = event | {"time": message.timestamp or message.original_timestamp}
-    kind = _TYPES.get((message.event or "").lower()) if message.type == "track" else None
+    event_type = _TYPES.get((message.event or "").lower()) if message.type == "track" else None
     if subject is None:
         return lacking("userId or anonymousId")
     if message.type == "alias" or (
@@ -72,14 +70,20 @@ def _event(message: _Message) -> Fields | Refusal | Skipped:
     ):
         previous = first_given(message.previous_id, message.anonymous_id)
         return timed | {"type": MERGED, "subject": previous, "into": subject}
-    if kind is None:
+    if event_type is None:
         return OTHER_EVENT
-    own = msgspec.convert(message.properties or {}, _Properties, strict=False)
-    if kind != CLOSED:
-        if own.item is None:
+    properties = msgspec.convert(message.properties or {}, _Properties, strict=False)
+    if event_type != CLOSED:
+        if properties.item is None:
             return lacking("product_id, sku or name")
-        return timed | {"type": kind, "item": own.item, "quantity": own.quantity}
+        return timed | {
+            "type": event_type,
+            "item": properties.item,
+            "quantity": properties.quantity,
+        }
     # A confirmation page that is reloaded sends its order again, as a new message.
-    order = {} if first_given(own.order_id) is None else {"id": f"order:{own.order_id}"}
-    items = [product.item for product in own.products or () if product.item is not None]
+    order = (
+        {} if first_given(properties.order_id) is None else {"id": f"order:{properties.order_id}"}
+    )
+    items = [product.item for product in properties.products or () if product.item is not None]
     return timed | order | {"type": CLOSED, "items": items or None}

@@ -8,11 +8,12 @@ from itertools import chain
 
 from nextevent.errors import InputError
 from nextevent.events import Original, Refusal
+from nextevent.formats.profile import reading_profile
 from nextevent.formats.scratch import Scratch, literal
-from nextevent.formats.tables.layouts import Table
+from nextevent.formats.tables.layouts.layout import ItemTable
 from nextevent.formats.tables.sheets import MISSING
 from nextevent.formats.times import read_time
-from nextevent.settings import Settings
+from nextevent.settings import InputSettings
 
 _IDS = "subject", "basket", "item"
 _ROLES = *_IDS, "written", "position", "quantity", "name", "category"
@@ -33,7 +34,10 @@ _FAULTS = {
 }
 
 
-def load(table: Table, scratch: Scratch, settings: Settings, tell: Callable[[str], None]) -> None:
+def load(
+    table: ItemTable, scratch: Scratch, settings: InputSettings, tell: Callable[[str], None]
+) -> None:
+    """Create `checked`, which has every row and its fault, and `purchases`, those with none."""
     _read_cells(table, scratch)
     scratch.run(
         f"CREATE OR REPLACE VIEW as_written AS SELECT row, overflows, {_by_role(table)} FROM raw"
@@ -54,15 +58,18 @@ def load(table: Table, scratch: Scratch, settings: Settings, tell: Callable[[str
         DROP TABLE raw;
         CREATE OR REPLACE VIEW purchases AS FROM checked WHERE fault IS NULL""")
     ((rows, returns),) = scratch.run("SELECT max(row), count_if(fault = 'return') FROM checked")
-    name, lines = table.sheet.name, table.sheet.lines
+    name = table.sheet.name
+    lines = table.sheet.lines
     if returns:
         tell(f"{name}: skipped {returns:,} rows as returns, with a quantity of 0 or less")
     if table.header and (inside := lines - (rows or lines)) > 0:
         tell(f"{name}: {inside:,} lines are inside quoted cells, and are not rows")
 
 
-def _fault(table: Table, settings: Settings) -> str:
-    at, on_timeline = table.columns.at, settings.subjects.is_timeline
+def _fault(table: ItemTable, settings: InputSettings) -> str:
+    """SQL for the name of a row's first fault, or NULL."""
+    at = table.columns.at
+    on_timeline = settings.subjects.is_timeline
     headings = [f"{r} = {literal(table.header[at[r]])}" for r in _IDS if r in at and table.header]
     faults = {
         "overflow": "overflows",
@@ -79,20 +86,23 @@ def _fault(table: Table, settings: Settings) -> str:
     return f"CASE {cases} END"
 
 
-def bad_rows(table: Table, scratch: Scratch) -> Iterator[tuple[Refusal, Original]]:
+def bad_rows(table: ItemTable, scratch: Scratch) -> Iterator[tuple[Refusal, Original]]:
+    """The rows that `load` found faulty, as they were written. Returns and blanks are not."""
     query = "SELECT row, fault, written FROM checked WHERE fault <> 'return' ORDER BY row"
     rows = enumerate(table.sheet.rows(), 1)
     for number, fault, written in chain.from_iterable(scratch.stream(query)):
         cells = next((cells for at, cells in rows if at == number), ["?"])
         if any(cell.strip() for cell in cells):
-            reason, detail = _FAULTS[fault].reason, _FAULTS[fault].detail
+            refusal = _FAULTS[fault]
+            detail = refusal.detail.format(repr(written)[:40])
             place = (number, cells) if table.header else (int(cells[0]), cells[1:])
-            yield Refusal(reason, detail.format(repr(written)[:40])), table.sheet.original(*place)
+            yield Refusal(refusal.reason, detail), table.sheet.original(*place)
 
 
-def _read_cells(table: Table, scratch: Scratch) -> None:
+def _read_cells(table: ItemTable, scratch: Scratch) -> None:
     """The columns that have a role, tidied. Few values need it, so each distinct one is checked."""
-    sheet, used = table.sheet, [f"c{at}" for at in table.columns.at.values()]
+    sheet = table.sheet
+    used = [f"c{at}" for at in table.columns.at.values()]
     types = {f"c{n}": "VARCHAR" for n in range(table.width + 1)}
     scratch.run(f"""CREATE OR REPLACE TABLE raw AS
         SELECT ordinality AS row, trim(c{table.width}) <> '' AS overflows, {", ".join(used)}
@@ -114,7 +124,8 @@ def _read_cells(table: Table, scratch: Scratch) -> None:
 
 def _mend_whole_numbers(column: str, scratch: Scratch) -> None:
     """17850.0 is 17850, unless the column has other decimals, as diagnosis codes do."""
-    whole, decimal = r"'^(\d+)[.,]00?$'", r"'^\pL?\d+[.,]\d+$'"
+    whole = r"'^(\d+)[.,]00?$'"
+    decimal = r"'^\pL?\d+[.,]\d+$'"
     ((wholes, decimals),) = scratch.run(
         f"SELECT count_if(text ~ {whole}), count_if(text ~ {decimal}) FROM texts"
     )
@@ -122,7 +133,8 @@ def _mend_whole_numbers(column: str, scratch: Scratch) -> None:
         scratch.run(rf"UPDATE raw SET {column} = regexp_replace({column}, {whole}, '\1')")
 
 
-def _by_role(table: Table) -> str:
+def _by_role(table: ItemTable) -> str:
+    """SQL that selects a column for every role, NULL where the table has none."""
     cell = {role: f"c{at}" for role, at in table.columns.at.items()}
     if "time" in cell:
         cell["time"] = f"nullif({cell['time']}, 'NA')"
@@ -134,14 +146,15 @@ def _by_role(table: Table) -> str:
     if "exact_time" in cell:
         cell["time"] = f"coalesce(nullif({cell['exact_time']}, 'NA'), {cell['time']})"
     if table.columns.category:  # OMOP's concept 0 is "no matching concept".
-        uncoded, stand_in = "'0'" if table.columns.is_omop else "'NA'", cell.get("stand_in", "NULL")
+        uncoded = "'0'" if table.columns.is_omop else "'NA'"
+        stand_in = cell.get("stand_in", "NULL")
         cell["item"] = f"coalesce(nullif({cell['item']}, {uncoded}), {stand_in})"
         cell["category"] = literal(table.columns.category)
     cell["written"] = cell.get("time", "NULL::VARCHAR")
     return ", ".join(f'{cell.get(role, "NULL::VARCHAR")} AS "{role}"' for role in _ROLES)
 
 
-def _carried_down(table: Table, scratch: Scratch) -> str:
+def _carried_down(table: ItemTable, scratch: Scratch) -> str:
     """An order's later rows may leave its own fields blank."""
     cells = "as_written"
     # A row with a time of its own and no basket is a new order, not a part of the last.
@@ -159,13 +172,13 @@ def _carried_down(table: Table, scratch: Scratch) -> str:
 
 
 def _read_times(
-    table: Table, scratch: Scratch, settings: Settings, tell: Callable[[str], None]
+    table: ItemTable, scratch: Scratch, settings: InputSettings, tell: Callable[[str], None]
 ) -> str:
     """Each distinct time is read once, in both orders. Returns the reading that holds."""
-    partial, path = (
-        bool(table.columns.category) or settings.subjects.profile == "clinical",
-        scratch.new_path(),
+    partial = (
+        bool(table.columns.category) or reading_profile(settings.subjects).allows_partial_dates
     )
+    path = scratch.new_path()
     scratch.run("""CREATE OR REPLACE TABLE texts AS
         SELECT DISTINCT written FROM cells WHERE written IS NOT NULL""")
     with path.open("w") as file:
@@ -178,7 +191,8 @@ def _read_times(
     return settings.files.date_order or _date_order(table, scratch, tell)
 
 
-def _date_order(table: Table, scratch: Scratch, tell: Callable[[str], None]) -> str:
+def _date_order(table: ItemTable, scratch: Scratch, tell: Callable[[str], None]) -> str:
+    """Day-first or month-first, for the whole column. Raises if it matters and is unclear."""
     ((only_day, only_month, either),) = scratch.run("""
         SELECT min(written) FILTER (dmy IS NOT NULL AND mdy IS NULL),
             min(written) FILTER (mdy IS NOT NULL AND dmy IS NULL),

@@ -1,11 +1,16 @@
-"""Finds what each column holds, by its usual names."""
+"""Finds what each column holds, by its usual names.
+
+What a column holds is its role: subject, basket, item, time and so on. A flag such as `--item-col`
+outranks the usual names. Case and separators never matter.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from nextevent.errors import InputError
-from nextevent.settings import Settings
+from nextevent.formats.profile import reading_profile
+from nextevent.settings import FileSettings, InputSettings
 
 LISTS = "items products itemlist productlist itemids productids skus"
 # Likeliest first, in lower case and without separators.
@@ -53,10 +58,12 @@ class Columns(NamedTuple):
 
     @property
     def hold_items(self) -> bool:
+        """Whether there is an item, and a subject or a basket to put it in."""
         return "item" in self.at and not self.at.keys().isdisjoint(("subject", "basket"))
 
 
 def plain(name: str) -> str:
+    """A column's name in lower case and without separators, as names are compared."""
     return re.sub(r"[\W_]", "", name).lower()
 
 
@@ -72,10 +79,10 @@ def by_usual_names(
     return found
 
 
-def find_columns(header: Sequence[str], settings: Settings) -> Columns:
+def find_columns(header: Sequence[str], settings: InputSettings) -> Columns:
     """A role whose flag names no column here is left out."""
     names = list(map(plain, header))
-    chosen = _chosen(settings)
+    chosen = _chosen(settings.files)
     index = {
         role: names.index(plain(name)) for role, name in chosen.items() if plain(name) in names
     }
@@ -89,15 +96,18 @@ def find_columns(header: Sequence[str], settings: Settings) -> Columns:
         index["stand_in"] = names.index(stand_in)
     if category and f"{time}time" in names:
         index["exact_time"] = names.index(f"{time}time")
-    unused = {"name", "category"} if category or settings.subjects.profile != "clinical" else set()
+    describes_items = reading_profile(settings.subjects).describes_items and not category
+    unused = set() if describes_items else {"name", "category"}
+    # A clock column only completes a date.
     if "date" not in time and time != "day":
         unused.add("clock")
     index = {role: at for role, at in index.items() if role not in unused}
     return Columns(index, category, item.endswith("conceptid"))
 
 
-def check_chosen(columns: Columns, header: Sequence[str], name: str, settings: Settings) -> None:
-    for role, chosen in _chosen(settings).items():
+def check_chosen(columns: Columns, header: Sequence[str], name: str, files: FileSettings) -> None:
+    """Raise if a flag names a column that the header lacks."""
+    for role, chosen in _chosen(files).items():
         if role not in columns.at:
             raise InputError(
                 f"{name}: no column is called {chosen!r}. "
@@ -106,8 +116,10 @@ def check_chosen(columns: Columns, header: Sequence[str], name: str, settings: S
 
 
 def listed(header: Sequence[str]) -> str:
+    """The first few names, quoted for a message."""
     return ", ".join(repr(column[:40]) for column in header[:12])
 
 
-def _chosen(settings: Settings) -> dict[str, str]:
-    return {role: name for role in _SETTABLE if (name := getattr(settings.files, f"{role}_col"))}
+def _chosen(files: FileSettings) -> dict[str, str]:
+    """The column names that flags give, by role."""
+    return {role: name for role in _SETTABLE if (name := getattr(files, f"{role}_col"))}

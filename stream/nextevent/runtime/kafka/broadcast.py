@@ -31,7 +31,7 @@ class Broadcast:
         """Whether it has read all that was there when it started."""
         self._engine, self._layout, self._on_progress = engine, layout, on_progress
         self.monitor = Monitor()
-        self._decoder = EventDecoder(engine.settings)
+        self._decoder = EventDecoder(engine.settings.records)
         self._item_of: dict[bytes, str] = {}
         self._baskets: dict[bytes, int] = {}
 

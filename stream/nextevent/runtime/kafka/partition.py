@@ -66,7 +66,7 @@ class Partition:
         """As of the last commit."""
         self.is_damaged = False
         self._engine, self._layout, self._site, self._folder = engine, layout, site, folder
-        self._decoder = FeedDecoder(engine.settings)
+        self._decoder = FeedDecoder(engine.settings.inputs)
         self._timeout = milliseconds(engine.settings.worker.session_timeout) / 1000
         self._producer = new_producer(
             engine.settings,

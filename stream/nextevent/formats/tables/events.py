@@ -1,45 +1,52 @@
-"""The events of a table: its baskets in time order, each whole, and then closed."""
+"""The events of a table: its baskets in time order, each whole, and then closed.
+
+Refused rows come first. Baskets of the same time keep the order of their first rows, so a file
+always gives the same events. Where each row has its own time, ordering is left to chronology.py.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice, pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from nextevent.decoding import EventDecoder
 from nextevent.events import ADDED, CLOSED, Batch, Event, Original
 from nextevent.formats.batching import BATCH_EVENTS, batched
 from nextevent.formats.catalogue import read_catalogue
+from nextevent.formats.profile import reading_profile
 from nextevent.formats.scratch import Scratch
 from nextevent.formats.tables.cleaning import bad_rows, load
-from nextevent.formats.tables.layouts import Table
-from nextevent.settings import Settings
+from nextevent.formats.tables.layouts.layout import ItemTable
+from nextevent.settings import InputSettings
 
+# The most items in one event. See `Event`: such a bundle costs far less than its single adds.
 _BUNDLE = 100
 _SAMPLED_BASKETS = 1000
 
 
 def read_table(
-    table: Table,
+    table: ItemTable,
     scratch: Scratch,
-    settings: Settings,
+    settings: InputSettings,
     tell: Callable[[str], None],
     report: Callable[[float], None],
     concepts: Path | None,
 ) -> Iterator[Batch]:
     """`report` takes the share that is done. `concepts` has the names for an OMOP table."""
     sheet = table.sheet
-    tell(f"{sheet.name}: {'; '.join((table.layout, *sheet.notes))}")
+    tell(f"{sheet.name}: {'; '.join((table.description, *sheet.notes))}")
     load(table, scratch, settings, tell)
-    too_large = EventDecoder(settings).too_large
+    too_large = EventDecoder(settings.records).too_large
     overlong = ((too_large(original.length), original) for original in sheet.overlong)
     yield from batched(chain(overlong, bad_rows(table, scratch)))
-    if settings.subjects.profile == "clinical":
-        yield from _clinical_events(table, scratch, settings, tell, concepts)
+    if reading_profile(settings.subjects).rows_have_own_times:
+        yield from _row_events(table, scratch, settings, tell, concepts)
         return
-    baskets = _sorted_baskets(scratch, settings, report)
+    baskets = _sorted_baskets(scratch, settings.files.shuffle, report)
     sample = list(islice(baskets, _SAMPLED_BASKETS))
-    if not settings.files.shuffle and has_fixed_order([items for *_, items in sample]):
+    if not settings.files.shuffle and has_fixed_order([basket.items for basket in sample]):
         tell(
             f"{sheet.name}: most baskets list their items in a fixed order, which flatters "
             "any accuracy that depends on order. Pass --shuffle for a fair figure."
@@ -47,21 +54,23 @@ def read_table(
     yield from _bundled(table, chain(sample, baskets))
 
 
-Basket = tuple[str, str, int | None, int, tuple[str, ...]]
-"""The subject, the id, the time, the first row and the items."""
+class _Basket(NamedTuple):
+    subject: str
+    id: str
+    time: int | None
+    first_row: int
+    items: tuple[str, ...]
 
 
 def _sorted_baskets(
-    scratch: Scratch, settings: Settings, report: Callable[[float], None]
-) -> Iterator[Basket]:
+    scratch: Scratch, shuffle: bool, report: Callable[[float], None]
+) -> Iterator[_Basket]:
     """Two sorted streams, because collecting items into lists would not spill to disk."""
     scratch.run("""CREATE OR REPLACE TABLE baskets AS
         SELECT subject, basket, min(time) AS opened, min(row) AS first, count(*) AS size
         FROM purchases GROUP BY ALL""")
     ((total,),) = scratch.run("SELECT count(*) FROM baskets")
-    within = (
-        "md5(basket || item)" if settings.files.shuffle else "try_cast(position AS DOUBLE), row"
-    )
+    within = "md5(basket || item)" if shuffle else "try_cast(position AS DOUBLE), row"
     items = chain.from_iterable(
         chain.from_iterable(
             scratch.stream(f"""SELECT item FROM purchases JOIN baskets USING (subject, basket)
@@ -72,40 +81,39 @@ def _sorted_baskets(
     for done, (subject, basket, time, row, size) in enumerate(baskets, 1):
         if not done % 64:
             report(done / total)
-        yield subject, basket, time, row, tuple(islice(items, size))
+        yield _Basket(subject, basket, time, row, tuple(islice(items, size)))
 
 
-def _bundled(table: Table, baskets: Iterator[Basket]) -> Iterator[Batch]:
+def _bundled(table: ItemTable, baskets: Iterator[_Basket]) -> Iterator[Batch]:
     events: list[Event] = []
     rows: list[int] = []
     held = 0
     for subject, basket, time, row, items in baskets:
         for start in range(0, len(items), _BUNDLE):
-            events.append(
-                Event(
-                    ADDED, subject, basket, None, time, None, None, items[start : start + _BUNDLE]
-                )
-            )
+            bundle = items[start : start + _BUNDLE]
+            events.append(Event(ADDED, subject, basket, time=time, items=bundle))
             rows.append(row)
-        events.append(Event(CLOSED, subject, basket, None, time))
+        events.append(Event(CLOSED, subject, basket, time=time))
         rows.append(row)
         if (held := held + len(items)) >= BATCH_EVENTS:
             yield Batch(events, partial(_original, table, events, rows))
-            events, rows, held = [], [], 0
+            events = []
+            rows = []
+            held = 0
     if events:
         yield Batch(events, partial(_original, table, events, rows))
 
 
-def _original(table: Table, events: list[Event], rows: list[int], index: int) -> Original:
+def _original(table: ItemTable, events: list[Event], rows: list[int], index: int) -> Original:
     event = events[index]
     items = event.items or [event.item or ""]
     return table.sheet.original(rows[index], (event.subject, event.basket or "", *items))
 
 
-def _clinical_events(
-    table: Table,
+def _row_events(
+    table: ItemTable,
     scratch: Scratch,
-    settings: Settings,
+    settings: InputSettings,
     tell: Callable[[str], None],
     concepts: Path | None,
 ) -> Iterator[Batch]:
@@ -122,8 +130,8 @@ def _clinical_events(
             min(row) FROM purchases GROUP BY subject, basket"""
     for rows in scratch.stream(f"{query} ORDER BY row"):
         events = [
-            Event(kind, subject, basket, item, time, name=name or names.get(item), category=group)
-            for kind, subject, basket, item, time, name, group, _ in rows
+            Event(type_, subject, basket, item, time, name=name or names.get(item), category=group)
+            for type_, subject, basket, item, time, name, group, _ in rows
         ]
         yield Batch(events, partial(_original, table, events, [row[-1] for row in rows]))
 
@@ -137,5 +145,6 @@ def has_fixed_order(baskets: Sequence[Sequence[str]]) -> bool:
     )
     pairs = Counter(pair for items in long for pair in pairwise(dict.fromkeys(items)))
     repeated = pairs.total() - len(pairs)
+    # In a fixed order, neighbours meet again and again, and hardly ever the other way round.
     reversed_ = sum(min(count, pairs[b, a]) for (a, b), count in pairs.items())
     return (len(long) > 2 and 2 * by_name > len(long)) or repeated > 100 * (1 + reversed_)

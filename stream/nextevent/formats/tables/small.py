@@ -1,4 +1,8 @@
-"""A small table with a header, read row by row: a catalogue, a roll-up or labelled examples."""
+"""A small table with a header, read row by row: a catalogue, a roll-up or labelled examples.
+
+It may come in any file that a table of events may. But a bad row raises, since there is no stream
+to keep going and no list of rejects.
+"""
 
 import unicodedata
 from collections.abc import Iterator
@@ -10,11 +14,12 @@ from typing import NamedTuple
 from nextevent.errors import InputError
 from nextevent.formats import sources
 from nextevent.formats.scratch import scratch_for
+from nextevent.formats.tables.header import find_header
 from nextevent.formats.tables.sheets import MISSING, sheet_of
-from nextevent.settings import Settings
+from nextevent.settings import InputSettings
 
 
-class Records(NamedTuple):
+class SmallTable(NamedTuple):
     name: str
     header: list[str]
     rows: Iterator[tuple[int, list[str]]]
@@ -22,33 +27,30 @@ class Records(NamedTuple):
 
 
 @contextmanager
-def open_records(path: Path, settings: Settings) -> Iterator[Records]:
+def open_small_table(path: Path, settings: InputSettings) -> Iterator[SmallTable]:
     name = sources.printable_name(path)
     with scratch_for(name) as scratch, sources.open_file(path) as file:
         with sources.explaining_damage(name):
             whole = sources.Source(name, "text", file, path if path.is_file() else None)
             sheets = [
                 sheet_of(each, scratch, settings)
-                for each in sources.unwrapped(whole, scratch, settings)
+                for each in sources.unwrapped(whole, scratch, settings.files)
             ]
-        widths = [sum(map(bool, row)) for row in sheets[0].head()] if len(sheets) == 1 else []
-        if not any(widths) or sheets[0].overlong:
+        head = sheets[0].head() if len(sheets) == 1 else []
+        if not any(map(any, head)) or sheets[0].overlong:
             raise InputError(f"{name} is not one table with a header. Give CSV, xlsx or Parquet.")
-        # Titles are narrower than the rows below them, and an index column has no name.
-        usual = sorted(filter(None, widths))[sum(map(bool, widths)) // 2]
-        at = next(n for n, width in enumerate(widths) if width >= max(usual - 1, min(usual, 2)))
-        rows = islice(enumerate(sheets[0].rows(), 1), at, None)
+        rows = islice(enumerate(sheets[0].rows(), 1), find_header(head), None)
         header = _tidy(next(rows)[1])
         while not header[-1]:
             header.pop()
-        yield Records(name, header, _even(rows, len(header), name))
+        yield SmallTable(name, header, _padded(rows, len(header), name))
 
 
 def _tidy(cells: list[str]) -> list[str]:
     return [unicodedata.normalize("NFC", cell.strip()) for cell in cells]
 
 
-def _even(
+def _padded(
     rows: Iterator[tuple[int, list[str]]], width: int, name: str
 ) -> Iterator[tuple[int, list[str]]]:
     for number, row in rows:

@@ -1,0 +1,35 @@
+"""Every feed format and table layout that a setting can name, and the class that implements it.
+
+Classes are given by name and imported on demand, because `--help` and the settings' checks read
+these tables and must not wait for the readers. Order matters: the first class that recognises its
+input gets it. docs/inputs.md shows how to add a line.
+"""
+
+from pkgutil import resolve_name
+from typing import Any
+
+# Formats that name themselves in a field come before those that are known by their user's id.
+FORMATS = {
+    "cloudevents": "nextevent.formats.feeds.cloudevents:CloudEvents",
+    "fhir": "nextevent.formats.feeds.fhir:Fhir",
+    "segment": "nextevent.formats.feeds.segment:Segment",
+    "ga4": "nextevent.formats.feeds.ga4:Ga4",
+    "omop": "nextevent.formats.feeds.omop:Omop",
+    "sdtm": "nextevent.formats.feeds.sdtm:Sdtm",
+}
+
+# A matrix may have a column called "item", and almost anything can be read as baskets.
+LAYOUTS = {
+    "one-hot": "nextevent.formats.tables.layouts.one_hot:OneHot",
+    "rows": "nextevent.formats.tables.layouts.rows:ItemPerRow",
+    "baskets": "nextevent.formats.tables.layouts.baskets:BasketPerLine",
+    "attributes": "nextevent.formats.tables.layouts.attributes:Attributes",
+}
+
+
+def format_class(name: str) -> Any:
+    return resolve_name(FORMATS[name])
+
+
+def layout_class(name: str) -> Any:
+    return resolve_name(LAYOUTS[name])

@@ -1,0 +1,129 @@
+"""The interface of a table layout: whether a sheet is laid out its way, and the items in it.
+
+Every layout gives an `ItemTable`, with one row per item, so that cleaning and sorting are written
+once. A layout is recognised from the sheet's first rows alone.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from hashlib import blake2b
+from itertools import islice
+from typing import NamedTuple, TypeAlias
+
+from nextevent.errors import InputError
+from nextevent.formats.scratch import Scratch
+from nextevent.formats.tables.columns import Columns, listed
+from nextevent.formats.tables.sheets import MISSING, Sheet, write_sheet
+
+CONTEXT_ROLES = "subject", "basket", "time"
+"""The columns that describe a basket, rather than an item in it."""
+
+NumberedRows: TypeAlias = Iterable[tuple[int, list[str]]]
+"""Each row's number, as a spreadsheet would show it, and its cells."""
+BasketRows: TypeAlias = Iterator[tuple[int, list[str], list[str]]]
+"""Each row's number, its cells, and the items of the basket that it holds."""
+
+
+class Preview(NamedTuple):
+    """A sheet's first rows, and what its header seems to say."""
+
+    sheet: Sheet
+    head: list[list[str]]
+    header_index: int
+    columns: Columns
+
+    @property
+    def header(self) -> list[str]:
+        return self.head[self.header_index]
+
+    @property
+    def body(self) -> list[list[str]]:
+        """The first rows below the header, less blank ones."""
+        return [row for row in self.head[self.header_index + 1 :] if any(row)]
+
+    @property
+    def context(self) -> dict[str, int]:
+        """The columns that describe a basket, by role."""
+        return {role: at for role, at in self.columns.at.items() if role in CONTEXT_ROLES}
+
+    def all_rows_below_header(self) -> NumberedRows:
+        return islice(enumerate(self.sheet.rows(), 1), self.header_index + 1, None)
+
+
+class ItemTable(NamedTuple):
+    """A sheet with one row per item, from row `first` on, counting from 0."""
+
+    sheet: Sheet
+    first: int
+    width: int
+    columns: Columns
+    description: str
+    """The layout, in words for the user."""
+    tag: str
+    """Stands for the file in made-up ids. It comes from the cells, so that twins agree."""
+    header: Sequence[str] = ()
+    """Empty if the sheet was rewritten. Then its first column is the row that each came from."""
+
+
+class Layout(ABC):
+    @abstractmethod
+    def recognises(self, preview: Preview) -> bool:
+        """Whether the sheet is laid out this way, given that no earlier layout claimed it."""
+
+    @abstractmethod
+    def read(self, preview: Preview, scratch: Scratch) -> ItemTable:
+        """Under `--layout` it also gets sheets that it does not recognise. Raises `InputError`."""
+
+
+def unpivot(
+    sheet: Sheet,
+    baskets: BasketRows,
+    scratch: Scratch,
+    *,
+    context: dict[str, int],
+    description: str,
+    tag: str,
+) -> ItemTable:
+    """Rewrite a basket a row as an item a row, repeating the `context` columns on each."""
+    rows = (
+        (number, item, *(row[n] if n < len(row) else "" for n in context.values()))
+        for number, row, items in baskets
+        for item in items
+    )
+    # The row's number stands for its basket, unless a column names one.
+    roles = {"basket": 0, "item": 1} | {role: n for n, role in enumerate(context, 2)}
+    rewritten = write_sheet(sheet.name, scratch.new_path(), rows)
+    rewritten = rewritten._replace(notes=sheet.notes, overlong=sheet.overlong)
+    return ItemTable(
+        rewritten,
+        first=0,
+        width=2 + len(context),
+        columns=Columns(roles),
+        description=description,
+        tag=tag,
+    )
+
+
+def content_tag(rows: list[list[str]]) -> str:
+    """A short hash of the first rows, whatever the order of their columns."""
+    cells = sorted(cell for row in rows[:20] for cell in row if cell not in MISSING)
+    return blake2b("\n".join(cells).encode(), digest_size=4).hexdigest()
+
+
+def present(cells: Iterable[str]) -> list[str]:
+    """The cells that hold a value, trimmed."""
+    return [cell for cell in map(str.strip, cells) if cell not in MISSING]
+
+
+def unrecognised(preview: Preview) -> InputError:
+    """The error for a table that lacks a column, with the flag that would name it."""
+    if "item" in preview.columns.at:
+        role = "subject or basket"
+        flags = "--subject-col or --basket-col"
+    else:
+        role = "item"
+        flags = "--item-col"
+    return InputError(
+        f"{preview.sheet.name}: found no {role} column among {listed(preview.header)}. "
+        f"Name it with {flags}, or pass --layout baskets or attributes."
+    )
