@@ -89,7 +89,9 @@ def test_records_in_flight_decode(fixture):
         topic: [base64.b64decode(value) for *_, value in topics[topic]]
         for topic in ("learned", "handovers")
     }
-    lessons = exchange.lessons_in(SimpleNamespace(value=value) for value in values["learned"])
+    lessons = exchange.decode_count_updates(
+        SimpleNamespace(value=value) for value in values["learned"]
+    )
     assert {(lesson.items, lesson.sign) for lesson in lessons} >= {(("jam",), -1), (("milk",), 1)}
     (handover,) = map(exchange.HANDOVER.decode, values["handovers"])
     assert (handover.into, handover.history[0].items) == ("bob", ("tea",))

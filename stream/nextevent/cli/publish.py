@@ -1,3 +1,8 @@
+"""`nextevent publish`: send the events of files, and a catalogue, to Kafka.
+
+Nothing remembers what was sent: a second run sends it all again.
+"""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -43,21 +48,31 @@ def publish(
 
     from nextevent.formats.catalogue import read_catalogue
     from nextevent.formats.files import input_files
+    from nextevent.runtime.kafka.connection import Connection
     from nextevent.runtime.kafka.publish import Published
     from nextevent.runtime.kafka.publish import publish as send
-    from nextevent.runtime.kafka.topics import Names
+    from nextevent.runtime.kafka.topics import TopicNames
 
     if not files and not catalogue:
         raise InputError("There is nothing to publish. Give files, or --catalogue.")
     listings = read_catalogue(catalogue, settings.inputs) if catalogue else {}
-    inputs, names = input_files(files or (), settings.inputs), Names.of(settings)
+    inputs = input_files(files or (), settings.inputs)
+    names = TopicNames.of(settings.kafka)
     with progress("Publishing", sum(file.size or 0 for file in inputs) or None) as advance:
 
         def report(so_far: Published) -> None:
             advance(sum(file.bytes_read for file in inputs), f"{so_far.events:,} events")
 
         batches = (batch for file in inputs for batch in file.batches(tell, backfill))
-        published = asyncio.run(send(settings, batches, listings.values(), rate, report))
+        published = asyncio.run(
+            send(
+                Connection(settings.kafka, settings.security),
+                batches,
+                listings.values(),
+                rate,
+                report,
+            )
+        )
     if as_json:
         print_json(published)
     else:

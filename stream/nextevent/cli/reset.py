@@ -1,3 +1,8 @@
+"""`nextevent reset`: delete a pipeline's topics.
+
+It deletes nothing unconfirmed or while a worker runs, and keeps the inputs unless asked.
+"""
+
 import sys
 from typing import Annotated
 
@@ -21,14 +26,15 @@ def reset(
     """Delete a pipeline's state and outputs. Workers then start over from the events."""
     import asyncio
 
-    from nextevent.runtime.kafka.topics import Names, delete
+    from nextevent.runtime.kafka.connection import Connection
+    from nextevent.runtime.kafka.topics import TopicNames, delete
 
-    names = Names.of(settings)
+    names = TopicNames.of(settings.kafka)
     topics = [*names.derived, *([*names.events, names.catalogue] if events else [])]
     if not yes:
         warning = f"This deletes {', '.join(topics)} at {settings.kafka.broker}."
         if not sys.stdin.isatty():
             raise InputError(f"{warning} Pass --yes to go ahead.")
         typer.confirm(f"{warning} Go ahead?", abort=True)
-    deleted = asyncio.run(delete(settings, topics))
+    deleted = asyncio.run(delete(Connection(settings.kafka, settings.security), topics))
     print(f"Deleted {', '.join(deleted)}." if deleted else "There was nothing to delete.")

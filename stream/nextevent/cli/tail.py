@@ -1,3 +1,8 @@
+"""`nextevent tail`: print an output topic's committed records.
+
+Records hold users' text, so the readable form escapes control characters.
+"""
+
 import sys
 from contextlib import aclosing
 from enum import StrEnum
@@ -39,12 +44,18 @@ def tail(
     """Show what the workers have committed to an output topic."""
     import asyncio
 
+    from nextevent.runtime.kafka.connection import Connection
     from nextevent.runtime.kafka.tail import read_topic
-    from nextevent.runtime.kafka.topics import Names
+    from nextevent.runtime.kafka.topics import TopicNames
 
     async def show(left: int) -> None:
-        topic = getattr(Names.of(settings), output)
-        reading = read_topic(settings, topic, from_start=from_start, follow=follow)
+        topic = getattr(TopicNames.of(settings.kafka), output)
+        reading = read_topic(
+            Connection(settings.kafka, settings.security),
+            topic,
+            from_start=from_start,
+            follow=follow,
+        )
         async with aclosing(reading):
             async for records in reading:
                 wanted = [r for r in records if subject is None or r.key == subject.encode()]
@@ -52,7 +63,8 @@ def tail(
                 for value in values:
                     print(value.decode(errors="replace") if as_json else _readable(output, value))
                 sys.stdout.flush()
-                if not (left := left - len(values)):
+                left -= len(values)
+                if not left:
                     return
 
     asyncio.run(show(limit or sys.maxsize))

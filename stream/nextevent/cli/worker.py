@@ -1,3 +1,8 @@
+"""`nextevent worker`: one Kafka worker, and the HTTP API in front of it.
+
+The state folder and the port are claimed first, so a mistake in either creates no topic.
+"""
+
 import logging
 from contextlib import closing
 from pathlib import Path
@@ -45,7 +50,9 @@ def worker(
 
 
 async def _work(settings: Settings, state: Path) -> None:
+    from nextevent.kinds import kinds_for, unit_of
     from nextevent.runtime.engine import Engine
+    from nextevent.runtime.kafka.connection import Connection
     from nextevent.runtime.kafka.gateway import Gateway
     from nextevent.runtime.kafka.manifest import agree_on_kinds
     from nextevent.runtime.kafka.topics import prepare
@@ -55,16 +62,21 @@ async def _work(settings: Settings, state: Path) -> None:
     from nextevent.web.guard import Guard
     from nextevent.web.server import address_of, listen, serving
 
+    connection = Connection(settings.kafka, settings.security)
     guard = Guard(settings)
     with closing(StateFolder(state, "worker")), listen(settings) as listener:
-        engine, layout = Engine(settings, is_watched=True), await prepare(settings)
-        kinds = await agree_on_kinds(settings, layout.names.manifest)
+        engine = Engine(settings, is_watched=True)
+        topology = await prepare(connection)
+        kinds = await agree_on_kinds(
+            connection, topology.names.manifest, kinds_for(settings), unit_of(settings)
+        )
         start_logging(settings.logs.log_format, settings.logs.log_level)
-        running = Worker(engine, layout, kinds, state, address_of(settings, listener))
-        gateway = Gateway(running, layout)
+        running = Worker(engine, topology, kinds, state, address_of(settings, listener))
+        gateway = Gateway(running, connection, topology)
         try:
             async with serving(make_app(gateway, guard), listener, running.stop):
-                facts = {"port": listener.getsockname()[1], "prefix": settings.kafka.prefix}
+                _host, port, *_ = listener.getsockname()
+                facts = {"port": port, "prefix": settings.kafka.prefix}
                 log.info("started", extra=facts)
                 await running.run()
         finally:

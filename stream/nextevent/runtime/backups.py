@@ -1,4 +1,8 @@
-"""Backing up and restoring an embedded state folder."""
+"""Backing up and restoring an embedded state folder.
+
+Both hold the folder's lock throughout, so they raise StateError while anything else uses it.
+Neither replaces what exists, and neither leaves a partial result under the final name.
+"""
 
 import shutil
 from collections.abc import Callable
@@ -15,6 +19,7 @@ _MEMORY = 64 * MB
 
 
 def back_up(state: Path, file: Path, report: Callable[[int], None]) -> int:
+    """Blocks until the file is on the disk. Returns the number of records."""
     require_state(state)
     if file.exists():
         raise InputError(f"{file} already exists. Remove it, or choose another name.")
@@ -27,7 +32,8 @@ def back_up(state: Path, file: Path, report: Callable[[int], None]) -> int:
 
 def restore(file: Path, state: Path, report: Callable[[int], None]) -> int:
     """The database appears only when it is whole. Returns the number of records."""
-    draft, count = state / f"{DATABASE}.partial", 0
+    draft = state / f"{DATABASE}.partial"
+    count = 0
     with closing(StateFolder(state, "embedded")):
         if (state / DATABASE).exists():
             raise StateError(f"{state} already holds state. Restore into a new or empty folder.")

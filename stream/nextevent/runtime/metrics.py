@@ -1,4 +1,9 @@
-"""Every Prometheus metric. No label holds a subject or an item."""
+"""Every Prometheus metric.
+
+The runtime puts its totals and lag here, and a scrape only reads memory. A series belongs to a
+partition and moves with it between workers, so sum over partitions. No label holds a subject or an
+item.
+"""
 
 from collections.abc import Callable, Iterator
 from typing import get_args
@@ -36,6 +41,7 @@ class Metrics:
         self.totals: dict[int, Totals] = {}
         self.lag: dict[int, int] = {}
         self.failures = 0
+        # One count for each bound, and one for what exceeds them all.
         self._latency_counts = np.zeros(len(_LATENCY_MS) + 1, np.int64)
         self._latency_sum = 0.0
 
@@ -46,6 +52,7 @@ class Metrics:
         self._latency_sum += float(waits.sum()) / 1000
 
     def forget_partitions(self) -> None:
+        """After a rebalance, so that no partition is reported by two workers."""
         self.totals.clear()
         self.lag.clear()
 

@@ -7,7 +7,7 @@ Each span keeps a ring of them, under keys that come round again, so their numbe
 import time
 from collections import defaultdict
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -16,15 +16,28 @@ from nextevent.kernels.arrays import Floats
 from nextevent.pipeline.totals import Totals
 from nextevent.state.codec import Codec, Writes
 
+
+class Resolution(NamedTuple):
+    seconds: int
+    """Between readings."""
+    kept: int
+    """How many readings the ring holds."""
+
+
 Span = Literal["10m", "6h", "30d"]
-SPANS: dict[Span, tuple[int, int]] = {"10m": (2, 300), "6h": (60, 360), "30d": (3600, 720)}
-"""The seconds between readings, and how many are kept."""
+SPANS: dict[Span, Resolution] = {
+    "10m": Resolution(seconds=2, kept=300),
+    "6h": Resolution(seconds=60, kept=360),
+    "30d": Resolution(seconds=3600, kept=720),
+}
 PREFIX = b"local/status/"
 _LATEST = PREFIX + b"now"
 _REPORT_SECONDS = 0.5
 
 
 class Reading(Struct, array_like=True):
+    """One partition's running totals at a time, in seconds since 1970."""
+
     time: float
     events: int
     rejected: int
@@ -36,16 +49,19 @@ class Reading(Struct, array_like=True):
 
 
 class Status(Struct, array_like=True):
+    """A partition's latest report. `owner` is the address of the worker that made it."""
+
     partition: int
     owner: str
     totals: Totals
     reading: Reading
 
 
-_STATUS, _READING = Codec(Status), Codec(Reading)
+_STATUS = Codec(Status)
+_READING = Codec(Reading)
 
 
-def _read(totals: Totals, now: float) -> Reading:
+def _reading_of(totals: Totals, now: float) -> Reading:
     tallies = {
         name: (each.baskets, each.correct_shares, each.steps, each.hits)
         for name, each in (totals.tallies | totals.slices).items()
@@ -59,11 +75,14 @@ def _key(span: Span, partition: int, now: float) -> bytes:
 
 
 class Monitor:
+    """The statuses and readings of all partitions, in memory."""
+
     def __init__(self) -> None:
         self.statuses: dict[int, Status] = {}
         self._readings: dict[bytes, Reading] = {}
 
     def take(self, key: bytes, value: bytes | None) -> None:
+        """Apply one record that a `Reporter` made."""
         if key.startswith(_LATEST):
             status = _STATUS.decode(value)
             self.statuses[status.partition] = status
@@ -71,7 +90,9 @@ class Monitor:
             self._readings[key] = _READING.decode(value)
 
     def has_reading(self, span: Span, partition: int, now: float) -> bool:
-        held, seconds = self._readings.get(_key(span, partition, now)), SPANS[span][0]
+        """Whether the interval that contains `now` has its opening reading already."""
+        held = self._readings.get(_key(span, partition, now))
+        seconds = SPANS[span].seconds
         return held is not None and held.time // seconds == now // seconds
 
     def intervals(self, span: Span, now: float) -> dict[int, list[tuple[Reading, Reading]]]:
@@ -92,17 +113,16 @@ class Reporter:
 
     def __init__(self, monitor: Monitor, partition: int, owner: str, totals: Totals) -> None:
         self.lag = 0
-        self._monitor, self._partition, self._owner, self._totals = (
-            monitor,
-            partition,
-            owner,
-            totals,
-        )
-        self._last = _read(totals, 0.0)
+        self._monitor = monitor
+        self._partition = partition
+        self._owner = owner
+        self._totals = totals
+        self._last = _reading_of(totals, 0.0)
         self._waits: list[Floats] = []
         self._has_news = True
 
     def note(self, waits_ms: Floats) -> None:
+        """Note that events were committed, and how long each had waited."""
         self._has_news = True
         if len(waits_ms):
             self._waits.append(waits_ms)
@@ -113,9 +133,12 @@ class Reporter:
         return has_news and abs(time.time() - self._last.time) >= _REPORT_SECONDS
 
     def take_records(self) -> Writes:
-        now, last = time.time(), self._last
-        reading = self._last = _read(self._totals, now)
-        reading.lag, self._has_news = self.lag, False
+        """The status, and an opening reading for each interval that has just begun."""
+        now = time.time()
+        last = self._last
+        reading = self._last = _reading_of(self._totals, now)
+        reading.lag = self.lag
+        self._has_news = False
         if self._waits:
             reading.latency_ms = tuple(
                 np.percentile(np.concatenate(self._waits), (50, 99)).tolist()

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from hashlib import blake2b
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -17,9 +18,18 @@ from nextevent.records import Emitted
 from nextevent.state.codec import Codec, Writes
 from nextevent.state.store import Store
 
+
+class _End(NamedTuple):
+    """Where a file ended, with a hash of the bytes before that, by which to know it again."""
+
+    length: int
+    tail_hash: bytes
+
+
 _KEY = b"local/out"
-_ENDS = Codec(dict[str, list[tuple[int, bytes]]])
-_TAIL = 256
+# By output folder: the end of each of its files.
+_ENDS = Codec(dict[str, list[_End]])
+_TAIL_BYTES = 256
 
 
 class OutFiles:
@@ -33,7 +43,9 @@ class OutFiles:
         self._encoder = msgspec.json.Encoder()
         stored = store.get(_KEY)
         self._ends = _ENDS.decode(stored) if stored else {}
-        names = "recommendations", "accuracy", "rejected", *["flags"] * has_flags
+        names = ["recommendations", "accuracy", "rejected"]
+        if has_flags:
+            names.append("flags")
         paths = [folder / f"{name}.jsonl" for name in names]
         if clash := {path.resolve() for path in paths} & {path.resolve() for path in inputs}:
             raise InputError(f"{min(clash)} would be overwritten. Give --out another folder.")
@@ -41,8 +53,8 @@ class OutFiles:
             folder.mkdir(parents=True, exist_ok=True)
             with ExitStack() as opened:
                 self._files = [opened.enter_context(path.open("a+b")) for path in paths]
-                self._place = os.fsdecode(folder.resolve()).encode(errors="replace").decode()
-                self._cut_back()
+                self._folder_key = os.fsdecode(folder.resolve()).encode(errors="replace").decode()
+                self._truncate_to_checkpoint()
                 self._opened = opened.pop_all()
         except OSError as error:
             raise InputError(
@@ -50,10 +62,13 @@ class OutFiles:
             ) from None
 
     def append(self, emitted: Emitted) -> None:
+        """Buffered: nothing is safe before `checkpoint`. Raises StorageError if a write fails."""
         encode = self._encoder.encode_lines
         contents = (
             emitted.lines,
-            *([encode(e)] for e in (emitted.accuracy, emitted.rejected, emitted.flags)),
+            [encode(emitted.accuracy)],
+            [encode(emitted.rejected)],
+            [encode(emitted.flags)],
         )
         with self._explaining():
             for file, blocks in zip(self._files, contents, strict=False):
@@ -68,18 +83,18 @@ class OutFiles:
                 if self._durable:
                     os.fsync(file.fileno())
                 ends.append(_end_at(file.fileno(), os.fstat(file.fileno()).st_size))
-        self._ends[self._place] = ends
+        self._ends[self._folder_key] = ends
         return {_KEY: _ENDS.encode(self._ends)}
 
     def close(self) -> None:
         with self._explaining():
             self._opened.close()
 
-    def _cut_back(self) -> None:
-        ends = self._ends.get(self._place, [])
+    def _truncate_to_checkpoint(self) -> None:
+        ends = self._ends.get(self._folder_key, [])
         for index, file in enumerate(self._files):
-            ours = index < len(ends) and _end_at(file.fileno(), ends[index][0]) == ends[index]
-            file.truncate(ends[index][0] if ours else 0)
+            ours = index < len(ends) and _end_at(file.fileno(), ends[index].length) == ends[index]
+            file.truncate(ends[index].length if ours else 0)
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -91,7 +106,7 @@ class OutFiles:
             ) from None
 
 
-def _end_at(descriptor: int, length: int) -> tuple[int, bytes]:
-    """A length, with a hash of the bytes before it, by which to know the file again."""
-    start = max(0, length - _TAIL)
-    return length, blake2b(os.pread(descriptor, length - start, start), digest_size=8).digest()
+def _end_at(descriptor: int, length: int) -> _End:
+    start = max(0, length - _TAIL_BYTES)
+    tail = os.pread(descriptor, length - start, start)
+    return _End(length, blake2b(tail, digest_size=8).digest())

@@ -1,4 +1,8 @@
-"""Feeds files to the embedded runtime, so that a run can be repeated or resumed safely."""
+"""Feeds files to the embedded runtime, so that a run can be repeated or resumed safely.
+
+A durable state stores how far it has read each file, under the file's fingerprint, in the same
+write as the effects of those events. So no event of a file is applied twice, even after a crash.
+"""
 
 from collections.abc import Callable, Iterator
 from itertools import chain, islice
@@ -23,7 +27,10 @@ def replay(
     report: Callable[[Emitted], None],
     backfill: bool = False,
 ) -> None:
-    """Process what this state has not yet seen of the file."""
+    """Process what this state has not yet seen of the file. Blocks until the file ends.
+
+    `tell` gets notes for the user, and `report` the outputs of each batch before they are stored.
+    """
     fingerprint = file.fingerprint() if runtime.durable else None
     key = _FILES + fingerprint if fingerprint else None
     stored = runtime.store.get(key) if key else None
@@ -49,6 +56,8 @@ def _unseen(batches: Iterator[Batch], done: int) -> Iterator[tuple[Batch, int]]:
     """The batches past the first `done` events, each with the position after it."""
     position = 0
     for batch in batches:
-        seen, position = done - position, position + batch.unbundled_length()
+        seen = done - position
+        position += batch.unbundled_length()
         if position > done:
-            yield batch.unbundled(seen) if seen > 0 else batch, position
+            rest = batch.unbundled(seen) if seen > 0 else batch
+            yield rest, position

@@ -1,4 +1,8 @@
-"""What the HTTP server needs of a runtime."""
+"""What the HTTP server needs of a runtime, so that one API serves both of them.
+
+`standalone.Standalone` is the embedded service, and `kafka.gateway.Gateway` a worker's. All methods
+are called on the event loop, and only the two that write wait for anything.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import Protocol
@@ -29,6 +33,8 @@ class Rejection(Struct):
 
 
 class Receipt(Struct, omit_defaults=True):
+    """The answer to posted events. A worker gives no lists, since it processes them later."""
+
     accepted: int
     rejected: list[Rejection]
     recommendations: list[msgspec.Raw] | None = None
@@ -36,6 +42,7 @@ class Receipt(Struct, omit_defaults=True):
 
 
 def origin_of(index: int) -> str:
+    """The origin of the record at this place in a request. `index_in` is the inverse."""
     return f"http:{index}"
 
 
@@ -52,11 +59,13 @@ class Service(Protocol):
     def population(self) -> Population: ...
 
     async def submit(self, batch: Batch) -> Receipt:
-        """Returns once the events are durable."""
+        """Returns once the events are durable, or raises UnavailableError."""
 
-    async def update_catalogue(self, changes: Sequence[Listing]) -> None: ...
+    async def update_catalogue(self, changes: Sequence[Listing]) -> None:
+        """Returns once the changes are durable, or raises UnavailableError."""
 
-    def shards(self) -> Iterable[Shard]: ...
+    def shards(self) -> Iterable[Shard]:
+        """Those that this process holds now."""
 
     def shard_of(self, subject: str) -> Shard | None:
         """None if this process does not hold the subject now."""
@@ -67,7 +76,8 @@ class Service(Protocol):
     def totals(self) -> Totals:
         """Of the whole pipeline."""
 
-    def trouble(self) -> str | None:
+    def why_unhealthy(self) -> str | None:
         """Why it is unhealthy, if it is."""
 
-    def unreadiness(self) -> str | None: ...
+    def why_not_ready(self) -> str | None:
+        """Why it should get no requests now, if it should not."""

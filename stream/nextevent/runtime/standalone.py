@@ -36,7 +36,7 @@ class Standalone:
 
     def __init__(self, runtime: Embedded) -> None:
         self.engine = runtime.engine
-        self.metrics = Metrics(lambda: self.trouble() is None)
+        self.metrics = Metrics(lambda: self.why_unhealthy() is None)
         self.metrics.totals[0] = runtime.shard.totals
         self.monitor = monitor.Monitor()
         for key, value in runtime.store.scan(monitor.PREFIX):
@@ -63,12 +63,12 @@ class Standalone:
     def totals(self) -> Totals:
         return self._runtime.shard.totals
 
-    def trouble(self) -> str | None:
+    def why_unhealthy(self) -> str | None:
         idle = time.monotonic() - self._progress_at
         is_stuck = idle * 1000 > milliseconds(self.engine.settings.worker.stall_timeout)
         return f"Nothing has been written for {idle:.0f} s." if is_stuck else None
 
-    def unreadiness(self) -> str | None:
+    def why_not_ready(self) -> str | None:
         return "Stopping." if self._stopping else None
 
     def stop(self) -> None:

@@ -23,11 +23,16 @@ _WRITE_BYTES = 2**22
 def write_backup(
     records: Iterable[tuple[bytes, bytes]], path: Path, report: Callable[[int], None]
 ) -> int:
-    """The file appears only when it is whole. Returns the number of records."""
-    draft, count = path.with_name(f"{path.name}.partial"), 0
+    """Blocks until the file is on the disk. Returns the number of records.
+
+    The file appears only when it is whole. Raises InputError for a bad path, and StorageError if a
+    write fails.
+    """
+    draft = path.with_name(f"{path.name}.partial")
+    count = 0
     try:
         with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            with gzip.GzipFile("", "wb", 1, file, mtime=0) as zipped:
+            with gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as zipped:
                 zipped.write(b"%b%d\n" % (_MAGIC, FORMAT))
                 for count, (key, value) in enumerate(records, 1):
                     zipped.write(_LENGTHS.pack(len(key), len(value)) + key + value)
@@ -38,28 +43,38 @@ def write_backup(
             os.fsync(file.fileno())
         draft.replace(path)
     except OSError as error:
-        kind = (
+        error_type = (
             InputError if isinstance(error, FileNotFoundError | PermissionError) else StorageError
         )
-        raise kind(f"{path}: {error.strerror}. Check the folder and its free space.") from None
+        raise error_type(
+            f"{path}: {error.strerror}. Check the folder and its free space."
+        ) from None
     finally:
         draft.unlink(missing_ok=True)
     return count
 
 
 def read_backup(path: Path, report: Callable[[int], None]) -> Iterator[Writes]:
-    """Damage may show only at the end, so trust nothing until this is exhausted."""
+    """The records, a few megabytes at a time. `report` gets the bytes read so far.
+
+    Raises InputError for damage, which may show only at the end: trust nothing until then.
+    """
     try:
         with path.open("rb") as file, gzip.GzipFile(fileobj=file) as zipped:
             _check_header(cast(BinaryIO, zipped), path)
             writes: Writes = {}
             size = 0
-            while (lengths := _LENGTHS.unpack(zipped.read(_LENGTHS.size)))[0]:
-                key = zipped.read(lengths[0])
-                writes[key] = zipped.read(lengths[1])
-                if (size := size + sum(lengths)) > _WRITE_BYTES:
+            while True:
+                key_length, value_length = _LENGTHS.unpack(zipped.read(_LENGTHS.size))
+                if not key_length:
+                    break
+                key = zipped.read(key_length)
+                writes[key] = zipped.read(value_length)
+                size += key_length + value_length
+                if size > _WRITE_BYTES:
                     yield writes
-                    writes, size = {}, 0
+                    writes = {}
+                    size = 0
                     report(file.tell())
             zipped.read(1)  # Reaching the end checks the checksum.
             yield writes

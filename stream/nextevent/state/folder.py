@@ -1,4 +1,8 @@
-"""A state folder: what it holds, in which format, and who is using it."""
+"""A state folder: what it holds, in which format, and who is using it.
+
+One process uses a folder at a time. A marker file names its format and its runtime, and a folder
+that holds anything else is refused before a byte is written to it.
+"""
 
 import fcntl
 from pathlib import Path
@@ -29,7 +33,10 @@ def require_state(path: Path) -> None:
 
 
 class StateFolder:
-    """Holds the folder's lock until `close`, or until the process ends however it ends."""
+    """Holds the folder's lock until `close`, or until the process ends however it ends.
+
+    It never waits: a folder that is locked, foreign or of a newer format raises StateError.
+    """
 
     def __init__(self, path: Path, runtime: Runtime) -> None:
         self.path = path

@@ -1,4 +1,9 @@
-"""Gets erased subjects off the disk. A delete only hides a value until its file is rewritten."""
+"""Gets erased subjects off the disk.
+
+In RocksDB a delete only hides a value until its file is rewritten, so an erasure is followed by a
+compaction of the whole store. That is slow, so purges are spaced out, and one covers all the
+erasures before it.
+"""
 
 import time
 from collections.abc import Callable

@@ -1,4 +1,8 @@
-"""One RocksDB database of raw keys and values."""
+"""One RocksDB database of raw keys and values.
+
+It knows nothing of what they mean: see `codec`. No error of rocksdict escapes. Damage is raised as
+CorruptStateError and any other failure as StorageError, each with the path and a cure.
+"""
 
 import shutil
 from collections.abc import Generator, Iterator
@@ -24,7 +28,10 @@ class StoreMemory:
 
 
 class Store:
-    """Every call blocks on the disk. A write is atomic, and survives the end of the process."""
+    """Every call blocks on the disk. A write is atomic.
+
+    If `durable`, a write survives the end of the process, and after `sync` a power cut.
+    """
 
     def __init__(self, path: Path, memory: StoreMemory, *, durable: bool = True) -> None:
         self.path = path
@@ -42,6 +49,7 @@ class Store:
         return value
 
     def write(self, writes: Writes) -> None:
+        """Put all the values at once. A value of None deletes its key."""
         batch = rocksdict.WriteBatch(raw_mode=True)
         for key, value in writes.items():
             if value is None:
@@ -77,6 +85,7 @@ class Store:
             self._db.close()
 
     def wipe(self) -> None:
+        """Delete everything, and go on as an empty store."""
         self.close()
         shutil.rmtree(self.path)
         self._open()

@@ -96,10 +96,10 @@ class Api:
         return as_json(Updated(len(listings)))
 
     async def health(self, _: web.Request) -> web.Response:
-        return _verdict(self._service.trouble())
+        return _verdict(self._service.why_unhealthy())
 
     async def readiness(self, _: web.Request) -> web.Response:
-        return _verdict(self._service.unreadiness())
+        return _verdict(self._service.why_not_ready())
 
     async def _submit(self, records: list[bytes], headers: Headers = ()) -> web.Response:
         events: list[Decoded] = []

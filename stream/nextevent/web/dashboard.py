@@ -58,7 +58,7 @@ class Dashboard:
                 "series": series(self._service.monitor, span, time.time()),
                 "workers": len({status.owner for status in statuses if status.owner}),
                 "lag": sum(status.reading.lag for status in statuses),
-                "problem": self._service.trouble() or self._service.unreadiness(),
+                "problem": self._service.why_unhealthy() or self._service.why_not_ready(),
                 "rules": self._strongest_rules(),
             }
         )

@@ -1,4 +1,8 @@
-"""Reads the topics that every worker holds whole: top rows, the catalogue and statuses."""
+"""Reads the topics that every worker holds whole: top rows, the catalogue and statuses.
+
+All three are compacted, and are read from their start into memory. No partition serves until they
+have been caught up with once. After that, a worker's copy may lag a little.
+"""
 
 import asyncio
 import logging
@@ -12,10 +16,10 @@ from nextevent.errors import InputError
 from nextevent.events import Listing
 from nextevent.pipeline.population import Row, take_in_rows
 from nextevent.runtime.engine import Engine
-from nextevent.runtime.kafka.connection import plain_consumer
+from nextevent.runtime.kafka.connection import Connection, plain_consumer
 from nextevent.runtime.kafka.exchange import BASKETS, DESCRIPTION_PREFIX, ROW, ROW_PREFIX
 from nextevent.runtime.kafka.internals import Record
-from nextevent.runtime.kafka.topics import Layout
+from nextevent.runtime.kafka.topics import Topology
 from nextevent.runtime.monitor import Monitor
 from nextevent.state.codec import LISTING
 
@@ -26,18 +30,29 @@ _MOST_RECORDS = 2048
 
 
 class Broadcast:
-    def __init__(self, engine: Engine, layout: Layout, on_progress: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        connection: Connection,
+        topology: Topology,
+        decoder: EventDecoder,
+        on_progress: Callable[[], None],
+    ) -> None:
         self.is_caught_up = False
         """Whether it has read all that was there when it started."""
-        self._engine, self._layout, self._on_progress = engine, layout, on_progress
+        self._engine = engine
+        self._topology = topology
+        self._on_progress = on_progress
         self.monitor = Monitor()
-        self._decoder = EventDecoder(engine.settings.records)
+        self._decoder = decoder
+        self._connection = connection
         self._item_of: dict[bytes, str] = {}
         self._baskets: dict[bytes, int] = {}
 
     async def follow(self) -> None:
         """Runs until it is cancelled. After a failure it goes on from where it was."""
-        names, counts = self._layout.names, self._layout.partitions_of
+        names = self._topology.names
+        counts = self._topology.partitions_of
         topics = names.rows, names.catalogue, names.status
         positions = {TopicPartition(t, number): 0 for t in topics for number in range(counts[t])}
         while True:
@@ -46,10 +61,13 @@ class Broadcast:
             await asyncio.sleep(1)
 
     async def _read_on(self, positions: dict[TopicPartition, int]) -> None:
-        names = self._layout.names
-        takers = {names.rows: self._take_rows, names.catalogue: self._take_listings}
-        takers[names.status] = self._take_statuses
-        async with plain_consumer(self._engine.settings, fetch_max_wait_ms=1000) as consumer:
+        names = self._topology.names
+        handlers = {
+            names.rows: self._apply_rows,
+            names.catalogue: self._apply_listings,
+            names.status: self._apply_statuses,
+        }
+        async with plain_consumer(self._connection, fetch_max_wait_ms=1000) as consumer:
             consumer.assign(list(positions))
             for partition, position in positions.items():
                 consumer.seek(partition, position)
@@ -65,33 +83,35 @@ class Broadcast:
                     positions[partition] = records[-1].offset + 1
                     by_topic.setdefault(partition.topic, []).extend(records)
                 for topic, records in by_topic.items():
-                    takers[topic](records)
+                    handlers[topic](records)
                     self._on_progress()
-                await asyncio.sleep(
-                    _REST_SECONDS * (sum(map(len, fetched.values())) < _MOST_RECORDS)
-                )
+                is_full = sum(map(len, fetched.values())) >= _MOST_RECORDS
+                await asyncio.sleep(0 if is_full else _REST_SECONDS)
 
-    def _take_statuses(self, records: Iterable[Record]) -> None:
-        for key, value in {record.key or b"": record.value for record in records}.items():
+    def _apply_statuses(self, records: Iterable[Record]) -> None:
+        for key, value in _latest_by_key(records).items():
             self.monitor.take(key, value)
 
-    def _take_rows(self, records: Iterable[Record]) -> None:
-        rows, described = [], []
-        for key, value in {record.key or b"": record.value for record in records}.items():
+    def _apply_rows(self, records: Iterable[Record]) -> None:
+        rows = []
+        described = []
+        for key, value in _latest_by_key(records).items():
             if key.startswith(DESCRIPTION_PREFIX):
                 described.append(LISTING.decode(value))
             elif not key.startswith(ROW_PREFIX):
                 self._baskets[key] = BASKETS.decode(value)
             elif value is not None:
-                rows.append(ROW.decode(value))
-                self._item_of[key] = rows[-1].item
+                top_row = ROW.decode(value)
+                rows.append(top_row)
+                self._item_of[key] = top_row.item
             elif key in self._item_of:
+                # A tombstone has only the hashed key, so the item comes from the row it deletes.
                 rows.append(Row(self._item_of.pop(key), 0, {}))
         engine = self._engine
         engine.ranker.catalogue.describe(described)
         take_in_rows(engine.population, engine.ranker.vocabulary, rows, sum(self._baskets.values()))
 
-    def _take_listings(self, records: Iterable[Record]) -> None:
+    def _apply_listings(self, records: Iterable[Record]) -> None:
         updates: dict[str, Listing | None] = {}
         for record in records:
             if record.value is None:
@@ -102,3 +122,7 @@ class Broadcast:
             except InputError:
                 log.warning("passed over a bad catalogue record", extra={"offset": record.offset})
         self._engine.ranker.catalogue.update(updates)
+
+
+def _latest_by_key(records: Iterable[Record]) -> dict[bytes, bytes | None]:
+    return {record.key or b"": record.value for record in records}

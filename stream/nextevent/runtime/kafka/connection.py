@@ -1,9 +1,13 @@
-"""How every Kafka client of nextevent connects."""
+"""How every Kafka client of nextevent connects.
+
+All clients get their options here, so all sign in alike, and no consumer ever sees a record of an
+open or aborted transaction.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaConsumer
 from aiokafka.admin import AIOKafkaAdminClient
@@ -12,24 +16,32 @@ from aiokafka.errors import KafkaError
 from nextevent.errors import BrokerError
 from nextevent.runtime.kafka.internals import read_raw_records
 from nextevent.runtime.kafka.security import diagnose, security_options
-from nextevent.settings import Settings
+from nextevent.settings import KafkaSettings, SecuritySettings
 
 REQUEST_TIMEOUT_MS = 20_000
 _CONNECT_SECONDS = 10
 
 
-def client_options(settings: Settings) -> dict[str, Any]:
+class Connection(NamedTuple):
+    """Which pipeline to reach, and how to sign in to its broker. It holds no socket."""
+
+    kafka: KafkaSettings
+    security: SecuritySettings
+
+
+def client_options(connection: Connection) -> dict[str, Any]:
+    """Options for any client. Reads the TLS and password files, or raises SettingsError."""
     return {
-        "bootstrap_servers": [address.strip() for address in settings.kafka.broker.split(",")],
+        "bootstrap_servers": [address.strip() for address in connection.kafka.broker.split(",")],
         "client_id": "nextevent",
         "request_timeout_ms": REQUEST_TIMEOUT_MS,
-        **security_options(settings),
+        **security_options(connection.security),
     }
 
 
-def consumer_options(settings: Settings) -> dict[str, Any]:
+def consumer_options(connection: Connection) -> dict[str, Any]:
     read_raw_records()
-    return client_options(settings) | {
+    return client_options(connection) | {
         "isolation_level": "read_committed",
         "enable_auto_commit": False,
         "auto_offset_reset": "earliest",
@@ -38,36 +50,44 @@ def consumer_options(settings: Settings) -> dict[str, Any]:
 
 
 @contextmanager
-def explaining(settings: Settings, when: Callable[[], str] = lambda: "") -> Iterator[None]:
+def explaining_failures(
+    connection: Connection, when: Callable[[], str] = lambda: ""
+) -> Iterator[None]:
+    """Turn Kafka's errors and timeouts into a BrokerError. `when` says how far the work had got."""
     try:
         yield
     except (KafkaError, TimeoutError) as error:
         cause = f"{type(error.__cause__ or error).__name__} {when()}".strip()
         raise BrokerError(
-            f"Kafka at {settings.kafka.broker} failed ({cause}). "
+            f"Kafka at {connection.kafka.broker} failed ({cause}). "
             "Check the broker and this client's permissions, and try again."
         ) from None
 
 
 @asynccontextmanager
-async def admin_client(settings: Settings) -> AsyncIterator[AIOKafkaAdminClient]:
-    """Every command starts here, so this is where an unreachable broker is explained."""
-    admin = AIOKafkaAdminClient(**client_options(settings))
+async def admin_client(connection: Connection) -> AsyncIterator[AIOKafkaAdminClient]:
+    """Waits for the broker, and raises BrokerError if it cannot be reached in time.
+
+    Every command starts here, so this is where a failure to connect is diagnosed.
+    """
+    admin = AIOKafkaAdminClient(**client_options(connection))
     try:
         try:
             await asyncio.wait_for(admin.start(), _CONNECT_SECONDS)
         except (KafkaError, OSError, ValueError, TimeoutError):
-            raise BrokerError(await diagnose(settings)) from None
-        with explaining(settings):
+            raise BrokerError(
+                await diagnose(connection.kafka.broker, connection.security)
+            ) from None
+        with explaining_failures(connection):
             yield admin
     finally:
         await admin.close()
 
 
 @asynccontextmanager
-async def plain_consumer(settings: Settings, **options: Any) -> AsyncIterator[AIOKafkaConsumer]:
+async def plain_consumer(connection: Connection, **options: Any) -> AsyncIterator[AIOKafkaConsumer]:
     """A reader of committed records, outside any group."""
-    consumer = AIOKafkaConsumer(**consumer_options(settings) | options)
+    consumer = AIOKafkaConsumer(**consumer_options(connection) | options)
     try:
         await consumer.start()
         yield consumer

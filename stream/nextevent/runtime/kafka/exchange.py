@@ -1,4 +1,10 @@
-"""What the partitions send each other: baskets to count, top rows, and merged subjects."""
+"""What partitions send each other: count updates, top rows, descriptions and merged subjects.
+
+The population's pair counts are sharded by a rule's left item. A closed basket goes, as a count
+update, to the partitions that count its items. They publish each item's top row, its largest
+counts, on a compacted topic that every worker reads whole. These keys and encodings are stored in
+Kafka, so they must stay readable.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,42 +14,52 @@ from nextevent.events import Listing
 from nextevent.pipeline.merging import Handover
 from nextevent.pipeline.population import Lesson, Row, share_of
 from nextevent.runtime.kafka.internals import Message, Record
-from nextevent.runtime.kafka.outbox import Parcel, united
-from nextevent.runtime.kafka.topics import Layout, home_partition
+from nextevent.runtime.kafka.outbox import OutgoingRecords, merge_by_partition
+from nextevent.runtime.kafka.topics import Topology, home_partition
 from nextevent.state.codec import LISTING, Codec
 
-ROW_PREFIX, BASKETS_PREFIX, DESCRIPTION_PREFIX = b"r", b"m", b"n"
-ROW, BASKETS, HANDOVER = Codec(Row), Codec(int), Codec(Handover)
-_LESSONS = Codec(list[Lesson])
+ROW_PREFIX = b"r"
+BASKETS_PREFIX = b"m"
+DESCRIPTION_PREFIX = b"n"
+ROW = Codec(Row)
+BASKETS = Codec(int)
+HANDOVER = Codec(Handover)
+_COUNT_UPDATES = Codec(list[Lesson])
 # So many of the largest baskets still fit in a record.
-_LESSONS_PER_RECORD = 200
+_COUNT_UPDATES_PER_RECORD = 200
 
 
-def lesson_parcels(lessons: Iterable[Lesson], layout: Layout) -> list[Parcel]:
-    """Each basket goes once to every partition that has the row of one of its items."""
+def count_update_records(updates: Iterable[Lesson], topology: Topology) -> list[OutgoingRecords]:
+    """Each update goes once to every partition that counts one of its left items."""
     bound_for: dict[int, list[Lesson]] = defaultdict(list)
-    for lesson in lessons:
-        for number in {share_of(item, layout.partitions) for item in lesson.left_items}:
-            bound_for[number].append(lesson)
+    for update in updates:
+        for number in {share_of(item, topology.partitions) for item in update.left_items}:
+            bound_for[number].append(update)
     return [
-        Parcel(layout.names.learned, number, _as_messages(held))
+        OutgoingRecords(topology.names.learned, number, _as_messages(held))
         for number, held in bound_for.items()
     ]
 
 
-def _as_messages(lessons: list[Lesson]) -> list[Message]:
-    starts = range(0, len(lessons), _LESSONS_PER_RECORD)
-    return [(None, _LESSONS.encode(lessons[n : n + _LESSONS_PER_RECORD])) for n in starts]
+def _as_messages(updates: list[Lesson]) -> list[Message]:
+    starts = range(0, len(updates), _COUNT_UPDATES_PER_RECORD)
+    return [
+        (None, _COUNT_UPDATES.encode(updates[n : n + _COUNT_UPDATES_PER_RECORD])) for n in starts
+    ]
 
 
-def lessons_in(records: Iterable[Record]) -> list[Lesson]:
-    return [lesson for record in records for lesson in _LESSONS.decode(record.value)]
+def decode_count_updates(records: Iterable[Record]) -> list[Lesson]:
+    return [update for record in records for update in _COUNT_UPDATES.decode(record.value)]
 
 
-def handover_parcels(handovers: Iterable[Handover], layout: Layout) -> list[Parcel]:
-    topic, partitions = layout.names.handovers, layout.partitions
-    return united(
-        Parcel(topic, home_partition(each.into, partitions), [(None, HANDOVER.encode(each))])
+def handover_records(handovers: Iterable[Handover], topology: Topology) -> list[OutgoingRecords]:
+    """Each merged subject's state goes to the partition of the subject that it joins."""
+    topic = topology.names.handovers
+    partitions = topology.partitions
+    return merge_by_partition(
+        OutgoingRecords(
+            topic, home_partition(each.into, partitions), [(None, HANDOVER.encode(each))]
+        )
         for each in handovers
     )
 
@@ -53,18 +69,21 @@ def row_key(item: str) -> bytes:
     return ROW_PREFIX + blake2b(item.encode(), digest_size=12).digest()
 
 
-def description_parcel(listings: Iterable[Listing], layout: Layout) -> Parcel:
+def description_records(listings: Iterable[Listing], topology: Topology) -> OutgoingRecords:
     """All in one partition, so that every worker ends up with the same last word."""
     messages = [
         (DESCRIPTION_PREFIX + row_key(each.item), LISTING.encode(each)) for each in listings
     ]
-    return Parcel(layout.names.rows, 0, messages)
+    return OutgoingRecords(topology.names.rows, 0, messages)
 
 
-def row_parcel(rows: list[Row], baskets: int, number: int, layout: Layout) -> Parcel:
-    """`baskets` is this partition's part of the population's total."""
+def row_records(rows: list[Row], baskets: int, number: int, topology: Topology) -> OutgoingRecords:
+    """Top rows, with a tombstone for each that is now empty. Nothing if there are no rows.
+
+    `baskets` is this partition's part of the population's total.
+    """
     messages: list[Message] = [
         (row_key(row.item), ROW.encode(row) if row.support else None) for row in rows
     ]
     total = BASKETS_PREFIX + number.to_bytes(4), BASKETS.encode(baskets)
-    return Parcel(layout.names.rows, number, [*messages, total] if rows else [])
+    return OutgoingRecords(topology.names.rows, number, [*messages, total] if rows else [])

@@ -1,4 +1,8 @@
-"""A worker as a service. What is posted to it goes through Kafka, like every other event."""
+"""A worker as the `Service` behind the HTTP API.
+
+What is posted goes through Kafka like every other event, so a receipt means that the broker has it,
+not that it has been processed. Reads are answered from this worker's own partitions.
+"""
 
 import asyncio
 from collections.abc import Iterable, Sequence
@@ -9,25 +13,36 @@ from nextevent.events import Batch, Listing, Refusal
 from nextevent.pipeline.totals import Totals, combined
 from nextevent.rules.population import Population
 from nextevent.runtime.kafka import internals
-from nextevent.runtime.kafka.outbox import Parcel, new_producer, send_all, united
-from nextevent.runtime.kafka.publish import event_parcels, listing_parcel
-from nextevent.runtime.kafka.topics import Layout, home_partition
+from nextevent.runtime.kafka.connection import Connection
+from nextevent.runtime.kafka.outbox import (
+    OutgoingRecords,
+    merge_by_partition,
+    new_producer,
+    send_all,
+)
+from nextevent.runtime.kafka.publish import event_records, listing_records
+from nextevent.runtime.kafka.topics import Topology, home_partition
 from nextevent.runtime.kafka.worker import Worker
 from nextevent.runtime.service import Receipt, Rejection, UnavailableError, index_in
 from nextevent.runtime.shard import Shard
 
 _SEND_SECONDS = 10
-_Job = tuple[list[Parcel], "asyncio.Future[None]"]
+_Job = tuple[list[OutgoingRecords], "asyncio.Future[None]"]
 
 
 class Gateway:
-    def __init__(self, worker: Worker, layout: Layout) -> None:
-        self.engine, self.metrics, self.monitor = worker.engine, worker.metrics, worker.monitor
-        self.trouble, self.unreadiness = worker.trouble, worker.unreadiness
-        self._worker, self._layout = worker, layout
+    def __init__(self, worker: Worker, connection: Connection, topology: Topology) -> None:
+        self.engine = worker.engine
+        self.metrics = worker.metrics
+        self.monitor = worker.monitor
+        self.why_unhealthy = worker.why_unhealthy
+        self.why_not_ready = worker.why_not_ready
+        self._worker = worker
+        self._topology = topology
+        self._connection = connection
         self._producer: AIOKafkaProducer | None = None
         self._waiting: list[_Job] = []
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     @property
     def population(self) -> Population:
@@ -37,11 +52,11 @@ class Gateway:
         return [partition.shard for partition in self._worker.active.values()]
 
     def shard_of(self, subject: str) -> Shard | None:
-        partition = self._worker.active.get(home_partition(subject, self._layout.partitions))
+        partition = self._worker.active.get(home_partition(subject, self._topology.partitions))
         return partition.shard if partition else None
 
     def owner_of(self, subject: str) -> str | None:
-        status = self.monitor.statuses.get(home_partition(subject, self._layout.partitions))
+        status = self.monitor.statuses.get(home_partition(subject, self._topology.partitions))
         return status.owner if status and status.owner != self._worker.address else None
 
     def totals(self) -> Totals:
@@ -49,7 +64,8 @@ class Gateway:
         return combined((reported | self.metrics.totals).values())
 
     async def submit(self, batch: Batch) -> Receipt:
-        await self._send(event_parcels(batch, self._layout, forwards_refusals=True))
+        """Waits until the broker has the events. Raises UnavailableError if that takes too long."""
+        await self._send(event_records(batch, self._topology, forwards_refusals=True))
         rejected = [
             Rejection(index_in(batch.original(index).origin), event.reason, event.detail)
             for index, event in enumerate(batch.events)
@@ -60,21 +76,23 @@ class Gateway:
     async def update_catalogue(self, changes: Sequence[Listing]) -> None:
         catalogue = self.engine.ranker.catalogue
         listings = catalogue.amended(changes)
-        await self._send([listing_parcel(listings.values(), self._layout)])
+        await self._send([listing_records(listings.values(), self._topology)])
         catalogue.update(listings)
 
     async def close(self) -> None:
-        producer, self._producer = self._producer, None
+        producer = self._producer
+        self._producer = None
         if producer:
             await internals.discard(producer)
 
-    async def _send(self, parcels: list[Parcel]) -> None:
-        """Whoever has the turn sends for all who are waiting, so they share a round trip."""
+    async def _send(self, outgoing: list[OutgoingRecords]) -> None:
+        """Whoever holds the lock sends for all who are waiting, so they share a round trip."""
         sent: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._waiting.append((parcels, sent))
-        async with self._turn:
+        self._waiting.append((outgoing, sent))
+        async with self._lock:
             if not sent.done():
-                jobs, self._waiting = self._waiting, []
+                jobs = self._waiting
+                self._waiting = []
                 await self._send_for(jobs)
         await sent
 
@@ -82,9 +100,12 @@ class Gateway:
         try:
             async with asyncio.timeout(_SEND_SECONDS):
                 if self._producer is None:
-                    self._producer = new_producer(self.engine.settings)
+                    self._producer = new_producer(self._connection)
                     await self._producer.start()
-                await send_all(self._producer, united(p for parcels, _ in jobs for p in parcels))
+                await send_all(
+                    self._producer,
+                    merge_by_partition(each for outgoing, _ in jobs for each in outgoing),
+                )
             for _, sent in jobs:
                 sent.set_result(None)
         except (errors.KafkaError, TimeoutError):

@@ -1,28 +1,22 @@
-"""The worker's Faust app: group membership, sticky co-partitioned assignment and its signals.
+"""Membership of the workers' consumer group, with Faust's sticky co-partitioned assignment.
 
-Faust's agents and tables are not started. They cost four tasks a message, and they lose and double
-counts under faults. Every use of a private name of Faust is here.
+A newly assigned partition stays paused until `resume` gives its position, so the group's own
+offsets never decide what is read. Faust's agents and tables are not started. They cost four tasks a
+message, and they lose and double counts under faults.
 """
 
 import asyncio
-import logging
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
-import faust
 from aiokafka import AIOKafkaConsumer, TopicPartition
-from faust.app.base import BootStrategy
-from faust.transport.drivers import aiokafka as driver
-from faust.types import TP
 
 from nextevent.runtime.kafka import internals
-from nextevent.runtime.kafka.connection import consumer_options
-from nextevent.runtime.kafka.internals import Record
-from nextevent.settings import Settings, milliseconds
+from nextevent.runtime.kafka.connection import Connection, consumer_options
+from nextevent.runtime.kafka.internals import Progress, Record
 
 T = TypeVar("T")
-_FAUST_LOG = logging.getLogger("faust")
 # aiokafka takes an empty list of partitions to mean all of them.
 _NO_PARTITION = TopicPartition("", 0)
 _TOP_UP_SECONDS = 0.008
@@ -30,62 +24,22 @@ _TOP_UP_SECONDS = 0.008
 
 class Fetch(NamedTuple):
     records: dict[TopicPartition, list[Record]]
-    progress: dict[TopicPartition, tuple[int, int]]
+    progress: dict[TopicPartition, Progress]
     """The position after these records, and the end of the partition."""
     in_group: bool
 
 
-class _ConsumerThread(driver.AIOKafkaConsumerThread):
-    logger = _FAUST_LOG
-
-    def _create_worker_consumer(self, transport: object) -> AIOKafkaConsumer:
-        assert isinstance(self.app, _App)
-        settings = self.app.settings
-        session = milliseconds(settings.worker.session_timeout)
-        options = consumer_options(settings)
-        options["request_timeout_ms"] = max(options["request_timeout_ms"], 2 * session)
-        return AIOKafkaConsumer(
-            **options,
-            group_id=self.app.conf.id,
-            partition_assignment_strategy=[self.app.assignor],
-            session_timeout_ms=session,
-            rebalance_timeout_ms=session,
-            heartbeat_interval_ms=min(500, session // 3),
-        )
-
-
-class _Consumer(driver.Consumer):
-    logger = _FAUST_LOG
-
-    def _new_consumer_thread(self) -> _ConsumerThread:
-        return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
-
-    def verify_event_path(self, now: float, tp: TP) -> None:
-        """Faust would report every partition as stuck, since no agent sees its records."""
-
-
-class _Transport(driver.Transport):
-    Consumer = _Consumer
-
-
-class _ConsumerOnly(BootStrategy):
-    def server(self) -> Iterable[Any]:
-        return [self.app.consumer]
-
-
-class _App(faust.App):
-    BootStrategy = _ConsumerOnly
-    logger = _FAUST_LOG
-    settings: Settings
-
-    def _new_transport(self) -> _Transport:
-        return _Transport(self.conf.broker_consumer, self)
-
-    def _create_directories(self) -> None:
-        """There are no Faust tables to keep."""
-
-    async def _wait_for_table_recovery_completed(self) -> bool:
-        return False
+def _new_consumer(connection: Connection, session_ms: int, assignor: object) -> AIOKafkaConsumer:
+    options = consumer_options(connection)
+    options["request_timeout_ms"] = max(options["request_timeout_ms"], 2 * session_ms)
+    return AIOKafkaConsumer(
+        **options,
+        group_id=connection.kafka.prefix,
+        partition_assignment_strategy=[assignor],
+        session_timeout_ms=session_ms,
+        rebalance_timeout_ms=session_ms,
+        heartbeat_interval_ms=min(500, session_ms // 3),
+    )
 
 
 class Group:
@@ -96,25 +50,27 @@ class Group:
 
     def __init__(
         self,
-        settings: Settings,
+        connection: Connection,
+        session_ms: int,
         on_assigned: Callable[[set[int]], Awaitable[None]],
         on_revoked: Callable[[], Awaitable[None]],
     ) -> None:
-        app = self._app = _App(
-            settings.kafka.prefix,
+        app = self._app = internals.new_faust_app(
+            connection.kafka.prefix,
+            lambda assignor: _new_consumer(connection, session_ms, assignor),
             loop=asyncio.get_running_loop(),
             web_enabled=False,
             topic_allow_declare=False,
             topic_disable_leader=True,
             table_standby_replicas=0,
             stream_wait_empty=False,
-            broker_session_timeout=milliseconds(settings.worker.session_timeout) / 1000,
+            broker_session_timeout=session_ms / 1000,
         )
-        app.settings = settings
 
         async def assigned(*arguments: Any, **_: Any) -> None:
+            _sender, partitions, *_rest = arguments
             await self._call(self._pause_all())
-            await on_assigned({partition.partition for partition in arguments[1]})
+            await on_assigned({partition.partition for partition in partitions})
             app.rebalancing = False
 
         async def revoked(*arguments: Any, **_: Any) -> None:
@@ -131,9 +87,11 @@ class Group:
         await self._app.stop()
 
     async def fetch(self, partitions: list[TopicPartition], seconds: float, most: int) -> Fetch:
-        """Raises if Faust has crashed or the group has refused this member."""
-        if self._app._crash_reason:
-            raise self._app._crash_reason
+        """At most `most` records. Waits about `seconds` if there are none.
+
+        Raises if Faust has crashed or the group has refused this member.
+        """
+        internals.raise_if_crashed(self._app)
         return await self._call(self._fetch(partitions, seconds, most))
 
     async def resume(self, positions: Mapping[TopicPartition, int]) -> None:
@@ -141,23 +99,24 @@ class Group:
         await self._call(self._resume(positions))
 
     async def commit(self, positions: Mapping[TopicPartition, int]) -> None:
+        """Store the group's offsets. Waits for the broker, and raises KafkaError if it refuses."""
         await self._call(self._consumer.commit(dict(positions)))
 
     def rejoin(self) -> None:
-        self._thread.thread_loop.call_soon_threadsafe(internals.request_rejoin, self._consumer)
+        """Ask for a rebalance, and return at once."""
+        self._loop.call_soon_threadsafe(internals.request_rejoin, self._consumer)
 
     @property
-    def _thread(self) -> _ConsumerThread:
-        assert isinstance(self._app.consumer, _Consumer)
-        assert isinstance(self._app.consumer._thread, _ConsumerThread)
-        return self._app.consumer._thread
+    def _loop(self) -> asyncio.AbstractEventLoop:
+        return internals.consumer_loop(self._app)
 
     @property
     def _consumer(self) -> AIOKafkaConsumer:
-        return self._thread._ensure_consumer()
+        return internals.consumer_of(self._app)
 
     async def _call(self, coroutine: Coroutine[Any, Any, T]) -> T:
-        future = asyncio.run_coroutine_threadsafe(coroutine, self._thread.thread_loop)
+        """Run the coroutine in the consumer's thread, and wait for it."""
+        future = asyncio.run_coroutine_threadsafe(coroutine, self._loop)
         return await asyncio.wrap_future(future)
 
     async def _fetch(self, partitions: list[TopicPartition], seconds: float, most: int) -> Fetch:
@@ -168,9 +127,7 @@ class Group:
             newer = await self._take(partitions, _TOP_UP_SECONDS if records else seconds, room)
             for partition, more in newer.items():
                 records.setdefault(partition, []).extend(more)
-        progress = {
-            p: ends for p in partitions if (ends := internals.position_and_end(consumer, p))
-        }
+        progress = {p: ends for p in partitions if (ends := internals.progress_of(consumer, p))}
         return Fetch(records, progress, internals.is_in_group(consumer))
 
     async def _take(

@@ -1,28 +1,45 @@
-"""Every use of a private name of aiokafka. Faust's are in group.py.
+"""Every use of a private name of aiokafka or Faust.
 
-Both are pinned exactly, and tests/kafka/test_internals.py fails when an upgrade moves anything.
+Both libraries are pinned exactly. tests/kafka/test_internals.py fails when an upgrade moves a name
+used here, and when any other module reads or overrides a private name of a library.
 """
 
 import asyncio
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.consumer import fetcher
 from aiokafka.errors import IllegalOperation, KafkaError
 from aiokafka.producer import sender
 
+if TYPE_CHECKING:
+    import faust
+
 Headers = list[tuple[str, bytes]]
 Message = tuple[bytes | None, bytes | None]
+"""A key and a value, to be sent. A value of None is a tombstone."""
 
 
 class Record(Protocol):
+    """A fetched record. Its timestamp is in milliseconds since 1970."""
+
     offset: int
     timestamp: int
     key: bytes | None
     value: bytes | None
     headers: Headers
+
+
+class Progress(NamedTuple):
+    """How far a consumer has read one partition."""
+
+    position: int
+    """Where the next fetch starts."""
+    end: int
+    """Where the committed records ended at the last fetch."""
 
 
 class _RawRecords(fetcher.PartitionRecords):  # type: ignore[misc]
@@ -46,7 +63,7 @@ def read_raw_records() -> None:
     fetcher.PartitionRecords = _RawRecords
 
 
-def hasten_transactions() -> None:
+def shorten_transaction_backoff() -> None:
     """A transaction that begins while the last is finishing must retry. That takes under 20 ms."""
     sender.BACKOFF_OVERRIDE = 0.004
 
@@ -58,14 +75,18 @@ def record_batches(
     headers: Sequence[Headers] | None = None,
 ) -> Iterator[Any]:
     """The messages in as few batches as hold them. One larger than a batch gets its own."""
-    batch, size = producer.create_batch(), 0
-    append, none = batch._builder.append, []  # type: ignore[var-annotated]
+    batch = producer.create_batch()
+    size = 0
+    append = batch._builder.append
+    no_headers: Headers = []
     for index, (key, value) in enumerate(messages):
-        own = headers[index] if headers else none
+        own = headers[index] if headers else no_headers
+        # The builder answers None when the batch is full.
         if append(size, time, key, value, own) is None:
             batch._relative_offset = size
             yield batch
-            batch, size = producer.create_batch(), 0
+            batch = producer.create_batch()
+            size = 0
             append = batch._builder.append
             append(size, time, key, value, own)
         size += 1
@@ -96,10 +117,12 @@ def reporting_failure(producer: AIOKafkaProducer) -> Iterator[None]:
 
 
 def request_rejoin(consumer: AIOKafkaConsumer) -> None:
+    """Start a rebalance, without waiting for it. Call this in the consumer's own thread."""
     consumer._coordinator.request_rejoin()
 
 
 def is_in_group(consumer: AIOKafkaConsumer) -> bool:
+    """Whether the consumer knows its coordinator, and has no rebalance to join."""
     coordinator = consumer._coordinator
     return (
         coordinator.coordinator_id is not None
@@ -108,10 +131,83 @@ def is_in_group(consumer: AIOKafkaConsumer) -> bool:
     )
 
 
-def position_and_end(consumer: AIOKafkaConsumer, partition: object) -> tuple[int, int] | None:
-    """Where the next fetch starts, and where the committed records ended at the last one."""
+def progress_of(consumer: AIOKafkaConsumer, partition: object) -> Progress | None:
+    """None until the partition has been assigned and fetched. Asks nothing of the broker."""
     subscription = consumer._subscription.subscription
     state = subscription.assignment and subscription.assignment.state_value(partition)
     if not state or not state.has_valid_position or state.lso is None:
         return None
-    return state.position, state.lso
+    return Progress(state.position, state.lso)
+
+
+def new_faust_app(
+    group_id: str, new_consumer: Callable[[object], AIOKafkaConsumer], **options: Any
+) -> "faust.App":
+    """A Faust app that starts its consumer and nothing else: no producer, agents or tables.
+
+    Faust calls `new_consumer` in the consumer's own thread, with its partition assignor.
+    """
+    # Faust is slow to import and only workers need it, so its subclasses are defined in here.
+    import faust
+    from faust.app.base import BootStrategy
+    from faust.transport.drivers import aiokafka as driver
+
+    faust_log = logging.getLogger("faust")
+
+    class _ConsumerThread(driver.AIOKafkaConsumerThread):
+        logger = faust_log
+
+        def _create_worker_consumer(self, transport: object) -> AIOKafkaConsumer:
+            return new_consumer(self.app.assignor)
+
+    class _Consumer(driver.Consumer):
+        logger = faust_log
+
+        def _new_consumer_thread(self) -> _ConsumerThread:
+            return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
+
+        def verify_event_path(self, now: float, tp: object) -> None:
+            """Faust would report every partition as stuck, since no agent sees its records."""
+
+    class _Transport(driver.Transport):
+        Consumer = _Consumer
+
+    class _ConsumerOnly(BootStrategy):
+        def server(self) -> Iterable[Any]:
+            return [self.app.consumer]
+
+    class _App(faust.App):
+        BootStrategy = _ConsumerOnly
+        logger = faust_log
+
+        def _new_transport(self) -> _Transport:
+            return _Transport(self.conf.broker_consumer, self)
+
+        def _create_directories(self) -> None:
+            """There are no Faust tables to keep."""
+
+        async def _wait_for_table_recovery_completed(self) -> bool:
+            return False
+
+    return _App(group_id, **options)
+
+
+def raise_if_crashed(app: "faust.App") -> None:
+    """Faust notes why it crashed, and raises that to nobody."""
+    if app._crash_reason:
+        raise app._crash_reason
+
+
+def consumer_loop(app: "faust.App") -> asyncio.AbstractEventLoop:
+    """The event loop of the thread in which the app's consumer lives."""
+    loop: asyncio.AbstractEventLoop = _consumer_thread(app).thread_loop
+    return loop
+
+
+def consumer_of(app: "faust.App") -> AIOKafkaConsumer:
+    """Call its methods only in `consumer_loop`. Raises if the app has not started."""
+    return _consumer_thread(app)._ensure_consumer()
+
+
+def _consumer_thread(app: Any) -> Any:
+    return app.consumer._thread

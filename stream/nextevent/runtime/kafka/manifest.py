@@ -1,28 +1,44 @@
-"""What all workers of a pipeline must agree on. The first record under each key counts."""
+"""What all workers of a pipeline must agree on: the format, the partitions, what is counted.
 
+The manifest topic has one partition and is never compacted. The first record under each key counts,
+so agreeing needs no lock, and the answer never changes.
+"""
+
+from collections.abc import Iterable
 from typing import TypeVar
 
 import msgspec
 from aiokafka import AIOKafkaProducer, TopicPartition
 
 from nextevent.errors import StateError
-from nextevent.kinds import Kind, kinds_for, unit_of
-from nextevent.runtime.kafka.connection import client_options, explaining, plain_consumer
-from nextevent.settings import Settings
+from nextevent.kinds import Kind
+from nextevent.runtime.kafka.connection import (
+    Connection,
+    client_options,
+    explaining_failures,
+    plain_consumer,
+)
 
 T = TypeVar("T")
 
 
-async def agree(settings: Settings, topic: str, key: bytes, proposal: T) -> T:
-    """Workers that start together may each propose, and all get the same answer."""
-    partition, has_proposed = TopicPartition(topic, 0), False
-    with explaining(settings):
-        async with plain_consumer(settings) as consumer:
+async def agree(connection: Connection, topic: str, key: bytes, proposal: T) -> T:
+    """The first value under the key, which is `proposal` if there was none. Waits for the broker.
+
+    Workers that start together may each propose, and all get the same answer. Raises StateError if
+    the topic holds another program's records.
+    """
+    partition = TopicPartition(topic, 0)
+    has_proposed = False
+    with explaining_failures(connection):
+        async with plain_consumer(connection) as consumer:
             consumer.assign([partition])
             end = (await consumer.end_offsets([partition]))[partition]
             while True:
                 if not has_proposed and await consumer.position(partition) >= end:
-                    async with AIOKafkaProducer(**client_options(settings), acks="all") as producer:
+                    async with AIOKafkaProducer(
+                        **client_options(connection), acks="all"
+                    ) as producer:
                         await producer.send_and_wait(topic, msgspec.json.encode(proposal), key=key)
                     has_proposed = True
                 record = await consumer.getone()
@@ -39,15 +55,26 @@ class _Tables(msgspec.Struct):
     unit: str
 
 
-async def agree_on_kinds(settings: Settings, topic: str) -> set[Kind]:
-    """The population's tables: those that the pipeline's first worker needed."""
-    wanted = _Tables(sorted(kinds_for(settings)), unit_of(settings))
-    held = await agree(settings, topic, b"population", wanted)
+async def agree_on_kinds(
+    connection: Connection, topic: str, kinds: Iterable[Kind], unit: str
+) -> set[Kind]:
+    """What the population counts: whatever the pipeline's first worker needed.
+
+    Raises StateError if this worker needs more, or counts in another unit.
+    """
+    wanted = _Tables(sorted(kinds), unit)
+    held = await agree(connection, topic, b"population", wanted)
     missing = [kind.needed_by for kind in wanted.kinds if kind not in held.kinds]
-    if needy := (wanted.unit if held.unit != wanted.unit else missing and missing[0]):
-        raise StateError(
-            f"The pipeline {settings.kafka.prefix!r} has not been counting what {needy} needs. Keep the "
-            "earlier settings, or rebuild: stop the workers, run `nextevent reset`, and start "
-            "them again."
-        )
+    if held.unit != wanted.unit:
+        raise _not_counted(connection.kafka.prefix, wanted.unit)
+    if missing:
+        raise _not_counted(connection.kafka.prefix, missing[0])
     return set(held.kinds)
+
+
+def _not_counted(prefix: str, needed_by: str) -> StateError:
+    return StateError(
+        f"The pipeline {prefix!r} has not been counting what {needed_by} needs. Keep the "
+        "earlier settings, or rebuild: stop the workers, run `nextevent reset`, and start "
+        "them again."
+    )

@@ -1,4 +1,8 @@
-"""Sending many records at once, to partitions of the caller's choice."""
+"""Sending many records at once, to partitions of the caller's choice.
+
+The messages of one `OutgoingRecords` arrive in order. Two that are bound for the same partition may
+interleave, so merge them first where order matters.
+"""
 
 import asyncio
 import time
@@ -7,68 +11,71 @@ from typing import NamedTuple
 
 from aiokafka import AIOKafkaProducer
 
-from nextevent.runtime.kafka.connection import client_options
+from nextevent.runtime.kafka.connection import Connection, client_options
 from nextevent.runtime.kafka.internals import Headers, Message, record_batches
-from nextevent.settings import Settings
 
 # Under the 1 MiB that a topic accepts by default.
 _BATCH_BYTES = 900_000
 
 
-class Parcel(NamedTuple):
+class OutgoingRecords(NamedTuple):
+    """Messages for one partition of one topic. `headers`, if given, has an entry a message."""
+
     topic: str
     partition: int
     messages: Sequence[Message]
     headers: Sequence[Headers] | None = None
 
 
-def united(parcels: Iterable[Parcel]) -> list[Parcel]:
-    """One parcel for each partition, since only a parcel keeps its order. Headers are dropped."""
+def merge_by_partition(outgoing: Iterable[OutgoingRecords]) -> list[OutgoingRecords]:
+    """One entry for each partition, so that its messages keep their order. Drops headers."""
     messages: dict[tuple[str, int], list[Message]] = {}
-    for topic, partition, held, _ in parcels:
-        messages.setdefault((topic, partition), []).extend(held)
-    return [Parcel(*place, held) for place, held in messages.items()]
+    for records in outgoing:
+        messages.setdefault((records.topic, records.partition), []).extend(records.messages)
+    return [OutgoingRecords(topic, number, held) for (topic, number), held in messages.items()]
 
 
-def new_producer(settings: Settings, **options: object) -> AIOKafkaProducer:
+def new_producer(connection: Connection, **options: object) -> AIOKafkaProducer:
+    """An idempotent producer, not yet started."""
+    compression = connection.kafka.compression
     return AIOKafkaProducer(
-        **client_options(settings),
+        **client_options(connection),
         enable_idempotence=True,
-        compression_type=None
-        if settings.kafka.compression == "none"
-        else settings.kafka.compression,
+        compression_type=None if compression == "none" else compression,
         max_batch_size=_BATCH_BYTES,
         **options,
     )
 
 
-async def send_all(producer: AIOKafkaProducer, parcels: Sequence[Parcel]) -> list[int]:
-    """Returns when the broker has every record, with the offset of each parcel's last.
+async def send_all(producer: AIOKafkaProducer, outgoing: Sequence[OutgoingRecords]) -> list[int]:
+    """Returns when the broker has every record, with the offset of each entry's last.
 
     Raises if any send fails. aiokafka itself would go on to commit a transaction with a gap in it.
     """
     now = int(time.time() * 1000)
     waiting = {
-        index: record_batches(producer, parcel.messages, now, parcel.headers)
-        for index, parcel in enumerate(parcels)
+        index: record_batches(producer, records.messages, now, records.headers)
+        for index, records in enumerate(outgoing)
     }
     sent = []
     try:
-        # A batch of each parcel in turn, so that they share requests.
+        # A batch of each entry in turn, so that they share requests.
         while waiting:
             for index, batches in list(waiting.items()):
                 if (batch := next(batches, None)) is None:
                     del waiting[index]
                     continue
-                topic, partition = parcels[index][:2]
-                future = await producer.send_batch(batch, topic, partition=partition)
+                records = outgoing[index]
+                future = await producer.send_batch(
+                    batch, records.topic, partition=records.partition
+                )
                 sent.append((index, batch.record_count(), future))
         await asyncio.gather(*(future for _, _, future in sent))
     except BaseException:
         for _, _, future in sent:
             future.cancel()
         raise
-    offsets = [-1] * len(parcels)
+    offsets = [-1] * len(outgoing)
     for index, size, future in sent:
         offsets[index] = future.result().offset + size - 1
     return offsets

@@ -1,4 +1,8 @@
-"""Sends batches of events to the input topic, keyed by subject."""
+"""Sends events and catalogue listings to a pipeline's input topics.
+
+An event is keyed by its subject and sent to that subject's home partition, so each subject's events
+keep their order. There is no transaction: after a failure, what was sent stays sent.
+"""
 
 import asyncio
 import time
@@ -10,11 +14,10 @@ import msgspec
 from nextevent.events import Batch, Event, Listing, Refusal, Skipped
 from nextevent.records import Rejected
 from nextevent.runtime.kafka import internals
-from nextevent.runtime.kafka.connection import explaining
+from nextevent.runtime.kafka.connection import Connection, explaining_failures
 from nextevent.runtime.kafka.internals import Message
-from nextevent.runtime.kafka.outbox import Parcel, new_producer, send_all
-from nextevent.runtime.kafka.topics import Layout, home_partition, prepare
-from nextevent.settings import Settings
+from nextevent.runtime.kafka.outbox import OutgoingRecords, new_producer, send_all
+from nextevent.runtime.kafka.topics import Topology, home_partition, prepare
 
 _SENDS_PER_SECOND = 200
 _SEND_TIMEOUT = 60
@@ -27,27 +30,32 @@ class Published(msgspec.Struct, omit_defaults=True):
 
 
 async def publish(
-    settings: Settings,
+    connection: Connection,
     batches: Iterable[Batch],
     listings: Iterable[Listing],
     rate: float | None,
     report: Callable[[Published], None],
 ) -> Published:
-    """Records that no worker could use go straight to `rejected`, under their place in the file."""
-    layout, published = await prepare(settings), Published(0, 0)
-    producer = new_producer(settings)
-    with explaining(settings, lambda: f"after {published.events:,} events"):
+    """Returns when the broker has everything. Raises BrokerError, which says how much was sent.
+
+    `rate` is in events a second. Records that no worker could use go straight to `rejected`, under
+    their place in the file.
+    """
+    topology = await prepare(connection)
+    published = Published(0, 0)
+    producer = new_producer(connection)
+    with explaining_failures(connection, lambda: f"after {published.events:,} events"):
         try:
             await producer.start()
-            await send_all(producer, [listing_parcel(listings, layout)])
+            await send_all(producer, [listing_records(listings, topology)])
             started = time.monotonic()
             for batch in map(Batch.unbundled, batches):
                 size = max(1, int(rate / _SENDS_PER_SECOND)) if rate else len(batch.events)
                 for piece in batch.pieces(size):
                     if rate:
                         await asyncio.sleep(started + published.events / rate - time.monotonic())
-                    parcels = event_parcels(piece, layout, forwards_refusals=False)
-                    await asyncio.wait_for(send_all(producer, parcels), _SEND_TIMEOUT)
+                    outgoing = event_records(piece, topology, forwards_refusals=False)
+                    await asyncio.wait_for(send_all(producer, outgoing), _SEND_TIMEOUT)
                     rejected = sum(isinstance(event, Refusal) for event in piece.events)
                     skipped = sum(isinstance(event, Skipped) for event in piece.events)
                     published.events += len(piece.events) - rejected - skipped
@@ -59,12 +67,14 @@ async def publish(
     return published
 
 
-def listing_parcel(listings: Iterable[Listing], layout: Layout) -> Parcel:
+def listing_records(listings: Iterable[Listing], topology: Topology) -> OutgoingRecords:
     messages = [(each.item.encode(), msgspec.json.encode(each)) for each in listings]
-    return Parcel(layout.names.catalogue, 0, messages)
+    return OutgoingRecords(topology.names.catalogue, 0, messages)
 
 
-def event_parcels(batch: Batch, layout: Layout, forwards_refusals: bool) -> list[Parcel]:
+def event_records(
+    batch: Batch, topology: Topology, forwards_refusals: bool
+) -> list[OutgoingRecords]:
     """A refused record that is forwarded whole is rejected, and counted, by a worker.
 
     A feed's record is never forwarded, since its sound parts have been sent already.
@@ -72,14 +82,14 @@ def event_parcels(batch: Batch, layout: Layout, forwards_refusals: bool) -> list
     messages: dict[tuple[str, int], list[Message]] = defaultdict(list)
     for index, event in enumerate(batch.events):
         if isinstance(event, Event):
-            place = layout.names.events[0], home_partition(event.subject, layout.partitions)
+            place = topology.names.events[0], home_partition(event.subject, topology.partitions)
             messages[place].append((event.subject.encode(), msgspec.json.encode(event)))
         elif isinstance(event, Skipped):
             continue
         elif forwards_refusals and event.is_native:
-            messages[layout.names.forwarded, 0].append((None, batch.original(index).data))
+            messages[topology.names.forwarded, 0].append((None, batch.original(index).data))
         else:
             rejected = Rejected.of(event, batch.original(index))
             message = rejected.origin.encode(), msgspec.json.encode(rejected)
-            messages[layout.names.rejected, 0].append(message)
-    return [Parcel(*place, held) for place, held in messages.items()]
+            messages[topology.names.rejected, 0].append(message)
+    return [OutgoingRecords(topic, number, held) for (topic, number), held in messages.items()]

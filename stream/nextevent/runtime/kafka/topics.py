@@ -1,4 +1,8 @@
-"""The topics of one pipeline: their names, their creation and their removal."""
+"""The topics of one pipeline: their names, their creation and their removal.
+
+The inputs, the changelog and the top rows are co-partitioned: partition n of each belongs to one
+worker. Their partition count never changes, because it decides where a subject's state is.
+"""
 
 import asyncio
 from collections.abc import Iterable
@@ -12,11 +16,9 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.partitioner import murmur2
 
 from nextevent.errors import BrokerError, StateError
-from nextevent.runtime.kafka.connection import (
-    admin_client,
-)
+from nextevent.runtime.kafka.connection import Connection, admin_client
 from nextevent.runtime.kafka.manifest import agree
-from nextevent.settings import Settings
+from nextevent.settings import KafkaSettings
 from nextevent.state.codec import FORMAT
 
 _DEFAULT_PARTITIONS = 4
@@ -30,7 +32,9 @@ _COMPACTED = _LARGE | {
 }
 
 
-class Names(NamedTuple):
+class TopicNames(NamedTuple):
+    """The topic of each role. The default is PREFIX.ROLE, so no field may be renamed."""
+
     events: tuple[str, ...]
     recommendations: str
     accuracy: str
@@ -39,21 +43,25 @@ class Names(NamedTuple):
     flags: str
     catalogue: str
     learned: str
+    """Count updates, on their way to the partitions that count their items."""
     handovers: str
+    """The state of merged subjects, on its way to the subjects that they join."""
     rows: str
+    """The population's top rows, which every worker reads whole."""
     status: str
     forwarded: str
+    """Events that arrived outside their subject's home partition."""
     changelog: str
     manifest: str
 
     @classmethod
-    def of(cls, settings: Settings) -> "Names":
-        events = tuple(dict.fromkeys(settings.kafka.events_topic)) or (
-            f"{settings.kafka.prefix}.events",
-        )
+    def of(cls, kafka: KafkaSettings) -> "TopicNames":
+        """Raises BrokerError if two roles are given the same topic."""
+        events = tuple(dict.fromkeys(kafka.events_topic)) or (f"{kafka.prefix}.events",)
         others = [
-            getattr(settings.kafka, f"{role}_topic", None) or f"{settings.kafka.prefix}.{role}"
-            for role in cls._fields[1:]
+            getattr(kafka, f"{role}_topic", None) or f"{kafka.prefix}.{role}"
+            for role in cls._fields
+            if role != "events"
         ]
         if len({*events, *others}) < len(events) + len(others):
             raise BrokerError("Two kinds of record would share a topic. Give each its own name.")
@@ -67,13 +75,17 @@ class Names(NamedTuple):
     @property
     def derived(self) -> tuple[str, ...]:
         """What workers write."""
-        return tuple(topic for topic in self[1:] if topic != self.catalogue)
+        by_role = self._asdict()
+        return tuple(by_role[role] for role in by_role if role not in ("events", "catalogue"))
 
 
-class Layout(NamedTuple):
-    names: Names
+class Topology(NamedTuple):
+    """A pipeline's topics as the broker has them. `partitions` counts the co-partitioned ones."""
+
+    names: TopicNames
     partitions: int
     partitions_of: dict[str, int]
+    """By topic. An output topic may have any number."""
     tombstone_retention_ms: int
 
 
@@ -88,42 +100,51 @@ def home_partition(subject: str, partitions: int) -> int:
     return int(murmur2(subject.encode()) & 0x7FFFFFFF) % partitions
 
 
-async def prepare(settings: Settings) -> Layout:
-    """Create what is missing, and refuse a layout that would scatter the subjects."""
-    names = Names.of(settings)
+async def prepare(connection: Connection) -> Topology:
+    """Create the topics that are missing, and wait until the broker shows them.
+
+    Raises BrokerError if the broker refuses or a partition count is wrong, and StateError if the
+    state is of a newer format.
+    """
+    names = TopicNames.of(connection.kafka)
     wanted = {*names.events, names.catalogue, *names.derived}
-    async with admin_client(settings) as admin:
+    async with admin_client(connection) as admin:
         counts = await partition_counts(admin, wanted)
         aligned = [
             topic for topic in (names.changelog, names.rows, *names.inputs) if topic in counts
         ]
-        partitions = settings.kafka.partitions or (
+        partitions = connection.kafka.partitions or (
             counts[aligned[0]] if aligned else _DEFAULT_PARTITIONS
         )
         _check_counts(names, counts, partitions)
         if missing := wanted - counts.keys():
-            await _create(admin, settings, names, missing, partitions)
+            await _create(admin, connection.kafka.replication, names, missing, partitions)
             counts = await _await_topics(admin, wanted, present=True)
             _check_counts(names, counts, partitions)
         retention = await _tombstone_retention(admin, names.changelog)
-    manifest = await agree(settings, names.manifest, b"manifest", _Manifest(FORMAT, partitions))
+    manifest = await agree(connection, names.manifest, b"manifest", _Manifest(FORMAT, partitions))
     if manifest.format > FORMAT:
         raise StateError(
             f"{names.changelog} holds state of format {manifest.format}, and this release reads "
             f"up to format {FORMAT}. Upgrade nextevent."
         )
     if manifest.partitions != partitions:
-        raise _scattered(names.changelog, partitions, manifest.partitions)
-    return Layout(names, partitions, counts, retention)
+        raise _wrong_partition_count(names.changelog, partitions, manifest.partitions)
+    return Topology(names, partitions, counts, retention)
 
 
-async def delete(settings: Settings, topics: Iterable[str]) -> list[str]:
-    """Delete those of the topics that exist, and return them. No worker may be running."""
-    async with admin_client(settings) as admin:
-        (described,) = await admin.describe_consumer_groups([settings.kafka.prefix])
-        if members := described.groups[0][5]:
+async def delete(connection: Connection, topics: Iterable[str]) -> list[str]:
+    """Delete those of the topics that exist, wait until they are gone, and return them.
+
+    Raises BrokerError while a worker is running.
+    """
+    async with admin_client(connection) as admin:
+        (described,) = await admin.describe_consumer_groups([connection.kafka.prefix])
+        (group,) = described.to_object()["groups"]
+        if members := group["members"]:
             raise BrokerError(
-                f"Workers of {settings.kafka.prefix!r} are running ({len(members)}). Stop them first."
+                f"Workers of {connection.kafka.prefix!r} are running ({len(members)}). "
+                "Stop them first."
             )
         existing = await partition_counts(admin, set(topics))
         if existing:
@@ -135,17 +156,17 @@ async def delete(settings: Settings, topics: Iterable[str]) -> list[str]:
     return sorted(existing)
 
 
-def _scattered(topic: str, has: int, wanted: int) -> BrokerError:
+def _wrong_partition_count(topic: str, has: int, wanted: int) -> BrokerError:
     return BrokerError(
         f"{topic} has {has} partitions where {wanted} are expected, and another count would "
         "scatter subjects from their state. Keep the count, or start again under a new --prefix."
     )
 
 
-def _check_counts(names: Names, counts: dict[str, int], partitions: int) -> None:
+def _check_counts(names: TopicNames, counts: dict[str, int], partitions: int) -> None:
     for topic in (names.changelog, names.rows, *names.inputs):
         if counts.get(topic, partitions) != partitions:
-            raise _scattered(topic, counts[topic], partitions)
+            raise _wrong_partition_count(topic, counts[topic], partitions)
 
 
 async def partition_counts(admin: AIOKafkaAdminClient, topics: set[str]) -> dict[str, int]:
@@ -169,11 +190,13 @@ async def _await_topics(
 
 
 async def _create(
-    admin: AIOKafkaAdminClient, settings: Settings, names: Names, topics: set[str], partitions: int
+    admin: AIOKafkaAdminClient,
+    replication: int | None,
+    names: TopicNames,
+    topics: set[str],
+    partitions: int,
 ) -> None:
-    replicas = settings.kafka.replication or min(
-        3, len((await admin.describe_cluster())["brokers"])
-    )
+    replicas = replication or min(3, len((await admin.describe_cluster())["brokers"]))
     configs = {
         names.changelog: _COMPACTED,
         names.totals: _COMPACTED,
@@ -209,7 +232,8 @@ def _check_answers(answers: list[tuple[str, int]], verb: str, harmless: type) ->
 async def _tombstone_retention(admin: AIOKafkaAdminClient, changelog: str) -> int:
     resource = ConfigResource(ConfigResourceType.TOPIC, changelog)
     (response,) = await admin.describe_configs([resource])
-    config = {name: value for name, value, *_ in response.resources[0][4]}
+    (described,) = response.to_object()["resources"]
+    config = {each["config_names"]: each["config_value"] for each in described["config_entries"]}
     if (policy := config.get("cleanup.policy", "compact")) != "compact":
         raise BrokerError(
             f"{changelog} has cleanup.policy={policy}, which would lose state. Set it to compact."
