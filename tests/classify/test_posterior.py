@@ -12,7 +12,7 @@ from nextevent.classify.bitsets import Bitsets
 from nextevent.classify.features import Feature
 from nextevent.classify.moves import RuleSet
 from nextevent.classify.posterior import Posterior, Priors
-from nextevent.classify.scorer import Scorer
+from nextevent.classify.scorer import RuleSetScorer
 from nextevent.errors import SettingsError
 
 LINE = [1, 1, 1, 0, 0, 0, 0, 0, 0]
@@ -73,7 +73,7 @@ def scorer_for(rows, sizes, priors, is_tied=False, numeric=()):
     ]
     *codes, labels = np.array(rows).T
     posterior = Posterior(priors, [1] * len(sizes), labels.sum(), (1 - labels).sum(), is_tied)
-    return Scorer(Bitsets(features, np.array(codes), labels == 1), posterior)
+    return RuleSetScorer(Bitsets(features, np.array(codes), labels == 1), posterior)
 
 
 def optimum(scorer, most_rules):

@@ -8,12 +8,12 @@ from msgspec.structs import astuple
 from nextevent.rules.losses import Yardstick
 from nextevent.rules.model import Model
 from nextevent.settings import Settings
-from nextevent.study.bounds import THEOREMS, Problem
+from nextevent.study.bounds import THEOREMS, BoundInputs
 from nextevent.study.sample import Sample
 
 
 def bounds(theorem, **numbers):
-    return THEOREMS[theorem](Problem(**numbers))
+    return THEOREMS[theorem](BoundInputs(**numbers))
 
 
 def near(expected):

@@ -1,5 +1,10 @@
-"""What both methods produce: rules in order, of which the first that fires decides."""
+"""What both methods produce: rules in order, of which the first that fires decides.
 
+The last rule has no conditions, so every example gets a label. These structs are also the saved
+file (schemas/model.json), so a change to their fields needs a new `FORMAT`.
+"""
+
+import codecs
 from collections import defaultdict
 from collections.abc import Set
 from functools import cache, cached_property
@@ -10,7 +15,7 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
-from nextevent.classify.examples import AS_DIGITS, Baskets, Examples, bits_of, places_in
+from nextevent.classify.examples import AS_DIGITS, BasketExamples, Examples, bits_of, places_in
 from nextevent.errors import InputError
 from nextevent.kernels.arrays import Flags, Longs
 
@@ -43,12 +48,13 @@ class Condition(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=T
             return f"{self.feature} {test}"
         if self.high is None:
             return f"{self.feature} >= {self.low:.10g}"
-        return (
-            "" if self.low is None else f"{self.low:.10g} <= "
-        ) + f"{self.feature} < {self.high:.10g}"
+        if self.low is None:
+            return f"{self.feature} < {self.high:.10g}"
+        return f"{self.low:.10g} <= {self.feature} < {self.high:.10g}"
 
     def passed_by(self, examples: Examples) -> Flags:
-        if isinstance(examples, Baskets):
+        """Which examples pass. A missing number passes no interval."""
+        if isinstance(examples, BasketExamples):
             holding: Flags = examples.holding(self.feature) == self.present
             return holding
         if self.values:
@@ -85,9 +91,11 @@ class DecisionList(Struct, frozen=True, dict=True):
             raise ValueError("The last rule must have no conditions")
         for condition in {each for rule in self.rules for each in rule.conditions}:
             is_item = condition.present is not None
-            if is_item != (self.features is None) or not (
-                is_item or condition.feature in (self.features or ())
-            ):
+            if self.features is None:
+                fits = is_item
+            else:
+                fits = not is_item and condition.feature in self.features
+            if not fits:
                 raise ValueError(f"The condition on {condition.feature!r} does not fit `features`")
 
     def __str__(self) -> str:
@@ -102,25 +110,29 @@ class DecisionList(Struct, frozen=True, dict=True):
         return self.labels[self.rules[number].is_positive]
 
     def words(self, number: int) -> str:
+        """The rule as IF ... THEN ..., or as ELSE ... for the last."""
         tests = " AND ".join(map(str, self.rules[number].conditions))
         return (
             f"IF {tests} THEN {self.label_of(number)}" if tests else f"ELSE {self.label_of(number)}"
         )
 
     def line(self, number: int) -> str:
+        """The rule in words, with its training counts."""
         rule = self.rules[number]
         return f"{self.words(number)}  ({rule.together:,} of {rule.support:,})"
 
     def fired(self, examples: Examples) -> Longs:
         """The number of the rule that decides each example."""
         passing = cache(lambda condition: bits_of(condition.passed_by(examples)))
-        fired, undecided = np.zeros(len(examples), np.int64), (1 << len(examples)) - 1
+        fired = np.zeros(len(examples), np.int64)
+        undecided = (1 << len(examples)) - 1
         for number, rule in enumerate(self.rules):
             hits = undecided
             for condition in rule.conditions:
                 hits &= passing(condition)
             if hits:
-                fired[places_in(hits)], undecided = number, undecided ^ hits
+                fired[places_in(hits)] = number
+                undecided = undecided ^ hits
         return fired
 
     def is_positive(self, examples: Examples) -> Flags:
@@ -139,6 +151,7 @@ class DecisionList(Struct, frozen=True, dict=True):
 
     @cached_property
     def _by_item(self) -> dict[str | None, list[tuple[int, set[str], set[str]]]]:
+        """Each rule, under one item that it needs: (its number, items needed, items barred)."""
         index = defaultdict(list)
         for number, rule in enumerate(self.rules):
             needed = {each.feature for each in rule.conditions if each.present}
@@ -158,8 +171,9 @@ class _Version(Struct):
 
 
 def load(path: Path) -> DecisionList:
+    """Read a saved model. The format is checked first, since a newer one may not decode."""
     try:
-        data = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+        data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
         if (version := msgspec.json.decode(data, type=_Version).format) > FORMAT:
             raise InputError(
                 f"{path} is a model of format {version}, and this release reads up to format "

@@ -1,4 +1,8 @@
-"""Both classifiers as scikit-learn estimators."""
+"""Both classifiers as scikit-learn estimators.
+
+This file only converts arrays, data frames and labels, and checks parameters. As scikit-learn
+requires, a constructor stores its arguments untouched, and `fit` checks them.
+"""
 
 import numbers
 import os
@@ -15,8 +19,14 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 
 from nextevent.classify import decision_list
 from nextevent.classify.decision_list import DecisionList, Label
-from nextevent.classify.examples import Baskets, Examples, Table, column_of, text_column
-from nextevent.classify.max_score import Counts, Scoring, vc_slack
+from nextevent.classify.examples import (
+    BasketExamples,
+    Examples,
+    TableExamples,
+    column_of,
+    text_column,
+)
+from nextevent.classify.max_score import LabelCounts, Scoring, vc_slack
 from nextevent.classify.posterior import Priors
 from nextevent.classify.rule_sets import Search, fit_rule_set
 from nextevent.errors import InputError, SettingsError
@@ -24,7 +34,7 @@ from nextevent.events import tidy
 from nextevent.kernels.arrays import Flags, Floats
 
 
-class _Readable(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class _DecisionListClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     _method: ClassVar[str]
     baskets: bool
     positive: Label | None
@@ -48,7 +58,8 @@ class _Readable(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return labels
 
     def predict_proba(self, X: Any) -> Floats:
-        examples, model = self._examples(X, is_first=False), self._model
+        examples = self._examples(X, is_first=False)
+        model = self._model
         chances = np.array([rule.chance for rule in model.rules])[model.fired(examples)]
         is_positive = self.classes_ == model.labels[1]
         return np.where(is_positive, chances[:, None], 1 - chances[:, None])
@@ -69,7 +80,8 @@ class _Readable(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if model.method != cls._method:
             raise InputError(f"{path} holds a {model.method} model. Load it with the other class.")
         loaded = cls(baskets=model.features is None, positive=model.labels[1])
-        loaded._model, loaded.classes_ = model, np.unique(model.labels)
+        loaded._model = model
+        loaded.classes_ = np.unique(model.labels)
         if model.features is not None:
             loaded.n_features_in_ = len(model.features)
             if model.features != _numbered(len(model.features)):
@@ -80,12 +92,13 @@ class _Readable(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return hasattr(self, "_model")
 
     def _examples(self, X: Any, is_first: bool) -> Examples:
+        """`is_first` records the columns' names and number, which later calls must match."""
         if not is_first:
             check_is_fitted(self)
         if self.baskets:
             if hasattr(X, "columns") or any(isinstance(each, str) for each in X):
                 raise InputError("With baskets=True, give a list of lists of items.")
-            return Baskets([tidy(str(item)) for item in basket] for basket in X)
+            return BasketExamples([tidy(str(item)) for item in basket] for basket in X)
         if hasattr(X, "iloc") and np.ndim(X) == 2 and X.size:
             columns = [_from_series(X.iloc[:, n]) for n in range(X.shape[1])]
         else:
@@ -94,7 +107,7 @@ class _Readable(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             columns = [column_of(column.tolist()) for column in array.T]
         validate_data(self, X, reset=is_first, skip_check_array=True)
         names = getattr(self, "feature_names_in_", _numbered(len(columns)))
-        return Table(dict(zip(names, columns, strict=True)), len(columns[0]))
+        return TableExamples(dict(zip(names, columns, strict=True)), len(columns[0]))
 
     def _labels(
         self, y: Any, examples: Examples, classes: Any = None
@@ -114,12 +127,13 @@ class _Readable(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         names = known.tolist()
         if self.positive is not None and self.positive not in names:
             raise InputError(f"positive is {self.positive!r}. Give one of {names}.")
+        # The positive label goes last, which is also its place by default.
         names.sort(key=lambda name: name == self.positive)
         self.classes_ = known
         return (names[0], names[-1]), y == names[-1]
 
 
-class RuleSetClassifier(_Readable):
+class RuleSetClassifier(_DecisionListClassifier):
     """Multi-value rule sets, found by simulated annealing. docs/classify.md has the parameters."""
 
     _method = "rule-sets"
@@ -136,9 +150,14 @@ class RuleSetClassifier(_Readable):
         baskets: bool = False,
         random_state: Any = None,
     ) -> None:
-        self.likelihood, self.priors, self.theta = likelihood, priors, theta
-        self.steps, self.restarts, self.random_state = steps, restarts, random_state
-        self.positive, self.baskets = positive, baskets
+        self.likelihood = likelihood
+        self.priors = priors
+        self.theta = theta
+        self.steps = steps
+        self.restarts = restarts
+        self.random_state = random_state
+        self.positive = positive
+        self.baskets = baskets
 
     def fit(self, X: Any, y: Any) -> Self:
         if self.likelihood not in ("two-phase", "wang") or not _are_counts(
@@ -152,18 +171,18 @@ class RuleSetClassifier(_Readable):
         state = self.random_state
         seed = state if isinstance(state, int) else int(check_random_state(state).randint(2**31))
         search = Search(
-            self.likelihood,
-            Priors(**self.priors or {}),
-            self.theta,
-            self.steps,
-            self.restarts,
-            seed,
+            likelihood=self.likelihood,
+            priors=Priors(**self.priors or {}),
+            theta=self.theta,
+            steps=self.steps,
+            restarts=self.restarts,
+            seed=seed,
         )
         self._model = fit_rule_set(examples, is_positive, labels, search)
         return self
 
 
-class MaxScoreClassifier(_Readable):
+class MaxScoreClassifier(_DecisionListClassifier):
     """A decision list of every rule, by adjusted confidence or, given `theta`, minimum support."""
 
     _method = "max-score"
@@ -177,30 +196,34 @@ class MaxScoreClassifier(_Readable):
         positive: Label | None = None,
         baskets: bool = False,
     ) -> None:
-        self.k, self.theta, self.max_left = k, theta, max_left
-        self.positive, self.baskets = positive, baskets
+        self.k = k
+        self.theta = theta
+        self.max_left = max_left
+        self.positive = positive
+        self.baskets = baskets
 
     def fit(self, X: Any, y: Any) -> Self:
-        return self._learn(X, y, None, None)
+        return self._learn(X, y, classes=None, counts=None)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
         """Count more rows. The first call takes `classes`, if its rows may lack one of them."""
         if not hasattr(self, "_model"):
-            return self._learn(X, y, classes, None)
+            return self._learn(X, y, classes, counts=None)
         return self._learn(X, y, self.classes_, self._held_counts())
 
     def vc_bound(self, X: Any, y: Any, delta: float = 0.05) -> float:
         """Given the training rows: with chance 1 - delta, the true error is at most this."""
-        counts, error = self._held_counts(), 1 - float(self.score(X, y))
+        counts = self._held_counts()
+        error = 1 - float(self.score(X, y))
         return error + vc_slack(counts.rows, counts.left_sides(), error, delta)
 
-    def _held_counts(self) -> Counts:
+    def _held_counts(self) -> LabelCounts:
         check_is_fitted(self)
         if not hasattr(self, "_counts"):
             raise InputError("A saved model holds its rules, and not all the counts. Fit it again.")
         return self._counts
 
-    def _learn(self, X: Any, y: Any, classes: Any, counts: Counts | None) -> Self:
+    def _learn(self, X: Any, y: Any, classes: Any, counts: LabelCounts | None) -> Self:
         if not (
             self.k >= 0
             and self.max_left in (1, 2, 3)
@@ -209,7 +232,7 @@ class MaxScoreClassifier(_Readable):
             raise SettingsError("Give k of 0 or more, theta of 1 or more, and max_left up to 3.")
         examples = self._examples(X, is_first=counts is None)
         labels, is_positive = self._labels(y, examples, classes)
-        self._counts: Counts = counts or Counts(self.max_left)
+        self._counts: LabelCounts = counts or LabelCounts(self.max_left)
         self._counts.learn(examples, is_positive)
         self._model = self._counts.decision_list(labels, Scoring(self.k, self.theta))
         return self
@@ -220,6 +243,7 @@ def _are_counts(*values: object) -> bool:
 
 
 def _numbered(count: int) -> tuple[str, ...]:
+    """scikit-learn's names for columns that have none."""
     return tuple(f"x{number}" for number in range(count))
 
 
@@ -227,4 +251,6 @@ def _from_series(series: Any) -> NDArray[Any]:
     if series.dtype.kind in "iuf":
         numbers: Floats = series.to_numpy(float, na_value=np.nan)
         return numbers
-    return (text_column if series.dtype.name == "category" else column_of)(series.tolist())
+    if series.dtype.name == "category":
+        return text_column(series.tolist())
+    return column_of(series.tolist())

@@ -1,4 +1,8 @@
-"""What is classified: the rows of a table, or baskets."""
+"""What is classified: the rows of a table, or baskets of items.
+
+A column is either numeric or text, and either can be read as the other. So a saved model gives the
+same answers whether its input came from a CSV file, a workbook or a data frame.
+"""
 
 import math
 import numbers
@@ -23,15 +27,20 @@ _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 
 
-class Table:
+class TableExamples:
+    """Examples as named columns of equal length."""
+
     def __init__(self, columns: Mapping[str, Column], rows: int) -> None:
-        self.columns, self._rows = columns, rows
+        self.columns = columns
+        self._rows = rows
 
     def __len__(self) -> int:
         return self._rows
 
-    def take(self, rows: Longs) -> "Table":
-        return Table({name: column[rows] for name, column in self.columns.items()}, len(rows))
+    def take(self, rows: Longs) -> "TableExamples":
+        return TableExamples(
+            {name: column[rows] for name, column in self.columns.items()}, len(rows)
+        )
 
     def numbers(self, name: str) -> Floats:
         column = self.columns[name]
@@ -44,18 +53,21 @@ class Table:
         return text_column(column.tolist()) if is_numeric(column) else column
 
 
-class Baskets:
+class BasketExamples:
+    """Examples as sets of items."""
+
     def __init__(self, baskets: Iterable[Collection[str]]) -> None:
         self.baskets = list(map(frozenset, baskets))
 
     def __len__(self) -> int:
         return len(self.baskets)
 
-    def take(self, rows: Longs) -> "Baskets":
-        return Baskets(map(self.baskets.__getitem__, rows))
+    def take(self, rows: Longs) -> "BasketExamples":
+        return BasketExamples(map(self.baskets.__getitem__, rows))
 
     @cached_property
     def holders(self) -> dict[str, list[int]]:
+        """For each item, the numbers of the baskets that hold it."""
         found = defaultdict(list)
         for number, basket in enumerate(self.baskets):
             for item in basket:
@@ -68,7 +80,7 @@ class Baskets:
         return flags
 
 
-Examples: TypeAlias = Table | Baskets
+Examples: TypeAlias = TableExamples | BasketExamples
 
 
 def is_numeric(column: Column) -> bool:
@@ -105,6 +117,7 @@ def _as_text(value: object) -> str | None:
 
 
 def _as_number(text: str | None) -> float:
+    """NaN if it is none. A comma before three digits marks thousands, and else decimals."""
     if text and _THOUSANDS.fullmatch(text):
         text = text.replace(",", "")
     elif text and _DECIMAL_COMMA.fullmatch(text):
@@ -123,9 +136,11 @@ def strays_among_numbers(cells: Collection[str]) -> list[str]:
 
 
 def bits_of(flags: Flags) -> int:
+    """An integer whose bit n is flag n."""
     return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
 
 
 def places_in(bits: int) -> Longs:
+    """The numbers of the bits that are set, in order."""
     packed = np.frombuffer(bits.to_bytes((bits.bit_length() + 7) // 8, "little"), np.uint8)
     return np.flatnonzero(np.unpackbits(packed, bitorder="little").view(bool))

@@ -1,4 +1,8 @@
-"""Turns each column into a few values: its categories, or the bins of its numbers."""
+"""Turns each column into a few values: its categories, or the bins of its numbers.
+
+The values of a feature are coded from 0. A missing text is a category like any other, but a missing
+number is in no bin.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from nextevent.classify.decision_list import Condition
-from nextevent.classify.examples import Table, is_numeric
+from nextevent.classify.examples import TableExamples, is_numeric
 from nextevent.kernels.arrays import Floats, Longs
 
-BINS, _FEW_VALUES = 32, 16
+BINS = 32
+_FEW_VALUES = 16
 MISSING = -1
 """The code of a missing number, which passes no condition."""
 
@@ -24,11 +29,13 @@ class Feature(NamedTuple):
 
     @property
     def size(self) -> int:
-        return (
-            2 if self.is_item else len(self.categories) if self.cuts is None else len(self.cuts) + 1
-        )
+        """How many values it has."""
+        if self.is_item:
+            return 2
+        return len(self.categories) if self.cuts is None else len(self.cuts) + 1
 
     def condition(self, values: Sequence[int]) -> Condition:
+        """The test that these codes pass. Bins must be adjacent and in order."""
         if self.is_item:
             return Condition(self.name, present=bool(values[0]))
         if self.cuts is None:
@@ -54,13 +61,14 @@ def cuts_for(numbers: Floats, bins: int = BINS) -> list[float]:
     return list(cuts[cuts > values[0]].tolist())
 
 
-def feature_of(table: Table, name: str, bins: int = BINS) -> Feature:
+def feature_of(table: TableExamples, name: str, bins: int = BINS) -> Feature:
     if is_numeric(column := table.columns[name]):
         return Feature(name, cuts=cuts_for(column, bins))
     return Feature(name, sorted(set(column), key=lambda text: (text is None, text)))
 
 
-def codes_of(table: Table, feature: Feature) -> Longs:
+def codes_of(table: TableExamples, feature: Feature) -> Longs:
+    """Each row's value of the feature, as its code."""
     if feature.cuts is None:
         code = {category: number for number, category in enumerate(feature.categories)}
         return np.fromiter(map(code.__getitem__, table.texts(feature.name)), np.int64, len(table))

@@ -1,6 +1,8 @@
 """The Bayesian score of a rule set (Wang, 2018), and corrected bounds on its optimum.
 
-docs/classify.md lists the corrections.
+The score is a log prior, which favours few and short rules, plus a log likelihood, which needs only
+the counts of true and false positives (tp, fp). No rows are seen here. docs/classify.md lists the
+corrections.
 """
 
 import math
@@ -14,8 +16,14 @@ import numpy as np
 from nextevent.errors import SettingsError
 from nextevent.kernels.arrays import Floats
 
-TIED_ALPHA, TIED_BETA = 100, 1
+TIED_ALPHA = 100
+TIED_BETA = 1
 _SLACK = 1e-9
+"""Keeps rounding from tightening a bound."""
+_COVERED = 0
+_UNCOVERED = 1
+"""The two rates of being right. The tied likelihood has only one."""
+_TIED = 0
 
 
 @dataclass(frozen=True)
@@ -57,14 +65,26 @@ class Posterior:
     def __init__(
         self, priors: Priors, theta: Sequence[float], positives: int, negatives: int, is_tied: bool
     ) -> None:
-        self.priors, self.theta, self.is_tied = priors, theta, is_tied
-        self.positives, self.negatives = positives, negatives
+        self.priors = priors
+        self.theta = theta
+        self.is_tied = is_tied
+        self.positives = positives
+        self.negatives = negatives
         self._total_theta = sum(theta)
-        rows, (a, b, a_un, b_un) = positives + negatives, astuple(priors)[:4]
-        pairs = [(TIED_ALPHA, TIED_BETA)] if is_tied else [(a, b), (a_un, b_un)]
-        self._rates = [[_log_rising(start, rows) for start in (*p, sum(p))] for p in pairs]
+        if is_tied:
+            beta_priors: list[tuple[float, float]] = [(TIED_ALPHA, TIED_BETA)]
+        else:
+            beta_priors = [
+                (priors.alpha_covered, priors.beta_covered),
+                (priors.alpha_uncovered, priors.beta_uncovered),
+            ]
+        self._rates = [
+            [_log_rising(start, positives + negatives) for start in (alpha, beta, alpha + beta)]
+            for alpha, beta in beta_priors
+        ]
 
     def of_count(self, rules: int) -> float:
+        """The log prior of having so many rules."""
         return log_count(rules, self.priors.alpha_rules, self.priors.beta_rules)
 
     def of_length(self, length: int) -> float:
@@ -73,14 +93,16 @@ class Posterior:
         return log_count(length, self.priors.alpha_length, self.priors.beta_length) + spread
 
     def of_items(self, feature: int, items: int) -> float:
+        """ln Gamma(items + theta) - ln Gamma(theta), with the feature's theta."""
         return lgamma(items + self.theta[feature]) - lgamma(self.theta[feature])
 
     def likelihood(self, tp: Any, fp: Any) -> Any:
         """Of counts, or of arrays of them."""
-        tn, fn = self.negatives - fp, self.positives - tp
+        tn = self.negatives - fp
+        fn = self.positives - tp
         if self.is_tied:
-            return self._of_rate(0, tp + tn, fp + fn)
-        return self._of_rate(0, tp, fp) + self._of_rate(1, tn, fn)
+            return self._of_rate(_TIED, tp + tn, fp + fn)
+        return self._of_rate(_COVERED, tp, fp) + self._of_rate(_UNCOVERED, tn, fn)
 
     def _of_rate(self, rate: int, right: Any, wrong: Any) -> Any:
         """ln B(right + alpha, wrong + beta) - ln B(alpha, beta)."""
@@ -94,17 +116,26 @@ class Posterior:
 
     def worst_factors(self) -> tuple[float, float]:
         """What uncovering one positive row, or one negative, can multiply the likelihood by."""
-        positives, negatives, rows = self.positives, self.negatives, self.positives + self.negatives
+        positives = self.positives
+        negatives = self.negatives
+        rows = self.positives + self.negatives
         if self.is_tied:
             return TIED_BETA / (rows + TIED_ALPHA - 1), TIED_ALPHA / (rows + TIED_BETA - 1)
-        a, b, a_un, b_un = astuple(self.priors)[:4]
+        a = self.priors.alpha_covered
+        b = self.priors.beta_covered
+        a_un = self.priors.alpha_uncovered
+        b_un = self.priors.beta_uncovered
         return (
             (positives + a + b - 1) / (positives + a - 1) * b_un / (negatives + a_un + b_un),
             (negatives + a + b - 1) / (negatives + b - 1) * a_un / (positives + a_un + b_un),
         )
 
     def omega(self) -> float:
-        alpha_m, beta_m, alpha_l, beta_l = astuple(self.priors)[4:]
+        """Wang's Omega, from which follows the least that one more rule costs the prior."""
+        alpha_m = self.priors.alpha_rules
+        beta_m = self.priors.beta_rules
+        alpha_l = self.priors.alpha_length
+        beta_l = self.priors.beta_length
         lengths = (beta_l + 1) * (1 + 1 / beta_l) ** alpha_l / alpha_l
         return float((beta_m + 1) / alpha_m * lengths * self._total_theta / max(self.theta))
 

@@ -1,4 +1,8 @@
-"""Multi-value rule sets: positive if any rule fires, where a condition may allow several values."""
+"""Multi-value rule sets: positive if any rule fires, where a condition may allow several values.
+
+Fitting encodes the examples, anneals from several fresh starts, and writes the best set as a
+decision list. Where no set beats the majority label, that label is the model.
+"""
 
 import math
 import random
@@ -7,21 +11,36 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from nextevent.classify import bitsets
 from nextevent.classify.annealing import anneal
-from nextevent.classify.bitsets import Bitsets
+from nextevent.classify.bitsets import Bitsets, Conjunction
 from nextevent.classify.decision_list import FORMAT, DecisionList, Label, Rule
-from nextevent.classify.examples import Baskets, Examples
+from nextevent.classify.examples import BasketExamples, Examples
 from nextevent.classify.features import Feature, codes_of, feature_of
 from nextevent.classify.moves import RuleSet, bits_in
 from nextevent.classify.posterior import Posterior, Priors
-from nextevent.classify.scorer import Scorer
+from nextevent.classify.scorer import RuleSetScorer
 from nextevent.errors import InputError, SettingsError
 from nextevent.kernels.arrays import Flags, Longs
 
-_MOST_ITEMS, _MOST_CATEGORIES = 200, 2000
-# Whether the likelihood is tied, the first temperature, and the share of the steps.
-_PHASES = {"two-phase": [(False, 100.0, 0.3), (True, 5.0, 0.7)], "wang": [(False, 100.0, 1.0)]}
+_MOST_ITEMS = 200
+_MOST_CATEGORIES = 2000
+
+
+class _Phase(NamedTuple):
+    """One run of annealing, which starts from the rules of the one before."""
+
+    is_tied: bool
+    temperature: float
+    share_of_steps: float
+
+
+_PHASES = {
+    "two-phase": [
+        _Phase(is_tied=False, temperature=100.0, share_of_steps=0.3),
+        _Phase(is_tied=True, temperature=5.0, share_of_steps=0.7),
+    ],
+    "wang": [_Phase(is_tied=False, temperature=100.0, share_of_steps=1.0)],
+}
 
 
 class Search(NamedTuple):
@@ -42,44 +61,54 @@ def fit_rule_set(
 ) -> DecisionList:
     """`report` is called after each restart."""
     features, codes = _encoded(examples, is_positive)
-    positives, negatives = int(is_positive.sum()), int((~is_positive).sum())
-    names = None if isinstance(examples, Baskets) else tuple(examples.columns)
+    positives = int(is_positive.sum())
+    negatives = int((~is_positive).sum())
+    names = None if isinstance(examples, BasketExamples) else tuple(examples.columns)
     majority = Rule(
-        (),
-        positives > negatives,
-        max(positives, negatives),
-        len(examples),
-        positives / len(examples),
+        conditions=(),
+        is_positive=positives > negatives,
+        together=max(positives, negatives),
+        support=len(examples),
+        chance=positives / len(examples),
     )
     constant = DecisionList(FORMAT, "rule-sets", labels, names, (majority,))
     if not (positives and negatives and features):
         return constant
-    data, draw = Bitsets(features, codes, is_positive), random.Random(search.seed)
-    phases = _PHASES[search.likelihood]
-    theta, results = _theta_for(features, search), []
+    data = Bitsets(features, codes, is_positive)
+    theta = _theta_for(features, search)
     scorers = [
-        (Scorer(data, Posterior(search.priors, theta, positives, negatives, is_tied)), heat, share)
-        for is_tied, heat, share in phases
+        RuleSetScorer(data, Posterior(search.priors, theta, positives, negatives, phase.is_tied))
+        for phase in _PHASES[search.likelihood]
     ]
+    best = _best_of_restarts(scorers, search, report)
+    if best.tp + negatives - best.fp < positives:  # No rule can say "always positive".
+        return constant
+    return DecisionList(FORMAT, "rule-sets", labels, names, _as_rules(best, features, scorers[-1]))
+
+
+def _best_of_restarts(
+    scorers: Sequence[RuleSetScorer], search: Search, report: Callable[[], None]
+) -> RuleSet:
+    """Takes one scorer for each phase."""
+    draw = random.Random(search.seed)
+    results = []
     for _ in range(search.restarts):
-        rules: list[bitsets.Rule] = []
-        for scorer, heat, share in scorers:
-            found = anneal(scorer, rules, heat, math.ceil(share * search.steps), draw)
+        rules: list[Conjunction] = []
+        for phase, scorer in zip(_PHASES[search.likelihood], scorers, strict=True):
+            steps = math.ceil(phase.share_of_steps * search.steps)
+            found = anneal(scorer, rules, phase.temperature, steps, draw)
             rules = found.rules
         results.append(found)
         report()
-    best = max(results, key=lambda each: each.score)
-    if best.tp + negatives - best.fp < positives:  # No rule can say "always positive".
-        return constant
-    return DecisionList(FORMAT, "rule-sets", labels, names, _as_rules(best, features, scorer))
+    return max(results, key=lambda each: each.score)
 
 
 def _encoded(examples: Examples, is_positive: Flags) -> tuple[list[Feature], Longs]:
-    if isinstance(examples, Baskets):
+    """The features, and their codes by feature and then by row."""
+    if isinstance(examples, BasketExamples):
         items = _most_telling(examples, is_positive)
-        return [Feature(item, is_item=True) for item in items], np.array(
-            list(map(examples.holding, items)), np.int64
-        )
+        presence = np.array(list(map(examples.holding, items)), np.int64)
+        return [Feature(item, is_item=True) for item in items], presence
     features = [feature_of(examples, name) for name in examples.columns]
     for feature in features:
         if feature.size > _MOST_CATEGORIES:
@@ -90,7 +119,7 @@ def _encoded(examples: Examples, is_positive: Flags) -> tuple[list[Feature], Lon
     return features, np.array([codes_of(examples, feature) for feature in features])
 
 
-def _most_telling(baskets: Baskets, is_positive: Flags) -> list[str]:
+def _most_telling(baskets: BasketExamples, is_positive: Flags) -> list[str]:
     """By chi-squared, since the time of a step grows with the number of features."""
     rate = is_positive.mean()
 
@@ -99,7 +128,9 @@ def _most_telling(baskets: Baskets, is_positive: Flags) -> list[str]:
         surplus = is_positive[holders].sum() - rate * len(holders)
         return float(surplus**2 / (len(holders) * (1 + len(baskets) - len(holders))))
 
-    return sorted(sorted(sorted(baskets.holders), key=association)[-_MOST_ITEMS:])
+    # Sorting by name first makes ties independent of the order of the rows.
+    weakest_first = sorted(sorted(baskets.holders), key=association)
+    return sorted(weakest_first[-_MOST_ITEMS:])
 
 
 def _theta_for(features: Sequence[Feature], search: Search) -> list[float]:
@@ -109,10 +140,15 @@ def _theta_for(features: Sequence[Feature], search: Search) -> list[float]:
     return list(np.broadcast_to(given, len(features)).tolist())
 
 
-def _as_rules(found: RuleSet, features: Sequence[Feature], scorer: Scorer) -> tuple[Rule, ...]:
+def _as_rules(
+    found: RuleSet, features: Sequence[Feature], scorer: RuleSetScorer
+) -> tuple[Rule, ...]:
     """The largest first. The chances are the posterior means for covered and uncovered rows."""
-    data, posterior, priors = scorer.data, scorer.posterior, scorer.posterior.priors
-    tn, fn = posterior.negatives - found.fp, posterior.positives - found.tp
+    data = scorer.data
+    posterior = scorer.posterior
+    priors = scorer.posterior.priors
+    tn = posterior.negatives - found.fp
+    fn = posterior.positives - found.tp
     covered = (found.tp + priors.alpha_covered) / (
         found.tp + found.fp + priors.alpha_covered + priors.beta_covered
     )
@@ -125,5 +161,13 @@ def _as_rules(found: RuleSet, features: Sequence[Feature], scorer: Scorer) -> tu
             features[f].condition([b.bit_length() - 1 for b in bits_in(v)]) for f, v in rule
         )
         positives, negatives = data.tally(data.cover(rule))
-        rules.append(Rule(tuple(conditions), True, positives, positives + negatives, covered))
-    return *rules, Rule((), False, tn, tn + fn, uncovered)
+        rules.append(
+            Rule(
+                tuple(conditions),
+                is_positive=True,
+                together=positives,
+                support=positives + negatives,
+                chance=covered,
+            )
+        )
+    return *rules, Rule((), is_positive=False, together=tn, support=tn + fn, chance=uncovered)

@@ -1,20 +1,26 @@
-"""The posterior of rule sets over some data, with its parts remembered or laid out as tables."""
+"""The posterior of rule sets over one training set, made quick enough for the search.
+
+The terms of the prior are cached or tabulated, so that every split of a rule is scored in a few
+array operations. With the tied likelihood, the prior also charges for each choice of values.
+"""
 
 from functools import cache
 from math import comb, log
 
 import numpy as np
 
-from nextevent.classify.bitsets import Bitsets, Rule
+from nextevent.classify.bitsets import Bitsets, Conjunction
 from nextevent.classify.posterior import Posterior
 from nextevent.classify.splits import Splits
 from nextevent.kernels.arrays import Floats
 
 
-class Scorer:
+class RuleSetScorer:
     def __init__(self, data: Bitsets, posterior: Posterior) -> None:
-        self.data, self.posterior = data, posterior
-        self.of_count, self.of_rule = cache(posterior.of_count), cache(self._of_rule)
+        self.data = data
+        self.posterior = posterior
+        self.of_count = cache(posterior.of_count)
+        self.of_rule = cache(self._of_rule)
         sizes = [values.bit_length() for values in data.every_value]
         self._of_length = np.array([posterior.of_length(n) for n in range(sum(sizes) + 1)])
         if posterior.is_tied:  # As in BIC, more rows need more evidence for a rule.
@@ -22,19 +28,17 @@ class Scorer:
         self._of_items = np.zeros((len(sizes), max(sizes) + 1))
         for feature, size in enumerate(sizes):
             for items in range(1, size):
-                self._of_items[feature, items] = posterior.of_items(feature, items) - self._choice(
-                    feature, size, items
-                )
+                choice = self._choice(feature, size, items)
+                self._of_items[feature, items] = posterior.of_items(feature, items) - choice
 
-    def of_splits(self, rule: Rule, splits: Splits, tp: int, fp: int) -> Floats:
+    def of_splits(self, rule: Conjunction, splits: Splits, tp: int, fp: int) -> Floats:
         """The score after each split, but for a constant. The other rules cover `tp` and `fp`."""
-        held, features = np.zeros(len(self._of_items), np.int64), splits.feature
+        held = np.zeros(len(self._of_items), np.int64)
+        features = splits.feature
         for feature, values in rule:
             held[feature] = self.data.items_in(feature, values)
-        old, new = (
-            held[features],
-            np.where(self.data.layout.is_numeric[features], 1, splits.end - splits.start),
-        )
+        old = held[features]
+        new = np.where(self.data.by_value.is_numeric[features], 1, splits.end - splits.start)
         prior = self._of_items[features, new] - self._of_items[features, old]
         prior += self._of_length[held.sum() - old + new]
         scores: Floats = prior + self.posterior.likelihood(
@@ -42,7 +46,8 @@ class Scorer:
         )
         return scores
 
-    def _of_rule(self, rule: Rule) -> float:
+    def _of_rule(self, rule: Conjunction) -> float:
+        """The log prior of one rule. The empty one stands for no rule, and costs nothing."""
         lengths = [(feature, self.data.items_in(feature, values)) for feature, values in rule]
         of_length = self._of_length.item(sum(items for _, items in lengths))
         return float(of_length + sum(map(self._of_items.item, lengths))) if rule else 0.0

@@ -1,4 +1,7 @@
-"""Stratified cross-validation."""
+"""Stratified cross-validation: a model's accuracy and size on rows that it was not fitted to.
+
+Each row is tested exactly once, and each fold has both labels in nearly the same shares.
+"""
 
 from collections.abc import Callable
 

@@ -1,4 +1,8 @@
-"""The `nextevent` command. A command imports what is heavy only when it runs."""
+"""The `nextevent` command. Each subcommand is the function of its name, in the module of its name.
+
+All of them are imported for `--help`, so each imports what is heavy only when it runs. An expected
+failure is one line on stderr, with status 2 for wrong input and 1 for the rest.
+"""
 
 import gc
 import logging
@@ -15,7 +19,8 @@ _COMMANDS = (
     *("demo", "replay", "serve", "worker", "publish", "tail", "reset", "backup", "restore"),
     *("experiment", "tune", "rules", "bound", "classify"),
 )
-WRONG_INPUT, FAILED = 2, 1
+FAILED = 1
+WRONG_INPUT = 2
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 for _name in _COMMANDS:

@@ -1,3 +1,8 @@
+"""`nextevent backup`: copy an embedded state folder into one file.
+
+The work is in `runtime.backups`. `nextevent restore` reads the file back.
+"""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -40,7 +40,7 @@ def bound(
     from nextevent.formats.files import InputFile
     from nextevent.rules.losses import Yardstick
     from nextevent.rules.model import Model
-    from nextevent.study.bounds import THEOREMS, Problem
+    from nextevent.study.bounds import THEOREMS, BoundInputs
     from nextevent.study.sample import Sample
 
     if (
@@ -71,7 +71,9 @@ def bound(
         else None,
         Theorem.SEQUENCES: None if p and settings.ranking.k else "--p and K > 0",
     }
-    problem = Problem(m=m, left_sides=left_sides or 1, p=p or 1, k=settings.ranking.k, delta=delta)
+    problem = BoundInputs(
+        m=m, left_sides=left_sides or 1, p=p or 1, k=settings.ranking.k, delta=delta
+    )
     problem = replace(
         problem,
         theta=settings.ranking.theta,

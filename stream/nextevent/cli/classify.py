@@ -1,3 +1,8 @@
+"""`nextevent classify`: fit a two-class model to a labelled file, or apply a saved one.
+
+Only the flags and their conflicts are here. The work is in `classifying`, which loads numpy.
+"""
+
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -58,8 +63,20 @@ def classify(
     if label is None or settings.ranking.k == "auto":
         raise InputError("Give --label COLUMN to fit, with a number for --k; or --load to apply.")
     search = Search(likelihood.value, restarts=restarts, seed=seed)
-    how = classifying.Fitting(
-        method is Method.RULE_SETS, search, settings.ranking.k, theta, max_left
+    how = classifying.Hyperparameters(
+        is_rule_set=method is Method.RULE_SETS,
+        search=search,
+        k=settings.ranking.k,
+        theta=theta,
+        max_left=max_left,
     )
-    wanted = classifying.Request(label, positive, drop or [], cv, save, out, as_json)
-    classifying.fit(file, how, wanted, settings)
+    asked = classifying.FitOptions(
+        label=label,
+        positive=positive,
+        dropped=drop or [],
+        folds=cv,
+        save=save,
+        out=out,
+        as_json=as_json,
+    )
+    classifying.fit(file, how, asked, settings)

@@ -1,4 +1,8 @@
-"""The work of `nextevent classify`, apart from its flags so that `--help` need not load numpy."""
+"""The work of `nextevent classify`, apart from its flags so that `--help` need not load numpy.
+
+The model that is shown and saved is fitted to all the rows. Folds only estimate its accuracy. No
+output may overwrite the file that is read.
+"""
 
 from collections import Counter
 from collections.abc import Callable
@@ -11,8 +15,8 @@ from msgspec.structs import asdict, astuple
 
 from nextevent.classify import decision_list
 from nextevent.classify.decision_list import DecisionList
-from nextevent.classify.examples import Baskets, Examples, Table
-from nextevent.classify.max_score import Counts, Scoring, vc_slack
+from nextevent.classify.examples import BasketExamples, Examples, TableExamples
+from nextevent.classify.max_score import LabelCounts, Scoring, vc_slack
 from nextevent.classify.rule_sets import Search, fit_rule_set
 from nextevent.classify.validation import Result, cross_validate, result_of
 from nextevent.cli.display import print_json, printable, progress, tell, write_csv
@@ -21,11 +25,12 @@ from nextevent.formats.labelled import Labelled, Wanted, read_examples, two_labe
 from nextevent.kernels.arrays import Flags
 from nextevent.settings import Settings
 
-_SHOWN_RULES, _DELTA = 30, 0.05
+_SHOWN_RULES = 30
+_DELTA = 0.05
 _AS_BASKETS = {"rows": True, "attributes": False}
 
 
-class Fitting(NamedTuple):
+class Hyperparameters(NamedTuple):
     is_rule_set: bool
     search: Search
     k: float
@@ -33,7 +38,9 @@ class Fitting(NamedTuple):
     max_left: int | None
 
 
-class Request(NamedTuple):
+class FitOptions(NamedTuple):
+    """What to predict, and what to report and write."""
+
     label: str
     positive: str | None
     dropped: list[str]
@@ -44,34 +51,37 @@ class Request(NamedTuple):
 
 
 class _Fitter:
-    def __init__(self, how: Fitting, labels: tuple[str, str], report: Callable[[], None]) -> None:
+    """Fits by either method. It keeps the last fit's |A|, which the VC bound needs."""
+
+    def __init__(
+        self, how: Hyperparameters, labels: tuple[str, str], report: Callable[[], None]
+    ) -> None:
         self.left_sides = 0
-        self._how, self._labels, self._report = how, labels, report
+        self._how = how
+        self._labels = labels
+        self._report = report
 
     def __call__(self, examples: Examples, is_positive: Flags) -> DecisionList:
         how = self._how
         if how.is_rule_set:
             return fit_rule_set(examples, is_positive, self._labels, how.search, self._report)
-        counts = Counts(how.max_left or (2 if isinstance(examples, Baskets) else 3))
+        counts = LabelCounts(how.max_left or (2 if isinstance(examples, BasketExamples) else 3))
         counts.learn(examples, is_positive)
         self.left_sides = counts.left_sides()
         self._report()
         return counts.decision_list(self._labels, Scoring(how.k, how.theta))
 
 
-def fit(file: Path, how: Fitting, asked: Request, settings: Settings) -> None:
+def fit(file: Path, how: Hyperparameters, asked: FitOptions, settings: Settings) -> None:
     _check_apart(file, asked.save, asked.out)
     wanted = Wanted(asked.label, asked.dropped, _AS_BASKETS.get(settings.files.layout))
     found = read_examples(file, wanted, settings.inputs, tell)
-    (labels, is_positive), examples = (
-        two_labels(found.labels, asked.positive, asked.label),
-        found.examples,
-    )
-    fits, done = (
-        (1 + (asked.folds or 0)) * (how.search.restarts if how.is_rule_set else 1),
-        count(1),
-    )
-    with progress("Fitting", fits) as advance:
+    labels, is_positive = two_labels(found.labels, asked.positive, asked.label)
+    examples = found.examples
+    runs_per_fit = how.search.restarts if how.is_rule_set else 1
+    fits = 1 + (asked.folds or 0)
+    done = count(1)
+    with progress("Fitting", fits * runs_per_fit) as advance:
         fitter = _Fitter(how, labels, lambda: advance(next(done), ""))
         folds = (
             cross_validate(fitter, examples, is_positive, asked.folds, how.search.seed)
@@ -80,7 +90,6 @@ def fit(file: Path, how: Fitting, asked: Request, settings: Settings) -> None:
         )
         model = fitter(examples, is_positive)
     own = result_of(model, examples, is_positive)
-    mean = Result(*np.mean(list(map(astuple, folds)), axis=0).tolist()) if folds else own
     error = 1 - own.accuracy
     bound = (
         None
@@ -93,31 +102,40 @@ def fit(file: Path, how: Fitting, asked: Request, settings: Settings) -> None:
         _write_predictions(model, found, asked.out)
     if asked.as_json:
         facts = {"rows": len(examples), "positive": labels[1], "training_accuracy": own.accuracy}
-        print_json(
-            asdict(mean) | facts | {"folds": folds, "vc_bound": bound, "model": _lines(model)}
-        )
-        return
+        details = {"folds": folds, "vc_bound": bound, "model": _lines(model)}
+        print_json(asdict(_mean(folds) if folds else own) | facts | details)
+    else:
+        _show_fit(model, len(examples), own, folds, bound)
+
+
+def _mean(folds: list[Result]) -> Result:
+    return Result(*np.mean(list(map(astuple, folds)), axis=0).tolist())
+
+
+def _show_fit(
+    model: DecisionList, rows: int, training: Result, folds: list[Result], bound: float | None
+) -> None:
     print(*map(printable, _lines(model)), sep="\n", end="\n\n")
-    print(f"On its {len(examples):,} training rows: {_in_words(own)}")
-    print(
-        f"Mean of {len(folds)} held-out folds: {_in_words(mean)}"
-        if folds
-        else "Pass --cv 5 for a fair figure."
-    )
+    print(f"On its {rows:,} training rows: {_in_words(training)}")
+    if folds:
+        print(f"Mean of {len(folds)} held-out folds: {_in_words(_mean(folds))}")
+    else:
+        print("Pass --cv 5 for a fair figure.")
     if bound is not None:
-        print(f"VC bound on the true error, at 95%: {bound:.3f}{' (vacuous)' * (bound >= 1)}")
+        remark = " (vacuous)" if bound >= 1 else ""
+        print(f"VC bound on the true error, at 95%: {bound:.3f}{remark}")
 
 
 def apply(
     saved: Path, file: Path, label: str | None, out: Path | None, settings: Settings, as_json: bool
 ) -> None:
+    """Predict with a saved model. Given a label, report the accuracy too."""
     _check_apart(file, out)
     _check_apart(saved, out)
     model = decision_list.load(saved)
-    found = read_examples(
-        file, Wanted(label, (), model.features is None, True), settings.inputs, tell
-    )
-    if isinstance(table := found.examples, Table):
+    wanted = Wanted(label, as_baskets=model.features is None, as_text=True)
+    found = read_examples(file, wanted, settings.inputs, tell)
+    if isinstance(table := found.examples, TableExamples):
         used = {condition.feature for rule in model.rules for condition in rule.conditions}
         if missing := used - table.columns.keys():
             raise InputError(
@@ -130,11 +148,9 @@ def apply(
     if out or not (as_json or label):
         _write_predictions(model, found, out)
     if as_json:
-        facts = {"rows": len(predicted), "predicted": Counter(predicted)}
-        print_json(
-            dict(zip(("accuracy", "rules", "conditions"), (accuracy, *model.size), strict=True))
-            | facts
-        )
+        rules, conditions = model.size
+        result = {"accuracy": accuracy, "rules": rules, "conditions": conditions}
+        print_json(result | {"rows": len(predicted), "predicted": Counter(predicted)})
     elif accuracy is not None:
         print(f"On {len(predicted):,} rows: {_in_words(Result(accuracy, *model.size))}")
 
@@ -153,9 +169,12 @@ def _write_predictions(model: DecisionList, found: Labelled, out: Path | None) -
 
 
 def _lines(model: DecisionList) -> list[str]:
+    """The first rules, and the default."""
     last = len(model.rules) - 1
-    more = [f"... and {last - _SHOWN_RULES:,} more, which --save keeps"] * (last > _SHOWN_RULES)
-    return [*map(model.line, range(min(last, _SHOWN_RULES))), *more, model.line(last)]
+    lines = [model.line(number) for number in range(min(last, _SHOWN_RULES))]
+    if last > _SHOWN_RULES:
+        lines.append(f"... and {last - _SHOWN_RULES:,} more, which --save keeps")
+    return [*lines, model.line(last)]
 
 
 def _in_words(result: Result) -> str:

@@ -1,3 +1,9 @@
+"""`nextevent demo`: replay the bundled groceries, and show one cart step by step.
+
+Every list shown is one that the replay really served. The cart is picked for its hits, so the
+accuracy over all baskets is always printed beside it.
+"""
+
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -26,7 +32,11 @@ def demo(settings: Settings) -> None:
         from nextevent.cli.demo_clinical import walk_through_a_timeline
 
         walk_through_a_timeline(settings)
-        return
+    else:
+        _walk_through_a_cart(settings)
+
+
+def _walk_through_a_cart(settings: Settings) -> None:
     screen = console()
     screen.print("Replaying real grocery baskets (The Complete Journey, by 84.51°).")
     screen.print("The first run on a machine also compiles the kernels.", style="dim")
@@ -67,6 +77,7 @@ def _replay(settings: Settings) -> tuple[Summary, list[str], list[Recommendation
 def _short_carts(
     events: Sequence[object], outputs: Outputs
 ) -> list[tuple[list[str], list[Recommendations]]]:
+    """The items and lists of each cart that has a size worth showing."""
     added = [
         event.item or "" for event in events if isinstance(event, Event) and event.type == ADDED
     ]
@@ -82,8 +93,10 @@ def _short_carts(
 def _appeal(items: list[str], lists: list[Recommendations]) -> float:
     """Mostly the share of steps that a rule foretold."""
     names = {*items, *(entry.item for record in lists for entry in record.items)}
-    return sum(
+    foretold = sum(
         entry.item == following and bool(entry.because.if_)
         for following, record in zip(items[1:], lists, strict=False)
         for entry in record.items
-    ) / len(items) - 0.2 * sum(len(name) >= _CUT_SHORT for name in names)
+    )
+    cut_short = sum(len(name) >= _CUT_SHORT for name in names)
+    return foretold / len(items) - 0.2 * cut_short

@@ -1,4 +1,8 @@
-"""`nextevent demo --profile clinical`."""
+"""`nextevent demo --profile clinical`: replay the synthetic patients, and show one timeline.
+
+The patient is picked for its hits, so the accuracy over all patients is printed beside it. The
+output always says that the data is made up.
+"""
 
 from collections import defaultdict
 from itertools import pairwise
@@ -12,11 +16,14 @@ from nextevent.runtime.embedded import Embedded
 from nextevent.settings import Settings
 
 _LENGTHS = range(3, 6)
-Story = list[tuple[Event, Recommendations]]
+_ListedEvents = list[tuple[Event, Recommendations]]
+"""One patient's events, each with the list that followed it."""
 
 
 def walk_through_a_timeline(settings: Settings) -> None:
-    screen, events, lists = console(), defaultdict(list), defaultdict(list)
+    screen = console()
+    events = defaultdict(list)
+    lists = defaultdict(list)
     screen.print("Replaying SYNTHETIC patients. Their pathways and rates are made up.")
     with Embedded(settings) as runtime:
         for batch in InputFile(samples.PATIENTS, settings.inputs).batches(lambda _: None):
@@ -26,24 +33,27 @@ def walk_through_a_timeline(settings: Settings) -> None:
             for record in runtime.process(batch).decoded().recommendations:
                 lists[record.subject].append(record)
         summary = runtime.shard.summary()
-    stories = [
+    timelines = [
         list(zip(own, lists[patient], strict=True))
         for patient, own in events.items()
         if len(own) == len(lists[patient]) and len(own) in _LENGTHS
     ]
-    story = max(stories, key=_foretold)
-    screen.print(f"\nPatient {story[0][0].subject}, picked for its hits.", style="bold")
-    for (event, record), coming in zip(story, [e.item for e, _ in story[1:]] + [None], strict=True):
+    timeline = max(timelines, key=_foretold)
+    screen.print(f"\nPatient {timeline[0][0].subject}, picked for its hits.", style="bold")
+    for (event, record), coming in zip(
+        timeline, [e.item for e, _ in timeline[1:]] + [None], strict=True
+    ):
         show_step(event.name or event.item or "", record, coming, "likely next")
     screen.print("\nOver all patients, each event scored before it was learned:", style="bold")
-    show_summary(summary, settings)
+    show_summary(summary, settings.subjects)
     screen.print("Now try your own export: nextevent replay fhir-folder --profile clinical")
 
 
-def _foretold(story: Story) -> float:
+def _foretold(timeline: _ListedEvents) -> float:
+    """The summed scores of the rules that listed the very next event."""
     return sum(
         entry.score
-        for (_, record), (event, _) in pairwise(story)
+        for (_, record), (event, _) in pairwise(timeline)
         for entry in record.items
         if entry.item == event.item and entry.because.if_
     )

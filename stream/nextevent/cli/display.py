@@ -1,4 +1,8 @@
-"""What commands show a person. Results go to stdout, and everything else to stderr."""
+"""What commands show a person: tables, progress bars, CSV, and rules in words.
+
+Results go to stdout, and everything else to stderr, so that output can be piped. Users' text stays
+text: it is never read as markup, nor as a spreadsheet's formula.
+"""
 
 import csv
 import re
@@ -14,7 +18,7 @@ from rich.table import Table
 
 from nextevent.errors import InputError
 from nextevent.records import Accuracy, Because, Recommendations, Summary
-from nextevent.settings import CATEGORY, Settings
+from nextevent.settings import CATEGORY, SubjectSettings
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _ON_TIMELINES = {"baseline": "commonest not yet had", "recurrences": "recurrences"}
@@ -33,6 +37,7 @@ def printable(text: str) -> str:
 
 
 def tell(message: str) -> None:
+    """Say something that is no result."""
     print(printable(message), file=sys.stderr)
 
 
@@ -81,6 +86,7 @@ def progress(label: str, total: int | None) -> Iterator[Callable[[int, str], Non
 
 
 def table(*headings: str, numbers: range | tuple[int, ...] = ()) -> Table:
+    """An empty table. The columns at `numbers` are aligned right."""
     made = Table(box=None, pad_edge=False, header_style="bold")
     for index, heading in enumerate(headings):
         made.add_column(heading, justify="right" if index in numbers else "left", overflow="fold")
@@ -111,9 +117,13 @@ def _accuracy_cells(scores: Accuracy) -> dict[str, str]:
     return cells
 
 
-def show_summary(summary: Summary, settings: Settings) -> None:
-    screen, is_clinical = console(), settings.subjects.profile == "clinical"
-    baskets = "moments" if settings.subjects.is_timeline else "visits" if is_clinical else "baskets"
+def show_summary(summary: Summary, subjects: SubjectSettings) -> None:
+    """The totals and the accuracy, in the words of the profile."""
+    screen = console()
+    is_clinical = subjects.profile == "clinical"
+    baskets = "visits" if is_clinical else "baskets"
+    if subjects.is_timeline:
+        baskets = "moments"
     screen.print(
         f"{summary.events:,} events, {summary.baskets:,} {baskets}, {summary.subjects:,} "
         f"{'patients' if is_clinical else 'subjects'}, {summary.rejected:,} rejected"
@@ -129,16 +139,15 @@ def show_summary(summary: Summary, settings: Settings) -> None:
         screen.print(f"Serving {summary.serving}")
     screen.print()
     beside = {words: summary.slices[n] for n, words in _ON_TIMELINES.items() if n in summary.slices}
-    screen.print(
-        accuracy_table(summary.accuracy | (beside if settings.subjects.is_timeline else {}))
-    )
+    screen.print(accuracy_table(summary.accuracy | (beside if subjects.is_timeline else {})))
     if is_clinical:
         screen.print(f"\n{CAUTION}", style="dim")
 
 
 def show_step(added: str, record: Recommendations, coming: str | None, heading: str) -> None:
     """A demo's list after one add, with the item that came next marked."""
-    screen, shown = console(), table(f"  {heading}", "score", "because", "", numbers=(1,))
+    screen = console()
+    shown = table(f"  {heading}", "score", "because", "", numbers=(1,))
     for entry in record.items:
         came = entry.item == coming
         cells = f"  {entry.name or entry.item}", f"{entry.score:.2f}", in_words(entry.because)
@@ -148,7 +157,8 @@ def show_step(added: str, record: Recommendations, coming: str | None, heading: 
 
 
 def in_words(because: Because) -> str:
-    """
+    """The counts behind a recommendation, as a phrase.
+
     >>> in_words(Because(("salsa",), 3, 4, "personal"))
     'in 3 of your 4 baskets with salsa'
     >>> in_words(Because((), 30, 400, "population", unless=("category:meat",)))
@@ -163,7 +173,14 @@ def in_words(because: Because) -> str:
         return f"in {because.together:,} of {because.support:,} patients{condition}{against}"
     whose = "your" if because.source == "personal" else "all"
     # Only the recency prior lists an item for what lies before the subject's window.
-    counts = because.other if because.other and not because.together else because
-    baskets = "earlier " * (counts is not because) + "basket" + "s" * (counts.support != 1)
-    together, support = (f"{round(count, 1):,}" for count in (counts.together, counts.support))
-    return f"in {together} of {whose} {support} {baskets}{condition}"
+    if because.other and not because.together:
+        together = because.other.together
+        support = because.other.support
+        baskets = "earlier basket"
+    else:
+        together = because.together
+        support = because.support
+        baskets = "basket"
+    if support != 1:
+        baskets += "s"
+    return f"in {round(together, 1):,} of {whose} {round(support, 1):,} {baskets}{condition}"

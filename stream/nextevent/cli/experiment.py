@@ -1,3 +1,9 @@
+"""`nextevent experiment`: repeat the comparison of Rudin et al. on a file's baskets.
+
+The seed fixes the trials. A plot's path is checked before they run, so that a mistake costs no
+waiting. The work is in `study.experiment`.
+"""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -39,6 +45,7 @@ def experiment(
         return
     shown = table("algorithm", "AvgCorrect", "sd", "", numbers=(1, 2))
     for each in outcomes(results):
-        shown.add_row(each.name, f"{each.mean:.4f}", f"{each.sd:.4f}", "*" * each.near_best)
+        mark = "*" if each.near_best else ""
+        shown.add_row(each.name, f"{each.mean:.4f}", f"{each.sd:.4f}", mark)
     console().print(shown)
     print(f"\n* Not significantly below the best (paired t-test at 5%, {trials} trials).")

@@ -1,4 +1,8 @@
-"""Structured logs on stderr. They hold no subjects, items or secrets."""
+"""Structured logs on stderr, for the commands that keep running.
+
+They hold no subjects, items or secrets. So an exception is logged by its type and stack alone, and
+libraries may log only warnings and errors.
+"""
 
 import logging
 import signal
@@ -12,7 +16,7 @@ import msgspec
 import typer
 
 from nextevent.errors import NexteventError
-from nextevent.settings import Settings
+from nextevent.settings import LogSettings
 
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime", "taskName"}
 _REPEAT_SECONDS = 30
@@ -31,7 +35,8 @@ class _Formatter(logging.Formatter):
             frames = traceback.extract_tb(error.__traceback__)
             facts["error"] = type(error).__name__
             facts["stack"] = [f"{Path(f.filename).name}:{f.lineno} {f.name}" for f in frames]
-        level, message = record.levelname.lower(), record.getMessage()
+        level = record.levelname.lower()
+        message = record.getMessage()
         if self._as_json:
             line = {"time": time, "level": level, "logger": record.name, "message": message}
             return msgspec.json.encode(line | facts, enc_hook=str).decode()
@@ -54,23 +59,25 @@ class _Unrepeated(logging.Filter):
         return is_news
 
 
-def start_logging(log_format: str, level: str) -> None:
+def start_logging(logs: LogSettings) -> None:
+    """Replace any earlier handlers, so it is safe to call twice."""
+    level = logs.log_level.upper()
     handler = logging.StreamHandler(sys.stderr)
-    as_json = log_format == "json" or (log_format == "auto" and not sys.stderr.isatty())
+    as_json = logs.log_format == "json" or (logs.log_format == "auto" and not sys.stderr.isatty())
     handler.setFormatter(_Formatter(as_json))
     # A new broker says this while it creates its own topics.
     handler.addFilter(lambda record: "CoordinatorNotAvailable" not in record.getMessage())
     handler.addFilter(_Unrepeated())
     # Libraries stay at warnings or above: below that they print records.
     logging.basicConfig(
-        level=max(logging.WARNING, logging.getLevelName(level.upper())),
+        level=max(logging.WARNING, logging.getLevelName(level)),
         handlers=[handler],
         force=True,
     )
-    logging.getLogger("nextevent").setLevel(level.upper())
+    logging.getLogger("nextevent").setLevel(level)
 
 
-def run_service(main: Callable[[], Coroutine[None, None, None]], settings: Settings) -> None:
+def run_service(main: Callable[[], Coroutine[None, None, None]], logs: LogSettings) -> None:
     """Run a worker or a server. A bug ends it with a log line: a traceback can quote events."""
     import asyncio
 
@@ -81,7 +88,7 @@ def run_service(main: Callable[[], Coroutine[None, None, None]], settings: Setti
     except NexteventError:
         raise
     except Exception:
-        start_logging(settings.logs.log_format, settings.logs.log_level)
+        start_logging(logs)
         logging.getLogger(__name__).exception(
             "stopped by an unexpected error, before committing it"
         )

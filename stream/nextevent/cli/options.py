@@ -1,4 +1,8 @@
-"""Gives a command the flags of some groups of settings."""
+"""Gives a command the flags of some groups of settings, and the arguments that commands share.
+
+Flags are made from the settings' own definitions, so a setting is declared once. A flag that is not
+given is None, which lets the environment and the config file fill it in.
+"""
 
 import inspect
 from collections.abc import Callable
@@ -45,6 +49,7 @@ def with_settings(*groups: type[Group], also: tuple[str, ...] = ()) -> Callable[
 
         own = list(inspect.signature(command).parameters.values())[1:]
         parameters = [*own, _parameter("config", _Config), *map(_flag, options)]
+        # Typer reads the flags from the signature.
         with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         with_flags.__annotations__ = {each.name: each.annotation for each in parameters}
         return with_flags
@@ -53,8 +58,9 @@ def with_settings(*groups: type[Group], also: tuple[str, ...] = ()) -> Callable[
 
 
 def _parameter(name: str, annotation: Any) -> inspect.Parameter:
-    kind = inspect.Parameter.KEYWORD_ONLY
-    return inspect.Parameter(name, kind, default=None, annotation=annotation)
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )
 
 
 def _flag(option: Option) -> inspect.Parameter:
@@ -69,5 +75,5 @@ def _flag(option: Option) -> inspect.Parameter:
         show_default=False,
         rich_help_panel=option.group.heading,
     )
-    kind = bool if is_switch else list[str] if option.repeats else str
-    return _parameter(option.name, Annotated[kind | None, info])
+    value_type = bool if is_switch else list[str] if option.repeats else str
+    return _parameter(option.name, Annotated[value_type | None, info])

@@ -1,3 +1,9 @@
+"""`nextevent replay`: run files through the embedded runtime, and report the accuracy.
+
+The files are read in order into one state. A bad record does not stop the run: it is counted, and
+the first is shown. The loop itself is in `runtime.replay`.
+"""
+
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Annotated
@@ -48,12 +54,14 @@ def replay(
                 bool(settings.items.classifier),
             )
             resources.enter_context(closing(out_files))
-        rejected: list[Rejected] = []
+        first_rejected: Rejected | None = None
         for file in inputs:
             with progress(file.name, file.size) as advance:
 
                 def report(emitted: Emitted, file: InputFile = file) -> None:
-                    rejected.extend(emitted.rejected[: 1 - len(rejected)])
+                    nonlocal first_rejected
+                    if first_rejected is None and emitted.rejected:
+                        first_rejected = emitted.rejected[0]
                     advance(file.bytes_read, f"{runtime.shard.totals.events:,} events")
 
                 replay_file(runtime, file, out_files, tell, report, backfill)
@@ -61,10 +69,14 @@ def replay(
         categories = {each.category for each in runtime.engine.ranker.catalogue.listings.values()}
     for missing in sorted(set(settings.subjects.predict) - categories):
         tell(f"No event has the category {missing!r}. Give categories in --catalogue, or a column.")
-    for first in rejected:
-        rest = f"All are in {out / 'rejected.jsonl'}." if out else "Pass --out to keep them all."
-        tell(f"The first rejected record is {first.origin}: {first.detail} {rest}")
+    if first_rejected is not None:
+        _tell_rejected(first_rejected, out)
     if as_json:
         print_json(summary)
     else:
-        show_summary(summary, settings)
+        show_summary(summary, settings.subjects)
+
+
+def _tell_rejected(first: Rejected, out: Path | None) -> None:
+    rest = f"All are in {out / 'rejected.jsonl'}." if out else "Pass --out to keep them all."
+    tell(f"The first rejected record is {first.origin}: {first.detail} {rest}")

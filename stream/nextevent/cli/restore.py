@@ -1,3 +1,9 @@
+"""`nextevent restore`: make an embedded state folder from a backup.
+
+The folder must be new or empty, so a restore never overwrites what was learned. The work is in
+`runtime.backups`.
+"""
+
 from pathlib import Path
 from typing import Annotated
 

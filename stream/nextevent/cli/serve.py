@@ -1,3 +1,9 @@
+"""`nextevent serve`: the HTTP API and the dashboard over the embedded runtime, with no broker.
+
+The tokens are checked and the port is taken before state is opened or kernels are compiled, so that
+a mistake is reported at once.
+"""
+
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -47,7 +53,7 @@ def serve(
     if demo and not settings.evaluation.shadow and settings.subjects.profile == "retail":
         rival = "adjusted-confidence" if settings.ranking.model == "blend" else "blend"
         settings = settings.changed(shadow=(rival,))
-    run_service(lambda: _serve(settings, state, demo), settings)
+    run_service(lambda: _serve(settings, state, demo), settings.logs)
 
 
 async def _serve(settings: Settings, state: Path | None, demo: bool) -> None:
@@ -60,14 +66,15 @@ async def _serve(settings: Settings, state: Path | None, demo: bool) -> None:
     from nextevent.web.guard import Guard
     from nextevent.web.server import address_of, listen, serving
 
-    guard = Guard(settings)
-    with listen(settings) as listener, Embedded(settings, state, is_watched=True) as runtime:
-        start_logging(settings.logs.log_format, settings.logs.log_level)
+    guard = Guard(settings.server)
+    with listen(settings.server) as listener, Embedded(settings, state, is_watched=True) as runtime:
+        start_logging(settings.logs)
         warm_up(settings)
         service = Standalone(runtime)
         async with serving(make_app(service, guard), listener, service.stop):
             kept = f"State is in {state}." if state else "Without --state, nothing is kept."
-            tell(f"Serving at {address_of(settings, listener)}/  {kept}")
+            address = address_of(listener, settings.server.host, settings.worker.advertise)
+            tell(f"Serving at {address}/  {kept}")
             feeding = asyncio.create_task(_stream_sample(service)) if demo else None
             try:
                 await service.run()
@@ -77,6 +84,7 @@ async def _serve(settings: Settings, state: Path | None, demo: bool) -> None:
 
 
 async def _stream_sample(service: "Standalone") -> None:
+    """Feed the sample in slowly enough to watch on the dashboard."""
     import asyncio
 
     from nextevent.formats.files import InputFile

@@ -1,3 +1,10 @@
+"""`nextevent tune`: choose K by how well it foretells a file's later baskets.
+
+Stdout is a valid TOML config and nothing else, so it can be sent straight to a file. It repeats the
+settings that K was tuned with, since the choice holds only for those.
+"""
+
+from collections.abc import Mapping
 from typing import Annotated
 
 import msgspec
@@ -13,6 +20,9 @@ from nextevent.settings import (
     SubjectSettings,
 )
 from nextevent.settings.options import OPTIONS
+
+_KEPT_GROUPS = (*MODEL_GROUPS, SubjectSettings, RecordSettings)
+_NOT_KEPT = "k", "model", "shadow"
 
 
 @with_settings(*MODEL_GROUPS, SubjectSettings, RecordSettings, Limits, FileSettings)
@@ -34,6 +44,7 @@ def tune(
     if as_json:
         print_json(found)
         return
+    # Period 1 is only learned from.
     periods = [f"period {number + 2}" for number in range(folds)]
     shown = table("K", *periods, "AvgCorrect", "less the best", numbers=range(folds + 3))
     for trial in found.trials:
@@ -48,13 +59,12 @@ def tune(
             f"# Empirical Bayes, which fits counts, not rankings: k = {found.empirical_bayes_k:g}"
         )
     print(f"k = {found.k}")
+    _print_tuned_with(settings.by_name())
+
+
+def _print_tuned_with(values: Mapping[str, object]) -> None:
+    """Each setting that differs from its default, written as JSON, which TOML reads too."""
     for name, option in OPTIONS.items():
-        is_tuned_with = (
-            option.group in (*MODEL_GROUPS, SubjectSettings, RecordSettings)
-            and name not in _NOT_KEPT
-        )
-        if is_tuned_with and (value := settings.by_name()[name]) != option.default:
-            print(f"{name} = {msgspec.json.encode(value).decode()}")
-
-
-_NOT_KEPT = "k", "model", "shadow"
+        is_kept = option.group in _KEPT_GROUPS and name not in _NOT_KEPT
+        if is_kept and values[name] != option.default:
+            print(f"{name} = {msgspec.json.encode(values[name]).decode()}")

@@ -46,7 +46,7 @@ def worker(
     ],
 ) -> None:
     """Process events from Kafka, exactly once. Start more workers to share the partitions."""
-    run_service(lambda: _work(settings, state), settings)
+    run_service(lambda: _work(settings, state), settings.logs)
 
 
 async def _work(settings: Settings, state: Path) -> None:
@@ -63,15 +63,15 @@ async def _work(settings: Settings, state: Path) -> None:
     from nextevent.web.server import address_of, listen, serving
 
     connection = Connection(settings.kafka, settings.security)
-    guard = Guard(settings)
-    with closing(StateFolder(state, "worker")), listen(settings) as listener:
+    guard = Guard(settings.server)
+    with closing(StateFolder(state, "worker")), listen(settings.server) as listener:
         engine = Engine(settings, is_watched=True)
         topology = await prepare(connection)
         kinds = await agree_on_kinds(
             connection, topology.names.manifest, kinds_for(settings), unit_of(settings)
         )
-        start_logging(settings.logs.log_format, settings.logs.log_level)
-        running = Worker(engine, topology, kinds, state, address_of(settings, listener))
+        start_logging(settings.logs)
+        running = Worker(engine, topology, kinds, state, address_of(listener, settings.server.host, settings.worker.advertise))
         gateway = Gateway(running, connection, topology)
         try:
             async with serving(make_app(gateway, guard), listener, running.stop):

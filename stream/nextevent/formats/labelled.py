@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nextevent.classify.examples import (
-    Baskets,
+    BasketExamples,
     Examples,
-    Table,
+    TableExamples,
     column_from_cells,
     strays_among_numbers,
     text_column,
@@ -115,7 +115,7 @@ def _table(
         for n in kept
     }
     return Labelled(
-        Table(columns, len(rows)),
+        TableExamples(columns, len(rows)),
         [] if label_column is None else list(cells[label_column]),
         list(map(str, rows)),
     )
@@ -139,7 +139,9 @@ def _baskets(
                 f"{name}:{number}: basket {key[-1]!r} has two labels. Give it one or, if "
                 "each row is an example, pass --layout attributes."
             )
-    return Labelled(Baskets(items.values()), list(labels.values()), [key[-1] for key in items])
+    return Labelled(
+        BasketExamples(items.values()), list(labels.values()), [key[-1] for key in items]
+    )
 
 
 def two_labels(

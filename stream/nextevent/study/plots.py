@@ -1,4 +1,8 @@
-"""The paper's two kinds of figure. Matplotlib is an extra."""
+"""The two figures of Rudin et al.: accuracy by algorithm, and support by a rule's rank.
+
+Matplotlib is an extra, imported only when a figure is asked for. Figures are drawn without pyplot,
+so they need no display.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -20,7 +24,9 @@ def check_can_plot(path: Path) -> None:
 
 @contextmanager
 def _figure(path: Path, title: str, panels: int = 1) -> Iterator[Any]:
+    """Yields the axes, and saves the figure when the block ends."""
     figure = import_extra("matplotlib.figure", "plots", "--plot").Figure((10, 4.5), layout="tight")
+    # The title is a file's name, in which $ must stay text.
     figure.suptitle(title, parse_math=False)
     yield figure.subplots(1, panels, sharey=True)
     try:
@@ -30,6 +36,7 @@ def _figure(path: Path, title: str, panels: int = 1) -> Iterator[Any]:
 
 
 def plot_trials(results: Floats, names: Sequence[str], title: str, path: Path) -> None:
+    """A box for each algorithm. `results` is by trial, then by algorithm."""
     with _figure(path, title) as axes:
         axes.boxplot(results, tick_labels=names, showmeans=True)
         axes.set_ylabel("AvgCorrect")
@@ -37,6 +44,7 @@ def plot_trials(results: Floats, names: Sequence[str], title: str, path: Path) -
 
 
 def plot_support_by_rank(supports: Mapping[float, Sequence[int]], title: str, path: Path) -> None:
+    """A panel for each K, of the supports of its rules in order of rank."""
     with _figure(path, title, len(supports)) as panels:
         for axes, (k, counts) in zip(panels, supports.items(), strict=True):
             axes.scatter(range(1, len(counts) + 1), counts, s=5)

@@ -1,4 +1,7 @@
-"""The two special functions that the studies need, for which SciPy would be too much to install."""
+"""The two special functions that the studies need: ln Gamma, and the tail of Student's t.
+
+They are written here because SciPy would be too much to install for two functions.
+"""
 
 import math
 
@@ -9,6 +12,7 @@ from nextevent.kernels.arrays import Floats
 
 
 def log_gamma(values: ArrayLike) -> Floats:
+    """ln Gamma of each value. Counts repeat, so each distinct one is worked out once."""
     distinct, places = np.unique(values, return_inverse=True)
     return np.array(list(map(math.lgamma, distinct.tolist())))[places]
 

@@ -1,7 +1,12 @@
-"""Puts the API, the metrics and the dashboard behind one guard and one shape of error."""
+"""Puts the API, the metrics and the dashboard behind one guard and one shape of error.
+
+Every handler, even that of an unknown path, is wrapped by `_guarded`. So no route can skip the
+check of its scope, and no exception reaches a client as anything but a `Problem`.
+"""
 
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from typing import NamedTuple
 
 from aiohttp import hdrs, web
 from aiohttp.http_exceptions import HttpProcessingError
@@ -25,35 +30,53 @@ _PREFLIGHT = {
 }
 
 
+class _Endpoint(NamedTuple):
+    method: str
+    path: str
+    scope: Scope
+    handler: Handler
+
+
 def make_app(service: Service, guard: Guard) -> web.Application:
-    api, dashboard, registry = Api(service), Dashboard(service), CollectorRegistry()
+    api = Api(service)
+    app = web.Application(client_max_size=service.engine.settings.server.max_body_bytes + 1)
+    _add_routes(app.router, _endpoints(service, api), guard)
+    app.on_cleanup.append(lambda _: api.peers.close())
+    return app
+
+
+def _endpoints(service: Service, api: Api) -> list[_Endpoint]:
+    dashboard = Dashboard(service)
+    registry = CollectorRegistry()
     registry.register(service.metrics)
     ProcessCollector(registry=registry)
 
     async def describe(_: web.Request) -> web.Response:
         return as_json(openapi())
 
-    routes: list[tuple[str, str, Scope, Handler]] = [
-        *((each.method, each.path, each.scope, getattr(api, each.handler)) for each in ROUTES),
-        ("GET", "/metrics", Scope.READ, make_aiohttp_handler(registry)),
-        ("GET", "/openapi.json", Scope.READ, describe),
-        ("GET", "/dashboard/overview", Scope.READ, dashboard.overview),
-        ("GET", "/dashboard/items", Scope.READ, dashboard.items),
-        ("GET", "/dashboard/subjects", Scope.ADMIN, dashboard.subjects),
-        *(("GET", path, Scope.OPEN, handler) for path, handler in static_files()),
+    return [
+        *(_Endpoint(r.method, r.path, r.scope, getattr(api, r.handler)) for r in ROUTES),
+        _Endpoint("GET", "/metrics", Scope.READ, make_aiohttp_handler(registry)),
+        _Endpoint("GET", "/openapi.json", Scope.READ, describe),
+        _Endpoint("GET", "/dashboard/overview", Scope.READ, dashboard.overview),
+        _Endpoint("GET", "/dashboard/items", Scope.READ, dashboard.items),
+        _Endpoint("GET", "/dashboard/subjects", Scope.ADMIN, dashboard.subjects),
+        *(_Endpoint("GET", path, Scope.OPEN, handler) for path, handler in static_files()),
     ]
-    app = web.Application(client_max_size=service.engine.settings.server.max_body_bytes + 1)
-    methods: dict[str, list[str]] = {}
-    for method, path, _, _ in routes:
-        methods.setdefault(path, []).append(method)
-    for path, allowed in methods.items():
-        resource = app.router.add_resource(path.replace("{id}", r"{id:[\s\S]+}"))
-        for method, _, scope, handler in (route for route in routes if route[1] == path):
-            resource.add_route(method, _guarded(handler, scope, guard))
+
+
+def _add_routes(router: web.UrlDispatcher, endpoints: Sequence[_Endpoint], guard: Guard) -> None:
+    by_path: dict[str, list[_Endpoint]] = {}
+    for endpoint in endpoints:
+        by_path.setdefault(endpoint.path, []).append(endpoint)
+    for path, on_path in by_path.items():
+        # A subject's id may hold any character, a slash or a line break included.
+        resource = router.add_resource(path.replace("{id}", r"{id:[\s\S]+}"))
+        for endpoint in on_path:
+            resource.add_route(endpoint.method, _guarded(endpoint.handler, endpoint.scope, guard))
+        allowed = [endpoint.method for endpoint in on_path]
         resource.add_route("*", _guarded(_other_methods(allowed, guard), Scope.OPEN, guard))
-    app.router.add_route("*", r"/{rest:[\s\S]*}", _guarded(_not_found, Scope.OPEN, guard))
-    app.on_cleanup.append(lambda _: api.peers.close())
-    return app
+    router.add_route("*", r"/{rest:[\s\S]*}", _guarded(_not_found, Scope.OPEN, guard))
 
 
 def _guarded(handler: Handler, scope: Scope, guard: Guard) -> Handler:
@@ -73,6 +96,7 @@ def _guarded(handler: Handler, scope: Scope, guard: Guard) -> Handler:
 
 
 def _refusal_for(error: Exception, request: web.Request) -> RefusedError:
+    """The answer to a failure. An unexpected one is logged, and its text is not sent."""
     match error:
         case RefusedError():
             return error
@@ -92,6 +116,8 @@ def _refusal_for(error: Exception, request: web.Request) -> RefusedError:
 
 
 def _other_methods(allowed: list[str], guard: Guard) -> Handler:
+    """Answers a browser's preflight, and refuses every other method that a path lacks."""
+
     async def handle(request: web.Request) -> web.Response:
         if request.method == "OPTIONS" and guard.shares_with(request.headers.get(hdrs.ORIGIN)):
             return web.Response(status=204, headers=_PREFLIGHT)

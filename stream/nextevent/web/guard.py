@@ -1,4 +1,9 @@
-"""Who may call what: tokens, origins and host names."""
+"""Who may call what: tokens, origins and host names.
+
+With a token set, the token alone decides. With none, the server must listen on loopback, unless
+--no-auth is given, and the Host and Origin headers keep other sites' pages from using it through a
+browser.
+"""
 
 import hmac
 from enum import Enum
@@ -6,62 +11,74 @@ from enum import Enum
 from aiohttp import hdrs, web
 
 from nextevent.errors import SettingsError
-from nextevent.settings import Settings
+from nextevent.settings import ServerSettings
 from nextevent.settings.loading import read_secret
 from nextevent.web.problems import RefusedError
 from nextevent.web.server import is_loopback
 
 
 class Scope(Enum):
+    """What a route asks of its caller. The admin token may also read."""
+
     OPEN = "open"
     READ = "read"
     ADMIN = "admin"
 
 
 class Guard:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, server: ServerSettings) -> None:
         secrets = {
-            Scope.ADMIN: read_secret("admin_token", settings.server.admin_token_file),
-            Scope.READ: read_secret("read_token", settings.server.read_token_file),
+            Scope.ADMIN: read_secret("admin_token", server.admin_token_file),
+            Scope.READ: read_secret("read_token", server.read_token_file),
         }
         self._tokens = {scope: _bytes(token.strip()) for scope, token in secrets.items() if token}
-        self._origins = {origin.rstrip("/").lower() for origin in settings.server.cors_origin}
-        self._is_local = is_loopback(settings.server.host) and not settings.server.no_auth
+        self._origins = {origin.rstrip("/").lower() for origin in server.cors_origin}
+        self._is_local = is_loopback(server.host) and not server.no_auth
         self._last_good_host = ""
         if not all(self._tokens.values()):
             raise SettingsError("A token is blank. Give it a long random value.")
-        if not (self._tokens or self._is_local or settings.server.no_auth):
+        if not (self._tokens or self._is_local or server.no_auth):
             raise SettingsError(
-                f"--host {settings.server.host} would let other machines in, with no token asked. "
+                f"--host {server.host} would let other machines in, with no token asked. "
                 "Set NEXTEVENT_ADMIN_TOKEN, or pass --no-auth if the network is trusted."
             )
 
     def admit(self, request: web.Request, scope: Scope) -> None:
+        """Raise `RefusedError` unless the request may use a route of this scope."""
         if scope is Scope.OPEN:
             return
         if self._tokens:
             self._check_token(request, scope)
             return
         # With no token to ask for, a browser is all that stands between a web page and this server.
-        host, origin = request.headers.get(hdrs.HOST, ""), request.headers.get(hdrs.ORIGIN)
-        if self._is_local and host != self._last_good_host:
-            if not is_loopback(
-                host.rpartition(":")[0] if host[-1:].isdigit() and ":" in host else host
-            ):
-                cure = "Call it as localhost, or set a token."
-                raise RefusedError(403, "forbidden", f"This server has no such name. {cure}")
-            self._last_good_host = host
+        host = request.headers.get(hdrs.HOST, "")
+        if self._is_local:
+            self._check_host(host)
+        self._check_origin(request.headers.get(hdrs.ORIGIN), host, scope)
+
+    def _check_host(self, host: str) -> None:
+        """A site can point its own name at 127.0.0.1, but its pages still send that name."""
+        if host == self._last_good_host:
+            return
+        has_port = host[-1:].isdigit() and ":" in host
+        if not is_loopback(host.rpartition(":")[0] if has_port else host):
+            cure = "Call it as localhost, or set a token."
+            raise RefusedError(403, "forbidden", f"This server has no such name. {cure}")
+        self._last_good_host = host
+
+    def _check_origin(self, origin: str | None, host: str, scope: Scope) -> None:
         is_foreign = origin is not None and origin.partition("://")[2] != host
         if is_foreign and (scope is Scope.ADMIN or not self.shares_with(origin)):
             cure = "List it in --cors-origin, and to let it write, set a token."
             raise RefusedError(403, "forbidden", f"The page is from another origin. {cure}")
 
     def shares_with(self, origin: str | None) -> bool:
+        """Whether pages of this origin may read answers."""
         return origin is not None and not self._origins.isdisjoint((origin, "*"))
 
     def _check_token(self, request: web.Request, scope: Scope) -> None:
-        kind, _, given = request.headers.get(hdrs.AUTHORIZATION, "").partition(" ")
-        offered = _bytes(given.strip()) if kind.lower() == "bearer" else b""
+        scheme, _, given = request.headers.get(hdrs.AUTHORIZATION, "").partition(" ")
+        offered = _bytes(given.strip()) if scheme.lower() == "bearer" else b""
         held = [each for each, token in self._tokens.items() if hmac.compare_digest(offered, token)]
         if not held:
             message = "The token is missing or wrong. Send it as Authorization: Bearer TOKEN."

@@ -1,4 +1,8 @@
-"""The bodies of requests and answers. Events, listings and totals have their own modules."""
+"""The bodies of requests and answers. Events, listings and totals have their own modules.
+
+These structs are the API's contract: their names, fields and docstrings go into
+schemas/openapi.json.
+"""
 
 from typing import Annotated
 

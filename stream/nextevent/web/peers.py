@@ -1,4 +1,8 @@
-"""Asks the worker that holds a subject."""
+"""Relays a request about a subject to the worker that owns the subject's partition.
+
+A request is relayed once at most, so workers that disagree on the owner cannot pass it round. A
+peer that fails or is slow gives None, and the caller decides what to answer instead.
+"""
 
 from aiohttp import ClientError, ClientSession, ClientTimeout, DummyCookieJar, hdrs, web
 from yarl import URL
@@ -21,6 +25,7 @@ class Peers:
         """The owner's answer, or None if it does not give one in time."""
         if owner is None:
             return None
+        # One session serves every caller, so it must keep no cookies.
         self._session = self._session or ClientSession(cookie_jar=DummyCookieJar())
         headers = {RELAYED: self._prefix}
         if token := request.headers.get(hdrs.AUTHORIZATION):

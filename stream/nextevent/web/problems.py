@@ -1,4 +1,8 @@
-"""Errors, in the one shape that every route gives them."""
+"""Errors, in the one shape that every route gives them.
+
+A handler raises `RefusedError`, which carries its finished response. Programs rely on the codes, so
+those stay fixed, while a message may be reworded.
+"""
 
 from typing import Any
 
@@ -22,6 +26,8 @@ class Problem(Struct):
 
 
 class RefusedError(Exception):
+    """Keywords become headers, with hyphens for underscores: Retry_After is Retry-After."""
+
     def __init__(self, status: int, code: str, message: str, **headers: str) -> None:
         self.response = as_json(Problem(Detail(code, message)), status)
         self.response.headers.update({name.replace("_", "-"): v for name, v in headers.items()})

@@ -1,4 +1,8 @@
-"""The API's routes, and the OpenAPI document that follows from them."""
+"""The API's routes, and the OpenAPI document that follows from them.
+
+The server and the document are both built from `ROUTES`, so neither can have a path or a scope that
+the other lacks.
+"""
 
 from typing import Any, NamedTuple
 
@@ -18,6 +22,7 @@ class Route(NamedTuple):
     path: str
     scope: Scope
     handler: str
+    """The name of a method of `Api`, and the operation's id."""
     summary: str
     answer: Any
     body: Any = None
@@ -28,34 +33,69 @@ ROUTES = [
         "POST",
         "/v1/recommend",
         Scope.READ,
-        "recommend",
-        "Recommend for a basket. Changes nothing.",
-        Answer,
-        Question,
+        handler="recommend",
+        summary="Recommend for a basket. Changes nothing.",
+        answer=Answer,
+        body=Question,
     ),
     Route(
         "POST",
         "/v1/events",
         Scope.ADMIN,
-        "post_events",
-        "Take one event or an array, and answer once they are durable.",
-        EventReceipt,
-        Incoming | list[Incoming],
+        handler="post_events",
+        summary="Take one event or an array, and answer once they are durable.",
+        answer=EventReceipt,
+        body=Incoming | list[Incoming],
     ),
-    Route("GET", _SUBJECT, Scope.ADMIN, "export_subject", "Export a subject.", SubjectExport),
-    Route("DELETE", _SUBJECT, Scope.ADMIN, "erase_subject", "Erase a subject.", EventReceipt),
-    Route("GET", "/v1/accuracy", Scope.READ, "accuracy", "The running totals.", Summary),
+    Route(
+        "GET",
+        _SUBJECT,
+        Scope.ADMIN,
+        handler="export_subject",
+        summary="Export a subject.",
+        answer=SubjectExport,
+    ),
+    Route(
+        "DELETE",
+        _SUBJECT,
+        Scope.ADMIN,
+        handler="erase_subject",
+        summary="Erase a subject.",
+        answer=EventReceipt,
+    ),
+    Route(
+        "GET",
+        "/v1/accuracy",
+        Scope.READ,
+        handler="accuracy",
+        summary="The running totals.",
+        answer=Summary,
+    ),
     Route(
         "POST",
         "/v1/catalogue",
         Scope.ADMIN,
-        "update_catalogue",
-        "Set the given fields of one item or several.",
-        Updated,
-        GivenListing | list[GivenListing],
+        handler="update_catalogue",
+        summary="Set the given fields of one item or several.",
+        answer=Updated,
+        body=GivenListing | list[GivenListing],
     ),
-    Route("GET", "/healthz", Scope.OPEN, "health", "Whether it is making progress.", Health),
-    Route("GET", "/readyz", Scope.OPEN, "readiness", "Whether it holds all its state.", Health),
+    Route(
+        "GET",
+        "/healthz",
+        Scope.OPEN,
+        handler="health",
+        summary="Whether it is making progress.",
+        answer=Health,
+    ),
+    Route(
+        "GET",
+        "/readyz",
+        Scope.OPEN,
+        handler="readiness",
+        summary="Whether it holds all its state.",
+        answer=Health,
+    ),
 ]
 
 
@@ -69,25 +109,7 @@ def openapi() -> dict[str, Any]:
     }
     paths: dict[str, dict[str, Any]] = {}
     for route in ROUTES:
-        operation = paths.setdefault(route.path, {})[route.method.lower()] = {
-            "operationId": route.handler,
-            "summary": route.summary,
-            "security": [] if route.scope is Scope.OPEN else [{"token": [route.scope.value]}, {}],
-            "responses": {
-                "200": {"description": "Done.", "content": content[route.answer]},
-                "default": {"description": "Refused, or failed.", "content": content[Problem]},
-            },
-        }
-        if route.body:
-            operation["requestBody"] = {
-                "required": route.body is not Question,
-                "content": content[route.body],
-            }
-        if route.path == _SUBJECT:
-            schema = {"type": "string", "minLength": 1}
-            operation["parameters"] = [
-                {"name": "id", "in": "path", "required": True, "schema": schema}
-            ]
+        paths.setdefault(route.path, {})[route.method.lower()] = _operation(route, content)
     return {
         "openapi": "3.1.0",
         "info": {"title": "nextevent", "version": "1"},
@@ -97,3 +119,26 @@ def openapi() -> dict[str, Any]:
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
         },
     }
+
+
+def _operation(route: Route, content: dict[Any, Any]) -> dict[str, Any]:
+    """`content` describes each type of body."""
+    operation: dict[str, Any] = {
+        "operationId": route.handler,
+        "summary": route.summary,
+        # The empty alternative is for a server that has no token set.
+        "security": [] if route.scope is Scope.OPEN else [{"token": [route.scope.value]}, {}],
+        "responses": {
+            "200": {"description": "Done.", "content": content[route.answer]},
+            "default": {"description": "Refused, or failed.", "content": content[Problem]},
+        },
+    }
+    if route.body:
+        operation["requestBody"] = {
+            "required": route.body is not Question,
+            "content": content[route.body],
+        }
+    if route.path == _SUBJECT:
+        schema = {"type": "string", "minLength": 1}
+        operation["parameters"] = [{"name": "id", "in": "path", "required": True, "schema": schema}]
+    return operation

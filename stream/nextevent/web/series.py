@@ -1,4 +1,9 @@
-"""Turns the partitions' readings into the lines of the dashboard's charts."""
+"""Turns the partitions' readings into the lines of the dashboard's charts.
+
+A reading holds running totals, so an interval's value is the difference of two. Counts and lag are
+summed over the partitions, and latency is the worst partition's. Every line has one point for each
+entry of `time`.
+"""
 
 from collections import defaultdict
 
@@ -11,7 +16,9 @@ from nextevent.runtime.monitor import SPANS, Monitor, Span
 # A rate is taken over at least so many of the latest baskets, or it would be mostly noise.
 _BASKETS = 500
 _LEAST_INTERVALS = 15
+_LEAST_SECONDS = 5
 _NONE_YET = 0, 0.0, 0, 0
+"""An empty tally: baskets, the sum of their AvgCorrect, steps and hits."""
 
 Line = list[float]
 """NaN, which becomes null, is a gap."""
@@ -29,39 +36,52 @@ class Series(Struct):
 
 
 def series(monitor: Monitor, span: Span, now: float) -> Series:
-    (seconds, kept), intervals = SPANS[span], monitor.intervals(span, now)
+    seconds, kept = SPANS[span]
+    intervals = monitor.intervals(span, now)
     last = int(now // seconds)
     first = max(last - kept + 1, min([last - _LEAST_INTERVALS, *intervals]))
     size = last - first + 1
-    counts, latency = np.zeros((3, size)), np.full((2, size), np.nan)
-    sums: dict[str, Floats] = defaultdict(lambda: np.zeros((size, 4)))
+    events = np.zeros(size)
+    rejected = np.zeros(size)
+    lag = np.zeros(size)
+    latency = np.full((2, size), np.nan)
+    sums: dict[str, Floats] = defaultdict(lambda: np.zeros((size, len(_NONE_YET))))
     for at in range(size):
         for start, end in intervals.get(first + at, ()):
-            counts[:, at] += end.events - start.events, end.rejected - start.rejected, start.lag
+            events[at] += end.events - start.events
+            rejected[at] += end.rejected - start.rejected
+            lag[at] += start.lag
             latency[:, at] = np.fmax(latency[:, at], start.latency_ms or np.nan)
             for name, tally in end.tallies.items():
                 sums[name][at] += np.subtract(tally, start.tallies.get(name, _NONE_YET))
-    counts[:2] /= seconds
-    # The last interval is not over. Scale it if it has run long enough to tell, and else leave it.
     elapsed = now - last * seconds
-    counts[:2, -1] *= seconds / elapsed if elapsed > 5 else np.nan
     rates = {name: _rates(each) for name, each in sums.items()}
-    (events, rejected, lag), (p50, p99) = counts.tolist(), latency.tolist()
+    p50, p99 = latency.tolist()
     return Series(
-        [number * seconds for number in range(first, last + 1)],
-        events,
-        rejected,
-        lag,
-        p50,
-        p99,
+        time=[number * seconds for number in range(first, last + 1)],
+        events=_per_second(events, seconds, elapsed),
+        rejected=_per_second(rejected, seconds, elapsed),
+        lag=lag.tolist(),
+        latency_p50=p50,
+        latency_p99=p99,
         avg_correct={name: correct for name, (correct, _) in rates.items()},
         hit_rate={name: hits for name, (_, hits) in rates.items()},
     )
 
 
+def _per_second(counts: Floats, seconds: int, elapsed: float) -> Line:
+    """The last interval has run for `elapsed` seconds. If too few to tell, it is a gap."""
+    rates = counts / seconds
+    rates[-1] *= seconds / elapsed if elapsed > _LEAST_SECONDS else np.nan
+    return list(rates.tolist())
+
+
 def _rates(sums: Floats) -> tuple[Line, Line]:
-    running = np.vstack([np.zeros(4), sums.cumsum(axis=0)])
-    starts = (np.searchsorted(running[:, 0], running[1:, 0] - _BASKETS, side="right") - 1).clip(0)
+    """AvgCorrect and the hit rate, each over a window that reaches back `_BASKETS` baskets."""
+    running = np.vstack([np.zeros(len(_NONE_YET)), sums.cumsum(axis=0)])
+    baskets_so_far = running[:, 0]
+    reach = np.searchsorted(baskets_so_far, baskets_so_far[1:] - _BASKETS, side="right")
+    starts = (reach - 1).clip(0)
     baskets, correct, steps, hits = (running[1:] - running[starts]).T
     with np.errstate(invalid="ignore"):
         return (correct / baskets).tolist(), (hits / steps).tolist()

@@ -1,4 +1,8 @@
-"""Listening for HTTP, on this machine only unless told otherwise."""
+"""Listening for HTTP, on this machine only unless told otherwise.
+
+Taking the port is apart from serving on it, so that a worker knows its address before it joins its
+group. A port that was asked for is never swapped for another; only the default is.
+"""
 
 import asyncio
 import errno
@@ -11,7 +15,7 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 
 from nextevent.errors import SettingsError
-from nextevent.settings import Settings
+from nextevent.settings import ServerSettings
 
 DEFAULT_PORT = 8066
 
@@ -23,15 +27,15 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-def listen(settings: Settings) -> socket.socket:
+def listen(server: ServerSettings) -> socket.socket:
     """Take the port. Do this first, so that a mistake is reported before any slow work."""
-    host = settings.server.host
+    host = server.host
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    port = DEFAULT_PORT if settings.server.port is None else settings.server.port
+    port = DEFAULT_PORT if server.port is None else server.port
     try:
         return socket.create_server((host, port), family=family, backlog=1024)
     except OSError as error:
-        if settings.server.port is None and error.errno == errno.EADDRINUSE:
+        if server.port is None and error.errno == errno.EADDRINUSE:
             return socket.create_server((host, 0), family=family, backlog=1024)
         cause = (error.strerror or "").partition(" (")[0]
         raise SettingsError(
@@ -39,19 +43,23 @@ def listen(settings: Settings) -> socket.socket:
         ) from None
 
 
-def address_of(settings: Settings, listener: socket.socket) -> str:
+def address_of(listener: socket.socket, host: str, advertise: str | None) -> str:
     """Where other workers, and people, reach this server."""
-    host = (
-        socket.getfqdn() if settings.server.host in ("0.0.0.0", "::", "") else settings.server.host
-    )
-    host = f"[{host}]" if ":" in host else host
-    return (settings.worker.advertise or f"http://{host}:{listener.getsockname()[1]}").rstrip("/")
+    if advertise:
+        return advertise.rstrip("/")
+    if host in ("0.0.0.0", "::", ""):  # Every interface, which is no address to call.
+        host = socket.getfqdn()
+    if ":" in host:
+        host = f"[{host}]"
+    port = listener.getsockname()[1]
+    return f"http://{host}:{port}"
 
 
 @asynccontextmanager
 async def serving(
     app: web.Application, listener: socket.socket, stop: Callable[[], None]
 ) -> AsyncIterator[None]:
+    """Answer requests while the block runs. SIGTERM and SIGINT call `stop`."""
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop)
     # No access log, because paths can name subjects.
