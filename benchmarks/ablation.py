@@ -1,4 +1,4 @@
-"""What the blend loses when one of its scores is held at a weight of zero."""
+"""What the blend loses when one of its features is held at a weight of zero."""
 
 import argparse
 from pathlib import Path
@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.accuracy import baskets_in, default_files, rates, score_ours
-from nextevent.rules.blend.scores import CONTEXTS, SCORES
+from nextevent.models.blend.context import CONTEXTS
+from nextevent.models.blend.weights import FEATURES
 from nextevent.runtime.embedded import Embedded
 from nextevent.settings.loading import load_settings
 from nextevent.state import codec
@@ -18,7 +19,7 @@ _HELD_AT_ZERO = [0.0] * 2 * CONTEXTS + [np.inf] * CONTEXTS
 def without(baskets: list, names: list[str]) -> np.ndarray:
     with Embedded(load_settings({"model": "blend", "top": 10})) as runtime:
         weights = {"collaborative": (0, dict.fromkeys(names, _HELD_AT_ZERO))}
-        runtime.store.write({codec.WEIGHTS_KEY: codec.WEIGHTS.encode(weights)})
+        runtime.store.write({codec.LEARNED_KEY: codec.LEARNED.encode(weights)})
         runtime.reload()
         return np.array(rates(score_ours(baskets, runtime)))
 
@@ -29,9 +30,9 @@ def main() -> None:
     files = {path.name: baskets_in(path) for path in parser.parse_args().files}
     whole = {name: without(baskets, []) for name, baskets in files.items()}
     print("Percent of AvgCorrect / hit rate lost:", *files)
-    for score in SCORES:
-        losses = (100 - 100 * without(files[name], [score.name]) / whole[name] for name in files)
-        print(f"| {score.name} |", *(f"{a:.1f} / {b:.1f} |" for a, b in losses), flush=True)
+    for feature in FEATURES:
+        losses = (100 - 100 * without(files[name], [feature.name]) / whole[name] for name in files)
+        print(f"| {feature.name} |", *(f"{a:.1f} / {b:.1f} |" for a, b in losses), flush=True)
 
 
 if __name__ == "__main__":

@@ -8,11 +8,11 @@ import csv
 import random
 import tracemalloc
 
-import numpy as np
 import pytest
 
 from nextevent import Predictor
-from nextevent.rules.population import WIDTH
+from nextevent.models.rules.context import RuleScratch
+from nextevent.population.top_rows import WIDTH
 from tests.support.commands import read_records, write_events
 from tests.support.events import add, close, shop_for
 
@@ -73,7 +73,8 @@ def test_the_work_for_an_event_does_not_grow_with_subjects_or_rules():
         [close("b", str(n), items=["x", *draw.sample(names, 9)]) for n in range(2000)]
     )
     predictor.process([add("x", "b", "new")])
-    candidates = np.asarray(predictor._runtime.engine.ranker._space.now["size"]).item()
+    scratch = predictor._runtime.engine._toolkit.scratch(RuleScratch)
+    candidates = scratch.for_history(0).progress["candidates"].item()
     assert candidates <= WIDTH + 10
 
 

@@ -19,11 +19,11 @@ from nextevent.events import (
     CLOSED,
     BasketClosed,
     Event,
+    EventType,
     GivenListing,
     Incoming,
     ItemAdded,
     ItemRemoved,
-    Kind,
     Listing,
     Refusal,
     SubjectsMerged,
@@ -174,5 +174,5 @@ def explain(error: Exception, data: bytes) -> Refusal:
     if message.startswith("Object missing required field"):
         return Refusal("missing-field", f"{message}. Add it.")
     if message.startswith("Invalid value") and str(error).endswith("`$.type`"):
-        return Refusal("unknown-type", f"{message}. Use one of {', '.join(get_args(Kind))}.")
+        return Refusal("unknown-type", f"{message}. Use one of {', '.join(get_args(EventType))}.")
     return Refusal("invalid-field", f"{message}. See schemas/event.json.")

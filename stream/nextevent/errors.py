@@ -16,6 +16,10 @@ class SettingsError(InputError):
     """A setting has a value that cannot work."""
 
 
+class SettingsWarning(UserWarning):
+    """A setting that one of the models cannot use. The others do use it."""
+
+
 class StateError(NexteventError):
     """Stored state is locked, foreign or from a newer release. It was left as it is."""
 

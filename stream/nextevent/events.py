@@ -1,4 +1,9 @@
-"""Events: their JSON form, and the one checked form that every stage reads."""
+"""Events: their JSON form, and the one checked form that the pipeline reads.
+
+The `Incoming` classes are the public format, and schemas/event.json is made from them. Every
+format turns its records into `Event`s. A record that cannot be used becomes a `Refusal` and keeps
+its place in the `Batch`, so that bad input never stops the stream.
+"""
 
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +15,7 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-Kind = Literal[
+EventType = Literal[
     "item-added",
     "item-removed",
     "basket-closed",
@@ -58,7 +63,7 @@ Time = Annotated[
 
 
 class _Incoming(Struct, tag_field="type", kw_only=True, frozen=True):
-    kind: ClassVar[Kind]
+    kind: ClassVar[EventType]
     subject: Identifier
     basket: Identifier | None = None
     id: Identifier | None = None
@@ -137,7 +142,7 @@ class Event(Struct, frozen=True, omit_defaults=True, gc=False):
     The JSON of any other is a valid incoming event.
     """
 
-    type: Kind
+    type: EventType
     subject: str
     basket: str | None = None
     item: str | None = None
@@ -192,6 +197,9 @@ class Skipped(Struct, frozen=True):
     reason: Literal["other-event"]
 
 
+NEW_BASKET = ""
+"""As the basket of a close: learn `items` apart from any open basket. No outside id is empty."""
+
 Decoded: TypeAlias = Event | Refusal | Skipped
 
 
@@ -230,13 +238,14 @@ class Batch(NamedTuple):
 
     def unbundled(self, start: int = 0) -> "Batch":
         """The same events with no bundles, less the first `start`."""
-        pairs = [
-            (index, single)
-            for index, event in enumerate(self.events)
-            for single in (event.singles() if isinstance(event, Event) else [event])
-        ][start:]
-        singles = [event for _, event in pairs]
-        return Batch(singles, lambda index: self.original(pairs[index][0]), self.has_whole_times)
+        singles: list[Decoded] = []
+        sources: list[int] = []
+        for index, event in enumerate(self.events):
+            singles += event.singles() if isinstance(event, Event) else [event]
+            sources += [index] * (len(singles) - len(sources))
+        return Batch(
+            singles[start:], lambda n: self.original(sources[start + n]), self.has_whole_times
+        )
 
     def unbundled_length(self) -> int:
         bundles = [e.items for e in self.events if type(e) is Event and e.items and e.type == ADDED]

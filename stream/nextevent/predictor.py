@@ -1,4 +1,7 @@
-"""The library's front door."""
+"""`Predictor`: the library. It runs the same engine as the workers, with no broker.
+
+Its methods and their arguments are public, so they may be added to but never changed.
+"""
 
 import os
 import threading
@@ -14,7 +17,6 @@ from nextevent.decoding import EventDecoder
 from nextevent.errors import InputError
 from nextevent.events import Batch, Decoded, Event, Original, Refusal
 from nextevent.formats.feeds import FeedDecoder
-from nextevent.pipeline.stage import NEW_BASKET
 from nextevent.records import Outputs, Recommendation, Summary
 from nextevent.runtime.embedded import Embedded
 from nextevent.settings.loading import load_settings
@@ -66,7 +68,7 @@ class Predictor:
         event = self._checked(
             type=events.CLOSED, subject=subject, items=_listed(items), basket=basket, time=time
         )
-        self._apply(msgspec.structs.replace(event, basket=event.basket or NEW_BASKET))
+        self._apply(msgspec.structs.replace(event, basket=event.basket or events.NEW_BASKET))
 
     def recommend(
         self,

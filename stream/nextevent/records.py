@@ -1,4 +1,8 @@
-"""The records that nextevent emits. Their JSON is the public format, described under schemas/."""
+"""The records that nextevent emits.
+
+Their JSON is the public format, and the files under schemas/ are made from them. So a field may be
+added, but none is ever renamed or removed.
+"""
 
 from datetime import datetime
 from typing import Literal
@@ -9,6 +13,7 @@ from msgspec import Struct
 from nextevent.events import Original, Reason, Refusal
 
 MAIN = "main"
+"""The serving model's name, in accuracy records and totals."""
 KEPT_BYTES = 65_536
 
 
@@ -200,7 +205,7 @@ class Outputs(Struct):
 
 
 class Emitted(Struct):
-    """`Outputs` as the stage makes them: the recommendations are JSON Lines already."""
+    """`Outputs` as the pipeline makes them: the recommendations are JSON Lines already."""
 
     lines: list[bytes] = []
     """Blocks of whole lines."""

@@ -9,8 +9,9 @@ import pytest
 
 from nextevent import Predictor
 from nextevent.errors import CorruptStateError
-from nextevent.kinds import Kind, kinds_for
-from nextevent.pipeline.population import Share
+from nextevent.population.shard import Placement
+from nextevent.population.statistics.near import NEAR
+from nextevent.population.statistics.next import NEXT
 from nextevent.runtime.engine import Engine
 from nextevent.runtime.shard import Shard
 from nextevent.settings.loading import load_settings
@@ -98,14 +99,12 @@ def population_differences(cluster, changelog, settings):
     for number in range(cluster.partitions):
         with closing(Store(cluster.folder / f"copy-{number}", engine.store_memory)) as store:
             store.write({key: value for (n, key), value in changelog.items() if n == number})
-            shard = Shard(
-                engine, store, kinds_for(engine.settings), Share(number, cluster.partitions)
-            )
+            shard = Shard(engine, store, engine.statistics, Placement(number, cluster.partitions))
             stages.append(shard.population)
     found = [
         f"the counts of {kind.name} differ"
-        for kind, gaps in ((Kind.NEAR, (-2, -1, 1, 2)), (Kind.NEXT, (1,)))
-        if kind in kinds_for(engine.settings)
+        for kind, gaps in ((NEAR, (-2, -1, 1, 2)), (NEXT, (1,)))
+        if kind in engine.statistics
         and counts_in(stages, kind)[2] != neighbour_counts(everyone, gaps)
     ]
     found += [] if counts_in(stages) == (len(everyone), supports, pairs) else ["pair counts differ"]

@@ -60,8 +60,8 @@ def test_a_worker_is_unhealthy_while_the_broker_is_away_and_then_resumes(own_bro
 
 def test_a_bug_stops_the_worker_before_it_commits_and_logs_no_subject(cluster):
     buggy = (
-        "from nextevent.cli import main; from nextevent.pipeline.basket_stage import *\n"
-        "BasketStage._close = lambda self, subject, event: {'a': None}[subject.id]\nmain()"
+        "from nextevent.cli import main; from nextevent.profiles.baskets import *\n"
+        "BasketHandler._close = lambda self, subject, event: {'a': None}[subject.id]\nmain()"
     )
     worker = cluster.start("a", program=[sys.executable, "-c", buggy])
     eventually(worker.is_ready)

@@ -51,5 +51,5 @@ def test_a_setting_that_needs_uncounted_pairs_is_refused(cluster, nextevent, tmp
     (worker,) = cluster.start_ready("a")
     assert worker.stop() == 0
     line = nextevent.refusal("worker", "--state", tmp_path / "b", *cluster.flags, "--directed")
-    assert "--directed" in line and "nextevent reset" in line
+    assert "has not been counting" in line and "nextevent reset" in line
     cluster.start_ready("a", "--k", 1, "--top", 9, "--prior", "none")

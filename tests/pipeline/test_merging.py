@@ -1,5 +1,5 @@
 from nextevent import Predictor
-from nextevent.pipeline.export import export
+from nextevent.subjects.export import export
 from tests.support.events import add, close, event, shop_for
 
 MERGE = event("subjects-merged", "guest", into="ann")

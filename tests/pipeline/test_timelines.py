@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nextevent import InputError, Predictor, StateError, samples
-from nextevent.kinds import Kind
+from nextevent.population.statistics.patients import PATIENTS
 from tests.support.commands import read_records, write_events
 from tests.support.events import DAY, add, close, event, shop_for
 from tests.support.feeds import condition
@@ -40,7 +40,7 @@ def brute_scores(own, counts, k, least, horizon):
 
 
 def counts_of(predictor):
-    return counts_in([predictor._runtime.shard.population], Kind.PATIENTS)
+    return counts_in([predictor._runtime.shard.population], PATIENTS)
 
 
 @settings(max_examples=25)

@@ -5,8 +5,8 @@ import math
 import pytest
 from msgspec.structs import astuple
 
-from nextevent.rules.losses import Yardstick
-from nextevent.rules.model import Model
+from nextevent.evaluation.margin_loss import MarginLoss
+from nextevent.models.registry import model_class
 from nextevent.settings import Settings
 from nextevent.study.bounds import THEOREMS, BoundInputs
 from nextevent.study.sample import Sample
@@ -96,7 +96,9 @@ def test_the_small_sample_bounds_at_their_edges():
 )
 def test_the_margin_losses(basket, chosen, k_r, expected):
     sample = Sample(["ab", "ab", "abc", "ac", "bd", "a", "cd", "a"])
-    losses = sample.losses_of(basket, Model.of(Settings().changed(**chosen)), Yardstick(k_r, 0.5))
+    settings = Settings().changed(**chosen).ranking
+    rule = model_class(settings.model).rule_for(settings)
+    losses = sample.losses_of(basket, rule, MarginLoss(k_r, 0.5))
     assert astuple(losses) == pytest.approx(expected)
 
 

@@ -58,3 +58,12 @@ def test_exported_items_survive_and_formulas_stay_text(nextevent, tmp_path):
     assert nextevent("rules", file, "--out", tmp_path / "rules.csv").status == 0
     rows = list(csv.reader((tmp_path / "rules.csv").read_text().splitlines()))
     assert rows[1][:2] == ['5%, "ripe"', "'=1+1"]
+
+
+def test_listing_rules_changes_no_file_of_the_state(nextevent, tmp_path):
+    with Predictor(state=tmp_path) as predictor:
+        predictor.learn("ann", ["salsa", "chips"])
+    before = {file: file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()}
+    (rule,) = nextevent.json("rules", "--state", tmp_path, "--directed")["rules"]
+    assert (rule["if"], rule["then"], rule["together"]) == ("salsa", "chips", 1)
+    assert {file: file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()} == before

@@ -82,6 +82,8 @@ class Oracle:
         getattr(self, event["type"].replace("-", "_"))(person, name, event)
         if "id" in event and self.rejected == rejected_before:
             person.ids.append(event["id"])
+        if not (person.begun or person.spent):
+            del self.people[event["subject"]]
 
     def has_closed(self, person, name):
         return name in dict(person.history) or name in person.spent[-self.limit("max_event_ids") :]

@@ -15,7 +15,7 @@ import numpy as np
 from nextevent.classify.examples import bits_of, places_in
 from nextevent.classify.features import MISSING, Feature
 from nextevent.classify.splits import Splits, ValueBitsets, Words, splits_of
-from nextevent.kernels.arrays import Flags, Longs
+from nextevent.kernels.arrays import Bools, Longs
 
 Conjunction: TypeAlias = tuple[tuple[int, int], ...]
 """A left side in the search: (feature, the values that pass as bits), sorted by feature."""
@@ -33,7 +33,7 @@ class EncodedExample(NamedTuple):
 
 
 class Bitsets:
-    def __init__(self, features: Sequence[Feature], codes: Longs, is_positive: Flags) -> None:
+    def __init__(self, features: Sequence[Feature], codes: Longs, is_positive: Bools) -> None:
         """`codes` is by feature, then by row."""
         self.is_numeric = [feature.cuts is not None for feature in features]
         self.every_value = [(1 << feature.size) - 1 for feature in features]

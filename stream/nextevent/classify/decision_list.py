@@ -17,7 +17,7 @@ from msgspec import Meta, Struct
 
 from nextevent.classify.examples import AS_DIGITS, BasketExamples, Examples, bits_of, places_in
 from nextevent.errors import InputError
-from nextevent.kernels.arrays import Flags, Longs
+from nextevent.kernels.arrays import Bools, Longs
 
 FORMAT = 1
 Label: TypeAlias = str | bool | int | float
@@ -52,10 +52,10 @@ class Condition(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=T
             return f"{self.feature} < {self.high:.10g}"
         return f"{self.low:.10g} <= {self.feature} < {self.high:.10g}"
 
-    def passed_by(self, examples: Examples) -> Flags:
+    def passed_by(self, examples: Examples) -> Bools:
         """Which examples pass. A missing number passes no interval."""
         if isinstance(examples, BasketExamples):
-            holding: Flags = examples.holding(self.feature) == self.present
+            holding: Bools = examples.holding(self.feature) == self.present
             return holding
         if self.values:
             wanted = {*self.values, *(AS_DIGITS.get(v, v) for v in self.values)}.__contains__
@@ -135,7 +135,7 @@ class DecisionList(Struct, frozen=True, dict=True):
                 undecided = undecided ^ hits
         return fired
 
-    def is_positive(self, examples: Examples) -> Flags:
+    def is_positive(self, examples: Examples) -> Bools:
         return np.array([rule.is_positive for rule in self.rules])[self.fired(examples)]
 
     def fired_by(self, basket: Set[str]) -> int:

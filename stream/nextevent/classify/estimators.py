@@ -31,7 +31,7 @@ from nextevent.classify.posterior import Priors
 from nextevent.classify.rule_sets import Search, fit_rule_set
 from nextevent.errors import InputError, SettingsError
 from nextevent.events import tidy
-from nextevent.kernels.arrays import Flags, Floats
+from nextevent.kernels.arrays import Bools, Floats
 
 
 class _DecisionListClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -111,7 +111,7 @@ class _DecisionListClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
 
     def _labels(
         self, y: Any, examples: Examples, classes: Any = None
-    ) -> tuple[tuple[Label, Label], Flags]:
+    ) -> tuple[tuple[Label, Label], Bools]:
         """The negative and the positive label, and which rows are positive."""
         if y is None:
             raise InputError("This classifier requires y to be passed, but the target y is None.")

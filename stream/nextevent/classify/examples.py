@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from nextevent.kernels.arrays import Flags, Floats, Longs
+from nextevent.kernels.arrays import Bools, Floats, Longs
 
 Column: TypeAlias = NDArray[Any]
 """Floats, with NaN for what is missing; or else objects that are text or None."""
@@ -74,7 +74,7 @@ class BasketExamples:
                 found[item].append(number)
         return dict(found)
 
-    def holding(self, item: str) -> Flags:
+    def holding(self, item: str) -> Bools:
         flags = np.zeros(len(self), bool)
         flags[self.holders.get(item, [])] = True
         return flags
@@ -135,7 +135,7 @@ def strays_among_numbers(cells: Collection[str]) -> list[str]:
     return strays if 10 * len(strays) <= len(distinct) else []
 
 
-def bits_of(flags: Flags) -> int:
+def bits_of(flags: Bools) -> int:
     """An integer whose bit n is flag n."""
     return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
 

@@ -18,7 +18,7 @@ from nextevent.classify.decision_list import FORMAT, Condition, DecisionList, La
 from nextevent.classify.examples import BasketExamples, Examples, TableExamples
 from nextevent.classify.features import BINS, MISSING, Feature, codes_of, feature_of
 from nextevent.errors import InputError
-from nextevent.kernels.arrays import Flags, Longs
+from nextevent.kernels.arrays import Bools, Longs
 
 _BITS = 20
 """Of a key, for each condition's number."""
@@ -45,7 +45,7 @@ class LabelCounts:
         self._keys = np.zeros(0, np.int64)
         self._counts = np.zeros(0, np.int64)
 
-    def learn(self, examples: Examples, is_positive: Flags) -> None:
+    def learn(self, examples: Examples, is_positive: Bools) -> None:
         """Count every left side of every example, with its label."""
         by_size = defaultdict(list)
         for items, label in zip(self._items_in(examples), is_positive.tolist(), strict=True):

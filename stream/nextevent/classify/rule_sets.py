@@ -20,7 +20,7 @@ from nextevent.classify.moves import RuleSet, bits_in
 from nextevent.classify.posterior import Posterior, Priors
 from nextevent.classify.scorer import RuleSetScorer
 from nextevent.errors import InputError, SettingsError
-from nextevent.kernels.arrays import Flags, Longs
+from nextevent.kernels.arrays import Bools, Longs
 
 _MOST_ITEMS = 200
 _MOST_CATEGORIES = 2000
@@ -54,7 +54,7 @@ class Search(NamedTuple):
 
 def fit_rule_set(
     examples: Examples,
-    is_positive: Flags,
+    is_positive: Bools,
     labels: tuple[Label, Label],
     search: Search,
     report: Callable[[], None] = lambda: None,
@@ -103,7 +103,7 @@ def _best_of_restarts(
     return max(results, key=lambda each: each.score)
 
 
-def _encoded(examples: Examples, is_positive: Flags) -> tuple[list[Feature], Longs]:
+def _encoded(examples: Examples, is_positive: Bools) -> tuple[list[Feature], Longs]:
     """The features, and their codes by feature and then by row."""
     if isinstance(examples, BasketExamples):
         items = _most_telling(examples, is_positive)
@@ -119,7 +119,7 @@ def _encoded(examples: Examples, is_positive: Flags) -> tuple[list[Feature], Lon
     return features, np.array([codes_of(examples, feature) for feature in features])
 
 
-def _most_telling(baskets: BasketExamples, is_positive: Flags) -> list[str]:
+def _most_telling(baskets: BasketExamples, is_positive: Bools) -> list[str]:
     """By chi-squared, since the time of a step grows with the number of features."""
     rate = is_positive.mean()
 

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nextevent.kernels.arrays import NOTHING, Flags, Longs
-from nextevent.kernels.jit import hot, kernel, part
+from nextevent.kernels.arrays import NOTHING, Bools, Longs
+from nextevent.kernels.jit import compiled, inlined, kernel
 
 Words = NDArray[np.uint64]
 _u: Any = np.uint64
@@ -30,7 +30,7 @@ class ValueBitsets(NamedTuple):
     """By value, then by word of rows."""
     first_negative: int
     starts: Longs
-    is_numeric: Flags
+    is_numeric: Bools
 
 
 class Splits(NamedTuple):
@@ -47,13 +47,13 @@ class Splits(NamedTuple):
     is_single: Longs
     """A lone value from within the order, which only a growing rule may take."""
 
-    def passed_by(self, values: Longs) -> Flags:
+    def passed_by(self, values: Longs) -> Bools:
         """Takes a row's value of each feature."""
         places = self.place_of[values][self.feature]
         return (self.start <= places) & (places < self.end)
 
 
-@hot
+@inlined
 def _count_bits(word: Any) -> int:
     """The compiler knows this idiom, and uses the processor's own instruction."""
     word -= word >> _u(1) & _u(0x5555555555555555)
@@ -62,7 +62,7 @@ def _count_bits(word: Any) -> int:
     return int(np.int64(word * _u(0x0101010101010101) >> _u(56)))
 
 
-@part
+@compiled
 def _count_shared(one: Words, other: Words) -> int:
     """|one AND other|, for sets of rows."""
     count = 0
@@ -71,16 +71,16 @@ def _count_shared(one: Words, other: Words) -> int:
     return count
 
 
-@hot
+@inlined
 def _is_purer(tallies: Longs, value: int, other: int) -> bool:
     """negatives / positives is lower for `value`, multiplied out to stay in integers."""
     own = tallies[value, _NEGATIVES] * tallies[other, _POSITIVES]
     return bool(own < tallies[other, _NEGATIVES] * tallies[value, _POSITIVES])
 
 
-@part
+@compiled
 def _put_in_order(
-    by_value: ValueBitsets, feature: int, rows: Words, allowed: Flags, order: Longs, tallies: Longs
+    by_value: ValueBitsets, feature: int, rows: Words, allowed: Bools, order: Longs, tallies: Longs
 ) -> tuple[int, int]:
     """Returns where the feature's order ends, and how many of its values are allowed."""
     start = end = by_value.starts[feature]
@@ -106,7 +106,7 @@ def _put_in_order(
     return end, count
 
 
-@part
+@compiled
 def _note(found: Longs, count: int, split: tuple[int, int, int, int, int, int]) -> int:
     """Append a split, given as the last six fields of `Splits`. Returns the new count."""
     for field in range(len(split)):
@@ -118,7 +118,7 @@ def _note(found: Longs, count: int, split: tuple[int, int, int, int, int, int]) 
 def _find(
     by_value: ValueBitsets,
     rows: Words,
-    allowed: Flags,
+    allowed: Bools,
     order: Longs,
     place_of: Longs,
     found: Longs,
@@ -154,7 +154,7 @@ def _find(
     return count
 
 
-def splits_of(by_value: ValueBitsets, rows: Words, allowed: Flags) -> Splits:
+def splits_of(by_value: ValueBitsets, rows: Words, allowed: Bools) -> Splits:
     """Every split among the `allowed` values, with its positives and negatives among `rows`."""
     size = len(allowed)
     order = np.empty(size, np.int64)

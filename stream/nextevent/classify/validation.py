@@ -11,7 +11,7 @@ from msgspec import Struct
 from nextevent.classify.decision_list import DecisionList
 from nextevent.classify.examples import Examples
 from nextevent.errors import InputError
-from nextevent.kernels.arrays import Flags, Longs
+from nextevent.kernels.arrays import Bools, Longs
 
 
 class Result(Struct):
@@ -20,11 +20,11 @@ class Result(Struct):
     conditions: float
 
 
-def result_of(model: DecisionList, examples: Examples, is_positive: Flags) -> Result:
+def result_of(model: DecisionList, examples: Examples, is_positive: Bools) -> Result:
     return Result(float(np.mean(model.is_positive(examples) == is_positive)), *model.size)
 
 
-def folds_for(is_positive: Flags, count: int, seed: int) -> list[tuple[Longs, Longs]]:
+def folds_for(is_positive: Bools, count: int, seed: int) -> list[tuple[Longs, Longs]]:
     """The training rows and the test rows of each."""
     if count > (rarer := min(is_positive.sum(), (~is_positive).sum())):
         raise InputError(
@@ -37,9 +37,9 @@ def folds_for(is_positive: Flags, count: int, seed: int) -> list[tuple[Longs, Lo
 
 
 def cross_validate(
-    fit: Callable[[Examples, Flags], DecisionList],
+    fit: Callable[[Examples, Bools], DecisionList],
     examples: Examples,
-    is_positive: Flags,
+    is_positive: Bools,
     count: int,
     seed: int,
 ) -> list[Result]:

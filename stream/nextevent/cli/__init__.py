@@ -8,12 +8,13 @@ import gc
 import logging
 import os
 import sys
+import warnings
 from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from nextevent.errors import NexteventError, StorageError
+from nextevent.errors import NexteventError, SettingsWarning, StorageError
 
 _COMMANDS = (
     *("demo", "replay", "serve", "worker", "publish", "tail", "reset", "backup", "restore"),
@@ -45,7 +46,9 @@ def _root(
 def run(arguments: list[str]) -> int:
     """Run one command, and return its exit status."""
     try:
-        return app(arguments, prog_name="nextevent", standalone_mode=False) or 0
+        with warnings.catch_warnings(action="default", category=SettingsWarning):
+            warnings.showwarning = lambda message, *_, **__: _complain(str(message))
+            return app(arguments, prog_name="nextevent", standalone_mode=False) or 0
     except typer.TyperException as error:
         command = f"{arguments[0]} " if arguments[0] in _COMMANDS else ""
         _complain(f"{error.format_message().rstrip('.')}. See nextevent {command}--help.")

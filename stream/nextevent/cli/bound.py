@@ -1,3 +1,5 @@
+"""`nextevent bound`: generalisation bounds, from numbers or from a file's baskets."""
+
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -37,9 +39,9 @@ def bound(
     as_json: AsJson = False,
 ) -> None:
     """Work out generalisation bounds, from numbers or from a file's baskets."""
+    from nextevent.evaluation.margin_loss import MarginLoss
     from nextevent.formats.files import InputFile
-    from nextevent.rules.losses import Yardstick
-    from nextevent.rules.model import Model
+    from nextevent.models.registry import model_class
     from nextevent.study.bounds import THEOREMS, BoundInputs
     from nextevent.study.sample import Sample
 
@@ -56,10 +58,10 @@ def bound(
         m, left_sides = m or len(sample.baskets), left_sides or len(sample.items) + 1
         p = p or sample.rarest_share()
         for name in ("adjusted-confidence", "min-support"):
-            model = Model.of(settings.changed(model=name, prior="none", max_left=1))
-            yardstick = Yardstick(settings.evaluation.reference_k, settings.evaluation.gamma)
+            rule = model_class(name).rule_for(settings.ranking)
+            loss = MarginLoss(settings.evaluation.reference_k, settings.evaluation.gamma)
             with progress(name, len(sample.baskets)) as advance:
-                losses[name] = sample.empirical_losses(model, yardstick, lambda n: advance(n, ""))
+                losses[name] = sample.empirical_losses(rule, loss, lambda n: advance(n, ""))
     if m is None:
         raise InputError("Give a file of baskets, or --m with --left-sides and --p.")
     lacks = {

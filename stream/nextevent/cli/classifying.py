@@ -22,7 +22,7 @@ from nextevent.classify.validation import Result, cross_validate, result_of
 from nextevent.cli.display import print_json, printable, progress, tell, write_csv
 from nextevent.errors import InputError
 from nextevent.formats.labelled import Labelled, Wanted, read_examples, two_labels
-from nextevent.kernels.arrays import Flags
+from nextevent.kernels.arrays import Bools
 from nextevent.settings import Settings
 
 _SHOWN_RULES = 30
@@ -61,7 +61,7 @@ class _Fitter:
         self._labels = labels
         self._report = report
 
-    def __call__(self, examples: Examples, is_positive: Flags) -> DecisionList:
+    def __call__(self, examples: Examples, is_positive: Bools) -> DecisionList:
         how = self._how
         if how.is_rule_set:
             return fit_rule_set(examples, is_positive, self._labels, how.search, self._report)

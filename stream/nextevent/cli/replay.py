@@ -66,7 +66,7 @@ def replay(
 
                 replay_file(runtime, file, out_files, tell, report, backfill)
         summary = runtime.shard.summary()
-        categories = {each.category for each in runtime.engine.ranker.catalogue.listings.values()}
+        categories = {each.category for each in runtime.engine.catalogue.listings.values()}
     for missing in sorted(set(settings.subjects.predict) - categories):
         tell(f"No event has the category {missing!r}. Give categories in --catalogue, or a column.")
     if first_rejected is not None:

@@ -1,3 +1,5 @@
+"""`nextevent rules`: lists association rules. Given `--state`, it only reads."""
+
 from collections.abc import Container, Mapping
 from enum import StrEnum
 from functools import partial
@@ -52,11 +54,12 @@ def rules(
 ) -> None:
     """List the rules of one subject or of the population, from files or from state."""
     from nextevent.formats.files import input_files
-    from nextevent.kinds import rule_kind
+    from nextevent.population.updates import CountUpdate
     from nextevent.runtime.embedded import Embedded
+    from nextevent.runtime.recount import updates_in
     from nextevent.state.folder import require_state
     from nextevent.study import plots
-    from nextevent.study.listing import Query, census_of, strongest
+    from nextevent.study.listing import RuleQuery, counted, strongest
 
     if bool(files) == bool(state) or settings.ranking.k == "auto":
         raise InputError("Give either files or --state, and a number for --k.")
@@ -68,24 +71,29 @@ def rules(
     if state:
         require_state(state)
     settings = settings.changed(prior="collaborative" if subject is None else "none", shadow=())
-    with Embedded(settings, state) as runtime:
+    with Embedded(settings, state, read_only=state is not None) as runtime:
         for file in input_files(files or (), settings.inputs):
             with progress(file.name, file.size) as advance:
                 for batch in file.batches(tell):
                     runtime.process(batch)
                     advance(file.bytes_read, "")
-        vocabulary, census = runtime.engine.ranker.vocabulary, runtime.shard.population.census
+        engine = runtime.engine
+        vocabulary = engine.vocabulary
+        statistic = engine.rule_statistic
+        counts = runtime.shard.population.counts
         if subject is not None:
             if not (found := runtime.shard.cache.for_reading(subject)).exists:
                 raise InputError(f"There is no subject {subject!r}. Check --subject.")
-            census = census_of(found.history, vocabulary, rule_kind(settings))
-    listings = runtime.engine.ranker.catalogue.listings
+            baskets = (CountUpdate(basket.items) for basket in found.history)
+            counts = counted(baskets, vocabulary, statistic)
+        elif statistic not in counts.stores:
+            counts = counted(updates_in(engine, runtime.store), vocabulary, statistic)
+    listings = engine.catalogue.listings
     names = {item: each.name for item, each in listings.items() if each.name}
     left, right = (_item_called(text, names, vocabulary.number_of) for text in (left, right))
-    row_of = partial(census.whole_row, rule_kind(settings))
-    find = partial(strongest, census.population, row_of, vocabulary)
+    find = partial(strongest, counts, statistic, vocabulary)
     assert settings.ranking.k != "auto"
-    query = Query(
+    query = RuleQuery(
         settings.ranking.k, sort.value, limit or (2**62 if out else 20), min_together, left, right
     )
     listed = find(query)

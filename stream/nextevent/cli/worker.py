@@ -50,11 +50,10 @@ def worker(
 
 
 async def _work(settings: Settings, state: Path) -> None:
-    from nextevent.kinds import kinds_for, unit_of
     from nextevent.runtime.engine import Engine
     from nextevent.runtime.kafka.connection import Connection
     from nextevent.runtime.kafka.gateway import Gateway
-    from nextevent.runtime.kafka.manifest import agree_on_kinds
+    from nextevent.runtime.kafka.manifest import agree_on_statistics
     from nextevent.runtime.kafka.topics import prepare
     from nextevent.runtime.kafka.worker import Worker
     from nextevent.state.folder import StateFolder
@@ -67,11 +66,17 @@ async def _work(settings: Settings, state: Path) -> None:
     with closing(StateFolder(state, "worker")), listen(settings.server) as listener:
         engine = Engine(settings, is_watched=True)
         topology = await prepare(connection)
-        kinds = await agree_on_kinds(
-            connection, topology.names.manifest, kinds_for(settings), unit_of(settings)
+        statistics = await agree_on_statistics(
+            connection, topology.names.manifest, engine.statistics, engine.profile.unit
         )
         start_logging(settings.logs)
-        running = Worker(engine, topology, kinds, state, address_of(listener, settings.server.host, settings.worker.advertise))
+        running = Worker(
+            engine,
+            topology,
+            statistics,
+            state,
+            address_of(listener, settings.server.host, settings.worker.advertise),
+        )
         gateway = Gateway(running, connection, topology)
         try:
             async with serving(make_app(gateway, guard), listener, running.stop):

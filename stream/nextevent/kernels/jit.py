@@ -1,13 +1,20 @@
-"""The one way in which kernels are compiled.
+"""The one way in which code is compiled.
 
-Kernels allocate nothing, so they run without reference counts, which would otherwise cost more
-than the work of a small function that takes a tuple of arrays. Numba cannot type `:=`.
+A *kernel* is a function that Python calls and numba compiles, with its machine code kept on disk.
+The functions that it calls are marked `compiled`, or one of its variants, and run as plain Python
+when Python calls them. `NUMBA_DISABLE_JIT=1` runs everything that way, under a debugger.
+
+Kernels allocate nothing, so they run without reference counts, which would otherwise cost more than
+the work of a small function. Numba cannot type `:=`.
 """
 
+import re
+import sys
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
+from types import FunctionType
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 import numba
@@ -17,59 +24,102 @@ F = TypeVar("F", bound=Callable[..., Any])
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-
-
-@cache
-def _checksum(folder: Path) -> int:
-    """Numba's cache watches a kernel's own file, but not the files of the parts that it calls."""
-    files = {*Path(__file__).parent.glob("*.py"), *folder.glob("*.py")}
-    return zlib.crc32(b"".join(map(Path.read_bytes, sorted(files))))
+OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_SOURCE_ROOT = Path(__file__).parents[2]
+_IMPORTS = re.compile(r"^from (nextevent[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+# A file with none of these imports holds no compiled code, so editing it recompiles nothing.
+_IS_NUMERIC = re.compile(r"^(from nextevent\.kernels|import numpy|from numba)", re.MULTILINE)
 
 
 def kernel(function: F) -> F:
-    """Called from Python. Compiled on first use, with the machine code kept on disk."""
-    function.__qualname__ += f"_{_checksum(Path(function.__code__.co_filename).parent):08x}"
-    try:
-        return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # No folder can be written, so each start compiles.
-        return cast(F, numba.njit(**_OPTIONS)(function))
+    """Called from Python. Compiled on first use."""
+    return cast(F, _dispatcher(function, ()))
 
 
-def part(function: F) -> F:
-    """Compiled into the kernels that call it. Called from Python, it runs as Python."""
-    return cast(F, register_jitable(**_OPTIONS)(function))
-
-
-def hot(function: F) -> F:
-    """A part that inner loops call, so it is always inlined. That makes compiling slower."""
-    return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
-
-
-def vectorised(function: F) -> F:
-    """A part whose sums may be taken in any order, so that it can work on many numbers at once."""
-    return cast(F, register_jitable(fastmath=True, **_OPTIONS)(function))
+def compiled(function: F) -> F:
+    """Compiled into the kernels that call it."""
+    return cast(F, register_jitable(**OPTIONS)(function))
 
 
 def inlined(function: F) -> F:
-    """A part that may return a slice."""
+    """As `compiled`, for what inner loops call. That makes compiling slower."""
+    return cast(F, register_jitable(forceinline=True, **OPTIONS)(function))
+
+
+def vectorised(function: F) -> F:
+    """As `compiled`, but sums may be taken in any order, so that many are taken at once."""
+    return cast(F, register_jitable(fastmath=True, **OPTIONS)(function))
+
+
+def slicing(function: F) -> F:
+    """As `inlined`, for a function that returns a slice, which needs inlining before typing."""
     return cast(F, numba.njit(inline="always")(function))
 
 
 class Pinned(Generic[P, R]):
-    """Calls a kernel whose argument types never change, without working them out each time.
+    """Calls a kernel with the argument types of its first call, without working them out again.
 
-    For tuples of many arrays, that takes longer than ranking a list.
+    For tuples of many arrays, working them out takes longer than ranking a list. The kernel is
+    compiled, and kept on disk, apart for each set of classes whose methods it calls.
     """
 
-    def __init__(self, compiled: Callable[P, R]) -> None:
-        self.call: Callable[P, R]
+    def __init__(self, function: Callable[P, R]) -> None:
+        self._function = function
+        self.call: Callable[P, R] = cast(Callable[P, R], self._first_call)
 
-        def first_call(*arguments: Any) -> R:
-            if hasattr(compiled, "compile"):  # Not under NUMBA_DISABLE_JIT.
-                self.call = compiled.compile(tuple(map(numba.typeof, arguments)))
-            else:
-                self.call = compiled
-            return cast(Callable[..., R], self.call)(*arguments)
+    def _first_call(self, *arguments: Any) -> R:
+        function: Any = self._function
+        if hasattr(function, "py_func"):  # Not under NUMBA_DISABLE_JIT.
+            specialised = _dispatcher(function.py_func, tuple(_classes_in(arguments)))
+            function = specialised.compile(tuple(map(numba.typeof, arguments)))
+        self.call = function
+        return cast(R, function(*arguments))
 
-        self.call = cast(Callable[P, R], first_call)
+
+def _classes_in(values: Iterable[object]) -> Iterator[type]:
+    """The classes of the named tuples among these values, at any depth."""
+    for value in values:
+        if isinstance(value, tuple) and hasattr(value, "_fields"):
+            yield type(value)
+            yield from _classes_in(value)
+
+
+@cache
+def _dispatcher(function: FunctionType, classes: tuple[type, ...]) -> Any:
+    """Numba's cache watches only a kernel's own file, so the name carries all the others' hash."""
+    files = {Path(function.__code__.co_filename)}
+    files |= {Path(sys.modules[each.__module__].__file__ or "") for each in classes}
+    checksum = zlib.crc32(repr(classes).encode())
+    for file in sorted(_with_imports(files)):
+        checksum = zlib.crc32(_source(file).encode(), checksum)
+    renamed = FunctionType(function.__code__, function.__globals__, argdefs=function.__defaults__)
+    renamed.__qualname__ = f"{function.__name__}_{checksum:08x}"
+    try:
+        return numba.njit(cache=True, **OPTIONS)(renamed)
+    except RuntimeError:  # No folder can be written, so each start compiles.
+        return numba.njit(**OPTIONS)(renamed)
+
+
+def _with_imports(files: set[Path]) -> set[Path]:
+    """These files, and every file of compiled code that they import, directly or not."""
+    found: set[Path] = set()
+    while files:
+        found |= files
+        files = {each for file in files for each in _compiled_imports(file)} - found
+    return found
+
+
+@cache
+def _compiled_imports(file: Path) -> list[Path]:
+    imported = []
+    for module, names in _IMPORTS.findall(_source(file)):
+        path = _SOURCE_ROOT.joinpath(*module.split("."))
+        imported.append(path.with_suffix(".py"))
+        if path.is_dir():
+            imported += [path / f"{name}.py" for name in ("__init__", *re.findall(r"\w+", names))]
+    return [each for each in imported if each.is_file() and _IS_NUMERIC.search(_source(each))]
+
+
+@cache
+def _source(file: Path) -> str:
+    return file.read_text(encoding="utf-8")

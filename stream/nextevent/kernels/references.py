@@ -1,11 +1,17 @@
-"""Lets a kernel hand a named tuple to its parts by address.
+"""Lets compiled code treat a named tuple as an object: pass it by address, and call its methods.
 
 Numba passes a tuple as all the fields of all its arrays, which makes each call long and compiling
 several times slower. A reference reads as the tuple does, and is valid until its kernel returns.
-Write through it only in parts: in the kernel itself, numba can drop such a write as dead code.
+Write through it only in the functions that the kernel calls: in the kernel itself, numba can drop
+such a write as dead code.
+
+A method is chosen by the tuple's class when the kernel is compiled, and is inlined. So an interface
+costs nothing at run time. This module is why numba's version is bounded.
 """
 
-from typing import Any, TypeVar
+import zlib
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 from numba import types
 from numba.core import cgutils
@@ -16,20 +22,48 @@ from numba.extending import (
     lower_getattr_generic,
     models,
     overload,
+    overload_method,
     register_model,
 )
 
+from nextevent.kernels.jit import OPTIONS
+
 T = TypeVar("T")
+_COMPILED_METHODS: set[str] = set()
 
 
 def reference(named_tuple: T) -> T:
     return named_tuple
 
 
+def compiled_method(method: T) -> T:
+    """Marks a method of an interface: kernels can call it on any reference whose class has it."""
+    name = cast(Any, method).__name__
+    if name not in _COMPILED_METHODS:
+        _COMPILED_METHODS.add(name)
+        register = overload_method(
+            _Reference, name, strict=False, jit_options=OPTIONS | {"forceinline": True}
+        )
+
+        # Numba reads the arguments' names from this function, so it must look like the method.
+        @register  # type: ignore[untyped-decorator]
+        @wraps(cast(Any, method))
+        def implementation_for(self: _Reference, *_: Any, **__: Any) -> Any:
+            return getattr(self.target.instance_class, name, None)
+
+    return method
+
+
+def _name_of(target: Any) -> str:
+    """Goes into the names of symbols, so it must tell apart the classes of nested tuples too."""
+    nested = [_name_of(field) for field in target if isinstance(field, types.BaseNamedTuple)]
+    return f"{target.instance_class.__name__}{zlib.crc32(repr(nested).encode()):x}"
+
+
 class _Reference(types.Type):  # type: ignore[misc]
     def __init__(self, target: Any) -> None:
         self.target = target
-        super().__init__(f"{target.instance_class.__name__}*")
+        super().__init__(f"{_name_of(target)}*")
 
     @property
     def key(self) -> Any:
@@ -45,6 +79,8 @@ class _Fields(AttributeTemplate):  # type: ignore[misc]
     key = _Reference
 
     def generic_resolve(self, of: _Reference, name: str) -> Any:
+        if name not in of.target.fields:
+            return None
         field = of.target[of.target.fields.index(name)]
         return _Reference(field) if isinstance(field, types.BaseNamedTuple) else field
 

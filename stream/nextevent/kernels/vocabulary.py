@@ -1,4 +1,7 @@
-"""Item names as small integers. The numbers live in one process and are never stored."""
+"""Item names as small integers, which is how kernels know items.
+
+The numbers live in one process and are never stored. No result depends on them: ties go by name.
+"""
 
 from collections.abc import Collection, Iterable
 from itertools import count
@@ -9,12 +12,12 @@ import msgspec
 import numpy as np
 
 from nextevent.kernels.arrays import Ints, with_room
-from nextevent.kernels.texts import Names, texts_of
+from nextevent.kernels.texts import SortKeys, texts_of
 
 NO_ITEMS: Ints = np.zeros(0, np.int32)
 
 
-class ByItem(Protocol):
+class IndexedByItem(Protocol):
     def fit(self, items: int) -> None:
         """Make the arrays that are indexed by item at least this long."""
 
@@ -25,22 +28,24 @@ class Vocabulary:
     def __init__(self) -> None:
         self.names: list[str] = []
         self.number_of: dict[str, int] = {}
-        self.order = Names(texts_of([]), np.zeros(1, np.uint64))
+        self.sort_keys = SortKeys(texts_of([]), np.zeros(1, np.uint64))
         self.json = texts_of([])
+        """Each name as a JSON string."""
         self.longest_json = 0
         self.scratch: Ints = np.zeros(1, np.int32)
         """One integer per item, never negative, for any kernel to overwrite."""
-        self._followers: WeakSet[ByItem] = WeakSet()
+        self._followers: WeakSet[IndexedByItem] = WeakSet()
 
     def __len__(self) -> int:
         return len(self.names)
 
-    def size_along(self, follower: ByItem) -> None:
+    def size_along(self, follower: IndexedByItem) -> None:
         """Call its `fit` now, and whenever there are more items."""
         self._followers.add(follower)
         follower.fit(len(self.scratch))
 
     def numbers(self, names: Collection[str]) -> Ints:
+        """In order. Names that are new get numbers, which may replace any array by item."""
         try:
             return np.fromiter(map(self.number_of.__getitem__, names), np.int32, len(names))
         except KeyError:
@@ -59,17 +64,23 @@ class Vocabulary:
 
     def admit(self, names: set[str]) -> None:
         """Number the new ones among these names. Many at once is much cheaper than each alone."""
-        new, known = list(names.difference(self.number_of)), len(self.names)
+        new = list(names.difference(self.number_of))
         if not new:
             return
+        known = len(self.names)
+        total = known + len(new)
+
+        encoded = list(map(str.encode, new))
+        prefixes = with_room(self.sort_keys.prefixes, total)
+        prefixes[known:total] = np.array(encoded, "S8").view(">u8")
+        self.sort_keys = SortKeys(texts_of(encoded, self.sort_keys.utf8, known), prefixes)
+
         quoted = list(map(msgspec.json.encode, new))
-        encoded, starts = list(map(str.encode, new)), with_room(self.order.starts, known + len(new))
-        starts[known : known + len(new)] = np.array(encoded, "S8").view(">u8")
-        self.order = Names(texts_of(encoded, self.order.utf8, known), starts)
         self.json = texts_of(quoted, self.json, known)
         self.longest_json = max(self.longest_json, *map(len, quoted))
-        if known + len(new) > len(self.scratch):
-            self.scratch = with_room(self.scratch, known + len(new))
+
+        if total > len(self.scratch):
+            self.scratch = with_room(self.scratch, total)
             for follower in self._followers:
                 follower.fit(len(self.scratch))
         self.number_of.update(zip(new, count(known)))

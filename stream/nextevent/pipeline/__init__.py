@@ -1,1 +1,5 @@
-"""The stages: plain code from events to outputs, with no I/O and no clock."""
+"""From a batch of events to lists, accuracy and changes of state. Start at `pipeline.py`.
+
+This code writes nothing and reads no clock. It reaches stored subjects through a cache, and leaves
+the storing and the sending to a runtime, so both runtimes give the same results.
+"""

@@ -1,23 +1,57 @@
-"""Classifies open baskets as they change, and flags each change of class."""
+"""`--classifier`: classifies open baskets as they change, and flags each change of class.
 
-from collections.abc import Set
+A basket begins in the class of the empty one. Only adds, removals and closes can change it.
+"""
+
+from typing import NamedTuple
 
 from nextevent.classify.decision_list import DecisionList
-from nextevent.pipeline.cart import Cart
+from nextevent.events import ADDED, CLOSED, REMOVED, Event
 from nextevent.records import Flag
+from nextevent.subjects.cart import Cart
+from nextevent.subjects.subject import Subject
 
 
-def flag_for(
-    model: DecisionList, subject: str, cart: Cart, old: Set[str], new: Set[str]
-) -> Flag | None:
-    """A basket begins in the class of the empty one."""
-    was, fired = model.label_of(model.fired_by(old)), model.fired_by(new)
-    if was == (label := model.label_of(fired)):
-        return None
-    rule, cart.flags_emitted = model.rules[fired], cart.flags_emitted + 1
-    present = tuple(each.feature for each in rule.conditions if each.present)
-    absent = tuple(each.feature for each in rule.conditions if not each.present)
-    place = f"{cart.token}-f{cart.flags_emitted}", subject, cart.id, len(new)
-    return Flag(
-        *place, label, was, model.words(fired), present, absent, rule.together, rule.support
-    )
+class Before(NamedTuple):
+    """An event's basket, as it was before the event."""
+
+    cart: Cart | None
+    items: set[str]
+
+
+class Flagger:
+    def __init__(self, classifier: DecisionList) -> None:
+        self._classifier = classifier
+
+    def before(self, subject: Subject, event: Event) -> Before:
+        cart = subject.cart_for(event.basket)
+        return Before(cart, set(cart.quantities if cart else ()))
+
+    def flags(self, before: Before, subject: Subject, event: Event) -> list[Flag]:
+        """One flag if the event has changed its basket's class, or none."""
+        cart = before.cart or subject.cart_for(event.basket)
+        if cart is None or event.backfill or event.type not in (ADDED, REMOVED, CLOSED):
+            return []
+        classifier = self._classifier
+        items = set(cart.quantities if event.items is None else event.items)
+        fired = classifier.fired_by(items)
+        label = classifier.label_of(fired)
+        previous = classifier.label_of(classifier.fired_by(before.items))
+        if label == previous:
+            return []
+        rule = classifier.rules[fired]
+        cart.flags_emitted += 1
+        flag = Flag(
+            id=f"{cart.token}-f{cart.flags_emitted}",
+            subject=subject.id,
+            basket=cart.id,
+            step=len(items),
+            label=label,
+            previous=previous,
+            rule=classifier.words(fired),
+            if_=tuple(each.feature for each in rule.conditions if each.present),
+            unless=tuple(each.feature for each in rule.conditions if not each.present),
+            together=rule.together,
+            support=rule.support,
+        )
+        return [flag]

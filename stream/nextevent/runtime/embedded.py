@@ -1,4 +1,8 @@
-"""The runtime without a broker: one shard, in one process."""
+"""The runtime without a broker: one shard, in one process.
+
+What the shard does in a transaction reaches the store in one atomic write. If anything fails, the
+shard is built again from the store, so its memory is never ahead of what is stored.
+"""
 
 import shutil
 import tempfile
@@ -12,7 +16,7 @@ from nextevent.errors import StateError
 from nextevent.events import Batch, Listing
 from nextevent.records import Emitted
 from nextevent.runtime.engine import Engine
-from nextevent.runtime.recount import ensure_kinds
+from nextevent.runtime.recount import ensure_statistics, stored_statistics
 from nextevent.runtime.shard import Shard
 from nextevent.settings import Settings
 from nextevent.state import codec
@@ -28,9 +32,14 @@ class Embedded:
     """With no state folder it uses a temporary one, so that memory is bounded all the same."""
 
     def __init__(
-        self, settings: Settings, state: Path | None = None, is_watched: bool = False
+        self,
+        settings: Settings,
+        state: Path | None = None,
+        is_watched: bool = False,
+        read_only: bool = False,
     ) -> None:
-        self.durable = state is not None
+        """With `read_only`, no file of the state changes, and no event may be processed."""
+        self.durable = state is not None and not read_only
         self.engine = Engine(settings, is_watched)
         with ExitStack() as resources:
             if state is None:
@@ -38,12 +47,19 @@ class Embedded:
                 resources.callback(shutil.rmtree, state, ignore_errors=True)
             else:
                 resources.callback(StateFolder(state, "embedded").close)
-            self.store = Store(state / DATABASE, self.engine.store_memory, durable=self.durable)
+            self.store = Store(
+                state / DATABASE,
+                self.engine.store_memory,
+                durable=self.durable,
+                read_only=read_only,
+            )
             resources.callback(self.store.close)
-            self._kinds = ensure_kinds(self.engine, self.store)
+            self._statistics = (stored_statistics if read_only else ensure_statistics)(
+                self.engine, self.store
+            )
             self.reload()
             listings = (codec.LISTING.decode(value) for _, value in self.store.scan(codec.LISTINGS))
-            self.engine.ranker.catalogue.update({each.item: each for each in listings})
+            self.engine.catalogue.update({each.item: each for each in listings})
             self._release = weakref.finalize(self, resources.pop_all().close)
 
     def __enter__(self) -> Self:
@@ -79,16 +95,16 @@ class Embedded:
 
     def update_catalogue(self, changes: Iterable[Listing]) -> None:
         """Each changes the fields that it gives, and is stored."""
-        listings = self.engine.ranker.catalogue.amended(changes)
+        listings = self.engine.catalogue.amended(changes)
         with self.transaction() as writes:
             for item, listing in listings.items():
                 writes[codec.LISTINGS + item.encode()] = codec.LISTING.encode(listing)
-        self.engine.ranker.catalogue.update(listings)
+        self.engine.catalogue.update(listings)
 
-    def do_chores(self) -> None:
+    def maintain(self) -> None:
         """What would otherwise wait for the next event."""
         self.engine.follow_catalogue_file()
-        if self.shard.journal.has_chores or (self.durable and self._purger.is_due):
+        if self.shard.journal.has_pending_work or (self.durable and self._purger.is_due):
             self._commit()
 
     def _commit(self) -> None:
@@ -109,5 +125,5 @@ class Embedded:
 
     def reload(self) -> None:
         """Forget what has not been stored."""
-        self._shard = Shard(self.engine, self.store, self._kinds)
+        self._shard = Shard(self.engine, self.store, self._statistics)
         self._purger = Purger(self.store, self._shard.erasures)

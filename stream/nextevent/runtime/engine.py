@@ -1,50 +1,125 @@
-"""What all shards of a process share."""
+"""What all shards of a process share, and where a shard's pipeline is put together.
+
+This is the one place that reads all the settings: every part gets from here the group or the values
+that it needs. Creating an engine builds the models once, so bad settings fail before any state is
+touched.
+"""
 
 import logging
-from collections.abc import Iterable
-from itertools import chain
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from nextevent.classify.decision_list import DecisionList, load
+from nextevent.classify.decision_list import load
 from nextevent.errors import InputError
+from nextevent.evaluation.evaluator import Evaluator
+from nextevent.evaluation.totals import Totals
 from nextevent.formats.catalogue import read_catalogue, read_roll_up
-from nextevent.pipeline.blending import Blends
-from nextevent.pipeline.contest import Contest
-from nextevent.pipeline.history import History
-from nextevent.pipeline.judge import Judge
-from nextevent.pipeline.subject import Subject
-from nextevent.rules.population import Population
-from nextevent.rules.ranker import Ranker
+from nextevent.kernels.vocabulary import Vocabulary
+from nextevent.models.catalogue import Catalogue
+from nextevent.models.learned import Learned
+from nextevent.models.model import Environment
+from nextevent.models.model_set import ModelSet
+from nextevent.models.toolkit import Toolkit
+from nextevent.pipeline.descriptions import Descriptions
+from nextevent.pipeline.flagging import Flagger
+from nextevent.pipeline.pipeline import Pipeline
+from nextevent.pipeline.profile import Count, HandlerParts, Subjects
+from nextevent.pipeline.ranker import Ranker
+from nextevent.pipeline.roll_up import RollUp
+from nextevent.population.view import PopulationView
+from nextevent.profiles import profile_for
 from nextevent.settings import Settings
 from nextevent.state.store import MB, StoreMemory
+from nextevent.subjects.history import History
+from nextevent.subjects.merging import Handover
+from nextevent.subjects.subject import Subject
 
 log = logging.getLogger(__name__)
 _STORE_SHARE = 0.25
 
 
-class Engine:
-    """The ranker with its catalogue, a copy of the population, and the division of `cache_mb`."""
+class _Strangers:
+    """`Subjects` of whom nothing is known, and nothing is kept."""
 
+    is_over_budget = False
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary = vocabulary
+
+    def for_update(self, subject_id: str) -> Subject:
+        return Subject(subject_id, History({}, self._vocabulary), ids_kept=1)
+
+    def erase(self, subject: Subject) -> None: ...
+
+    def trim(self) -> None: ...
+
+
+class Engine:
     def __init__(self, settings: Settings, is_watched: bool = False) -> None:
+        """`is_watched` if the slices that only the dashboard shows should be counted."""
         self.settings = settings
-        self.is_watched = is_watched
-        """Whether to count what only the dashboard shows."""
-        self.ranker = Ranker(settings)
-        self.population = Population(self.ranker.vocabulary)
-        self._judge = Judge(settings, self.ranker, self.population, Contest(), Blends({}))
+        self.profile = profile_for(settings.subjects)
+        self.vocabulary = Vocabulary()
+        self.catalogue = Catalogue(
+            self.vocabulary, settings.ranking, settings.items.block, settings.subjects.predict
+        )
+        self.population = PopulationView(self.vocabulary)
+        """A worker's copy of what every partition has published. Embedded it stays empty."""
         self.store_memory = StoreMemory(int(settings.limits.cache_mb * MB * _STORE_SHARE))
         self.subject_memory = int(settings.limits.cache_mb * MB * (1 - _STORE_SHARE))
+        self._is_watched = is_watched
+        self._toolkit = Toolkit(self.vocabulary, self.catalogue)
+
+        models = self.build_models(Learned({}))
+        models.warn_of_unused_settings()
+        self.statistics = {*self.profile.statistics, *models.statistics}
+        """Those that must be counted."""
+        self.rule_statistic = self.profile.terms.statistic(settings.ranking.directed)
+        """The one whose rules the dashboard and `nextevent rules` show."""
+        self.serves_own_state = models.serves_own_state
+
+        classifier = settings.items.classifier
+        self._flagger = _flagger_from(Path(classifier)) if classifier else None
+        roll_up = settings.subjects.roll_up
+        self._roll_up = RollUp(read_roll_up(Path(roll_up), settings.inputs) if roll_up else {})
         self._catalogue_stamp: tuple[int, int] | None = None
-        self.classifier = (
-            _basket_model(Path(settings.items.classifier)) if settings.items.classifier else None
-        )
-        self._groups = (
-            read_roll_up(Path(settings.subjects.roll_up), settings.inputs)
-            if settings.subjects.roll_up
-            else {}
-        )
         if settings.items.catalogue:
             self._read_catalogue(Path(settings.items.catalogue))
+
+        self._strangers = _Strangers(self.vocabulary)
+        descriptions = Descriptions(self.catalogue, ())
+        self._for_strangers = self.build_pipeline(
+            models, self._strangers, Totals(), descriptions, self.population
+        )
+
+    def build_models(self, learned: Learned) -> ModelSet:
+        environment = Environment(self._toolkit, self.profile.terms, learned)
+        shadows = self.settings.evaluation.shadow
+        return ModelSet(self.settings.ranking, shadows, environment, self.profile.model_class)
+
+    def build_pipeline(
+        self,
+        models: ModelSet,
+        subjects: Subjects,
+        totals: Totals,
+        descriptions: Descriptions,
+        population: PopulationView,
+        count: Count | None = None,
+        send_away: Callable[[Handover], bool] | None = None,
+    ) -> Pipeline:
+        """With no `send_away` there is no other shard, and a close shows in every later list."""
+        settings = self.settings
+        toolkit = self._toolkit
+        evaluator = Evaluator(settings.evaluation, models, toolkit, totals, self._is_watched)
+        subjects_interact = send_away is None and (count is not None or models.learns)
+        ranker = Ranker(models, toolkit, population, evaluator, subjects_interact)
+        parts = HandlerParts(
+            settings.limits, subjects, toolkit, ranker, evaluator, totals, descriptions, count
+        )
+        handler = self.profile.handler(parts)
+        return Pipeline(
+            parts, handler, self._roll_up, self._flagger, send_away or (lambda _: False)
+        )
 
     def answer_without_history(
         self,
@@ -55,38 +130,30 @@ class Engine:
         contributions: bool = False,
     ) -> bytes:
         """As `Shard.answer`, from the copy of the population alone."""
-        stranger = Subject(subject_id, History({}, self.ranker.vocabulary), 1)
-        return self._judge.answer(
-            stranger, map(self.named, items), top, map(self.named, exclude), contributions
-        )
-
-    def named(self, code: str) -> str:
-        """The group that a code rolls up to, if it has one. A code such as E11* is a prefix."""
-        if not self._groups:
-            return code
-        prefixes = (f"{code[:length]}*" for length in range(len(code), -1, -1))
-        return next(filter(None, map(self._groups.get, chain([code], prefixes))), code)
+        stranger = self._strangers.for_update(subject_id)
+        return self._for_strangers.answer(stranger, items, top, exclude, contributions)
 
     def follow_catalogue_file(self) -> None:
         """Read it again if it has changed. A bad file leaves the last good one in force."""
-        path = Path(self.settings.items.catalogue or "")
-        if self.settings.items.catalogue and _stamp(path) != self._catalogue_stamp:
+        file = self.settings.items.catalogue
+        if file and _stamp(Path(file)) != self._catalogue_stamp:
             try:
-                self._read_catalogue(path)
+                self._read_catalogue(Path(file))
             except InputError:
                 log.warning("the changed catalogue cannot be read; keeping the last one")
 
     def _read_catalogue(self, path: Path) -> None:
         self._catalogue_stamp = _stamp(path)
-        self.ranker.catalogue.set_file(read_catalogue(path, self.settings.inputs))
+        self.catalogue.set_file(read_catalogue(path, self.settings.inputs))
 
 
-def _basket_model(path: Path) -> DecisionList:
-    if (model := load(path)).features is not None:
+def _flagger_from(path: Path) -> Flagger:
+    classifier = load(path)
+    if classifier.features is not None:
         raise InputError(
             f"{path} classifies rows of a table. Fit --classifier on labelled baskets."
         )
-    return model
+    return Flagger(classifier)
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

@@ -12,10 +12,10 @@ import numpy as np
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
+from nextevent.evaluation.accuracy import Tally
+from nextevent.evaluation.totals import Totals
 from nextevent.events import Reason
 from nextevent.kernels.arrays import Floats
-from nextevent.pipeline.accuracy import Tally
-from nextevent.pipeline.totals import Totals
 from nextevent.records import MAIN
 
 _LATENCY_MS = np.array([5, 10, 25, 50, 75, 100, 250, 500, 1000, 5000, 30_000, 300_000])

@@ -12,8 +12,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from msgspec import Struct
 
+from nextevent.evaluation.totals import Totals
 from nextevent.kernels.arrays import Floats
-from nextevent.pipeline.totals import Totals
 from nextevent.state.codec import Codec, Writes
 
 

@@ -1,50 +1,63 @@
-"""Counts the population afresh from the stored histories, when embedded state needs a new table."""
+"""Counts the population afresh from the stored histories, when embedded state lacks a statistic."""
 
 import logging
-from collections.abc import Collection
-from itertools import chain
+from collections.abc import Collection, Iterator
 
 from nextevent.errors import StateError
-from nextevent.kinds import Kind, kinds_for, unit_of
-from nextevent.pipeline.population import Lesson, PopulationStage
+from nextevent.population.shard import PopulationShard
+from nextevent.population.statistic import Statistic
+from nextevent.population.statistics import STATISTICS
+from nextevent.population.updates import CountUpdate
 from nextevent.runtime.engine import Engine
 from nextevent.state import codec, journal
 from nextevent.state.store import Store
 
 log = logging.getLogger(__name__)
-_BASKETS_PER_WRITE = 20_000
+_UPDATES_PER_WRITE = 20_000
 
 
-def ensure_kinds(engine: Engine, store: Store) -> set[Kind]:
-    """The pair tables that the store holds from now on. One that it has had stays up to date."""
-    _check_unit(unit_of(engine.settings), store)
+def stored_statistics(engine: Engine, store: Store) -> set[Statistic]:
+    """Those that the store has counted. Raises if it counts another kind of subject."""
+    wanted = engine.profile.unit
+    if store.get(codec.TOTALS_KEY):
+        held = codec.UNIT.decode(store.get(codec.UNIT_KEY))
+        if held != wanted:
+            raise StateError(
+                f"{store.path.parent} was counted with {held}, not {wanted}. "
+                "Pass the same, or replay the files into a new --state."
+            )
     stored = store.get(journal.HEAD_KEY)
-    held = set(map(Kind, journal.HEAD.decode(stored).kinds)) if stored else set()
-    kinds = held | kinds_for(engine.settings)
-    if kinds != held and store.get(codec.TOTALS_KEY):
-        _recount(engine, store, kinds)
-    return kinds
+    return {STATISTICS[n] for n in journal.HEAD.decode(stored).statistics} if stored else set()
 
 
-def _check_unit(wanted: str, store: Store) -> None:
+def ensure_statistics(engine: Engine, store: Store) -> set[Statistic]:
+    """The statistics that the store holds from now on. One that it has had stays up to date."""
+    held = stored_statistics(engine, store)
+    statistics = held | engine.statistics
     if not store.get(codec.TOTALS_KEY):
-        store.write({codec.UNIT_KEY: codec.UNIT.encode(wanted)})
-    elif (held := codec.UNIT.decode(store.get(codec.UNIT_KEY))) != wanted:
-        raise StateError(
-            f"{store.path.parent} was counted with {held}, not {wanted}. "
-            "Pass the same, or replay the files into a new --state."
-        )
+        store.write({codec.UNIT_KEY: codec.UNIT.encode(engine.profile.unit)})
+    elif statistics != held:
+        _recount(engine, store, statistics)
+    return statistics
 
 
-def _recount(engine: Engine, store: Store, kinds: Collection[Kind]) -> None:
+def updates_in(engine: Engine, store: Store) -> Iterator[CountUpdate]:
+    """All that the stored subjects add to the population."""
+    for head in codec.heads(store.scan(codec.SUBJECTS)):
+        key = codec.subject_key(head.subject)
+        subject = codec.read_subject(head.subject, key, store.get, engine.vocabulary, ids_kept=1)
+        yield from engine.profile.count_updates(subject)
+
+
+def _recount(engine: Engine, store: Store, statistics: Collection[Statistic]) -> None:
     """The head is written last, so a recount that is cut short starts again."""
     log.warning("counting the population from the stored histories")
     store.write({key: None for key, _ in store.scan(journal.PREFIX)})
-    stage = PopulationStage(engine.settings, engine.ranker.vocabulary, sorted(kinds), None)
-    pages = journal.Journal(store, stage)
-    for basket in chain.from_iterable(codec.histories(store.scan(codec.SUBJECTS))):
-        if basket.in_population:
-            stage.learn(Lesson(basket.items))
-        if len(stage.changes) == _BASKETS_PER_WRITE:
+    row_limit = engine.settings.limits.max_row_pairs
+    population = PopulationShard(engine.vocabulary, statistics, row_limit)
+    pages = journal.Journal(store, population)
+    for update in updates_in(engine, store):
+        population.apply(update)
+        if len(population.unjournalled) == _UPDATES_PER_WRITE:
             store.write(pages.take_writes() | {journal.HEAD_KEY: None})
     store.write(pages.take_writes())

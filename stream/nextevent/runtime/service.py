@@ -10,10 +10,10 @@ from typing import Protocol
 import msgspec
 from msgspec import Struct
 
+from nextevent.evaluation.totals import Totals
 from nextevent.events import Batch, Listing, Reason
-from nextevent.pipeline.totals import Totals
+from nextevent.population.view import PopulationView
 from nextevent.records import Flag
-from nextevent.rules.population import Population
 from nextevent.runtime.engine import Engine
 from nextevent.runtime.metrics import Metrics
 from nextevent.runtime.monitor import Monitor
@@ -56,7 +56,7 @@ class Service(Protocol):
     monitor: Monitor
 
     @property
-    def population(self) -> Population: ...
+    def population(self) -> PopulationView: ...
 
     async def submit(self, batch: Batch) -> Receipt:
         """Returns once the events are durable, or raises UnavailableError."""

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from nextevent.evaluation.totals import Totals
 from nextevent.events import Batch, Listing
-from nextevent.pipeline.totals import Totals
-from nextevent.rules.population import Population
+from nextevent.population.view import PopulationView
 from nextevent.runtime import monitor
 from nextevent.runtime.embedded import Embedded
 from nextevent.runtime.metrics import Metrics
@@ -21,7 +21,7 @@ from nextevent.settings import milliseconds
 
 # Reads are answered between slices, so this bounds how long they wait.
 _SLICE = 32
-_CHORE_SECONDS = 0.25
+_MAINTENANCE_SECONDS = 0.25
 
 
 class _Job(NamedTuple):
@@ -48,8 +48,8 @@ class Standalone:
         self._progress_at = time.monotonic()
 
     @property
-    def population(self) -> Population:
-        return self._runtime.shard.population.census.population
+    def population(self) -> PopulationView:
+        return self._runtime.shard.population.counts.view
 
     def shards(self) -> Iterable[Shard]:
         return [self._runtime.shard]
@@ -89,7 +89,7 @@ class Standalone:
     async def run(self) -> None:
         while self._jobs or not self._stopping:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._wake.wait(), _CHORE_SECONDS)
+                await asyncio.wait_for(self._wake.wait(), _MAINTENANCE_SECONDS)
             self._wake.clear()
             jobs, self._jobs = self._jobs, []
             try:
@@ -121,7 +121,7 @@ class Standalone:
             runtime.store.write(records := self._reporter.take_records())
             for key, value in records.items():
                 self.monitor.take(key, value)
-        runtime.do_chores()
+        runtime.maintain()
 
     async def _process(self, batch: Batch) -> Receipt:
         lists, rejected, flags = [], [], []

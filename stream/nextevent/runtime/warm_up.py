@@ -1,15 +1,17 @@
 """Loads or compiles the kernels ahead of time, so that no event waits for them."""
 
 from nextevent.events import ADDED, CLOSED, Batch, Event
-from nextevent.pipeline.population import Row, take_in_rows
+from nextevent.population.statistics import STATISTICS
+from nextevent.population.view import PublishedRow
 from nextevent.runtime.embedded import Embedded
 from nextevent.settings import Settings
 
 
 def warm_up(settings: Settings) -> None:
+    """Run one basket through a throwaway engine with the same models."""
     events = [Event(ADDED, "a", item="b"), Event(CLOSED, "a")]
-    with Embedded(settings.changed(catalogue=None, roll_up=None)) as runtime:
+    with Embedded(settings.changed(catalogue=None, roll_up=None), is_watched=True) as runtime:
         runtime.process(Batch.of(events))
         runtime.shard.answer("a", ["b"], None, ())
-        engine = runtime.engine
-        take_in_rows(engine.population, engine.ranker.vocabulary, [Row("b", 1, {0: ((), [])})], 1)
+        row = PublishedRow("b", 1, {number: ((), []) for number in STATISTICS})
+        runtime.engine.population.take_published([row], baskets=1)

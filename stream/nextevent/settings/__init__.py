@@ -75,12 +75,6 @@ class Settings(Struct, frozen=True, kw_only=True):
     def inputs(self) -> InputSettings:
         return InputSettings(self.files, self.records, self.subjects)
 
-    def models(self) -> dict[str, "Settings"]:
-        from nextevent.settings.shadows import named_models
-
-        named = named_models(self.ranking, self.evaluation.shadow)
-        return {name: replace(self, ranking=each) for name, each in named.items()}
-
     def by_name(self) -> dict[str, Any]:
         """Every value, under the name that users know it by."""
         return {

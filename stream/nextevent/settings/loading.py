@@ -11,12 +11,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import asdict
-
 from nextevent.errors import SettingsError
 from nextevent.settings import Settings
 from nextevent.settings.options import OPTIONS, Option
-from nextevent.settings.shadows import named_models
+from nextevent.settings.shadows import shadow_changes
 
 ENV_PREFIX = "NEXTEVENT_"
 
@@ -82,8 +80,8 @@ def read_secret(name: str, path: str | None) -> str | None:
 def _refuse_conflicts(settings: Settings) -> None:
     if len(settings.ranking.negate) > _MOST_NEGATIONS:
         raise SettingsError(f"--negate takes {_MOST_NEGATIONS} names at most. Negate categories.")
-    for model in named_models(settings.ranking, settings.evaluation.shadow).values():
-        values = settings.by_name() | asdict(model)
+    for changes in ({}, *shadow_changes(settings.ranking, settings.evaluation.shadow).values()):
+        values = settings.by_name() | changes
         if settings.subjects.profile == "retail":
             refuse_if_set(_CLINICAL_ONLY, values, "without --profile clinical")
         elif settings.subjects.visits:

@@ -4,6 +4,7 @@
 """
 
 import re
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -11,28 +12,29 @@ from nextevent.errors import SettingsError
 from nextevent.settings import ModelSettings
 from nextevent.settings.options import OPTIONS
 
-MAIN = "main"
-"""The serving model's name, in accuracy records and totals."""
 AUTO_KS = (0.5, 1, 2, 5, 10, 20, 50)
 FIRST_AUTO_K = 5
 
 _MAY_DIFFER = ("model", "k", "theta", "prior", "half_life", "max_left")
 
 
-def named_models(ranking: ModelSettings, shadows: tuple[str, ...]) -> dict[str, ModelSettings]:
-    """The serving model and then its shadows, each with a number for K.
+def serving_settings(ranking: ModelSettings) -> ModelSettings:
+    """With a number for K."""
+    return replace(ranking, k=FIRST_AUTO_K) if ranking.k == "auto" else ranking
 
-    >>> named_models(ModelSettings(), ("min-support theta=3",))["min-support theta=3"].theta
-    3
+
+def shadow_changes(ranking: ModelSettings, shadows: tuple[str, ...]) -> dict[str, dict[str, Any]]:
+    """By each shadow's name, the settings in which it differs from the serving model.
+
+    >>> shadow_changes(ModelSettings(), ("min-support theta=3",))
+    {'min-support theta=3': {'model': 'min-support', 'theta': 3}}
     """
     if ranking.k == "auto":
-        ranking = replace(ranking, k=FIRST_AUTO_K)
         shadows = (*(f"k={k}" for k in AUTO_KS), *shadows)
-    return {MAIN: ranking} | {name: _shadow(ranking, name) for name in shadows}
+    return {name: _changes(name) for name in shadows}
 
 
-def _shadow(main: ModelSettings, name: str) -> ModelSettings:
-    """`name` is such as "k=1", "support" or "min-support theta=3"."""
+def _changes(name: str) -> dict[str, Any]:
     changes = {}
     for term in re.split(r"[\s,]+", name.strip()):
         key, _, value = (term if "=" in term else f"model={term}").partition("=")
@@ -43,4 +45,4 @@ def _shadow(main: ModelSettings, name: str) -> ModelSettings:
                 "such as 'min-support theta=3'."
             )
         changes[key] = OPTIONS[key].checked(value, f"--shadow {name!r}: {key}")
-    return replace(main, **changes)
+    return changes

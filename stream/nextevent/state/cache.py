@@ -1,13 +1,17 @@
-"""The subjects of one store that are in memory, least recently changed first."""
+"""The subjects of one store that are in memory, least recently used first.
+
+A subject that is evicted is encoded first, and reads see what has been encoded and not yet stored.
+So the budget changes only the speed, never a result.
+"""
 
 from collections import OrderedDict
 from itertools import islice
 
 from nextevent.kernels.vocabulary import Vocabulary
-from nextevent.pipeline.subject import Subject
 from nextevent.state import codec
 from nextevent.state.codec import Writes
 from nextevent.state.store import Store
+from nextevent.subjects.subject import Subject
 
 
 class _Entry:
@@ -33,6 +37,10 @@ class SubjectCache:
         self._updated: dict[str, Subject] = {}
         self._writes: Writes = {}
         self._taken: Writes = {}
+
+    @property
+    def is_over_budget(self) -> bool:
+        return self.size > self.budget
 
     def for_update(self, subject_id: str) -> Subject:
         subject = self._updated.get(subject_id)
@@ -66,8 +74,9 @@ class SubjectCache:
         self._encode_updates()
         self.trim()
         # Reads go on while these are being committed, and must see them.
-        self._taken, self._writes = self._writes, {}
-        return self._taken
+        self._taken = self._writes
+        self._writes = {}
+        return dict(self._taken)
 
     def _entry(self, subject_id: str) -> _Entry:
         if entry := self._entries.get(subject_id):
@@ -104,7 +113,7 @@ class SubjectCache:
 def footprint(subject: Subject) -> int:
     """Roughly the bytes that a subject takes, its support table included. Errs on the high side."""
     history = subject.history
-    size = 4_000 + 300 * len(history) + 45 * history.items
+    size = 4_000 + 300 * len(history) + 45 * history.item_count
     for ids in (subject.event_ids, subject.spent_baskets):
         size += len(ids) * (130 + (len(ids.tail[0]) if ids.tail else 40))
     for cart in subject.carts.values():

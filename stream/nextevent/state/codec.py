@@ -7,22 +7,21 @@ fields at the end of one, with defaults, and nothing else without a new version.
 from collections.abc import Callable, Iterable, Iterator
 from hashlib import blake2b
 from itertools import groupby
-from typing import Generic, TypeAlias, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from nextevent.errors import CorruptStateError, StateError
+from nextevent.evaluation.totals import Totals
 from nextevent.events import Listing
 from nextevent.kernels.vocabulary import Vocabulary
-from nextevent.pipeline.accuracy import Scorecard
-from nextevent.pipeline.cart import Cart
-from nextevent.pipeline.history import ClosedBasket, History
-from nextevent.pipeline.recent import CHUNK, RecentIds
-from nextevent.pipeline.subject import Subject
-from nextevent.pipeline.timeline import Occurrence, Progress, Timeline
-from nextevent.pipeline.totals import Totals
-from nextevent.rules.blend.weights import StoredWeights
+from nextevent.subjects.cart import Cart
+from nextevent.subjects.history import ClosedBasket, History
+from nextevent.subjects.recent_ids import CHUNK, RecentIds
+from nextevent.subjects.scorecard import Scorecard
+from nextevent.subjects.subject import Subject
+from nextevent.subjects.timeline import Occurrence, Progress, Timeline
 
 FORMAT = 1
 
@@ -33,9 +32,16 @@ Read: TypeAlias = Callable[[bytes], bytes | None]
 SUBJECTS = b"s"
 HEAD_KEY_BYTES = 17
 TOTALS_KEY = b"t"
-UNIT_KEY, WEIGHTS_KEY = b"u", b"w"
-LISTINGS, DESCRIPTIONS = b"k", b"n"
-_CART, _SEGMENT, _EVENT_IDS, _SPENT_BASKETS, _OCCURRENCES = b"c", b"h", b"e", b"x", b"o"
+UNIT_KEY = b"u"
+LEARNED_KEY = b"w"
+LISTINGS = b"k"
+DESCRIPTIONS = b"n"
+# The parts of a subject, whose keys go on from its own.
+_CART = b"c"
+_SEGMENT = b"h"
+_EVENT_IDS = b"e"
+_SPENT_BASKETS = b"x"
+_OCCURRENCES = b"o"
 
 T = TypeVar("T")
 _VERSION = bytes([FORMAT])
@@ -104,9 +110,9 @@ LISTING = Codec(Listing)
 _CARTS = Codec(_Cart)
 _SEGMENTS = Codec(list[ClosedBasket])
 _CHUNKS = Codec(list[str])
-_STRETCHES = Codec(list[Occurrence])
+_TIMELINE_SEGMENTS = Codec(list[Occurrence])
 UNIT = Codec(str)
-WEIGHTS = Codec(dict[str, StoredWeights])
+LEARNED = Codec(dict[str, Any])
 
 
 def subject_key(subject_id: str) -> bytes:
@@ -142,7 +148,8 @@ def _read_subject(
     segments = {n: _SEGMENTS.decode(read(_part(key, _SEGMENT, n))) for n in head.segments}
     subject = Subject(subject_id, History(segments, vocabulary), ids_kept)
     subject.exists = True
-    subject.last_time, subject.baskets_begun = head.last_time, head.baskets_begun
+    subject.last_time = head.last_time
+    subject.baskets_begun = head.baskets_begun
     for number in head.carts:
         cart = _CARTS.decode(read(_part(key, _CART, number)))
         subject.carts[cart.id] = Cart(number, *msgspec.structs.astuple(cart))
@@ -156,8 +163,10 @@ def _read_subject(
     subject.spent_baskets = read_ids(_SPENT_BASKETS, head.spent_baskets)
     if head.timeline:
         numbers, progress = head.timeline
-        stretches = {n: _STRETCHES.decode(read(_part(key, _OCCURRENCES, n))) for n in numbers}
-        subject.timeline = Timeline(progress, stretches)
+        timeline_segments = {
+            n: _TIMELINE_SEGMENTS.decode(read(_part(key, _OCCURRENCES, n))) for n in numbers
+        }
+        subject.timeline = Timeline(progress, timeline_segments)
     return subject
 
 
@@ -188,8 +197,10 @@ def write_changes(
         subject.id, subject.last_time, subject.baskets_begun, carts, segments, event_ids, spent
     )
     if timeline := subject.timeline:
-        _write_parts(key, _OCCURRENCES, _STRETCHES, timeline.stretches, timeline.changed, writes)
-        head.timeline = list(timeline.stretches), timeline.progress
+        _write_parts(
+            key, _OCCURRENCES, _TIMELINE_SEGMENTS, timeline.segments, timeline.changed, writes
+        )
+        head.timeline = list(timeline.segments), timeline.progress
     writes[key] = HEAD.encode(head)
     return carts
 
@@ -200,6 +211,11 @@ def _write_parts(
     for number in changed:
         writes[_part(key, kind, number)] = codec.encode(parts[number]) if number in parts else None
     changed.clear()
+
+
+def heads(stored: Iterable[tuple[bytes, bytes]]) -> Iterator[Head]:
+    """Those among some of the subjects' stored keys and values."""
+    return (HEAD.decode(value) for key, value in stored if len(key) == HEAD_KEY_BYTES)
 
 
 def histories(stored: Iterable[tuple[bytes, bytes]]) -> Iterator[list[ClosedBasket]]:
@@ -218,5 +234,5 @@ def keys_of(subject: Subject, key: bytes, stored_carts: list[int]) -> Iterator[b
     for kind, ids in _id_lists(subject):
         yield from (_part(key, kind, n) for n in ids.chunks.keys() | ids.changed)
     if timeline := subject.timeline:
-        numbers = timeline.stretches.keys() | timeline.changed
+        numbers = timeline.segments.keys() | timeline.changed
         yield from (_part(key, _OCCURRENCES, n) for n in numbers)

@@ -15,24 +15,28 @@ from msgspec import Struct
 
 from nextevent.errors import CorruptStateError
 from nextevent.kernels.arrays import Ints, Longs, with_room
-from nextevent.kinds import Kind
-from nextevent.pipeline.population import PopulationStage
+from nextevent.population.shard import PopulationShard
+from nextevent.population.statistics import STATISTICS
 from nextevent.state.codec import Codec, Writes
 from nextevent.state.store import Store
 
 PREFIX = b"q"
 HEAD_KEY = PREFIX
-_NAMES, _PAGE, _ROW = PREFIX + b"n", PREFIX + b"j", PREFIX + b"r"
+_NAMES = PREFIX + b"n"
+_PAGE = PREFIX + b"j"
+_ROW = PREFIX + b"r"
 _NAMES_PER_PAGE = 128
 _INT = np.dtype("<i4")
 # Work is measured in pairs counted.
-_LEAST_WORK, _WORK_PER_PAGE, _WORK_PER_PAIR_HELD = 2**23, 500, 4
+_LEAST_WORK = 2**23
+_WORK_PER_PAGE = 500
+_WORK_PER_PAIR_HELD = 4
 _FOLD_BYTES_PER_COMMIT = 2**22
 _LEAST_REST, _REST_RATIO = 5.0, 20
 
 
 class Head(Struct, array_like=True):
-    kinds: list[int]
+    statistics: list[int]
     baskets: int = 0
     erasures: int = 0
     folded_erasures: int = 0
@@ -53,7 +57,7 @@ class _Row(Struct, array_like=True):
     """The first page that it does not cover."""
     support: int
     pairs: dict[int, tuple[bytes, bytes]]
-    """By kind: the right-hand items, and their counts."""
+    """By statistic: the right-hand items, and their counts."""
 
 
 class _Fold(Struct):
@@ -76,12 +80,16 @@ def _numbered(store: Store, kind: bytes) -> Iterator[tuple[int, bytes]]:
 
 
 class Journal:
-    """Fills the stage from the store, and then turns its changes into writes."""
+    """Fills the population from the store, and then turns its changes into writes."""
 
-    def __init__(self, store: Store, stage: PopulationStage) -> None:
+    def __init__(self, store: Store, population: PopulationShard) -> None:
         stored = store.get(HEAD_KEY)
-        self._stage, self._census, self._vocabulary = stage, stage.census, stage.vocabulary
-        self.head = HEAD.decode(stored) if stored else Head(list(map(int, stage.census.kinds)))
+        self._population = population
+        self._counts = population.counts
+        self._vocabulary = population.vocabulary
+        self.head = (
+            HEAD.decode(stored) if stored else Head([each.number for each in self._counts.stores])
+        )
         self._names = [""]
         """By stored number. Number 0 is not used, and an erased name is empty."""
         self._stored_as: Ints = np.zeros(1, np.int32)
@@ -104,10 +112,10 @@ class Journal:
 
     @property
     def holds_erased(self) -> bool:
-        return self._stage.erasures != self.head.folded_erasures
+        return self._population.erasures != self.head.folded_erasures
 
     @property
-    def has_chores(self) -> bool:
+    def has_pending_work(self) -> bool:
         return bool(self._fold) or (self.holds_erased and time.monotonic() >= self._rest_until)
 
     def hurry(self) -> None:
@@ -115,28 +123,28 @@ class Journal:
 
     def take_writes(self) -> Writes:
         writes: Writes = {}
-        if self._stage.changes:
+        if self._population.unjournalled:
             self._add_page(writes)
-        if self._fold is None and (self.has_chores or self._is_long()):
+        if self._fold is None and (self.has_pending_work or self._is_long()):
             self._fold = _Fold(
-                sorted(self._changed_rows), self.head.next_page, self._stage.erasures
+                sorted(self._changed_rows), self.head.next_page, self._population.erasures
             )
             self._changed_rows, self._work = set(), 0
         if self._fold:
             self._go_on_folding(self._fold, writes)
         self.head.baskets, self.head.erasures = (
-            self._census.population.baskets,
-            self._stage.erasures,
+            self._counts.view.baskets,
+            self._population.erasures,
         )
-        self.head.has_unpublished = bool(self._stage.unpublished)
+        self.head.has_unpublished = bool(self._population.unpublished)
         return writes | {HEAD_KEY: HEAD.encode(self.head)}
 
     def _is_long(self) -> bool:
         work = self._work
-        return work > _LEAST_WORK and work > _WORK_PER_PAIR_HELD * self._census.pair_count()
+        return work > _LEAST_WORK and work > _WORK_PER_PAIR_HELD * self._counts.pair_count()
 
     def _add_page(self, writes: Writes) -> None:
-        changes, self._stage.changes = self._stage.changes, []
+        changes, self._population.unjournalled = self._population.unjournalled, []
         items = np.concatenate([basket for basket, _, _ in changes])
         if new := list(dict.fromkeys(items[self._stored_as[items] == 0].tolist())):
             first = len(self._names)
@@ -150,7 +158,7 @@ class Journal:
         self.head.next_page += 1
 
     def _note_page(self, number: int, items: Ints, page: _Page) -> None:
-        own = self._stage.own(items)
+        own = self._population.own(items)
         self._last_page_of[items] = number
         self._changed_rows.update(own.tolist())
         pairs = sum((lefts or length) * (length - lefts) for length, _, lefts in page.baskets)
@@ -179,19 +187,19 @@ class Journal:
                 self._rest_until = time.monotonic() + max(_LEAST_REST, _REST_RATIO * fold.seconds)
 
     def _snapshot(self, left: int) -> bytes | None:
-        support, pairs = self._census.population.popularity.support.item(left), {}
+        support, pairs = self._counts.view.popularity.support.item(left), {}
         # An empty row must stay while the journal could still be replayed into it.
         if not support and self._last_page_of[left] < self.head.first_page:
             return None
-        for kind in self._census.kinds:
-            items, counts = self._census.whole_row(kind, left)
-            stored = self._stored_as[items].astype(_INT), counts.astype(_INT)
-            pairs[int(kind)] = stored[0].tobytes(), stored[1].tobytes()
+        for statistic, store in self._counts.stores.items():
+            items, counts = store.row(left)
+            stored_items = self._stored_as[items].astype(_INT)
+            pairs[statistic.number] = stored_items.tobytes(), counts.astype(_INT).tobytes()
         return _ROWS.encode(_Row(self.head.next_page, support, pairs))
 
     def _erase_unused_names(self, writes: Writes) -> None:
         named = np.flatnonzero(self._stored_as)
-        unused = named[~self._census.is_counted(named)]
+        unused = named[~self._counts.are_counted(named)]
         unused = unused[self._last_page_of[unused] < self.head.first_page]
         numbers = self._stored_as[unused].tolist()
         self._stored_as[unused] = 0
@@ -205,24 +213,24 @@ class Journal:
         item_of = self._vocabulary.numbers(self._names)
         in_use = np.flatnonzero([bool(name) for name in self._names])
         self._stored_as[item_of[in_use]] = in_use
-        self._stage.note_new_items()
-        population, supports = self._census.population, np.zeros(len(self._names), np.int64)
+        self._population.place_new_items()
+        population, supports = self._counts.view, np.zeros(len(self._names), np.int64)
         for number, value in _numbered(store, _ROW):
             row, left = _ROWS.decode(value), item_of.item(number)
-            supports[number], self._census.counts_from[left] = row.support, row.next_page
-            for kind, (items, counts) in row.pairs.items():
+            supports[number], self._counts.first_page[left] = row.support, row.next_page
+            for statistic, (items, counts) in row.pairs.items():
                 rights = item_of[np.frombuffer(items, _INT)]
                 tallies = np.frombuffer(counts, _INT).astype(np.int32)
-                self._census.load_row(Kind(kind), left, rights, tallies)
+                self._counts.stores[STATISTICS[statistic]].load_row(left, rights, tallies)
         population.set_supports(item_of, supports, 0)
         for number, value in _numbered(store, _PAGE):
             page, start = _PAGES.decode(value), 0
             bought = item_of[np.frombuffer(page.items, _INT)]
             for length, sign, lefts in page.baskets:
-                self._census.count(bought[start : start + length], sign, lefts, number)
+                self._counts.count(bought[start : start + length], sign, lefts, number)
                 start += length
             self._note_page(number, bought, page)
-        population.baskets, self._stage.erasures = self.head.baskets, self.head.erasures
+        population.baskets, self._population.erasures = self.head.baskets, self.head.erasures
         if self.head.has_unpublished:
             held = np.flatnonzero(population.popularity.support)
-            self._stage.unpublished = dict.fromkeys(held.tolist())
+            self._population.unpublished = dict.fromkeys(held.tolist())

@@ -33,7 +33,10 @@ class Store:
     If `durable`, a write survives the end of the process, and after `sync` a power cut.
     """
 
-    def __init__(self, path: Path, memory: StoreMemory, *, durable: bool = True) -> None:
+    def __init__(
+        self, path: Path, memory: StoreMemory, *, durable: bool = True, read_only: bool = False
+    ) -> None:
+        self._read_only = read_only
         self.path = path
         self._options = _options(memory)
         self._scans: WeakSet[Generator[tuple[bytes, bytes], None, None]] = WeakSet()
@@ -105,8 +108,12 @@ class Store:
     def _open(self) -> None:
         with self._explaining():
             self.path.mkdir(parents=True, exist_ok=True)
+            access = rocksdict.AccessType
             self._db = rocksdict.Rdict(
-                str(self.path), self._options, column_families={"default": self._options}
+                str(self.path),
+                self._options,
+                column_families={"default": self._options},
+                access_type=access.read_only() if self._read_only else access.read_write(),
             )
 
     @contextmanager

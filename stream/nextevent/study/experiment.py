@@ -1,4 +1,8 @@
-"""The experiment of Rudin et al.: learn from a few baskets, and predict others item by item."""
+"""The experiment of Rudin et al.: learn from a few baskets, and predict others item by item.
+
+Every algorithm sees the same baskets in the same order, and ties are broken at random, as in the
+paper. So this has a kernel of its own, but the scoring rules are the models'.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,18 +11,23 @@ import numpy as np
 from msgspec import Struct
 
 from nextevent.errors import InputError
-from nextevent.kernels.arrays import Floats, Ints
+from nextevent.kernels.arrays import NOTHING, Floats, Ints
 from nextevent.kernels.jit import kernel
-from nextevent.rules.model import Model, score
-from nextevent.settings import Settings
+from nextevent.kernels.references import reference
+from nextevent.models.adjusted_confidence import AdjustedConfidence
+from nextevent.models.min_support import MinSupport
+from nextevent.models.rules.formula import Formula
+from nextevent.models.support import Support
+from nextevent.settings import ModelSettings
 from nextevent.study.statistics import student_t_tail
 
-_OWN_RULES = Settings().changed(prior="none")
+_KS = (0.0001, 0.001, 0.01, 0.1, 1, 5, 10, 15)
+_THETAS = (1, 2, 3, 5, 10)
 ALGORITHMS = {
-    "Support": _OWN_RULES.changed(model="support"),
-    "Confidence": _OWN_RULES.changed(k=0),
-    **{f"K={k}": _OWN_RULES.changed(k=k) for k in (0.0001, 0.001, 0.01, 0.1, 1, 5, 10, 15)},
-    **{f"θ={n}": _OWN_RULES.changed(model="min-support", theta=n) for n in (1, 2, 3, 5, 10)},
+    "Support": Support.rule_for(ModelSettings()),
+    "Confidence": AdjustedConfidence.rule_for(ModelSettings(k=0)),
+    **{f"K={k}": AdjustedConfidence.rule_for(ModelSettings(k=k)) for k in _KS},
+    **{f"θ={theta}": MinSupport.rule_for(ModelSettings(theta=theta)) for theta in _THETAS},
 }
 _SIGNIFICANCE = 0.05
 
@@ -33,29 +42,43 @@ class Outcome(Struct):
 
 @kernel
 def _chance_correct(
-    model: Model, counts: Floats, basket: Ints, best: Floats, ties: Ints, out: Floats
+    whole_formula: Formula,
+    least_support: int,
+    has_left_sides: bool,
+    counts: Floats,
+    basket: Ints,
+    best: Floats,
+    ties: Ints,
+    out: Floats,
 ) -> None:
     """For each step, the share of the top rules that name the next item.
 
     `counts[a, b]` is #(a and b). Its last row is the empty left side, and its last column is #a.
-    An item that training never saw is -1.
+    An item that training never saw is NOTHING. `best` and `ties` are room for each item's best
+    score, which is negative once it is in the basket, and for how many rules reach it.
     """
-    items, left = len(best), len(best)
-    best[:], ties[:] = 0.0, 0
-    for step, target in enumerate(basket):
-        top, tied = 0.0, 0
-        support = counts[left, items] if left >= 0 else 0.0
+    formula = reference(whole_formula)
+    items = len(best)
+    left = items
+    best[:] = 0.0
+    ties[:] = 0
+    for step, came in enumerate(basket):
+        top = 0.0
+        tied = 0
+        support = 0.0 if left == NOTHING else counts[left, items]
         for item in range(items):
-            if best[item] >= 0 and support > 0 and support >= model.theta:
-                offered = score(model, counts[left, item], support, 0.0, 1.0)
-                if offered >= best[item]:
-                    best[item], ties[item] = offered, 1 + ties[item] * (offered == best[item])
+            if best[item] >= 0 and support > 0 and support >= least_support:
+                score = formula.score(counts[left, item], support, 0.0, 1.0)
+                if score >= best[item]:
+                    ties[item] = ties[item] + 1 if score == best[item] else 1
+                    best[item] = score
             if best[item] >= top:
-                top, tied = best[item], ties[item] + tied * (best[item] == top)
-        out[step] = ties[target] / tied if target >= 0 and 0 < top == best[target] else 0.0
-        left = target if model.max_left else -1
-        if target >= 0:
-            best[target] = -1.0
+                tied = tied + ties[item] if best[item] == top else ties[item]
+                top = best[item]
+        out[step] = ties[came] / tied if came != NOTHING and 0 < top == best[came] else 0.0
+        left = came if has_left_sides else NOTHING
+        if came != NOTHING:
+            best[came] = -1.0
 
 
 def _trial(
@@ -65,14 +88,16 @@ def _trial(
     held = np.zeros((len(training), len(number_of) + 1))
     for row, basket in zip(held, training, strict=True):
         row[[-1, *map(number_of.__getitem__, basket)]] = 1
-    counts, models = held.T @ held, list(map(Model.of, ALGORITHMS.values()))
-    best, ties = np.zeros(len(number_of)), np.zeros(len(number_of), np.int32)
-    correct = np.zeros(len(models))
+    counts = held.T @ held
+    best = np.zeros(len(number_of))
+    ties = np.zeros(len(number_of), np.int32)
+    correct = np.zeros(len(ALGORITHMS))
     for basket in tests:
-        shuffled = draw.permutation(np.array([number_of.get(i, -1) for i in basket], np.int32))
-        chances = np.zeros((len(models), len(basket)))
-        for model, row in zip(models, chances, strict=True):
-            _chance_correct(model, counts, shuffled, best, ties, row)
+        items = draw.permutation(np.array([number_of.get(i, NOTHING) for i in basket], np.int32))
+        chances = np.zeros((len(ALGORITHMS), len(basket)))
+        for rule, row in zip(ALGORITHMS.values(), chances, strict=True):
+            formula, _, least_support, has_left_sides = rule
+            _chance_correct(formula, least_support, has_left_sides, counts, items, best, ties, row)
         # One draw a step breaks every algorithm's tie, so their differences carry less noise.
         correct += (draw.random(len(basket)) < chances).mean(axis=1)
     return list(correct / len(tests))
@@ -91,7 +116,8 @@ def run_trials(
             f"A trial needs {sum(sizes)} baskets, and there are {len(baskets)}. "
             "Lower --train and --test."
         )
-    draw, results = np.random.default_rng(seed), []
+    draw = np.random.default_rng(seed)
+    results = []
     for trial in range(trials):
         drawn = [baskets[n] for n in draw.choice(len(baskets), sum(sizes), replace=False)]
         results.append(_trial(drawn[: sizes[0]], drawn[sizes[0] :], draw))
@@ -100,7 +126,8 @@ def run_trials(
 
 
 def outcomes(results: Floats) -> list[Outcome]:
-    best, trials = results[:, results.mean(axis=0).argmax()], len(results)
+    best = results[:, results.mean(axis=0).argmax()]
+    trials = len(results)
 
     def outcome(name: str, scores: Floats) -> Outcome:
         if trials < 2:

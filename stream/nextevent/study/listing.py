@@ -1,23 +1,25 @@
-"""A subject's or the population's rules, as a table."""
+"""A subject's or the population's rules, as a table.
+
+Unlike ranking, this reads whole rows, so it can list any rule that has been counted.
+"""
 
 import heapq
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
 from msgspec import Struct, field
 
-from nextevent.kernels.arrays import Floats, Ints
+from nextevent.kernels.arrays import Floats
 from nextevent.kernels.vocabulary import Vocabulary
-from nextevent.kinds import Kind
-from nextevent.pipeline.history import History
-from nextevent.rules.census import Census
-from nextevent.rules.population import Population
+from nextevent.population.counts import PairCounts
+from nextevent.population.statistic import Statistic
+from nextevent.population.updates import CountUpdate
 
 Order = Literal["adjusted-confidence", "confidence", "lift", "together"]
 
 
-class Rule(Struct):
+class ListedRule(Struct):
     if_: str = field(name="if")
     then: str
     together: int
@@ -27,7 +29,7 @@ class Rule(Struct):
     lift: float
 
 
-class Query(NamedTuple):
+class RuleQuery(NamedTuple):
     k: float
     order: Order = "adjusted-confidence"
     limit: int = 20
@@ -36,32 +38,33 @@ class Query(NamedTuple):
     right: str | None = None
 
 
-RowOf = Callable[[int], tuple[Ints, Ints]]
-"""The items counted with a left-hand item, and their counts."""
-
-
-def census_of(history: History, vocabulary: Vocabulary, kind: Kind) -> Census:
-    census = Census(vocabulary, [kind], None)
-    for basket in history:
-        census.count(vocabulary.numbers(basket.items), 1)
-    return census
+def counted(
+    updates: Iterable[CountUpdate], vocabulary: Vocabulary, statistic: Statistic
+) -> PairCounts:
+    """In memory only."""
+    counts = PairCounts(vocabulary, [statistic])
+    for update in updates:
+        counts.count(vocabulary.numbers(update.items), update.sign, update.lefts)
+    return counts
 
 
 def strongest(
-    population: Population, row_of: RowOf, vocabulary: Vocabulary, query: Query
-) -> list[Rule]:
+    counts: PairCounts, statistic: Statistic, vocabulary: Vocabulary, query: RuleQuery
+) -> list[ListedRule]:
     """Ties go to the larger #(a and b), and then by name."""
-    supports, names = population.popularity.support, vocabulary.names
+    population = counts.view
+    supports = population.popularity.support
+    names = vocabulary.names
     lefts: Iterable[int] = np.flatnonzero(supports >= query.min_together).tolist()
     if query.left is not None:
         lefts = [left for left in lefts if names[left] == query.left]
     floor = -np.inf
     floors: list[float] = []
 
-    def candidates() -> Iterator[tuple[tuple[float, int, str, str], Rule]]:
+    def candidates() -> Iterator[tuple[tuple[float, int, str, str], ListedRule]]:
         nonlocal floor
         for left in lefts:
-            rights, together = row_of(left)
+            rights, together = counts.stores[statistic].row(left)
             support = supports.item(left)
             measures: dict[Order, Floats] = {
                 "confidence": together / support,
@@ -75,7 +78,9 @@ def strongest(
                 wanted &= rights == vocabulary.number_of.get(query.right, -1)
             for at in np.flatnonzero(wanted).tolist():
                 values = [measures[name].item(at) for name in list(measures)[:3]]
-                rule = Rule(names[left], names[rights[at]], together.item(at), support, *values)
+                rule = ListedRule(
+                    names[left], names[rights[at]], together.item(at), support, *values
+                )
                 yield (-keys.item(at), -rule.together, rule.if_, rule.then), rule
                 # Most rules of a large table can then be passed over as arrays.
                 heapq.heappush(floors, keys.item(at))

@@ -9,9 +9,9 @@ import numpy as np
 from msgspec import Struct
 
 from nextevent.errors import InputError
+from nextevent.evaluation.accuracy import PairedDifferences
 from nextevent.events import Batch
 from nextevent.kernels.arrays import Floats
-from nextevent.pipeline.accuracy import Paired
 from nextevent.records import Difference
 from nextevent.runtime.embedded import Embedded
 from nextevent.settings import Settings
@@ -62,7 +62,7 @@ def tune(
     def trial(column: int) -> Trial:
         by_fold = [float(table[start:end, column].mean()) for start, end in pairwise(edges)]
         gaps = later[:, column] - later[:, best]
-        paired = Paired(len(gaps), float(gaps.sum()), float(gaps @ gaps))
+        paired = PairedDifferences(len(gaps), float(gaps.sum()), float(gaps @ gaps))
         return Trial(KS[column], by_fold, float(later[:, column].mean()), paired.difference())
 
     return Tuning(KS[best], list(map(trial, range(len(KS)))), bayes)

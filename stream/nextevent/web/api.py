@@ -11,9 +11,9 @@ from aiohttp import web
 from nextevent.decoding import EventDecoder
 from nextevent.events import ERASED, Batch, Decoded, Event, Original, Refusal, tidy
 from nextevent.formats.feeds import FeedDecoder, Headers
-from nextevent.pipeline.export import export
 from nextevent.runtime.service import Service, origin_of
 from nextevent.runtime.shard import Shard
+from nextevent.subjects.export import export
 from nextevent.web.messages import Health, Question, Updated
 from nextevent.web.peers import MISDIRECTED, RELAYED, Peers
 from nextevent.web.problems import JSON, RefusedError, as_json, bad_request, encode, unavailable
@@ -51,12 +51,14 @@ class Api:
             return web.Response(
                 body=shard.answer(*asked, question.contributions), content_type=JSON
             )
-        owner = self._service.owner_of(subject) if subject else None
+        # What a partition has learned is its own, so one partition answers for "no subject".
+        needs_owner = bool(subject) or self._service.engine.serves_own_state
+        owner = self._service.owner_of(subject) if needs_owner else None
         if relayed := await self.peers.ask(owner, request, _ASK_SECONDS):
             return relayed
         body = self._service.engine.answer_without_history(*asked, question.contributions)
         return web.Response(
-            body=body[:-1] + b',"degraded":true}' if subject else body, content_type=JSON
+            body=body[:-1] + b',"degraded":true}' if needs_owner else body, content_type=JSON
         )
 
     async def post_events(self, request: web.Request) -> web.Response:

@@ -8,8 +8,8 @@ from itertools import islice
 import numpy as np
 from aiohttp import web
 
-from nextevent.kinds import rule_kind
-from nextevent.rules.population import SHRINKAGE, WIDTH
+from nextevent.population.top_rows import WIDTH
+from nextevent.population.view import SHRINKAGE
 from nextevent.runtime.monitor import SPANS
 from nextevent.runtime.service import Service
 from nextevent.web.problems import as_json, bad_request
@@ -39,7 +39,7 @@ def static_files() -> Iterator[tuple[str, Callable[[web.Request], Awaitable[web.
 class Dashboard:
     def __init__(self, service: Service) -> None:
         self._service, self._settings = service, service.engine.settings
-        self._ranker = service.engine.ranker
+        self._engine = service.engine
 
     async def overview(self, request: web.Request) -> web.Response:
         if (span := request.query.get("span", "10m")) not in SPANS:
@@ -85,9 +85,12 @@ class Dashboard:
     def _strongest_rules(self) -> list[dict[str, object]]:
         """Each item's best rule, so that one popular item cannot fill the table."""
         population = self._service.population
-        tops, support = population.tops[rule_kind(self._settings)], population.popularity.support
-        lefts = np.flatnonzero(tops.lengths[tops.row_of])
-        best = tops.cells[tops.row_of[lefts] * WIDTH]
+        tops, support = (
+            population.top_rows[self._engine.rule_statistic].arrays,
+            population.popularity.support,
+        )
+        lefts = np.flatnonzero(tops.lengths[tops.place_of])
+        best = tops.cells[tops.place_of[lefts] * WIDTH]
         scores = best["count"] / (support[lefts] + SHRINKAGE)
         scores *= best["count"] >= self._settings.subjects.least_backing
         rules: list[dict[str, object]] = []
@@ -106,6 +109,6 @@ class Dashboard:
         return rules
 
     def _named(self, number: int) -> dict[str, str]:
-        item = self._ranker.vocabulary.names[number]
-        listing = self._ranker.catalogue.listings.get(item)
+        item = self._engine.vocabulary.names[number]
+        listing = self._engine.catalogue.listings.get(item)
         return {"item": item, "name": (listing and listing.name) or item}

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 import msgspec
 from msgspec import Struct
 
-from nextevent.events import Kind, Refusal
+from nextevent.events import EventType, Refusal
 from nextevent.formats.feeds.fields import OTHER_EVENT
 from nextevent.formats.format import Fields, Format, Headers, Translation
 
@@ -44,7 +44,7 @@ class CloudEvents(Format):
             return
         # So com.shop.BasketClosed.v1 and basket-closed end alike.
         letters = re.sub(r"[\W_]|v\d+$", "", envelope.type.lower())
-        matching = (each for each in get_args(Kind) if letters.endswith(each.replace("-", "")))
+        matching = (each for each in get_args(EventType) if letters.endswith(each.replace("-", "")))
         if not (event_type := next(matching, fields.get("type"))):
             yield OTHER_EVENT
             return

@@ -14,7 +14,7 @@ from aiokafka import TopicPartition, errors
 from nextevent.decoding import EventDecoder
 from nextevent.errors import InputError
 from nextevent.events import Listing
-from nextevent.pipeline.population import Row, take_in_rows
+from nextevent.population.view import PublishedRow
 from nextevent.runtime.engine import Engine
 from nextevent.runtime.kafka.connection import Connection, plain_consumer
 from nextevent.runtime.kafka.exchange import BASKETS, DESCRIPTION_PREFIX, ROW, ROW_PREFIX
@@ -106,10 +106,10 @@ class Broadcast:
                 self._item_of[key] = top_row.item
             elif key in self._item_of:
                 # A tombstone has only the hashed key, so the item comes from the row it deletes.
-                rows.append(Row(self._item_of.pop(key), 0, {}))
+                rows.append(PublishedRow(self._item_of.pop(key), 0, {}))
         engine = self._engine
-        engine.ranker.catalogue.describe(described)
-        take_in_rows(engine.population, engine.ranker.vocabulary, rows, sum(self._baskets.values()))
+        engine.catalogue.describe(described)
+        engine.population.take_published(rows, sum(self._baskets.values()))
 
     def _apply_listings(self, records: Iterable[Record]) -> None:
         updates: dict[str, Listing | None] = {}
@@ -121,7 +121,7 @@ class Broadcast:
                 updates |= {each.item: each for each in self._decoder.decode_listings(record.value)}
             except InputError:
                 log.warning("passed over a bad catalogue record", extra={"offset": record.offset})
-        self._engine.ranker.catalogue.update(updates)
+        self._engine.catalogue.update(updates)
 
 
 def _latest_by_key(records: Iterable[Record]) -> dict[bytes, bytes | None]:

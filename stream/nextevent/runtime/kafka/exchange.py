@@ -11,29 +11,33 @@ from collections.abc import Iterable
 from hashlib import blake2b
 
 from nextevent.events import Listing
-from nextevent.pipeline.merging import Handover
-from nextevent.pipeline.population import Lesson, Row, share_of
+from nextevent.population.shard import partition_of_row
+from nextevent.population.updates import CountUpdate
+from nextevent.population.view import PublishedRow
 from nextevent.runtime.kafka.internals import Message, Record
 from nextevent.runtime.kafka.outbox import OutgoingRecords, merge_by_partition
 from nextevent.runtime.kafka.topics import Topology, home_partition
 from nextevent.state.codec import LISTING, Codec
+from nextevent.subjects.merging import Handover
 
 ROW_PREFIX = b"r"
 BASKETS_PREFIX = b"m"
 DESCRIPTION_PREFIX = b"n"
-ROW = Codec(Row)
+ROW = Codec(PublishedRow)
 BASKETS = Codec(int)
 HANDOVER = Codec(Handover)
-_COUNT_UPDATES = Codec(list[Lesson])
+_COUNT_UPDATES = Codec(list[CountUpdate])
 # So many of the largest baskets still fit in a record.
 _COUNT_UPDATES_PER_RECORD = 200
 
 
-def count_update_records(updates: Iterable[Lesson], topology: Topology) -> list[OutgoingRecords]:
+def count_update_records(
+    updates: Iterable[CountUpdate], topology: Topology
+) -> list[OutgoingRecords]:
     """Each update goes once to every partition that counts one of its left items."""
-    bound_for: dict[int, list[Lesson]] = defaultdict(list)
+    bound_for: dict[int, list[CountUpdate]] = defaultdict(list)
     for update in updates:
-        for number in {share_of(item, topology.partitions) for item in update.left_items}:
+        for number in {partition_of_row(item, topology.partitions) for item in update.left_items}:
             bound_for[number].append(update)
     return [
         OutgoingRecords(topology.names.learned, number, _as_messages(held))
@@ -41,14 +45,14 @@ def count_update_records(updates: Iterable[Lesson], topology: Topology) -> list[
     ]
 
 
-def _as_messages(updates: list[Lesson]) -> list[Message]:
+def _as_messages(updates: list[CountUpdate]) -> list[Message]:
     starts = range(0, len(updates), _COUNT_UPDATES_PER_RECORD)
     return [
         (None, _COUNT_UPDATES.encode(updates[n : n + _COUNT_UPDATES_PER_RECORD])) for n in starts
     ]
 
 
-def decode_count_updates(records: Iterable[Record]) -> list[Lesson]:
+def decode_count_updates(records: Iterable[Record]) -> list[CountUpdate]:
     return [update for record in records for update in _COUNT_UPDATES.decode(record.value)]
 
 
@@ -77,7 +81,9 @@ def description_records(listings: Iterable[Listing], topology: Topology) -> Outg
     return OutgoingRecords(topology.names.rows, 0, messages)
 
 
-def row_records(rows: list[Row], baskets: int, number: int, topology: Topology) -> OutgoingRecords:
+def row_records(
+    rows: list[PublishedRow], baskets: int, number: int, topology: Topology
+) -> OutgoingRecords:
     """Top rows, with a tombstone for each that is now empty. Nothing if there are no rows.
 
     `baskets` is this partition's part of the population's total.

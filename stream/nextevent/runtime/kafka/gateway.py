@@ -9,9 +9,9 @@ from collections.abc import Iterable, Sequence
 
 from aiokafka import AIOKafkaProducer, errors
 
+from nextevent.evaluation.totals import Totals, combined
 from nextevent.events import Batch, Listing, Refusal
-from nextevent.pipeline.totals import Totals, combined
-from nextevent.rules.population import Population
+from nextevent.population.view import PopulationView
 from nextevent.runtime.kafka import internals
 from nextevent.runtime.kafka.connection import Connection
 from nextevent.runtime.kafka.outbox import (
@@ -45,7 +45,7 @@ class Gateway:
         self._lock = asyncio.Lock()
 
     @property
-    def population(self) -> Population:
+    def population(self) -> PopulationView:
         return self.engine.population
 
     def shards(self) -> Iterable[Shard]:
@@ -74,7 +74,7 @@ class Gateway:
         return Receipt(len(batch.events) - len(rejected), rejected)
 
     async def update_catalogue(self, changes: Sequence[Listing]) -> None:
-        catalogue = self.engine.ranker.catalogue
+        catalogue = self.engine.catalogue
         listings = catalogue.amended(changes)
         await self._send([listing_records(listings.values(), self._topology)])
         catalogue.update(listings)

@@ -11,7 +11,8 @@ import msgspec
 from aiokafka import AIOKafkaProducer, TopicPartition
 
 from nextevent.errors import StateError
-from nextevent.kinds import Kind
+from nextevent.population.statistic import Statistic
+from nextevent.population.statistics import STATISTICS
 from nextevent.runtime.kafka.connection import (
     Connection,
     client_options,
@@ -51,25 +52,25 @@ async def agree(connection: Connection, topic: str, key: bytes, proposal: T) -> 
 
 
 class _Tables(msgspec.Struct):
-    kinds: list[Kind]
+    kinds: list[int]
     unit: str
 
 
-async def agree_on_kinds(
-    connection: Connection, topic: str, kinds: Iterable[Kind], unit: str
-) -> set[Kind]:
+async def agree_on_statistics(
+    connection: Connection, topic: str, statistics: Iterable[Statistic], unit: str
+) -> set[Statistic]:
     """What the population counts: whatever the pipeline's first worker needed.
 
     Raises StateError if this worker needs more, or counts in another unit.
     """
-    wanted = _Tables(sorted(kinds), unit)
+    wanted = _Tables(sorted(each.number for each in statistics), unit)
     held = await agree(connection, topic, b"population", wanted)
-    missing = [kind.needed_by for kind in wanted.kinds if kind not in held.kinds]
+    missing = [number for number in wanted.kinds if number not in held.kinds]
     if held.unit != wanted.unit:
         raise _not_counted(connection.kafka.prefix, wanted.unit)
     if missing:
-        raise _not_counted(connection.kafka.prefix, missing[0])
-    return set(held.kinds)
+        raise _not_counted(connection.kafka.prefix, "this model")
+    return {STATISTICS[number] for number in held.kinds}
 
 
 def _not_counted(prefix: str, needed_by: str) -> StateError:

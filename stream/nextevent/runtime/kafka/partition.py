@@ -20,10 +20,10 @@ import msgspec
 from aiokafka import TopicPartition, errors
 
 from nextevent.errors import CorruptStateError
+from nextevent.evaluation.totals import Totals
 from nextevent.formats.feeds import FeedDecoder
-from nextevent.kinds import Kind
-from nextevent.pipeline.population import Share
-from nextevent.pipeline.totals import Totals
+from nextevent.population.shard import Placement
+from nextevent.population.statistic import Statistic
 from nextevent.records import Emitted
 from nextevent.runtime.engine import Engine
 from nextevent.runtime.kafka import changelog, exchange, internals
@@ -60,7 +60,7 @@ class WorkerContext(NamedTuple):
     engine: Engine
     connection: Connection
     topology: Topology
-    kinds: Collection[Kind]
+    statistics: Collection[Statistic]
     monitor: Monitor
     address: str
     session_ms: int
@@ -117,7 +117,7 @@ class Partition:
         """Whether a commit would have work to do without any record."""
         return (
             bool(self.shard.population.unpublished)
-            or self.shard.journal.has_chores
+            or self.shard.journal.has_pending_work
             or self.reporter.is_due
         )
 
@@ -189,15 +189,15 @@ class Partition:
         outgoing = [*forwarded, *self._outputs(emitted)]
 
         # Pass on what those events left for other partitions.
-        outgoing += exchange.count_update_records(shard.lessons, topology)
-        outgoing += exchange.handover_records(shard.handovers, topology)
-        outgoing.append(exchange.description_records(shard.codes.news, topology))
-        shard.lessons = []
-        shard.handovers = []
+        outgoing += exchange.count_update_records(shard.unsent_updates, topology)
+        outgoing += exchange.handover_records(shard.unsent_handovers, topology)
+        outgoing.append(exchange.description_records(shard.descriptions.unstored, topology))
+        shard.unsent_updates = []
+        shard.unsent_handovers = []
 
         # Apply the count updates that were sent to this partition's share of the population.
         for update in exchange.decode_count_updates(fetched.get(names.learned, ())):
-            shard.population.learn(update)
+            shard.population.apply(update)
 
         # Each topic in a transaction costs the broker, so top rows and reports go out less often.
         self._row_allowance += len(batch.events) // _EVENTS_PER_ROW
@@ -218,7 +218,7 @@ class Partition:
         if most:
             self._row_allowance = 0
         top_rows = self.shard.population.take_rows(most)
-        baskets = self.shard.population.census.population.baskets
+        baskets = self.shard.population.counts.view.baskets
         return exchange.row_records(top_rows, baskets, self.number, self._topology)
 
     def _take_reports(self) -> list[OutgoingRecords]:
@@ -260,8 +260,8 @@ class Partition:
         self.shard = Shard(
             self._engine,
             store,
-            context.kinds,
-            Share(self.number, count),
+            context.statistics,
+            Placement(self.number, count),
             lambda subject: home_partition(subject, count) == self.number,
         )
         self.reporter = Reporter(context.monitor, self.number, context.address, self.shard.totals)

@@ -18,7 +18,7 @@ from aiokafka import TopicPartition, errors
 from nextevent.decoding import EventDecoder
 from nextevent.errors import BrokerError, CorruptStateError
 from nextevent.formats.feeds import FeedDecoder
-from nextevent.kinds import Kind
+from nextevent.population.statistic import Statistic
 from nextevent.runtime.engine import Engine
 from nextevent.runtime.kafka.broadcast import Broadcast
 from nextevent.runtime.kafka.connection import Connection
@@ -53,7 +53,12 @@ class Worker:
     """`run` returns after `stop`, and raises on a bug or a failed write, before committing more."""
 
     def __init__(
-        self, engine: Engine, topology: Topology, kinds: set[Kind], state: Path, address: str
+        self,
+        engine: Engine,
+        topology: Topology,
+        statistics: set[Statistic],
+        state: Path,
+        address: str,
     ) -> None:
         settings = engine.settings
         self.metrics = Metrics(lambda: self.why_unhealthy() is None)
@@ -76,7 +81,7 @@ class Worker:
             engine=engine,
             connection=connection,
             topology=topology,
-            kinds=kinds,
+            statistics=statistics,
             monitor=self.monitor,
             address=address,
             session_ms=session_ms,

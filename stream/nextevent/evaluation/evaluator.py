@@ -1,0 +1,121 @@
+"""Scores each model's lists against what came, and counts the result into the totals.
+
+While a basket is open its steps go on scorecards. They reach the totals only when it closes, so an
+abandoned basket counts for nothing.
+"""
+
+from bisect import bisect_right
+
+import numpy as np
+from msgspec import Struct
+
+from nextevent.errors import SettingsError
+from nextevent.evaluation.holdout import is_held_out
+from nextevent.evaluation.margin_loss import HistoryCounts, MarginLoss
+from nextevent.evaluation.totals import Totals
+from nextevent.kernels.arrays import Ints
+from nextevent.models.model import Ranking
+from nextevent.models.model_set import ModelSet
+from nextevent.models.toolkit import Toolkit
+from nextevent.records import MAIN, BasketAccuracy
+from nextevent.settings import EvaluationSettings
+from nextevent.subjects.cart import Cart
+from nextevent.subjects.history import History
+from nextevent.subjects.scorecard import UNLISTED, Scorecard
+
+_HISTORY_STARTS = (1, 3, 10, 30)
+_HISTORY_SLICES = [f"history {baskets}" for baskets in ("0", "1-2", "3-9", "10-29", "30+")]
+
+
+class Evaluation(Struct, gc=False):
+    """How the models did on one basket that has closed, or on one event of a timeline."""
+
+    record_id: str
+    subject: str
+    basket: str
+    cards: dict[str, Scorecard]
+    """By model."""
+    slices: dict[str, Scorecard]
+    """The baseline, and the serving model on some of the steps."""
+
+
+def history_slice(length: int) -> str:
+    """The name of the slice for subjects with a history of this length."""
+    return _HISTORY_SLICES[bisect_right(_HISTORY_STARTS, length)]
+
+
+class Evaluator:
+    def __init__(
+        self,
+        settings: EvaluationSettings,
+        models: ModelSet,
+        toolkit: Toolkit,
+        totals: Totals,
+        is_watched: bool,
+    ) -> None:
+        self.is_watched = is_watched
+        """Whether to count the slices that only the dashboard shows."""
+        self._holdout = settings.holdout
+        self._models = models
+        self._vocabulary = toolkit.vocabulary
+        self._catalogue = toolkit.catalogue
+        self._totals = totals
+        self._margin_loss = None
+        if settings.losses:
+            if not any(model.scoring_rule for model in models.scored.values()):
+                raise SettingsError(f"--losses has no meaning for {models.role}. Leave it out.")
+            self._margin_loss = MarginLoss(settings.reference_k, settings.gamma)
+        if models.chooses_k:
+            models.serve(totals.k_selector.leader)
+
+    def is_held_out(self, subject_id: str) -> bool:
+        return is_held_out(subject_id, self._holdout)
+
+    def score_steps(self, cart: Cart, model: str, added: Ints, ranking: Ranking) -> None:
+        """Put the steps that added these items on the model's scorecard."""
+        names = self._vocabulary.names
+        ranks = ranking.ranks
+        card = cart.cards.get(model)
+        if card is None:
+            card = cart.cards[model] = Scorecard()
+        elif ranks:  # Much may have changed since, and what counts is the list that was served.
+            ranks[0] = card.rank_of(names[added.item(0)])
+        card.count_steps(ranks, ranking.repeats)
+        if self._catalogue.has_prices:
+            items = self._vocabulary.names_of(added)
+            hits = (item for item, rank in zip(items, ranks, strict=True) if rank != UNLISTED)
+            card.earn(map(self._catalogue.price_of, hits))
+        card.standing = [names[item] for item in ranking.items]
+
+    def measure_losses(self, history: History, cart: Cart) -> None:
+        """For a cart that is closing, and is not yet in the history."""
+        if not (self._margin_loss and cart.quantities):
+            return
+        vocabulary = self._vocabulary
+        index = history.index
+        bought = vocabulary.names_of(index.slots["item"][: index.slot_count])
+        names = sorted({*bought, *cart.quantities})
+        # One more item stands for all the others, so that there is always a wrong answer.
+        counts = HistoryCounts(index, np.append(vocabulary.numbers(names), len(vocabulary)))
+        basket = np.array([names.index(item) for item in cart.quantities], np.int32)
+        for name, model in self._models.scored.items():
+            if model.scoring_rule and (card := cart.cards.get(name)):
+                card.losses = self._margin_loss.of(basket, counts, model.scoring_rule)
+
+    def count(self, evaluation: Evaluation) -> BasketAccuracy:
+        """Add it to the totals. Returns its record."""
+        totals = self._totals
+        cards = evaluation.cards
+        totals.count(cards)
+        if self._holdout:
+            group = "holdout" if self.is_held_out(evaluation.subject) else "shown"
+            totals.count_slice(group, cards[MAIN])
+        for name, card in evaluation.slices.items():
+            totals.count_slice(name, card)
+        if self._models.chooses_k:
+            totals.k_selector.count(cards)
+            self._models.serve(totals.k_selector.leader)
+        scores = {name: card.scores() for name, card in cards.items()}
+        return BasketAccuracy(
+            evaluation.record_id, evaluation.subject, evaluation.basket, cards[MAIN].steps, scores
+        )

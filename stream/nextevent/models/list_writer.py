@@ -1,0 +1,109 @@
+"""Collects the lists that kernels make, until they are taken as JSON Lines.
+
+A *run* is consecutive lists of one basket, made by one kernel call. The runs of different baskets
+overlap in the stream, so each list is queued when its event is applied, and comes out in that
+order.
+
+Kernels check no bounds. This module makes room for them beforehand.
+"""
+
+import msgspec
+import numpy as np
+
+from nextevent.kernels.arrays import Bytes, with_room
+from nextevent.kernels.jit import Pinned
+from nextevent.kernels.vocabulary import Vocabulary
+from nextevent.models.catalogue import Catalogue
+from nextevent.models.lists import Lists, no_lists
+from nextevent.models.rendering import MOST_NAMES_IN_ENTRY, RUN, TEXTS_PER_RUN, Sources, put_records
+
+# Enough for the punctuation and the numbers of one entry, or of one record's own fields.
+_MOST_FIXED_BYTES = 448
+_MOST_JSON_BYTES_PER_CHARACTER = 6
+_UNRANKED = (0, 0, 0, False, 0)
+_JSON = msgspec.json.Encoder()
+_PUT_RECORDS = Pinned(put_records)
+
+
+class ListWriter:
+    def __init__(self, vocabulary: Vocabulary, catalogue: Catalogue) -> None:
+        self._vocabulary = vocabulary
+        self._catalogue = catalogue
+        self._out: Bytes = np.zeros(0, np.uint8)
+        self._use(no_lists())
+        self._forget_runs()
+
+    def discard(self) -> None:
+        """Drop whatever a failed batch has left behind."""
+        self.lists.used.fill(0)
+        self._forget_runs()
+
+    def open_run(self, token: str, subject: str, basket: str) -> int:
+        """Returns the run's number. `token` starts the id of each of its records."""
+        self._texts += token, subject, basket
+        self._subjects.append(subject)
+        self._runs.append(_UNRANKED)
+        return len(self._runs) - 1
+
+    def queue(self, run: int, lists: int) -> None:
+        """The next so many records of the output are this run's."""
+        self._order += [run] * lists
+
+    def expect(self, run: int, serial: int, step: int, lists: int, top: int, hidden: bool) -> None:
+        """The next kernel call will append this run's lists, numbered from `serial` and `step`."""
+        first_list = self._lists_expected
+        self._runs[run] = (first_list, serial, step, hidden, 0)
+        self._lists_expected += lists
+        self._picks_expected += lists * top
+        if self._picks_expected >= len(self._scores):
+            room = self._picks_expected + 1
+            entries, picks, ends, used = self.lists
+            self._use(
+                Lists(with_room(entries, room), with_room(picks, room), with_room(ends, room), used)
+            )
+
+    def most_bytes(self) -> int:
+        """A bound on the length of what `take` would return."""
+        longest_text = _MOST_JSON_BYTES_PER_CHARACTER * max(map(len, self._texts))
+        longest_name = max(self._vocabulary.longest_json, self._catalogue.longest_label)
+        per_record = _MOST_FIXED_BYTES + TEXTS_PER_RUN * longest_text
+        per_entry = _MOST_FIXED_BYTES + MOST_NAMES_IN_ENTRY * longest_name
+        return len(self._order) * per_record + int(self._picks_used.item()) * per_entry
+
+    def take(self) -> tuple[bytes, list[str]]:
+        """The records since the last call, as JSON Lines, and the subject of each."""
+        if not self._order:
+            return b"", []
+        if (most := self.most_bytes()) > len(self._out):
+            self._out = np.empty(2 * most, np.uint8)
+        catalogue = self._catalogue
+        sources = Sources(
+            self._vocabulary.json,
+            catalogue.labels,
+            catalogue.longest_label > 0,
+            catalogue.traits.of,
+            _JSON.encode(self._scores[: self._entries_used.item() + 1].tolist()),
+            _JSON.encode_lines(self._texts),
+        )
+        runs = np.array(self._runs, RUN)
+        order = np.array(self._order, np.int32)
+        size = _PUT_RECORDS.call(self._out, self.lists, runs, order, sources)
+        subjects = list(map(self._subjects.__getitem__, self._order))
+        self._forget_runs()
+        return self._out.data[:size].tobytes(), subjects
+
+    def _use(self, lists: Lists) -> None:
+        self.lists = lists
+        # Views of fields, which are slow to make each time.
+        self._scores = lists.entries["score"]
+        self._entries_used = lists.used["entries"]
+        self._picks_used = lists.used["picks"]
+
+    def _forget_runs(self) -> None:
+        self._order: list[int] = []
+        self._texts: list[str] = []
+        self._subjects: list[str] = []
+        self._runs: list[tuple[int, int, int, bool, int]] = []
+        """Records of RUN."""
+        self._lists_expected = 0
+        self._picks_expected = 0

@@ -1,0 +1,110 @@
+"""The `Model` interface: which statistics a model needs, and how it ranks, explains and learns.
+
+The serving model, a shadow and the baseline are all just models. Every one keeps three promises,
+which tests/models/test_contract.py checks: ranking changes nothing, it works before it has learned
+anything, and the counts in its explanations are true.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
+
+from msgspec import Struct
+
+from nextevent.kernels.arrays import Ints
+from nextevent.kernels.vocabulary import NO_ITEMS
+from nextevent.models.learned import Learned
+from nextevent.population.statistic import Statistic
+from nextevent.population.view import PopulationView
+from nextevent.settings import ModelSettings
+from nextevent.subjects.history import History
+
+if TYPE_CHECKING:
+    from nextevent.models.rules.formula import ScoringRule
+    from nextevent.models.toolkit import Toolkit
+
+
+class Query(Struct, gc=False):
+    """A basket to rank for, after each of its last few items."""
+
+    history: History
+    population: PopulationView
+    basket: Ints
+    """Item numbers, in the order of adding, each once."""
+    first_ranked: int
+    """Rank for `basket[:n]`, for each n from this up to the whole basket."""
+    top: int
+    excluded: Ints = NO_ITEMS
+    time: int | None = None
+    """When the basket was opened."""
+
+
+class Ranking(Struct, gc=False):
+    """What came of a query. A *step* is each item of the basket from `first_ranked` on."""
+
+    ranks: list[int]
+    """By step: where the item stood in the list before it, from 1, or 0 if it was not listed."""
+    repeats: list[bool]
+    """By step: whether the subject had bought the item before."""
+    items: list[int]
+    """The list for the whole basket, best first."""
+
+
+class PopulationTerms(NamedTuple):
+    """What the profile says of the population's rules: which they are, and when they count."""
+
+    undirected: Statistic
+    directed: Statistic
+    least_count: int = 1
+    """A count below this is as if it were 0."""
+    counts_subjects: bool = False
+    """Whether counts are of subjects, not baskets. Explanations then give a base rate."""
+    is_only_source: bool = False
+    """Whether subjects have no rules of their own. K then applies to the population's."""
+
+    def statistic(self, is_directed: bool) -> Statistic:
+        return self.directed if is_directed else self.undirected
+
+
+class Environment(NamedTuple):
+    """What a model is built with, apart from its settings."""
+
+    toolkit: "Toolkit"
+    terms: PopulationTerms
+    learned: Learned
+
+
+class Model(ABC):
+    """Made for one shard, as `ModelClass(settings, environment)`. Use it from one thread."""
+
+    has_k: ClassVar[bool] = False
+    """Whether `--k auto` has anything to choose."""
+    statistics: Collection[Statistic] = ()
+    """Those that it reads of the population."""
+    learns_into: str | None = None
+    """The name of its parameters in `Learned`, if it has any. Models may share them."""
+    scoring_rule: "ScoringRule | None" = None
+    """Given only by a model that scores an item by its best rule. Margin losses need that."""
+
+    @abstractmethod
+    def __init__(self, settings: ModelSettings, environment: Environment) -> None: ...
+
+    @classmethod
+    def unusable(cls, settings: ModelSettings) -> Collection[str]:
+        """The names of settings that it would ignore, so that nobody is left to think otherwise."""
+        return ()
+
+    @abstractmethod
+    def rank(self, query: Query, lists: int) -> Ranking:
+        """Also appends the last so many lists, with their explanations, to the toolkit's writer."""
+
+    def rank_and_learn(self, query: Query, lists: int) -> Ranking:
+        """For a basket that is closing: rank it as `rank` would, then learn from all its steps.
+
+        It is one call so that both can share a pass. Counting the basket is not the model's job.
+        """
+        return self.rank(query, lists)
+
+    def contributions(self, item: int) -> dict[str, float] | None:
+        """What each feature added to an item's score in the last list, if there are features."""
+        return None

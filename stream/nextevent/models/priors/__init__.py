@@ -1,0 +1,1 @@
+"""The priors: what a rule is worth before the subject's own baskets are counted."""

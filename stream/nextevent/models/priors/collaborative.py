@@ -1,0 +1,106 @@
+"""The collaborative prior: p is the population's #(a and b) / (#a + 20).
+
+A new subject's score is p itself. It reads each item's top row, and p is 0 for the rest. A longer
+left side takes the largest p of its items, and one with a negation takes none.
+"""
+
+from typing import NamedTuple, Self
+
+from nextevent.kernels.arrays import NOTHING, Ints, Record
+from nextevent.kernels.jit import compiled
+from nextevent.models.model import Environment
+from nextevent.models.priors.prior import Prior
+from nextevent.models.rules.candidates import add_reserves, ensure_candidate, touch
+from nextevent.models.rules.context import RuleContext
+from nextevent.models.rules.formula import ScoringRule
+from nextevent.models.rules.sides import Side
+from nextevent.population.top_rows import top_row
+from nextevent.population.view import SHRINKAGE
+from nextevent.settings import ModelSettings
+
+
+class _Parameters(NamedTuple):
+    shrinkage: float
+    weight: float
+    least_count: int
+    counts_subjects: bool
+
+
+@compiled
+def _gather_row(prior: _Parameters, context: RuleContext, left: int, touched: int) -> int:
+    """Take p from this item's top row, wherever that is the largest p so far."""
+    denominator = context.popularity.support[left] + prior.shrinkage
+    for cell in top_row(context.top_rows, left):
+        if cell.count < prior.least_count:
+            break
+        index = ensure_candidate(context, cell.item)
+        touched = touch(context, index, touched)
+        best = context.space.priors[index]
+        if not best.numerator or cell.count * best.denominator > best.numerator * denominator:
+            best.numerator = cell.count
+            best.denominator = denominator
+            best.left = left
+    return touched
+
+
+class CollaborativePrior(_Parameters, Prior):
+    __slots__ = ()
+
+    reads_population = True
+    can_fill = True
+
+    @classmethod
+    def build(cls, settings: ModelSettings, rule: ScoringRule, environment: Environment) -> Self:
+        terms = environment.terms
+        weight = rule.prior_weight or 0.0
+        shrinkage = weight if terms.is_only_source else float(SHRINKAGE)
+        return cls(shrinkage, weight, terms.least_count, terms.counts_subjects)
+
+    def add_candidates(self, context: RuleContext, basket: Ints) -> None:
+        popularity = context.popularity
+        add_reserves(context, popularity.popular[: popularity.sizes[0].popular], basket)
+
+    def for_empty_side(self, context: RuleContext, index: int, item: int) -> tuple[float, float]:
+        support = context.popularity.support[item]
+        if support < self.least_count:
+            return 0.0, 1.0
+        return float(support), context.popularity.sizes[0].baskets + self.shrinkage
+
+    def gather(self, context: RuleContext, side: Side, support: float, touched: int) -> int:
+        if side.unless == NOTHING:
+            for left in (side.first, side.second, side.third):
+                if left != NOTHING:
+                    touched = _gather_row(self, context, left, touched)
+        return touched
+
+    def take_for_side(
+        self, context: RuleContext, index: int, older_support: float
+    ) -> tuple[float, float]:
+        gathered = context.space.priors[index]
+        numerator = gathered.numerator
+        if not numerator:
+            return 0.0, 1.0
+        gathered.numerator = 0.0
+        return numerator, gathered.denominator
+
+    def preference(self, context: RuleContext, item: int) -> int:
+        return int(context.popularity.support[item])
+
+    def explain(self, context: RuleContext, rule: Record, entry: Record) -> None:
+        """The side that gave more of the score is the source, and the other is shown beside it."""
+        if not rule.numerator:
+            return
+        entry.prior_together = rule.numerator
+        entry.prior_support = rule.denominator - self.shrinkage
+        entry.prior_left = rule.prior_left
+        # #(a and b) < K p, with a single division so that rounding cannot decide a tie.
+        entry.from_population = (
+            not rule.together
+            or rule.support < context.options.least_support
+            or rule.together * rule.denominator / rule.numerator < self.weight
+        )
+        entry.has_other = rule.support > 0 or not self.counts_subjects
+        if self.counts_subjects and entry.from_population:
+            # On Kafka a row can arrive before the support of an item in it.
+            subjects = max(context.popularity.support[entry.item], rule.numerator)
+            entry.base_rate = subjects / context.popularity.sizes[0].baskets

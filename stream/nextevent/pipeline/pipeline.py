@@ -1,0 +1,192 @@
+"""The path of every event, from its record to its outputs: read `Pipeline.process`.
+
+What is the same for all subjects is here: bad records, repeats, erasure, merging and idleness. What
+an add or a close does is up to the profile's `EventHandler`. Events apply in the order given, and
+each is evaluated before anything of it is learned.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from nextevent.events import ADDED, CLOSED, ERASED, MERGED, Batch, Decoded, Event, Refusal
+from nextevent.pipeline.flagging import Flagger
+from nextevent.pipeline.profile import EventHandler, HandlerParts
+from nextevent.pipeline.roll_up import RollUp
+from nextevent.records import Emitted, Rejected
+from nextevent.settings import milliseconds
+from nextevent.subjects.cart import basket_full
+from nextevent.subjects.merging import Handover, handovers
+from nextevent.subjects.subject import Subject
+
+# The cache can evict only when no run holds a subject. This bounds how far it overshoots.
+_EVENTS_BETWEEN_EVICTIONS = 256
+
+
+class Pipeline:
+    def __init__(
+        self,
+        parts: HandlerParts,
+        handler: EventHandler,
+        roll_up: RollUp,
+        flagger: Flagger | None,
+        send_away: Callable[[Handover], bool],
+    ) -> None:
+        """`send_away` takes a handover, and says so, if its subject lives in another shard."""
+        self._vocabulary = parts.toolkit.vocabulary
+        self._ranker = parts.ranker
+        self._evaluator = parts.evaluator
+        self._totals = parts.totals
+        self._max_items = parts.limits.max_basket_items
+        forget_after = parts.limits.forget_after
+        self._forget_after = milliseconds(forget_after) if forget_after else None
+        self._handler = handler
+        self._subjects = parts.subjects
+        self._roll_up = roll_up
+        self._flagger = flagger
+        self._send_away = send_away
+
+    def process(self, batch: Batch) -> Emitted:
+        """Apply a batch of decoded records, in memory. The runtime then commits the result."""
+        emitted = Emitted()
+        handler = self._handler
+        flagger = self._flagger
+        batch = self._prepared(batch)
+        for index, event in enumerate(batch.events):
+            # 1. Decode. A format has made each record an event, or has said why it could not.
+            refusals = None
+            if type(event) is not Event:
+                refusals = self._pass_over(event)
+            elif event.type == CLOSED and len(set(event.items or ())) > self._max_items:
+                refusals = [basket_full(self._max_items)]
+
+            # 2. Find the subject. A repeat, an erasure or a merge ends there.
+            elif subject := self._subject_to_change(event):
+                before = flagger.before(subject, event) if flagger else None
+
+                # 3. Evaluate the predictions that the event settles, while it is still unlearned.
+                if evaluation := handler.evaluate(subject, event):
+                    emitted.accuracy.append(self._evaluator.count(evaluation))
+
+                # 4. Apply it: change the subject, count into the population, and queue its lists.
+                refusals = handler.apply(subject, event)
+                self._keep(subject, event, is_accepted=not refusals)
+                if flagger and before:
+                    emitted.flags += flagger.flags(before, subject, event)
+
+            # 5. What could not be used is rejected, and the stream goes on.
+            for refusal in refusals or ():
+                self._totals.reject(refusal.reason)
+                emitted.rejected.append(Rejected.of(refusal, batch.original(index)))
+            if batch.has_whole_times:
+                handler.after_sorted_event(batch, index)
+            if index % _EVENTS_BETWEEN_EVICTIONS == 0 and self._subjects.is_over_budget:
+                self._emit_lists(emitted)
+
+        # 6. Rank the adds that are still queued, and emit every list, in the order of the events.
+        self._emit_lists(emitted)
+        self._totals.events += batch.unbundled_length() - len(emitted.rejected)
+        return emitted
+
+    def answer(
+        self,
+        subject: Subject,
+        items: Iterable[str],
+        top: int | None,
+        exclude: Iterable[str],
+        contributions: bool,
+    ) -> bytes:
+        """The serving model's list for any basket, as the JSON {"items": ...}. Changes nothing."""
+        named = self._roll_up.item
+        query = self._handler.query(subject, map(named, items), map(named, exclude))
+        query.top = top or query.top
+        return self._ranker.answer(subject.id, query, contributions)
+
+    def is_forgotten(self, last_time: int | None, time: int) -> bool:
+        """Whether a subject last heard from then has, by `--forget-after`, been idle too long."""
+        limit = self._forget_after
+        return limit is not None and last_time is not None and time - last_time >= limit
+
+    def erase(self, subject: Subject) -> None:
+        if subject.exists:
+            self._handler.withdraw(subject, erases=True)
+            self._subjects.erase(subject)
+            self._totals.subjects -= 1
+            self._totals.drop("erased-subjects")
+
+    def receive(self, handover: Handover) -> None:
+        """Give a subject what was merged into it."""
+        subject = self._subjects.for_update(handover.into)
+        self._totals.subjects += not subject.exists
+        subject.exists = True
+        times = [time for time in (subject.last_time, handover.last_time) if time is not None]
+        subject.last_time = max(times, default=None)
+        self._handler.take_over(subject, handover)
+
+    def _prepared(self, batch: Batch) -> Batch:
+        batch = self._handler.prepare(self._roll_up.batch(batch))
+        self._vocabulary.admit(_items_added(batch.events))
+        # A flag belongs to one add, so a bundle of adds must be taken apart.
+        return batch.unbundled() if self._flagger else batch
+
+    def _pass_over(self, record: Decoded) -> list[Refusal] | None:
+        if isinstance(record, Refusal):
+            return [record]
+        self._totals.ignore("other-event")
+        return None
+
+    def _subject_to_change(self, event: Event) -> Subject | None:
+        """The event's subject, brought up to its time. None if the event needs no handler."""
+        subject = self._subjects.for_update(event.subject)
+        if event.id is not None and event.id in subject.event_ids:
+            self._totals.ignore("repeated-id")
+            return None
+        if event.type == ERASED:
+            self.erase(subject)
+            return None
+        if event.type == MERGED:
+            self._merge(subject, event.into or subject.id)
+            return None
+        time = event.time
+        if time is not None:
+            if subject.last_time is None or time > subject.last_time:
+                if self.is_forgotten(subject.last_time, time):
+                    self.erase(subject)
+                    subject = self._subjects.for_update(subject.id)
+                subject.last_time = time
+            if subject.carts:
+                self._handler.expire(subject, time)
+        return subject
+
+    def _keep(self, subject: Subject, event: Event, is_accepted: bool) -> None:
+        """A subject comes to exist with the first event that leaves something in it."""
+        if not subject.exists:
+            if subject.is_blank:
+                subject.last_time = None
+                return
+            subject.exists = True
+            self._totals.subjects += 1
+        if event.id is not None and is_accepted:
+            subject.event_ids.add(event.id)
+
+    def _merge(self, subject: Subject, into: str) -> None:
+        if not subject.exists or into == subject.id:
+            self._totals.ignore("unknown-subject")
+            return
+        leaving = list(handovers(subject, into))
+        self._handler.withdraw(subject, erases=False)
+        self._subjects.erase(subject)
+        self._totals.subjects -= 1
+        self._totals.drop("merged-subjects")
+        for handover in leaving:
+            if not self._send_away(handover):
+                self.receive(handover)
+
+    def _emit_lists(self, emitted: Emitted) -> None:
+        lines, subjects = self._ranker.take_lists()
+        emitted.lines.append(lines)
+        emitted.subjects += subjects
+        self._subjects.trim()
+
+
+def _items_added(events: Sequence[Decoded]) -> set[str]:
+    adds = [event for event in events if type(event) is Event and event.type == ADDED]
+    return {add.item for add in adds if add.item}.union(*[add.items for add in adds if add.items])

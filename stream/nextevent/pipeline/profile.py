@@ -1,0 +1,112 @@
+"""The two interfaces behind which a kind of subject lives: shoppers, or patients.
+
+A `Profile` says what is counted of such subjects and which models suit them. Its `EventHandler`
+says what each event does to one. The pipeline, the state and the population know nothing more.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import NamedTuple, Protocol
+
+from nextevent.evaluation.evaluator import Evaluation, Evaluator
+from nextevent.evaluation.totals import Totals
+from nextevent.events import Batch, Event, Refusal
+from nextevent.kernels.arrays import Ints
+from nextevent.models.model import Model, PopulationTerms, Query
+from nextevent.models.registry import model_class
+from nextevent.models.toolkit import Toolkit
+from nextevent.pipeline.descriptions import Descriptions
+from nextevent.pipeline.ranker import Ranker
+from nextevent.population.statistic import Statistic
+from nextevent.population.updates import CountUpdate
+from nextevent.settings import Limits
+from nextevent.subjects.merging import Handover
+from nextevent.subjects.subject import Subject
+
+Count = Callable[[CountUpdate, Ints | None], None]
+"""Sends an update to the population, with its items' numbers if they are at hand."""
+
+
+class Subjects(Protocol):
+    """The shard's subjects, wherever they are stored."""
+
+    @property
+    def is_over_budget(self) -> bool: ...
+
+    def for_update(self, subject_id: str) -> Subject:
+        """The subject, blank if unknown. What is done to it will be stored, if it `exists`."""
+
+    def erase(self, subject: Subject) -> None: ...
+
+    def trim(self) -> None:
+        """Get back within the budget. Nobody may hold a subject across this call."""
+
+
+class HandlerParts(NamedTuple):
+    """What a handler works with. All of it belongs to one shard."""
+
+    limits: Limits
+    subjects: Subjects
+    toolkit: Toolkit
+    ranker: Ranker
+    evaluator: Evaluator
+    totals: Totals
+    descriptions: Descriptions
+    count_update: Count | None
+    """None if nothing of the population is counted."""
+
+
+class EventHandler(ABC):
+    """For each event the pipeline calls `expire`, `evaluate` and `apply`, in that order."""
+
+    def prepare(self, batch: Batch) -> Batch:
+        """Called once, before any of the batch's events."""
+        return batch
+
+    def expire(self, subject: Subject, time: int) -> None:
+        """Drop the open baskets that have been idle too long at this time."""
+        return
+
+    @abstractmethod
+    def evaluate(self, subject: Subject, event: Event) -> Evaluation | None:
+        """If the event settles some predictions, how they did. Nothing of it is learned yet."""
+
+    @abstractmethod
+    def apply(self, subject: Subject, event: Event) -> list[Refusal] | None:
+        """Change the subject, count the change into the population, and queue its new lists."""
+
+    def after_sorted_event(self, batch: Batch, index: int) -> None:
+        """Called after every record of a batch that `has_whole_times`."""
+        return
+
+    @abstractmethod
+    def withdraw(self, subject: Subject, erases: bool) -> None:
+        """The subject is about to be erased or merged. Subtract what must not stay counted."""
+
+    @abstractmethod
+    def take_over(self, subject: Subject, handover: Handover) -> None:
+        """Add what a merged subject had."""
+
+    @abstractmethod
+    def query(self, subject: Subject, items: Iterable[str], exclude: Iterable[str]) -> Query:
+        """For a request that names these items. It must change nothing."""
+
+
+class Profile(ABC):
+    terms: PopulationTerms
+    unit: str
+    """The flags that decide what a count means. State is stored with them, and needs the same."""
+    statistics: Collection[Statistic] = ()
+    """Those that are counted whatever the models read."""
+
+    def model_class(self, name: str) -> type[Model]:
+        """Raises `SettingsError` for a model that does not suit these subjects."""
+        found: type[Model] = model_class(name)
+        return found
+
+    @abstractmethod
+    def count_updates(self, subject: Subject) -> Iterator[CountUpdate]:
+        """All that the subject adds to the population."""
+
+    @abstractmethod
+    def handler(self, parts: HandlerParts) -> EventHandler: ...

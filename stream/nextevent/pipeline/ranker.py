@@ -1,0 +1,164 @@
+"""Asks the models for lists, and hands each step to the evaluator.
+
+An add is not ranked at once. A cart's consecutive adds wait as a *run*, and are ranked in one
+kernel call, which is several times cheaper. The lists are the same as if each had been ranked in
+its turn, provided that whoever changes what ranking reads first ends the runs that read it:
+`before_learning`.
+"""
+
+from collections.abc import Collection
+
+import msgspec
+
+from nextevent.evaluation.evaluator import Evaluator
+from nextevent.kernels.arrays import Ints
+from nextevent.kernels.vocabulary import NO_ITEMS
+from nextevent.models.model import Model, Query
+from nextevent.models.model_set import BASELINE, ModelSet
+from nextevent.models.toolkit import Toolkit
+from nextevent.population.view import PopulationView
+from nextevent.records import MAIN
+from nextevent.subjects.cart import Cart
+from nextevent.subjects.scorecard import Scorecard
+from nextevent.subjects.subject import Subject
+
+
+class _Run(msgspec.Struct, gc=False):
+    subject: Subject
+    number: int
+    """By which the writer knows it."""
+    steps: int = 0
+
+
+class Ranker:
+    def __init__(
+        self,
+        models: ModelSet,
+        toolkit: Toolkit,
+        population: PopulationView,
+        evaluator: Evaluator,
+        subjects_interact: bool,
+    ) -> None:
+        """`subjects_interact` if one subject's close must show in the next list of any other."""
+        self._models = models
+        self._top = models.top
+        self._vocabulary = toolkit.vocabulary
+        self._writer = toolkit.writer
+        self._population = population
+        self._evaluator = evaluator
+        self._subjects_interact = subjects_interact
+        self._runs: dict[Cart, _Run] = {}
+        self._writer.discard()
+
+    def queue_steps(self, subject: Subject, cart: Cart, steps: int) -> None:
+        """The cart has gained so many items, each new to it."""
+        run = self._runs.get(cart)
+        if run is None:
+            number = self._writer.open_run(cart.token, subject.id, cart.id)
+            run = self._runs[cart] = _Run(subject, number)
+        run.steps += steps
+        self._writer.queue(run.number, steps)
+
+    def list_again(self, subject: Subject, cart: Cart) -> None:
+        """Make a list after a change that was no step. The cart must have no run."""
+        run = _Run(subject, self._writer.open_run(cart.token, subject.id, cart.id))
+        self._writer.queue(run.number, 1)
+        self._rank_run(cart, run)
+
+    def end_run(self, cart: Cart) -> None:
+        """Call this before changing a cart in any way but a step."""
+        if run := self._runs.pop(cart, None):
+            self._rank_run(cart, run)
+
+    def before_learning(self, subject: Subject, but: Cart | None = None) -> None:
+        """Call this before changing the subject's history or the population."""
+        for cart in list(self._runs if self._subjects_interact else subject.carts.values()):
+            if cart is not but:
+                self.end_run(cart)
+
+    def close(self, subject: Subject, cart: Cart) -> Ints:
+        """End the cart's last run, and let the models learn from it. Returns its items' numbers."""
+        self.before_learning(subject, but=cart)
+        if run := self._runs.pop(cart, None):
+            return self._rank_run(cart, run, self._models.learners)
+        basket = self._vocabulary.numbers(cart.quantities)
+        no_prefix = len(basket) + 1
+        for model in self._models.learners:
+            model.rank_and_learn(self.query(subject, basket, no_prefix, time=cart.opened), 0)
+        return basket
+
+    def take_lists(self) -> tuple[bytes, list[str]]:
+        """End every run. Returns the lists so far as JSON Lines, and the subject of each."""
+        for cart in list(self._runs):
+            self.end_run(cart)
+        return self._writer.take()
+
+    def query(
+        self,
+        subject: Subject,
+        basket: Ints,
+        first_ranked: int,
+        excluded: Ints = NO_ITEMS,
+        time: int | None = None,
+    ) -> Query:
+        history = subject.history
+        return Query(history, self._population, basket, first_ranked, self._top, excluded, time)
+
+    def score_baseline(self, subject: Subject, basket: Ints) -> Scorecard:
+        """How the baseline would have done, had the basket been filled in this order."""
+        ranking = self._models.baseline.rank(self.query(subject, basket, 0), 0)
+        card = Scorecard()
+        card.count_steps(ranking.ranks, ranking.repeats)
+        return card
+
+    def lists_of_all(self, query: Query) -> dict[str, list[str]]:
+        """Each model's list, and the baseline's. None of them is emitted."""
+        names = self._vocabulary.names
+        models = self._models.scored | {BASELINE: self._models.baseline}
+        return {
+            name: [names[item] for item in model.rank(query, 0).items]
+            for name, model in models.items()
+        }
+
+    def emit_list(
+        self, query: Query, token: str, subject_id: str, basket: str, serial: int, step: int
+    ) -> list[int]:
+        """Emit the serving model's list for a query that is no cart's. Returns its items."""
+        run = self._writer.open_run(token, subject_id, basket)
+        self._writer.queue(run, 1)
+        is_hidden = self._evaluator.is_held_out(subject_id)
+        self._writer.expect(run, serial, step, 1, query.top, is_hidden)
+        return self._models.scored[MAIN].rank(query, 1).items
+
+    def answer(self, subject_id: str, query: Query, with_contributions: bool) -> bytes:
+        """The serving model's list, as the JSON {"items": ...}. No run may be waiting."""
+        items = self.emit_list(query, "", subject_id, "", 0, 0)
+        record, _ = self._writer.take()
+        # The subject's id comes first, but any quote in it is escaped.
+        body = b"{" + record[record.index(b',"items":') + 1 :].rstrip()
+        if not with_contributions:
+            return body
+        answer = msgspec.json.decode(body)
+        for entry, item in zip(answer["items"], items, strict=False):
+            if (contributions := self._models.scored[MAIN].contributions(item)) is not None:
+                entry["contributions"] = contributions
+        return msgspec.json.encode(answer)
+
+    def _rank_run(self, cart: Cart, run: _Run, learners: Collection[Model] = ()) -> Ints:
+        basket = self._vocabulary.numbers(cart.quantities)
+        first_ranked = len(basket) - run.steps
+        query = self.query(run.subject, basket, first_ranked, NO_ITEMS, cart.opened)
+        added = basket[first_ranked:]
+
+        lists = run.steps or 1
+        first_serial = cart.lists_emitted + 1
+        first_step = len(basket) - lists + 1
+        is_hidden = self._evaluator.is_held_out(run.subject.id)
+        self._writer.expect(run.number, first_serial, first_step, lists, self._top, is_hidden)
+        cart.lists_emitted += lists
+
+        for name, model in self._models.scored.items():
+            rank = model.rank_and_learn if model in learners else model.rank
+            ranking = rank(query, lists if name == MAIN else 0)
+            self._evaluator.score_steps(cart, name, added, ranking)
+        return basket

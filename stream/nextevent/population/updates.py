@@ -1,0 +1,49 @@
+"""What a subject tells the population: one basket, or one block of pairs, to add or subtract.
+
+An update names no subject. Subtracting an update exactly undoes adding it, whatever came between,
+which is what makes retraction and erasure exact.
+"""
+
+from collections.abc import Collection
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+ADD = 1
+SUBTRACT = -1
+
+
+class CountUpdate(Struct, array_like=True, gc=False):
+    """Travels between partitions as it stands: add fields at the end only, with defaults."""
+
+    items: tuple[str, ...]
+    sign: int = ADD
+    erases: bool = False
+    """Whether it comes from an erasure, so that its items must also leave the disk."""
+    lefts: int = 0
+    """0 for a whole basket. Otherwise see `pair_block` and `supports_only`."""
+
+    @property
+    def left_items(self) -> tuple[str, ...]:
+        """The items whose rows it changes."""
+        return self.items[: self.lefts or None]
+
+    def undone(self, erases: bool) -> "CountUpdate":
+        return replace(self, sign=-self.sign, erases=erases)
+
+
+def pair_block(lefts: Collection[str], rights: Collection[str], sign: int) -> list[CountUpdate]:
+    """Every pair from one of `lefts` to one of `rights`, and no support."""
+    if not (lefts and rights):
+        return []
+    return [CountUpdate((*sorted(lefts), *sorted(rights)), sign, lefts=len(lefts))]
+
+
+def supports_only(items: Collection[str], sign: int) -> list[CountUpdate]:
+    """#a for each item: no pair, and not the population's size."""
+    return [CountUpdate(tuple(sorted(items)), sign, lefts=len(items))] if items else []
+
+
+def whole_basket(items: Collection[str], sign: int) -> list[CountUpdate]:
+    """#a for each item, the population's size, and the pairs that each statistic finds in it."""
+    return [CountUpdate(tuple(sorted(items)), sign)] if items else []

@@ -1,0 +1,110 @@
+"""What ranking reads of the population: its size, each item's support, and the top rows.
+
+Embedded, this is the front of the counts themselves, and is always exact. On Kafka each worker has
+a copy, filled from the top rows that every partition publishes, which lags a little.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+
+from nextevent.kernels.arrays import Ints, Records, with_room
+from nextevent.kernels.jit import compiled, kernel
+from nextevent.kernels.references import reference
+from nextevent.kernels.texts import SortKeys
+from nextevent.kernels.top_counts import ITEM_COUNT, promote
+from nextevent.kernels.vocabulary import Vocabulary
+from nextevent.population.statistic import Statistic
+from nextevent.population.statistics import STATISTICS
+from nextevent.population.top_rows import TopRows
+
+SHRINKAGE = 20
+"""A population rule is worth #(a and b) / (#a + 20)."""
+
+_SIZES = np.dtype([("baskets", "i8"), ("popular", "i8")])
+
+
+class Popularity(NamedTuple):
+    support: Ints
+    """#a, by item."""
+    popular: Records
+    """The items with the largest supports, in order."""
+    sizes: Records
+    """One record: how many `baskets` have been counted, and how much of `popular` is in use."""
+
+
+class PublishedRow(Struct, array_like=True, gc=False):
+    """What a partition tells every worker of one item. Add fields at the end only."""
+
+    item: str
+    support: int
+    tops: dict[int, tuple[tuple[str, ...], list[int]]]
+    """By each statistic's number: the items of its top row, and their counts."""
+
+
+@compiled
+def find_popular(popularity: Popularity, keys: SortKeys) -> None:
+    """Fill `popular` afresh, from every item's support."""
+    length = 0
+    for item, support in enumerate(popularity.support):
+        if support > 0:
+            length = promote(popularity.popular, length, item, 0, support, keys)
+    popularity.sizes[0].popular = length
+
+
+@kernel
+def _find_popular(popularity: Popularity, keys: SortKeys) -> None:
+    find_popular(reference(popularity), reference(keys))
+
+
+class PopulationView:
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary = vocabulary
+        self.top_rows: dict[Statistic, TopRows] = {
+            statistic: TopRows(vocabulary) for statistic in STATISTICS.values()
+        }
+        """Empty for a statistic that is not counted."""
+        self.popularity = Popularity(
+            support=np.zeros(1, np.int32),
+            popular=np.zeros(64, ITEM_COUNT),
+            sizes=np.zeros(1, _SIZES),
+        )
+        self._baskets = self.popularity.sizes["baskets"]
+        vocabulary.size_along(self)
+
+    @property
+    def baskets(self) -> int:
+        """How many baskets, or patients, have been counted."""
+        return int(self._baskets.item())
+
+    @baskets.setter
+    def baskets(self, count: int) -> None:
+        self._baskets[0] = count
+
+    def fit(self, items: int) -> None:
+        support = with_room(self.popularity.support, items)
+        self.popularity = self.popularity._replace(support=support)
+
+    def with_popular(self, count: int) -> Popularity:
+        """The popularity, with at least so many of the most popular items kept in order."""
+        if count > len(self.popularity.popular):
+            self.popularity = self.popularity._replace(popular=np.zeros(2 * count, ITEM_COUNT))
+            _find_popular(self.popularity, self._vocabulary.sort_keys)
+        return self.popularity
+
+    def set_supports(self, items: Ints, supports: Iterable[int], baskets: int) -> None:
+        self.popularity.support[items] = list(supports)
+        _find_popular(self.popularity, self._vocabulary.sort_keys)
+        # The partitions' parts of the total arrive one by one, and no share may pass 1 meanwhile.
+        self.baskets = max(baskets, int(self.popularity.support.max()))
+
+    def take_published(self, rows: list[PublishedRow], baskets: int) -> None:
+        """Bring a worker's copy up to date."""
+        lefts = self._vocabulary.numbers([row.item for row in rows])
+        for statistic, top_rows in self.top_rows.items():
+            number = statistic.number
+            if top_rows.arrays.last_place.item() or any(number in row.tops for row in rows):
+                top_rows.replace(lefts, [row.tops.get(number, ((), ())) for row in rows])
+        self.set_supports(lefts, (row.support for row in rows), baskets)

@@ -1,0 +1,256 @@
+"""What each event does to a subject that fills baskets.
+
+A basket is open, as a cart, from its first add. Its close evaluates the lists that it was served,
+and only then puts it in the history and the population. An id that has closed stays closed, so an
+event that comes late or twice cannot open it again.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from nextevent.evaluation.evaluator import Evaluation, history_slice
+from nextevent.evaluation.totals import Dropped
+from nextevent.events import ABANDONED, ADDED, CLOSED, REMOVED, RETRACTED, Event, Refusal
+from nextevent.kernels.arrays import Ints
+from nextevent.models.model import Query
+from nextevent.models.model_set import BASELINE
+from nextevent.pipeline.profile import EventHandler, HandlerParts, Profile
+from nextevent.population.updates import ADD, SUBTRACT, CountUpdate
+from nextevent.records import MAIN
+from nextevent.settings import milliseconds
+from nextevent.subjects.cart import Cart, basket_full
+from nextevent.subjects.history import ClosedBasket
+from nextevent.subjects.merging import Handover, take_over
+from nextevent.subjects.subject import Subject
+
+
+class BasketHandler(EventHandler):
+    def __init__(self, parts: HandlerParts, profile: Profile) -> None:
+        self._profile = profile
+        self._limits = parts.limits
+        self._max_items = parts.limits.max_basket_items
+        self._abandon_after = milliseconds(parts.limits.abandon_after)
+        self._vocabulary = parts.toolkit.vocabulary
+        self._ranker = parts.ranker
+        self._evaluator = parts.evaluator
+        self._totals = parts.totals
+        self._count = parts.count_update
+        self._closing: Ints | None = None
+        """The numbers of the items of the cart that `evaluate` has just closed."""
+        self._by_type: dict[str, Callable[[Subject, Event], list[Refusal] | None]] = {
+            ADDED: self._add,
+            REMOVED: self._remove,
+            CLOSED: self._close,
+            ABANDONED: self._abandon,
+            RETRACTED: self._retract,
+        }
+
+    def expire(self, subject: Subject, time: int) -> None:
+        for cart in tuple(subject.carts.values()):
+            if cart.touched is not None and time - cart.touched >= self._abandon_after:
+                self._drop(subject, cart, "idle")
+
+    def evaluate(self, subject: Subject, event: Event) -> Evaluation | None:
+        if event.type != CLOSED or (cart := subject.cart_for(event.basket)) is None:
+            return None
+        basket = self._closing = self._ranker.close(subject, cart)
+        main = cart.cards.get(MAIN)
+        if main is None or not main.steps or event.backfill:
+            return None
+        self._evaluator.measure_losses(subject.history, cart)
+        slices = {}
+        if self._evaluator.is_watched:
+            slices = {
+                BASELINE: self._ranker.score_baseline(subject, basket),
+                "repeat": main.of_repeats(),
+                "new": main.of_new_items(),
+                history_slice(len(subject.history)): main,
+            }
+        return Evaluation(cart.token, subject.id, cart.id, cart.cards, slices)
+
+    def apply(self, subject: Subject, event: Event) -> list[Refusal] | None:
+        return self._by_type[event.type](subject, event)
+
+    def withdraw(self, subject: Subject, erases: bool) -> None:
+        """A merged subject's baskets stay counted: they only change hands."""
+        self._ranker.before_learning(subject)
+        if erases:
+            self._subtract_all(subject, erases)
+
+    def take_over(self, subject: Subject, handover: Handover) -> None:
+        self._ranker.before_learning(subject)
+        take_over(subject, handover, self._vocabulary)
+        self._limit_carts(subject, self._limits.max_open_baskets)
+        self._limit_history(subject)
+
+    def query(self, subject: Subject, items: Iterable[str], exclude: Iterable[str]) -> Query:
+        basket = self._vocabulary.known(items)
+        excluded = self._vocabulary.known(exclude)
+        cart = subject.cart_for(None)
+        time = cart.opened if cart else None
+        return self._ranker.query(subject, basket, len(basket), excluded, time)
+
+    def _add(self, subject: Subject, event: Event) -> list[Refusal] | None:
+        cart = subject.carts.get(event.basket or "")
+        item = event.item
+        # Most events on Kafka are one new item for a cart that is open, so that comes first.
+        if (
+            cart
+            and item
+            and item not in cart.quantities
+            and len(cart.quantities) < self._max_items
+            and not (cart.removed or event.backfill)
+        ):
+            cart.quantities[item] = event.quantity or 1.0
+            self._ranker.queue_steps(subject, cart, 1)
+            subject.touch(cart, event.time)
+            return None
+
+        items = event.items or (item or "",)
+        cart = subject.cart_for(event.basket) or self._open(subject, event, items[0])
+        if cart is None:
+            self._totals.ignore("already-closed", len(items))
+            return None
+        quantity = event.quantity or 1.0
+        if event.backfill:
+            self._ranker.end_run(cart)
+            refused = sum(not cart.put(each, quantity, self._max_items) for each in items)
+        elif self._add_as_steps(subject, cart, items, quantity):
+            refused = 0
+        else:
+            refused = sum(not self._add_one(subject, cart, each, quantity) for each in items)
+        if refused < len(items):
+            subject.touch(cart, event.time)
+        return [basket_full(self._max_items) for _ in range(refused)]
+
+    def _add_as_steps(
+        self, subject: Subject, cart: Cart, items: Sequence[str], each: float
+    ) -> bool:
+        """Add the items to the cart's run, if every one is a step and there is room for all."""
+        new = dict.fromkeys(items, each)
+        held = cart.quantities
+        if (
+            len(new) < len(items)
+            or len(held) + len(new) > self._max_items
+            or not held.keys().isdisjoint(new)
+            or (cart.removed and not new.keys().isdisjoint(cart.removed))
+        ):
+            return False
+        held.update(new)
+        self._ranker.queue_steps(subject, cart, len(new))
+        return True
+
+    def _add_one(self, subject: Subject, cart: Cart, item: str, quantity: float) -> bool:
+        """The item may have been added before. False if there is no room."""
+        if self._add_as_steps(subject, cart, (item,), quantity):
+            return True
+        self._ranker.end_run(cart)
+        if has_room := cart.put(item, quantity, self._max_items):
+            self._ranker.list_again(subject, cart)
+        return has_room
+
+    def _open(self, subject: Subject, event: Event, item: str) -> Cart | None:
+        if event.basket is not None and subject.has_closed(event.basket):
+            return None
+        self._limit_carts(subject, self._limits.max_open_baskets - 1)
+        return subject.open_cart(event, item)
+
+    def _remove(self, subject: Subject, event: Event) -> None:
+        cart = self._open_cart_or_ignore(subject, event)
+        if cart is None:
+            return
+        if event.item not in cart.quantities:
+            self._totals.ignore("unknown-item")
+            return
+        self._ranker.end_run(cart)
+        subject.touch(cart, event.time)
+        cart.take_out(event.item, event.quantity, self._max_items)
+        if not event.backfill:
+            self._ranker.list_again(subject, cart)
+
+    def _close(self, subject: Subject, event: Event) -> None:
+        numbers = None
+        if cart := subject.cart_for(event.basket):
+            subject.drop_cart(cart)
+            basket_id = cart.id
+            opened = cart.opened
+            numbers = self._closing
+        elif event.basket and subject.has_closed(event.basket):
+            self._totals.ignore("already-closed")
+            return
+        elif event.items:
+            self._ranker.before_learning(subject)
+            basket_id = subject.name_basket(event.basket)
+            opened = event.time
+        else:
+            self._totals.ignore("unknown-basket")
+            if event.basket:  # Its adds may yet come, and must not open it.
+                subject.spent_baskets.add(event.basket)
+            return
+        if numbers is None or event.items is not None:
+            numbers = self._vocabulary.numbers(dict.fromkeys(event.items or ()))
+        items = self._vocabulary.names_of(numbers)
+        self._learn(subject, ClosedBasket(basket_id, items, opened, event.time), numbers)
+
+    def _abandon(self, subject: Subject, event: Event) -> None:
+        if cart := self._open_cart_or_ignore(subject, event):
+            self._drop(subject, cart, "abandoned")
+
+    def _retract(self, subject: Subject, event: Event) -> None:
+        basket_id = event.basket or subject.history.latest()
+        if basket_id is None or basket_id not in subject.history.segment_of:
+            self._totals.ignore("unknown-basket")
+            return
+        self._ranker.before_learning(subject)
+        self._unlearn(subject, basket_id, "retracted")
+
+    def _open_cart_or_ignore(self, subject: Subject, event: Event) -> Cart | None:
+        cart = subject.cart_for(event.basket)
+        if cart is None:
+            has_closed = event.basket is not None and subject.has_closed(event.basket)
+            self._totals.ignore("already-closed" if has_closed else "unknown-basket")
+        return cart
+
+    def _drop(self, subject: Subject, cart: Cart, reason: Dropped) -> None:
+        self._ranker.end_run(cart)
+        subject.drop_cart(cart)
+        self._totals.drop(reason)
+
+    def _limit_carts(self, subject: Subject, most: int) -> None:
+        while len(subject.carts) > most:
+            self._drop(subject, next(iter(subject.carts.values())), "too-many-open")
+
+    def _learn(self, subject: Subject, basket: ClosedBasket, numbers: Ints) -> None:
+        if not basket.items:
+            subject.spent_baskets.add(basket.id)
+            return
+        basket.in_population = len(basket.items) <= self._limits.max_population_basket
+        if basket.in_population:
+            self._count_basket(basket, subject.history, ADD, numbers)
+        elif self._count:
+            self._totals.drop("too-large-for-population")
+        subject.history.append(basket, numbers, self._vocabulary)
+        self._totals.baskets += 1
+        self._limit_history(subject)
+
+    def _limit_history(self, subject: Subject) -> None:
+        while len(subject.history) > self._limits.max_history:
+            self._unlearn(subject, subject.history.oldest(), "too-old")
+
+    def _unlearn(self, subject: Subject, basket_id: str, reason: Dropped) -> None:
+        basket = subject.history.remove(basket_id, self._vocabulary)
+        if basket.in_population:
+            self._count_basket(basket, subject.history, SUBTRACT, None)
+        subject.spent_baskets.add(basket_id)
+        self._totals.drop(reason)
+
+    def _count_basket(
+        self, basket: ClosedBasket, others: Iterable[ClosedBasket], sign: int, numbers: Ints | None
+    ) -> None:
+        """Add a basket to the population, or subtract it. `others` are the subject's other ones."""
+        if self._count:
+            self._count(CountUpdate(basket.items, sign), numbers)
+
+    def _subtract_all(self, subject: Subject, erases: bool) -> None:
+        if self._count:
+            for update in reversed(list(self._profile.count_updates(subject))):
+                self._count(update.undone(erases), None)

@@ -1,0 +1,89 @@
+"""`--profile clinical --visits`: patients whose visits are baskets, for "what else in this visit".
+
+#(a and b) counts the patients who had both in one visit. So a visit adds to the population only
+what none of the patient's other visits holds.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from nextevent.events import Batch
+from nextevent.kernels.arrays import Ints
+from nextevent.pipeline.profile import EventHandler, HandlerParts, Profile
+from nextevent.population.statistics.patients import PATIENTS
+from nextevent.population.updates import ADD, CountUpdate, pair_block
+from nextevent.profiles.baskets import BasketHandler
+from nextevent.profiles.clinical import patient_terms, supports
+from nextevent.settings import SubjectSettings
+from nextevent.subjects.history import ClosedBasket
+from nextevent.subjects.merging import Handover
+from nextevent.subjects.subject import Subject
+
+
+class Visits(Profile):
+    unit = "--profile clinical --visits"
+    statistics = (PATIENTS,)
+
+    def __init__(self, settings: SubjectSettings) -> None:
+        self.terms = patient_terms(settings)
+
+    def count_updates(self, subject: Subject) -> Iterator[CountUpdate]:
+        visits = [visit.items for visit in subject.history if visit.in_population]
+        for number, visit in enumerate(visits):
+            yield from _news_in(visit, visits[:number], ADD)
+
+    def handler(self, parts: HandlerParts) -> EventHandler:
+        return _VisitHandler(parts, self)
+
+
+class _VisitHandler(BasketHandler):
+    def __init__(self, parts: HandlerParts, profile: Profile) -> None:
+        super().__init__(parts, profile)
+        self._descriptions = parts.descriptions
+
+    def prepare(self, batch: Batch) -> Batch:
+        self._descriptions.take_from(batch.events)
+        return batch
+
+    def expire(self, subject: Subject, time: int) -> None:
+        """A stay in hospital can be quiet for weeks."""
+
+    def withdraw(self, subject: Subject, erases: bool) -> None:
+        """After a merge, what both patients had must count once. So it all leaves, and returns."""
+        self._ranker.before_learning(subject)
+        self._subtract_all(subject, erases)
+
+    def take_over(self, subject: Subject, handover: Handover) -> None:
+        self._ranker.before_learning(subject)
+        visits = list(subject.history)
+        for visit in handover.history:
+            if visit.in_population:
+                self._count_basket(visit, visits, ADD, None)
+            visits.append(visit)
+        super().take_over(subject, handover)
+
+    def _count_basket(
+        self, basket: ClosedBasket, others: Iterable[ClosedBasket], sign: int, numbers: Ints | None
+    ) -> None:
+        if self._count:
+            counted = [other.items for other in others if other.in_population]
+            for update in _news_in(basket.items, counted, sign):
+                self._count(update, None)
+
+
+def _news_in(
+    visit: Sequence[str], others: Sequence[Sequence[str]], sign: int
+) -> Iterator[CountUpdate]:
+    """The items and pairs that a visit holds, and none of the patient's other visits does."""
+    items = frozenset(visit)
+    met_elsewhere: dict[str, set[str]] = defaultdict(set)
+    for shared in map(items.intersection, others):
+        for item in shared:
+            met_elsewhere[item] |= shared
+    yield from supports(set(items - met_elsewhere.keys()), sign, with_patient=not others)
+    # Items with the same new partners share a block.
+    lefts_of: dict[frozenset[str], list[str]] = defaultdict(list)
+    for item in visit:
+        lefts_of[items.difference(met_elsewhere[item])].append(item)
+    for rights, lefts in lefts_of.items():
+        yield from pair_block(lefts, rights, sign)

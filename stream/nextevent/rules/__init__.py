@@ -1,1 +1,0 @@
-"""Support tables and the compiled kernels that rank their rules."""

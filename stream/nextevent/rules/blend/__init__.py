@@ -1,1 +1,0 @@
-"""`--model blend`: a weighted sum of rule scores, whose weights are learned online."""

@@ -1,0 +1,101 @@
+"""A subject's closed baskets, oldest first. Everything about the population derives from these.
+
+They are held in segments, each stored under its own key, so that a close rewrites only the last.
+Segments hold item names, and the index of numbers is built when the subject is read.
+"""
+
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from msgspec import Struct
+
+from nextevent.kernels.arrays import Ints
+from nextevent.kernels.vocabulary import Vocabulary
+from nextevent.subjects.purchase_index import NO_PURCHASES, extended, index_of, without
+
+SEGMENT_ITEMS = 192
+"""A segment takes baskets until it holds this many items."""
+
+
+class ClosedBasket(Struct, array_like=True, gc=False):
+    """Stored as it stands: add fields at the end only, with defaults."""
+
+    id: str
+    items: tuple[str, ...]
+    opened: int | None = None
+    closed: int | None = None
+    in_population: bool = False
+    """False if it was too large to count. Kept, since the limit may change before it leaves."""
+
+
+class History:
+    """The baskets, and the index that kernels read. `changed` names the segments to be stored."""
+
+    __slots__ = ("_items_in_last", "changed", "index", "item_count", "segment_of", "segments")
+
+    def __init__(self, segments: dict[int, list[ClosedBasket]], vocabulary: Vocabulary) -> None:
+        self.segments = segments
+        self.segment_of = {b.id: number for number, held in segments.items() for b in held}
+        self.item_count = sum(len(basket.items) for basket in self)
+        self.changed: set[int] = set()
+        self._items_in_last = self._count_last_segment()
+        self.index = NO_PURCHASES
+        if segments:
+            numbers = vocabulary.numbers([item for basket in self for item in basket.items])
+            self.index = index_of(numbers, [len(basket.items) for basket in self], vocabulary)
+            # Share the vocabulary's strings, and let the decoded copies go.
+            names = iter(vocabulary.names_of(numbers))
+            for basket in self:
+                basket.items = tuple(islice(names, len(basket.items)))
+
+    def __len__(self) -> int:
+        return len(self.segment_of)
+
+    def __iter__(self) -> Iterator[ClosedBasket]:
+        return chain.from_iterable(self.segments.values())
+
+    def oldest(self) -> str:
+        return next(iter(self.segment_of))
+
+    def latest(self) -> str | None:
+        return next(reversed(self.segment_of), None)
+
+    def append(self, basket: ClosedBasket, numbers: Ints, vocabulary: Vocabulary) -> None:
+        """`numbers` are those of the basket's items."""
+        segment = next(reversed(self.segments), 0)
+        if self._items_in_last >= SEGMENT_ITEMS:
+            segment += 1
+            self._items_in_last = 0
+        self.segments.setdefault(segment, []).append(basket)
+        self.segment_of[basket.id] = segment
+        self.changed.add(segment)
+        self.item_count += len(basket.items)
+        self._items_in_last += len(basket.items)
+        self.index = extended(self.index, numbers, vocabulary)
+
+    def remove(self, basket_id: str, vocabulary: Vocabulary) -> ClosedBasket:
+        place, basket = next((n, each) for n, each in enumerate(self) if each.id == basket_id)
+        segment = self.segment_of.pop(basket_id)
+        self.segments[segment].remove(basket)
+        if not self.segments[segment]:
+            del self.segments[segment]
+        self.changed.add(segment)
+        self.item_count -= len(basket.items)
+        self._items_in_last = self._count_last_segment()
+        self.index = without(self.index, place, vocabulary)
+        return basket
+
+    def joined(self, others: list[ClosedBasket], vocabulary: Vocabulary) -> "History":
+        """Both sets of baskets: in order of time if all have one, and else the others last."""
+        baskets = [*self, *others]
+        if all(basket.closed is not None for basket in baskets):
+            baskets.sort(key=lambda basket: basket.closed or 0)
+        joined = History({}, vocabulary)
+        joined.changed = self.changed | self.segments.keys()
+        for basket in baskets:
+            joined.append(basket, vocabulary.numbers(basket.items), vocabulary)
+        return joined
+
+    def _count_last_segment(self) -> int:
+        last = next(reversed(self.segments.values()), [])
+        return sum(len(basket.items) for basket in last)

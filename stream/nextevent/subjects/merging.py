@@ -1,0 +1,76 @@
+"""`subjects-merged`: what leaves one subject, and how it joins another.
+
+The two may live in different partitions, so what moves is packed into handovers, which are plain
+data. Nothing is dropped on the way: a basket whose id is taken gets another.
+"""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from nextevent.kernels.vocabulary import Vocabulary
+from nextevent.subjects.cart import Cart
+from nextevent.subjects.history import ClosedBasket
+from nextevent.subjects.subject import AUTO, Subject
+from nextevent.subjects.timeline import Occurrence
+
+# So many of the largest baskets still fit in a Kafka record.
+_BASKETS_AT_ONCE = 100
+
+
+class Handover(Struct, array_like=True):
+    """Baskets on their way to a subject, which may live in another partition."""
+
+    into: str
+    last_time: int | None
+    history: list[ClosedBasket]
+    carts: list[Cart]
+    timeline: list[Occurrence] = []
+
+
+def handovers(giver: Subject, into: str) -> Iterator[Handover]:
+    """All that the subject has, in at least one handover. The first carries the open baskets."""
+    if giver.timeline:
+        yield Handover(into, giver.last_time, [], [], list(giver.timeline))
+        return
+    history = list(giver.history)
+    for start in range(0, len(history) or 1, _BASKETS_AT_ONCE):
+        carts = [] if start else list(giver.carts.values())
+        yield Handover(into, giver.last_time, history[start : start + _BASKETS_AT_ONCE], carts)
+
+
+def take_over(subject: Subject, handover: Handover, vocabulary: Vocabulary) -> None:
+    """The subject may be past its limits afterwards."""
+    if handover.history:
+        taken = {basket.id for basket in handover.history}
+        for basket in handover.history:
+            basket.id = _free_id(subject, basket.id, taken)
+        subject.history = subject.history.joined(handover.history, vocabulary)
+    for cart in handover.carts:
+        _take_cart(subject, cart)
+
+
+def _take_cart(subject: Subject, cart: Cart) -> None:
+    # A cart that goes on under the new name can get there ahead of its own beginning.
+    if (own := subject.carts.get(cart.id)) and not cart.id.startswith(AUTO):
+        for item, quantity in own.quantities.items():
+            cart.quantities[item] = cart.quantities.get(item, 0) + quantity
+        own.quantities = cart.quantities
+        own.removed = [item for item in own.removed if item not in own.quantities]
+        subject.touch(own, cart.touched)
+        return
+    cart.id = _free_id(subject, cart.id, set())
+    cart.number = subject.baskets_begun = subject.baskets_begun + 1
+    subject.carts[cart.id] = cart
+    subject.touch(cart, None)
+
+
+def _free_id(subject: Subject, wanted: str, taken: set[str]) -> str:
+    """Basket ids are per subject, so the same id may name another basket here."""
+    name = wanted
+    number = 1
+    while name in subject.carts or subject.has_closed(name) or (number > 1 and name in taken):
+        number += 1
+        name = f"{wanted}~{number}"
+    taken.add(name)
+    return name

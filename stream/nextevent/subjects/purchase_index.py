@@ -1,0 +1,121 @@
+"""A subject's closed baskets as kernels read them: the subject's own support table.
+
+No pair is stored. Each purchase links to the previous one of the same item, so #(a and b) for every
+b is one pass over the baskets that hold a, and learning a basket costs only its length.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nextevent.kernels.arrays import NOTHING, Ints, Records, with_room
+from nextevent.kernels.jit import Pinned, compiled, kernel
+from nextevent.kernels.vocabulary import Vocabulary
+
+SLOT = np.dtype([("item", "i4"), ("count", "i4"), ("latest", "i4")], align=True)
+"""One for each distinct item: #b, and its latest purchase. Its index is the item's local number."""
+PURCHASE = np.dtype([("slot", "i4"), ("basket", "i4"), ("previous", "i4")], align=True)
+"""One for each item of each basket, in the order of adding."""
+
+
+class PurchaseIndex(NamedTuple):
+    """Basket n, oldest first, is `purchases[starts[n] : starts[n + 1]]`."""
+
+    slots: Records
+    purchases: Records
+    starts: Ints
+    slot_count: int
+    basket_count: int
+
+
+NO_PURCHASES = PurchaseIndex(np.zeros(0, SLOT), np.zeros(0, PURCHASE), np.zeros(1, np.int32), 0, 0)
+
+
+@compiled
+def find_item(records: Records, count: int, index_of: Ints, item: int) -> int:
+    """Where the item is among the first `count` records, or NOTHING.
+
+    `index_of` is shared and never cleared. A stale entry is known by leading to another item.
+    """
+    index = index_of[item]
+    return int(index) if index < count and records[index].item == item else NOTHING
+
+
+@compiled
+def _link_basket(index: PurchaseIndex, items: Ints, basket: int, slots: int, slot_of: Ints) -> int:
+    """Add the basket of this number, when `slots` are in use. Returns how many are after that."""
+    start = index.starts[basket]
+    index.starts[basket + 1] = start + len(items)
+    for offset, item in enumerate(items):
+        number = find_item(index.slots, slots, slot_of, item)
+        if number == NOTHING:
+            number = slot_of[item] = slots
+            slots += 1
+            index.slots[number].item = item
+            index.slots[number].count = 0
+            index.slots[number].latest = NOTHING
+        slot = index.slots[number]
+        purchase = index.purchases[start + offset]
+        purchase.slot = number
+        purchase.basket = basket
+        purchase.previous = slot.latest
+        slot.latest = start + offset
+        slot.count += 1
+    return slots
+
+
+@kernel
+def _link_baskets(index: PurchaseIndex, items: Ints, lengths: Ints, slot_of: Ints) -> int:
+    """With no `lengths`, the items are one basket. Returns the slots, or NOTHING if it is full."""
+    baskets = max(1, len(lengths))
+    slots = index.slot_count
+    if (
+        slots + len(items) > len(index.slots)
+        or index.starts[index.basket_count] + len(items) > len(index.purchases)
+        or index.basket_count + baskets >= len(index.starts)
+    ):
+        return NOTHING
+    for number in range(slots):
+        slot_of[index.slots[number].item] = number
+    start = 0
+    for number in range(baskets):
+        end = start + lengths[number] if len(lengths) else len(items)
+        slots = _link_basket(index, items[start:end], index.basket_count + number, slots, slot_of)
+        start = end
+    return slots
+
+
+_LINK_BASKETS = Pinned(_link_baskets)
+_ONE_BASKET: Ints = np.zeros(0, np.int32)
+
+
+def extended(
+    index: PurchaseIndex, items: Ints, vocabulary: Vocabulary, lengths: Ints = _ONE_BASKET
+) -> PurchaseIndex:
+    """The index with one more basket, or several end to end. The old one must not be used again."""
+    baskets = index.basket_count + (len(lengths) or 1)
+    while (slots := _LINK_BASKETS.call(index, items, lengths, vocabulary.scratch)) == NOTHING:
+        index = PurchaseIndex(
+            with_room(index.slots, index.slot_count + len(items)),
+            with_room(index.purchases, index.starts.item(index.basket_count) + len(items)),
+            with_room(index.starts, baskets + 1),
+            index.slot_count,
+            index.basket_count,
+        )
+    return PurchaseIndex(index.slots, index.purchases, index.starts, slots, baskets)
+
+
+def index_of(items: Ints, lengths: Sequence[int] | Ints, vocabulary: Vocabulary) -> PurchaseIndex:
+    """Of baskets given end to end."""
+    if not len(lengths):
+        return NO_PURCHASES
+    return extended(NO_PURCHASES, items, vocabulary, np.array(lengths, np.int32))
+
+
+def without(index: PurchaseIndex, basket: int, vocabulary: Vocabulary) -> PurchaseIndex:
+    """A new index that lacks the basket of this number."""
+    starts = index.starts[: index.basket_count + 1]
+    items = index.slots["item"][index.purchases["slot"][: starts[-1]]]
+    items = np.delete(items, slice(starts[basket], starts[basket + 1]))
+    return index_of(items, np.delete(np.diff(starts), basket), vocabulary)

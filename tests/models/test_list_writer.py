@@ -1,0 +1,32 @@
+import json
+
+import numpy as np
+
+from nextevent.events import Listing
+from nextevent.kernels.vocabulary import Vocabulary
+from nextevent.models.catalogue import Catalogue
+from nextevent.models.list_writer import ListWriter
+from nextevent.models.lists import end_list, new_entry, pick
+from nextevent.settings import ModelSettings
+
+
+def test_there_is_room_for_an_entry_with_every_name_at_its_longest():
+    vocabulary, names = Vocabulary(), [letter * 5000 for letter in "abcde"]
+    catalogue = Catalogue(vocabulary, ModelSettings())
+    catalogue.update({name: Listing(name, name.upper()) for name in names})
+    item, *left_side = vocabulary.numbers(names)
+    writer = ListWriter(vocabulary, catalogue)
+    writer.queue(run := writer.open_run("token", "ann", "b"), 1)
+    writer.expect(run, serial=1, step=3, lists=1, top=1, hidden=False)
+    lists = writer.lists._replace(
+        entries=writer.lists.entries.view(np.recarray), used=writer.lists.used.view(np.recarray)
+    )
+    entry = lists.entries[index := new_entry(lists, item, 0.5)]
+    entry.first, entry.second, entry.third, entry.unless = left_side
+    entry.has_other = True
+    pick(lists, index)
+    end_list(lists)
+
+    room, (line, _) = writer.most_bytes(), writer.take()
+    assert json.loads(line)["items"][0]["because"].keys() >= {"if", "unless", "other", "if_names"}
+    assert 12 * 5000 < len(line) <= room
