@@ -5,7 +5,7 @@ DATA ?= .kafka/data
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo serve test lint format bench bench-kafka bench-accuracy bench-classify bench-api chaos kafka kafka-demo generate sample pins
+.PHONY: demo serve test lint format bench bench-kafka bench-scale bench-accuracy bench-classify bench-api bench-fairness chaos fuzz kafka kafka-demo generate sample pins
 
 demo: .venv/run  ## Replay the bundled sample
 	@$(BIN)/nextevent demo
@@ -14,6 +14,7 @@ serve: .venv/run  ## Stream the bundled sample into the dashboard
 	@$(BIN)/nextevent serve --demo
 
 test: .venv/dev  ## Run every test, two at a time; ARGS goes to pytest
+	@$(BIN)/python -m compileall -q stream  # The tests start hundreds of processes.
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/dev  ## Check style, types and imports
@@ -29,8 +30,11 @@ format: .venv/dev  ## Mend what lint can mend by itself
 bench: .venv/run  ## Measure replay against plain Python; ARGS may name a file
 	$(BIN)/python -m benchmarks.replay $(ARGS)
 
-bench-kafka: .venv/dev .venv-peers/ready  ## Measure workers against Faust and Quix Streams
+bench-kafka: .venv/dev .venv-peers/ready  ## Measure workers against release 1, Kafka Streams and Quix Streams
 	$(BIN)/python -m benchmarks.workers $(ARGS)
+
+bench-scale: .venv/dev  ## Measure memory, disk and restoring, up to a million subjects
+	$(BIN)/python -m benchmarks.scale $(ARGS)
 
 bench-accuracy: .venv/dev  ## Score our models and published peers on the same events
 	$(BIN)/python -m benchmarks.accuracy $(ARGS)
@@ -41,8 +45,14 @@ bench-classify: .venv-peers/ripper  ## Compare the classifiers with RIPPER, CART
 bench-api: .venv/dev  ## Measure /v1/recommend with wrk
 	$(BIN)/python -m benchmarks.api $(ARGS)
 
-chaos: .venv/dev  ## Put real workers through 100 seeded faults
+bench-fairness: .venv/dev  ## Measure how long hostile requests delay others; ARGS=--kafka for a worker
+	$(BIN)/python -m benchmarks.fairness $(ARGS)
+
+chaos: .venv/dev  ## Put real workers through 300 seeded faults
 	$(BIN)/python -m tests.chaos $(ARGS)
+
+fuzz: .venv/dev  ## Feed every parser damaged and amplified input
+	$(BIN)/python -m tests.fuzz $(ARGS)
 
 kafka:  ## Run a real broker in the foreground
 	@exec $(PYTHON) deploy/kafka/broker.py --port $(PORT) --data "$(DATA)"
@@ -75,10 +85,10 @@ pins:  ## Move constraints.txt to the newest versions that pyproject.toml allows
 	@$(INSTALL) --editable '.[dev]'
 	@touch $@
 
-# Quix Streams pins other versions of our libraries.
+# Quix Streams pins other versions of our libraries. py-spy is for `--profile`.
 .venv-peers/ready:
 	$(PYTHON) -m venv .venv-peers
-	.venv-peers/bin/pip install --quiet --disable-pip-version-check quixstreams==3.28.1
+	.venv-peers/bin/pip install --quiet --disable-pip-version-check quixstreams==3.28.1 py-spy
 	@touch $@
 
 # Apart, because it installs a package called "tests".

@@ -44,3 +44,19 @@ def test_an_error_names_where_the_value_came_from(tmp_path, monkeypatch):
     monkeypatch.setenv("NEXTEVENT_TOP", "0")
     with pytest.raises(SettingsError, match="NEXTEVENT_TOP cannot be '0'"):
         load_settings({}, environment=True)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("k = " + "[" * 5_000, "nested too deeply"),
+        ("k = " + "9" * 5_000, "too many digits"),
+        ("model = 0x" + "f" * 5_000, "too many digits"),
+    ],
+    ids=["arrays", "decimal", "hexadecimal"],
+)
+def test_a_value_past_the_limits_of_python_is_refused_by_name(tmp_path, line, cause):
+    config = tmp_path / "nextevent.toml"
+    config.write_text(line)
+    with pytest.raises(SettingsError, match=rf"nextevent\.toml: .* {cause}"):
+        load_settings({}, config=config)

@@ -66,6 +66,11 @@ def free_port() -> int:
     return next(port for port in iter(lambda: random.choice(own), 0) if is_free(port))
 
 
+def new_cluster_id() -> str:
+    # The first byte keeps it from starting with a dash, which Kafka's tools take for a flag.
+    return base64.urlsafe_b64encode(b"\0" + uuid.uuid4().bytes[1:]).decode()[:22]
+
+
 class Broker:
     """Keeps its data in `data`, so that it can be stopped and started again."""
 
@@ -76,6 +81,8 @@ class Broker:
         properties: Mapping[str, object] | None = None,
         listeners: Mapping[str, int] | None = None,
         format_options: Sequence[str] = (),
+        controller_port: int | None = None,
+        cluster_id: str | None = None,
     ) -> None:
         self.data = data.resolve()
         self.port = port or free_port()
@@ -83,7 +90,8 @@ class Broker:
         self.log = self.data / "broker.log"
         self.process: subprocess.Popen[bytes] | None = None
         self._format_options = format_options
-        controller = f"127.0.0.1:{free_port()}"
+        self._cluster_id = cluster_id or new_cluster_id()
+        controller = f"127.0.0.1:{controller_port or free_port()}"
         ports = {"PLAINTEXT": self.port, **(listeners or {})}
         public = ",".join(f"{name}://127.0.0.1:{number}" for name, number in ports.items())
         self._properties = {
@@ -130,8 +138,7 @@ class Broker:
         java = ["java", *tuning, "-cp", f"{jars()}/*"]
         with self.log.open("wb") as log:
             if not (self.data / "logs/meta.properties").exists():
-                cluster = base64.urlsafe_b64encode(b"\0" + uuid.uuid4().bytes[1:]).decode()[:22]
-                tool = ["kafka.tools.StorageTool", "format", "-t", cluster, "-c", config]
+                tool = ["kafka.tools.StorageTool", "format", "-t", self._cluster_id, "-c", config]
                 command = [*java, *tool, *self._format_options]
                 if subprocess.run(command, stdout=log, stderr=log).returncode:
                     raise RuntimeError(f"Kafka could not format its storage. See {self.log}.")

@@ -37,6 +37,32 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: No worker answers Prometheus.}
 
+  - name: events expire while the workers are down
+    interval: 1m
+    input_series:
+      - {series: 'nextevent_expired_records_total{partition="0"}', values: 0x10 _x20 500x100}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: NexteventEventsExpired}
+      - eval_time: 35m
+        alertname: NexteventEventsExpired
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Kafka deleted events before they were read. Send them again, and raise the retention.
+      - {eval_time: 2h, alertname: NexteventEventsExpired}
+
+  - name: events expire during an outage of days
+    interval: 1m
+    input_series:
+      - {series: 'nextevent_expired_records_total{partition="0"}', values: 0x10 _x4000 500x100}
+    alert_rule_test:
+      - eval_time: 4015m
+        alertname: NexteventEventsExpired
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Kafka deleted events before they were read. Send them again, and raise the retention.
+
   - name: rejects rise from 0.1% to 5%
     interval: 1m
     input_series:

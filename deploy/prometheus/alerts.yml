@@ -22,6 +22,20 @@ groups:
         annotations:
           summary: No worker answers Prometheus.
 
+      # Events expire while workers are away, so the count before may be days old, or unknown.
+      - alert: NexteventEventsExpired
+        expr: |
+          sum(
+            max by (partition) (nextevent_expired_records_total)
+              - (
+                max by (partition) (last_over_time(nextevent_expired_records_total[30d] offset 1h))
+                or 0 * max by (partition) (nextevent_expired_records_total)
+              )
+          ) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Kafka deleted events before they were read. Send them again, and raise the retention.
+
       - alert: NexteventRejecting
         expr: |
           sum(rate(nextevent_rejected_total[10m]))

@@ -35,6 +35,12 @@ from nextevent.settings import RecordSettings
 _STRINGS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 # An escape, or a space at the start or the end of a string.
 _UNTIDY = re.compile(rb'"(?: |(?<= ")\s*[,}\]])|\\u').search
+# Looking for one byte is many times quicker than that search, which most records can skip.
+_SPACE = ord(" ")
+_BACKSLASH = ord("\\")
+# The index in a parser's message such as "at `$[3].price`".
+_ELEMENT = re.compile(r"(?<=`\$\[)\d+")
+_OPEN_ARRAY = ord("[")
 _NESTING = dict.fromkeys(b"[{", 1) | dict.fromkeys(b"]}", -1)
 _NOT_BRACKETS = bytes(set(range(256)) - _NESTING.keys())
 
@@ -62,8 +68,10 @@ class EventDecoder:
         except RecursionError:
             return self._too_deep()
         # No identifier can be longer than the record that holds it.
-        is_plain = len(data) <= self._max_id_bytes and data.isascii() and not _UNTIDY(data)
-        return event if is_plain else self.check(event)
+        if len(data) > self._max_id_bytes or not data.isascii():
+            return self.check(event)
+        is_untidy = (_SPACE in data or _BACKSLASH in data) and _UNTIDY(data)
+        return self.check(event) if is_untidy else event
 
     def convert(self, fields: Mapping[str, object]) -> Event | Refusal:
         """As `decode`, for fields that are already parsed."""
@@ -77,32 +85,39 @@ class EventDecoder:
         for field in ("subject", "basket", "item", "id", "items", "into", "record"):
             if (value := getattr(event, field)) is None:
                 continue
-            tidied = tidy(value) if isinstance(value, str) else tuple(map(tidy, value))
-            if tidied != value:
-                event = replace(event, **{field: tidied})
-            for text in (tidied,) if isinstance(tidied, str) else tidied:
+            texts = []
+            for given in (value,) if isinstance(value, str) else value:
+                text = tidy(given, self._max_id_bytes)
                 if not 0 < (size := len(text.encode())) <= self._max_id_bytes:
                     return Refusal(
                         "invalid-field",
                         f"`{field}` has {size} bytes. Send 1 to {self._max_id_bytes}, "
                         "or raise --max-id-bytes.",
                     )
+                texts.append(text)
+            tidied = texts[0] if isinstance(value, str) else tuple(texts)
+            if tidied != value:
+                event = replace(event, **{field: tidied})
         return event
 
-    def decode_listings(self, data: bytes) -> list[Listing]:
-        """One JSON listing or an array of them. Unlike an event, a bad one raises."""
+    def decode_listings(self, data: bytes, first: int = 0) -> list[Listing]:
+        """One JSON listing or an array of them. Unlike an event, a bad one raises.
+
+        If the array is a section of a longer one, errors count its elements from `first`.
+        """
         try:
             given = msgspec.json.decode(data, type=GivenListing | list[GivenListing])
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            raise InputError(f"{str(error)[:200]}. See schemas/catalogue.json.") from None
-        listings = [
-            Listing(tidy(str(each.item)), *msgspec.structs.astuple(each)[1:])
-            for each in (given if isinstance(given, list) else [given])
+            message = _ELEMENT.sub(lambda index: str(first + int(index[0])), str(error)[:200])
+            raise InputError(f"{message}. See schemas/catalogue.json.") from None
+        listings = given if isinstance(given, list) else [given]
+        checked = self.check(Event(CLOSED, "-", items=tuple(str(each.item) for each in listings)))
+        if isinstance(checked, Refusal):
+            raise InputError(checked.detail)
+        return [
+            Listing(item, *msgspec.structs.astuple(each)[1:])
+            for item, each in zip(checked.items or (), listings, strict=True)
         ]
-        names = tuple(listing.item for listing in listings)
-        if isinstance(refusal := self.check(Event(CLOSED, "-", items=names)), Refusal):
-            raise InputError(refusal.detail)
-        return listings
 
     def is_too_large(self, data: bytes) -> bool:
         return len(data) > self._max_bytes
@@ -130,7 +145,8 @@ class EventDecoder:
                 data.decode()
             except UnicodeDecodeError as error:
                 return Refusal("invalid-utf8", f"Byte {error.start} is not UTF-8. Send UTF-8.")
-        if len(data.translate(None, _NOT_BRACKETS)) > self._max_depth:
+        arrays = data.count(b"[") if _OPEN_ARRAY in data else 0
+        if data.count(b"{") + arrays > self._max_depth:
             brackets = _STRINGS.sub(b"", data).translate(None, _NOT_BRACKETS)
             if max(accumulate(map(_NESTING.__getitem__, brackets), initial=0)) > self._max_depth:
                 return self._too_deep()

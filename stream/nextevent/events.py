@@ -8,7 +8,6 @@ its place in the `Batch`, so that bad input never stops the stream.
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
-from functools import partial
 from typing import Annotated, Any, ClassVar, Final, Literal, NamedTuple, TypeAlias
 
 import msgspec
@@ -189,6 +188,8 @@ class Refusal(Struct, frozen=True):
     detail: str
     is_native: bool = True
     """False for a part of a feed's record."""
+    parts: int = 1
+    """How many bad parts of a feed's record it stands for."""
 
 
 class Skipped(Struct, frozen=True):
@@ -209,6 +210,8 @@ class Original(NamedTuple):
     origin: str
     data: bytes
     length: int
+    arrival: int | None = None
+    """The timestamp of a Kafka record, in milliseconds."""
 
 
 class Batch(NamedTuple):
@@ -225,9 +228,10 @@ class Batch(NamedTuple):
         return cls(events, lambda index: Original(f"event:{index}", b"", 0))
 
     def pieces(self, size: int) -> Iterator["Batch"]:
-        for start in range(0, len(self.events), size):
-            original = partial(lambda start, index: self.original(start + index), start)
-            yield Batch(self.events[start : start + size], original)
+        return (self.piece(start, size) for start in range(0, len(self.events), size))
+
+    def piece(self, start: int, size: int) -> "Batch":
+        return Batch(self.events[start : start + size], lambda index: self.original(start + index))
 
     def only(self, indexes: Sequence[int]) -> "Batch":
         return Batch([self.events[n] for n in indexes], lambda n: self.original(indexes[n]))
@@ -254,11 +258,20 @@ class Batch(NamedTuple):
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
+MOST_CHARACTERS_A_BYTE = 1.5
+"""Composing shrinks text no further than this: u and two accents make the two bytes of U+01D6."""
 
 
-def tidy(identifier: str) -> str:
-    """Without the spaces around it, and with accents composed, so that twins are one."""
-    return unicodedata.normalize("NFC", identifier.replace("\xa0", " ").strip(" "))
+def tidy(identifier: str, max_bytes: int | None = None) -> str:
+    """Without the spaces around it, and with accents composed, so that twins are one.
+
+    Composing takes time in the square of a run of accents. So text that could not come within
+    `max_bytes` is only trimmed, and is still too long afterwards.
+    """
+    trimmed = identifier.replace("\xa0", " ").strip(" ")
+    if max_bytes is not None and len(trimmed) > MOST_CHARACTERS_A_BYTE * max_bytes:
+        return trimmed
+    return unicodedata.normalize("NFC", trimmed)
 
 
 def epoch_milliseconds(time: datetime | float) -> int:

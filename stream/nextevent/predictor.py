@@ -16,7 +16,7 @@ from nextevent import events
 from nextevent.decoding import EventDecoder
 from nextevent.errors import InputError
 from nextevent.events import Batch, Decoded, Event, Original, Refusal
-from nextevent.formats.feeds import FeedDecoder
+from nextevent.formats.feeds import FeedDecoder, with_originals
 from nextevent.records import Outputs, Recommendation, Summary
 from nextevent.runtime.embedded import Embedded
 from nextevent.settings.loading import load_settings
@@ -101,10 +101,10 @@ class Predictor:
         decoded: list[Decoded] = []
         originals: list[Original] = []
         for number, record in enumerate(data, 1):
-            found = self._feeds.decode(record)
-            decoded += found if isinstance(found, list) else [found]
-            original = Original(f"event {number}", record, len(record))
-            originals += [original] * (len(decoded) - len(originals))
+            whole = Original(f"event {number}", record, len(record))
+            for part, original in with_originals(self._feeds.decode(record), whole):
+                decoded.append(part)
+                originals.append(original)
         batch = Batch(decoded, originals.__getitem__)
         with self._lock:
             self._runtime.engine.follow_catalogue_file()

@@ -5,6 +5,7 @@ added, but none is ever renamed or removed.
 """
 
 from datetime import datetime
+from io import BytesIO
 from typing import Literal
 
 import msgspec
@@ -130,8 +131,19 @@ class Accuracy(Struct, frozen=True, omit_defaults=True):
     coverage: float | None = None
 
 
+class EarlierPeriod(Struct, frozen=True, omit_defaults=True):
+    """The accuracy over the time that another model was served."""
+
+    model: str
+    accuracy: dict[str, Accuracy]
+    slices: dict[str, Accuracy] = {}
+
+
 class Summary(Struct, frozen=True, omit_defaults=True):
-    """Running totals of everything that a state folder, or one Kafka partition, has seen."""
+    """Running totals of everything that a state folder, or one Kafka partition, has seen.
+
+    `accuracy` and `slices` cover the time since `model` began to serve.
+    """
 
     events: int
     baskets: int
@@ -144,21 +156,30 @@ class Summary(Struct, frozen=True, omit_defaults=True):
     partition: int | None = None
     serving: str | None = None
     slices: dict[str, Accuracy] = {}
+    expired: int = 0
+    model: str | None = None
+    earlier_periods: list[EarlierPeriod] = []
 
 
-class Rejected(Struct, frozen=True):
-    """A record that could not be used. `original` holds its first 64 KiB, in base64."""
+class Rejected(Struct, frozen=True, omit_defaults=True):
+    """A record that could not be used. `original` holds its first 64 KiB, in base64.
+
+    `parts` is there when it stands for several bad parts of one batch or Bundle.
+    """
 
     reason: Reason
     detail: str
     origin: str
     original: bytes
     length: int
+    parts: int = 1
 
     @classmethod
     def of(cls, refusal: Refusal, original: Original) -> "Rejected":
         kept = original.data[:KEPT_BYTES]
-        return cls(refusal.reason, refusal.detail, original.origin, kept, original.length)
+        return cls(
+            refusal.reason, refusal.detail, original.origin, kept, original.length, refusal.parts
+        )
 
 
 class ExportedBasket(Struct):
@@ -214,6 +235,10 @@ class Emitted(Struct):
     accuracy: list[BasketAccuracy] = []
     rejected: list[Rejected] = []
     flags: list[Flag] = []
+
+    def each_line(self) -> list[bytes]:
+        """Without its newline. `split` would take several times as long."""
+        return [line[:-1] for block in self.lines for line in BytesIO(block)]
 
     def decoded(self) -> Outputs:
         lists = _RECOMMENDATIONS.decode_lines(b"".join(self.lines))

@@ -6,9 +6,11 @@ import signal
 import time
 from functools import partial
 
+from tests.chaos.moving import move_under_fire
 from tests.support.commands import eventually
 
 STEPS = ["computed", "partly-sent", "sent", "committed", "applied"]
+STEPS += ["merging", "erasing", "folding", "purging"]
 SMALL_DISK = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
 
 
@@ -23,7 +25,7 @@ def kill_while_restoring(run):
     worker = run.victim()
     worker.stop(signal.SIGKILL)
     shutil.rmtree(worker.state)
-    run.arm(worker, "restoring", signal.SIGKILL)
+    run.arm(worker.state.name, "restoring", signal.SIGKILL)
     worker = run.restart(worker)
     assert worker.process.wait(120) == -signal.SIGKILL
     run.restart(worker)
@@ -45,6 +47,19 @@ def freeze_at(step, run):
         worker.process.send_signal(signal.SIGSTOP)
     run.await_health(without=worker)
     worker.process.send_signal(signal.SIGCONT)
+
+
+def freeze_while_claiming(run):
+    """It has fenced the last owner and not yet named itself, and wakes when others have."""
+    name = f"claimant-{run.draw.randrange(10**9)}"
+    trap = run.arm(name, "claiming", signal.SIGSTOP)
+    worker = run.start(name)
+    eventually(lambda: not trap.exists())
+    run.await_health(without=worker)
+    worker.process.send_signal(signal.SIGCONT)
+    run.await_health()
+    assert worker.stop() == 0
+    run.workers.remove(worker)
 
 
 def join_and_leave(run):
@@ -108,8 +123,13 @@ def full_disk(run):
 
 
 def restart_broker(how, run):
-    run.cluster.broker.stop(how)
-    run.cluster.broker.start()
+    """One of several stays away until the workers have gone on without it."""
+    brokers = getattr(run.cluster.broker, "members", [run.cluster.broker])
+    broker = run.draw.choice(brokers)
+    broker.stop(how)
+    if len(brokers) > 1:
+        run.await_health()
+    broker.start()
 
 
 def compact_changelog(run):
@@ -130,6 +150,7 @@ FAULTS = {
         for step in ("computed", "sent", "committed")
     },
     "freeze at random": partial(freeze_at, None),
+    "freeze while claiming": freeze_while_claiming,
     "kill -9 while restoring": kill_while_restoring,
     "kill -9 at random": kill_at_random,
     "join and leave": join_and_leave,
@@ -141,4 +162,5 @@ FAULTS = {
     "broker restart": partial(restart_broker, signal.SIGTERM),
     "broker kill -9": partial(restart_broker, signal.SIGKILL),
     "compacted changelog": compact_changelog,
+    "kill -9 in a backup, a restore and a recount": move_under_fire,
 }

@@ -3,6 +3,8 @@
 import itertools
 import os
 import random
+import signal
+import subprocess
 import sys
 import time
 
@@ -10,6 +12,7 @@ from confluent_kafka.admin import AdminClient, NewTopic
 
 from tests.chaos.faults import FAULTS
 from tests.chaos.feed import Feed
+from tests.chaos.forked import Forked
 from tests.chaos.verdict import differences
 from tests.support.cluster import Cluster
 from tests.support.commands import eventually
@@ -24,28 +27,51 @@ EAGER_COMPACTION = {
 }
 
 
-def schedule(seed, count):
+def schedule(seed, count, containing=""):
     """Every kind of fault once, in a seeded order, before any kind again."""
     draw = random.Random(seed)
-    rounds = (draw.sample(list(FAULTS), len(FAULTS)) for _ in itertools.count())
+    names = [name for name in FAULTS if containing in name]
+    rounds = (draw.sample(names, len(names)) for _ in itertools.count())
     return list(itertools.islice(itertools.chain.from_iterable(rounds), count))
+
+
+# Ids are remembered for the whole run, so that any event may be delivered again.
+REMEMBERING = {"max_event_ids": 10**6}
 
 
 class Run:
     def __init__(self, cluster, seed, settings, fenced):
-        self.cluster, self.folder, self.draw = cluster, cluster.folder, random.Random(seed)
-        self.workers, self.old_disks = [], []
-        self._flags = [*flags_for(settings), "--session-timeout", "2s", "--keep-unowned", "5s"]
+        self.cluster = cluster
+        self.folder = cluster.folder
+        self.feed = Feed(cluster, seed)
+        self.draw = random.Random(seed)
+        self.workers = []
+        self.old_disks = []
+        timeouts = ["--session-timeout", "2s", "--keep-unowned", "5s"]
+        self.common_flags = [*flags_for(REMEMBERING), *timeouts]
+        self._flags = [*flags_for(settings), *self.common_flags]
         self._environment = os.environ | ({} if fenced else {"UNFENCED": "1"})
         self._names = (f"worker-{number}" for number in itertools.count())
 
     def start(self, name=None, wrapper=()):
         name = name or next(self._names)
-        environment = self._environment | {"TRAP": str(self.folder / f"{name}.trap")}
-        program = [*wrapper, *RIGGED]
-        worker = self.cluster.start(name, *self._flags, program=program, environment=environment)
-        self.workers.append(worker)
-        return worker
+        self.workers.append(self.start_in(self.cluster, name, *self._flags, wrapper=wrapper))
+        return self.workers[-1]
+
+    def start_in(self, cluster, name, *flags, wrapper=()):
+        how = {"program": [*wrapper, *RIGGED]} if wrapper else {"program": [], "launch": Forked}
+        return cluster.start(name, *flags, environment=self._trapped(name), **how)
+
+    def run_armed(self, step, *arguments):
+        """The exit status of a command that is killed if it reaches the step."""
+        self.arm("command", step, signal.SIGKILL)
+        command = [*RIGGED, *map(str, arguments)]
+        with (self.folder / "command.log").open("ab") as log:
+            environment = self._trapped("command")
+            return subprocess.run(command, env=environment, stdout=log, stderr=log).returncode
+
+    def _trapped(self, name):
+        return self._environment | {"TRAP": str(self.folder / f"{name}.trap")}
 
     def restart(self, worker):
         self.workers.remove(worker)
@@ -54,13 +80,13 @@ class Run:
     def victim(self):
         return self.draw.choice([worker for worker in self.workers if worker.partitions()])
 
-    def arm(self, worker, step, how):
-        draft = worker.state.with_suffix(".draft")
+    def arm(self, name, step, how):
+        draft = self.folder / f"{name}.draft"
         draft.write_text(f"{step} {how.name}")
-        return draft.rename(worker.state.with_suffix(".trap"))
+        return draft.rename(draft.with_suffix(".trap"))
 
     def spring_trap(self, worker, step, how):
-        trap = self.arm(worker, step, how)
+        trap = self.arm(worker.state.name, step, how)
         eventually(lambda: not trap.exists())
 
     def await_health(self, without=None):
@@ -73,8 +99,11 @@ class Run:
                 return {labels: count for each in owned for labels, count in each.items()}
             return {}
 
-        before = eventually(counts)
-        eventually(lambda: (now := counts()) and all(now.get(p, 0) > n for p, n in before.items()))
+        before = eventually(counts, every=0.25)
+        eventually(
+            lambda: (now := counts()) and all(now.get(p, 0) > n for p, n in before.items()),
+            every=0.25,
+        )
 
 
 def flags_for(settings):
@@ -89,7 +118,8 @@ def survive(broker, folder, faults, settings, seed=0, fenced=True, tell=print):
             f"{cluster.prefix}.changelog", cluster.partitions, config=EAGER_COMPACTION
         )
         admin.create_topics([changelog])[changelog.topic].result()
-        run, feed = Run(cluster, seed, settings, fenced), Feed(cluster, seed)
+        run = Run(cluster, seed, settings, fenced)
+        feed = run.feed
         for worker in [run.start(), run.start()]:
             eventually(worker.is_ready)
         feed.start()
@@ -103,15 +133,16 @@ def survive(broker, folder, faults, settings, seed=0, fenced=True, tell=print):
         finally:
             feed.finish()
 
-        cluster.await_idle(len(feed.sent))
+        cluster.await_idle(feed.count)
         stores = [
             worker.state / cluster.prefix / f"partition-{number}"
             for worker in run.workers
             for number in worker.partitions()
         ]
         cluster.stop_together(run.workers)
+        settings = settings | REMEMBERING
         calm.start("calm", *flags_for(settings), "--events-topic", f"{cluster.prefix}.events")
         eventually(calm.workers[0].is_ready)
-        calm.await_idle(len(feed.sent))
-        tell(f"Comparing the outcome of {len(feed.sent):,} events")
-        return differences(cluster, calm, stores, feed.sent, settings)
+        calm.await_idle(feed.count)
+        tell(f"Comparing the outcome of {feed.count:,} events")
+        return differences(cluster, calm, stores, feed.first_deliveries, settings)

@@ -1,20 +1,26 @@
-"""`nextevent`, rigged to signal itself at a chosen step of a commit. The product has no such hooks.
+"""`nextevent`, rigged to signal itself at a chosen step of its work. The product has no such hooks.
 
-Writing "STEP SIGNAL" to the file in $TRAP arms it once. $UNFENCED gives each owner its own
-transactional id, which is the bug that the harness must be able to find.
+Writing "STEP SIGNAL" to the file in $TRAP arms it once. With $UNFENCED a claim leaves the last
+owner able to write, which is the bug that the harness must be able to find.
 """
 
 import os
 import signal
-import uuid
 from pathlib import Path
 
 from aiokafka import AIOKafkaProducer
 
 from nextevent.cli import main
-from nextevent.runtime.kafka import changelog, partition
+from nextevent.pipeline.pipeline import Pipeline
+from nextevent.runtime import recount
+from nextevent.runtime.kafka import claim, restore, writer
+from nextevent.runtime.kafka.changelog import ChangelogReader
+from nextevent.runtime.kafka.partition import Partition
+from nextevent.runtime.lifecycle.snapshot import Snapshot
 from nextevent.runtime.shard import Shard
 from nextevent.state import journal
+from nextevent.state.cache import SubjectCache
+from nextevent.state.store import Store
 
 
 def reached(step):
@@ -24,12 +30,13 @@ def reached(step):
         os.kill(os.getpid(), signal.Signals[armed[1]])
 
 
-def after(step, owner, name):
+def after(step, owner, name, when=lambda *_, **__: True):
     original = getattr(owner, name)
 
     def rigged(*arguments, **options):
         result = original(*arguments, **options)
-        reached(step)
+        if when(*arguments, **options):
+            reached(step)
         return result
 
     setattr(owner, name, rigged)
@@ -46,15 +53,44 @@ def after_awaiting(step, owner, name):
     setattr(owner, name, rigged)
 
 
-if __name__ == "__main__":
+def after_first_yield(step, owner, name):
+    original = getattr(owner, name)
+
+    def rigged(*arguments):
+        for each in original(*arguments):
+            yield each
+            reached(step)
+
+    setattr(owner, name, rigged)
+
+
+async def leave_unfenced(*_):
+    pass
+
+
+def run():
     after("computed", Shard, "take_writes")
     after_awaiting("partly-sent", AIOKafkaProducer, "send_batch")
-    after_awaiting("sent", partition.Partition, "_send")
-    after_awaiting("committed", partition.Partition, "_commit")
-    after("applied", partition.Partition, "_apply")
-    after_awaiting("restoring", changelog._Reader, "copy_from")
-    # So that faults strike in the middle of folds.
-    journal._LEAST_WORK, journal._FOLD_BYTES_PER_COMMIT = 20_000, 5_000
+    after_awaiting("sent", writer.Writer, "_send")
+    after_awaiting("committed", writer.Writer, "_end")
+    after("applied", Partition, "apply")
+    after("restoring", ChangelogReader, "store")
+    after_awaiting("claiming", claim, "_take_from_last_writer")
+    after("merging", Pipeline, "receive")
+    after("erasing", SubjectCache, "remove", lambda _, subject, is_erasure: is_erasure)
+    after("folding", journal.Journal, "_retire")
+    after("purging", Store, "rewrite")
+    after("recounting", recount.Recounter, "_recount_subject", lambda self, _: self.is_scanning)
+    after_first_yield("backing-up", Snapshot, "records")
+    after_awaiting("restoring-backup", restore, "_send")
+    # So that faults strike in the middle of folds and recounts.
+    journal._BYTES_PER_ENTRY = 4_000
+    journal._FOLD_BYTES_PER_COMMIT = 5_000
+    recount._MOST_KEYS_A_STEP = 16
     if os.environ.get("UNFENCED"):
-        partition.transactional_id = lambda prefix, number: uuid.uuid4().hex
+        writer.fence = leave_unfenced
     main()
+
+
+if __name__ == "__main__":
+    run()

@@ -5,28 +5,38 @@ from contextlib import closing
 from functools import partial
 
 import msgspec
+import numpy as np
 import pytest
 
 from nextevent import Predictor
 from nextevent.errors import CorruptStateError
-from nextevent.population.shard import Placement
-from nextevent.population.statistics.near import NEAR
-from nextevent.population.statistics.next import NEXT
+from nextevent.population.statistics import statistics_in
 from nextevent.runtime.engine import Engine
-from nextevent.runtime.shard import Shard
+from nextevent.runtime.kafka.exchange import COMPLETE_PREFIX
 from nextevent.settings.loading import load_settings
 from nextevent.state.store import MB, Store, StoreMemory
 from tests.chaos.feed import KEYLESS
 from tests.support.cluster import by_subject
-from tests.support.oracle_rules import neighbour_counts, population_counts
-from tests.support.population import counts_in
+from tests.support.oracle_rules import population_counts
+from tests.support.stored import (
+    baskets_of,
+    miscounted,
+    shards_of_changelog,
+    shards_of_folder,
+    subjects_in,
+)
 
 
-def differences(cluster, calm, stores, sent, settings):
-    """Where lists read the population, they may lag: then only their places are compared."""
-    found, lags = [], settings.get("prior") != "none" or "model" in settings
+def differences(cluster, calm, stores, first_deliveries, settings):
+    """The embedded runtime gets each event once, so it shows that redeliveries changed nothing.
+
+    Where lists read the population, they may lag: then only their places are compared.
+    """
+    found = []
+    lags = settings.get("prior") != "none" or "model" in settings
     compare_records = partial(record_differences, lags)
-    embedded = Predictor(**settings).process(sent)
+    with Predictor(state=cluster.folder / "embedded", **settings) as predictor:
+        embedded = predictor.process(first_deliveries)
     for topic in ("recommendations", "accuracy"):
         records = cluster.records(topic)
         replayed = msgspec.json.decode(msgspec.json.encode(getattr(embedded, topic)))
@@ -40,10 +50,23 @@ def differences(cluster, calm, stores, sent, settings):
         found.append("totals differ")
 
     changelog = cluster.latest("changelog")
-    if tables(changelog, lags) != tables(calm.latest("changelog"), lags):
-        found.append("tables differ from a calm worker's")
+    with shards_of_folder(cluster.folder / "embedded") as shards:
+        expected = stored_subjects(shards)
+    with shards_of_changelog(changelog, cluster.partitions) as shards:
+        stored = stored_subjects(shards)
+        everyone = baskets_of(expected)
+        statistics = statistics_in(Engine(load_settings(settings)).statistics)
+        found += [
+            f"the counts of {name} differ" for name in miscounted(shards, everyone, statistics)
+        ]
+    if wrong := sorted(
+        name for name in stored | expected if stored.get(name) != expected.get(name)
+    ):
+        found.append(
+            f"{len(wrong)} subjects differ from the embedded runtime's, such as {wrong[0]}"
+        )
     if lags:
-        found += population_differences(cluster, changelog, settings)
+        found += published_differences(cluster, everyone)
     assert len(stores) == cluster.partitions
     return found + [f"{s} differs from the changelog" for s in stores if not is_copy(s, changelog)]
 
@@ -72,45 +95,25 @@ def summed(totals, lags):
     return dict(sums)
 
 
-def tables(changelog, lags):
-    """Each subject's stored parts, byte for byte. Keyless closes have no order, so sort theirs."""
-    subjects = {}
-    for (partition, key), value in sorted(changelog.items()):
-        if key.startswith(b"s"):
-            subjects.setdefault((partition, key[:17]), {})[key[17:]] = (
-                # An open basket ends with the lists that it was served.
-                msgspec.msgpack.decode(value[1:])[:7] if lags and key[17:18] == b"c" else value
-            )
-    for place, parts in subjects.items():
-        if KEYLESS.encode() in parts[b""]:
-            segments = [msgspec.msgpack.decode(v[1:]) for k, v in parts.items() if k[:1] == b"h"]
-            subjects[place] = sorted(basket for segment in segments for basket in segment)
+def stored_subjects(shards):
+    """Keyless closes have no order, so theirs are sorted."""
+    subjects = subjects_in(shards)
+    for name, subject in subjects.items():
+        if name.startswith(KEYLESS):
+            subject["baskets"].sort(key=lambda basket: basket["basket"])
     return subjects
 
 
-def population_differences(cluster, changelog, settings):
-    """The stored tables and the published rows, against a count of the stored histories."""
-    segments = [v for (_, key), v in changelog.items() if key[:1] + key[17:18] == b"sh"]
-    everyone = [basket[1] for value in segments for basket in msgspec.msgpack.decode(value[1:])]
+def published_differences(cluster, everyone):
+    found = []
     supports, pairs = population_counts(everyone)
-    assert pairs
-
-    engine, stages = Engine(load_settings(settings)), []
-    for number in range(cluster.partitions):
-        with closing(Store(cluster.folder / f"copy-{number}", engine.store_memory)) as store:
-            store.write({key: value for (n, key), value in changelog.items() if n == number})
-            shard = Shard(engine, store, engine.statistics, Placement(number, cluster.partitions))
-            stages.append(shard.population)
-    found = [
-        f"the counts of {kind.name} differ"
-        for kind, gaps in ((NEAR, (-2, -1, 1, 2)), (NEXT, (1,)))
-        if kind in engine.statistics
-        and counts_in(stages, kind)[2] != neighbour_counts(everyone, gaps)
+    latest = cluster.latest("rows").items()
+    published = [
+        msgspec.msgpack.decode(value[1:])
+        for (_, key), value in latest
+        if not key.startswith(COMPLETE_PREFIX)
     ]
-    found += [] if counts_in(stages) == (len(everyone), supports, pairs) else ["pair counts differ"]
-
-    published = [msgspec.msgpack.decode(value[1:]) for value in cluster.latest("rows").values()]
-    rows = {row[0]: (row[1], *row[2][0]) for row in published if isinstance(row, list)}
+    rows = {row[0]: (row[1], *unpacked(*row[3][0])) for row in published if isinstance(row, list)}
     for item, support in supports.items():
         top = sorted((-count, b) for (a, b), count in pairs.items() if a == item)[:50]
         if rows.pop(item, None) != (support, [b for _, b in top], [-count for count, _ in top]):
@@ -118,6 +121,12 @@ def population_differences(cluster, changelog, settings):
     if rows or sum(total for total in published if isinstance(total, int)) != len(everyone):
         found.append("there are surplus rows, or the published totals are wrong")
     return found
+
+
+def unpacked(names, counts):
+    return [name.decode() for name in names.split(b"\xff")[:-1]], np.frombuffer(
+        counts, "<i4"
+    ).tolist()
 
 
 def is_copy(path, changelog):

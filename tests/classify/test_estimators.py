@@ -124,3 +124,11 @@ def test_max_score_learns_a_threshold_from_few_rows():
 
 def test_with_nothing_to_go_by_a_rule_set_gives_the_majority():
     assert RuleSetClassifier().fit([["a"]] * 9, [0, 1, 1] * 3).predict([["a"]]).tolist() == [1]
+
+
+def test_accents_are_composed_except_in_an_item_too_long_to_be_a_name():
+    marks = "a" + "\u0301" * 2_000 + "\u0316" * 2_000
+    baskets = [["cafe\u0301"], [marks], ["x"], ["y"], ["z"]]
+    fitted = MaxScoreClassifier(baskets=True).fit(baskets * 20, [1, 1, 0, 0, 0] * 20)
+    assert "IF caf\xe9 " in str(fitted)
+    assert f"IF {marks} " in str(fitted)

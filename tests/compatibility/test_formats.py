@@ -11,14 +11,20 @@ import pytest
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from nextevent import MaxScoreClassifier, RuleSetClassifier
+from nextevent.population.statistics.after import AFTER
+from nextevent.population.statistics.together import TOGETHER
 from nextevent.runtime.kafka import exchange
 from nextevent.state.codec import FORMAT
 from tests.compatibility.story import BASKETS, PIPELINES, TABLE, flags_for
 from tests.support.cluster import Cluster
 from tests.support.commands import eventually
+from tests.support.events import close
 from tests.support.server import Client
+from tests.support.stored import baskets_of, miscounted, shards_of_changelog, subjects_in
 
-FIXTURES = [Path(__file__).with_name(f"format-{number}") for number in range(1, FORMAT + 1)]
+# The format in the making has no fixture until it is released.
+FIXTURES = [Path(__file__).with_name(f"format-{number}") for number in range(1, FORMAT)]
+FIXTURES += Path(__file__).parent.glob(f"format-{FORMAT}")
 pytestmark = pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
 
 
@@ -61,26 +67,50 @@ def test_state_and_backups_open(fixture, name, source, nextevent, servers, tmp_p
     CHECKS[name](Client(servers.start(*flags_for(PIPELINES[name][0])).port))
 
 
+def load_topics(fixture, name, cluster):
+    """Under another prefix the stored positions do not apply, so count updates are left out."""
+    recorded = gzip.decompress((fixture / f"{name}.topics.json.gz").read_bytes())
+    topics = json.loads(recorded)["topics"]
+    admin = AdminClient({"bootstrap.servers": cluster.broker.address})
+    producer = cluster.producer()
+    for topic in ("manifest", "changelog", "rows", "status"):
+        config = {} if topic == "manifest" else {"cleanup.policy": "compact"}
+        new = NewTopic(f"{cluster.prefix}.{topic}", 1 if topic == "manifest" else 2, config=config)
+        admin.create_topics([new])[new.topic].result()
+        for partition, *record in topics[topic]:
+            key, value = (each and base64.b64decode(each) for each in record)
+            producer.produce(new.topic, value, key, partition)
+    assert producer.flush(60) == 0
+
+
 @pytest.mark.parametrize("name", PIPELINES)
 def test_topics_restore(fixture, name, broker, tmp_path):
-    """Under another prefix the stored positions do not apply, so the lessons are left out."""
-    topics = json.loads(gzip.decompress((fixture / f"{name}.topics.json.gz").read_bytes()))[
-        "topics"
-    ]
     with Cluster(broker, tmp_path, partitions=2) as cluster:
-        admin, producer = AdminClient({"bootstrap.servers": broker.address}), cluster.producer()
-        for topic in ("manifest", "changelog", "rows", "status"):
-            config = {} if topic == "manifest" else {"cleanup.policy": "compact"}
-            new = NewTopic(
-                f"{cluster.prefix}.{topic}", 1 if topic == "manifest" else 2, config=config
-            )
-            admin.create_topics([new])[new.topic].result()
-            for partition, *record in topics[topic]:
-                key, value = (each and base64.b64decode(each) for each in record)
-                producer.produce(new.topic, value, key, partition)
-        assert producer.flush(60) == 0
+        load_topics(fixture, name, cluster)
         (worker,) = cluster.start_ready("a", *flags_for(PIPELINES[name][0]))
         CHECKS[name](Client(worker.port))
+
+
+def test_a_pipeline_is_backed_up_and_counts_a_new_statistic(fixture, broker, nextevent, servers):
+    with Cluster(broker, servers.folder, partitions=2) as cluster:
+        load_topics(fixture, "retail", cluster)
+        admin = AdminClient({"bootstrap.servers": broker.address})
+        for topic in ("learned", "handovers", "forwarded"):
+            admin.create_topics([new := NewTopic(f"{cluster.prefix}.{topic}", 2)])[
+                new.topic
+            ].result()
+        assert nextevent("backup", servers.folder / "backup", *cluster.flags).status == 0
+        cluster.start_ready("a", "--directed")
+        cluster.send([close("more", items=["chips", "salsa"])])
+        eventually(lambda: {"directed" in t.get("model", "") for t in cluster.totals()} == {True})
+        cluster.await_idle(0)
+        with shards_of_changelog(cluster.latest("changelog"), 2) as shards:
+            baskets = baskets_of(subjects_in(shards))
+            assert len(baskets) == 22
+            assert miscounted(shards, baskets, [TOGETHER, AFTER]) == []
+    state = "--state", servers.folder / "state"
+    assert nextevent("restore", servers.folder / "backup", *state).status == 0
+    check_retail(Client(servers.start("--shadow", "blend").port))
 
 
 def test_records_in_flight_decode(fixture):

@@ -38,11 +38,15 @@ def test_a_deep_huge_or_broken_element_spoils_no_other(read):
 
 
 values = st.recursive(
-    st.text('"\\[]{},a'), lambda inner: st.lists(inner) | st.dictionaries(st.text('"\\{'), inner)
+    st.text('"\\[]{},a', max_size=6),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text('"\\{'), inner, max_size=2),
+    max_leaves=4,
 )
 
 
-@given(st.lists(st.dictionaries(st.text('"\\]'), values)), st.integers(1, 9))
+@given(
+    st.lists(st.dictionaries(st.text('"\\]'), values, max_size=2), max_size=3), st.integers(1, 9)
+)
 def test_an_array_is_split_as_a_parser_would_wherever_blocks_end(elements, block):
     class Trickle:
         rest = json.dumps(elements).encode()

@@ -14,7 +14,7 @@ from aiokafka.record.memory_records import MemoryRecords
 
 import nextevent
 from nextevent.runtime.kafka import internals
-from nextevent.runtime.kafka.topics import home_partition
+from nextevent.subjects.placing import home_partition
 
 PACKAGE = Path(nextevent.__file__).parent
 INTERNALS = Path(internals.__file__)

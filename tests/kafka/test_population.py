@@ -45,11 +45,3 @@ def test_the_catalogue_topic_reaches_running_workers(cluster, nextevent, tmp_pat
     cluster.send([json.dumps({"item": "x", "name": "Oat milk"})], "catalogue", key="x")
     cluster.send([None], "catalogue", key="y")
     eventually(lambda: offered() == ["Oat milk", None])
-
-
-def test_a_setting_that_needs_uncounted_pairs_is_refused(cluster, nextevent, tmp_path):
-    (worker,) = cluster.start_ready("a")
-    assert worker.stop() == 0
-    line = nextevent.refusal("worker", "--state", tmp_path / "b", *cluster.flags, "--directed")
-    assert "has not been counting" in line and "nextevent reset" in line
-    cluster.start_ready("a", "--k", 1, "--top", 9, "--prior", "none")

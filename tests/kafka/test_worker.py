@@ -36,6 +36,16 @@ def test_two_workers_give_what_replay_gives_on_real_baskets(cluster, nextevent, 
         assert worker.stop() == 0
 
 
+def test_a_rebalance_keeps_the_partitions_that_do_not_move(cluster):
+    (first,) = cluster.start_ready("a")
+    second = cluster.start("b")
+    eventually(lambda: second.is_ready() and len(second.partitions()) == 2)
+    cluster.send(add("x", subject=str(number)) for number in range(40))
+    cluster.await_handled(40)
+    assert first.partitions() == {0, 1, 2, 3} - second.partitions()
+    assert len(first.logged("restored")) == 4
+
+
 def test_a_worker_restores_from_its_changelog(cluster):
     events = random_events(4, 3000, subjects=[f"s{n}" for n in range(40)])
     for start in (0, 1000, 2000):
@@ -101,7 +111,8 @@ def test_several_input_topics_feed_one_state(cluster):
     assert cluster.records("recommendations")[0]["items"][0]["item"] == "y"
 
 
-def test_publish_tail_and_reset(cluster, nextevent, tmp_path):
+def test_publish_tail_and_reset(cluster, nextevent, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     file = tmp_path / "events.jsonl"
     events = shop_for(["salsa", "\x1b[2Jchips"], "1") + shop_for(["salsa"], "2")
     file.write_text("\n".join([*map(json.dumps, events), "{broken"]))
@@ -127,6 +138,7 @@ def test_publish_tail_and_reset(cluster, nextevent, tmp_path):
     assert "Stop them first" in nextevent.refusal("reset", *cluster.flags, "--yes")
     assert worker.stop() == 0
     assert nextevent("reset", *cluster.flags, "--yes").status == 0
+    assert len(list(tmp_path.glob(f"{cluster.prefix}-*.backup"))) == 1
     assert "no topic" in nextevent.refusal("tail", *cluster.flags)
     # The disk is from before the reset, so the worker must start over from the events.
     cluster.start_ready("a", *OWN_RULES)

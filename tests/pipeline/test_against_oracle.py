@@ -85,6 +85,7 @@ def test_long_runs_of_adds_match_brute_force(model):
 def test_the_random_mixes_reach_every_way_of_ignoring_an_event():
     oracle = Oracle(prior="none").run(random_events(1, 400))
     assert set(oracle.ignored) == {
+        "erased",
         "repeated-id",
         "already-closed",
         "unknown-basket",

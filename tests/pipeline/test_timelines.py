@@ -50,18 +50,24 @@ def test_counts_and_lists_match_brute_force_through_every_change(tmp_path_factor
     chosen = {"profile": "clinical", "min_subjects": 2, "k": 1, "horizon": days and f"{days}d"}
     chosen["state"] = tmp_path_factory.mktemp("state")
     predictor = Predictor(**chosen)
+    latest, marked = dict.fromkeys(timelines, -1), dict.fromkeys(timelines, -1)
     for number in range(120):
         patient, other = draw.sample(list(timelines), 2)
         own, chance = timelines[patient], draw.random()
         record = draw.choice([each[2] for each in own] + [f"r{number}"] * (1 + 3 * len(own)))
         kept = [each for each in own if each[2] != record]
         if chance < 0.8:
-            new = draw.randrange(8) * DAY, draw.choice("abcdefg"), record
-            made, own[:] = add(new[1], None, patient, time=new[0], record=record), [*kept, new]
+            time = marked[patient] + 1 + draw.randrange(8) * DAY
+            new = time, draw.choice("abcdefg"), record
+            made, own[:] = add(new[1], None, patient, time=time, record=record), [*kept, new]
+            latest[patient] = max(latest[patient], time)
         elif chance < 0.96:
             made, own[:] = event("basket-retracted", patient, record=record), kept
         else:
             timelines[other] += own if chance < 0.98 else []
+            # Later events must be later than the mark that this leaves.
+            marked[patient] = latest[patient]
+            latest[other] = max(latest[other], latest[patient])
             kind = "subjects-merged" if chance < 0.98 else "subject-erased"
             made, own[:] = event(kind, patient, into=other), []
         lists = predictor.process([made]).recommendations

@@ -4,15 +4,17 @@ import random
 from collections import Counter
 from itertools import permutations
 
-import numpy as np
 import pytest
 
 from nextevent.kernels.vocabulary import Vocabulary
+from nextevent.population.budget import Budget
 from nextevent.population.hashed_pairs import HashedPairs
-from nextevent.population.pair_store import Pairs
-from nextevent.population.shard import Placement, PopulationShard
+from nextevent.population.leading_pairs import LeadingPairs
+from nextevent.population.shard import PopulationShard
+from nextevent.population.statistic import mask_of
 from nextevent.population.statistics import STATISTICS
-from nextevent.population.top_rows import WIDTH, TopRows
+from nextevent.population.top_rows import WIDTH
+from nextevent.population.update_log import Placement
 from nextevent.population.updates import ADD, CountUpdate, pair_block
 from tests.support.population import counts_in
 
@@ -26,7 +28,8 @@ COUNTS_GAP = {
     "patients": lambda gap: False,
 }
 RELEASED_NUMBERS = {"together": 0, "after": 1, "patients": 2, "near": 3, "next": 4}
-STORES = {"hashed": lambda vocabulary, top_rows: HashedPairs(vocabulary, top_rows, None)}
+STORES = {HashedPairs: None, LeadingPairs: 0}
+"""Each with a budget that brings it into use."""
 
 every_statistic = pytest.mark.parametrize("statistic", STATISTICS.values(), ids=lambda s: s.name)
 
@@ -54,59 +57,59 @@ def test_released_statistics_keep_their_numbers():
 @pytest.mark.parametrize("partitions", [1, 3])
 def test_a_statistic_adds_and_subtracts_exactly_however_it_is_sharded(statistic, partitions):
     vocabulary, kept, gone = Vocabulary(), baskets(1), baskets(2)
-    shards = [
-        PopulationShard(vocabulary, [statistic], None, Placement(number, partitions))
-        for number in range(partitions)
-    ]
+    shards = [PopulationShard(vocabulary, Placement(n, partitions)) for n in range(partitions)]
+    updates = [CountUpdate(basket) for basket in [*gone[:40], *kept, *gone[40:]]]
+    updates += [CountUpdate(basket).undone(erases=True) for basket in gone]
     for shard in shards:
-        for basket in [*gone[:40], *kept, *gone[40:]]:
-            shard.apply(CountUpdate(basket))
-        for basket in gone:
-            shard.apply(CountUpdate(basket).undone(erases=True))
+        shard.apply(updates, mask_of([statistic]))
     assert counts_in(shards, statistic) == brute_force(statistic, kept)
 
 
 @every_statistic
 def test_a_block_adds_its_pairs_and_nothing_else(statistic):
-    shard = PopulationShard(Vocabulary(), [statistic], None)
-    shard.apply(*pair_block("ab", "bc", ADD))
+    shard = PopulationShard(Vocabulary())
+    shard.apply(pair_block("ab", "bc", ADD), mask_of([statistic]))
     assert counts_in([shard], statistic) == (0, {}, {("a", "b"): 1, ("a", "c"): 1, ("b", "c"): 1})
 
 
-@pytest.fixture(params=STORES)
-def store(request):
-    vocabulary = Vocabulary()
-    top_rows = TopRows(vocabulary)
-    return STORES[request.param](vocabulary, top_rows), top_rows, vocabulary
-
-
-def all_pairs(basket, vocabulary):
-    size = len(basket)
-    spans = np.array([(0, size)] * size, np.int32)
-    return Pairs(vocabulary.numbers(basket), np.arange(size, dtype=np.int32), spans)
-
-
-def test_a_store_keeps_exact_rows_with_their_largest_on_top(store):
-    (pairs, top_rows, vocabulary), draw, held = store, random.Random(3), []
-    for step, basket in enumerate(baskets(4, 200)):
+def top_rows_along_the_way(store, statistic):
+    """After each of many changes: one item's support, its true row, and its top row."""
+    vocabulary, draw, held = Vocabulary(), random.Random(3), []
+    budget = None if STORES[store] is None else Budget(STORES[store])
+    shard = PopulationShard(vocabulary, budget=budget)
+    view = shard.counts.view
+    for step, basket in enumerate(baskets(4, 400)):
         held.append(basket)
-        pairs.add(all_pairs(basket, vocabulary))
-        if step % 3 == 0:
-            pairs.subtract(all_pairs(held.pop(draw.randrange(len(held))), vocabulary))
-    expected = Counter(pair for basket in held for pair in permutations(basket, 2))
-    for item, left in vocabulary.number_of.items():
-        row = {b: count for (a, b), count in expected.items() if a == item}
-        rights, counts = pairs.row(left)
-        assert dict(zip(vocabulary.names_of(rights), counts.tolist(), strict=True)) == row
-        top = sorted(row, key=lambda b: (-row[b], b))[:WIDTH]
-        assert len(row) > WIDTH and top_rows.of(left) == (tuple(top), [row[b] for b in top])
+        updates = [CountUpdate(basket)]
+        if step % 3 == 1:
+            updates.append(CountUpdate(held.pop(draw.randrange(len(held)))).undone(erases=False))
+        shard.apply(updates, mask_of([statistic]))
+        item = basket[0]
+        view.prepare(vocabulary.numbers([item]))
+        with_item = [each for each in held if item in each]
+        row = Counter(
+            other
+            for each in with_item
+            for place, other in enumerate(each)
+            if other != item and COUNTS_GAP[statistic.name](place - each.index(item))
+        )
+        top = view.top_rows[statistic].of(vocabulary.number_of[item])
+        yield len(with_item), row, dict(zip(*top, strict=True))
+    assert type(shard.counts.stores[statistic]) is store or not row
 
 
-def test_a_store_goes_on_from_a_loaded_row_and_never_below_zero(store):
-    pairs, top_rows, vocabulary = store
-    a, b, c = vocabulary.numbers("abc").tolist()
-    pairs.load_row(a, np.array([b, c], np.int32), np.array([1, 5], np.int32))
-    for _ in range(2):
-        pairs.subtract(all_pairs("ab", vocabulary))
-    pairs.add(all_pairs("abc", vocabulary))
-    assert top_rows.of(a) == (("c", "b"), [6, 1])
+@every_statistic
+@pytest.mark.parametrize("store", STORES)
+def test_a_store_shows_true_counts_in_order_and_misses_little(store, statistic):
+    for support, row, top in top_rows_along_the_way(store, statistic):
+        assert top == {item: row[item] for item in top}
+        assert list(top) == sorted(top, key=lambda item: (-row[item], item))
+        least_shown = min(top.values()) if len(top) == WIDTH else 0
+        largest_missed = max((row[item] for item in row.keys() - top.keys()), default=0)
+        assert largest_missed <= least_shown + support / 8
+
+
+@every_statistic
+def test_while_whole_rows_fit_nothing_is_missed(statistic):
+    for _, row, top in top_rows_along_the_way(HashedPairs, statistic):
+        assert list(top) == sorted(row, key=lambda item: (-row[item], item))[:WIDTH]

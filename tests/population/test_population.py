@@ -29,18 +29,19 @@ def histories(seed, count=60):
 
 
 @settings(max_examples=12)
-@given(st.integers(0, 2**32), st.booleans(), st.sampled_from([0, 2**23]))
-def test_counts_are_exact_across_restarts_and_folds(tmp_path_factory, seed, directed, work):
+@given(st.integers(0, 2**32), st.booleans(), st.sampled_from([1, 1, 512]))
+def test_counts_are_exact_across_restarts_and_folds(tmp_path_factory, seed, directed, cache_mb):
     state, oracle = tmp_path_factory.mktemp("state"), Oracle(max_history=25, top=1, prior="none")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(journal, "_LEAST_WORK", work)
-        patch.setattr(journal, "_WORK_PER_PAIR_HELD", 0)
+        patch.setattr(journal, "_BYTES_PER_ENTRY", 200)
         patch.setattr(journal, "_FOLD_BYTES_PER_COMMIT", 30_000)
         for round_ in range(4):
             events = histories(seed + round_, 30) + random_events(
                 seed + round_, 20, SUBJECTS, ITEMS, 0.05
             )
-            with Predictor(state=state, directed=directed, max_history=25) as predictor:
+            with Predictor(
+                state=state, directed=directed, max_history=25, cache_mb=cache_mb
+            ) as predictor:
                 for start in range(0, 50, 10):
                     assert counts_of(predictor, directed) == expected(oracle, directed)
                     predictor.process(events[start : start + 10])

@@ -85,7 +85,9 @@ def test_neither_command_overwrites_or_accepts_damage(nextevent, backup, tmp_pat
     state, whole = ("--state", tmp_path / "state"), backup.read_bytes()
     assert "already exists" in nextevent.refusal("backup", backup, *state)
     assert "already holds state" in nextevent.refusal("restore", backup, *state)
-    assert "no nextevent state" in nextevent.refusal("backup", backup, "--state", tmp_path / "none")
+    assert "no nextevent state" in nextevent.refusal(
+        "backup", tmp_path / "new", "--state", tmp_path / "none"
+    )
     flipped = whole[:-6] + bytes([whole[-6] ^ 1]) + whole[-5:]
     for content, message in [
         (whole[: len(whole) // 2], "is damaged"),

@@ -1,4 +1,3 @@
-import json
 import tracemalloc
 
 import pytest
@@ -6,18 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nextevent import Predictor, StateError
-from nextevent.decoding import EventDecoder
-from nextevent.events import Batch
 from nextevent.runtime.embedded import Embedded
 from nextevent.settings import Settings
 from nextevent.state import codec
 from nextevent.state.store import Store, StoreMemory
-from tests.support.events import add, close, event, random_events, shop_for
-
-
-def batch(events):
-    decode = EventDecoder(Settings().records).decode
-    return Batch([decode(json.dumps(each).encode()) for each in events], None)
+from tests.support.events import add, batch, close, event, random_events, shop_for
 
 
 def test_a_locked_folder_is_refused(tmp_path):
@@ -41,8 +33,8 @@ def test_foreign_or_newer_state_is_refused_and_left_alone(tmp_path, name, conten
 
 
 def test_a_record_of_a_newer_format_is_refused():
-    with pytest.raises(StateError, match="format 2"):
-        codec.HEAD.decode(b"\x02anything")
+    with pytest.raises(StateError, match="format 99"):
+        codec.HEAD.decode(b"\x63anything")
 
 
 @given(st.binary(max_size=40))
@@ -73,11 +65,12 @@ def test_erasure_deletes_every_key_of_the_subject():
 
 
 def test_a_small_cache_gives_the_same_results_in_bounded_memory():
+    settings = Settings().changed(prior="none")
     subjects = [f"s{number}" for number in range(1500)]
     events = batch(random_events(2, 20_000, subjects=subjects))
-    with Embedded(Settings()) as roomy, Embedded(Settings().changed(cache_mb=1)) as cramped:
+    with Embedded(settings) as roomy, Embedded(settings.changed(cache_mb=1)) as cramped:
         assert cramped.process(events).decoded() == roomy.process(events).decoded()
-        assert list(cramped.store.scan()) == list(roomy.store.scan())
+        assert list(cramped.store.scan(codec.SUBJECTS)) == list(roomy.store.scan(codec.SUBJECTS))
         assert cramped.shard.cache.size <= 2**20 < roomy.shard.cache.size
 
 

@@ -15,12 +15,12 @@ from tests.support.http import request
 
 
 class WorkerProcess:
-    def __init__(self, command, state, environment=None, port=None):
+    def __init__(self, command, state, environment=None, port=None, launch=subprocess.Popen):
         self.state, self.port = state, port or free_port()
         self.log = state.with_suffix(".log")
         arguments = [*command, "--state", state, "--port", self.port]
         with self.log.open("ab") as log:
-            self.process = subprocess.Popen(list(map(str, arguments)), stderr=log, env=environment)
+            self.process = launch(list(map(str, arguments)), stderr=log, env=environment)
 
     def get(self, path):
         return request(self.port, path)
@@ -53,9 +53,9 @@ class WorkerProcess:
 class Cluster:
     """One pipeline, under a prefix of its own."""
 
-    def __init__(self, broker, folder, partitions=4):
+    def __init__(self, broker, folder, partitions=4, prefix=None):
         self.broker, self.folder, self.partitions = broker, folder, partitions
-        self.prefix = f"test-{uuid.uuid4().hex[:8]}"
+        self.prefix = prefix or f"test-{uuid.uuid4().hex[:8]}"
         self.flags = [
             "--broker",
             broker.address,
@@ -74,9 +74,9 @@ class Cluster:
         for worker in self.workers:
             worker.stop(signal.SIGKILL)
 
-    def start(self, name, *flags, program=NEXTEVENT, environment=None):
+    def start(self, name, *flags, program=NEXTEVENT, **options):
         command = [*program, "worker", *self.flags, *flags]
-        self.workers.append(WorkerProcess(command, self.folder / name, environment))
+        self.workers.append(WorkerProcess(command, self.folder / name, **options))
         return self.workers[-1]
 
     def start_ready(self, names, *flags):

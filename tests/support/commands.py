@@ -47,10 +47,10 @@ def read_records(path):
     return [json.loads(line) for line in Path(path).read_bytes().splitlines()]
 
 
-def eventually(condition, seconds=120):
+def eventually(condition, seconds=120, every=0.05):
     """Wait until `condition` gives something true, and return that."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"still not so after {seconds} s"
-        time.sleep(0.05)
+        time.sleep(every)
     return value

@@ -1,8 +1,13 @@
 """Events for tests: by hand, by Hypothesis, and by a seeded shop."""
 
+import json
 import random
 
 from hypothesis import strategies as st
+
+from nextevent.decoding import EventDecoder
+from nextevent.events import Batch, Original
+from nextevent.settings import Settings
 
 DAY = 86_400_000
 
@@ -17,6 +22,13 @@ def add(item, basket="b", subject="ann", **fields):
 
 def close(basket="b", subject="ann", **fields):
     return event("basket-closed", subject, basket, **fields)
+
+
+def batch(events):
+    decode = EventDecoder(Settings().records).decode
+    return Batch(
+        [decode(json.dumps(each).encode()) for each in events], lambda _: Original("", b"", 0)
+    )
 
 
 def shop_for(items, basket="b", subject="ann", **fields):

@@ -6,6 +6,7 @@ Every list is worked out from the raw baskets at every event, with nothing cache
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from fractions import Fraction
+from math import inf
 
 from tests.support.oracle_rules import rank
 
@@ -35,12 +36,24 @@ class Person:
     ids: list = field(default_factory=list)
     spent: list = field(default_factory=list)
     begun: int = 0
+    times: list = field(default_factory=list)
+
+
+@dataclass
+class Mark:
+    """What is remembered of a subject that does not exist."""
+
+    ids: list = field(default_factory=list)
+    closed: list = field(default_factory=list)
+    event_times: list = field(default_factory=list)
+    erasure_times: list = field(default_factory=list)
 
 
 class Oracle:
     def __init__(self, listings=(), **settings):
         self.listings, self.settings = listings, settings
         self.people = defaultdict(Person)
+        self.marks = defaultdict(Mark)
         self.lists, self.baskets, self.rejected = [], [], 0
         self.closed_ranks = []
         self.ignored = Counter()
@@ -68,12 +81,38 @@ class Oracle:
             self.rejected += 1
             return
         person = self.people[event["subject"]]
-        if event.get("id") in person.ids[-self.limit("max_event_ids") :]:
-            self.ignored["repeated-id"] += 1
-            return
+        self.mark = self.marks[event["subject"]]
+        if reason := self.why_ignored(person, event):
+            self.ignored[reason] += 1
+        elif event["type"] == "subject-erased":
+            self.erase(person, event)
+        else:
+            self.change(person, event)
+        if not person.begun and self.people.pop(event["subject"], None):
+            self.mark.ids += person.ids
+            self.mark.closed += person.spent
+
+    def why_ignored(self, person, event):
+        most = self.limit("max_event_ids")
+        if event.get("id") in person.ids[-most:] + self.mark.ids[-4 * most :]:
+            return "repeated-id"
+        times = self.mark.event_times
         if event["type"] == "subject-erased":
-            del self.people[event["subject"]]
-            return
+            times = times + self.mark.erasure_times
+        if any(event.get("time", inf) <= time for time in times) and "time" in event:
+            return "erased"
+        return None
+
+    def erase(self, person, event):
+        self.mark.ids += person.ids[-self.limit("max_event_ids") :]
+        self.mark.ids += [event["id"]] if "id" in event else []
+        self.mark.closed = []
+        self.mark.event_times += person.times
+        self.mark.erasure_times.append(event.get("time", inf))
+        del self.people[event["subject"]]
+
+    def change(self, person, event):
+        person.times += [event["time"]] if "time" in event else []
         for name, cart in list(person.carts.items()):
             if "time" in event and cart.times and event["time"] - max(cart.times) >= 14 * DAY:
                 del person.carts[name]
@@ -82,11 +121,11 @@ class Oracle:
         getattr(self, event["type"].replace("-", "_"))(person, name, event)
         if "id" in event and self.rejected == rejected_before:
             person.ids.append(event["id"])
-        if not (person.begun or person.spent):
-            del self.people[event["subject"]]
 
     def has_closed(self, person, name):
-        return name in dict(person.history) or name in person.spent[-self.limit("max_event_ids") :]
+        most = self.limit("max_event_ids")
+        spent = person.spent[-most:] + self.mark.closed[-4 * most :]
+        return name in dict(person.history) or name in spent
 
     def ignore(self, person, name):
         self.ignored["already-closed" if self.has_closed(person, name) else "unknown-basket"] += 1

@@ -13,7 +13,7 @@ def counts_in(shards, statistic=TOGETHER):
             if support := counts.view.popularity.support.item(number):
                 assert supports.setdefault(name, support) == support
             if statistic in counts.stores:
-                rights, together = counts.stores[statistic].row(number)
+                rights, together = counts.row(statistic, number)
                 pairs |= {
                     (name, names[b]): n for b, n in zip(rights, together.tolist(), strict=True)
                 }

@@ -34,7 +34,7 @@ class Client:
 
 class Servers:
     def __init__(self, folder):
-        self._folder, self._started = folder, []
+        self.folder, self._started = folder, []
 
     def __enter__(self):
         return self
@@ -45,6 +45,6 @@ class Servers:
 
     def start(self, *flags, environment=None, port=None):
         command = [*NEXTEVENT, "serve", *flags]
-        self._started.append(WorkerProcess(command, self._folder / "state", environment, port))
+        self._started.append(WorkerProcess(command, self.folder / "state", environment, port))
         eventually(self._started[-1].is_ready)
         return self._started[-1]

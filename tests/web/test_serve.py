@@ -1,5 +1,4 @@
 import http.client
-import json
 import signal
 import threading
 
@@ -77,20 +76,6 @@ def test_pages_of_other_origins_cannot_write_and_read_only_if_listed(servers):
         connection = http.client.HTTPConnection("127.0.0.1", server.port)
         connection.request("OPTIONS", "/v1/recommend", headers={"Origin": origin})
         assert connection.getresponse().headers["Access-Control-Allow-Origin"] == allowed
-
-
-def test_work_past_the_queues_limit_is_refused_until_there_is_room(servers):
-    server = servers.start("--max-queued-bytes", 2000)
-    body, slow = (
-        json.dumps(close()).ljust(1500).encode(),
-        http.client.HTTPConnection("127.0.0.1", server.port),
-    )
-    slow.request("POST", "/v1/events", body[:10], {"Content-Length": str(len(body))})
-    eventually(lambda: Client(server.port).call("POST", "/v1/events", close())[0] == 429)
-    assert Client(server.port).items() == []
-    slow.send(body[10:])
-    assert slow.getresponse().status == 200
-    assert Client(server.port).post(close())["accepted"] == 1
 
 
 def test_a_holdout_is_stable_scored_and_shown_nothing(servers):

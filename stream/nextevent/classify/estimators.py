@@ -33,6 +33,9 @@ from nextevent.errors import InputError, SettingsError
 from nextevent.events import tidy
 from nextevent.kernels.arrays import Bools, Floats
 
+# In bytes. Composing accents takes quadratic time, and no real item has so long a name.
+_LONGEST_COMPOSED = 1024
+
 
 class _DecisionListClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     _method: ClassVar[str]
@@ -98,7 +101,9 @@ class _DecisionListClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         if self.baskets:
             if hasattr(X, "columns") or any(isinstance(each, str) for each in X):
                 raise InputError("With baskets=True, give a list of lists of items.")
-            return BasketExamples([tidy(str(item)) for item in basket] for basket in X)
+            return BasketExamples(
+                [tidy(str(item), _LONGEST_COMPOSED) for item in basket] for basket in X
+            )
         if hasattr(X, "iloc") and np.ndim(X) == 2 and X.size:
             columns = [_from_series(X.iloc[:, n]) for n in range(X.shape[1])]
         else:

@@ -17,7 +17,18 @@ import typer
 from nextevent.errors import NexteventError, SettingsWarning, StorageError
 
 _COMMANDS = (
-    *("demo", "replay", "serve", "worker", "publish", "tail", "reset", "backup", "restore"),
+    *(
+        "demo",
+        "replay",
+        "serve",
+        "worker",
+        "publish",
+        "tail",
+        "reset",
+        "backup",
+        "restore",
+        "export",
+    ),
     *("experiment", "tune", "rules", "bound", "classify"),
 )
 FAILED = 1

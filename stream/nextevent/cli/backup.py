@@ -1,25 +1,21 @@
-"""`nextevent backup`: copy an embedded state folder into one file.
-
-The work is in `runtime.backups`. `nextevent restore` reads the file back.
-"""
+"""`nextevent backup`: copy the state of either runtime into one file, also while it runs."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from nextevent.cli.display import progress
+from nextevent.cli.options import with_settings
+from nextevent.cli.places import State, require_new, with_snapshot, write_backup_of
+from nextevent.settings import KafkaSettings, SecuritySettings, Settings
 
 
+@with_settings(KafkaSettings, SecuritySettings)
 def backup(
+    settings: Settings,
     file: Annotated[Path, typer.Argument(help="The backup to write.")],
-    state: Annotated[
-        Path, typer.Option(envvar="NEXTEVENT_STATE", help="An embedded state folder.")
-    ],
+    state: State = None,
 ) -> None:
-    """Copy embedded state into one file. Nothing else may be using the state."""
-    from nextevent.runtime.backups import back_up
-
-    with progress("Backing up", None) as advance:
-        count = back_up(state, file, lambda done: advance(done, f"{done:,} records"))
-    print(f"Wrote {count:,} records to {file}.")
+    """Copy embedded state, or a Kafka pipeline's, into one file. It may be running."""
+    require_new(file)
+    with_snapshot(settings, state, lambda snapshot: write_backup_of(snapshot, file))

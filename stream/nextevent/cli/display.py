@@ -7,6 +7,7 @@ text: it is never read as markup, nor as a spreadsheet's formula.
 import csv
 import re
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain
@@ -22,6 +23,7 @@ from nextevent.settings import CATEGORY, SubjectSettings
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _ON_TIMELINES = {"baseline": "commonest not yet had", "recurrences": "recurrences"}
+_SECONDS_BETWEEN_NOTES = 10
 CAUTION = "A score is an association. It is not a diagnosis or a cause, nor a validated device."
 LOSS_NAMES = "0-1", "gamma", "new 0-1", "new gamma"
 
@@ -85,6 +87,19 @@ def progress(label: str, total: int | None) -> Iterator[Callable[[int, str], Non
         yield lambda done, status: bar.update(task, completed=done, status=status)
 
 
+def recount_teller() -> Callable[[float], None]:
+    """Says how far a recount has come, every few seconds. A short one passes in silence."""
+    told_at = time.monotonic()
+
+    def report(share_done: float) -> None:
+        nonlocal told_at
+        if time.monotonic() - told_at >= _SECONDS_BETWEEN_NOTES:
+            told_at = time.monotonic()
+            tell(f"Counting the population from the stored histories: {share_done:.0%}")
+
+    return report
+
+
 def table(*headings: str, numbers: range | tuple[int, ...] = ()) -> Table:
     """An empty table. The columns at `numbers` are aligned right."""
     made = Table(box=None, pad_edge=False, header_style="bold")
@@ -135,6 +150,8 @@ def show_summary(summary: Summary, subjects: SubjectSettings) -> None:
     ):
         if counts:
             screen.print(f"{heading}: " + ", ".join(f"{n:,} {why}" for why, n in counts.items()))
+    if summary.earlier_periods:
+        screen.print(f"Accuracy is counted since the model changed to {summary.model}.")
     if summary.serving:
         screen.print(f"Serving {summary.serving}")
     screen.print()

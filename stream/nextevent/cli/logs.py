@@ -79,12 +79,12 @@ def start_logging(logs: LogSettings) -> None:
 
 def run_service(main: Callable[[], Coroutine[None, None, None]], logs: LogSettings) -> None:
     """Run a worker or a server. A bug ends it with a log line: a traceback can quote events."""
-    import asyncio
+    import uvloop
 
     # Nothing has been taken on yet, so a stop this early is a clean one too.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:
-        asyncio.run(main())
+        uvloop.run(main())
     except NexteventError:
         raise
     except Exception:

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from nextevent.cli.display import print_json, progress, show_summary, tell
+from nextevent.cli.display import print_json, progress, recount_teller, show_summary, tell
 from nextevent.cli.options import MODEL_GROUPS, AsJson, Backfill, Files, with_settings
 from nextevent.records import Emitted, Rejected
 from nextevent.settings import (
@@ -43,7 +43,7 @@ def replay(
 
     inputs = input_files(files, settings.inputs)
     with ExitStack() as resources:
-        runtime = resources.enter_context(Embedded(settings, state))
+        runtime = resources.enter_context(Embedded(settings, state, "batch", recount_teller()))
         out_files = None
         if out is not None:
             out_files = OutFiles(

@@ -1,40 +1,82 @@
-"""`nextevent reset`: delete a pipeline's topics.
+"""`nextevent reset`: clear a pipeline's topics.
 
-It deletes nothing unconfirmed or while a worker runs, and keeps the inputs unless asked.
+It clears nothing unconfirmed or while a worker runs, backs the state up first, and keeps the inputs
+unless asked.
 """
 
+import asyncio
 import sys
+import time
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from nextevent.cli.display import progress
 from nextevent.cli.options import with_settings
+from nextevent.cli.places import require_new, write_backup_of
 from nextevent.errors import InputError
-from nextevent.settings import (
-    KafkaSettings,
-    SecuritySettings,
-    Settings,
-)
+from nextevent.settings import KafkaSettings, SecuritySettings, Settings, milliseconds
 
 
-@with_settings(KafkaSettings, SecuritySettings)
+@with_settings(KafkaSettings, SecuritySettings, also=("keep_marks",))
 def reset(
     settings: Settings,
     events: Annotated[bool, typer.Option("--events", help="Delete the input topics too.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    backup: Annotated[
+        Path | None, typer.Option(help="Where to back up first. Default: PREFIX-TIME.backup.")
+    ] = None,
+    no_backup: Annotated[bool, typer.Option("--no-backup", help="Write no backup.")] = False,
 ) -> None:
-    """Delete a pipeline's state and outputs. Workers then start over from the events."""
-    import asyncio
+    """Back up a pipeline, then delete its state and outputs. Workers start over from the events."""
+    from nextevent.runtime.kafka.topics import TopicNames
 
-    from nextevent.runtime.kafka.connection import Connection
-    from nextevent.runtime.kafka.topics import TopicNames, delete
-
+    if backup and no_backup:
+        raise InputError("Give either --backup or --no-backup.")
     names = TopicNames.of(settings.kafka)
-    topics = [*names.derived, *([*names.events, names.catalogue] if events else [])]
+    topics = [
+        *names.outputs,
+        *names.internal,
+        *([*names.events, names.catalogue] if events else []),
+    ]
+    file = None if no_backup else backup or _default_backup(settings.kafka.prefix)
+    if file:
+        require_new(file)
     if not yes:
-        warning = f"This deletes {', '.join(topics)} at {settings.kafka.broker}."
+        first = f"after a backup to {file}" if file else "with no backup"
+        warning = f"This deletes {', '.join(topics)} at {settings.kafka.broker}, {first}."
         if not sys.stdin.isatty():
             raise InputError(f"{warning} Pass --yes to go ahead.")
         typer.confirm(f"{warning} Go ahead?", abort=True)
-    deleted = asyncio.run(delete(Connection(settings.kafka, settings.security), topics))
-    print(f"Deleted {', '.join(deleted)}." if deleted else "There was nothing to delete.")
+    asyncio.run(_reset(settings, topics, file))
+
+
+def _default_backup(prefix: str) -> Path:
+    return Path(f"{prefix}-{time.strftime('%Y%m%d-%H%M%S')}.backup")
+
+
+async def _reset(settings: Settings, topics: list[str], file: Path | None) -> None:
+    from nextevent.runtime.kafka.connection import Connection
+    from nextevent.runtime.kafka.reset import carry_marks, clear_state, require_no_workers
+    from nextevent.runtime.kafka.snapshot import snapshot_of_pipeline
+
+    connection = Connection(settings.kafka, settings.security)
+    await require_no_workers(connection)
+    async with snapshot_of_pipeline(
+        connection, lambda: progress("Reading the changelog", None)
+    ) as snapshot:
+        if snapshot and file:
+            write_backup_of(snapshot, file)
+        if snapshot:
+            await carry_marks(connection, snapshot, milliseconds(settings.limits.keep_marks))
+    cleared = await clear_state(connection, topics)
+    print(
+        f"Deleted {', '.join(cleared.deleted)}."
+        if cleared.deleted
+        else "There was nothing to delete."
+    )
+    if cleared.emptied:
+        print(f"Emptied {', '.join(cleared.emptied)}, which nextevent did not create.")
+    if cleared.kept:
+        print(f"Kept {', '.join(cleared.kept)}, which nextevent did not create.")

@@ -3,8 +3,9 @@
 from collections.abc import Container, Mapping
 from enum import StrEnum
 from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from msgspec.structs import astuple
@@ -19,6 +20,10 @@ from nextevent.settings import (
     Settings,
     SubjectSettings,
 )
+
+if TYPE_CHECKING:
+    from nextevent.population.counts import PairCounts
+    from nextevent.runtime.embedded import Embedded
 
 _HEADINGS = "if", "then", "together", "support", "confidence", "adjusted_confidence", "lift"
 _PLOTTED_KS, _PLOTTED_RULES = (0.0, 10.0, 50.0), 1000
@@ -54,12 +59,9 @@ def rules(
 ) -> None:
     """List the rules of one subject or of the population, from files or from state."""
     from nextevent.formats.files import input_files
-    from nextevent.population.updates import CountUpdate
     from nextevent.runtime.embedded import Embedded
-    from nextevent.runtime.recount import updates_in
-    from nextevent.state.folder import require_state
     from nextevent.study import plots
-    from nextevent.study.listing import RuleQuery, counted, strongest
+    from nextevent.study.listing import RuleQuery, strongest
 
     if bool(files) == bool(state) or settings.ranking.k == "auto":
         raise InputError("Give either files or --state, and a number for --k.")
@@ -68,39 +70,36 @@ def rules(
     min_together = max(min_together, settings.subjects.least_backing)
     if plot:
         plots.check_can_plot(plot)
-    if state:
-        require_state(state)
     settings = settings.changed(prior="collaborative" if subject is None else "none", shadow=())
-    with Embedded(settings, state, read_only=state is not None) as runtime:
+    with Embedded(settings, state, "reading" if state else "batch") as runtime:
         for file in input_files(files or (), settings.inputs):
             with progress(file.name, file.size) as advance:
                 for batch in file.batches(tell):
                     runtime.process(batch)
                     advance(file.bytes_read, "")
         engine = runtime.engine
-        vocabulary = engine.vocabulary
-        statistic = engine.rule_statistic
-        counts = runtime.shard.population.counts
-        if subject is not None:
-            if not (found := runtime.shard.cache.for_reading(subject)).exists:
-                raise InputError(f"There is no subject {subject!r}. Check --subject.")
-            baskets = (CountUpdate(basket.items) for basket in found.history)
-            counts = counted(baskets, vocabulary, statistic)
-        elif statistic not in counts.stores:
-            counts = counted(updates_in(engine, runtime.store), vocabulary, statistic)
-    listings = engine.catalogue.listings
-    names = {item: each.name for item, each in listings.items() if each.name}
-    left, right = (_item_called(text, names, vocabulary.number_of) for text in (left, right))
-    find = partial(strongest, counts, statistic, vocabulary)
-    assert settings.ranking.k != "auto"
-    query = RuleQuery(
-        settings.ranking.k, sort.value, limit or (2**62 if out else 20), min_together, left, right
-    )
-    listed = find(query)
-    if plot:
-        ranked = query._replace(order="adjusted-confidence", limit=limit or _PLOTTED_RULES)
-        supports = {k: [rule.together for rule in find(ranked._replace(k=k))] for k in _PLOTTED_KS}
-        plots.plot_support_by_rank(supports, subject or "The population", plot)
+        listings = engine.catalogue.listings
+        names = {item: each.name for item, each in listings.items() if each.name}
+        items = engine.vocabulary.number_of
+        find = partial(
+            strongest, _counts_of(runtime, subject), engine.rule_statistic, engine.vocabulary
+        )
+        assert settings.ranking.k != "auto"
+        query = RuleQuery(
+            settings.ranking.k,
+            sort.value,
+            limit or (2**62 if out else 20),
+            min_together,
+            _item_called(left, names, items),
+            _item_called(right, names, items),
+        )
+        listed = find(query)
+        if plot:
+            ranked = query._replace(order="adjusted-confidence", limit=limit or _PLOTTED_RULES)
+            supports = {
+                k: [rule.together for rule in find(ranked._replace(k=k))] for k in _PLOTTED_KS
+            }
+            plots.plot_support_by_rank(supports, subject or "The population", plot)
     if out:
         rows = ((*astuple(r), *[names.get(r.if_), names.get(r.then)] * bool(names)) for r in listed)
         write_csv(out, (*_HEADINGS, *["if_name", "then_name"] * bool(names)), rows)
@@ -113,6 +112,27 @@ def rules(
             numbers = f"{together:,}", f"{support:,}", *(f"{rate:.3f}" for rate in rates)
             shown.add_row(*(printable(names.get(item, item)) for item in (if_, then)), *numbers)
         console().print(shown)
+
+
+def _counts_of(runtime: "Embedded", subject: str | None) -> "PairCounts":
+    """The stored population's, if they will do. They can be read while the runtime is open."""
+    from nextevent.population.updates import CountUpdate
+    from nextevent.state import codec
+    from nextevent.study.listing import counted
+
+    engine = runtime.engine
+    statistic = engine.rule_statistic
+    if subject is not None:
+        if not (found := runtime.shard.cache.for_reading(subject)).exists:
+            raise InputError(f"There is no subject {subject!r}. Check --subject.")
+        baskets = (CountUpdate(basket.items) for basket in found.history)
+        return counted(baskets, engine.vocabulary, statistic)
+    if runtime.shard.recounter.complete & statistic.bit:
+        return runtime.shard.population.counts
+    store = runtime.store
+    subjects = codec.subjects_in(store.scan(codec.SUBJECTS), store.get, engine.vocabulary)
+    updates = chain.from_iterable(map(engine.profile.count_updates, subjects))
+    return counted(updates, engine.vocabulary, statistic)
 
 
 def _item_called(text: str | None, names: Mapping[str, str], items: Container[str]) -> str | None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nextevent import samples
-from nextevent.cli.display import tell
+from nextevent.cli.display import recount_teller, tell
 from nextevent.cli.logs import run_service, start_logging
 from nextevent.cli.options import MODEL_GROUPS, with_settings
 from nextevent.settings import (
@@ -67,11 +67,14 @@ async def _serve(settings: Settings, state: Path | None, demo: bool) -> None:
     from nextevent.web.server import address_of, listen, serving
 
     guard = Guard(settings.server)
-    with listen(settings.server) as listener, Embedded(settings, state, is_watched=True) as runtime:
+    with (
+        listen(settings.server) as listener,
+        Embedded(settings, state, "serving", recount_teller()) as runtime,
+    ):
         start_logging(settings.logs)
         warm_up(settings)
         service = Standalone(runtime)
-        async with serving(make_app(service, guard), listener, service.stop):
+        async with serving(make_app(service, guard), listener, settings.server, service.stop):
             kept = f"State is in {state}." if state else "Without --state, nothing is kept."
             address = address_of(listener, settings.server.host, settings.worker.advertise)
             tell(f"Serving at {address}/  {kept}")

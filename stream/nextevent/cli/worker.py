@@ -50,10 +50,11 @@ def worker(
 
 
 async def _work(settings: Settings, state: Path) -> None:
+    from nextevent.population.statistics import statistics_in
     from nextevent.runtime.engine import Engine
     from nextevent.runtime.kafka.connection import Connection
     from nextevent.runtime.kafka.gateway import Gateway
-    from nextevent.runtime.kafka.manifest import agree_on_statistics
+    from nextevent.runtime.kafka.manifest import Population, agree_on_population
     from nextevent.runtime.kafka.topics import prepare
     from nextevent.runtime.kafka.worker import Worker
     from nextevent.state.folder import StateFolder
@@ -63,23 +64,24 @@ async def _work(settings: Settings, state: Path) -> None:
 
     connection = Connection(settings.kafka, settings.security)
     guard = Guard(settings.server)
-    with closing(StateFolder(state, "worker")), listen(settings.server) as listener:
+    with closing(StateFolder(state, "worker")) as folder, listen(settings.server) as listener:
         engine = Engine(settings, is_watched=True)
-        topology = await prepare(connection)
-        statistics = await agree_on_statistics(
-            connection, topology.names.manifest, engine.statistics, engine.profile.unit
-        )
+        topology, manifest = await prepare(connection)
+        numbers = [statistic.number for statistic in statistics_in(engine.statistics)]
+        wanted = Population(numbers, engine.profile.unit)
+        population = await agree_on_population(manifest, settings.kafka.prefix, wanted)
+        folder.note_database()
         start_logging(settings.logs)
         running = Worker(
             engine,
             topology,
-            statistics,
+            population.mask,
             state,
             address_of(listener, settings.server.host, settings.worker.advertise),
         )
         gateway = Gateway(running, connection, topology)
         try:
-            async with serving(make_app(gateway, guard), listener, running.stop):
+            async with serving(make_app(gateway, guard), listener, settings.server, running.stop):
                 _host, port, *_ = listener.getsockname()
                 facts = {"port": port, "prefix": settings.kafka.prefix}
                 log.info("started", extra=facts)

@@ -9,7 +9,6 @@ from bisect import bisect_right
 import numpy as np
 from msgspec import Struct
 
-from nextevent.errors import SettingsError
 from nextevent.evaluation.holdout import is_held_out
 from nextevent.evaluation.margin_loss import HistoryCounts, MarginLoss
 from nextevent.evaluation.totals import Totals
@@ -37,6 +36,8 @@ class Evaluation(Struct, gc=False):
     """By model."""
     slices: dict[str, Scorecard]
     """The baseline, and the serving model on some of the steps."""
+    is_mixed: bool = False
+    """Whether the serving model changed while the basket was open. It then counts for neither."""
 
 
 def history_slice(length: int) -> str:
@@ -62,8 +63,6 @@ class Evaluator:
         self._totals = totals
         self._margin_loss = None
         if settings.losses:
-            if not any(model.scoring_rule for model in models.scored.values()):
-                raise SettingsError(f"--losses has no meaning for {models.role}. Leave it out.")
             self._margin_loss = MarginLoss(settings.reference_k, settings.gamma)
         if models.chooses_k:
             models.serve(totals.k_selector.leader)
@@ -104,6 +103,15 @@ class Evaluator:
 
     def count(self, evaluation: Evaluation) -> BasketAccuracy:
         """Add it to the totals. Returns its record."""
+        cards = evaluation.cards
+        if not evaluation.is_mixed:
+            self._add_to_totals(evaluation)
+        scores = {name: card.scores() for name, card in cards.items()}
+        return BasketAccuracy(
+            evaluation.record_id, evaluation.subject, evaluation.basket, cards[MAIN].steps, scores
+        )
+
+    def _add_to_totals(self, evaluation: Evaluation) -> None:
         totals = self._totals
         cards = evaluation.cards
         totals.count(cards)
@@ -115,7 +123,3 @@ class Evaluator:
         if self._models.chooses_k:
             totals.k_selector.count(cards)
             self._models.serve(totals.k_selector.leader)
-        scores = {name: card.scores() for name, card in cards.items()}
-        return BasketAccuracy(
-            evaluation.record_id, evaluation.subject, evaluation.basket, cards[MAIN].steps, scores
-        )

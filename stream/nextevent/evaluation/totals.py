@@ -4,16 +4,19 @@ The totals are stored in the same atomic write as the state that they describe, 
 across restarts. Those of several shards add up.
 """
 
-from collections.abc import Iterable, Mapping
+import copy
+from collections.abc import Collection, Mapping
 from functools import reduce
 from typing import Any, Literal
 
 from msgspec import Struct, field
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from nextevent.evaluation.accuracy import Tally
 from nextevent.evaluation.k_selector import KSelector
-from nextevent.records import MAIN, Summary
+from nextevent.records import MAIN, Accuracy, EarlierPeriod, Summary
+from nextevent.settings import ModelSettings
+from nextevent.settings.shadows import describe
 from nextevent.subjects.scorecard import Scorecard
 
 Ignored = Literal[
@@ -23,6 +26,7 @@ Ignored = Literal[
     "unknown-item",
     "unknown-subject",
     "other-event",
+    "erased",
 ]
 Dropped = Literal[
     "abandoned",
@@ -34,6 +38,17 @@ Dropped = Literal[
     "merged-subjects",
     "erased-subjects",
 ]
+
+
+_PERIODS_KEPT = 10
+
+
+class Period(Struct, array_like=True):
+    """The accuracy of a model that is no longer served."""
+
+    model: str
+    tallies: dict[str, Tally]
+    slices: dict[str, Tally]
 
 
 class Totals(Struct, array_like=True):
@@ -50,6 +65,36 @@ class Totals(Struct, array_like=True):
     k_selector: KSelector = field(default_factory=KSelector)
     slices: dict[str, Tally] = {}
     """The baseline, and the serving model on some of the baskets or steps."""
+
+    expired: dict[str, int] = {}
+    """By topic: records that Kafka deleted before they were read."""
+    model: ModelSettings | None = None
+    """The serving model. Format 1 did not note it."""
+    period: int = 0
+    """How often the serving model has changed. The tallies and slices are of this period."""
+    earlier: dict[int, Period] = {}
+
+    def note_model(self, model: ModelSettings) -> None:
+        """Start a new period if another model has been serving."""
+        if self.model is not None and self.model != model:
+            self._end_period()
+            self.period += 1
+        self.model = model
+
+    def ended(self) -> "Totals":
+        """A copy whose period is over, as it will be once its partition has changed model too."""
+        ended = copy.deepcopy(self)
+        ended._end_period()
+        return ended
+
+    def _end_period(self) -> None:
+        if self.tallies and self.model:
+            self.earlier[self.period] = Period(describe(self.model), self.tallies, self.slices)
+        for number in sorted(self.earlier)[:-_PERIODS_KEPT]:
+            del self.earlier[number]
+        self.tallies = {}
+        self.slices = {}
+        self.k_selector = KSelector()
 
     def reject(self, reason: str) -> None:
         self.rejected[reason] = self.rejected.get(reason, 0) + 1
@@ -75,30 +120,43 @@ class Totals(Struct, array_like=True):
             (self.slices.get(name) or self.slices.setdefault(name, Tally())).count(card)
 
     def summary(self, partition: int | None = None, k_is_auto: bool = False) -> Summary:
-        tallies = {MAIN: Tally()} | self.tallies
         return Summary(
             events=self.events,
             baskets=self.baskets,
             subjects=self.subjects,
             rejected=sum(self.rejected.values()),
-            accuracy={model: tally.accuracy() for model, tally in tallies.items()},
+            accuracy=_accuracy({MAIN: Tally()} | self.tallies),
             rejected_by_reason=dict(self.rejected),
             ignored=dict(self.ignored),
             dropped=dict(self.dropped),
             partition=partition,
             serving=self.k_selector.leader if k_is_auto else None,
-            slices={name: tally.accuracy() for name, tally in self.slices.items()},
+            slices=_accuracy(self.slices),
+            expired=sum(self.expired.values()),
+            model=describe(self.model) if self.model else None,
+            earlier_periods=[
+                EarlierPeriod(each.model, _accuracy(each.tallies), _accuracy(each.slices))
+                for _, each in sorted(self.earlier.items())
+            ],
         )
 
 
-def combined(parts: Iterable[Totals]) -> Totals:
+def _accuracy(tallies: Mapping[str, Tally]) -> dict[str, Accuracy]:
+    return {name: tally.accuracy() for name, tally in tallies.items()}
+
+
+def combined(parts: Collection[Totals]) -> Totals:
     """The totals of several partitions. Each chooses its own K, and the first one's is kept."""
-    whole: Totals = reduce(_sum, parts, None) or Totals()
+    if not parts:
+        return Totals()
+    latest = max(parts, key=lambda part: (part.period, part.model is not None))
+    aligned = [part if part.period == latest.period else part.ended() for part in parts]
+    whole: Totals = replace(reduce(_sum, aligned), model=latest.model, period=latest.period)
     return whole
 
 
 def _sum(one: Any, other: Any) -> Any:
-    if one is None or other is None or isinstance(one, KSelector):
+    if one is None or other is None or isinstance(one, KSelector | ModelSettings | str):
         return other if one is None else one
     if isinstance(one, Struct):
         return type(one)(*map(_sum, astuple(one), astuple(other)))

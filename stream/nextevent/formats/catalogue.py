@@ -25,7 +25,8 @@ _USUAL_NAMES = {
 }
 _AVAILABLE = dict.fromkeys(("true", "yes", "y", "in stock", "in_stock"), True)
 _AVAILABLE |= dict.fromkeys(("false", "no", "n", "out of stock", "out_of_stock"), False)
-_PRICE = re.compile(r"[^\d.,-]*(\d{1,3}(?:[., ]\d{3})+(?=[.,]\d\d?\b)|\d*)(?:[.,](\d+))?[^\d.,]*")
+_PRICE = re.compile(r"[^\d.,-]*+(\d{1,3}(?:[., ]\d{3})+(?=[.,]\d\d?\b)|\d*)(?:[.,](\d+))?[^\d.,]*")
+_COUNT = re.compile(r"-?\d{1,100}")
 _OMOP_DOMAINS = {"Condition": "condition", "Drug": "medication", "Procedure": "procedure"}
 
 
@@ -68,7 +69,7 @@ def _typed(cells: dict[str, object]) -> dict[str, object]:
         cells["price"] = float(f"{re.sub(r'[., ]', '', price[1])}.{price[2] or 0}")
     if "available" in cells:
         stock = str(cells["available"]).lower()
-        is_count = stock.lstrip("-").isdecimal()
+        is_count = _COUNT.fullmatch(stock)
         cells["available"] = int(stock) > 0 if is_count else _AVAILABLE.get(stock, stock)
     return cells
 

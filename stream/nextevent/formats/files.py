@@ -15,7 +15,7 @@ from nextevent.events import ADDED, CLOSED, Batch, Decoded, Event, Original, Ref
 from nextevent.formats import json_records, sources
 from nextevent.formats.batching import batched
 from nextevent.formats.chronology import in_time_order
-from nextevent.formats.feeds import FeedDecoder
+from nextevent.formats.feeds import FeedDecoder, with_originals
 from nextevent.formats.profile import reading_profile
 from nextevent.formats.scratch import Scratch, scratch_for
 from nextevent.formats.sources import Source
@@ -45,6 +45,7 @@ class InputFile:
         """How far the work has come, on the scale of `size`."""
         self._settings = settings
         self._profile = reading_profile(settings.subjects)
+        self._is_sorting = False
         self._decoder = FeedDecoder(settings)
         pipes = [
             p for p in self.paths if str(p) == sources.STDIN or p.is_fifo() or p.is_char_device()
@@ -106,6 +107,7 @@ class InputFile:
         formats = self._decoder.seen.values()
         if self._profile.merges_files or any(each.is_unordered for each in formats):
             by_visit = self._profile.merges_files or any(each.groups_by_visit for each in formats)
+            self._is_sorting = True
             batches = in_time_order(batches, scratch, self._settings, by_visit, self._note_share)
         yield from batches
 
@@ -117,11 +119,8 @@ class InputFile:
             if path == catalogue and len(self.paths) > 1:
                 continue
             with sources.open_file(path) as file:
-                whole = Source(
-                    sources.printable_name(path), "text", file, path if path.is_file() else None
-                )
                 before = self.bytes_read
-                for source in sources.unwrapped(whole, scratch, self._settings.files):
+                for source in sources.unwrapped(path, file, scratch, self._settings.files):
                     if not json_records.is_json(source):
                         yield from self._read_table(source, catalogue, scratch, tell)
                         continue
@@ -135,6 +134,8 @@ class InputFile:
         decoder = self._decoder
         told = set(decoder.seen)
         for record in json_records.records_in(source, scratch, decoder.max_bytes):
+            if self._is_sorting:
+                source.limit_unpacking()
             decoded = decoder.decode_record(record)
             if isinstance(decoded, Event):
                 yield decoded, record
@@ -143,7 +144,7 @@ class InputFile:
                 tell(f"{self.name}: {name} records")
                 told.add(name)
             kept = record._replace(data=record.data[:KEPT_BYTES])
-            yield from ((each, kept) for each in decoded)
+            yield from with_originals(decoded, kept)
 
     def _read_table(
         self, source: Source, catalogue: Path | None, scratch: Scratch, tell: Callable[[str], None]

@@ -38,12 +38,19 @@ def records_in(source: Source, scratch: Scratch, longest: int) -> Iterator[Origi
     stream = source.stream
     start = _start_of(source.stream)
     if start.startswith(_UTF16) or (b"\r" in start and b"\n" not in start):
+        source.limit_unpacking()
         with _recoded(stream, scratch, "utf-16" if start.startswith(_UTF16) else "utf-8") as copy:
-            yield from records_in(source._replace(stream=copy), scratch, longest)
-    elif _ARRAY.match(start) or _PRETTY.match(start):
-        yield from _values(stream, source.name, max(longest, KEPT_BYTES), start.startswith(b"["))
+            yield from _split(copy, source.name, longest)
     else:
-        yield from _lines(stream, source.name, max(longest, KEPT_BYTES))
+        yield from _split(stream, source.name, longest)
+
+
+def _split(stream: io.BufferedReader, name: str, longest: int) -> Iterator[Original]:
+    start = _start_of(stream)
+    if _ARRAY.match(start) or _PRETTY.match(start):
+        yield from _values(stream, name, max(longest, KEPT_BYTES), start.startswith(b"["))
+    else:
+        yield from _lines(stream, name, max(longest, KEPT_BYTES))
 
 
 def _start_of(stream: io.BufferedReader) -> bytes:

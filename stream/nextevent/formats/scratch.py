@@ -4,6 +4,9 @@ Tables are sorted here, on disk, so that memory does not grow with a file. Every
 when the reading ends, however it ends.
 """
 
+import csv
+import errno
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -20,6 +23,11 @@ if TYPE_CHECKING:
 # More threads would cost more CPU, and reading is the small part of a run.
 _CONFIG = {"threads": "1", "memory_limit": "256MB", "autoinstall_known_extensions": "false"}
 _FETCHED = 4096
+# By their words, which are all that DuckDB passes on. The last is from `tempfile`.
+_NO_ROOM = (
+    *map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)),
+    "No usable temporary directory",
+)
 
 
 class Scratch:
@@ -68,11 +76,14 @@ def scratch_for(name: str) -> Iterator[Scratch]:
             yield Scratch(resources)
         except Exception as error:
             cause = (str(error).splitlines() or [""])[0][:200]
-            if "No space left" in cause or type(error).__name__ == "OutOfMemoryException":
+            is_ours = isinstance(error, InputError)
+            is_full = not is_ours and any(words in str(error) for words in _NO_ROOM)
+            if is_full or type(error).__name__ == "OutOfMemoryException":
                 raise StorageError(
-                    f"{name} could not be sorted ({cause}). Set TMPDIR to a disk with more room."
+                    f"{name} could not be unpacked and sorted ({cause}). "
+                    "Set TMPDIR to a disk with more room."
                 ) from None
-            if "duckdb" in type(error).__module__:
+            if "duckdb" in type(error).__module__ or isinstance(error, csv.Error):
                 raise InputError(
                     f"{name} cannot be parsed ({cause}). Look for an unclosed quote, "
                     "or export it again."

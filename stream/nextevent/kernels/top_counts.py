@@ -58,3 +58,20 @@ def promote(top: Records, length: int, item: int, old: int, new: int, keys: Sort
     top[target].item = item
     top[target].count = new
     return length
+
+
+@compiled
+def restore_order(top: Records, keys: SortKeys) -> int:
+    """After some counts have changed by a little. Returns how many are still above zero."""
+    for place in range(1, len(top)):
+        item = top[place].item
+        count = top[place].count
+        while place and not _is_ahead(top[place - 1], item, count, keys):
+            top[place] = top[place - 1]
+            place -= 1
+        top[place].item = item
+        top[place].count = count
+    length = len(top)
+    while length and top[length - 1].count <= 0:
+        length -= 1
+    return length

@@ -3,6 +3,7 @@
 The numbers live in one process and are never stored. No result depends on them: ties go by name.
 """
 
+import zlib
 from collections.abc import Collection, Iterable
 from itertools import count
 from typing import Protocol
@@ -32,6 +33,8 @@ class Vocabulary:
         self.json = texts_of([])
         """Each name as a JSON string."""
         self.longest_json = 0
+        self.row_hashes = np.zeros(1, np.uint32)
+        """The CRC-32 of each name, which decides the partition of its row in the population."""
         self.scratch: Ints = np.zeros(1, np.int32)
         """One integer per item, never negative, for any kernel to overwrite."""
         self._followers: WeakSet[IndexedByItem] = WeakSet()
@@ -56,7 +59,7 @@ class Vocabulary:
         """The numbers of those that it has met, once each. A question must not make it grow."""
         numbers = dict.fromkeys(map(self.number_of.get, names))
         numbers.pop(None, None)
-        return np.array(list(numbers), np.int32) if numbers else NO_ITEMS
+        return np.fromiter(numbers, np.int32, len(numbers)) if numbers else NO_ITEMS
 
     def names_of(self, numbers: Ints) -> tuple[str, ...]:
         """The vocabulary's own strings, so that holding them costs no more than a pointer."""
@@ -74,6 +77,9 @@ class Vocabulary:
         prefixes = with_room(self.sort_keys.prefixes, total)
         prefixes[known:total] = np.array(encoded, "S8").view(">u8")
         self.sort_keys = SortKeys(texts_of(encoded, self.sort_keys.utf8, known), prefixes)
+
+        self.row_hashes = with_room(self.row_hashes, total)
+        self.row_hashes[known:total] = list(map(zlib.crc32, encoded))
 
         quoted = list(map(msgspec.json.encode, new))
         self.json = texts_of(quoted, self.json, known)

@@ -10,7 +10,7 @@ Kernels check no bounds. This module makes room for them beforehand.
 import msgspec
 import numpy as np
 
-from nextevent.kernels.arrays import Bytes, with_room
+from nextevent.kernels.arrays import Bytes, Ints, Records, with_room
 from nextevent.kernels.jit import Pinned
 from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.models.catalogue import Catalogue
@@ -22,6 +22,8 @@ _MOST_FIXED_BYTES = 448
 _MOST_JSON_BYTES_PER_CHARACTER = 6
 _UNRANKED = (0, 0, 0, False, 0)
 _JSON = msgspec.json.Encoder()
+_BLANK_TEXTS = _JSON.encode_lines([""] * TEXTS_PER_RUN)
+_ONLY_THE_FIRST = np.zeros(1, np.int32)
 _PUT_RECORDS = Pinned(put_records)
 
 
@@ -55,8 +57,11 @@ class ListWriter:
         self._runs[run] = (first_list, serial, step, hidden, 0)
         self._lists_expected += lists
         self._picks_expected += lists * top
-        if self._picks_expected >= len(self._scores):
-            room = self._picks_expected + 1
+        self.make_room(self._picks_expected)
+
+    def make_room(self, picks_wanted: int) -> None:
+        if picks_wanted >= len(self._scores):
+            room = picks_wanted + 1
             entries, picks, ends, used = self.lists
             self._use(
                 Lists(with_room(entries, room), with_room(picks, room), with_room(ends, room), used)
@@ -65,39 +70,55 @@ class ListWriter:
     def most_bytes(self) -> int:
         """A bound on the length of what `take` would return."""
         longest_text = _MOST_JSON_BYTES_PER_CHARACTER * max(map(len, self._texts))
-        longest_name = max(self._vocabulary.longest_json, self._catalogue.longest_label)
         per_record = _MOST_FIXED_BYTES + TEXTS_PER_RUN * longest_text
-        per_entry = _MOST_FIXED_BYTES + MOST_NAMES_IN_ENTRY * longest_name
-        return len(self._order) * per_record + int(self._picks_used.item()) * per_entry
+        return len(self._order) * per_record + self._most_bytes_of_picks()
 
     def take(self) -> tuple[bytes, list[str]]:
         """The records since the last call, as JSON Lines, and the subject of each."""
         if not self._order:
             return b"", []
-        if (most := self.most_bytes()) > len(self._out):
-            self._out = np.empty(2 * most, np.uint8)
+        runs = np.array(self._runs, RUN)
+        order = np.array(self._order, np.int32)
+        size = self._put(runs, order, _JSON.encode_lines(self._texts), self.most_bytes())
+        subjects = list(map(self._subjects.__getitem__, self._order))
+        self._forget_runs()
+        return self._out.data[:size].tobytes(), subjects
+
+    def take_answer(self, hidden: bool) -> bytes:
+        """A lone list that is of no run, as {"items": ...}. Call `make_room` before ranking it."""
+        runs = np.zeros(1, RUN)
+        if hidden:
+            runs["is_hidden"] = True
+        most = _MOST_FIXED_BYTES + self._most_bytes_of_picks()
+        size = self._put(runs, _ONLY_THE_FIRST, _BLANK_TEXTS, most)
+        record = self._out.data[: size - len(b"\n")].tobytes()
+        return b"{" + record[record.index(b'"items":') :]
+
+    def _most_bytes_of_picks(self) -> int:
+        longest_name = max(self._vocabulary.longest_json, self._catalogue.longest_label)
+        return self._picks_used[0] * (_MOST_FIXED_BYTES + MOST_NAMES_IN_ENTRY * longest_name)
+
+    def _put(self, runs: Records, order: Ints, run_texts: bytes, most_bytes: int) -> int:
+        """Write the records at the start of `_out`. Returns their length."""
+        if most_bytes > len(self._out):
+            self._out = np.empty(2 * most_bytes, np.uint8)
         catalogue = self._catalogue
         sources = Sources(
             self._vocabulary.json,
             catalogue.labels,
             catalogue.longest_label > 0,
             catalogue.traits.of,
-            _JSON.encode(self._scores[: self._entries_used.item() + 1].tolist()),
-            _JSON.encode_lines(self._texts),
+            _JSON.encode(self._scores[: self._entries_used[0] + 1].tolist()),
+            run_texts,
         )
-        runs = np.array(self._runs, RUN)
-        order = np.array(self._order, np.int32)
-        size = _PUT_RECORDS.call(self._out, self.lists, runs, order, sources)
-        subjects = list(map(self._subjects.__getitem__, self._order))
-        self._forget_runs()
-        return self._out.data[:size].tobytes(), subjects
+        return _PUT_RECORDS.call(self._out, self.lists, runs, order, sources)
 
     def _use(self, lists: Lists) -> None:
         self.lists = lists
-        # Views of fields, which are slow to make each time.
-        self._scores = lists.entries["score"]
-        self._entries_used = lists.used["entries"]
-        self._picks_used = lists.used["picks"]
+        # Views of fields, which are slow to make each time, and slower to read through numpy.
+        self._scores = lists.entries["score"].data
+        self._entries_used = lists.used["entries"].data
+        self._picks_used = lists.used["picks"].data
 
     def _forget_runs(self) -> None:
         self._order: list[int] = []

@@ -6,12 +6,13 @@ for that model, and a warning if a shadow only inherited it from the serving mod
 
 import warnings
 from collections.abc import Callable, Collection
+from functools import cached_property
 
 from msgspec.structs import asdict, replace
 
 from nextevent.errors import SettingsError, SettingsWarning
 from nextevent.models.model import Environment, Model
-from nextevent.population.statistic import Statistic
+from nextevent.population.statistic import mask_of
 from nextevent.records import MAIN
 from nextevent.settings import ModelSettings
 from nextevent.settings.loading import refuse_if_set
@@ -33,6 +34,7 @@ class ModelSet:
         """`class_named` is the profile's, since not every model suits every kind of subject."""
         self._class_named = class_named
         self._unused: list[str] = []
+        self.settings = ranking
         self.top = ranking.top
         self.role = f"--model {ranking.model}"
         """How a message names the serving model."""
@@ -52,13 +54,25 @@ class ModelSet:
         baseline = replace(serving, **_BASELINE_CHANGES)
         self.baseline = self._build("the baseline", baseline, _BASELINE_CHANGES, lenient)
 
-        by_parameters = {model.learns_into: model for model in self.scored.values()}
-        self.learners = [model for name, model in by_parameters.items() if name is not None]
-        """Of the models that share some parameters, only the last to rank may change them."""
-
     @property
-    def statistics(self) -> set[Statistic]:
-        return {statistic for model in self.scored.values() for statistic in model.statistics}
+    def statistics(self) -> int:
+        """Those that any of the models reads, as a mask."""
+        return mask_of(each for model in self.scored.values() for each in model.statistics)
+
+    @cached_property
+    def learners(self) -> list[Model]:
+        """Of the models that share some parameters, only the last to rank may change them."""
+        by_parameters = {model.learns_into: model for model in self.scored.values()}
+        return [model for name, model in by_parameters.items() if name is not None]
+
+    def keep_to(self, statistics: int) -> bool:
+        """Drop the shadows that read more than these. False if the serving model itself does."""
+        lacking = [n for n, model in self.scored.items() if mask_of(model.statistics) & ~statistics]
+        if MAIN in lacking:
+            return False
+        for name in lacking:
+            del self.scored[name]
+        return True
 
     @property
     def learns(self) -> bool:

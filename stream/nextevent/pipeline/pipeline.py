@@ -14,11 +14,14 @@ from nextevent.pipeline.roll_up import RollUp
 from nextevent.records import Emitted, Rejected
 from nextevent.settings import milliseconds
 from nextevent.subjects.cart import basket_full
-from nextevent.subjects.merging import Handover, handovers
+from nextevent.subjects.mark import Mark
+from nextevent.subjects.merging import Handover, handover_of
+from nextevent.subjects.placing import placing_hash
 from nextevent.subjects.subject import Subject
 
 # The cache can evict only when no run holds a subject. This bounds how far it overshoots.
 _EVENTS_BETWEEN_EVICTIONS = 256
+_REMOVALS = (ERASED, MERGED)
 
 
 class Pipeline:
@@ -29,8 +32,15 @@ class Pipeline:
         roll_up: RollUp,
         flagger: Flagger | None,
         send_away: Callable[[Handover], bool],
+        now: Callable[[], int],
     ) -> None:
-        """`send_away` takes a handover, and says so, if its subject lives in another shard."""
+        """`send_away` takes a handover, and says so, if its subject lives in another shard.
+
+        `now` is the time in milliseconds. Only marks depend on it.
+        """
+        self._now = now
+        self._keep_marks = milliseconds(parts.limits.keep_marks)
+        self._max_event_ids = parts.limits.max_event_ids
         self._vocabulary = parts.toolkit.vocabulary
         self._ranker = parts.ranker
         self._evaluator = parts.evaluator
@@ -59,7 +69,7 @@ class Pipeline:
                 refusals = [basket_full(self._max_items)]
 
             # 2. Find the subject. A repeat, an erasure or a merge ends there.
-            elif subject := self._subject_to_change(event):
+            elif subject := self._subject_to_change(event, batch, index):
                 before = flagger.before(subject, event) if flagger else None
 
                 # 3. Evaluate the predictions that the event settles, while it is still unlearned.
@@ -95,8 +105,8 @@ class Pipeline:
         contributions: bool,
     ) -> bytes:
         """The serving model's list for any basket, as the JSON {"items": ...}. Changes nothing."""
-        named = self._roll_up.item
-        query = self._handler.query(subject, map(named, items), map(named, exclude))
+        roll_up = self._roll_up
+        query = self._handler.query(subject, roll_up.items(items), roll_up.items(exclude))
         query.top = top or query.top
         return self._ranker.answer(subject.id, query, contributions)
 
@@ -105,18 +115,19 @@ class Pipeline:
         limit = self._forget_after
         return limit is not None and last_time is not None and time - last_time >= limit
 
-    def erase(self, subject: Subject) -> None:
-        if subject.exists:
-            self._handler.withdraw(subject, erases=True)
-            self._subjects.erase(subject)
-            self._totals.subjects -= 1
-            self._totals.drop("erased-subjects")
+    def forget(self, subject: Subject) -> None:
+        """Erase a subject that has been idle too long."""
+        self._remove(subject, Event(ERASED, subject.id, time=subject.last_time), arrival=None)
 
     def receive(self, handover: Handover) -> None:
-        """Give a subject what was merged into it."""
+        """Give a subject what was merged into it, unless it has been erased since the merge."""
         subject = self._subjects.for_update(handover.into)
+        if _was_overtaken(handover, self._live_mark(subject)):
+            self._handler.discard(handover)
+            return
         self._totals.subjects += not subject.exists
         subject.exists = True
+        subject.needs_whole_write = True
         times = [time for time in (subject.last_time, handover.last_time) if time is not None]
         subject.last_time = max(times, default=None)
         self._handler.take_over(subject, handover)
@@ -133,23 +144,24 @@ class Pipeline:
         self._totals.ignore("other-event")
         return None
 
-    def _subject_to_change(self, event: Event) -> Subject | None:
+    def _subject_to_change(self, event: Event, batch: Batch, index: int) -> Subject | None:
         """The event's subject, brought up to its time. None if the event needs no handler."""
         subject = self._subjects.for_update(event.subject)
         if event.id is not None and event.id in subject.event_ids:
             self._totals.ignore("repeated-id")
             return None
-        if event.type == ERASED:
-            self.erase(subject)
+        mark = subject.mark and self._live_mark(subject)
+        if mark and (reason := mark.why_ignored(event, batch.original(index).arrival)):
+            self._totals.ignore(reason)
             return None
-        if event.type == MERGED:
-            self._merge(subject, event.into or subject.id)
+        if event.type in _REMOVALS:
+            self._remove(subject, event, batch.original(index).arrival)
             return None
         time = event.time
         if time is not None:
             if subject.last_time is None or time > subject.last_time:
-                if self.is_forgotten(subject.last_time, time):
-                    self.erase(subject)
+                if self._forget_after and self.is_forgotten(subject.last_time, time):
+                    self.forget(subject)
                     subject = self._subjects.for_update(subject.id)
                 subject.last_time = time
             if subject.carts:
@@ -158,33 +170,71 @@ class Pipeline:
 
     def _keep(self, subject: Subject, event: Event, is_accepted: bool) -> None:
         """A subject comes to exist with the first event that leaves something in it."""
+        event_id = event.id if is_accepted else None
         if not subject.exists:
             if subject.is_blank:
-                subject.last_time = None
+                if event_id is not None or subject.spent_baskets:
+                    self._update_mark(subject, event_id, subject.spent_baskets)
+                    self._subjects.store_mark(subject)
+                self._subjects.remove(subject, is_erasure=False)
                 return
             subject.exists = True
             self._totals.subjects += 1
-        if event.id is not None and is_accepted:
-            subject.event_ids.add(event.id)
+        if event_id is not None:
+            subject.event_ids.add(event_id)
 
-    def _merge(self, subject: Subject, into: str) -> None:
-        if not subject.exists or into == subject.id:
+    def _remove(self, subject: Subject, event: Event, arrival: int | None) -> None:
+        """Erase the subject, or merge it into another. Either leaves a mark."""
+        is_erasure = event.type == ERASED
+        if not is_erasure and (not subject.exists or event.into in (None, subject.id)):
             self._totals.ignore("unknown-subject")
+            self._keep(subject, event, is_accepted=True)
             return
-        leaving = list(handovers(subject, into))
-        self._handler.withdraw(subject, erases=False)
-        self._subjects.erase(subject)
-        self._totals.subjects -= 1
-        self._totals.drop("merged-subjects")
-        for handover in leaving:
+        # Even an unknown subject is marked as erased: its history may be on its way.
+        self._update_mark(subject, event.id).note_removal(
+            event, subject.last_time, arrival, self._now()
+        )
+        self._subjects.store_mark(subject)
+        if subject.exists:
+            self._handler.withdraw(subject, erases=is_erasure)
+            self._totals.subjects -= 1
+            self._totals.drop("erased-subjects" if is_erasure else "merged-subjects")
+        self._subjects.remove(subject, is_erasure)
+        if event.into and not is_erasure:
+            handover = handover_of(subject, event.into, arrival)
             if not self._send_away(handover):
                 self.receive(handover)
+
+    def _live_mark(self, subject: Subject) -> Mark | None:
+        if subject.mark and self._now() - subject.mark.changed_at > self._keep_marks:
+            subject.mark = None
+        return subject.mark
+
+    def _update_mark(
+        self, subject: Subject, event_id: str | None, closed_baskets: Iterable[str] = ()
+    ) -> Mark:
+        """Put the subject's event ids, and this one, in its mark."""
+        mark = subject.mark = self._live_mark(subject) or Mark(placing_hash(subject.id))
+        mark.changed_at = self._now()
+        event_ids = [*subject.event_ids] if event_id is None else [*subject.event_ids, event_id]
+        mark.remember(event_ids, closed_baskets, self._max_event_ids)
+        return mark
 
     def _emit_lists(self, emitted: Emitted) -> None:
         lines, subjects = self._ranker.take_lists()
         emitted.lines.append(lines)
         emitted.subjects += subjects
         self._subjects.trim()
+
+
+def _was_overtaken(handover: Handover, mark: Mark | None) -> bool:
+    """Whether its subject's erasure was sent after the merge, and yet got here first.
+
+    Within one millisecond the order is unknown, and the erasure wins.
+    """
+    if mark is None or mark.erasure_arrival is None or handover.arrival is None:
+        return False
+    return handover.arrival <= mark.erasure_arrival
 
 
 def _items_added(events: Sequence[Decoded]) -> set[str]:

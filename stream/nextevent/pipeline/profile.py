@@ -5,7 +5,7 @@ says what each event does to one. The pipeline, the state and the population kno
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from nextevent.evaluation.evaluator import Evaluation, Evaluator
@@ -23,8 +23,8 @@ from nextevent.settings import Limits
 from nextevent.subjects.merging import Handover
 from nextevent.subjects.subject import Subject
 
-Count = Callable[[CountUpdate, Ints | None], None]
-"""Sends an update to the population, with its items' numbers if they are at hand."""
+Count = Callable[[Sequence[CountUpdate], Ints | None], None]
+"""Sends updates to the population, with their items' numbers if they are at hand."""
 
 
 class Subjects(Protocol):
@@ -36,7 +36,10 @@ class Subjects(Protocol):
     def for_update(self, subject_id: str) -> Subject:
         """The subject, blank if unknown. What is done to it will be stored, if it `exists`."""
 
-    def erase(self, subject: Subject) -> None: ...
+    def store_mark(self, subject: Subject) -> None: ...
+
+    def remove(self, subject: Subject, is_erasure: bool) -> None:
+        """Delete all of the subject but its mark."""
 
     def trim(self) -> None:
         """Get back within the budget. Nobody may hold a subject across this call."""
@@ -81,11 +84,15 @@ class EventHandler(ABC):
 
     @abstractmethod
     def withdraw(self, subject: Subject, erases: bool) -> None:
-        """The subject is about to be erased or merged. Subtract what must not stay counted."""
+        """The subject is about to be erased or merged. Subtract all that it has added."""
 
     @abstractmethod
     def take_over(self, subject: Subject, handover: Handover) -> None:
-        """Add what a merged subject had."""
+        """Add what a merged subject had, to this one and to the population."""
+
+    @abstractmethod
+    def discard(self, handover: Handover) -> None:
+        """It was merged into a subject that has since been erased, so it is erased too."""
 
     @abstractmethod
     def query(self, subject: Subject, items: Iterable[str], exclude: Iterable[str]) -> Query:
@@ -107,6 +114,10 @@ class Profile(ABC):
     @abstractmethod
     def count_updates(self, subject: Subject) -> Iterator[CountUpdate]:
         """All that the subject adds to the population."""
+
+    def left_counted(self, handover: Handover) -> list[CountUpdate]:
+        """What a handover that release 1 sent still has in the population."""
+        return []
 
     @abstractmethod
     def handler(self, parts: HandlerParts) -> EventHandler: ...

@@ -101,6 +101,7 @@ class Ranker:
         excluded: Ints = NO_ITEMS,
         time: int | None = None,
     ) -> Query:
+        self._population.prepare(basket)
         history = subject.history
         return Query(history, self._population, basket, first_ranked, self._top, excluded, time)
 
@@ -122,20 +123,19 @@ class Ranker:
 
     def emit_list(
         self, query: Query, token: str, subject_id: str, basket: str, serial: int, step: int
-    ) -> list[int]:
-        """Emit the serving model's list for a query that is no cart's. Returns its items."""
+    ) -> None:
+        """Emit the serving model's list for a query that is no cart's."""
         run = self._writer.open_run(token, subject_id, basket)
         self._writer.queue(run, 1)
         is_hidden = self._evaluator.is_held_out(subject_id)
         self._writer.expect(run, serial, step, 1, query.top, is_hidden)
-        return self._models.scored[MAIN].rank(query, 1).items
+        self._models.scored[MAIN].rank(query, 1)
 
     def answer(self, subject_id: str, query: Query, with_contributions: bool) -> bytes:
         """The serving model's list, as the JSON {"items": ...}. No run may be waiting."""
-        items = self.emit_list(query, "", subject_id, "", 0, 0)
-        record, _ = self._writer.take()
-        # The subject's id comes first, but any quote in it is escaped.
-        body = b"{" + record[record.index(b',"items":') + 1 :].rstrip()
+        self._writer.make_room(query.top)
+        items = self._models.scored[MAIN].rank(query, 1).items
+        body = self._writer.take_answer(self._evaluator.is_held_out(subject_id))
         if not with_contributions:
             return body
         answer = msgspec.json.decode(body)

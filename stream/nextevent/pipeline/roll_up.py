@@ -1,6 +1,6 @@
 """`--roll-up`: replaces items by their groups, in events and in requests, before anything else."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import chain
 
 from msgspec.structs import replace
@@ -18,6 +18,9 @@ class RollUp:
             return code
         prefixes = (f"{code[:length]}*" for length in range(len(code), -1, -1))
         return next(filter(None, map(self._groups.get, chain([code], prefixes))), code)
+
+    def items(self, codes: Iterable[str]) -> Iterable[str]:
+        return map(self.item, codes) if self._groups else codes
 
     def batch(self, batch: Batch) -> Batch:
         return (

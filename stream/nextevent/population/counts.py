@@ -1,120 +1,175 @@
 """Pair counts of the whole population: in how many baskets a and b were both present.
 
-There is a `PairStore` for each statistic, and one support, #a, for each item. Every change adds or
-subtracts one `CountUpdate`, so the counts are exact, whatever the order of the updates.
+The counts are exact: a row is its stored snapshot plus the updates in the log. Memory holds only a
+cache of them, within a budget. While whole rows fit, top rows are exact too. After that only top
+rows are held, and which pairs they hold lags a little: see `leading_pairs`.
+
+A row that is *stale* is not up to date in memory, and is loaded when it is next read. Every stored
+row starts that way, so opening a store reads none.
 """
 
-from collections.abc import Iterable
+import logging
+from contextlib import suppress
 
 import numpy as np
 
-from nextevent.kernels.arrays import Bools, Ints, Longs, with_room
-from nextevent.kernels.jit import Pinned, compiled, kernel
-from nextevent.kernels.references import reference
-from nextevent.kernels.texts import SortKeys
-from nextevent.kernels.top_counts import place_among, promote
+from nextevent.kernels.arrays import Bools, Ints, Longs, Records, with_room
+from nextevent.kernels.jit import Pinned
 from nextevent.kernels.vocabulary import Vocabulary
+from nextevent.population.budget import Budget
+from nextevent.population.exact_rows import NoSnapshots, RowMerger, Snapshot, Snapshots, packed
 from nextevent.population.hashed_pairs import HashedPairs
-from nextevent.population.pair_store import Pairs, PairStore
-from nextevent.population.statistic import Statistic, partner_spans
-from nextevent.population.updates import ADD
-from nextevent.population.view import Popularity, PopulationView, find_popular
+from nextevent.population.leading_pairs import LeadingPairs
+from nextevent.population.pair_store import OutOfMemoryBudgetError, PairStore
+from nextevent.population.statistic import Statistic
+from nextevent.population.statistics import statistics_in
+from nextevent.population.supports import count_items
+from nextevent.population.update_log import ALONE, Placement, UpdateLog
+from nextevent.population.view import Popularity, PopulationView
 
-ELSEWHERE = 2**62
-"""As an item's `first_page`: its row is another partition's, so it takes no update here."""
-_NEWEST_PAGE = ELSEWHERE - 1
+log = logging.getLogger(__name__)
 
-
-@compiled
-def _count_support(popularity: Popularity, keys: SortKeys, item: int, sign: int) -> bool:
-    """Returns whether one of the most popular items has fallen."""
-    sizes = popularity.sizes[0]
-    old = popularity.support[item]
-    popularity.support[item] += sign
-    if sign != ADD:
-        return bool(place_among(popularity.popular, sizes.popular, item) < sizes.popular)
-    sizes.popular = promote(popularity.popular, sizes.popular, item, old, old + 1, keys)
-    return False
-
-
-@compiled
-def _count_basket(popularity: Popularity, sign: int) -> None:
-    popularity.sizes[0].baskets += sign
-
-
-@kernel
-def _count_supports(
-    whole_popularity: Popularity,
-    sort_keys: SortKeys,
-    first_page: Longs,
-    items: Ints,
-    sign: int,
-    lefts: int,
-    page: int,
-    positions: Ints,
-) -> int:
-    """Also fills `positions` with those of the left-hand items that take it. Returns how many."""
-    popularity = reference(whole_popularity)
-    keys = reference(sort_keys)
-    taken = 0
-    has_fallen = False
-    for position in range(lefts or len(items)):
-        if first_page[items[position]] > page:
-            continue
-        positions[taken] = position
-        taken += 1
-        if lefts in (0, len(items)):
-            has_fallen |= _count_support(popularity, keys, items[position], sign)
-        # Only the partition with the first item counts the basket, so their totals add up.
-        if lefts == 0 and position == 0:
-            _count_basket(popularity, sign)
-    if has_fallen:
-        find_popular(popularity, keys)
-    return taken
-
-
-_COUNT_SUPPORTS = Pinned(_count_supports)
+# Updates with more pairs than this at once, such as a large erasure's, only make their rows stale.
+# That costs their length, and the rest is paid a row at a time.
+_MOST_PAIRS_AT_ONCE = 2**21
+_LOADS_BETWEEN_EVICTIONS = 1024
+_COUNT_ITEMS = Pinned(count_items)
 
 
 class PairCounts:
     def __init__(
-        self, vocabulary: Vocabulary, statistics: Iterable[Statistic], row_limit: int | None = None
+        self,
+        vocabulary: Vocabulary,
+        placement: Placement = ALONE,
+        row_limit: int | None = None,
+        budget: Budget | None = None,
     ) -> None:
         self.view = PopulationView(vocabulary)
-        self.stores: dict[Statistic, PairStore] = {
-            statistic: HashedPairs(vocabulary, self.view.top_rows[statistic], row_limit)
-            for statistic in sorted(statistics, key=lambda each: each.number)
-        }
-        self.first_page: Longs = np.zeros(1, np.int64)
-        """By item: the first page of the journal that its row has not already taken in."""
+        self.log = UpdateLog(vocabulary, placement)
+        self.snapshots: Snapshots = NoSnapshots()
+        self.stores: dict[Statistic, PairStore] = {}
+        self.mask = 0
+        """The statistics that any update has named."""
+        self.mentions: Longs = np.zeros(1, np.int64)
+        """By item: see `supports`."""
+        self.is_lagging = False
         self._vocabulary = vocabulary
-        self._positions: Ints = np.zeros(0, np.int32)
+        self._row_limit = row_limit
+        self._budget = budget or Budget()
+        self._merger = RowMerger(vocabulary, self.log)
+        self._is_stale: Bools = np.zeros(1, np.bool_)
+        self._loads = 0
         vocabulary.size_along(self)
+        self._budget.charge(self)
 
     def fit(self, items: int) -> None:
-        self.first_page = with_room(self.first_page, items)
+        self.mentions = with_room(self.mentions, items)
+        self._is_stale = with_room(self._is_stale, items)
 
-    def count(self, items: Ints, sign: int = ADD, lefts: int = 0, page: int = _NEWEST_PAGE) -> None:
-        """Apply a `CountUpdate`, given its items' numbers and, if it is replayed, its page."""
-        positions = self._positions = with_room(self._positions, len(items))
-        popularity = self.view.popularity
+    @property
+    def bytes_held(self) -> int:
+        return self.view.bytes_held + sum(store.bytes_held for store in self.stores.values())
+
+    def close(self) -> None:
+        self._budget.release(self)
+
+    def include(self, mask: int) -> None:
+        """Count these statistics from now on."""
+        self.mask |= mask
+        for statistic in statistics_in(self.mask):
+            if statistic not in self.stores:
+                self.stores[statistic] = self._new_store(statistic)
+
+    def count(self, updates: Records | list[tuple[int, ...]], items: Ints) -> None:
+        """Add or subtract some records of `UPDATE`, given their items end to end."""
+        first = self.log.update_count
+        first_entry = self.log.entry_count
+        pairs = self.log.append(updates, items)
+        last = self.log.update_count
+        arrays = self.log.arrays
         keys = self._vocabulary.sort_keys
-        taken = _COUNT_SUPPORTS.call(
-            popularity, keys, self.first_page, items, sign, lefts, page, positions
-        )
+        _COUNT_ITEMS.call(arrays, first, last, 1, self.view.popularity, self.mentions, keys)
+        if pairs <= _MOST_PAIRS_AT_ONCE:
+            try:
+                for store in self.stores.values():
+                    store.apply(arrays, first, last, self._is_stale)
+                return
+            except OutOfMemoryBudgetError:
+                self._start_lagging()
+        self.make_stale(self.log.lefts_from(first_entry))
+
+    def make_stale(self, items: Ints) -> None:
+        self._is_stale[items] = True
+        self.view.load_rows = self.load_stale_rows
+
+    def load_stale_rows(self, items: Ints) -> None:
+        """Make these items' top rows fit to read. Blocks on the disk for those that are stale."""
+        if self._loads >= _LOADS_BETWEEN_EVICTIONS:
+            self._evict_if_over_budget()
+        # For one basket's items, a memoryview costs a fraction of what numpy takes.
+        for left in list(filter(self._is_stale.data.__getitem__, items.tolist())):
+            snapshot = self.snapshots.snapshot_of(left)
+            with suppress(OutOfMemoryBudgetError):
+                self._load_row(left, snapshot)
+            if self._is_stale[left]:
+                self._start_lagging()
+                self._load_row(left, snapshot)
+
+    def row(
+        self, statistic: Statistic, left: int, snapshot: Snapshot | None = None
+    ) -> tuple[Ints, Ints]:
+        """Every item counted with this one, in no order, and their counts, until the next call."""
+        snapshot = snapshot or self.snapshots.snapshot_of(left)
+        items, counts = self._merger.row(left, statistic, snapshot, self.snapshots.item_of)
+        if self._row_limit and len(items) > self._row_limit:
+            largest = np.argpartition(-counts, self._row_limit)[: self._row_limit]
+            return items[largest], counts[largest]
+        return items, counts
+
+    def before_log(self) -> tuple[Ints, Longs]:
+        """Each item's support and mentions, as they would be without the updates in the log."""
+        now = self.view.popularity
+        then = Popularity(now.support.copy(), now.popular.copy(), now.sizes.copy())
+        mentions = self.mentions.copy()
+        keys = self._vocabulary.sort_keys
+        _COUNT_ITEMS.call(self.log.arrays, 0, self.log.update_count, -1, then, mentions, keys)
+        return then.support, mentions
+
+    def warm_up(self, is_lagging: bool) -> None:
+        """Run the kernels that only a large or a reopened state would need.
+
+        For throwaway counts.
+        """
+        items = np.arange(len(self._vocabulary), dtype=np.int32)
+        if is_lagging:
+            self._start_lagging(quietly=True)
+        self.make_stale(items)
+        self.load_stale_rows(items)
+        self.count([(0, 0, len(items), 0, self.mask, 1, False)], items)
+        self.view.drop_rarest_rows()
+        packed(items, items)
+
+    def _load_row(self, left: int, snapshot: Snapshot) -> None:
         for statistic, store in self.stores.items():
-            pairs = Pairs(items, positions[:taken], partner_spans(statistic, len(items), lefts))
-            if sign == ADD:
-                store.add(pairs)
-            else:
-                store.subtract(pairs)
+            store.load_row(left, *self.row(statistic, left, snapshot))
+        self._is_stale[left] = False
+        self._loads += 1
 
-    def pair_count(self) -> int:
-        return sum(store.pair_count() for store in self.stores.values())
+    def _new_store(self, statistic: Statistic) -> PairStore:
+        if self.is_lagging:
+            return LeadingPairs(statistic, self._vocabulary, self.view)
+        top_rows = self.view.top_rows[statistic]
+        has_room = self._budget.has_room
+        return HashedPairs(statistic, self._vocabulary, top_rows, self._row_limit, has_room)
 
-    def are_counted(self, items: Longs) -> Bools:
-        """Whether each has a support here, or stands on the right of any pair."""
-        counted = self.view.popularity.support > 0
-        for store in self.stores.values():
-            store.mark_right_items(counted)
-        return counted[items]
+    def _start_lagging(self, quietly: bool = False) -> None:
+        if not quietly:
+            log.info("the population's rows have outgrown --cache-mb; holding only their top rows")
+        self.is_lagging = True
+        self.stores = {statistic: self._new_store(statistic) for statistic in self.stores}
+        self.view.load_rows = self.load_stale_rows
+
+    def _evict_if_over_budget(self) -> None:
+        self._loads = 0
+        if self.is_lagging and not self._budget.has_room():
+            self.make_stale(self.view.drop_rarest_rows())

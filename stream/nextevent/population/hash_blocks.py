@@ -16,6 +16,7 @@ from nextevent.kernels.top_counts import ITEM_COUNT
 
 _BLOCK = np.dtype([("start", "i8"), ("capacity", "i4"), ("used", "i4")], align=True)
 _LEAST_BITS = 3
+_ANY_COUNT = 2**31
 # 2^32 divided by the golden ratio, which spreads consecutive numbers evenly.
 _MULTIPLIER = 2654435761
 
@@ -112,6 +113,11 @@ def make_room(blocks: HashBlocks, left: int, extra: int) -> None:
     row = blocks.of_row[left]
     if 4 * (row.used + extra) > 3 * row.capacity:
         _move(blocks, left, extra, 0)
+
+
+@compiled
+def empty_row(blocks: HashBlocks, left: int, room: int) -> None:
+    _move(blocks, left, room, _ANY_COUNT)
 
 
 @compiled

@@ -1,10 +1,13 @@
-"""A `PairStore` that holds every pair in memory, in a hash table for each row.
+"""A `PairStore` that holds whole rows in memory, in a hash table each. It serves while they fit.
 
 Its top rows are exact after every change. With a row limit it prunes the rarest pairs, which then
 start again from zero, so counts may be too low but are never too high.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
+
+import numpy as np
 
 from nextevent.kernels.arrays import Bools, Ints, with_room
 from nextevent.kernels.jit import Pinned, compiled, kernel
@@ -12,18 +15,21 @@ from nextevent.kernels.references import reference
 from nextevent.kernels.texts import SortKeys
 from nextevent.kernels.top_counts import place_among, promote
 from nextevent.kernels.vocabulary import Vocabulary
+from nextevent.population.exact_rows import reach_of
 from nextevent.population.hash_blocks import (
     HashBlocks,
     block_of,
     cell_for,
+    empty_row,
     make_room,
     most_cells_taken,
     no_blocks,
     prune,
 )
-from nextevent.population.pair_store import Pairs
+from nextevent.population.pair_store import OutOfMemoryBudgetError
+from nextevent.population.statistic import Statistic
 from nextevent.population.top_rows import TopRowArrays, TopRows, cells_at, claim_place
-from nextevent.population.updates import ADD, SUBTRACT
+from nextevent.population.update_log import NO_ROW_HERE, LogArrays, Reach, partners
 
 _UNLIMITED = 2**31
 
@@ -32,6 +38,9 @@ class _Arrays(NamedTuple):
     blocks: HashBlocks
     tops: TopRowArrays
     keys: SortKeys
+    is_unordered: Bools
+    """By item: a count of its top row has fallen, so another may belong there."""
+    reach: Reach
     row_limit: int
 
 
@@ -45,6 +54,7 @@ def _find_top(store: _Arrays, left: int) -> None:
         if cell.count > 0:
             length = promote(top, length, cell.item - 1, 0, cell.count, store.keys)
     store.tops.lengths[place] = length
+    store.is_unordered[left] = False
 
 
 @compiled
@@ -66,122 +76,140 @@ def _add_to_row(store: _Arrays, left: int, rights: Ints) -> None:
             count = block[cell_for(block, right)].count
             length = promote(top, length, right, count - 1, count, store.keys)
     store.tops.lengths[place] = length
+    store.is_unordered[left] |= prune(store.blocks, left, store.row_limit)
 
 
 @compiled
-def _subtract_from_row(store: _Arrays, left: int, rights: Ints) -> bool:
-    """Returns whether a count of the top row has fallen."""
+def _subtract_from_row(store: _Arrays, left: int, rights: Ints) -> None:
     block = block_of(store.blocks, left)
     if not len(block):
-        return False
+        return
     place = claim_place(store.tops, left)
     top = cells_at(store.tops, place)
     length = store.tops.lengths[place]
-    has_fallen = False
     for right in rights:
         cell = block[cell_for(block, right)]
         if cell.count > 0:  # It may have been pruned.
             cell.count -= 1
-            has_fallen = has_fallen or place_among(top, length, right) < length
-    return has_fallen
+            if not store.is_unordered[left]:
+                store.is_unordered[left] = place_among(top, length, right) < length
 
 
 @compiled
-def _spare_cells(store: _Arrays) -> int:
-    return int(len(store.blocks.cells) - store.blocks.end[0])
+def _has_room(store: _Arrays, left: int, extra: int) -> bool:
+    spare_cells = len(store.blocks.cells) - store.blocks.end[0]
+    has_place = store.tops.last_place[0] + 1 < len(store.tops.lengths)
+    return bool(has_place and most_cells_taken(store.blocks, left, extra) <= spare_cells)
 
 
 @kernel
-def _change(arrays: _Arrays, pairs: Pairs, sign: int) -> int:
-    """Returns 0, or else changes nothing and returns how many more cells it could need."""
+def _apply(
+    arrays: _Arrays, whole_log: LogArrays, first: int, last: int, done: int, is_stale: Bools
+) -> int:
+    """Apply the updates' entries past the first `done`. Returns 0, or else needs more room.
+
+    What it returns then is one more than the entry to go on from.
+    """
     store = reference(arrays)
-    items = pairs.items
-    lacking = -_spare_cells(store)
-    for position in pairs.positions:
-        lacking += most_cells_taken(store.blocks, items[position], len(items))
-    if lacking > 0:
-        return lacking
-    for position in pairs.positions:
-        left = items[position]
-        rights = items[pairs.spans[position, 0] : pairs.spans[position, 1]]
-        has_fallen = False
-        if sign == ADD:
-            _add_to_row(store, left, rights)
+    log = reference(whole_log)
+    start = log.updates[first].start
+    end = log.updates[last - 1].start + log.updates[last - 1].length
+    for entry in range(max(start, done), end):
+        update = log.updates[log.update_of[entry]]
+        left = log.items[entry]
+        is_counted = update.statistics & store.reach.bit and log.previous[entry] != NO_ROW_HERE
+        if not is_counted or is_stale[left]:
+            continue
+        first_right, last_right = partners(update, entry, store.reach)
+        if not _has_room(store, left, update.length):
+            return entry + 1
+        if update.sign > 0:
+            _add_to_row(store, left, log.items[first_right:last_right])
         else:
-            has_fallen = _subtract_from_row(store, left, rights)
-        if prune(store.blocks, left, store.row_limit) or has_fallen:
+            _subtract_from_row(store, left, log.items[first_right:last_right])
+    # Once for all the updates, since this reads whole rows.
+    for left in log.items[start:end]:
+        if store.is_unordered[left]:
             _find_top(store, left)
     return 0
 
 
 @compiled
 def _fill_row(store: _Arrays, left: int, items: Ints, counts: Ints) -> None:
-    make_room(store.blocks, left, len(items))
+    empty_row(store.blocks, left, len(items))
     block = block_of(store.blocks, left)
     for index, item in enumerate(items):
         cell = block[cell_for(block, item)]
         cell.item = item + 1
         cell.count = counts[index]
     store.blocks.of_row[left].used = len(items)
+    prune(store.blocks, left, store.row_limit)
     _find_top(store, left)
 
 
 @kernel
-def _load_row(arrays: _Arrays, left: int, items: Ints, counts: Ints) -> int:
-    """Returns what `_change` does."""
+def _load_row(arrays: _Arrays, left: int, items: Ints, counts: Ints) -> bool:
+    """False if it needs more room."""
     store = reference(arrays)
-    lacking = most_cells_taken(store.blocks, left, len(items)) - _spare_cells(store)
-    if lacking > 0:
-        return lacking
+    if not _has_room(store, left, len(items)):
+        return False
     _fill_row(store, left, items, counts)
-    return 0
+    return True
 
 
-_CHANGE = Pinned(_change)
+_APPLY = Pinned(_apply)
 _LOAD_ROW = Pinned(_load_row)
 
 
 class HashedPairs:
-    def __init__(self, vocabulary: Vocabulary, top_rows: TopRows, row_limit: int | None) -> None:
+    def __init__(
+        self,
+        statistic: Statistic,
+        vocabulary: Vocabulary,
+        top_rows: TopRows,
+        row_limit: int | None,
+        may_grow_by: Callable[[int], bool],
+    ) -> None:
+        """`may_grow_by` says whether the budget has so many more bytes."""
+        self._reach = reach_of(statistic)
         self._vocabulary = vocabulary
         self._top_rows = top_rows
         self._row_limit = row_limit or _UNLIMITED
+        self._may_grow_by = may_grow_by
         self._blocks = no_blocks()
+        self._is_unordered: Bools = np.zeros(1, np.bool_)
         vocabulary.size_along(self)
 
     def fit(self, items: int) -> None:
         self._blocks = self._blocks._replace(of_row=with_room(self._blocks.of_row, items))
+        self._is_unordered = with_room(self._is_unordered, items)
 
-    def add(self, pairs: Pairs) -> None:
-        while lacking := _CHANGE.call(self._arrays(len(pairs.positions)), pairs, ADD):
-            self._grow(lacking)
+    @property
+    def bytes_held(self) -> int:
+        return self._blocks.cells.nbytes
 
-    def subtract(self, pairs: Pairs) -> None:
-        while lacking := _CHANGE.call(self._arrays(len(pairs.positions)), pairs, SUBTRACT):
-            self._grow(lacking)
-
-    def row(self, left: int) -> tuple[Ints, Ints]:
-        start, capacity, _ = self._blocks.of_row.item(left)
-        block = self._blocks.cells[start : start + capacity]
-        held = block[block["count"] > 0]
-        return held["item"] - 1, held["count"]
+    def apply(self, log: LogArrays, first: int, last: int, is_stale: Bools) -> None:
+        done = 0
+        while stopped := _APPLY.call(self._arrays(), log, first, last, done, is_stale):
+            done = stopped - 1
+            self._grow(log.items.item(done), int(log.updates[log.update_of[done]]["length"]))
 
     def load_row(self, left: int, items: Ints, counts: Ints) -> None:
-        while lacking := _LOAD_ROW.call(self._arrays(1), left, items, counts):
-            self._grow(lacking)
+        while not _LOAD_ROW.call(self._arrays(), left, items, counts):
+            self._grow(left, len(items))
 
-    def pair_count(self) -> int:
-        return int(self._blocks.of_row["used"].sum())
+    def _arrays(self) -> _Arrays:
+        keys = self._vocabulary.sort_keys
+        tops = self._top_rows.arrays
+        return _Arrays(self._blocks, tops, keys, self._is_unordered, self._reach, self._row_limit)
 
-    def mark_right_items(self, marks: Bools) -> None:
-        cells = self._blocks.cells
-        marks[cells["item"][cells["count"] > 0] - 1] = True
-
-    def _arrays(self, new_rows: int) -> _Arrays:
-        tops = self._top_rows.make_room(new_rows)
-        return _Arrays(self._blocks, tops, self._vocabulary.sort_keys, self._row_limit)
-
-    def _grow(self, lacking: int) -> None:
-        cells = self._blocks.cells
+    def _grow(self, left: int, extra: int) -> None:
+        self._top_rows.make_room(1)
+        blocks = self._blocks
+        named = blocks._replace(of_row=blocks.of_row.view(np.recarray))
+        lacking = most_cells_taken(named, left, extra) - (len(blocks.cells) - blocks.end.item())
+        more = lacking + len(blocks.cells) // 16 if lacking > 0 else 0
+        if not self._may_grow_by(more * blocks.cells.itemsize):
+            raise OutOfMemoryBudgetError
         # In place, because a copy would double the peak of the largest array there is.
-        cells.resize(len(cells) + lacking + len(cells) // 16, refcheck=False)
+        blocks.cells.resize(len(blocks.cells) + more, refcheck=False)

@@ -1,39 +1,30 @@
-"""The `PairStore` interface: where the pair counts of one statistic are kept.
+"""The `PairStore` interface: what keeps one statistic's top rows in step with the updates.
 
-A store adds and subtracts pairs, and keeps each row's largest counts in the `TopRows` that it was
-given. Models read only those, so a store can change without touching one.
+The true counts are in the rows' snapshots and the update log. A store holds in memory only as much
+as it needs to keep each row's largest counts in the `TopRows` that it was given. Models read only
+those, so a store can change without touching one.
+
+A store may at any time mark a row as *stale*. It then leaves that row alone until it is loaded
+again, which happens before the row is next read.
 """
 
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from nextevent.kernels.arrays import Bools, Ints
+from nextevent.population.update_log import LogArrays
 
 
-class Pairs(NamedTuple):
-    """The pairs that one update adds to one statistic."""
-
-    items: Ints
-    positions: Ints
-    """Those of the left-hand items, among `items`."""
-    spans: Ints
-    """By position: the item there pairs with each other one in `items[start:end]`."""
+class OutOfMemoryBudgetError(Exception):
+    """The store cannot go on within its budget, and must not be used again."""
 
 
 class PairStore(Protocol):
-    def add(self, pairs: Pairs) -> None:
-        """Raise each pair's count by one."""
+    @property
+    def bytes_held(self) -> int:
+        """Apart from the top rows."""
 
-    def subtract(self, pairs: Pairs) -> None:
-        """Lower each pair's count by one. No count goes below zero."""
-
-    def row(self, left: int) -> tuple[Ints, Ints]:
-        """Every item counted with this one, in no order, and their counts."""
+    def apply(self, log: LogArrays, first: int, last: int, is_stale: Bools) -> None:
+        """Add or subtract the pairs of these updates. `is_stale` is by left-hand item."""
 
     def load_row(self, left: int, items: Ints, counts: Ints) -> None:
-        """Fill a row that is still empty."""
-
-    def pair_count(self) -> int:
-        """About how many distinct pairs it holds."""
-
-    def mark_right_items(self, marks: Bools) -> None:
-        """Set the mark of every item that stands on the right of a pair."""
+        """Start a row afresh from all its counts."""

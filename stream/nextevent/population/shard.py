@@ -4,37 +4,30 @@ Embedded, one shard has every row. On Kafka each update goes to every partition 
 left-hand items, and each publishes the top rows that have changed.
 """
 
+import time
 import zlib
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import lru_cache
-from itertools import islice
-from typing import NamedTuple
+from itertools import chain, islice
+
+import numpy as np
 
 from nextevent.kernels.arrays import Ints
 from nextevent.kernels.vocabulary import Vocabulary
-from nextevent.population.counts import ELSEWHERE, PairCounts
-from nextevent.population.statistic import Statistic
+from nextevent.population.budget import Budget
+from nextevent.population.counts import PairCounts
+from nextevent.population.update_log import ALONE, Placement
 from nextevent.population.updates import ADD, CountUpdate
 from nextevent.population.view import PublishedRow
 
-
-class Placement(NamedTuple):
-    """Which of a pipeline's partitions a shard is."""
-
-    number: int
-    partitions: int
-
-
-class Applied(NamedTuple):
-    """An update that has been counted, with its items as numbers."""
-
-    items: Ints
-    sign: int
-    lefts: int
+# Publishing may have to load rows, so it stops after this long, and goes on in a later commit.
+_MOST_SECONDS_PUBLISHING = 0.03
+_ROWS_AT_ONCE = 64
 
 
 @lru_cache(maxsize=2**17)
 def partition_of_row(item: str, partitions: int) -> int:
+    """Kernels find the same from `Vocabulary.row_hashes`."""
     return zlib.crc32(item.encode()) % partitions
 
 
@@ -42,57 +35,71 @@ class PopulationShard:
     def __init__(
         self,
         vocabulary: Vocabulary,
-        statistics: Iterable[Statistic],
-        row_limit: int | None,
         placement: Placement | None = None,
+        row_limit: int | None = None,
+        budget: Budget | None = None,
     ) -> None:
-        self.counts = PairCounts(vocabulary, statistics, row_limit)
+        self.counts = PairCounts(vocabulary, placement or ALONE, row_limit, budget)
         self.vocabulary = vocabulary
-        self.erasures = 0
-        """How many updates have come from erasures."""
-        self.unjournalled: list[Applied] = []
-        self.unpublished: dict[int, None] = {}
-        """The items whose rows have gained counts since they were published, oldest first."""
-        self._lowered: dict[int, None] = {}
-        self._items_placed = 0
-        self._placement = placement
+        self.placement = placement
+        self.page = 0
+        """The page of the journal that new updates belong to."""
+        self.unpublished: dict[int, int] = {}
+        """The items whose rows have changed, oldest first, each with the page of its first change.
+        """
+        self.lowered: dict[int, None] = {}
+        """Those among them that have lost counts. They go first, so that erasure shows soon."""
 
-    def apply(self, update: CountUpdate, numbers: Ints | None = None) -> None:
-        """`numbers` are those of the update's items, if the caller has them at hand."""
+    def apply(self, updates: Sequence[CountUpdate], mask: int, numbers: Ints | None = None) -> None:
+        """`mask` is for the updates that name no statistics of their own.
+
+        `numbers` are those of their items, end to end, if the caller has them at hand.
+        """
+        if not updates:
+            return
         if numbers is None:
-            numbers = self.vocabulary.numbers(update.items)
-        if self._placement:
-            self.place_new_items()
-            # An emptied row must go out in this commit: nothing stored would recall it later.
-            waiting = self.unpublished if update.sign == ADD else self._lowered
-            waiting.update(dict.fromkeys(self.own(numbers[: update.lefts or None]).tolist()))
-        self.counts.count(numbers, update.sign, update.lefts)
-        self.erasures += update.erases
-        self.unjournalled.append(Applied(numbers, update.sign, update.lefts))
+            names = list(chain.from_iterable(each.items for each in updates))
+            numbers = self.vocabulary.numbers(names)
+        counts = self.counts
+        records: list[tuple[int, ...]] = []
+        for each in updates:
+            statistics = mask if each.statistics is None else each.statistics
+            if statistics & ~counts.mask:
+                counts.include(statistics)
+            length = len(each.items)
+            records.append((self.page, 0, length, each.lefts, statistics, each.sign, each.erases))
+        first_entry = counts.log.entry_count
+        counts.count(records, numbers)
+        if self.placement:
+            self.note_changed(counts.log.lefts_from(first_entry), self.page)
+            if lowering := [each for each in updates if each.sign != ADD]:
+                lefts = self.vocabulary.known(chain.from_iterable(u.left_items for u in lowering))
+                self.lowered |= {left: None for left in lefts.tolist() if left in self.unpublished}
 
-    def own(self, items: Ints) -> Ints:
-        """Those whose rows are here."""
-        return items.compress(self.counts.first_page[items] != ELSEWHERE)
-
-    def place_new_items(self) -> None:
-        """Work out which of the items that the vocabulary has gained have their rows here."""
-        if self._placement and (new := self.vocabulary.names[self._items_placed :]):
-            number, partitions = self._placement
-            pages = [
-                0 if partition_of_row(item, partitions) == number else ELSEWHERE for item in new
-            ]
-            self.counts.first_page[self._items_placed : self._items_placed + len(new)] = pages
-            self._items_placed += len(new)
+    def note_changed(self, lefts: Ints, page: int) -> None:
+        unpublished = self.unpublished
+        for left in lefts.tolist():
+            if left not in unpublished:
+                unpublished[left] = page
 
     def take_rows(self, most: int) -> list[PublishedRow]:
         """The rows that have lost counts, and so many of those that have waited longest."""
-        lefts = self._lowered | dict.fromkeys(islice(self.unpublished, most))
-        self._lowered = {}
-        view = self.counts.view
+        waiting = iter(self.lowered | dict.fromkeys(islice(self.unpublished, most)))
+        deadline = time.monotonic() + _MOST_SECONDS_PUBLISHING
         rows = []
-        for left in lefts:
-            self.unpublished.pop(left, None)
-            tops = {each.number: view.top_rows[each].of(left) for each in self.counts.stores}
-            support = view.popularity.support.item(left)
-            rows.append(PublishedRow(self.vocabulary.names[left], support, tops))
+        while time.monotonic() < deadline and (lefts := list(islice(waiting, _ROWS_AT_ONCE))):
+            rows += self._rows_of(np.array(lefts, np.int32))
+            for left in lefts:
+                self.lowered.pop(left, None)
+                self.unpublished.pop(left, None)
+        return rows
+
+    def _rows_of(self, lefts: Ints) -> list[PublishedRow]:
+        view = self.counts.view
+        view.prepare(lefts)
+        names = self.vocabulary.names_of(lefts)
+        rows = list(map(PublishedRow, names, view.popularity.support[lefts].tolist()))
+        for statistic in self.counts.stores:
+            for row, top in zip(rows, view.top_rows[statistic].packed(lefts), strict=True):
+                row.tops[statistic.number] = top
         return rows

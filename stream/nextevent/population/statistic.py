@@ -2,36 +2,34 @@
 
 That is all that a statistic says. Counting, subtracting, storing, publishing and recounting are
 written once, for any of them. Each is one file under `statistics/`.
+
+A set of statistics is stored and sent as a *mask*, with one bit for each.
 """
 
-from abc import ABC, abstractmethod
-from functools import lru_cache
-from typing import ClassVar
+from collections.abc import Iterable
+from typing import NamedTuple
 
-import numpy as np
-
-from nextevent.kernels.arrays import Ints
-
-
-class Statistic(ABC):
-    """Each has one instance, which is its identity."""
-
-    number: ClassVar[int]
-    """Stored with its counts, so it never changes and is never used again."""
-    name: ClassVar[str]
-
-    @abstractmethod
-    def partners(self, position: int, size: int) -> range:
-        """The positions of the items b that count with the item a at `position`, in a basket.
-
-        The range may include `position` itself, or pass the basket's end: neither counts.
-        """
+ANY_DISTANCE = 2**30
+SUPPORTS = 1 << 30
+"""The bit of a mask that stands for #a and the population's size, which every statistic needs."""
 
 
-@lru_cache(maxsize=4096)
-def partner_spans(statistic: Statistic, size: int, lefts: int) -> Ints:
-    """For each left-hand position of a `CountUpdate`, where its partners start and end."""
-    if lefts:
-        return np.array([(lefts, size)] * lefts, np.int32)
-    partners = (statistic.partners(position, size) for position in range(size))
-    return np.array([(max(0, span.start), min(size, span.stop)) for span in partners], np.int32)
+class Statistic(NamedTuple):
+    """An item a counts with each item b that was added within so many places of it."""
+
+    number: int
+    """Stored with its counts, so it never changes and is never used again. Below 30."""
+    name: str
+    places_before: int
+    places_after: int
+
+    @property
+    def bit(self) -> int:
+        return 1 << self.number
+
+
+def mask_of(statistics: Iterable[Statistic]) -> int:
+    mask = 0
+    for statistic in statistics:
+        mask |= statistic.bit | SUPPORTS
+    return mask

@@ -5,16 +5,23 @@ be 0. Rows get their place in the array when first written, so an item without o
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from nextevent.kernels.arrays import Ints, Records, with_room
+from nextevent.kernels.arrays import Bytes, Ints, Records, with_room
 from nextevent.kernels.jit import compiled, kernel, slicing
+from nextevent.kernels.joined_names import NameIndex, append_name, joined
+from nextevent.kernels.texts import Texts
 from nextevent.kernels.top_counts import ITEM_COUNT
 from nextevent.kernels.vocabulary import Vocabulary
 
 WIDTH = 50
+_COUNT = np.dtype("<i4")
+
+PackedRow = tuple[bytes, bytes]
+"""A top row's `joined_names`, and their counts as little-endian 32-bit integers."""
 
 
 class TopRowArrays(NamedTuple):
@@ -60,6 +67,37 @@ def _fill(rows: TopRowArrays, lefts: Ints, lengths: Ints, items: Ints, counts: I
             at += 1
 
 
+@kernel
+def _pack(
+    rows: TopRowArrays, lefts: Ints, names: Texts, out: Bytes, counts: Ints, ends: Ints
+) -> None:
+    """Lay the rows end to end. `ends[n]` is where row n - 1 ends, in `out` and in `counts`."""
+    at = 0
+    cells = 0
+    for index, left in enumerate(lefts):
+        for cell in top_row(rows, left):
+            at = append_name(names, cell.item, out, at)
+            counts[cells] = cell.count
+            cells += 1
+        ends[index + 1, 0] = at
+        ends[index + 1, 1] = cells
+
+
+def packed_row(names: tuple[str, ...], counts: Sequence[int]) -> PackedRow:
+    return joined(names), np.array(counts, _COUNT).tobytes()
+
+
+@kernel
+def _move_down(rows: TopRowArrays, lefts: Ints, places: Ints) -> None:
+    """Give these rows, which are in the order of their places, the first places."""
+    rows.last_place[0] = 0
+    for index, left in enumerate(lefts):
+        place = claim_place(rows, left)
+        rows.lengths[place] = rows.lengths[places[index]]
+        for cell in range(WIDTH):
+            rows.cells[place * WIDTH + cell] = rows.cells[places[index] * WIDTH + cell]
+
+
 class TopRows:
     """The top rows of one statistic."""
 
@@ -81,9 +119,20 @@ class TopRows:
         wanted = arrays.last_place.item() + 1 + new_rows
         if wanted >= len(arrays.lengths):
             # In place, because a copy would double the peak of a large array.
-            arrays.lengths.resize(wanted + wanted // 4 + 1, refcheck=False)
+            arrays.lengths.resize(wanted + wanted // 8 + 1, refcheck=False)
             arrays.cells.resize(len(arrays.lengths) * WIDTH, refcheck=False)
         return arrays
+
+    def keep_only(self, lefts: Ints) -> None:
+        """Drop every other row, and give back the memory."""
+        arrays = self.arrays
+        lefts = lefts[arrays.place_of[lefts] > 0]
+        lefts = lefts[np.argsort(arrays.place_of[lefts])]
+        places = arrays.place_of[lefts]
+        arrays.place_of.fill(0)
+        _move_down(arrays, lefts, places)
+        arrays.lengths.resize(len(lefts) + 2, refcheck=False)
+        arrays.cells.resize(len(arrays.lengths) * WIDTH, refcheck=False)
 
     def of(self, left: int) -> tuple[tuple[str, ...], list[int]]:
         """The items of one top row, and their counts."""
@@ -91,9 +140,23 @@ class TopRows:
         cells = self.arrays.cells[place * WIDTH : place * WIDTH + self.arrays.lengths.item(place)]
         return self._vocabulary.names_of(cells["item"]), cells["count"].tolist()
 
-    def replace(self, lefts: Ints, rows: Sequence[tuple[Sequence[str], Sequence[int]]]) -> None:
-        """Each row is as `of` gives it."""
-        items = self._vocabulary.numbers([item for names, _ in rows for item in names[:WIDTH]])
-        counts = np.array([count for _, each in rows for count in each[:WIDTH]], np.int32)
-        lengths = np.array([min(WIDTH, len(names)) for names, _ in rows], np.int32)
+    def packed(self, lefts: Ints) -> list[PackedRow]:
+        vocabulary = self._vocabulary
+        cells = WIDTH * len(lefts)
+        names = np.empty(cells * vocabulary.longest_json, np.uint8)
+        counts = np.empty(cells, _COUNT)
+        ends = np.zeros((len(lefts) + 1, 2), np.int32)
+        _pack(self.arrays, lefts, vocabulary.sort_keys.utf8, names, counts, ends)
+        return [
+            (names.data[name:next_name].tobytes(), counts.data[cell:next_cell].tobytes())
+            for (name, cell), (next_name, next_cell) in pairwise(ends.tolist())
+        ]
+
+    def replace(self, lefts: Ints, rows: Sequence[PackedRow], index: NameIndex) -> None:
+        """Raises ValueError if the rows are damaged."""
+        items = index.numbers(b"".join(names for names, _ in rows))
+        counts = np.frombuffer(b"".join(each for _, each in rows), _COUNT).astype(np.int32)
+        lengths = np.array([len(each) // _COUNT.itemsize for _, each in rows], np.int32)
+        if not len(items) == len(counts) == lengths.sum() or lengths.max(initial=0) > WIDTH:
+            raise ValueError("a published row does not add up")
         _fill(self.make_room(len(rows)), lefts, lengths, items, counts)

@@ -4,7 +4,7 @@ An update names no subject. Subtracting an update exactly undoes adding it, what
 which is what makes retraction and erasure exact.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -22,6 +22,13 @@ class CountUpdate(Struct, array_like=True, gc=False):
     """Whether it comes from an erasure, so that its items must also leave the disk."""
     lefts: int = 0
     """0 for a whole basket. Otherwise see `pair_block` and `supports_only`."""
+    statistics: int | None = None
+    """A mask of those that it counts for. A handler leaves it to its shard; format 1 had none."""
+    finished_by: int | None = None
+    """With no items, an update is a notice about a recount.
+
+    This partition has finished its part.
+    """
 
     @property
     def left_items(self) -> tuple[str, ...]:
@@ -47,3 +54,9 @@ def supports_only(items: Collection[str], sign: int) -> list[CountUpdate]:
 def whole_basket(items: Collection[str], sign: int) -> list[CountUpdate]:
     """#a for each item, the population's size, and the pairs that each statistic finds in it."""
     return [CountUpdate(tuple(sorted(items)), sign)] if items else []
+
+
+def purge_only(items: Iterable[str]) -> list[CountUpdate]:
+    """Counts nothing, but gets the updates that are made of these items off the disk."""
+    distinct = tuple(sorted(set(items)))
+    return [CountUpdate(distinct, SUBTRACT, erases=True, statistics=0)] if distinct else []

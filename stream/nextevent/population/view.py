@@ -4,7 +4,7 @@ Embedded, this is the front of the counts themselves, and is always exact. On Ka
 a copy, filled from the top rows that every partition publishes, which lags a little.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +12,14 @@ from msgspec import Struct
 
 from nextevent.kernels.arrays import Ints, Records, with_room
 from nextevent.kernels.jit import compiled, kernel
+from nextevent.kernels.joined_names import NameIndex
 from nextevent.kernels.references import reference
 from nextevent.kernels.texts import SortKeys
 from nextevent.kernels.top_counts import ITEM_COUNT, promote
 from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.population.statistic import Statistic
 from nextevent.population.statistics import STATISTICS
-from nextevent.population.top_rows import TopRows
+from nextevent.population.top_rows import PackedRow, TopRows, packed_row
 
 SHRINKAGE = 20
 """A population rule is worth #(a and b) / (#a + 20)."""
@@ -40,8 +41,14 @@ class PublishedRow(Struct, array_like=True, gc=False):
 
     item: str
     support: int
-    tops: dict[int, tuple[tuple[str, ...], list[int]]]
-    """By each statistic's number: the items of its top row, and their counts."""
+    unpacked: dict[int, tuple[tuple[str, ...], list[int]]] = {}
+    """Format 1 only: the items of each top row, and their counts."""
+    tops: dict[int, PackedRow] = {}
+    """By each statistic's number."""
+
+    def __post_init__(self) -> None:
+        if self.unpacked:
+            self.tops = {number: packed_row(*row) for number, row in self.unpacked.items()}
 
 
 @compiled
@@ -71,6 +78,9 @@ class PopulationView:
             popular=np.zeros(64, ITEM_COUNT),
             sizes=np.zeros(1, _SIZES),
         )
+        self.load_rows: Callable[[Ints], None] | None = None
+        """Set once the counts behind this view have rows that are not up to date in memory."""
+        self._name_index = NameIndex(vocabulary)
         self._baskets = self.popularity.sizes["baskets"]
         vocabulary.size_along(self)
 
@@ -87,6 +97,27 @@ class PopulationView:
         support = with_room(self.popularity.support, items)
         self.popularity = self.popularity._replace(support=support)
 
+    @property
+    def bytes_held(self) -> int:
+        return sum(rows.arrays.cells.nbytes for rows in self.top_rows.values())
+
+    def prepare(self, lefts: Ints) -> None:
+        """Call this before reading these items' top rows. It may block on the disk."""
+        if self.load_rows:
+            self.load_rows(lefts)
+
+    def drop_rarest_rows(self) -> Ints:
+        """Free the top rows of the rarer half of the items that have one. Returns those items."""
+        places = sum(
+            rows.arrays.place_of[: len(self._vocabulary)] for rows in self.top_rows.values()
+        )
+        held = np.flatnonzero(places).astype(np.int32)
+        held = held[np.argsort(self.popularity.support[held], kind="stable")]
+        dropped, kept = np.split(held, [len(held) // 2])
+        for rows in self.top_rows.values():
+            rows.keep_only(kept)
+        return dropped
+
     def with_popular(self, count: int) -> Popularity:
         """The popularity, with at least so many of the most popular items kept in order."""
         if count > len(self.popularity.popular):
@@ -94,8 +125,8 @@ class PopulationView:
             _find_popular(self.popularity, self._vocabulary.sort_keys)
         return self.popularity
 
-    def set_supports(self, items: Ints, supports: Iterable[int], baskets: int) -> None:
-        self.popularity.support[items] = list(supports)
+    def set_supports(self, items: Ints, supports: Ints | list[int], baskets: int) -> None:
+        self.popularity.support[items] = supports
         _find_popular(self.popularity, self._vocabulary.sort_keys)
         # The partitions' parts of the total arrive one by one, and no share may pass 1 meanwhile.
         self.baskets = max(baskets, int(self.popularity.support.max()))
@@ -106,5 +137,7 @@ class PopulationView:
         for statistic, top_rows in self.top_rows.items():
             number = statistic.number
             if top_rows.arrays.last_place.item() or any(number in row.tops for row in rows):
-                top_rows.replace(lefts, [row.tops.get(number, ((), ())) for row in rows])
-        self.set_supports(lefts, (row.support for row in rows), baskets)
+                top_rows.replace(
+                    lefts, [row.tops.get(number, (b"", b"")) for row in rows], self._name_index
+                )
+        self.set_supports(lefts, [row.support for row in rows], baskets)

@@ -11,14 +11,15 @@ from nextevent.evaluation.evaluator import Evaluation, history_slice
 from nextevent.evaluation.totals import Dropped
 from nextevent.events import ABANDONED, ADDED, CLOSED, REMOVED, RETRACTED, Event, Refusal
 from nextevent.kernels.arrays import Ints
+from nextevent.kernels.vocabulary import NO_ITEMS
 from nextevent.models.model import Query
 from nextevent.models.model_set import BASELINE
 from nextevent.pipeline.profile import EventHandler, HandlerParts, Profile
-from nextevent.population.updates import ADD, SUBTRACT, CountUpdate
+from nextevent.population.updates import ADD, SUBTRACT, CountUpdate, purge_only
 from nextevent.records import MAIN
 from nextevent.settings import milliseconds
 from nextevent.subjects.cart import Cart, basket_full
-from nextevent.subjects.history import ClosedBasket
+from nextevent.subjects.history import ClosedBasket, History
 from nextevent.subjects.merging import Handover, take_over
 from nextevent.subjects.subject import Subject
 
@@ -65,26 +66,33 @@ class BasketHandler(EventHandler):
                 "new": main.of_new_items(),
                 history_slice(len(subject.history)): main,
             }
-        return Evaluation(cart.token, subject.id, cart.id, cart.cards, slices)
+        is_mixed = cart.period != self._totals.period
+        return Evaluation(cart.token, subject.id, cart.id, cart.cards, slices, is_mixed)
 
     def apply(self, subject: Subject, event: Event) -> list[Refusal] | None:
         return self._by_type[event.type](subject, event)
 
     def withdraw(self, subject: Subject, erases: bool) -> None:
-        """A merged subject's baskets stay counted: they only change hands."""
         self._ranker.before_learning(subject)
-        if erases:
-            self._subtract_all(subject, erases)
+        if self._count:
+            updates = list(self._profile.count_updates(subject))
+            self._count([update.undone(erases) for update in reversed(updates)], None)
 
     def take_over(self, subject: Subject, handover: Handover) -> None:
         self._ranker.before_learning(subject)
+        self._count_baskets(handover.history, subject.history, ADD)
         take_over(subject, handover, self._vocabulary)
         self._limit_carts(subject, self._limits.max_open_baskets)
         self._limit_history(subject)
 
+    def discard(self, handover: Handover) -> None:
+        items = [item for basket in handover.history for item in basket.items]
+        if self._count:
+            self._count(purge_only(items), None)
+
     def query(self, subject: Subject, items: Iterable[str], exclude: Iterable[str]) -> Query:
         basket = self._vocabulary.known(items)
-        excluded = self._vocabulary.known(exclude)
+        excluded = self._vocabulary.known(exclude) if exclude else NO_ITEMS
         cart = subject.cart_for(None)
         time = cart.opened if cart else None
         return self._ranker.query(subject, basket, len(basket), excluded, time)
@@ -102,10 +110,11 @@ class BasketHandler(EventHandler):
         ):
             cart.quantities[item] = event.quantity or 1.0
             self._ranker.queue_steps(subject, cart, 1)
-            subject.touch(cart, event.time)
+            subject.touch(cart, event.time, has_only_grown=True)
             return None
 
         items = event.items or (item or "",)
+        has_only_grown = False
         cart = subject.cart_for(event.basket) or self._open(subject, event, items[0])
         if cart is None:
             self._totals.ignore("already-closed", len(items))
@@ -116,10 +125,11 @@ class BasketHandler(EventHandler):
             refused = sum(not cart.put(each, quantity, self._max_items) for each in items)
         elif self._add_as_steps(subject, cart, items, quantity):
             refused = 0
+            has_only_grown = True
         else:
             refused = sum(not self._add_one(subject, cart, each, quantity) for each in items)
         if refused < len(items):
-            subject.touch(cart, event.time)
+            subject.touch(cart, event.time, has_only_grown)
         return [basket_full(self._max_items) for _ in range(refused)]
 
     def _add_as_steps(
@@ -152,7 +162,9 @@ class BasketHandler(EventHandler):
         if event.basket is not None and subject.has_closed(event.basket):
             return None
         self._limit_carts(subject, self._limits.max_open_baskets - 1)
-        return subject.open_cart(event, item)
+        cart = subject.open_cart(event, item)
+        cart.period = self._totals.period
+        return cart
 
     def _remove(self, subject: Subject, event: Event) -> None:
         cart = self._open_cart_or_ignore(subject, event)
@@ -184,7 +196,7 @@ class BasketHandler(EventHandler):
         else:
             self._totals.ignore("unknown-basket")
             if event.basket:  # Its adds may yet come, and must not open it.
-                subject.spent_baskets.add(event.basket)
+                subject.spend(event.basket)
             return
         if numbers is None or event.items is not None:
             numbers = self._vocabulary.numbers(dict.fromkeys(event.items or ()))
@@ -201,7 +213,7 @@ class BasketHandler(EventHandler):
             self._totals.ignore("unknown-basket")
             return
         self._ranker.before_learning(subject)
-        self._unlearn(subject, basket_id, "retracted")
+        self._unlearn(subject, [basket_id], "retracted")
 
     def _open_cart_or_ignore(self, subject: Subject, event: Event) -> Cart | None:
         cart = subject.cart_for(event.basket)
@@ -221,36 +233,33 @@ class BasketHandler(EventHandler):
 
     def _learn(self, subject: Subject, basket: ClosedBasket, numbers: Ints) -> None:
         if not basket.items:
-            subject.spent_baskets.add(basket.id)
+            subject.spend(basket.id)
             return
         basket.in_population = len(basket.items) <= self._limits.max_population_basket
-        if basket.in_population:
-            self._count_basket(basket, subject.history, ADD, numbers)
-        elif self._count:
+        if self._count and not basket.in_population:
             self._totals.drop("too-large-for-population")
+        self._count_baskets([basket], subject.history, ADD, numbers)
         subject.history.append(basket, numbers, self._vocabulary)
         self._totals.baskets += 1
         self._limit_history(subject)
 
     def _limit_history(self, subject: Subject) -> None:
-        while len(subject.history) > self._limits.max_history:
-            self._unlearn(subject, subject.history.oldest(), "too-old")
+        if (excess := len(subject.history) - self._limits.max_history) > 0:
+            self._unlearn(subject, subject.history.oldest(excess), "too-old")
 
-    def _unlearn(self, subject: Subject, basket_id: str, reason: Dropped) -> None:
-        basket = subject.history.remove(basket_id, self._vocabulary)
-        if basket.in_population:
-            self._count_basket(basket, subject.history, SUBTRACT, None)
-        subject.spent_baskets.add(basket_id)
-        self._totals.drop(reason)
+    def _unlearn(self, subject: Subject, basket_ids: list[str], reason: Dropped) -> None:
+        baskets = subject.history.remove(basket_ids, self._vocabulary)
+        self._count_baskets(baskets, subject.history, SUBTRACT)
+        for basket_id in basket_ids:
+            subject.spend(basket_id)
+            self._totals.drop(reason)
 
-    def _count_basket(
-        self, basket: ClosedBasket, others: Iterable[ClosedBasket], sign: int, numbers: Ints | None
+    def _count_baskets(
+        self, baskets: list[ClosedBasket], others: History, sign: int, numbers: Ints | None = None
     ) -> None:
-        """Add a basket to the population, or subtract it. `others` are the subject's other ones."""
-        if self._count:
-            self._count(CountUpdate(basket.items, sign), numbers)
+        """Add baskets to the population, or subtract them.
 
-    def _subtract_all(self, subject: Subject, erases: bool) -> None:
+        `others` are the subject's other ones.
+        """
         if self._count:
-            for update in reversed(list(self._profile.count_updates(subject))):
-                self._count(update.undone(erases), None)
+            self._count([CountUpdate(b.items, sign) for b in baskets if b.in_population], numbers)

@@ -17,7 +17,7 @@ from nextevent.events import ADDED, CLOSED, REMOVED, RETRACTED, Batch, Event
 from nextevent.models.model import Query
 from nextevent.models.model_set import BASELINE
 from nextevent.pipeline.profile import EventHandler, HandlerParts, Profile
-from nextevent.population.updates import ADD, SUBTRACT, CountUpdate, pair_block
+from nextevent.population.updates import ADD, SUBTRACT, CountUpdate, pair_block, purge_only
 from nextevent.profiles.clinical import supports
 from nextevent.records import MAIN
 from nextevent.subjects.merging import Handover
@@ -116,10 +116,25 @@ class TimelineHandler(EventHandler):
         self._send(update.undone(erases) for update in updates)
 
     def take_over(self, subject: Subject, handover: Handover) -> None:
+        """All of the patient leaves the population and returns, which beats a change for each."""
+        if not handover.timeline:
+            return
+        self.withdraw(subject, erases=False)
+        timeline = self._timeline_of(subject, handover.timeline[0])
+        held = set(timeline)
         for occurrence in handover.timeline:
-            timeline = self._timeline_of(subject, occurrence)
-            if occurrence not in timeline:
-                self._record(timeline, occurrence, is_news=False)
+            if occurrence not in held:
+                if old := timeline.by_record.get(occurrence.record or ""):
+                    timeline.remove(old)
+                    self._totals.drop("retracted")
+                timeline.add(occurrence)
+        while timeline.size > self._max_events:
+            timeline.remove(next(iter(timeline)))
+            self._totals.drop("too-old")
+        self._send(self._profile.count_updates(subject))
+
+    def discard(self, handover: Handover) -> None:
+        self._send(purge_only(occurrence.item for occurrence in handover.timeline))
 
     def query(self, subject: Subject, items: Iterable[str], exclude: Iterable[str]) -> Query:
         if subject.timeline:
@@ -181,10 +196,10 @@ class TimelineHandler(EventHandler):
             self._forget(timeline, occurrence, "retracted")
         self._list_after(subject, event)
 
-    def _record(self, timeline: Timeline, new: Occurrence, is_news: bool = True) -> None:
+    def _record(self, timeline: Timeline, new: Occurrence) -> None:
         if old := timeline.by_record.get(new.record or ""):
             self._forget(timeline, old, "retracted")
-        if is_news and not timeline.has_moment(new.time):
+        if not timeline.has_moment(new.time):
             self._totals.baskets += 1
         self._send(_change(timeline, new, ADD, self._horizon))
         while timeline.size > self._max_events:
@@ -217,9 +232,8 @@ class TimelineHandler(EventHandler):
 
     def _release_updates(self) -> None:
         if self._count:
-            for update in self._held_updates:
-                self._count(update, None)
-        self._held_updates.clear()
+            self._count(self._held_updates, None)
+        self._held_updates = []
 
 
 def _change(

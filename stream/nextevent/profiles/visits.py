@@ -5,7 +5,7 @@ what none of the patient's other visits holds.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from nextevent.events import Batch
 from nextevent.kernels.arrays import Ints
@@ -15,8 +15,7 @@ from nextevent.population.updates import ADD, CountUpdate, pair_block
 from nextevent.profiles.baskets import BasketHandler
 from nextevent.profiles.clinical import patient_terms, supports
 from nextevent.settings import SubjectSettings
-from nextevent.subjects.history import ClosedBasket
-from nextevent.subjects.merging import Handover
+from nextevent.subjects.history import ClosedBasket, History
 from nextevent.subjects.subject import Subject
 
 
@@ -48,27 +47,18 @@ class _VisitHandler(BasketHandler):
     def expire(self, subject: Subject, time: int) -> None:
         """A stay in hospital can be quiet for weeks."""
 
-    def withdraw(self, subject: Subject, erases: bool) -> None:
-        """After a merge, what both patients had must count once. So it all leaves, and returns."""
-        self._ranker.before_learning(subject)
-        self._subtract_all(subject, erases)
-
-    def take_over(self, subject: Subject, handover: Handover) -> None:
-        self._ranker.before_learning(subject)
-        visits = list(subject.history)
-        for visit in handover.history:
-            if visit.in_population:
-                self._count_basket(visit, visits, ADD, None)
-            visits.append(visit)
-        super().take_over(subject, handover)
-
-    def _count_basket(
-        self, basket: ClosedBasket, others: Iterable[ClosedBasket], sign: int, numbers: Ints | None
+    def _count_baskets(
+        self, baskets: list[ClosedBasket], others: History, sign: int, numbers: Ints | None = None
     ) -> None:
+        counted = [other.items for other in others if other.in_population]
+        updates: list[CountUpdate] = []
+        for visit in baskets:
+            if visit.in_population:
+                updates += _news_in(visit.items, counted, sign)
+                counted.append(visit.items)
         if self._count:
-            counted = [other.items for other in others if other.in_population]
-            for update in _news_in(basket.items, counted, sign):
-                self._count(update, None)
+            # The first visit to be added is the last to leave.
+            self._count(updates if sign == ADD else updates[::-1], None)
 
 
 def _news_in(

@@ -2,30 +2,36 @@
 
 What the shard does in a transaction reaches the store in one atomic write. If anything fails, the
 shard is built again from the store, so its memory is never ahead of what is stored.
+
+Background work, such as a recount or a fold, is finished before a call returns, so results never
+depend on timing. A server cannot wait for that, and asks for it a step at a time instead.
 """
 
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from nextevent.errors import StateError
 from nextevent.events import Batch, Listing
 from nextevent.records import Emitted
 from nextevent.runtime.engine import Engine
-from nextevent.runtime.recount import ensure_statistics, stored_statistics
 from nextevent.runtime.shard import Shard
 from nextevent.settings import Settings
 from nextevent.state import codec
 from nextevent.state.codec import Writes
-from nextevent.state.folder import StateFolder
+from nextevent.state.folder import DATABASE, StateFolder, require_state
 from nextevent.state.purge import Purger
 from nextevent.state.store import Store
 
-DATABASE = "subjects"
+Use = Literal["batch", "serving", "reading"]
+"""A server counts the dashboard's slices, and does background work itself.
+
+Reading changes no file.
+"""
 
 
 class Embedded:
@@ -35,32 +41,42 @@ class Embedded:
         self,
         settings: Settings,
         state: Path | None = None,
-        is_watched: bool = False,
-        read_only: bool = False,
+        use: Use = "batch",
+        report_recount: Callable[[float], None] = lambda _: None,
     ) -> None:
-        """With `read_only`, no file of the state changes, and no event may be processed."""
-        self.durable = state is not None and not read_only
-        self.engine = Engine(settings, is_watched)
+        """`report_recount` gets the share that is done, if the population must first be counted."""
+        self.durable = state is not None and use != "reading"
+        self.engine = Engine(settings, is_watched=use == "serving")
+        self._use = use
         with ExitStack() as resources:
+            folder = None
             if state is None:
                 state = Path(tempfile.mkdtemp(prefix="nextevent-"))
                 resources.callback(shutil.rmtree, state, ignore_errors=True)
+            elif use == "reading":
+                require_state(state)
             else:
-                resources.callback(StateFolder(state, "embedded").close)
+                folder = StateFolder(state, "embedded")
+                resources.callback(folder.close)
+            memory = self.engine.memory.store
             self.store = Store(
-                state / DATABASE,
-                self.engine.store_memory,
-                durable=self.durable,
-                read_only=read_only,
+                state / DATABASE, memory, durable=self.durable, read_only=use == "reading"
             )
             resources.callback(self.store.close)
-            self._statistics = (stored_statistics if read_only else ensure_statistics)(
-                self.engine, self.store
-            )
-            self.reload()
+            self._check_unit()
+            if folder:
+                folder.note_database()
+            self._shard = Shard(self.engine, self.store)
+            self.purger = Purger(self.store)
             listings = (codec.LISTING.decode(value) for _, value in self.store.scan(codec.LISTINGS))
             self.engine.catalogue.update({each.item: each for each in listings})
             self._release = weakref.finalize(self, resources.pop_all().close)
+        try:
+            if use != "reading":
+                self._get_ready(report_recount)
+        except BaseException:
+            self._release()
+            raise
 
     def __enter__(self) -> Self:
         return self
@@ -82,16 +98,13 @@ class Embedded:
     @contextmanager
     def transaction(self) -> Iterator[Writes]:
         """Store what the shard does inside, and any writes of the caller's, in one atomic write."""
-        shard = self.shard
-        writes: Writes = {}
-        try:
+        with self._atomically() as writes:
             yield writes
-            self.store.write(shard.take_writes() | writes)
-        except BaseException:
-            self.reload()
-            raise
-        if self.durable and self._purger.is_due:
-            self._purger.purge(self._purger.erasures)
+        if self._use == "batch":
+            while self._shard.has_pending_work:
+                self.maintain()
+            if self.durable and self.purger.is_due:
+                self.purger.purge()
 
     def update_catalogue(self, changes: Iterable[Listing]) -> None:
         """Each changes the fields that it gives, and is stored."""
@@ -102,28 +115,58 @@ class Embedded:
         self.engine.catalogue.update(listings)
 
     def maintain(self) -> None:
-        """What would otherwise wait for the next event."""
-        self.engine.follow_catalogue_file()
-        if self.shard.journal.has_pending_work or (self.durable and self._purger.is_due):
-            self._commit()
-
-    def _commit(self) -> None:
-        with self.transaction():
-            pass
+        """Do a moment of background work, and store it."""
+        with self._atomically():
+            self._shard.maintain()
 
     def close(self) -> None:
+        """Blocks until what was erased has left the disk."""
         try:
             if self._release.alive and self.durable:
                 while self._shard.journal.holds_erased:
                     self._shard.journal.hurry()
-                    self._commit()
-                if self._purger.is_needed:
-                    self._purger.purge(self._purger.erasures)
+                    self.maintain()
+                self.purger.finish()
                 self.store.sync()
         finally:
             self._release()
 
     def reload(self) -> None:
         """Forget what has not been stored."""
-        self._shard = Shard(self.engine, self.store, self._statistics)
-        self._purger = Purger(self.store, self._shard.erasures)
+        self._shard.close()
+        self._shard = Shard(self.engine, self.store)
+
+    @contextmanager
+    def _atomically(self) -> Iterator[Writes]:
+        shard = self.shard
+        writes: Writes = {}
+        try:
+            yield writes
+            writes = shard.take_writes() | writes
+            self.store.write(writes)
+        except BaseException:
+            self.reload()
+            raise
+        self.purger.note_written(writes)
+
+    def _check_unit(self) -> None:
+        wanted = self.engine.profile.unit
+        totals = self.store.get(codec.TOTALS_KEY)
+        if totals and codec.TOTALS.decode(totals).events:
+            held = codec.UNIT.decode(self.store.get(codec.UNIT_KEY))
+            if held != wanted:
+                raise StateError(
+                    f"{self.store.path.parent} was counted with {held}, not {wanted}. "
+                    "Pass the same, or `nextevent export` it and replay that into a new --state."
+                )
+        elif self._use != "reading":
+            self.store.write({codec.UNIT_KEY: codec.UNIT.encode(wanted)})
+
+    def _get_ready(self, report_recount: Callable[[float], None]) -> None:
+        shard = self._shard
+        while shard.recounter.is_scanning and not (self._use == "serving" and shard.can_serve):
+            self.maintain()
+            report_recount(shard.recounter.share_done)
+        if shard.has_inbox:
+            with self._atomically():
+                shard.process_inbox()

@@ -6,11 +6,14 @@ touched.
 """
 
 import logging
+import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from nextevent.classify.decision_list import load
-from nextevent.errors import InputError
+from nextevent.errors import InputError, SettingsError
 from nextevent.evaluation.evaluator import Evaluator
 from nextevent.evaluation.totals import Totals
 from nextevent.formats.catalogue import read_catalogue, read_roll_up
@@ -26,16 +29,16 @@ from nextevent.pipeline.pipeline import Pipeline
 from nextevent.pipeline.profile import Count, HandlerParts, Subjects
 from nextevent.pipeline.ranker import Ranker
 from nextevent.pipeline.roll_up import RollUp
-from nextevent.population.view import PopulationView
+from nextevent.population.statistic import mask_of
+from nextevent.population.view import PopulationView, PublishedRow
 from nextevent.profiles import profile_for
-from nextevent.settings import Settings
-from nextevent.state.store import MB, StoreMemory
+from nextevent.runtime.memory import Memory
+from nextevent.settings import ModelSettings, Settings
 from nextevent.subjects.history import History
 from nextevent.subjects.merging import Handover
 from nextevent.subjects.subject import Subject
 
 log = logging.getLogger(__name__)
-_STORE_SHARE = 0.25
 
 
 class _Strangers:
@@ -49,7 +52,9 @@ class _Strangers:
     def for_update(self, subject_id: str) -> Subject:
         return Subject(subject_id, History({}, self._vocabulary), ids_kept=1)
 
-    def erase(self, subject: Subject) -> None: ...
+    def store_mark(self, subject: Subject) -> None: ...
+
+    def remove(self, subject: Subject, is_erasure: bool) -> None: ...
 
     def trim(self) -> None: ...
 
@@ -65,15 +70,19 @@ class Engine:
         )
         self.population = PopulationView(self.vocabulary)
         """A worker's copy of what every partition has published. Embedded it stays empty."""
-        self.store_memory = StoreMemory(int(settings.limits.cache_mb * MB * _STORE_SHARE))
-        self.subject_memory = int(settings.limits.cache_mb * MB * (1 - _STORE_SHARE))
+        self.complete_statistics = 0
+        """Those of which that copy is complete, as a mask."""
+        self.memory = Memory(settings.limits.cache_mb)
+        self.memory.rows.charge(self.population)
         self._is_watched = is_watched
         self._toolkit = Toolkit(self.vocabulary, self.catalogue)
 
         models = self.build_models(Learned({}))
         models.warn_of_unused_settings()
-        self.statistics = {*self.profile.statistics, *models.statistics}
-        """Those that must be counted."""
+        if settings.evaluation.losses and not any(m.scoring_rule for m in models.scored.values()):
+            raise SettingsError(f"--losses has no meaning for {models.role}. Leave it out.")
+        self.statistics = mask_of(self.profile.statistics) | models.statistics
+        """Those that must be counted, as a mask."""
         self.rule_statistic = self.profile.terms.statistic(settings.ranking.directed)
         """The one whose rules the dashboard and `nextevent rules` show."""
         self.serves_own_state = models.serves_own_state
@@ -97,6 +106,23 @@ class Engine:
         shadows = self.settings.evaluation.shadow
         return ModelSet(self.settings.ranking, shadows, environment, self.profile.model_class)
 
+    def build_stand_in(self, learned: Learned, totals: Totals, statistics: int) -> ModelSet | None:
+        """What serves while the configured model's statistics are counted: the last one to serve.
+
+        Format 1 did not note which that was, so the default model stands in for it.
+        """
+        if totals.model is None and not totals.events:
+            return None
+        environment = Environment(self._toolkit, self.profile.terms, learned)
+        default = ModelSettings(top=self.settings.ranking.top)
+        for settings in (
+            [totals.model] if totals.model else [default, replace(default, prior="none")]
+        ):
+            models = ModelSet(settings, (), environment, self.profile.model_class)
+            if models.keep_to(statistics):
+                return models
+        return None
+
     def build_pipeline(
         self,
         models: ModelSet,
@@ -118,8 +144,17 @@ class Engine:
         )
         handler = self.profile.handler(parts)
         return Pipeline(
-            parts, handler, self._roll_up, self._flagger, send_away or (lambda _: False)
+            parts, handler, self._roll_up, self._flagger, send_away or (lambda _: False), _now
         )
+
+    def take_published(self, rows: list[PublishedRow], baskets: int) -> None:
+        """Bring the copy of the population up to date, within its budget.
+
+        A row that is dropped counts as empty until its item is next bought, and so published.
+        """
+        self.population.take_published(rows, baskets)
+        if self.population.bytes_held > self.memory.row_copies:
+            self.population.drop_rarest_rows()
 
     def answer_without_history(
         self,
@@ -145,6 +180,10 @@ class Engine:
     def _read_catalogue(self, path: Path) -> None:
         self._catalogue_stamp = _stamp(path)
         self.catalogue.set_file(read_catalogue(path, self.settings.inputs))
+
+
+def _now() -> int:
+    return int(time.time() * 1000)
 
 
 def _flagger_from(path: Path) -> Flagger:

@@ -40,6 +40,7 @@ class Metrics:
         self._is_healthy = is_healthy
         self.totals: dict[int, Totals] = {}
         self.lag: dict[int, int] = {}
+        self.recounted: dict[int, float] = {}
         self.failures = 0
         # One count for each bound, and one for what exceeds them all.
         self._latency_counts = np.zeros(len(_LATENCY_MS) + 1, np.int64)
@@ -51,13 +52,14 @@ class Metrics:
         self._latency_counts += np.bincount(buckets, minlength=len(self._latency_counts))
         self._latency_sum += float(waits.sum()) / 1000
 
-    def forget_partitions(self) -> None:
-        """After a rebalance, so that no partition is reported by two workers."""
-        self.totals.clear()
-        self.lag.clear()
+    def forget_partition(self, number: int) -> None:
+        """When it moves away, so that no partition is reported by two workers."""
+        for held in (self.totals, self.lag, self.recounted):
+            held.pop(number, None)
 
     def collect(self) -> Iterator[Metric]:
         yield from self._of_partitions()
+        yield from self._of_history()
         yield from self._of_models()
         yield GaugeMetricFamily("nextevent_healthy", "1 if /healthz passes.", self._is_healthy())
         failures = "Batches dropped after a failure, to be processed again."
@@ -90,6 +92,17 @@ class Metrics:
                 for reason, count in (zeros | getattr(totals, name)).items():
                     family.add_metric([str(number), reason], count)
             yield family
+
+    def _of_history(self) -> Iterator[Metric]:
+        labels = ["partition"]
+        meaning = "Offsets of the inputs that the broker deleted before they were read."
+        expired = CounterMetricFamily("nextevent_expired_records", meaning, labels=labels)
+        meaning = "How much of the histories a recount has read. 1 when there is none."
+        recounted = GaugeMetricFamily("nextevent_recounted_ratio", meaning, labels=labels)
+        for number, totals in self.totals.items():
+            expired.add_metric([str(number)], sum(totals.expired.values()))
+            recounted.add_metric([str(number)], self.recounted.get(number, 1.0))
+        yield from (expired, recounted)
 
     def _of_models(self) -> Iterator[Metric]:
         labels = ["partition", "model"]

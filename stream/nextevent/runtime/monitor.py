@@ -32,7 +32,8 @@ SPANS: dict[Span, Resolution] = {
 }
 PREFIX = b"local/status/"
 _LATEST = PREFIX + b"now"
-_REPORT_SECONDS = 0.5
+# A little under the half second between two ticks of a worker.
+_REPORT_SECONDS = 0.4
 
 
 class Reading(Struct, array_like=True):
@@ -46,6 +47,8 @@ class Reading(Struct, array_like=True):
     lag: int = 0
     latency_ms: tuple[float, float] | None = None
     """The median and the 99th percentile."""
+    period: int = 0
+    """The tallies start again from zero in each."""
 
 
 class Status(Struct, array_like=True):
@@ -66,7 +69,7 @@ def _reading_of(totals: Totals, now: float) -> Reading:
         name: (each.baskets, each.correct_shares, each.steps, each.hits)
         for name, each in (totals.tallies | totals.slices).items()
     }
-    return Reading(now, totals.events, sum(totals.rejected.values()), tallies)
+    return Reading(now, totals.events, sum(totals.rejected.values()), tallies, period=totals.period)
 
 
 def _key(span: Span, partition: int, now: float) -> bytes:
@@ -83,7 +86,9 @@ class Monitor:
 
     def take(self, key: bytes, value: bytes | None) -> None:
         """Apply one record that a `Reporter` made."""
-        if key.startswith(_LATEST):
+        if value is None:
+            self._readings.pop(key, None)
+        elif key.startswith(_LATEST):
             status = _STATUS.decode(value)
             self.statuses[status.partition] = status
         else:
@@ -121,6 +126,9 @@ class Reporter:
         self._waits: list[Floats] = []
         self._has_news = True
 
+    def note_news(self) -> None:
+        self._has_news = True
+
     def note(self, waits_ms: Floats) -> None:
         """Note that events were committed, and how long each had waited."""
         self._has_news = True
@@ -146,7 +154,7 @@ class Reporter:
             self._waits = []
         # An interval opens with the totals from before its first activity.
         opening = Reading(
-            now, last.events, last.rejected, last.tallies, self.lag, reading.latency_ms
+            now, last.events, last.rejected, last.tallies, self.lag, reading.latency_ms, last.period
         )
         records: Writes = {
             _key(span, self._partition, now): _READING.encode(opening)

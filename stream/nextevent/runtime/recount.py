@@ -1,63 +1,144 @@
-"""Counts the population afresh from the stored histories, when embedded state lacks a statistic."""
+"""Counts a statistic that the population lacks, from the stored histories, while events go on.
+
+Each subject notes the statistics that it is counted in. One that lacks some is counted into them
+before any event changes it, and a scan finds the rest. So every basket is counted exactly once,
+whatever arrives meanwhile, and a recount that is interrupted goes on from its last commit.
+
+On Kafka, a partition tells all the others when it starts and when it has finished. A statistic is
+*complete* in a partition's rows once it has heard the last from every partition.
+"""
 
 import logging
-from collections.abc import Collection, Iterator
+import time
+from collections.abc import Callable, Sequence
+from functools import reduce
+from itertools import islice
+from operator import and_
 
-from nextevent.errors import StateError
-from nextevent.population.shard import PopulationShard
-from nextevent.population.statistic import Statistic
-from nextevent.population.statistics import STATISTICS
+from msgspec import Struct
+from msgspec.structs import replace
+
+from nextevent.pipeline.profile import Profile
+from nextevent.population.update_log import Placement
 from nextevent.population.updates import CountUpdate
-from nextevent.runtime.engine import Engine
-from nextevent.state import codec, journal
+from nextevent.state import codec
+from nextevent.state.cache import SubjectCache
+from nextevent.state.codec import Codec, Writes
 from nextevent.state.store import Store
+from nextevent.subjects.subject import Subject
 
 log = logging.getLogger(__name__)
-_UPDATES_PER_WRITE = 20_000
+
+KEY = b"c"
+_STEP_SECONDS = 0.05
+_MOST_KEYS_A_STEP = 4096
 
 
-def stored_statistics(engine: Engine, store: Store) -> set[Statistic]:
-    """Those that the store has counted. Raises if it counts another kind of subject."""
-    wanted = engine.profile.unit
-    if store.get(codec.TOTALS_KEY):
-        held = codec.UNIT.decode(store.get(codec.UNIT_KEY))
-        if held != wanted:
-            raise StateError(
-                f"{store.path.parent} was counted with {held}, not {wanted}. "
-                "Pass the same, or replay the files into a new --state."
-            )
-    stored = store.get(journal.HEAD_KEY)
-    return {STATISTICS[n] for n in journal.HEAD.decode(stored).statistics} if stored else set()
+class Progress(Struct, array_like=True):
+    """Sets of statistics are masks."""
+
+    first: int
+    """Those that the pipeline began with. Format 1's subjects and updates are counted in these."""
+    wanted: int
+    next_key: bytes | None = None
+    """Where the scan goes on. None if every subject is counted in all that is wanted."""
+    finished: dict[int, int] = {}
+    """By partition: those that it has finished sending."""
+    is_restored: bool = False
+    """Whether the state came from a backup, and has yet to be counted at all."""
 
 
-def ensure_statistics(engine: Engine, store: Store) -> set[Statistic]:
-    """The statistics that the store holds from now on. One that it has had stays up to date."""
-    held = stored_statistics(engine, store)
-    statistics = held | engine.statistics
-    if not store.get(codec.TOTALS_KEY):
-        store.write({codec.UNIT_KEY: codec.UNIT.encode(engine.profile.unit)})
-    elif statistics != held:
-        _recount(engine, store, statistics)
-    return statistics
+PROGRESS = Codec(Progress)
+RESTORED = Progress(first=0, wanted=0, is_restored=True)
 
 
-def updates_in(engine: Engine, store: Store) -> Iterator[CountUpdate]:
-    """All that the stored subjects add to the population."""
-    for head in codec.heads(store.scan(codec.SUBJECTS)):
-        key = codec.subject_key(head.subject)
-        subject = codec.read_subject(head.subject, key, store.get, engine.vocabulary, ids_kept=1)
-        yield from engine.profile.count_updates(subject)
+class Recounter:
+    def __init__(
+        self,
+        store: Store,
+        cache: SubjectCache,
+        profile: Profile,
+        first: int,
+        placement: Placement,
+        send: Callable[[Sequence[CountUpdate]], None],
+    ) -> None:
+        """`send` takes updates to the population. One with no items is for every partition."""
+        self._stored = store.get(KEY)
+        self.progress = PROGRESS.decode(self._stored) if self._stored else Progress(first, first)
+        self._store = store
+        self._cache = cache
+        self._profile = profile
+        self._placement = placement
+        self._send = send
+        cache.counted = self.progress.wanted
+        cache.recount = self._recount_subject
 
+    @property
+    def is_scanning(self) -> bool:
+        return self.progress.next_key is not None
 
-def _recount(engine: Engine, store: Store, statistics: Collection[Statistic]) -> None:
-    """The head is written last, so a recount that is cut short starts again."""
-    log.warning("counting the population from the stored histories")
-    store.write({key: None for key, _ in store.scan(journal.PREFIX)})
-    row_limit = engine.settings.limits.max_row_pairs
-    population = PopulationShard(engine.vocabulary, statistics, row_limit)
-    pages = journal.Journal(store, population)
-    for update in updates_in(engine, store):
-        population.apply(update)
-        if len(population.unjournalled) == _UPDATES_PER_WRITE:
-            store.write(pages.take_writes() | {journal.HEAD_KEY: None})
-    store.write(pages.take_writes())
+    @property
+    def share_done(self) -> float:
+        """Keys are hashes, so the scan's place among them says how far it has come."""
+        if self.progress.next_key is None:
+            return 1.0
+        return int.from_bytes(self.progress.next_key[1:3].ljust(2, b"\0")) / 2**16
+
+    @property
+    def complete(self) -> int:
+        progress = self.progress
+        numbers = range(self._placement.partitions)
+        return reduce(and_, (progress.finished.get(n, progress.first) for n in numbers))
+
+    def want(self, statistics: int) -> None:
+        """Count these from now on, and for good."""
+        progress = self.progress
+        if statistics & ~progress.wanted:
+            self._cache.counted = progress.wanted = progress.wanted | statistics
+            progress.next_key = codec.SUBJECTS
+            self._send([CountUpdate((), statistics=progress.wanted)])
+
+    def hear(self, notice: CountUpdate) -> None:
+        """Take an update that has no items."""
+        statistics = notice.statistics or 0
+        if notice.finished_by is not None:
+            self.progress.finished[notice.finished_by] = statistics
+        self.want(statistics)
+
+    def step(self) -> None:
+        """Scan on for a moment. Every earlier change must be in the store."""
+        progress = self.progress
+        if progress.next_key is None:
+            return
+        deadline = time.monotonic() + _STEP_SECONDS
+        found = list(islice(self._store.scan(codec.SUBJECTS, progress.next_key), _MOST_KEYS_A_STEP))
+        if found and progress.next_key == codec.SUBJECTS:
+            log.info("recounting", extra={"partition": self._placement.number})
+        for key, value in found:
+            if len(key) == codec.HEAD_KEY_BYTES:
+                head = codec.HEAD.decode(value)
+                if head.counted != progress.wanted:
+                    self._cache.for_update(head.subject)
+            progress.next_key = key + b"\0"
+            if time.monotonic() > deadline:
+                return
+        if len(found) < _MOST_KEYS_A_STEP:
+            progress.next_key = None
+            number = self._placement.number
+            self._send([CountUpdate((), statistics=progress.wanted, finished_by=number)])
+
+    def take_writes(self) -> Writes:
+        value = PROGRESS.encode(self.progress)
+        if value == self._stored:
+            return {}
+        self._stored = value
+        return {KEY: value}
+
+    def _recount_subject(self, subject: Subject) -> None:
+        counted = self.progress.first if subject.counted is None else subject.counted
+        lacking = self.progress.wanted & ~counted
+        if lacking and subject.exists:
+            updates = self._profile.count_updates(subject)
+            self._send([replace(update, statistics=lacking) for update in updates])
+        subject.counted = self.progress.wanted
+        subject.needs_whole_write = True

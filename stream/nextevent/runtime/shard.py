@@ -9,25 +9,30 @@ population.
 """
 
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from nextevent.evaluation.totals import Totals
-from nextevent.events import Batch, Event
+from nextevent.events import Batch, Event, Original
+from nextevent.kernels.arrays import Ints
 from nextevent.models.learned import Learned
 from nextevent.pipeline.descriptions import Descriptions
-from nextevent.pipeline.profile import Count
-from nextevent.population.shard import Placement, PopulationShard
-from nextevent.population.statistic import Statistic
+from nextevent.population.shard import PopulationShard
+from nextevent.population.update_log import ALONE, Placement
 from nextevent.population.updates import CountUpdate
 from nextevent.records import Emitted, Summary
 from nextevent.runtime.engine import Engine
-from nextevent.state import codec
+from nextevent.runtime.recount import Recounter
+from nextevent.runtime.sweeps import MarkSweep
+from nextevent.state import codec, inbox
 from nextevent.state.cache import SubjectCache
 from nextevent.state.codec import Writes
-from nextevent.state.journal import Journal
+from nextevent.state.journal import Journal, format_1_mask
+from nextevent.state.patches import PatchLog
+from nextevent.state.purge import purge_notes
 from nextevent.state.store import Store
-from nextevent.subjects.merging import Handover
+from nextevent.subjects.merging import Handover, in_pieces
+from nextevent.subjects.placing import home_partition
 
 # The sweep for idle subjects reads so many stored keys for each event, and at most so many a batch.
 _SWEPT_PER_EVENT = 16
@@ -39,19 +44,18 @@ class Shard:
         self,
         engine: Engine,
         store: Store,
-        statistics: Collection[Statistic],
         placement: Placement | None = None,
-        holds: Callable[[str], bool] = lambda _: True,
+        first_statistics: int | None = None,
     ) -> None:
-        """`holds` says whether a subject lives in this shard."""
+        """`first_statistics` is the mask that a Kafka pipeline began with."""
         limits = engine.settings.limits
         vocabulary = engine.vocabulary
+        self._engine = engine
         self._store = store
         self._placement = placement
-        self._holds = holds
         self._forgets = limits.forget_after is not None
-        self._counts_population = bool(statistics)
         self._swept_to = b""
+        self._mark_sweep = MarkSweep(store, limits.keep_marks)
 
         stored = store.get(codec.TOTALS_KEY)
         self.totals = codec.TOTALS.decode(stored) if stored else Totals()
@@ -59,22 +63,80 @@ class Shard:
         self._learned = Learned(codec.LEARNED.decode(stored) if stored else {})
         described = (codec.LISTING.decode(value) for _, value in store.scan(codec.DESCRIPTIONS))
         self.descriptions = Descriptions(engine.catalogue, described)
-        self.cache = SubjectCache(store, vocabulary, limits.max_event_ids, engine.subject_memory)
-        self.population = PopulationShard(vocabulary, statistics, limits.max_row_pairs, placement)
-        self.journal = Journal(store, self.population)
 
-        self.unsent_updates: list[CountUpdate] = []
+        memory = engine.memory
+        self.patch_log = PatchLog(store) if placement else None
+        self.cache = SubjectCache(
+            store, vocabulary, limits.max_event_ids, memory.subjects, self.patch_log
+        )
+        self.population = PopulationShard(vocabulary, placement, limits.max_row_pairs, memory.rows)
+        self.journal = Journal(store, self.population, memory.update_log)
         self.unsent_handovers: list[Handover] = []
-        count: Count = self._leave_update if placement else self.population.apply
-        self._models = engine.build_models(self._learned)
+        self.has_inbox = any(True for _ in islice(store.scan(inbox.PREFIX), 1))
+        self._inbox_deletions: Writes = {}
+
+        if first_statistics is None:
+            first_statistics = format_1_mask(self.journal.head.format_1_statistics)
+        self.recounter = Recounter(
+            store, self.cache, engine.profile, first_statistics, placement or ALONE, self._count
+        )
+        self.recounter.want(engine.statistics)
+
+        self.can_serve = False
+        """False while no model has what it needs, as after a restore. Events must then wait."""
+        self._arranged_for: tuple[int, int] | None = None
+        self.arrange_models()
+
+    def share_memory_among(self, shards: int) -> None:
+        self.cache.budget = self._engine.memory.subjects // shards
+        self.journal.budget = self._engine.memory.update_log // shards
+
+    def close(self) -> None:
+        """Give back its part of the memory. The store is the runtime's to close."""
+        self.population.counts.close()
+
+    @property
+    def has_pending_work(self) -> bool:
+        """Whether `maintain` and a commit would get on with something, given no event."""
+        return (
+            self.recounter.is_scanning
+            or self.journal.has_pending_work
+            or self._mark_sweep.is_due
+            or (self.has_inbox and self.can_serve)
+            or bool(self.patch_log and self.patch_log.should_be_cleared)
+        )
+
+    def maintain(self) -> None:
+        """Do a moment of background work. Call it first in a commit, if at all."""
+        self.recounter.step()
+        self.arrange_models()
+
+    def arrange_models(self) -> None:
+        """Serve the best models for the statistics that are complete. Cheap if nothing is new."""
+        engine = self._engine
+        progress = self.recounter.progress
+        complete = engine.complete_statistics if self._placement else self.recounter.complete
+        if self._arranged_for == (complete, progress.wanted):
+            return
+        self._arranged_for = complete, progress.wanted
+
+        models = engine.build_models(self._learned)
+        stand_in = None
+        if not models.keep_to(complete) and not progress.is_restored:
+            stand_in = engine.build_stand_in(self._learned, self.totals, complete)
+        self.can_serve = stand_in is not None or models.keep_to(complete)
+        self._models = stand_in or models
+        if self.can_serve:
+            progress.is_restored = False
+            self.totals.note_model(self._models.settings)
         self._pipeline = engine.build_pipeline(
             self._models,
             self.cache,
             self.totals,
             self.descriptions,
-            engine.population if placement else self.population.counts.view,
-            count if statistics else None,
-            self._leave_handover if placement else None,
+            engine.population if self._placement else self.population.counts.view,
+            self._count if progress.wanted else None,
+            self._leave_handover if self._placement else None,
         )
 
     def process(self, batch: Batch) -> Emitted:
@@ -83,7 +145,51 @@ class Shard:
         return self._pipeline.process(batch)
 
     def receive(self, handover: Handover) -> None:
+        """Take a merged subject that comes from another shard, or from a backup."""
+        if not handover.is_subtracted and (first := self.recounter.progress.first):
+            left = self._engine.profile.left_counted(handover)
+            self._count(
+                [CountUpdate(update.items, -update.sign, statistics=first) for update in left]
+            )
         self._pipeline.receive(handover)
+
+    def process_inbox(self) -> Emitted:
+        """Apply what a backup had in flight. Call it once, before any event, if `has_inbox`."""
+        stored = list(self._store.scan(inbox.PREFIX))
+        self._inbox_deletions = dict.fromkeys(key for key, _ in stored)
+        self.has_inbox = False
+        in_flight = [inbox.IN_FLIGHT.decode(value) for _, value in stored]
+        for each in in_flight:
+            if each.handover:
+                self.receive(each.handover)
+        events = [(each.event, each.arrival) for each in in_flight if each.event]
+        batch = Batch(
+            [event for event, _ in events], lambda n: Original(f"backup:{n}", b"", 0, events[n][1])
+        )
+        return self.process(batch)
+
+    @property
+    def unsent_updates(self) -> list[CountUpdate]:
+        return self.patch_log.unsent_updates if self.patch_log else []
+
+    def take_updates(self) -> list[CountUpdate]:
+        """The runtime must send them in the commit that stores the next writes."""
+        return self.patch_log.take_updates() if self.patch_log else []
+
+    def take_handovers(self) -> list[Handover]:
+        """The runtime must send them in the commit that stores the next writes."""
+        handovers = self.unsent_handovers
+        self.unsent_handovers = []
+        return handovers
+
+    def apply_updates(self, updates: Sequence[CountUpdate]) -> None:
+        """Take count updates that were sent to this shard's part of the population."""
+        self.population.apply(
+            [each for each in updates if each.items], self.recounter.progress.first
+        )
+        for notice in updates:
+            if not notice.items:
+                self.recounter.hear(notice)
 
     def answer(
         self,
@@ -97,36 +203,45 @@ class Shard:
         subject = self.cache.for_reading(subject_id)
         return self._pipeline.answer(subject, items, top, exclude, contributions)
 
-    def take_writes(self) -> Writes:
-        """All changes since the last call."""
-        writes = self.cache.take_writes()
+    def take_writes(self, whole: bool = False) -> Writes:
+        """All changes since the last call. With `whole`, no patch is left in the store."""
+        # A mark that has just been renewed must not be swept, so the cache's writes win.
+        writes = self._mark_sweep.take_writes() | self.cache.take_writes(whole)
         writes[codec.TOTALS_KEY] = codec.TOTALS.encode(self.totals)
         for listing in self.descriptions.unstored:
             writes[codec.DESCRIPTIONS + listing.item.encode()] = codec.LISTING.encode(listing)
         self.descriptions.unstored = []
         if learned := self._learned.take_changes():
             writes[codec.LEARNED_KEY] = codec.LEARNED.encode(learned)
-        if self._counts_population:
-            writes |= self.journal.take_writes()
+        if self._inbox_deletions:
+            writes |= self._inbox_deletions | purge_notes([inbox.PREFIX])
+            self._inbox_deletions = {}
+        writes |= self.recounter.take_writes()
+        writes |= self.journal.take_writes()
         return writes
-
-    def erasures(self) -> int:
-        """Rises whenever something has been deleted that must also leave the disk."""
-        gone = (self.totals.dropped.get(f"{how}-subjects", 0) for how in ("erased", "merged"))
-        return sum(gone) + self.journal.head.folded_erasures
 
     def summary(self) -> Summary:
         partition = self._placement.number if self._placement else None
         return self.totals.summary(partition, self._models.chooses_k)
 
-    def _leave_handover(self, handover: Handover) -> bool:
-        if self._holds(handover.into):
-            return False
-        self.unsent_handovers.append(handover)
-        return True
+    def _count(self, updates: Sequence[CountUpdate], numbers: Ints | None = None) -> None:
+        wanted = self.recounter.progress.wanted
+        if self.patch_log:
+            for update in updates:
+                if update.statistics is None:
+                    update.statistics = wanted
+            self.patch_log.unsent_updates += updates
+        elif updates and not updates[0].items:
+            self.recounter.hear(updates[0])
+        else:
+            self.population.apply(updates, wanted, numbers)
 
-    def _leave_update(self, update: CountUpdate, _: object) -> None:
-        self.unsent_updates.append(update)
+    def _leave_handover(self, handover: Handover) -> bool:
+        assert self._placement
+        if home_partition(handover.into, self._placement.partitions) == self._placement.number:
+            return False
+        self.unsent_handovers += in_pieces(handover)
+        return True
 
     def _forget_idle_subjects(self, batch: Batch) -> None:
         """Check the next stretch of stored subjects, for those who never come back."""
@@ -143,4 +258,4 @@ class Shard:
                 # The store may be behind the cache.
                 subject = self.cache.for_update(head.subject)
                 if self._pipeline.is_forgotten(subject.last_time, clock):
-                    self._pipeline.erase(subject)
+                    self._pipeline.forget(subject)

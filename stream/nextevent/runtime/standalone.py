@@ -1,10 +1,14 @@
-"""The embedded runtime as a service. Requests that wait together share one write and one sync."""
+"""The embedded runtime as a service, for `serve`.
+
+Requests that wait together share one write and one sync. A large request is applied a slice at a
+time, in turns with the others and over several writes, so that nobody waits long for it.
+"""
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -19,16 +23,30 @@ from nextevent.runtime.service import Receipt, Rejection, UnavailableError, inde
 from nextevent.runtime.shard import Shard
 from nextevent.settings import milliseconds
 
-# Reads are answered between slices, so this bounds how long they wait.
-_SLICE = 32
+# Reads are answered between slices, and other writes between turns.
+_SLICE_SECONDS = 0.002
+_MOST_EVENTS_A_SLICE = 64
+_TURN_SECONDS = 0.05
+_LISTINGS_A_TURN = 1024
 _MAINTENANCE_SECONDS = 0.25
 
 
-class _Job(NamedTuple):
-    batch: Batch
-    listings: Sequence[Listing]
-    arrived: float
-    answer: "asyncio.Future[Receipt]"
+class _Job:
+    """One request, and how far it has come."""
+
+    def __init__(self, batch: Batch, listings: Sequence[Listing]) -> None:
+        self.batch = batch
+        self.listings = listings
+        self.arrived = time.monotonic()
+        self.answer: asyncio.Future[Receipt] = asyncio.get_running_loop().create_future()
+        self.lists: list[msgspec.Raw] = []
+        self.receipt = Receipt(len(batch.events), [], self.lists)
+        self.events_done = 0
+        self.slice_length = 2
+
+    @property
+    def is_done(self) -> bool:
+        return self.events_done == len(self.batch.events) and not self.listings
 
 
 class Standalone:
@@ -42,10 +60,13 @@ class Standalone:
         for key, value in runtime.store.scan(monitor.PREFIX):
             self.monitor.take(key, value)
         self._runtime = runtime
+        self._stall_ms = milliseconds(self.engine.settings.worker.stall_timeout)
         self._reporter = monitor.Reporter(self.monitor, 0, "", runtime.shard.totals)
-        self._jobs: list[_Job] = []
-        self._wake, self._stopping = asyncio.Event(), False
+        self._jobs: deque[_Job] = deque()
+        self._wake = asyncio.Event()
+        self._stopping = False
         self._progress_at = time.monotonic()
+        self._purging: asyncio.Future[None] | None = None
 
     @property
     def population(self) -> PopulationView:
@@ -65,8 +86,9 @@ class Standalone:
 
     def why_unhealthy(self) -> str | None:
         idle = time.monotonic() - self._progress_at
-        is_stuck = idle * 1000 > milliseconds(self.engine.settings.worker.stall_timeout)
-        return f"Nothing has been written for {idle:.0f} s." if is_stuck else None
+        return (
+            f"Nothing has been written for {idle:.0f} s." if idle * 1000 > self._stall_ms else None
+        )
 
     def why_not_ready(self) -> str | None:
         return "Stopping." if self._stopping else None
@@ -78,7 +100,7 @@ class Standalone:
     async def submit(self, batch: Batch, listings: Sequence[Listing] = ()) -> Receipt:
         if self._stopping:
             raise UnavailableError("The server is stopping.")
-        job = _Job(batch, listings, time.monotonic(), asyncio.get_running_loop().create_future())
+        job = _Job(batch, listings)
         self._jobs.append(job)
         self._wake.set()
         return await asyncio.shield(job.answer)
@@ -87,50 +109,95 @@ class Standalone:
         await self.submit(Batch.of([]), changes)
 
     async def run(self) -> None:
-        while self._jobs or not self._stopping:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._wake.wait(), _MAINTENANCE_SECONDS)
-            self._wake.clear()
-            jobs, self._jobs = self._jobs, []
-            try:
-                await self._complete(jobs)
-            except BaseException:
-                self._stopping = True
-                for job in jobs + self._jobs:
-                    if not job.answer.done():
-                        job.answer.set_exception(UnavailableError("The write failed."))
-                raise
-            self._progress_at = time.monotonic()
+        taken: list[_Job] = []
+        try:
+            while self._jobs or not self._stopping:
+                await self._wait_for_work()
+                taken = []
+                if self._jobs:
+                    await self._take_turn(taken)
+                self._report()
+                self._maintain()
+                self._progress_at = time.monotonic()
+        except BaseException:
+            self._stopping = True
+            for job in [*taken, *self._jobs]:
+                if not job.answer.done():
+                    job.answer.set_exception(UnavailableError("The write failed."))
+            raise
+        finally:
+            if self._purging:
+                await asyncio.wait([self._purging])
 
-    async def _complete(self, jobs: list[_Job]) -> None:
-        runtime, receipts = self._runtime, []
-        if jobs:
-            with runtime.transaction():
-                receipts = [await self._process(job.batch) for job in jobs]
-            if listings := [listing for job in jobs for listing in job.listings]:
-                runtime.update_catalogue(listings)
-            if runtime.durable:
-                await asyncio.to_thread(runtime.store.sync)
-        for job, receipt in zip(jobs, receipts, strict=True):
-            job.answer.set_result(receipt)
+    async def _wait_for_work(self) -> None:
+        if not self._jobs:
+            # Even with background work to do, leave a moment for the requests that only read.
+            seconds = 0.005 if self._runtime.shard.has_pending_work else _MAINTENANCE_SECONDS
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await self._wake.wait()
+        self._wake.clear()
+
+    async def _take_turn(self, taken: list[_Job]) -> None:
+        """Work on the waiting jobs in rotation, store it all, and answer those that are done."""
+        runtime = self._runtime
+        deadline = time.monotonic() + _TURN_SECONDS
+        with runtime.transaction():
+            while self._jobs and time.monotonic() < deadline:
+                job = self._jobs[0]
+                self._apply_slice(job)
+                if job.events_done == len(job.batch.events):
+                    taken.append(self._jobs.popleft())
+                else:
+                    self._jobs.rotate(-1)
+                await asyncio.sleep(0)
+        for job in taken:
+            if job.listings:
+                runtime.update_catalogue(job.listings[:_LISTINGS_A_TURN])
+                job.listings = job.listings[_LISTINGS_A_TURN:]
+        if runtime.durable:
+            await asyncio.to_thread(runtime.store.sync)
+        for job in taken:
+            if not job.is_done:
+                self._jobs.append(job)
+                continue
+            job.answer.set_result(job.receipt)
             waits = np.full(len(job.batch.events), 1000 * (time.monotonic() - job.arrived))
             self.metrics.observe(waits)
             self._reporter.note(waits)
-        self._reporter.lag = self.metrics.lag[0] = sum(len(job.batch.events) for job in self._jobs)
+
+    def _apply_slice(self, job: _Job) -> None:
+        """Slices grow while they are quick, since one event can cost a thousand times another."""
+        started = time.monotonic()
+        piece = job.batch.piece(job.events_done, job.slice_length)
+        emitted = self._runtime.shard.process(piece)
+        job.events_done += len(piece.events)
+        job.lists += map(msgspec.Raw, emitted.each_line())
+        job.receipt.flags += emitted.flags
+        job.receipt.accepted -= len(emitted.rejected)
+        job.receipt.rejected += [
+            Rejection(index_in(each.origin), each.reason, each.detail) for each in emitted.rejected
+        ]
+        is_quick = time.monotonic() - started < _SLICE_SECONDS
+        job.slice_length = min(_MOST_EVENTS_A_SLICE, 2 * job.slice_length) if is_quick else 1
+
+    def _report(self) -> None:
+        waiting = sum(len(job.batch.events) - job.events_done for job in self._jobs)
+        self._reporter.lag = self.metrics.lag[0] = waiting
+        self.metrics.recounted[0] = self._runtime.shard.recounter.share_done
         if self._reporter.is_due or self._stopping:
-            runtime.store.write(records := self._reporter.take_records())
+            records = self._reporter.take_records()
+            self._runtime.store.write(records)
             for key, value in records.items():
                 self.monitor.take(key, value)
-        runtime.maintain()
 
-    async def _process(self, batch: Batch) -> Receipt:
-        lists, rejected, flags = [], [], []
-        for piece in batch.pieces(_SLICE):
-            emitted = self._runtime.shard.process(piece)
-            lists += [msgspec.Raw(line) for block in emitted.lines for line in block.splitlines()]
-            rejected += [
-                Rejection(index_in(r.origin), r.reason, r.detail) for r in emitted.rejected
-            ]
-            flags += emitted.flags
-            await asyncio.sleep(0)
-        return Receipt(len(batch.events) - len(rejected), rejected, lists, flags)
+    def _maintain(self) -> None:
+        runtime = self._runtime
+        self.engine.follow_catalogue_file()
+        if runtime.shard.has_pending_work:
+            runtime.maintain()
+        if self._purging and self._purging.done():
+            self._purging.result()
+            self._purging = None
+        if runtime.durable and not self._purging and runtime.purger.is_due:
+            self._purging = asyncio.ensure_future(asyncio.to_thread(runtime.purger.purge))

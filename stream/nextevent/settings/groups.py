@@ -42,8 +42,11 @@ class Group(Struct, frozen=True):
     """Stands over the group's flags, in a command's help and in the docs."""
 
 
-class ModelSettings(Group, frozen=True, kw_only=True):
-    """How one model ranks. A shadow is a copy of these with a few changed."""
+class ModelSettings(Group, frozen=True, kw_only=True, omit_defaults=True):
+    """How one model ranks. A shadow is a copy of these with a few changed.
+
+    The totals store the serving model's, less the defaults. So no default here may ever change.
+    """
 
     heading = "Model"
 
@@ -180,8 +183,11 @@ class Limits(Group, frozen=True, kw_only=True):
     )
     abandon_after: Annotated[Duration, about("An open basket idle this long is abandoned.")] = "14d"
     forget_after: Annotated[Duration | None, about("A subject idle this long is erased.")] = None
+    keep_marks: Annotated[
+        Duration, about("How long an erasure or a merge keeps out the subject's old events.")
+    ] = "1y"
     cache_mb: Annotated[
-        Count, about("Memory for state; cold subjects are read back from disk.")
+        Count, about("Memory for all state; what does not fit is read back from disk.")
     ] = 512
 
 
@@ -208,8 +214,12 @@ class FileSettings(Group, frozen=True, kw_only=True):
         bool, about("Shuffle the items of a table's baskets, the same way each time.")
     ] = False
     max_unzipped_mb: Annotated[
-        Count, about("A zip or xlsx file that expands to more is refused.")
-    ] = 1_000
+        Count | None,
+        about(
+            "A file that unpacks to more is refused. Default: 1,000, or for gzip and Parquet "
+            "100 times the file's size if that is more."
+        ),
+    ] = None
 
 
 class KafkaSettings(Group, frozen=True, kw_only=True):
@@ -316,3 +326,12 @@ class ServerSettings(Group, frozen=True, kw_only=True):
     max_queued_bytes: Annotated[
         Count, about("Past this much waiting to be written, writes are refused.")
     ] = 2**25
+    max_connections: Annotated[
+        Count, about("Past this many, a new connection closes a stalled or idle one.")
+    ] = 4_096
+    client_timeout: Annotated[
+        Duration, about("A client that stalls this long in a request or its answer is cut off.")
+    ] = "30s"
+    idle_timeout: Annotated[
+        Duration, about("A connection unused this long is closed. Keep it above your proxy's.")
+    ] = "15m"

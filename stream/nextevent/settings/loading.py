@@ -18,6 +18,7 @@ from nextevent.settings.shadows import shadow_changes
 
 ENV_PREFIX = "NEXTEVENT_"
 
+_HOW_TO_WRITE = "Write UTF-8 TOML, one setting a line, such as k = 5."
 # Each negation is one bit of a signed 64-bit number.
 _MOST_NEGATIONS = 63
 _CLINICAL_ONLY = ("visits", "horizon", "predict", "min_subjects", "roll_up")
@@ -32,11 +33,7 @@ def load_settings(
     flags: Mapping[str, object], *, config: Path | None = None, environment: bool = False
 ) -> Settings:
     """Check and merge settings. Flags win, then the environment, then the TOML file."""
-    values: dict[str, Any] = {}
-    if config is not None:
-        for key, value in _read_toml(config).items():
-            option = _option_named(key, f"{config}: ")
-            values[option.name] = option.checked(value, f"{config}: {key}")
+    values = {} if config is None else _values_in(config)
     if environment:
         for option in OPTIONS.values():
             variable = ENV_PREFIX + option.name.upper()
@@ -90,6 +87,22 @@ def _refuse_conflicts(settings: Settings) -> None:
             refuse_if_set(_NOT_ON_TIMELINES, values, "on timelines, which have no baskets")
 
 
+def _values_in(config: Path) -> dict[str, Any]:
+    values = {}
+    try:
+        for key, value in _read_toml(config).items():
+            option = _option_named(key, f"{config}: ")
+            values[option.name] = option.checked(value, f"{config}: {key}")
+    except SettingsError:
+        raise
+    # Python meets its own limits either in parsing such a value, or in quoting it for an error.
+    except RecursionError:
+        raise SettingsError(f"{config}: a value is nested too deeply. {_HOW_TO_WRITE}") from None
+    except ValueError:
+        raise SettingsError(f"{config}: a number has too many digits. {_HOW_TO_WRITE}") from None
+    return values
+
+
 def _read_toml(path: Path) -> dict[str, Any]:
     try:
         data = path.read_bytes()
@@ -98,9 +111,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
     except OSError as error:
         raise SettingsError(f"{path}: {error.strerror}. Check the --config path.") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise SettingsError(
-            f"{path}: {error}. Write UTF-8 TOML, one setting a line, such as k = 5."
-        ) from None
+        raise SettingsError(f"{path}: {error}. {_HOW_TO_WRITE}") from None
 
 
 def _option_named(key: str, place: str) -> Option:

@@ -6,7 +6,7 @@
 import re
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from nextevent.errors import SettingsError
 from nextevent.settings import ModelSettings
@@ -16,6 +16,20 @@ AUTO_KS = (0.5, 1, 2, 5, 10, 20, 50)
 FIRST_AUTO_K = 5
 
 _MAY_DIFFER = ("model", "k", "theta", "prior", "half_life", "max_left")
+
+
+def describe(ranking: ModelSettings) -> str:
+    """As a shadow is named: the model, and the settings that are not the defaults.
+
+    >>> describe(ModelSettings(k=2.0, negate=("a", "b")))
+    'adjusted-confidence k=2 negate=a,b'
+    """
+    terms = [ranking.model]
+    for name, value in asdict(ranking).items():
+        if name != "model" and value != OPTIONS[name].default:
+            text = ",".join(value) if isinstance(value, tuple) else str(value).removesuffix(".0")
+            terms.append(f"{name}={text.lower() if isinstance(value, bool) else text}")
+    return " ".join(terms)
 
 
 def serving_settings(ranking: ModelSettings) -> ModelSettings:

@@ -1,4 +1,4 @@
-"""A backup: one gzip file holding every key and value of a store, whatever RocksDB's version.
+"""A backup: one gzip file of stored keys and values, whatever RocksDB's version.
 
 Inside are a header line, then each record as two big-endian 32-bit lengths, a key and a value, and
 then a length of zero. Gzip's own checksum covers it all.
@@ -9,6 +9,7 @@ import os
 import struct
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -20,37 +21,42 @@ _LENGTHS = struct.Struct(">II")
 _WRITE_BYTES = 2**22
 
 
-def write_backup(
-    records: Iterable[tuple[bytes, bytes]], path: Path, report: Callable[[int], None]
-) -> int:
-    """Blocks until the file is on the disk. Returns the number of records.
+@contextmanager
+def whole_file(path: Path) -> Iterator[BinaryIO]:
+    """A file for its owner's eyes only, which appears when it is whole and on the disk.
 
-    The file appears only when it is whole. Raises InputError for a bad path, and StorageError if a
-    write fails.
+    Raises InputError for a bad path, and StorageError if a write fails.
     """
     draft = path.with_name(f"{path.name}.partial")
-    count = 0
     try:
         with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            with gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as zipped:
-                zipped.write(b"%b%d\n" % (_MAGIC, FORMAT))
-                for count, (key, value) in enumerate(records, 1):
-                    zipped.write(_LENGTHS.pack(len(key), len(value)) + key + value)
-                    if count % 1024 == 0:
-                        report(count)
-                zipped.write(_LENGTHS.pack(0, 0))
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
     except OSError as error:
-        error_type = (
-            InputError if isinstance(error, FileNotFoundError | PermissionError) else StorageError
-        )
+        is_bad_path = isinstance(error, FileNotFoundError | PermissionError | NotADirectoryError)
+        error_type = InputError if is_bad_path else StorageError
         raise error_type(
             f"{path}: {error.strerror}. Check the folder and its free space."
         ) from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
+
+
+def write_backup(
+    records: Iterable[tuple[bytes, bytes]], path: Path, report: Callable[[int], None]
+) -> int:
+    """Blocks until the file is on the disk. Returns the number of records."""
+    count = 0
+    with whole_file(path) as file, gzip.GzipFile("", "wb", 1, file, mtime=0) as zipped:
+        zipped.write(b"%b%d\n" % (_MAGIC, FORMAT))
+        for count, (key, value) in enumerate(records, 1):
+            zipped.write(_LENGTHS.pack(len(key), len(value)) + key + value)
+            if count % 1024 == 0:
+                report(count)
+        zipped.write(_LENGTHS.pack(0, 0))
     return count
 
 
@@ -68,8 +74,8 @@ def read_backup(path: Path, report: Callable[[int], None]) -> Iterator[Writes]:
                 key_length, value_length = _LENGTHS.unpack(zipped.read(_LENGTHS.size))
                 if not key_length:
                     break
-                key = zipped.read(key_length)
-                writes[key] = zipped.read(value_length)
+                key = _read(zipped, key_length)
+                writes[key] = _read(zipped, value_length)
                 size += key_length + value_length
                 if size > _WRITE_BYTES:
                     yield writes
@@ -84,6 +90,17 @@ def read_backup(path: Path, report: Callable[[int], None]) -> Iterator[Writes]:
         ) from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from None
+
+
+def _read(zipped: gzip.GzipFile, length: int) -> bytes:
+    """In pieces, since one read allocates its whole length, and a damaged one may be gigabytes."""
+    pieces = []
+    while length:
+        pieces.append(piece := zipped.read(min(length, _WRITE_BYTES)))
+        if not piece:
+            raise EOFError
+        length -= len(piece)
+    return b"".join(pieces)
 
 
 def _check_header(zipped: BinaryIO, path: Path) -> None:

@@ -5,38 +5,87 @@ So the budget changes only the speed, never a result.
 """
 
 from collections import OrderedDict
+from collections.abc import Callable
 from itertools import islice
 
 from nextevent.kernels.vocabulary import Vocabulary
-from nextevent.state import codec
+from nextevent.state import codec, patches
 from nextevent.state.codec import Writes
+from nextevent.state.patches import Patch, PatchLog
+from nextevent.state.purge import purge_notes
 from nextevent.state.store import Store
 from nextevent.subjects.subject import Subject
 
+_BYTES_PER_ITEM_IN_CART = 150
+_BYTES_PER_ID = 170
+
 
 class _Entry:
-    __slots__ = ("key", "size", "stored_carts", "subject")
+    __slots__ = (
+        "cart_length",
+        "cart_number",
+        "ids_total",
+        "key",
+        "size",
+        "stored_carts",
+        "subject",
+    )
 
     def __init__(self, subject: Subject, key: bytes) -> None:
         self.subject = subject
         self.key = key
-        self.stored_carts = [cart.number for cart in subject.carts.values()]
         self.size = 0
+        self.note_written()
+
+    def note_written(self) -> None:
+        self.stored_carts = [cart.number for cart in self.subject.carts.values()]
+        self.note_patched()
+
+    def note_patched(self) -> None:
+        """Remember how the subject stands in the store, for the next patch to go on from."""
+        subject = self.subject
+        self.ids_total = subject.event_ids.total
+        self.cart_number = 0
+        self.cart_length = 0
+        for cart in subject.carts.values():
+            self.cart_number = cart.number
+            self.cart_length = len(cart.quantities)
 
 
 class SubjectCache:
-    """Changes collect in `writes`, which reads see, until the runtime takes and stores them."""
+    """Changes collect as writes, which reads see, until the runtime takes and stores them."""
 
-    def __init__(self, store: Store, vocabulary: Vocabulary, ids_kept: int, budget: int) -> None:
+    def __init__(
+        self,
+        store: Store,
+        vocabulary: Vocabulary,
+        ids_kept: int,
+        budget: int,
+        patch_log: PatchLog | None = None,
+    ) -> None:
         self.budget = budget
         self.size = 0
+        self.counted = 0
+        """The statistics that every subject should be counted in, as a mask."""
+        self.recount: Callable[[Subject], None] = lambda _: None
+        """Called for a subject that is not, before anything changes it."""
         self._store = store
         self._vocabulary = vocabulary
         self._ids_kept = ids_kept
+        self._patch_log = patch_log
         self._entries: OrderedDict[str, _Entry] = OrderedDict()
         self._updated: dict[str, Subject] = {}
+        self._patched: dict[str, _Entry] = {}
+        """Those that are newer than their own keys in the store."""
+        self._must_clear_patches = False
         self._writes: Writes = {}
         self._taken: Writes = {}
+        for number, patch in patch_log.take_stored() if patch_log else ():
+            entry = self._entry(patch.subject)
+            if entry.subject.exists and number >= entry.subject.patched_from:
+                patch.apply_to(entry.subject)
+                entry.note_patched()
+                self._patched[patch.subject] = entry
 
     @property
     def is_over_budget(self) -> bool:
@@ -46,6 +95,8 @@ class SubjectCache:
         subject = self._updated.get(subject_id)
         if subject is None:
             subject = self._updated[subject_id] = self._entry(subject_id).subject
+        if subject.counted != self.counted:
+            self.recount(subject)
         return subject
 
     def for_reading(self, subject_id: str) -> Subject:
@@ -56,23 +107,50 @@ class SubjectCache:
         latest = islice(reversed(self._entries.values()), count)
         return [entry.subject for entry in latest if entry.subject.exists]
 
-    def erase(self, subject: Subject) -> None:
+    def store_mark(self, subject: Subject) -> None:
+        assert subject.mark
+        key = codec.mark_key(codec.subject_key(subject.id))
+        self._writes[key] = codec.MARK.encode(subject.mark)
+
+    def remove(self, subject: Subject, is_erasure: bool) -> None:
+        """Delete all of the subject but its mark, and note that it must leave the disk."""
         entry = self._entries.pop(subject.id)
-        self._writes.update(dict.fromkeys(codec.keys_of(subject, entry.key, entry.stored_carts)))
         self._updated.pop(subject.id, None)
+        self._patched.pop(subject.id, None)
         self.size -= entry.size
+        if subject.exists:
+            self._writes.update(
+                dict.fromkeys(codec.keys_of(subject, entry.key, entry.stored_carts))
+            )
+            self._writes |= purge_notes([entry.key], urgent=is_erasure)
+            self._must_clear_patches |= is_erasure
 
     def trim(self) -> None:
         """Get back within the budget. Nobody may hold a subject across this call."""
         if self.size > self.budget:
             self._encode_updates()
-            while self.size > self.budget and self._entries:
-                self.size -= self._entries.popitem(last=False)[1].size
+            # With room to spare, so that the next few events do not bring it here again.
+            while self.size > self.budget - self.budget // 32 and self._entries:
+                subject_id, entry = self._entries.popitem(last=False)
+                if subject_id in self._patched:
+                    self._write_whole(entry)
+                self.size -= entry.size
 
-    def take_writes(self) -> Writes:
-        """Every change so far. Store them before the next call, or discard the cache."""
+    def take_writes(self, whole: bool = False) -> Writes:
+        """Every change so far. Store them before the next call, or discard the cache.
+
+        With `whole`, no patch is left to be applied after these.
+        """
         self._encode_updates()
         self.trim()
+        if log := self._patch_log:
+            clears = whole or self._must_clear_patches or log.should_be_cleared
+            for entry in list(self._patched.values()) if clears else ():
+                self._write_whole(entry)
+            log.write(self._writes, clears)
+            if self._must_clear_patches:
+                self._writes |= purge_notes([patches.PREFIX])
+        self._must_clear_patches = False
         # Reads go on while these are being committed, and must see them.
         self._taken = self._writes
         self._writes = {}
@@ -95,14 +173,47 @@ class SubjectCache:
         return self._store.get(key)
 
     def _encode_updates(self) -> None:
+        log = self._patch_log
         for subject_id, subject in self._updated.items():
             if subject.exists:
                 entry = self._entries[subject_id]
-                entry.stored_carts = codec.write_changes(
-                    subject, entry.key, entry.stored_carts, self._writes
-                )
-                self._measure(entry)
+                if log and subject.has_changed_only_its_cart:
+                    self._patch(entry, log)
+                else:
+                    self._write_whole(entry)
+                    self._measure(entry)
         self._updated.clear()
+
+    def _patch(self, entry: _Entry, log: PatchLog) -> None:
+        subject = entry.subject
+        (cart,) = subject.carts.values()
+        patch = Patch(subject.id, subject.last_time, cart.touched, cart.lists_emitted, {}, {})
+        if cart.number == entry.cart_number and not subject.has_reshaped_cart:
+            patch.added = dict(islice(cart.quantities.items(), entry.cart_length, None))
+            patch.cards = cart.cards
+            patch.flags_emitted = cart.flags_emitted
+            growth = _BYTES_PER_ITEM_IN_CART * len(patch.added)
+            if new_ids := subject.event_ids.total - entry.ids_total:
+                patch.event_ids = subject.event_ids.latest(new_ids)
+                growth += _BYTES_PER_ID * new_ids
+            entry.size += growth
+            self.size += growth
+        else:
+            patch.event_ids = subject.event_ids.latest(subject.event_ids.total - entry.ids_total)
+            patch.whole_cart = cart
+            self._measure(entry)
+        log.add(patch)
+        subject.has_reshaped_cart = False
+        entry.note_patched()
+        self._patched[subject.id] = entry
+
+    def _write_whole(self, entry: _Entry) -> None:
+        subject = entry.subject
+        if self._patch_log:
+            subject.patched_from = self._patch_log.next_number
+        codec.write_changes(subject, entry.key, entry.stored_carts, self._writes)
+        entry.note_written()
+        self._patched.pop(subject.id, None)
 
     def _measure(self, entry: _Entry) -> None:
         size = footprint(entry.subject)
@@ -111,11 +222,14 @@ class SubjectCache:
 
 
 def footprint(subject: Subject) -> int:
-    """Roughly the bytes that a subject takes, its support table included. Errs on the high side."""
+    """Roughly the bytes that a subject takes, its index included. Errs on the high side."""
     history = subject.history
-    size = 4_000 + 300 * len(history) + 45 * history.item_count
+    size = 4_000 + 300 * len(history) + 150 * len(history.segments) + 45 * history.item_count
     for ids in (subject.event_ids, subject.spent_baskets):
         size += len(ids) * (130 + (len(ids.tail[0]) if ids.tail else 40))
     for cart in subject.carts.values():
-        size += 800 * (1 + len(cart.cards)) + 150 * (len(cart.quantities) + len(cart.removed))
+        size += 800 * (1 + len(cart.cards))
+        size += _BYTES_PER_ITEM_IN_CART * (len(cart.quantities) + len(cart.removed))
+    if subject.mark:
+        size += 300 + len(subject.mark.event_ids) + len(subject.mark.closed_baskets)
     return size + (2_000 + 600 * subject.timeline.size if subject.timeline else 0)

@@ -4,6 +4,7 @@ A value is one version byte and then MessagePack. Records are arrays, so a later
 fields at the end of one, with defaults, and nothing else without a new version.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from hashlib import blake2b
 from itertools import groupby
@@ -18,12 +19,13 @@ from nextevent.events import Listing
 from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.subjects.cart import Cart
 from nextevent.subjects.history import ClosedBasket, History
+from nextevent.subjects.mark import Mark
 from nextevent.subjects.recent_ids import CHUNK, RecentIds
 from nextevent.subjects.scorecard import Scorecard
 from nextevent.subjects.subject import Subject
 from nextevent.subjects.timeline import Occurrence, Progress, Timeline
 
-FORMAT = 1
+FORMAT = 2
 
 Writes: TypeAlias = dict[bytes, bytes | None]
 """Values by key. None deletes."""
@@ -32,6 +34,11 @@ Read: TypeAlias = Callable[[bytes], bytes | None]
 SUBJECTS = b"s"
 HEAD_KEY_BYTES = 17
 TOTALS_KEY = b"t"
+MARKS = b"m"
+LOCAL = b"local/"
+"""Keys that concern one store alone, and never enter a changelog."""
+SHARED_PLACES = (b"j", b"qj", b"qn")
+"""Where an erased subject can have left values beyond its own keys: patches, the journal, names."""
 UNIT_KEY = b"u"
 LEARNED_KEY = b"w"
 LISTINGS = b"k"
@@ -42,6 +49,8 @@ _SEGMENT = b"h"
 _EVENT_IDS = b"e"
 _SPENT_BASKETS = b"x"
 _OCCURRENCES = b"o"
+
+_NUMBER_BYTES = 5
 
 T = TypeVar("T")
 _VERSION = bytes([FORMAT])
@@ -90,6 +99,17 @@ class Head(Struct, array_like=True, gc=False):
     event_ids: _Ids
     spent_baskets: _Ids
     timeline: tuple[list[int], Progress] | None = None
+    counted: int | None = None
+    patched_from: int = 0
+    later_segments: int = 0
+    """So many more follow the last of `segments`, with consecutive numbers."""
+
+    @property
+    def all_segments(self) -> Iterator[int]:
+        yield from self.segments
+        if self.segments:
+            first = self.segments[-1] + 1
+            yield from range(first, first + self.later_segments)
 
 
 class _Cart(Struct, array_like=True, gc=False):
@@ -102,9 +122,11 @@ class _Cart(Struct, array_like=True, gc=False):
     removed: list[str]
     cards: dict[str, Scorecard]
     flags_emitted: int
+    period: int = 0
 
 
 HEAD = Codec(Head)
+MARK = Codec(Mark)
 TOTALS = Codec(Totals)
 LISTING = Codec(Listing)
 _CARTS = Codec(_Cart)
@@ -120,8 +142,21 @@ def subject_key(subject_id: str) -> bytes:
     return SUBJECTS + blake2b(subject_id.encode(), digest_size=16).digest()
 
 
+def mark_key(key: bytes) -> bytes:
+    """From a subject's own key."""
+    return MARKS + key.removeprefix(SUBJECTS)
+
+
+def numbered_key(prefix: bytes, number: int) -> bytes:
+    return prefix + number.to_bytes(_NUMBER_BYTES)
+
+
+def key_number(key: bytes) -> int:
+    return int.from_bytes(key[-_NUMBER_BYTES:])
+
+
 def _part(key: bytes, kind: bytes, number: int) -> bytes:
-    return key + kind + number.to_bytes(5)
+    return key + kind + number.to_bytes(_NUMBER_BYTES)
 
 
 def _id_lists(subject: Subject) -> tuple[tuple[bytes, RecentIds], ...]:
@@ -132,11 +167,14 @@ def read_subject(
     subject_id: str, key: bytes, read: Read, vocabulary: Vocabulary, ids_kept: int
 ) -> Subject:
     try:
-        return _read_subject(subject_id, key, read, vocabulary, ids_kept)
+        subject = _read_subject(subject_id, key, read, vocabulary, ids_kept)
     except OverflowError:
         raise CorruptStateError(
             "A stored subject names parts that cannot exist. Restore the state from a backup."
         ) from None
+    if stored := read(mark_key(key)):
+        subject.mark = MARK.decode(stored)
+    return subject
 
 
 def _read_subject(
@@ -145,9 +183,12 @@ def _read_subject(
     if (stored := read(key)) is None:
         return Subject(subject_id, History({}, vocabulary), ids_kept)
     head = HEAD.decode(stored)
-    segments = {n: _SEGMENTS.decode(read(_part(key, _SEGMENT, n))) for n in head.segments}
+    segments = {n: _SEGMENTS.decode(read(_part(key, _SEGMENT, n))) for n in head.all_segments}
     subject = Subject(subject_id, History(segments, vocabulary), ids_kept)
     subject.exists = True
+    subject.needs_whole_write = False
+    subject.counted = head.counted
+    subject.patched_from = head.patched_from
     subject.last_time = head.last_time
     subject.baskets_begun = head.baskets_begun
     for number in head.carts:
@@ -170,10 +211,8 @@ def _read_subject(
     return subject
 
 
-def write_changes(
-    subject: Subject, key: bytes, stored_carts: list[int], writes: Writes
-) -> list[int]:
-    """Add the subject's changed parts to `writes`. Returns the carts that are stored after that."""
+def write_changes(subject: Subject, key: bytes, stored_carts: list[int], writes: Writes) -> None:
+    """Add the subject's head and changed parts to `writes`, given the carts that are stored now."""
     for number in stored_carts:
         if number in subject.changed_carts:
             writes[_part(key, _CART, number)] = None
@@ -182,6 +221,8 @@ def write_changes(
             fields = msgspec.structs.astuple(cart)[1:]
             writes[_part(key, _CART, cart.number)] = _CARTS.encode(_Cart(*fields))
     subject.changed_carts.clear()
+    subject.needs_whole_write = False
+    subject.has_reshaped_cart = False
 
     history = subject.history
     _write_parts(key, _SEGMENT, _SEGMENTS, history.segments, history.changed, writes)
@@ -191,7 +232,7 @@ def write_changes(
         id_lists.append(_Ids(ids.total, len(ids.chunks), ids.tail))
 
     carts = [cart.number for cart in subject.carts.values()]
-    segments = list(history.segments)
+    segments, later_segments = _without_last_run(list(history.segments))
     event_ids, spent = id_lists
     head = Head(
         subject.id, subject.last_time, subject.baskets_begun, carts, segments, event_ids, spent
@@ -201,8 +242,19 @@ def write_changes(
             key, _OCCURRENCES, _TIMELINE_SEGMENTS, timeline.segments, timeline.changed, writes
         )
         head.timeline = list(timeline.segments), timeline.progress
+    head.later_segments = later_segments
+    head.counted = subject.counted
+    head.patched_from = subject.patched_from
     writes[key] = HEAD.encode(head)
-    return carts
+
+
+def _without_last_run(numbers: list[int]) -> tuple[list[int], int]:
+    """Less those at the end that each follow the one before, and how many those are."""
+    if not numbers:
+        return [], 0
+    last = len(numbers) - 1
+    start = bisect_left(range(last), numbers[last] - last, key=lambda place: numbers[place] - place)
+    return numbers[: start + 1], last - start
 
 
 def _write_parts(
@@ -216,6 +268,14 @@ def _write_parts(
 def heads(stored: Iterable[tuple[bytes, bytes]]) -> Iterator[Head]:
     """Those among some of the subjects' stored keys and values."""
     return (HEAD.decode(value) for key, value in stored if len(key) == HEAD_KEY_BYTES)
+
+
+def subjects_in(
+    stored: Iterable[tuple[bytes, bytes]], read: Read, vocabulary: Vocabulary
+) -> Iterator[Subject]:
+    """Those whose heads are among these keys and values, read whole."""
+    for head in heads(stored):
+        yield read_subject(head.subject, subject_key(head.subject), read, vocabulary, ids_kept=1)
 
 
 def histories(stored: Iterable[tuple[bytes, bytes]]) -> Iterator[list[ClosedBasket]]:

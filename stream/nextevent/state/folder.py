@@ -1,7 +1,8 @@
 """A state folder: what it holds, in which format, and who is using it.
 
 One process uses a folder at a time. A marker file names its format and its runtime, and a folder
-that holds anything else is refused before a byte is written to it.
+that holds anything else is refused before a byte is written to it. So is one whose database
+has vanished.
 """
 
 import fcntl
@@ -10,26 +11,34 @@ from typing import Literal
 
 import msgspec
 
-from nextevent.errors import StateError
+from nextevent.errors import StateError, StorageError
 from nextevent.state.codec import FORMAT
+from nextevent.state.disk import sync_path, write_atomically
+from nextevent.state.integrity import damage
 
 Runtime = Literal["embedded", "worker"]
 
 MARKER = "nextevent.json"
+DATABASE = "subjects"
+"""The folder of the embedded runtime's store."""
 _LOCK = "nextevent.lock"
 # What a fresh volume, a file manager or an interrupted first start may leave.
 _HARMLESS = {_LOCK, f"{MARKER}.new", "lost+found", ".DS_Store", ".gitkeep"}
 
 
-class _Marker(msgspec.Struct):
+class _Marker(msgspec.Struct, omit_defaults=True):
     format: int
     runtime: str = ""
+    awaits_database: bool = False
+    """Tells an interrupted first start or restore from a database that was deleted."""
 
 
 def require_state(path: Path) -> None:
-    """For commands that only read, and so should not create a folder."""
+    """For commands that read the embedded runtime's folder. It takes no lock and writes nothing."""
     if not (path / MARKER).is_file():
         raise StateError(f"{path} holds no nextevent state. Check --state.")
+    if _checked_marker(path, "embedded").awaits_database:
+        raise StateError(f"{path} holds no nextevent state yet. Check --state.")
 
 
 class StateFolder:
@@ -42,16 +51,34 @@ class StateFolder:
         self.path = path
         try:
             path.mkdir(parents=True, exist_ok=True, mode=0o700)
-            self._check(runtime)
+            is_new = not {entry.name for entry in path.iterdir()} - _HARMLESS
+            if not is_new:
+                _checked_marker(path, runtime)
             self._lock = (path / _LOCK).open("ab")
             self._take_lock()
             if not (path / MARKER).exists():
-                draft = path / f"{MARKER}.new"
-                draft.write_bytes(msgspec.json.encode(_Marker(FORMAT, runtime)))
-                draft.replace(path / MARKER)
+                marker = _Marker(FORMAT, runtime, awaits_database=runtime == "embedded")
+                write_atomically(path / MARKER, msgspec.json.encode(marker))
         except OSError as error:
             raise StateError(
                 f"{path}: {error.strerror}. Give --state a folder that can be written."
+            ) from None
+
+    def note_database(self) -> None:
+        """Call this once the database has opened, and before anything is written to it.
+
+        From then on its absence is damage, and releases that know only older formats refuse it.
+        """
+        try:
+            marker = msgspec.json.decode((self.path / MARKER).read_bytes(), type=_Marker)
+            if marker.awaits_database or marker.format < FORMAT:
+                sync_path(self.path)
+                marker.format = FORMAT
+                marker.awaits_database = False
+                write_atomically(self.path / MARKER, msgspec.json.encode(marker))
+        except OSError as error:
+            raise StorageError(
+                f"{self.path}: {error.strerror}. Check the disk's free space and permissions."
             ) from None
 
     def close(self) -> None:
@@ -67,24 +94,27 @@ class StateFolder:
                 "Stop that one, or give --state another folder."
             ) from None
 
-    def _check(self, runtime: Runtime) -> None:
-        names = {entry.name for entry in self.path.iterdir()} - _HARMLESS
-        if not names:
-            return
-        try:
-            marker = msgspec.json.decode((self.path / MARKER).read_bytes(), type=_Marker)
-        except (FileNotFoundError, msgspec.DecodeError):
-            raise StateError(
-                f"{self.path} is not nextevent state: it holds {min(names)!r} and no readable "
-                f"{MARKER}. Give --state a new or empty folder."
-            ) from None
-        if marker.format > FORMAT:
-            raise StateError(
-                f"{self.path} holds state of format {marker.format}, and this release reads up "
-                f"to format {FORMAT}. Upgrade nextevent."
-            )
-        if marker.runtime != runtime:
-            raise StateError(
-                f"{self.path} holds {marker.runtime} state, not {runtime} state. "
-                "Give --state another folder."
-            )
+
+def _checked_marker(path: Path, runtime: Runtime) -> _Marker:
+    try:
+        marker = msgspec.json.decode((path / MARKER).read_bytes(), type=_Marker)
+    except (FileNotFoundError, msgspec.DecodeError):
+        name = min({entry.name for entry in path.iterdir()} - _HARMLESS)
+        raise StateError(
+            f"{path} is not nextevent state: it holds {name!r} and no readable "
+            f"{MARKER}. Give --state a new or empty folder."
+        ) from None
+    if marker.format > FORMAT:
+        raise StateError(
+            f"{path} holds state of format {marker.format}, and this release reads up "
+            f"to format {FORMAT}. Upgrade nextevent."
+        )
+    if marker.runtime != runtime:
+        raise StateError(
+            f"{path} holds {marker.runtime} state, not {runtime} state. "
+            "Give --state another folder."
+        )
+    expects_database = runtime == "embedded" and not marker.awaits_database
+    if expects_database and not (path / DATABASE / "CURRENT").exists():
+        raise damage(path, f"{DATABASE}/CURRENT is missing")
+    return marker

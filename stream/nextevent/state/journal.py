@@ -1,236 +1,331 @@
-"""The population's pair tables on disk: a snapshot of each row, and a journal of baskets since.
+"""The population on disk: a snapshot of each row, and a journal of the updates since.
 
-Rewriting a basket's rows costs its items' whole rows, and journalling it costs its length. When
-replaying the journal would take longer than reading the rows, a fold rewrites the changed rows, a
-few in each commit, and then drops the pages that they cover.
+Rewriting a basket's rows would cost those whole rows, and journalling it costs its length. The
+journal is also held in memory, as the update log. When it outgrows its budget, a *fold* writes new
+snapshots of the rows that it has changed, a few in each commit, and then retires its updates.
 
-Items are stored as numbers that only this store uses, with their names in pages of their own.
+An erased subject's baskets must leave the journal too. So an erasure starts a small fold, of only
+the rows of those baskets, after which the updates that lie wholly within those rows are retired.
 """
 
 import time
-from collections.abc import Iterator
 
 import numpy as np
 from msgspec import Struct
 
 from nextevent.errors import CorruptStateError
-from nextevent.kernels.arrays import Ints, Longs, with_room
+from nextevent.kernels.arrays import Bools, Ints, Records
 from nextevent.population.shard import PopulationShard
-from nextevent.population.statistics import STATISTICS
-from nextevent.state.codec import Codec, Writes
+from nextevent.population.statistic import SUPPORTS
+from nextevent.population.update_log import NO_ROW_HERE, UPDATE, distinct
+from nextevent.state import item_names
+from nextevent.state.codec import Codec, Writes, key_number, numbered_key
+from nextevent.state.item_names import ItemNames
+from nextevent.state.purge import purge_notes
+from nextevent.state.rows import StoredRows
 from nextevent.state.store import Store
 
 PREFIX = b"q"
 HEAD_KEY = PREFIX
-_NAMES = PREFIX + b"n"
-_PAGE = PREFIX + b"j"
-_ROW = PREFIX + b"r"
-_NAMES_PER_PAGE = 128
+_PAGES = b"qj"
 _INT = np.dtype("<i4")
-# Work is measured in pairs counted.
-_LEAST_WORK = 2**23
-_WORK_PER_PAGE = 500
-_WORK_PER_PAIR_HELD = 4
-_FOLD_BYTES_PER_COMMIT = 2**22
-_LEAST_REST, _REST_RATIO = 5.0, 20
+
+_ENTRIES_PER_PAGE = 2**14
+# What one entry takes in memory, and what a page costs at start-up, in the same unit.
+_BYTES_PER_ENTRY = 18
+_BYTES_PER_PAGE = 2048
+_FOLD_BYTES_PER_COMMIT = 2**21
+_BYTES_PER_SNAPSHOT = 1000
+# Between the folds for erasures: at least so many seconds, and so many times the last one's length.
+_LEAST_REST = 5.0
+_REST_RATIO = 20
+# Format 1 did not count mentions, so its names stay unless their own rows show them unused.
+_UNKNOWN_MENTIONS = 2**40
 
 
 class Head(Struct, array_like=True):
-    statistics: list[int]
+    format_1_statistics: list[int] = []
+    """The numbers of those that format 1 counted, whose pages do not name them."""
     baskets: int = 0
-    erasures: int = 0
-    folded_erasures: int = 0
-    """Those that have left no trace in the journal or the names."""
+    format_1_erasures: int = 0
+    format_1_folded_erasures: int = 0
     first_page: int = 0
     next_page: int = 0
     has_unpublished: bool = False
+    statistics: int | None = None
+    """As a mask. None in format 1."""
+    unpublished_from: int = 0
+    """No page before this has changed a row that is yet to be published."""
 
 
-class _Page(Struct, array_like=True):
+class _Page(Struct, array_like=True, gc=False):
     items: bytes
-    baskets: list[tuple[int, int, int]]
+    updates: list[tuple[int, int, int]]
     """The length, the sign and the lefts of each."""
-
-
-class _Row(Struct, array_like=True):
-    next_page: int
-    """The first page that it does not cover."""
-    support: int
-    pairs: dict[int, tuple[bytes, bytes]]
-    """By statistic: the right-hand items, and their counts."""
+    extras: list[tuple[int, bool]] = []
+    """The statistics of each, and whether it erases. Format 1 has none."""
 
 
 class _Fold(Struct):
     rows: list[int]
-    next_page: int
-    erasures: int
+    """Those still to be written, in falling order of their keys."""
+    retiring: Bools
+    """Of the updates that the log held when it began."""
+    is_whole: bool
     seconds: float = 0.0
 
 
 HEAD = Codec(Head)
-_PAGES, _ROWS, _NAME_PAGES = Codec(_Page), Codec(_Row), Codec(list[str])
+_PAGE = Codec(_Page)
 
 
-def _key(kind: bytes, number: int) -> bytes:
-    return kind + number.to_bytes(5)
-
-
-def _numbered(store: Store, kind: bytes) -> Iterator[tuple[int, bytes]]:
-    return ((int.from_bytes(key[len(kind) :]), value) for key, value in store.scan(kind))
+def format_1_mask(statistics: list[int]) -> int:
+    return sum(1 << number for number in set(statistics)) | SUPPORTS if statistics else 0
 
 
 class Journal:
     """Fills the population from the store, and then turns its changes into writes."""
 
-    def __init__(self, store: Store, population: PopulationShard) -> None:
+    def __init__(self, store: Store, population: PopulationShard, budget: int) -> None:
+        """`budget` is for the update log, in bytes."""
+        self.budget = budget
         stored = store.get(HEAD_KEY)
+        self.head = HEAD.decode(stored) if stored else Head(statistics=0)
         self._population = population
         self._counts = population.counts
-        self._vocabulary = population.vocabulary
-        self.head = (
-            HEAD.decode(stored) if stored else Head([each.number for each in self._counts.stores])
-        )
-        self._names = [""]
-        """By stored number. Number 0 is not used, and an erased name is empty."""
-        self._stored_as: Ints = np.zeros(1, np.int32)
-        self._last_page_of: Longs = np.zeros(1, np.int64)
-        self._changed_rows: set[int] = set()
-        self._work, self._rest_until = 0, 0.0
+        self._log = population.counts.log
+        self._names = ItemNames(store, population.vocabulary)
+        self._rows = self._counts.snapshots = StoredRows(store, self._names, self._counts)
+        self._stored_head = stored or HEAD.encode(self.head)
         self._fold: _Fold | None = None
-        self._vocabulary.size_along(self)
-        if stored:
-            try:
-                self._load(store)
-            except (IndexError, KeyError, ValueError):
-                raise CorruptStateError(
-                    f"{store.path} holds damaged population counts. Restore it from a backup."
-                ) from None
-
-    def fit(self, items: int) -> None:
-        self._stored_as = with_room(self._stored_as, items)
-        self._last_page_of = with_room(self._last_page_of, items)
+        self._rest_until = 0.0
+        self._pages = 0
+        self._owes_whole_fold = self.head.format_1_erasures != self.head.format_1_folded_erasures
+        try:
+            self._load(store)
+        except (IndexError, KeyError, ValueError):
+            raise CorruptStateError(
+                f"{store.path} holds damaged population counts. A backup and a restore of this "
+                "state will count them again."
+            ) from None
+        self._journalled = self._log.update_count
+        self._holds_erased = bool(self._log.updates["erases"].any())
 
     @property
     def holds_erased(self) -> bool:
-        return self._population.erasures != self.head.folded_erasures
+        return self._holds_erased or self._owes_whole_fold
 
     @property
     def has_pending_work(self) -> bool:
-        return bool(self._fold) or (self.holds_erased and time.monotonic() >= self._rest_until)
+        return bool(self._fold) or self._is_long() or self._is_erasure_due()
 
     def hurry(self) -> None:
+        """Start on what has been erased without the usual rest."""
         self._rest_until = 0.0
 
     def take_writes(self) -> Writes:
+        """Store them before the next call."""
         writes: Writes = {}
-        if self._population.unjournalled:
-            self._add_page(writes)
-        if self._fold is None and (self.has_pending_work or self._is_long()):
-            self._fold = _Fold(
-                sorted(self._changed_rows), self.head.next_page, self._population.erasures
-            )
-            self._changed_rows, self._work = set(), 0
+        head = self.head
+        self._rows.begin_commit()
+        if head.statistics is None:
+            self._rows.write_supports(self._names.item_of[: self._names.count], writes)
+        if self._journalled < self._log.update_count:
+            self._add_pages(writes)
+        if self._fold is None and self.has_pending_work:
+            self._fold = self._plan_fold()
         if self._fold:
             self._go_on_folding(self._fold, writes)
-        self.head.baskets, self.head.erasures = (
-            self._counts.view.baskets,
-            self._population.erasures,
-        )
-        self.head.has_unpublished = bool(self._population.unpublished)
-        return writes | {HEAD_KEY: HEAD.encode(self.head)}
+
+        unpublished = self._population.unpublished
+        head.baskets = self._counts.view.baskets
+        head.statistics = self._counts.mask
+        head.has_unpublished = bool(unpublished)
+        head.unpublished_from = next(iter(unpublished.values()), 0)
+        if (value := HEAD.encode(head)) != self._stored_head:
+            self._stored_head = writes[HEAD_KEY] = value
+        return writes
+
+    def _size(self) -> int:
+        return self._log.entry_count * _BYTES_PER_ENTRY + self._pages * _BYTES_PER_PAGE
 
     def _is_long(self) -> bool:
-        work = self._work
-        return work > _LEAST_WORK and work > _WORK_PER_PAIR_HELD * self._counts.pair_count()
+        return self._owes_whole_fold or self._size() > self.budget
 
-    def _add_page(self, writes: Writes) -> None:
-        changes, self._population.unjournalled = self._population.unjournalled, []
-        items = np.concatenate([basket for basket, _, _ in changes])
-        if new := list(dict.fromkeys(items[self._stored_as[items] == 0].tolist())):
-            first = len(self._names)
-            self._stored_as[new] = range(first, first + len(new))
-            self._names += map(self._vocabulary.names.__getitem__, new)
-            self._write_names(range(first, len(self._names)), writes)
-        baskets = [(len(basket), sign, lefts) for basket, sign, lefts in changes]
-        page = _Page(self._stored_as[items].astype(_INT).tobytes(), baskets)
-        writes[_key(_PAGE, self.head.next_page)] = _PAGES.encode(page)
-        self._note_page(self.head.next_page, items, page)
-        self.head.next_page += 1
+    def _is_erasure_due(self) -> bool:
+        # Until its rows have been published, an update is what would recall them after a crash.
+        is_published = not self._population.lowered
+        return self._holds_erased and is_published and time.monotonic() >= self._rest_until
 
-    def _note_page(self, number: int, items: Ints, page: _Page) -> None:
-        own = self._population.own(items)
-        self._last_page_of[items] = number
-        self._changed_rows.update(own.tolist())
-        pairs = sum((lefts or length) * (length - lefts) for length, _, lefts in page.baskets)
-        self._work += _WORK_PER_PAGE + pairs * len(own) // len(items)
+    def _add_pages(self, writes: Writes) -> None:
+        new = self._log.updates[self._journalled :]
+        first_entry = new["start"].item(0)
+        self._names.numbers_for(self._log.items[first_entry:], writes)
+        if self._log.entry_count - first_entry > _ENTRIES_PER_PAGE:
+            new["page"] += (new["start"] - first_entry) // _ENTRIES_PER_PAGE
+            pages = np.split(new, np.flatnonzero(np.diff(new["page"])) + 1)
+        else:
+            pages = [new]
+        for updates in pages:
+            self._write_page(updates, writes)
+        self._pages += len(pages)
+        self._holds_erased = self._holds_erased or bool(new["erases"].any())
+        self._journalled = self._log.update_count
+        self.head.next_page = self._population.page = new["page"].item(-1) + 1
 
-    def _write_names(self, numbers: range | list[int], writes: Writes) -> None:
-        for page in {number // _NAMES_PER_PAGE for number in numbers}:
-            names = self._names[page * _NAMES_PER_PAGE : (page + 1) * _NAMES_PER_PAGE]
-            writes[_key(_NAMES, page)] = _NAME_PAGES.encode(names)
+    def _write_page(self, updates: Records, writes: Writes) -> None:
+        rows = updates.tolist()
+        number, start = rows[0][:2]
+        page = _Page(b"", [])
+        end = start
+        for _, _, length, lefts, statistics, sign, erases in rows:
+            page.updates.append((length, sign, lefts))
+            page.extras.append((statistics, erases))
+            end += length
+        page.items = self._names.stored_as[self._log.items[start:end]].astype(_INT).tobytes()
+        writes[numbered_key(_PAGES, number)] = _PAGE.encode(page)
+
+    def _plan_fold(self) -> _Fold:
+        is_whole = self._is_long()
+        retiring = np.ones(self._log.update_count, np.bool_) if is_whole else self._erased_updates()
+        numbers = np.sort(self._names.stored_as[self._log.lefts_of(retiring)])
+        return _Fold(self._names.item_of[numbers[::-1]].tolist(), retiring, is_whole)
+
+    def _erased_updates(self) -> Bools:
+        """The erasing updates, and those that they undo: earlier ones with no other item."""
+        log = self._log
+        erases = log.updates["erases"]
+        is_erased = np.zeros(len(self._population.vocabulary), np.bool_)
+        is_erased[log.items[log.entries_of(erases)]] = True
+        chosen: Bools = np.logical_and.reduceat(is_erased[log.items], log.updates["start"])
+        chosen[np.flatnonzero(erases)[-1] + 1 :] = False
+        return chosen
 
     def _go_on_folding(self, fold: _Fold, writes: Writes) -> None:
-        started, size = time.monotonic(), 0
-        while fold.rows and size < _FOLD_BYTES_PER_COMMIT:
-            value = self._snapshot(left := fold.rows.pop())
-            writes[_key(_ROW, self._stored_as.item(left))] = value
-            size += 1000 + len(value or b"")
-        fold.seconds += time.monotonic() - started
+        started = time.monotonic()
+        # Larger steps when updates are outrunning the fold.
+        allowance = _FOLD_BYTES_PER_COMMIT * min(8, max(1, self._size() // max(1, self.budget)))
+        while fold.rows and allowance > 0:
+            written = self._rows.write_snapshot(fold.rows.pop(), self.head.next_page, writes)
+            allowance -= _BYTES_PER_SNAPSHOT + written
+            if not fold.is_whole and time.monotonic() - started > 0.03:
+                break
         if not fold.rows:
-            writes.update(
-                (_key(_PAGE, n), None) for n in range(self.head.first_page, fold.next_page)
-            )
-            self.head.first_page, self._fold = fold.next_page, None
-            if fold.erasures != self.head.folded_erasures:
-                self._erase_unused_names(writes)
-                self.head.folded_erasures = fold.erasures
-                self._rest_until = time.monotonic() + max(_LEAST_REST, _REST_RATIO * fold.seconds)
+            self._retire(fold, writes)
+            self._fold = None
+        fold.seconds += time.monotonic() - started
+        if not fold.is_whole:
+            self._rest_until = time.monotonic() + max(_LEAST_REST, _REST_RATIO * fold.seconds)
 
-    def _snapshot(self, left: int) -> bytes | None:
-        support, pairs = self._counts.view.popularity.support.item(left), {}
-        # An empty row must stay while the journal could still be replayed into it.
-        if not support and self._last_page_of[left] < self.head.first_page:
-            return None
-        for statistic, store in self._counts.stores.items():
-            items, counts = store.row(left)
-            stored_items = self._stored_as[items].astype(_INT)
-            pairs[statistic.number] = stored_items.tobytes(), counts.astype(_INT).tobytes()
-        return _ROWS.encode(_Row(self.head.next_page, support, pairs))
+    def _retire(self, fold: _Fold, writes: Writes) -> None:
+        """Every row that these updates change has a newer snapshot, so they can go."""
+        log = self._log
+        chosen = np.zeros(log.update_count, np.bool_)
+        chosen[: len(fold.retiring)] = fold.retiring
+        retired = log.updates[chosen]
+        items = distinct(log.items[log.entries_of(chosen)])
+        log.remove(chosen)
+        self._journalled = log.update_count
 
-    def _erase_unused_names(self, writes: Writes) -> None:
-        named = np.flatnonzero(self._stored_as)
-        unused = named[~self._counts.are_counted(named)]
-        unused = unused[self._last_page_of[unused] < self.head.first_page]
-        numbers = self._stored_as[unused].tolist()
-        self._stored_as[unused] = 0
-        for number in numbers:
-            self._names[number], writes[_key(_ROW, number)] = "", None
-        self._write_names(numbers, writes)
+        pages = np.ascontiguousarray(log.updates["page"])
+        for number in np.unique(retired["page"]).tolist():
+            first, last = np.searchsorted(pages, (number, number + 1))
+            if first < last:
+                self._write_page(log.updates[first:last], writes)
+            else:
+                writes[numbered_key(_PAGES, number)] = None
+                self._pages -= 1
+        if fold.is_whole and len(retired):
+            self.head.first_page = retired["page"].item(-1) + 1
+        self._rows.write_supports(items, writes)
+        self._forget_unused(items, writes)
+
+        if retired["erases"].any() or self._owes_whole_fold:
+            writes |= purge_notes([_PAGES, item_names.PREFIX])
+        self._holds_erased = bool(log.updates["erases"].any())
+        if fold.is_whole:
+            self._owes_whole_fold = False
+            self.head.format_1_folded_erasures = self.head.format_1_erasures
+
+    def _forget_unused(self, items: Ints, writes: Writes) -> None:
+        is_used = self._counts.view.popularity.support != 0
+        is_used[self._log.items] = True
+        is_used[list(self._population.unpublished)] = True
+        unused = items[~is_used[items]]
+        if self._population.placement:
+            unused = unused[self._counts.mentions[unused] == 0]
+        self._rows.delete(unused, writes)
+        self._names.forget(unused, writes)
 
     def _load(self, store: Store) -> None:
-        pages = (_NAME_PAGES.decode(value) for _, value in _numbered(store, _NAMES))
-        self._names = [name for page in pages for name in page] or [""]
-        item_of = self._vocabulary.numbers(self._names)
-        in_use = np.flatnonzero([bool(name) for name in self._names])
-        self._stored_as[item_of[in_use]] = in_use
-        self._population.place_new_items()
-        population, supports = self._counts.view, np.zeros(len(self._names), np.int64)
-        for number, value in _numbered(store, _ROW):
-            row, left = _ROWS.decode(value), item_of.item(number)
-            supports[number], self._counts.first_page[left] = row.support, row.next_page
-            for statistic, (items, counts) in row.pairs.items():
-                rights = item_of[np.frombuffer(items, _INT)]
-                tallies = np.frombuffer(counts, _INT).astype(np.int32)
-                self._counts.stores[STATISTICS[statistic]].load_row(left, rights, tallies)
-        population.set_supports(item_of, supports, 0)
-        for number, value in _numbered(store, _PAGE):
-            page, start = _PAGES.decode(value), 0
-            bought = item_of[np.frombuffer(page.items, _INT)]
-            for length, sign, lefts in page.baskets:
-                self._counts.count(bought[start : start + length], sign, lefts, number)
-                start += length
-            self._note_page(number, bought, page)
-        population.baskets, self._population.erasures = self.head.baskets, self.head.erasures
-        if self.head.has_unpublished:
-            held = np.flatnonzero(population.popularity.support)
-            self._population.unpublished = dict.fromkeys(held.tolist())
+        head = self.head
+        counts = self._counts
+        item_of = self._names.item_of[: self._names.count]
+        format_1 = format_1_mask(head.format_1_statistics)
+        counts.include(format_1 | (head.statistics or 0))
+        self._population.page = head.next_page
+        if self._names.count == 1:
+            return
+        counts.make_stale(item_of)
+
+        updates: list[tuple[int, ...]] = []
+        numbers = []
+        for key, value in store.scan(_PAGES):
+            page = _PAGE.decode(value)
+            number = key_number(key)
+            extras = page.extras or [(format_1, False)] * len(page.updates)
+            for (length, sign, lefts), (mask, erases) in zip(page.updates, extras, strict=True):
+                updates.append((number, 0, length, lefts, mask, sign, erases))
+            numbers.append(page.items)
+            self._pages += 1
+        records = np.array(updates, UPDATE)
+        items = item_of[np.frombuffer(b"".join(numbers), _INT)]
+        lengths = records["length"]
+        if lengths.sum() != len(items) or np.any(
+            (records["lefts"] < 0) | (records["lefts"] > lengths) | (lengths < 1)
+        ):
+            raise ValueError("a page does not add up")
+        if updates:
+            counts.count(records, items)
+
+        if head.statistics is None:
+            supports = self._format_1_supports()
+            counts.mentions[item_of] += _UNKNOWN_MENTIONS
+        else:
+            supports, mentions = self._rows.read_supports()
+            counts.mentions[item_of] += mentions
+        counts.view.set_supports(item_of, counts.view.popularity.support[item_of] + supports, 0)
+        counts.view.baskets = head.baskets
+        if head.has_unpublished:
+            self._recall_unpublished()
+
+    def _format_1_supports(self) -> Ints:
+        """By stored number, before the log.
+
+        Each snapshot already held some of the log's updates.
+        """
+        log = self._log
+        supports, next_pages = self._rows.read_format_1_supports()
+        of_entry = log.updates[log.arrays.update_of[: log.entry_count]]
+        numbers = self._names.stored_as[log.items]
+        is_held = (
+            (log.arrays.previous[: log.entry_count] != NO_ROW_HERE)
+            & ((of_entry["lefts"] == 0) | (of_entry["lefts"] == of_entry["length"]))
+            & (of_entry["page"] < next_pages[numbers])
+        )
+        np.subtract.at(supports, numbers[is_held], of_entry["sign"][is_held])
+        return supports
+
+    def _recall_unpublished(self) -> None:
+        population = self._population
+        page = self.head.unpublished_from
+        updates = self._log.updates
+        if page < self.head.first_page and population.placement:
+            # The updates that changed them have been retired, so it could be any of this shard's.
+            number, partitions = population.placement
+            named = np.flatnonzero(self._names.stored_as).astype(np.int32)
+            is_own = population.vocabulary.row_hashes[named] % partitions == number
+            population.note_changed(named[is_own], page)
+        population.note_changed(self._log.lefts_of(updates["page"] >= page), page)
+        lowered = self._log.lefts_of((updates["page"] >= page) & updates["erases"])
+        population.lowered = dict.fromkeys(lowered.tolist())

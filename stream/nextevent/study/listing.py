@@ -13,7 +13,8 @@ from msgspec import Struct, field
 from nextevent.kernels.arrays import Floats
 from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.population.counts import PairCounts
-from nextevent.population.statistic import Statistic
+from nextevent.population.shard import PopulationShard
+from nextevent.population.statistic import Statistic, mask_of
 from nextevent.population.updates import CountUpdate
 
 Order = Literal["adjusted-confidence", "confidence", "lift", "together"]
@@ -42,10 +43,12 @@ def counted(
     updates: Iterable[CountUpdate], vocabulary: Vocabulary, statistic: Statistic
 ) -> PairCounts:
     """In memory only."""
-    counts = PairCounts(vocabulary, [statistic])
+    population = PopulationShard(vocabulary)
+    # No top row is read, so none need be kept.
+    population.counts.make_stale(np.arange(len(vocabulary), dtype=np.int32))
     for update in updates:
-        counts.count(vocabulary.numbers(update.items), update.sign, update.lefts)
-    return counts
+        population.apply([update], mask_of([statistic]))
+    return population.counts
 
 
 def strongest(
@@ -64,7 +67,7 @@ def strongest(
     def candidates() -> Iterator[tuple[tuple[float, int, str, str], ListedRule]]:
         nonlocal floor
         for left in lefts:
-            rights, together = counts.stores[statistic].row(left)
+            rights, together = counts.row(statistic, left)
             support = supports.item(left)
             measures: dict[Order, Floats] = {
                 "confidence": together / support,

@@ -29,6 +29,8 @@ class Cart(Struct, array_like=True, eq=False):
     cards: dict[str, Scorecard] = {}
     """By model."""
     flags_emitted: int = 0
+    period: int = 0
+    """Of the totals, when it was opened. If the model changes meanwhile, its steps are mixed."""
 
     def put(self, item: str, quantity: float, most_items: int) -> bool:
         """Add an item without counting a step. False if there is no room."""

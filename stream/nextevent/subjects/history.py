@@ -4,17 +4,18 @@ They are held in segments, each stored under its own key, so that a close rewrit
 Segments hold item names, and the index of numbers is built when the subject is read.
 """
 
-from collections.abc import Iterator
-from itertools import chain, islice
+from collections.abc import Collection, Iterator
+from itertools import chain, compress, islice
 
+import numpy as np
 from msgspec import Struct
 
 from nextevent.kernels.arrays import Ints
 from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.subjects.purchase_index import NO_PURCHASES, extended, index_of, without
 
-SEGMENT_ITEMS = 192
-"""A segment takes baskets until it holds this many items."""
+SEGMENT_ITEMS = 24
+"""A segment takes baskets until it holds this many items. Each close rewrites the last one."""
 
 
 class ClosedBasket(Struct, array_like=True, gc=False):
@@ -41,7 +42,7 @@ class History:
         self._items_in_last = self._count_last_segment()
         self.index = NO_PURCHASES
         if segments:
-            numbers = vocabulary.numbers([item for basket in self for item in basket.items])
+            numbers = vocabulary.numbers(list(chain.from_iterable(basket.items for basket in self)))
             self.index = index_of(numbers, [len(basket.items) for basket in self], vocabulary)
             # Share the vocabulary's strings, and let the decoded copies go.
             names = iter(vocabulary.names_of(numbers))
@@ -54,8 +55,8 @@ class History:
     def __iter__(self) -> Iterator[ClosedBasket]:
         return chain.from_iterable(self.segments.values())
 
-    def oldest(self) -> str:
-        return next(iter(self.segment_of))
+    def oldest(self, count: int) -> list[str]:
+        return list(islice(self.segment_of, count))
 
     def latest(self) -> str | None:
         return next(reversed(self.segment_of), None)
@@ -73,27 +74,38 @@ class History:
         self._items_in_last += len(basket.items)
         self.index = extended(self.index, numbers, vocabulary)
 
-    def remove(self, basket_id: str, vocabulary: Vocabulary) -> ClosedBasket:
-        place, basket = next((n, each) for n, each in enumerate(self) if each.id == basket_id)
-        segment = self.segment_of.pop(basket_id)
-        self.segments[segment].remove(basket)
-        if not self.segments[segment]:
-            del self.segments[segment]
-        self.changed.add(segment)
-        self.item_count -= len(basket.items)
+    def remove(self, basket_ids: Collection[str], vocabulary: Vocabulary) -> list[ClosedBasket]:
+        leaving = set(basket_ids)
+        is_leaving = np.array([basket.id in leaving for basket in self])
+        baskets = list(compress(self, is_leaving))
+        for segment in {self.segment_of.pop(basket_id) for basket_id in leaving}:
+            self.segments[segment] = [b for b in self.segments[segment] if b.id not in leaving]
+            if not self.segments[segment]:
+                del self.segments[segment]
+            self.changed.add(segment)
+        self.item_count -= sum(len(basket.items) for basket in baskets)
         self._items_in_last = self._count_last_segment()
-        self.index = without(self.index, place, vocabulary)
-        return basket
+        self.index = without(self.index, is_leaving, vocabulary)
+        return baskets
 
     def joined(self, others: list[ClosedBasket], vocabulary: Vocabulary) -> "History":
         """Both sets of baskets: in order of time if all have one, and else the others last."""
         baskets = [*self, *others]
         if all(basket.closed is not None for basket in baskets):
             baskets.sort(key=lambda basket: basket.closed or 0)
-        joined = History({}, vocabulary)
-        joined.changed = self.changed | self.segments.keys()
+        segments: dict[int, list[ClosedBasket]] = {}
+        room = 0
         for basket in baskets:
-            joined.append(basket, vocabulary.numbers(basket.items), vocabulary)
+            if room <= 0:
+                segments[len(segments)] = []
+                room = SEGMENT_ITEMS
+            segments[len(segments) - 1].append(basket)
+            room -= len(basket.items)
+        joined = History(segments, vocabulary)
+        numbers = segments.keys() | self.segments.keys()
+        joined.changed = self.changed | {
+            n for n in numbers if segments.get(n) != self.segments.get(n)
+        }
         return joined
 
     def _count_last_segment(self) -> int:

@@ -7,6 +7,7 @@ data. Nothing is dropped on the way: a basket whose id is taken gets another.
 from collections.abc import Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.subjects.cart import Cart
@@ -26,17 +27,32 @@ class Handover(Struct, array_like=True):
     history: list[ClosedBasket]
     carts: list[Cart]
     timeline: list[Occurrence] = []
+    is_subtracted: bool = False
+    """Whether it has left the population, to be added again on arrival. Release 1's had not."""
+    arrival: int | None = None
+    """The Kafka timestamp of the merge, by which an erasure that overtook it is known."""
+    continues: bool = False
+    """Whether it is more of the history of the handover before it."""
 
 
-def handovers(giver: Subject, into: str) -> Iterator[Handover]:
-    """All that the subject has, in at least one handover. The first carries the open baskets."""
-    if giver.timeline:
-        yield Handover(into, giver.last_time, [], [], list(giver.timeline))
-        return
-    history = list(giver.history)
-    for start in range(0, len(history) or 1, _BASKETS_AT_ONCE):
-        carts = [] if start else list(giver.carts.values())
-        yield Handover(into, giver.last_time, history[start : start + _BASKETS_AT_ONCE], carts)
+def handover_of(giver: Subject, into: str, arrival: int | None) -> Handover:
+    return Handover(
+        into,
+        giver.last_time,
+        list(giver.history),
+        list(giver.carts.values()),
+        list(giver.timeline or ()),
+        is_subtracted=True,
+        arrival=arrival,
+    )
+
+
+def in_pieces(whole: Handover) -> Iterator[Handover]:
+    """Each fits in a Kafka record. The first carries the open baskets and the timeline."""
+    yield replace(whole, history=whole.history[:_BASKETS_AT_ONCE])
+    for start in range(_BASKETS_AT_ONCE, len(whole.history), _BASKETS_AT_ONCE):
+        history = whole.history[start : start + _BASKETS_AT_ONCE]
+        yield replace(whole, history=history, carts=[], timeline=[], continues=True)
 
 
 def take_over(subject: Subject, handover: Handover, vocabulary: Vocabulary) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextevent.kernels.arrays import NOTHING, Ints, Records, with_room
+from nextevent.kernels.arrays import NOTHING, Bools, Ints, Records, with_room
 from nextevent.kernels.jit import Pinned, compiled, kernel
 from nextevent.kernels.vocabulary import Vocabulary
 
@@ -113,9 +113,8 @@ def index_of(items: Ints, lengths: Sequence[int] | Ints, vocabulary: Vocabulary)
     return extended(NO_PURCHASES, items, vocabulary, np.array(lengths, np.int32))
 
 
-def without(index: PurchaseIndex, basket: int, vocabulary: Vocabulary) -> PurchaseIndex:
-    """A new index that lacks the basket of this number."""
-    starts = index.starts[: index.basket_count + 1]
-    items = index.slots["item"][index.purchases["slot"][: starts[-1]]]
-    items = np.delete(items, slice(starts[basket], starts[basket + 1]))
-    return index_of(items, np.delete(np.diff(starts), basket), vocabulary)
+def without(index: PurchaseIndex, is_leaving: Bools, vocabulary: Vocabulary) -> PurchaseIndex:
+    """A new index that lacks the chosen baskets."""
+    lengths = np.diff(index.starts[: index.basket_count + 1])
+    items = index.slots["item"][index.purchases["slot"][: lengths.sum()]]
+    return index_of(items[np.repeat(~is_leaving, lengths)], lengths[~is_leaving], vocabulary)

@@ -41,6 +41,10 @@ class RecentIds:
         number = self._number_of.get(identifier)
         return number is not None and number >= self.total - self._limit
 
+    def latest(self, count: int) -> list[str]:
+        """The last so many that were added, which must all be in the tail."""
+        return self.tail[len(self.tail) - count :]
+
     def add(self, identifier: str) -> None:
         self._number_of[identifier] = self.total
         self.tail.append(identifier)

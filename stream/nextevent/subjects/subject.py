@@ -11,6 +11,7 @@ import msgspec
 from nextevent.events import Event
 from nextevent.subjects.cart import Cart
 from nextevent.subjects.history import History
+from nextevent.subjects.mark import Mark
 from nextevent.subjects.recent_ids import RecentIds
 from nextevent.subjects.timeline import Timeline
 
@@ -23,11 +24,16 @@ class Subject:
         "baskets_begun",
         "carts",
         "changed_carts",
+        "counted",
         "event_ids",
         "exists",
+        "has_reshaped_cart",
         "history",
         "id",
         "last_time",
+        "mark",
+        "needs_whole_write",
+        "patched_from",
         "spent_baskets",
         "timeline",
     )
@@ -46,14 +52,36 @@ class Subject:
         self.spent_baskets = RecentIds(ids_kept)
         """Baskets that closed but are not in the history: empty, retracted or too old."""
         self.timeline: Timeline | None = None
+        self.mark: Mark | None = None
+        """What is left of an earlier subject of this id."""
+        self.counted: int | None = 0
+        """The statistics that it is counted in, as a mask. None for a subject of format 1."""
+        self.patched_from = 0
+        self.needs_whole_write = True
+        self.has_reshaped_cart = False
+        """Whether a cart has changed in any way but gaining items."""
 
     @property
     def is_blank(self) -> bool:
-        """Whether no event has left anything in it but its id and its time."""
-        return not (self.baskets_begun or self.spent_baskets or self.timeline)
+        """Whether no event has given it a basket or a timeline."""
+        return not (self.baskets_begun or self.timeline)
+
+    @property
+    def has_changed_only_its_cart(self) -> bool:
+        """Whether a patch can say all that has changed since it was last written."""
+        return len(self.carts) == 1 and not (
+            self.needs_whole_write or self.history.changed or self.event_ids.changed
+        )
 
     def has_closed(self, basket_id: str) -> bool:
-        return basket_id in self.history.segment_of or basket_id in self.spent_baskets
+        if basket_id in self.history.segment_of or basket_id in self.spent_baskets:
+            return True
+        return self.mark is not None and self.mark.has_closed(basket_id)
+
+    def spend(self, basket_id: str) -> None:
+        """Note that a basket has closed, though it is not in the history."""
+        self.spent_baskets.add(basket_id)
+        self.needs_whole_write = True
 
     def cart_for(self, basket_id: str | None) -> Cart | None:
         """The open basket of this id or, given none, the current one."""
@@ -80,8 +108,10 @@ class Subject:
         self.carts[basket_id] = cart
         return cart
 
-    def touch(self, cart: Cart, time: int | None) -> None:
-        """Make this the current basket."""
+    def touch(self, cart: Cart, time: int | None, has_only_grown: bool = False) -> None:
+        """Note that the cart has changed, and make it the current basket."""
+        if not has_only_grown:
+            self.has_reshaped_cart = True
         if len(self.carts) > 1:
             self.carts[cart.id] = self.carts.pop(cart.id)
         if time is not None and (cart.touched is None or time > cart.touched):
@@ -90,4 +120,5 @@ class Subject:
 
     def drop_cart(self, cart: Cart) -> None:
         del self.carts[cart.id]
+        self.needs_whole_write = True
         self.changed_carts.add(cart.number)

@@ -1,83 +1,95 @@
-"""The handlers of the API, alike for `serve` and for workers."""
+"""The handlers of the API, alike for `serve` and for workers.
+
+No handler holds the event loop for long. A large write is split and checked whole, so that a
+request that is refused changes nothing. It then goes to the service in parts, one after another.
+"""
 
 import asyncio
 import codecs
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from functools import partial
+from itertools import repeat
 
 import msgspec
 from aiohttp import web
 
 from nextevent.decoding import EventDecoder
-from nextevent.events import ERASED, Batch, Decoded, Event, Original, Refusal, tidy
-from nextevent.formats.feeds import FeedDecoder, Headers
+from nextevent.events import ERASED, Batch, Decoded, Event, Listing, Original, Refusal, tidy
+from nextevent.formats.feeds import FeedDecoder, Headers, original_of_part
 from nextevent.runtime.service import Service, origin_of
 from nextevent.runtime.shard import Shard
 from nextevent.subjects.export import export
+from nextevent.web.answers import Receipts, answer_in_pieces, export_pieces
 from nextevent.web.messages import Health, Question, Updated
+from nextevent.web.pacing import paced
 from nextevent.web.peers import MISDIRECTED, RELAYED, Peers
 from nextevent.web.problems import JSON, RefusedError, as_json, bad_request, encode, unavailable
+from nextevent.web.splitting import UNREADABLE, WINDOW_BYTES, array_sections, check_json, records_in
+from nextevent.web.uploads import Uploads
 
 _read_question = msgspec.json.Decoder(Question).decode
-_split_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
-_check_json = msgspec.json.Decoder(msgspec.Raw).decode
-_UNREADABLE = msgspec.DecodeError, UnicodeDecodeError, RecursionError
-_ASK_SECONDS, _EXPORT_SECONDS = 0.25, 10
-# Other requests are answered between so many records.
-_DECODED_AT_ONCE = 128
+_ASK_SECONDS = 0.25
+_EXPORT_SECONDS = 10
+PART_SIZE = 1024
+"""The most events or listings that the service is given at once."""
+# No event is shorter, so the limit on records refuses no body of sound ones.
+_LEAST_EVENT_BYTES = 32
+_RECORDS_ALWAYS_ALLOWED = 2**17
+# A longer record, such as a feed's batch, may hold thousands of events.
+_DECODED_IN_PLACE_BYTES = 2**14
 
 
 class Api:
     def __init__(self, service: Service) -> None:
-        self._service, self._settings = service, service.engine.settings
+        self._service = service
+        self._settings = service.engine.settings
         self.peers = Peers(self._settings.kafka.prefix)
         self._decoder = EventDecoder(self._settings.records)
         self._feeds = FeedDecoder(self._settings.inputs)
-        self._queued_bytes = 0
+        self._max_id_bytes = self._settings.records.max_id_bytes
+        self._max_records = max(
+            _RECORDS_ALWAYS_ALLOWED, self._settings.server.max_body_bytes // _LEAST_EVENT_BYTES
+        )
+        # Apart, so that a queue of writes never refuses a read.
+        self._writes = Uploads(self._settings.server)
+        self._questions = Uploads(self._settings.server)
+        # Each busy thread takes turns from the event loop, so only one decodes at a time.
+        self._decoding_thread = asyncio.Lock()
 
     async def recommend(self, request: web.Request) -> web.Response:
-        try:
-            question = _read_question(await request.read() or b"{}")
-        except _UNREADABLE as error:
-            raise bad_request(f"{str(error)[:200]}. See /openapi.json.") from None
-        items, exclude = question.items or (), question.exclude or ()
-        if max(len(items), len(exclude)) > self._settings.limits.max_basket_items:
-            raise bad_request(
-                f"Send at most {self._settings.limits.max_basket_items} items in a list."
-            )
-        subject = "" if question.subject is None else tidy(str(question.subject))
-        asked = subject, map(tidy, map(str, items)), question.top, map(tidy, map(str, exclude))
-        if shard := self._shard_of(subject, request):
-            return web.Response(
-                body=shard.answer(*asked, question.contributions), content_type=JSON
-            )
-        # What a partition has learned is its own, so one partition answers for "no subject".
-        needs_owner = bool(subject) or self._service.engine.serves_own_state
-        owner = self._service.owner_of(subject) if needs_owner else None
-        if relayed := await self.peers.ask(owner, request, _ASK_SECONDS):
-            return relayed
-        body = self._service.engine.answer_without_history(*asked, question.contributions)
-        return web.Response(
-            body=body[:-1] + b',"degraded":true}' if needs_owner else body, content_type=JSON
-        )
+        if (arrived := self._questions.whole_body(request)) is not None:
+            return await self._answer(request, arrived)
+        async with self._questions.body_of(request) as body:
+            return await self._answer(request, body)
+
+    def recommend_at_once(self, headers: Mapping[str, str], body: bytes) -> bytes | None:
+        """What `recommend` would answer to a short body, or None if it would ask another worker."""
+        self._questions.check_size(len(body))
+        question = self._question_in(body)
+        subject = self._subject_in(question)
+        if shard := self._shard_of(subject, headers):
+            items = self._tidied(question.items)
+            exclude = self._tidied(question.exclude)
+            return shard.answer(subject, items, question.top, exclude, question.contributions)
+        return None
 
     async def post_events(self, request: web.Request) -> web.Response:
-        with self._room_for(request):
-            body = (await request.read()).removeprefix(codecs.BOM_UTF8).lstrip()
+        async with self._writes.body_of(request) as sent:
+            body = sent.removeprefix(codecs.BOM_UTF8).lstrip()
             given = ((n, v.encode(errors="replace")) for n, v in request.headers.items())
             if attributes := [each for each in given if each[0].lower().startswith("ce-")]:
-                return await self._submit([body], attributes)
-            return await self._submit(_records_in(body, request.content_type))
+                return await self._submit(request, [body], attributes)
+            records = await records_in(body, request.content_type, self._max_records)
+            return await self._submit(request, records)
 
     async def export_subject(self, request: web.Request) -> web.Response:
-        subject = tidy(request.match_info["id"])
-        if shard := self._shard_of(subject, request):
+        subject = tidy(request.match_info["id"], self._max_id_bytes)
+        if shard := self._shard_of(subject, request.headers):
             if not (found := shard.cache.for_reading(subject)).exists:
                 raise RefusedError(404, "not-found", "Nothing is stored about this subject.")
-            return as_json(export(found))
-        if relayed := await self.peers.ask(
-            self._service.owner_of(subject), request, _EXPORT_SECONDS
-        ):
+            return answer_in_pieces(request, await export_pieces(export(found)))
+        owner = self._service.owner_of(subject)
+        if relayed := await self.peers.ask(owner, request, b"", _EXPORT_SECONDS):
             return relayed
         raise unavailable("The worker that holds this subject is away. Try again.")
 
@@ -85,16 +97,17 @@ class Api:
         event = self._decoder.check(Event(ERASED, request.match_info["id"]))
         if isinstance(event, Refusal):
             raise bad_request(event.detail)
-        with self._room_for(request):
-            return await self._submit([encode(event)])
+        async with self._writes.body_of(request):
+            return await self._submit(request, [encode(event)])
 
     async def accuracy(self, _: web.Request) -> web.Response:
         return as_json(self._service.totals().summary(None, self._settings.ranking.k == "auto"))
 
     async def update_catalogue(self, request: web.Request) -> web.Response:
-        with self._room_for(request):
-            listings = self._decoder.decode_listings(await request.read())
-            await self._service.update_catalogue(listings)
+        async with self._writes.body_of(request) as body:
+            listings = await self._listings_in(body)
+            async for start in paced(range(0, len(listings), PART_SIZE)):
+                await self._service.update_catalogue(listings[start : start + PART_SIZE])
         return as_json(Updated(len(listings)))
 
     async def health(self, _: web.Request) -> web.Response:
@@ -103,55 +116,108 @@ class Api:
     async def readiness(self, _: web.Request) -> web.Response:
         return _verdict(self._service.why_not_ready())
 
-    async def _submit(self, records: list[bytes], headers: Headers = ()) -> web.Response:
+    async def _answer(self, request: web.Request, body: bytes) -> web.Response:
+        question = self._question_in(body)
+        subject = self._subject_in(question)
+        items = await _gathered(self._tidied(question.items), len(body))
+        exclude = await _gathered(self._tidied(question.exclude), len(body))
+        asked = subject, items, question.top, exclude, question.contributions
+        if shard := self._shard_of(subject, request.headers):
+            return web.Response(body=shard.answer(*asked), content_type=JSON)
+        # What a partition has learned is its own, so one partition answers for "no subject".
+        needs_owner = bool(subject) or self._service.engine.serves_own_state
+        owner = self._service.owner_of(subject) if needs_owner else None
+        if relayed := await self.peers.ask(owner, request, body, _ASK_SECONDS):
+            return relayed
+        answer = self._service.engine.answer_without_history(*asked)
+        return web.Response(
+            body=answer[:-1] + b',"degraded":true}' if needs_owner else answer, content_type=JSON
+        )
+
+    def _question_in(self, body: bytes) -> Question:
+        try:
+            question = _read_question(body or b"{}")
+        except UNREADABLE as error:
+            raise bad_request(f"{str(error)[:200]}. See /openapi.json.") from None
+        most = self._settings.limits.max_basket_items
+        if max(len(question.items or ()), len(question.exclude or ())) > most:
+            raise bad_request(f"Send at most {most} items in a list.")
+        return question
+
+    def _subject_in(self, question: Question) -> str:
+        subject = "" if question.subject is None else str(question.subject)
+        # What is cut is still too long to be anyone's id, and is quick to hash to a partition.
+        return tidy(subject, self._max_id_bytes)[: 2 * self._max_id_bytes]
+
+    def _tidied(self, items: Sequence[str | int] | None) -> Iterable[str]:
+        return map(tidy, map(str, items), repeat(self._max_id_bytes)) if items else ()
+
+    async def _listings_in(self, body: bytes) -> list[Listing]:
+        array = body.lstrip()
+        if not array.startswith(b"["):
+            return self._decoder.decode_listings(body)
+        try:
+            check_json(body)
+        except UNREADABLE as error:
+            raise bad_request(f"{str(error)[:200]}. See schemas/catalogue.json.") from None
+        listings: list[Listing] = []
+        async for section in paced(array_sections(array)):
+            if section:
+                listings += self._decoder.decode_listings(section, first=len(listings))
+        return listings
+
+    async def _submit(
+        self, request: web.Request, records: list[bytes], headers: Headers = ()
+    ) -> web.Response:
+        receipts = Receipts()
+        async for part in self._parts(records, headers):
+            await receipts.add(await self._service.submit(part))
+        return answer_in_pieces(request, receipts.pieces())
+
+    async def _parts(self, records: list[bytes], headers: Headers) -> AsyncIterator[Batch]:
+        """The records' events, in at least one batch. Each is decoded only when it is wanted."""
         events: list[Decoded] = []
         places: list[int] = []
-        for place, record in enumerate(records):
+        async for place, record in paced(enumerate(records)):
+            for event in await self._events_in(record, headers):
+                if len(events) == PART_SIZE:
+                    yield Batch(events, partial(_original, records, places, events))
+                    events = []
+                    places = []
+                events.append(event)
+                places.append(place)
+        yield Batch(events, partial(_original, records, places, events))
+
+    async def _events_in(self, record: bytes, headers: Headers) -> list[Decoded]:
+        if len(record) <= _DECODED_IN_PLACE_BYTES:
             decoded = self._feeds.decode(record, headers)
-            events += decoded if isinstance(decoded, list) else [decoded]
-            places += [place] * (len(events) - len(places))
-            if place and not place % _DECODED_AT_ONCE:
-                await asyncio.sleep(0)
+        else:
+            async with self._decoding_thread:
+                decoded = await asyncio.to_thread(self._feeds.decode, record, headers)
+        return decoded if isinstance(decoded, list) else [decoded]
 
-        def original(index: int) -> Original:
-            return Original(origin_of(place := places[index]), records[place], len(records[place]))
-
-        return as_json(await self._service.submit(Batch(events, original)))
-
-    def _shard_of(self, subject: str, request: web.Request) -> Shard | None:
-        shard, relayed = self._service.shard_of(subject), request.headers.get(RELAYED)
+    def _shard_of(self, subject: str, headers: Mapping[str, str]) -> Shard | None:
+        shard = self._service.shard_of(subject)
+        relayed = headers.get(RELAYED)
         if relayed is not None and (shard is None or relayed != self._settings.kafka.prefix):
             raise RefusedError(MISDIRECTED, "misdirected", "This worker does not hold the subject.")
         return shard
 
-    @contextmanager
-    def _room_for(self, request: web.Request) -> Iterator[None]:
-        """A body of unknown length is taken to be the longest."""
-        longest = self._settings.server.max_body_bytes if request.body_exists else 0
-        size = 1024 + min(request.content_length or longest, longest)
-        if (
-            self._queued_bytes
-            and self._queued_bytes + size > self._settings.server.max_queued_bytes
-        ):
-            raise RefusedError(429, "busy", "Too much is waiting. Try again.", Retry_After="1")
-        self._queued_bytes += size
-        try:
-            yield
-        finally:
-            self._queued_bytes -= size
+
+async def _gathered(items: Iterable[str], body_bytes: int) -> list[str]:
+    # Pacing would add to the cost of every ordinary question.
+    if body_bytes <= WINDOW_BYTES:
+        return list(items)
+    return [item async for item in paced(items)]
 
 
-def _records_in(body: bytes, content_type: str) -> list[bytes]:
-    if content_type.endswith(("ndjson", "jsonl")):
-        return [line for line in body.splitlines() if line.strip()]
-    if body.startswith(b"\0"):
-        return [body]
-    try:
-        return list(
-            map(bytes, _split_array(body) if body.startswith(b"[") else [_check_json(body)])
-        )
-    except _UNREADABLE as error:
-        raise bad_request(f"{str(error)[:200]}. Send one event, or an array.") from None
+def _original(
+    records: list[bytes], places: list[int], events: list[Decoded], index: int
+) -> Original:
+    place = places[index]
+    whole = Original(origin_of(place), records[place], len(records[place]))
+    is_part = places[max(0, index - 1) : index + 2].count(place) > 1
+    return original_of_part(events[index], whole) if is_part else whole
 
 
 def _verdict(problem: str | None) -> web.Response:

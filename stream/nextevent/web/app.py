@@ -1,11 +1,12 @@
 """Puts the API, the metrics and the dashboard behind one guard and one shape of error.
 
 Every handler, even that of an unknown path, is wrapped by `_guarded`. So no route can skip the
-check of its scope, and no exception reaches a client as anything but a `Problem`.
+check of its scope, and no exception reaches a client as anything but a `Problem`. The one way
+round, `_shortcut`, passes the same guard, and leaves every failure to the route.
 """
 
 import logging
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from aiohttp import hdrs, web
@@ -16,10 +17,12 @@ from prometheus_client.aiohttp import make_aiohttp_handler
 from nextevent.errors import InputError
 from nextevent.runtime.service import Service, UnavailableError
 from nextevent.web.api import Api
+from nextevent.web.connections import Connection
 from nextevent.web.dashboard import Dashboard, static_files
 from nextevent.web.guard import Guard, Scope
-from nextevent.web.problems import RefusedError, as_json, bad_request, unavailable
-from nextevent.web.routes import ROUTES, openapi
+from nextevent.web.problems import RefusedError, as_json, bad_request, busy, unavailable
+from nextevent.web.routes import RECOMMEND, ROUTES, openapi
+from nextevent.web.shortcut import SHORTCUT, Shortcut
 
 log = logging.getLogger(__name__)
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
@@ -39,10 +42,19 @@ class _Endpoint(NamedTuple):
 
 def make_app(service: Service, guard: Guard) -> web.Application:
     api = Api(service)
-    app = web.Application(client_max_size=service.engine.settings.server.max_body_bytes + 1)
+    app = web.Application()
     _add_routes(app.router, _endpoints(service, api), guard)
+    app[SHORTCUT] = _shortcut(api, guard)
     app.on_cleanup.append(lambda _: api.peers.close())
     return app
+
+
+def _shortcut(api: Api, guard: Guard) -> Shortcut:
+    def answer(headers: Mapping[str, str], body: bytes) -> bytes | None:
+        guard.admit(headers, RECOMMEND.scope)
+        return api.recommend_at_once(headers, body)
+
+    return Shortcut(RECOMMEND.method, RECOMMEND.path, answer)
 
 
 def _endpoints(service: Service, api: Api) -> list[_Endpoint]:
@@ -83,11 +95,17 @@ def _guarded(handler: Handler, scope: Scope, guard: Guard) -> Handler:
     """In place of middleware, which would cost a tenth of the time of a recommendation."""
 
     async def handle(request: web.Request) -> web.StreamResponse:
+        connection = Connection.of(request)
+        is_busy = connection.connections.are_busy
+        connection.begin_work()
         try:
-            guard.admit(request, scope)
+            guard.admit(request.headers, scope)
+            if scope is not Scope.OPEN and is_busy:
+                raise busy()
             response = await handler(request)
         except Exception as error:
-            response = _refusal_for(error, request).response
+            response = _refusal_for(error).response
+        connection.end_work()
         if guard.shares_with(origin := request.headers.get(hdrs.ORIGIN)):
             response.headers.update({"Access-Control-Allow-Origin": origin or "", "Vary": "Origin"})
         return response
@@ -95,7 +113,7 @@ def _guarded(handler: Handler, scope: Scope, guard: Guard) -> Handler:
     return handle
 
 
-def _refusal_for(error: Exception, request: web.Request) -> RefusedError:
+def _refusal_for(error: Exception) -> RefusedError:
     """The answer to a failure. An unexpected one is logged, and its text is not sent."""
     match error:
         case RefusedError():
@@ -104,11 +122,6 @@ def _refusal_for(error: Exception, request: web.Request) -> RefusedError:
             return bad_request(str(error))
         case UnavailableError():
             return unavailable(f"{error} Send the same events again, with ids.")
-        case web.HTTPRequestEntityTooLarge():
-            cure = "Send less at once, or raise --max-body-bytes."
-            return RefusedError(
-                413, "too-large", f"The body is over {request.client_max_size - 1} bytes. {cure}"
-            )
         case web.RequestPayloadError() | HttpProcessingError() | ConnectionError():
             return bad_request("The body is cut short or wrongly encoded. Send it again.")
     log.error("a request failed", exc_info=error)

@@ -21,7 +21,10 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
-_RULES, _CHOICES = 8, 12
+_RULES = 8
+_CHOICES = 12
+# After a restart, rows are read when needed. These many of the most popular always are.
+_LEFT_SIDES = 64
 
 
 def static_files() -> Iterator[tuple[str, Callable[[web.Request], Awaitable[web.Response]]]]:
@@ -85,6 +88,8 @@ class Dashboard:
     def _strongest_rules(self) -> list[dict[str, object]]:
         """Each item's best rule, so that one popular item cannot fill the table."""
         population = self._service.population
+        popular = population.with_popular(_LEFT_SIDES).popular
+        population.prepare(popular["item"][popular["count"] > 0][:_LEFT_SIDES])
         tops, support = (
             population.top_rows[self._engine.rule_statistic].arrays,
             population.popularity.support,

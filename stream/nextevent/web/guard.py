@@ -6,9 +6,10 @@ browser.
 """
 
 import hmac
+from collections.abc import Mapping
 from enum import Enum
 
-from aiohttp import hdrs, web
+from aiohttp import hdrs
 
 from nextevent.errors import SettingsError
 from nextevent.settings import ServerSettings
@@ -43,18 +44,18 @@ class Guard:
                 "Set NEXTEVENT_ADMIN_TOKEN, or pass --no-auth if the network is trusted."
             )
 
-    def admit(self, request: web.Request, scope: Scope) -> None:
-        """Raise `RefusedError` unless the request may use a route of this scope."""
+    def admit(self, headers: Mapping[str, str], scope: Scope) -> None:
+        """Raise `RefusedError` unless these headers may use a route of this scope."""
         if scope is Scope.OPEN:
             return
         if self._tokens:
-            self._check_token(request, scope)
+            self._check_token(headers.get(hdrs.AUTHORIZATION, ""), scope)
             return
         # With no token to ask for, a browser is all that stands between a web page and this server.
-        host = request.headers.get(hdrs.HOST, "")
+        host = headers.get(hdrs.HOST, "")
         if self._is_local:
             self._check_host(host)
-        self._check_origin(request.headers.get(hdrs.ORIGIN), host, scope)
+        self._check_origin(headers.get(hdrs.ORIGIN), host, scope)
 
     def _check_host(self, host: str) -> None:
         """A site can point its own name at 127.0.0.1, but its pages still send that name."""
@@ -76,8 +77,8 @@ class Guard:
         """Whether pages of this origin may read answers."""
         return origin is not None and not self._origins.isdisjoint((origin, "*"))
 
-    def _check_token(self, request: web.Request, scope: Scope) -> None:
-        scheme, _, given = request.headers.get(hdrs.AUTHORIZATION, "").partition(" ")
+    def _check_token(self, authorization: str, scope: Scope) -> None:
+        scheme, _, given = authorization.partition(" ")
         offered = _bytes(given.strip()) if scheme.lower() == "bearer" else b""
         held = [each for each, token in self._tokens.items() if hmac.compare_digest(offered, token)]
         if not held:

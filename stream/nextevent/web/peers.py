@@ -7,6 +7,7 @@ peer that fails or is slow gives None, and the caller decides what to answer ins
 from aiohttp import ClientError, ClientSession, ClientTimeout, DummyCookieJar, hdrs, web
 from yarl import URL
 
+from nextevent.web.answers import answer_in_pieces
 from nextevent.web.problems import JSON
 
 RELAYED = "Nextevent-Relayed"
@@ -20,7 +21,7 @@ class Peers:
         self._session: ClientSession | None = None
 
     async def ask(
-        self, owner: str | None, request: web.Request, seconds: float
+        self, owner: str | None, request: web.Request, body: bytes, seconds: float
     ) -> web.Response | None:
         """The owner's answer, or None if it does not give one in time."""
         if owner is None:
@@ -34,15 +35,14 @@ class Peers:
             async with self._session.request(
                 request.method,
                 URL(owner + request.raw_path, encoded=True),
-                data=await request.read() or None,
+                data=body or None,
                 headers=headers,
                 allow_redirects=False,
                 timeout=ClientTimeout(seconds),
             ) as answer:
                 if answer.status in (200, 404) and answer.content_type == JSON:
-                    return web.Response(
-                        body=await answer.read(), status=answer.status, content_type=JSON
-                    )
+                    pieces = [piece async for piece in answer.content.iter_any()]
+                    return answer_in_pieces(request, pieces, answer.status)
         except (ClientError, TimeoutError, ValueError):
             pass
         return None

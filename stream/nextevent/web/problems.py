@@ -41,5 +41,19 @@ def bad_request(message: str) -> RefusedError:
     return RefusedError(400, "bad-request", message)
 
 
+def too_slow() -> RefusedError:
+    refusal = RefusedError(408, "too-slow", "The body stopped arriving. Send it again.")
+    refusal.response.force_close()
+    return refusal
+
+
+def too_large(cause: str) -> RefusedError:
+    return RefusedError(413, "too-large", f"{cause} Send less at once, or raise --max-body-bytes.")
+
+
+def busy() -> RefusedError:
+    return RefusedError(429, "busy", "Too much is waiting. Try again.", Retry_After="1")
+
+
 def unavailable(message: str) -> RefusedError:
     return RefusedError(503, "unavailable", message, Retry_After="1")

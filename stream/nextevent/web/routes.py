@@ -28,16 +28,17 @@ class Route(NamedTuple):
     body: Any = None
 
 
+RECOMMEND = Route(
+    "POST",
+    "/v1/recommend",
+    Scope.READ,
+    handler="recommend",
+    summary="Recommend for a basket. Changes nothing.",
+    answer=Answer,
+    body=Question,
+)
 ROUTES = [
-    Route(
-        "POST",
-        "/v1/recommend",
-        Scope.READ,
-        handler="recommend",
-        summary="Recommend for a basket. Changes nothing.",
-        answer=Answer,
-        body=Question,
-    ),
+    RECOMMEND,
     Route(
         "POST",
         "/v1/events",

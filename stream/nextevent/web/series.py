@@ -52,8 +52,9 @@ def series(monitor: Monitor, span: Span, now: float) -> Series:
             rejected[at] += end.rejected - start.rejected
             lag[at] += start.lag
             latency[:, at] = np.fmax(latency[:, at], start.latency_ms or np.nan)
+            before = start.tallies if start.period == end.period else {}
             for name, tally in end.tallies.items():
-                sums[name][at] += np.subtract(tally, start.tallies.get(name, _NONE_YET))
+                sums[name][at] += np.subtract(tally, before.get(name, _NONE_YET))
     elapsed = now - last * seconds
     rates = {name: _rates(each) for name, each in sums.items()}
     p50, p99 = latency.tolist()

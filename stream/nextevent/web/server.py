@@ -11,13 +11,19 @@ import signal
 import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 
 from aiohttp import web
 
 from nextevent.errors import SettingsError
 from nextevent.settings import ServerSettings
+from nextevent.web.connections import Connections
+from nextevent.web.shortcut import SHORTCUT, ShortcutConnection
 
 DEFAULT_PORT = 8066
+_BACKLOG = 1024
+# Each takes a file some turns of the loop before it can close another, so a flood must come slowly.
+_ACCEPTED_AT_ONCE = 16
 
 
 def is_loopback(host: str) -> bool:
@@ -33,10 +39,10 @@ def listen(server: ServerSettings) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     port = DEFAULT_PORT if server.port is None else server.port
     try:
-        return socket.create_server((host, port), family=family, backlog=1024)
+        return socket.create_server((host, port), family=family, backlog=_BACKLOG)
     except OSError as error:
         if server.port is None and error.errno == errno.EADDRINUSE:
-            return socket.create_server((host, 0), family=family, backlog=1024)
+            return socket.create_server((host, 0), family=family, backlog=_BACKLOG)
         cause = (error.strerror or "").partition(" (")[0]
         raise SettingsError(
             f"Cannot listen on {host}:{port}: {cause}. Choose another --port or --host."
@@ -57,16 +63,24 @@ def address_of(listener: socket.socket, host: str, advertise: str | None) -> str
 
 @asynccontextmanager
 async def serving(
-    app: web.Application, listener: socket.socket, stop: Callable[[], None]
+    app: web.Application, listener: socket.socket, server: ServerSettings, stop: Callable[[], None]
 ) -> AsyncIterator[None]:
     """Answer requests while the block runs. SIGTERM and SIGINT call `stop`."""
+    loop = asyncio.get_running_loop()
     for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop)
-    # No access log, because paths can name subjects.
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
+        loop.add_signal_handler(number, stop)
+    runner = web.AppRunner(app, shutdown_timeout=2)
     await runner.setup()
+    assert runner.server is not None
+    connections = Connections(server)
+    connect = partial(ShortcutConnection, runner.server, connections, app[SHORTCUT])
+    accepting = await loop.create_server(connect, sock=listener, backlog=_ACCEPTED_AT_ONCE)
+    # The loop takes its one number for both, and has just shortened the kernel's queue.
+    listener.listen(_BACKLOG)
+    sweeping = asyncio.create_task(connections.keep_sweeping())
     try:
-        await web.SockSite(runner, listener).start()
         yield
     finally:
+        sweeping.cancel()
+        accepting.close()
         await runner.cleanup()

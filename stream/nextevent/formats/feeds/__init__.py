@@ -9,15 +9,15 @@ import codecs
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 
 from nextevent.decoding import EventDecoder, explain
 from nextevent.events import Decoded, Event, Original, Refusal
+from nextevent.formats.feeds.parts import checked, original_of_part, with_originals
 from nextevent.formats.format import Fields, Format, Headers
 from nextevent.formats.registry import FORMATS, format_class
 from nextevent.settings import InputSettings
 
-__all__ = ["FeedDecoder", "Headers"]
+__all__ = ["FeedDecoder", "Headers", "original_of_part", "with_originals"]
 
 # Confluent's serialisers put a zero byte and a four-byte schema id before the value.
 _FRAMING_BYTES = 5
@@ -33,6 +33,7 @@ class FeedDecoder:
 
     def __init__(self, settings: InputSettings) -> None:
         self._native = EventDecoder(settings.records)
+        self._max_id_bytes = settings.records.max_id_bytes
         self._chosen = settings.records.format
         self._formats: dict[str, Format] = {name: format_class(name)(settings) for name in FORMATS}
         self._markers = [each.marker for each in self._formats.values() if each.marker]
@@ -52,9 +53,9 @@ class FeedDecoder:
         if not data:
             return [event]
         if type(event) is Event:
-            # A plain loop, because `any` would cost a generator for every event.
+            # `any` and `in` would each cost more than the search, for every event.
             for marker in self._markers:
-                if marker in data:
+                if data.find(marker) >= 0:
                     break
             else:
                 return event
@@ -112,12 +113,10 @@ class FeedDecoder:
     def _translate(self, name: str, record: Fields) -> list[Decoded]:
         self.seen[name] = self._formats[name]
         try:
-            made = list(self._formats[name].events_in(record))
+            return checked(self._formats[name].events_in(record), self._native, self._max_id_bytes)
         except msgspec.ValidationError as error:
-            made = [Refusal("invalid-field", f"{str(error)[:200]}. Send a {name} record.")]
-        # What a format makes is held to the same rules as a native event.
-        checked = [self._native.convert(each) if isinstance(each, dict) else each for each in made]
-        return [replace(e, is_native=False) if isinstance(e, Refusal) else e for e in checked]
+            detail = f"{str(error)[:200]}. Send a {name} record."
+            return [Refusal("invalid-field", detail, is_native=False)]
 
 
 def _is_framed(data: bytes) -> bool:

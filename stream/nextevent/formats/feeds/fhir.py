@@ -5,13 +5,14 @@ its resource as `record`, so that a later version replaces it. References are re
 one Bundle, and a bad entry spoils no other.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import msgspec
 from msgspec import Struct, field
 
 from nextevent.events import ADDED, CLOSED, REMOVED, RETRACTED, Listing, Refusal, Skipped
-from nextevent.formats.feeds.fields import OTHER_EVENT, lacking
+from nextevent.formats.feeds.fields import OTHER_EVENT, lacking, malformed
 from nextevent.formats.format import Fields, Format, Translation
 from nextevent.formats.times import read_time
 from nextevent.settings import InputSettings
@@ -23,6 +24,7 @@ _CATEGORIES = {
 }
 # What was resolved or stopped did happen.
 _NEVER_HAPPENED = {"entered-in-error", "refuted", "cancelled", "not-done"}
+_CURE = "Send FHIR R4."
 
 
 class _Coding(Struct):
@@ -84,7 +86,41 @@ class _Entry(Struct, rename="camel"):
 
 
 class _Bundle(Struct):
-    entry: list[_Entry] = []
+    entry: list[Any] = []
+
+
+class _Known:
+    """A Bundle's resources, by full URL and by type and id."""
+
+    def __init__(self, entries: list[Any]) -> None:
+        self.resources: dict[str, Fields] = {}
+        self._medications: dict[int, Listing | Refusal | None] = {}
+        by_id = {}
+        for entry in _parsed(entries):
+            if isinstance(entry, _Entry):
+                resource = entry.resource
+                by_id[f"{resource.get('resourceType')}/{resource.get('id')}"] = resource
+                if entry.full_url:
+                    self.resources[entry.full_url] = resource
+        self.resources |= by_id
+
+    def medication(self, code: object) -> Listing | Refusal | None:
+        """Each code is read once, since it may be long and every entry may refer to it."""
+        # The record holds on to its codes, so no two have one identity.
+        if id(code) not in self._medications:
+            try:
+                self._medications[id(code)] = _coded(msgspec.convert(code, _Concept))
+            except msgspec.ValidationError as error:
+                self._medications[id(code)] = malformed(error, _CURE)
+        return self._medications[id(code)]
+
+
+def _parsed(entries: list[Any]) -> Iterator[_Entry | Refusal]:
+    for entry in entries:
+        try:
+            yield msgspec.convert(entry, _Entry)
+        except msgspec.ValidationError as error:
+            yield malformed(error, _CURE)
 
 
 class Fhir(Format):
@@ -103,18 +139,17 @@ class Fhir(Format):
         return "resourceType" in record
 
     def events_in(self, record: Fields) -> Translation:
-        entries = [_Entry("", record)]
+        entries: list[Any] = [{"resource": record}]
         if record.get("resourceType") == "Bundle":
-            entries = msgspec.convert(record, _Bundle).entry or [_Entry()]
+            entries = msgspec.convert(record, _Bundle).entry or [{}]
         elif not self.recognises(record):
             yield lacking("resourceType")
             return
-        # An entry is referred to by its full URL, or by its type and id.
-        known = {entry.full_url: entry.resource for entry in entries if entry.full_url}
-        known |= {
-            f"{e.resource.get('resourceType')}/{e.resource.get('id')}": e.resource for e in entries
-        }
-        for entry in entries:
+        known = _Known(entries)
+        for entry in _parsed(entries):
+            if isinstance(entry, Refusal):
+                yield entry
+                continue
             if entry.resource.get("resourceType") not in (*_CATEGORIES, "Encounter"):
                 yield OTHER_EVENT
                 continue
@@ -123,7 +158,7 @@ class Fhir(Format):
                 resource.id = resource.id or _id_in(entry.full_url, {})
                 made = list(_events(resource, known, self.settings.subjects.is_timeline))
             except msgspec.ValidationError as error:
-                made = [Refusal("invalid-field", f"{str(error)[:200]}. Send FHIR R4.")]
+                made = [malformed(error, _CURE)]
             name = f"{entry.resource['resourceType']}/{entry.resource.get('id', '')}"[:100]
             for each in made:
                 yield (
@@ -133,9 +168,9 @@ class Fhir(Format):
                 )
 
 
-def _events(resource: _Resource, known: Mapping[str, Fields], is_timeline: bool) -> Translation:
+def _events(resource: _Resource, known: _Known, is_timeline: bool) -> Translation:
     """The events of one resource. `known` holds the Bundle's resources, by reference."""
-    patient = _id_in(resource.subject.reference, known)
+    patient = _id_in(resource.subject.reference, known.resources)
     written = resource.written_time
     time = read_time(written, partial=True).day_first if written else None
     if resource.resource_type == "Encounter":
@@ -144,10 +179,12 @@ def _events(resource: _Resource, known: Mapping[str, Fields], is_timeline: bool)
         yield event if closes else OTHER_EVENT
         return
     record = resource.id and f"{resource.resource_type}/{resource.id}"
-    visit = _id_in(resource.encounter.reference, known)
+    visit = _id_in(resource.encounter.reference, known.resources)
     listing = _listing(resource, known)
     event = {"subject": patient, "basket": visit, "time": time, "record": record}
-    if patient is None:
+    if isinstance(listing, Refusal):
+        yield listing
+    elif patient is None:
         yield lacking("subject.reference")
     elif resource.never_happened:
         yield _correction(event, listing, is_timeline)
@@ -182,19 +219,27 @@ def _id_in(reference: str, known: Mapping[str, Fields]) -> str | None:
     return (path if "?" in path else path.rpartition("/")[2]) or None
 
 
-def _listing(resource: _Resource, known: Mapping[str, Fields]) -> Listing | None:
-    """The item, as `system|code`, with its name and category. None if nothing is coded."""
-    concept = resource.code or resource.medication_codeable_concept
-    if not concept and (medication := resource.medication_reference):
+def _listing(resource: _Resource, known: _Known) -> Listing | Refusal | None:
+    """The item, with its name and category. None if nothing is coded."""
+    listing: Listing | Refusal | None = None
+    if concept := resource.code or resource.medication_codeable_concept:
+        listing = _coded(concept)
+    elif medication := resource.medication_reference:
         within = {f"#{each.get('id')}": each for each in resource.contained}
-        found = within.get(medication.reference) or known.get(medication.reference, {})
-        stand_in = _Concept(
-            [_Coding("", medication.reference.lstrip("#"), medication.display)], medication.display
-        )
-        concept = msgspec.convert(found["code"], _Concept) if "code" in found else stand_in
-    if concept is None:
-        return None
+        found = within.get(medication.reference) or known.resources.get(medication.reference, {})
+        if "code" in found:
+            listing = known.medication(found["code"])
+        else:
+            stand_in = _Coding("", medication.reference.lstrip("#"), medication.display)
+            listing = _coded(_Concept([stand_in], medication.display))
+    if isinstance(listing, Listing):
+        return Listing(listing.item, listing.name, _CATEGORIES[resource.resource_type])
+    return listing
+
+
+def _coded(concept: _Concept) -> Listing | None:
+    """The item, as `system|code`, and its name."""
     coding = next((each for each in concept.coding if each.code), _Coding("", concept.text or ""))
     item = f"{coding.system}|{coding.code}".removeprefix("|")
     name = (coding.display or concept.text or "")[:1000] or None
-    return Listing(item, name, _CATEGORIES[resource.resource_type]) if item else None
+    return Listing(item, name) if item else None

@@ -16,6 +16,11 @@ def lacking(what: str) -> Refusal:
     return Refusal("missing-field", f"The record has no {what}. Add it.")
 
 
+def malformed(error: Exception, cure: str) -> Refusal:
+    """The refusal of one part whose fields have the wrong types. It spoils no other part."""
+    return Refusal("invalid-field", f"{str(error)[:200]}. {cure}")
+
+
 def first_given(*values: Id) -> Id:
     """Google Analytics writes "(not set)" for nothing."""
     return next((value for value in values if value not in (None, "", "(not set)")), None)

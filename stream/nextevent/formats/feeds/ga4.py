@@ -4,15 +4,18 @@ The subject is the user if one is known, and otherwise the device. Signing in me
 the user, so that a guest's cart is kept.
 """
 
+from typing import Any
+
 import msgspec
 from msgspec import Struct, field
 
-from nextevent.events import ADDED, CLOSED, MERGED, REMOVED
-from nextevent.formats.feeds.fields import OTHER_EVENT, Id, first_given, lacking
+from nextevent.events import ADDED, CLOSED, MERGED, REMOVED, Refusal
+from nextevent.formats.feeds.fields import OTHER_EVENT, Id, first_given, lacking, malformed
 from nextevent.formats.format import Fields, Format, Translation
 
 _TYPES = {"add_to_cart": ADDED, "remove_from_cart": REMOVED, "purchase": CLOSED}
 _SIGN_INS = "login", "sign_up"
+_CURE = "Send a ga4 record."
 
 
 class _Item(Struct):
@@ -20,9 +23,13 @@ class _Item(Struct):
     item_name: Id = None
     quantity: float | None = None
 
+    @property
+    def item(self) -> Id:
+        return first_given(self.item_id, self.item_name)
+
 
 class _Details(Struct):
-    items: list[_Item] | None = None
+    items: list[Any] | None = None
     transaction_id: Id = None
 
 
@@ -40,7 +47,7 @@ class _Record(Struct):
     client_id: Id = None
     app_instance_id: Id = None
     timestamp_micros: int | None = None
-    events: list[_Event] = field(default_factory=list)
+    events: list[Any] = field(default_factory=list)
     event_name: str | None = None
     event_timestamp: int | None = None
     ecommerce: Fields | None = None
@@ -65,13 +72,18 @@ class Ga4(Format):
             events = [_Event(parsed.event_name, record | given, parsed.event_timestamp)]
         if not events:
             yield lacking("event_name or events")
-        for event in events:
-            microseconds = event.timestamp_micros or parsed.timestamp_micros
-            common = {"subject": subject, "time": microseconds and microseconds // 1000}
-            if event.name in _SIGN_INS and device not in (None, subject):
-                yield common | {"type": MERGED, "subject": device, "into": subject}
-            else:
-                yield from _events(event, common)
+        is_known = device not in (None, subject)
+        for each in events:
+            try:
+                event = msgspec.convert(each, _Event, strict=False)
+                microseconds = event.timestamp_micros or parsed.timestamp_micros
+                common = {"subject": subject, "time": microseconds and microseconds // 1000}
+                if event.name in _SIGN_INS and is_known:
+                    yield common | {"type": MERGED, "subject": device, "into": subject}
+                else:
+                    yield from _events(event, common)
+            except msgspec.ValidationError as error:
+                yield malformed(error, _CURE)
 
 
 def _events(event: _Event, common: Fields) -> Translation:
@@ -80,21 +92,27 @@ def _events(event: _Event, common: Fields) -> Translation:
         yield OTHER_EVENT
         return
     details = msgspec.convert(event.params, _Details, strict=False)
-    items = [
-        (first_given(each.item_id, each.item_name), each.quantity) for each in details.items or ()
-    ]
     if common["subject"] is None:
         yield lacking("user_id, user_pseudo_id or client_id")
     elif event_type == CLOSED:
         # Orders without an id are not repeats of each other.
         order = first_given(details.transaction_id)
-        bought = [item for item, _ in items if item is not None]
+        items = (msgspec.convert(each, _Item, strict=False).item for each in details.items or ())
         yield common | {
             "type": event_type,
-            "items": bought or None,
+            "items": [item for item in items if item is not None] or None,
             "id": order and f"order:{order}",
         }
     else:
-        for item, quantity in items or [(None, None)]:
-            made = common | {"type": event_type, "item": item, "quantity": quantity}
-            yield lacking("item_id or item_name in items") if item is None else made
+        for each in details.items or [{}]:
+            yield _cart_change(each, common | {"type": event_type})
+
+
+def _cart_change(given: object, common: Fields) -> Fields | Refusal:
+    try:
+        line = msgspec.convert(given, _Item, strict=False)
+    except msgspec.ValidationError as error:
+        return malformed(error, _CURE)
+    if line.item is None:
+        return lacking("item_id or item_name in items")
+    return common | {"item": line.item, "quantity": line.quantity}

@@ -4,11 +4,13 @@
 event goes to the subject's current basket.
 """
 
+from typing import Any
+
 import msgspec
 from msgspec import Struct
 
 from nextevent.events import ADDED, CLOSED, MERGED, REMOVED, Refusal, Skipped
-from nextevent.formats.feeds.fields import OTHER_EVENT, Id, first_given, lacking
+from nextevent.formats.feeds.fields import OTHER_EVENT, Id, first_given, lacking, malformed
 from nextevent.formats.format import Fields, Format, Translation
 
 _TYPES = {"product added": ADDED, "product removed": REMOVED, "order completed": CLOSED}
@@ -53,8 +55,14 @@ class Segment(Format):
         )
 
     def events_in(self, record: Fields) -> Translation:
-        messages = msgspec.convert(record.get("batch", [record]), list[_Message], strict=False)
-        yield from map(_event, messages) if messages else [OTHER_EVENT]
+        messages = msgspec.convert(record.get("batch", [record]), list[Any])
+        if not messages:
+            yield OTHER_EVENT
+        for message in messages:
+            try:
+                yield _event(msgspec.convert(message, _Message, strict=False))
+            except msgspec.ValidationError as error:
+                yield malformed(error, "Send a segment record.")
 
 
 def _event(message: _Message) -> Fields | Refusal | Skipped:

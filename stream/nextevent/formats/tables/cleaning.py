@@ -102,7 +102,9 @@ def bad_rows(table: ItemTable, scratch: Scratch) -> Iterator[tuple[Refusal, Orig
 def _read_cells(table: ItemTable, scratch: Scratch) -> None:
     """The columns that have a role, tidied. Few values need it, so each distinct one is checked."""
     sheet = table.sheet
-    used = [f"c{at}" for at in table.columns.at.values()]
+    used = [
+        f"{_clipped(f'c{at}', sheet.longest_cell)} AS c{at}" for at in table.columns.at.values()
+    ]
     types = {f"c{n}": "VARCHAR" for n in range(table.width + 1)}
     scratch.run(f"""CREATE OR REPLACE TABLE raw AS
         SELECT ordinality AS row, trim(c{table.width}) <> '' AS overflows, {", ".join(used)}
@@ -120,6 +122,14 @@ def _read_cells(table: ItemTable, scratch: Scratch) -> None:
                 UPDATE texts SET text = {tidied}""")
         if role in _IDS:
             _mend_whole_numbers(f"c{at}", scratch)
+
+
+def _clipped(column: str, longest: int) -> str:
+    """SQL for `Sheet.clipped`. Composing accents takes quadratic time, so this comes before."""
+    trimmed = f"trim(replace({column}, chr(160), ' '), {_SPACES})"
+    return f"""CASE WHEN strlen({column}) <= {longest} THEN {column}
+        WHEN length({trimmed}) <= {longest} THEN {trimmed}
+        ELSE left({trimmed}, {longest}) || '…' END"""
 
 
 def _mend_whole_numbers(column: str, scratch: Scratch) -> None:

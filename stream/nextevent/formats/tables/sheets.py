@@ -10,7 +10,6 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from datetime import date, time
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
@@ -19,6 +18,7 @@ from nextevent.errors import InputError
 from nextevent.events import Original
 from nextevent.formats.scratch import Scratch, literal
 from nextevent.formats.sources import Source
+from nextevent.formats.tables.workbooks import copy_workbook
 from nextevent.records import KEPT_BYTES
 from nextevent.settings import InputSettings
 
@@ -30,7 +30,11 @@ _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _EMPTY_LINE = re.compile(r"^\n", re.MULTILINE)
 _COMMENTS = "@", "# ", "% ", "```"
 _WINDOWS_1252 = {0xDC00 + n: bytes([n]).decode("cp1252", "replace") for n in range(128, 256)}
-csv.field_size_limit(2**31 - 1)
+# Lines that are too long wait in memory, so only the first few keep much of their text.
+_OVERLONG_KEPT_WHOLE = 16
+_LATER_KEPT = 256
+# A quote that is never closed makes one cell of the rest of the file.
+csv.field_size_limit(2**24)
 
 
 class Sheet(NamedTuple):
@@ -42,6 +46,8 @@ class Sheet(NamedTuple):
     overlong: tuple[Original, ...] = ()
     """Lines that were too long, and are blank here."""
     lines: int = 0
+    longest_cell: int = 0
+    """A cell with a role is cut to this many characters, too many for any identifier or time."""
 
     def rows(self) -> Iterator[list[str]]:
         with self.path.open(encoding="utf-8", newline="") as file:
@@ -54,6 +60,12 @@ class Sheet(NamedTuple):
         """The first rows, trimmed, from which the header and the layout are recognised."""
         return [[cell.strip() for cell in row] for row in islice(self.rows(), HEAD_ROWS)]
 
+    def clipped(self, cell: str) -> str:
+        """A cell that is about to be repeated on many rows. One that was too long still is."""
+        if len(cell) <= self.longest_cell or len(cell := cell.strip()) <= self.longest_cell:
+            return cell
+        return cell[: self.longest_cell] + "…"
+
     def original(self, number: int, cells: Iterable[str]) -> Original:
         """A row as a record, for the list of rejects."""
         text = io.StringIO()
@@ -64,12 +76,12 @@ class Sheet(NamedTuple):
 
 def sheet_of(source: Source, scratch: Scratch, settings: InputSettings) -> Sheet:
     if source.file_type == "workbook":
-        return _from_workbook(source, scratch, settings.files.sheet)
-    if source.file_type == "parquet":
         path = scratch.new_path()
-        scratch.run("SET TimeZone = 'UTC'")
-        scratch.run(f"COPY (FROM read_parquet({literal(source.path)})) TO {literal(path)} (HEADER)")
-        return Sheet(source.name, path, notes=("Parquet",))
+        names = copy_workbook(source, settings.files.sheet, path)
+        return Sheet(source.name, path, notes=tuple(f"sheet {name!r}" for name in names))
+    if source.file_type == "parquet":
+        return _from_parquet(source, scratch)
+    source.limit_unpacking()
     return _from_text(source, scratch.new_path(), settings.records.max_event_bytes)
 
 
@@ -85,7 +97,7 @@ def _from_text(source: Source, path: Path, longest: int) -> Sheet:
     encoding = ("utf-16", "replace") if is_utf16 else ("utf-8-sig", "surrogateescape")
     text = io.TextIOWrapper(source.stream, *encoding)
     notes = {"UTF-16"} if is_utf16 else set()
-    overlong = []
+    overlong: list[Original] = []
     lines = 0
     with path.open("wb") as file:
         while block := text.read(_BLOCK):
@@ -93,7 +105,8 @@ def _from_text(source: Source, path: Path, longest: int) -> Sheet:
             if len(rest) == longest and not rest.endswith("\n"):
                 start = block.rfind("\n") + 1
                 place = f"{source.name}:{lines + block.count(chr(10)) + 1}"
-                kept = block[start:][:KEPT_BYTES].encode(errors="surrogateescape")
+                most = KEPT_BYTES if len(overlong) < _OVERLONG_KEPT_WHOLE else _LATER_KEPT
+                kept = block[start:][:most].encode(errors="surrogateescape")
                 overlong.append(Original(place, kept, len(block) - start + _skip_line(text)))
                 block = block[:start] + "\n"
             # DuckDB would pass over an empty line, and miscount the rows after it.
@@ -138,37 +151,13 @@ def _separator_of(path: Path, name: str) -> str:
     return best if merit(best)[0] else "," if has_one_column else " "
 
 
-def _from_workbook(source: Source, scratch: Scratch, chosen: str | None) -> Sheet:
-    """The longest sheet, with any others that have the same first row."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    assert source.path
-    try:
-        with source.path.open("rb") as file:
-            book = CalamineWorkbook.from_filelike(file)
-        names = [name for name in book.sheet_names if chosen in (None, name)]
-        sheets = [each for each in map(book.get_sheet_by_name, names) if each.start]
-    except CalamineError as error:
-        raise InputError(
-            f"{source.name} cannot be read ({error}). Save it again as xlsx."
-        ) from None
-    if not sheets:
-        listed = ", ".join(map(repr, book.sheet_names))
-        raise InputError(f"{source.name}: found no rows. Give --sheet one of {listed}.")
-    header = max(sheets, key=lambda each: each.height).to_python(nrows=1)
-    alike = [each for each in sheets if each.to_python(nrows=1) == header]
-    # Only the first sheet's header is kept.
-    rows = (
-        [*map(_as_text, row), ""]
-        for index, sheet in enumerate(alike)
-        for row in islice(sheet.iter_rows(), 1 + (sheet.start or (0, 0))[0] if index else 0, None)
-    )
-    notes = tuple(f"sheet {each.name!r}" for each in alike)
-    return write_sheet(source.name, scratch.new_path(), rows)._replace(notes=notes)
-
-
-def _as_text(cell: object) -> object:
-    """A workbook holds every number as a float, but the id 17850 is not 17850.0."""
-    if isinstance(cell, float) and cell.is_integer():
-        return int(cell)
-    return cell.isoformat() if isinstance(cell, date | time) else cell
+def _from_parquet(source: Source, scratch: Scratch) -> Sheet:
+    """Measured before it is copied, since a few bytes of Parquet can repeat a value without end."""
+    table = f"read_parquet({literal(source.path)})"
+    scratch.run("SET TimeZone = 'UTC'")
+    sizes = f"SELECT 1 + coalesce(strlen(COLUMNS(*)::VARCHAR), 0) FROM {table}"
+    for rows in scratch.stream(f"SELECT list_sum(list_value(*COLUMNS(*)))::BIGINT FROM ({sizes})"):
+        source.allowance.spend(sum(size for (size,) in rows))
+    path = scratch.new_path()
+    scratch.run(f"COPY (FROM {table}) TO {literal(path)} (HEADER)")
+    return Sheet(source.name, path, notes=("Parquet",))

@@ -18,6 +18,12 @@ from nextevent.formats.tables.header import find_header
 from nextevent.formats.tables.sheets import MISSING, sheet_of
 from nextevent.settings import InputSettings
 
+# Composing accents takes quadratic time, and a cell this long is no identifier or name.
+_LONGEST_COMPOSED = 2048
+# Short rows are padded, so a wide header over many of them would cost their product.
+_FREE_PADDING = 2**20
+_PADDING_PER_CELL = 32
+
 
 class SmallTable(NamedTuple):
     name: str
@@ -31,10 +37,9 @@ def open_small_table(path: Path, settings: InputSettings) -> Iterator[SmallTable
     name = sources.printable_name(path)
     with scratch_for(name) as scratch, sources.open_file(path) as file:
         with sources.explaining_damage(name):
-            whole = sources.Source(name, "text", file, path if path.is_file() else None)
             sheets = [
                 sheet_of(each, scratch, settings)
-                for each in sources.unwrapped(whole, scratch, settings.files)
+                for each in sources.unwrapped(path, file, scratch, settings.files)
             ]
         head = sheets[0].head() if len(sheets) == 1 else []
         if not any(map(any, head)) or sheets[0].overlong:
@@ -47,15 +52,25 @@ def open_small_table(path: Path, settings: InputSettings) -> Iterator[SmallTable
 
 
 def _tidy(cells: list[str]) -> list[str]:
-    return [unicodedata.normalize("NFC", cell.strip()) for cell in cells]
+    return [
+        unicodedata.normalize("NFC", cell) if len(cell) <= _LONGEST_COMPOSED else cell
+        for cell in map(str.strip, cells)
+    ]
 
 
 def _padded(
     rows: Iterator[tuple[int, list[str]]], width: int, name: str
 ) -> Iterator[tuple[int, list[str]]]:
+    spare = _FREE_PADDING
     for number, row in rows:
         cells = ["" if cell in MISSING else cell for cell in _tidy(row)]
         if any(cells[width:]):
             raise InputError(f"{name}:{number} has more cells than the header. Check its quotes.")
         if any(cells):
+            spare += _PADDING_PER_CELL * len(cells) - width
+            if spare < 0:
+                raise InputError(
+                    f"{name}:{number}: the header has {width:,} columns, and the rows far fewer. "
+                    "Remove the columns that are not used."
+                )
             yield number, cells[:width] + [""] * (width - len(cells))

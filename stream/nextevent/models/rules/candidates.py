@@ -44,8 +44,8 @@ def _place(context: RuleContext, index: int, item: int, count: float) -> None:
     candidate.item = item
     candidate.count = count
     candidate.together = 0.0
-    candidate.is_withheld = context.traits.of[item].blocked
-    candidate.has_rule = candidate.is_touched = candidate.is_contending = False
+    candidate.is_withheld = candidate.has_rule = False
+    candidate.is_touched = candidate.is_contending = False
     context.space.candidate_of[item] = index
 
 

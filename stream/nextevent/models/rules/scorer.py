@@ -112,11 +112,11 @@ class RuleScorer(RuleContext):
 
     def may_list(self, candidate: int) -> bool:
         found = self.space.candidates[candidate]
-        if found.is_withheld:
+        # Traits lie far apart in memory, so they are read only for the few that get this far.
+        traits = self.traits.of[found.item]
+        if found.is_withheld or traits.blocked:
             return False
-        if not len(self.traits.vetoable) or not self.traits.of[found.item].vetoable:
-            return True
-        return bool(self.space.priors[candidate].veto <= found.score)
+        return bool(not traits.vetoable or self.space.priors[candidate].veto <= found.score)
 
     def wins_tie(self, candidate: int, other: int) -> bool:
         """The larger #b, then what the prior prefers, then the name that sorts first."""

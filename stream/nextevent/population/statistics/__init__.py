@@ -10,3 +10,7 @@ from nextevent.population.statistics.together import TOGETHER
 STATISTICS: dict[int, Statistic] = {
     each.number: each for each in (TOGETHER, AFTER, PATIENTS, NEAR, NEXT)
 }
+
+
+def statistics_in(mask: int) -> list[Statistic]:
+    return [statistic for statistic in STATISTICS.values() if mask & statistic.bit]

@@ -3,15 +3,6 @@
 The collaborative prior reads it under `--directed`.
 """
 
-from nextevent.population.statistic import Statistic
+from nextevent.population.statistic import ANY_DISTANCE, Statistic
 
-
-class After(Statistic):
-    number = 1
-    name = "after"
-
-    def partners(self, position: int, size: int) -> range:
-        return range(position + 1, size)
-
-
-AFTER = After()
+AFTER = Statistic(1, "after", places_before=0, places_after=ANY_DISTANCE)

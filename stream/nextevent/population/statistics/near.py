@@ -7,13 +7,4 @@ from nextevent.population.statistic import Statistic
 
 NEAR_PLACES = 2
 
-
-class Near(Statistic):
-    number = 3
-    name = "near"
-
-    def partners(self, position: int, size: int) -> range:
-        return range(position - NEAR_PLACES, position + NEAR_PLACES + 1)
-
-
-NEAR = Near()
+NEAR = Statistic(3, "near", places_before=NEAR_PLACES, places_after=NEAR_PLACES)

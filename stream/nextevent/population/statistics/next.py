@@ -5,13 +5,4 @@ Over #a, this is a first-order Markov chain of the whole population.
 
 from nextevent.population.statistic import Statistic
 
-
-class Next(Statistic):
-    number = 4
-    name = "next"
-
-    def partners(self, position: int, size: int) -> range:
-        return range(position + 1, position + 2)
-
-
-NEXT = Next()
+NEXT = Statistic(4, "next", places_before=0, places_after=1)

@@ -6,13 +6,4 @@ that out and send the pairs as blocks. A whole basket adds only the patient and 
 
 from nextevent.population.statistic import Statistic
 
-
-class Patients(Statistic):
-    number = 2
-    name = "patients"
-
-    def partners(self, position: int, size: int) -> range:
-        return range(0)
-
-
-PATIENTS = Patients()
+PATIENTS = Statistic(2, "patients", places_before=0, places_after=0)

@@ -3,15 +3,6 @@
 The collaborative prior reads it.
 """
 
-from nextevent.population.statistic import Statistic
+from nextevent.population.statistic import ANY_DISTANCE, Statistic
 
-
-class Together(Statistic):
-    number = 0
-    name = "together"
-
-    def partners(self, position: int, size: int) -> range:
-        return range(size)
-
-
-TOGETHER = Together()
+TOGETHER = Statistic(0, "together", places_before=ANY_DISTANCE, places_after=ANY_DISTANCE)

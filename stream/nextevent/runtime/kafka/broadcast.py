@@ -6,8 +6,11 @@ have been caught up with once. After that, a worker's copy may lag a little.
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Iterable
 from contextlib import suppress
+from functools import reduce
+from operator import and_
 
 from aiokafka import TopicPartition, errors
 
@@ -17,7 +20,14 @@ from nextevent.events import Listing
 from nextevent.population.view import PublishedRow
 from nextevent.runtime.engine import Engine
 from nextevent.runtime.kafka.connection import Connection, plain_consumer
-from nextevent.runtime.kafka.exchange import BASKETS, DESCRIPTION_PREFIX, ROW, ROW_PREFIX
+from nextevent.runtime.kafka.exchange import (
+    BASKETS_PREFIX,
+    COMPLETE_PREFIX,
+    DESCRIPTION_PREFIX,
+    NUMBER,
+    ROW,
+    ROW_PREFIX,
+)
 from nextevent.runtime.kafka.internals import Record
 from nextevent.runtime.kafka.topics import Topology
 from nextevent.runtime.monitor import Monitor
@@ -36,13 +46,16 @@ class Broadcast:
         connection: Connection,
         topology: Topology,
         decoder: EventDecoder,
-        on_progress: Callable[[], None],
+        first_statistics: int,
     ) -> None:
         self.is_caught_up = False
         """Whether it has read all that was there when it started."""
         self._engine = engine
         self._topology = topology
-        self._on_progress = on_progress
+        self.progress_at = 0.0
+        """When it last moved on, while catching up."""
+        self._first_statistics = engine.complete_statistics = first_statistics
+        self._complete: dict[int, int] = {}
         self.monitor = Monitor()
         self._decoder = decoder
         self._connection = connection
@@ -84,7 +97,8 @@ class Broadcast:
                     by_topic.setdefault(partition.topic, []).extend(records)
                 for topic, records in by_topic.items():
                     handlers[topic](records)
-                    self._on_progress()
+                    if not self.is_caught_up:
+                        self.progress_at = time.monotonic()
                 is_full = sum(map(len, fetched.values())) >= _MOST_RECORDS
                 await asyncio.sleep(0 if is_full else _REST_SECONDS)
 
@@ -96,32 +110,43 @@ class Broadcast:
         rows = []
         described = []
         for key, value in _latest_by_key(records).items():
-            if key.startswith(DESCRIPTION_PREFIX):
-                described.append(LISTING.decode(value))
-            elif not key.startswith(ROW_PREFIX):
-                self._baskets[key] = BASKETS.decode(value)
-            elif value is not None:
+            if key.startswith(ROW_PREFIX) and value is not None:
                 top_row = ROW.decode(value)
                 rows.append(top_row)
                 self._item_of[key] = top_row.item
             elif key in self._item_of:
                 # A tombstone has only the hashed key, so the item comes from the row it deletes.
-                rows.append(PublishedRow(self._item_of.pop(key), 0, {}))
+                rows.append(PublishedRow(self._item_of.pop(key), 0))
+            elif key.startswith(BASKETS_PREFIX):
+                self._baskets[key] = NUMBER.decode(value) if value else 0
+            elif key.startswith(COMPLETE_PREFIX):
+                number = int.from_bytes(key.removeprefix(COMPLETE_PREFIX))
+                self._complete[number] = NUMBER.decode(value) if value else self._first_statistics
+            elif key.startswith(DESCRIPTION_PREFIX) and value:
+                described.append(LISTING.decode(value))
         engine = self._engine
         engine.catalogue.describe(described)
-        engine.population.take_published(rows, sum(self._baskets.values()))
+        engine.take_published(rows, sum(self._baskets.values()))
+        numbers = range(self._topology.partitions)
+        complete = (self._complete.get(number, self._first_statistics) for number in numbers)
+        engine.complete_statistics = reduce(and_, complete)
 
     def _apply_listings(self, records: Iterable[Record]) -> None:
-        updates: dict[str, Listing | None] = {}
-        for record in records:
-            if record.value is None:
-                updates[(record.key or b"").decode(errors="replace")] = None
-                continue
-            try:
-                updates |= {each.item: each for each in self._decoder.decode_listings(record.value)}
-            except InputError:
-                log.warning("passed over a bad catalogue record", extra={"offset": record.offset})
-        self._engine.catalogue.update(updates)
+        self._engine.catalogue.update(listings_in(records, self._decoder))
+
+
+def listings_in(records: Iterable[Record], decoder: EventDecoder) -> dict[str, Listing | None]:
+    """The last word on each item, in records of the catalogue topic. None withdraws a listing."""
+    updates: dict[str, Listing | None] = {}
+    for record in records:
+        if record.value is None:
+            updates[(record.key or b"").decode(errors="replace")] = None
+            continue
+        try:
+            updates |= {each.item: each for each in decoder.decode_listings(record.value)}
+        except InputError:
+            log.warning("passed over a bad catalogue record", extra={"offset": record.offset})
+    return updates
 
 
 def _latest_by_key(records: Iterable[Record]) -> dict[bytes, bytes | None]:

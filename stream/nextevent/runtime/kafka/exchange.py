@@ -14,17 +14,20 @@ from nextevent.events import Listing
 from nextevent.population.shard import partition_of_row
 from nextevent.population.updates import CountUpdate
 from nextevent.population.view import PublishedRow
+from nextevent.runtime.kafka.checkpoint import Stamp
 from nextevent.runtime.kafka.internals import Message, Record
-from nextevent.runtime.kafka.outbox import OutgoingRecords, merge_by_partition
-from nextevent.runtime.kafka.topics import Topology, home_partition
+from nextevent.runtime.kafka.outbox import OutgoingRecords
+from nextevent.runtime.kafka.topics import Topology
 from nextevent.state.codec import LISTING, Codec
 from nextevent.subjects.merging import Handover
+from nextevent.subjects.placing import home_partition
 
 ROW_PREFIX = b"r"
 BASKETS_PREFIX = b"m"
+COMPLETE_PREFIX = b"c"
 DESCRIPTION_PREFIX = b"n"
 ROW = Codec(PublishedRow)
-BASKETS = Codec(int)
+NUMBER = Codec(int)
 HANDOVER = Codec(Handover)
 _COUNT_UPDATES = Codec(list[CountUpdate])
 # So many of the largest baskets still fit in a record.
@@ -37,7 +40,9 @@ def count_update_records(
     """Each update goes once to every partition that counts one of its left items."""
     bound_for: dict[int, list[CountUpdate]] = defaultdict(list)
     for update in updates:
-        for number in {partition_of_row(item, topology.partitions) for item in update.left_items}:
+        # One with no items is a notice for every partition.
+        rows = {partition_of_row(item, topology.partitions) for item in update.left_items}
+        for number in rows or range(topology.partitions):
             bound_for[number].append(update)
     return [
         OutgoingRecords(topology.names.learned, number, _as_messages(held))
@@ -56,16 +61,31 @@ def decode_count_updates(records: Iterable[Record]) -> list[CountUpdate]:
     return [update for record in records for update in _COUNT_UPDATES.decode(record.value)]
 
 
-def handover_records(handovers: Iterable[Handover], topology: Topology) -> list[OutgoingRecords]:
+def handover_records(
+    handovers: Iterable[Handover], sender: int, clock: int, topology: Topology
+) -> list[OutgoingRecords]:
     """Each merged subject's state goes to the partition of the subject that it joins."""
-    topic = topology.names.handovers
-    partitions = topology.partitions
-    return merge_by_partition(
+    return [
         OutgoingRecords(
-            topic, home_partition(each.into, partitions), [(None, HANDOVER.encode(each))]
+            topology.names.handovers,
+            home_partition(each.into, topology.partitions),
+            [(None, HANDOVER.encode(each))],
+            [[Stamp(sender, clock, each.arrival or 0).header()]],
         )
         for each in handovers
-    )
+    ]
+
+
+def decode_handovers(records: Iterable[Record]) -> list[Handover]:
+    """The pieces of a long history are joined again, since each costs as much as the whole."""
+    handovers: list[Handover] = []
+    for piece in (HANDOVER.decode(record.value) for record in records):
+        last = handovers[-1] if handovers else None
+        if last and piece.continues and last.into == piece.into:
+            last.history += piece.history
+        else:
+            handovers.append(piece)
+    return handovers
 
 
 def row_key(item: str) -> bytes:
@@ -82,14 +102,18 @@ def description_records(listings: Iterable[Listing], topology: Topology) -> Outg
 
 
 def row_records(
-    rows: list[PublishedRow], baskets: int, number: int, topology: Topology
+    rows: list[PublishedRow], baskets: int, complete: int | None, number: int, topology: Topology
 ) -> OutgoingRecords:
-    """Top rows, with a tombstone for each that is now empty. Nothing if there are no rows.
+    """Top rows, with a tombstone for each that is now empty.
 
-    `baskets` is this partition's part of the population's total.
+    `baskets` is this partition's part of the population's total, and `complete` the statistics that
+    are now complete in its rows, if that is news.
     """
     messages: list[Message] = [
         (row_key(row.item), ROW.encode(row) if row.support else None) for row in rows
     ]
-    total = BASKETS_PREFIX + number.to_bytes(4), BASKETS.encode(baskets)
-    return OutgoingRecords(topology.names.rows, number, [*messages, total] if rows else [])
+    if rows:
+        messages.append((BASKETS_PREFIX + number.to_bytes(4), NUMBER.encode(baskets)))
+    if complete is not None:
+        messages.append((COMPLETE_PREFIX + number.to_bytes(4), NUMBER.encode(complete)))
+    return OutgoingRecords(topology.names.rows, number, messages)

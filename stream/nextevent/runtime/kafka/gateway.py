@@ -21,10 +21,11 @@ from nextevent.runtime.kafka.outbox import (
     send_all,
 )
 from nextevent.runtime.kafka.publish import event_records, listing_records
-from nextevent.runtime.kafka.topics import Topology, home_partition
+from nextevent.runtime.kafka.topics import Topology
 from nextevent.runtime.kafka.worker import Worker
 from nextevent.runtime.service import Receipt, Rejection, UnavailableError, index_in
 from nextevent.runtime.shard import Shard
+from nextevent.subjects.placing import home_partition
 
 _SEND_SECONDS = 10
 _Job = tuple[list[OutgoingRecords], "asyncio.Future[None]"]
@@ -53,7 +54,7 @@ class Gateway:
 
     def shard_of(self, subject: str) -> Shard | None:
         partition = self._worker.active.get(home_partition(subject, self._topology.partitions))
-        return partition.shard if partition else None
+        return partition.shard if partition and partition.shard.can_serve else None
 
     def owner_of(self, subject: str) -> str | None:
         status = self.monitor.statuses.get(home_partition(subject, self._topology.partitions))
@@ -61,7 +62,8 @@ class Gateway:
 
     def totals(self) -> Totals:
         reported = {number: status.totals for number, status in self.monitor.statuses.items()}
-        return combined((reported | self.metrics.totals).values())
+        own = {number: each.shard.totals for number, each in self._worker.active.items()}
+        return combined((reported | own).values())
 
     async def submit(self, batch: Batch) -> Receipt:
         """Waits until the broker has the events. Raises UnavailableError if that takes too long."""

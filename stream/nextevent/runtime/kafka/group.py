@@ -1,32 +1,23 @@
-"""Membership of the workers' consumer group, with Faust's sticky co-partitioned assignment.
+"""Membership of the workers' consumer group, with Faust's sticky assignment.
 
-A newly assigned partition stays paused until `resume` gives its position, so the group's own
-offsets never decide what is read. Faust's agents and tables are not started. They cost four tasks a
+The group says which partitions of the state a worker should own, and nothing else. Its consumer
+reads no record: see `inputs`. Faust's agents and tables are not started. They cost four tasks a
 message, and they lose and double counts under faults.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from nextevent.runtime.kafka import internals
 from nextevent.runtime.kafka.connection import Connection, consumer_options
-from nextevent.runtime.kafka.internals import Progress, Record
 
 T = TypeVar("T")
 # aiokafka takes an empty list of partitions to mean all of them.
 _NO_PARTITION = TopicPartition("", 0)
-_TOP_UP_SECONDS = 0.008
-
-
-class Fetch(NamedTuple):
-    records: dict[TopicPartition, list[Record]]
-    progress: dict[TopicPartition, Progress]
-    """The position after these records, and the end of the partition."""
-    in_group: bool
 
 
 def _new_consumer(connection: Connection, session_ms: int, assignor: object) -> AIOKafkaConsumer:
@@ -52,8 +43,7 @@ class Group:
         self,
         connection: Connection,
         session_ms: int,
-        on_assigned: Callable[[set[int]], Awaitable[None]],
-        on_revoked: Callable[[], Awaitable[None]],
+        on_assigned: Callable[[set[TopicPartition]], None],
     ) -> None:
         app = self._app = internals.new_faust_app(
             connection.kafka.prefix,
@@ -70,14 +60,10 @@ class Group:
         async def assigned(*arguments: Any, **_: Any) -> None:
             _sender, partitions, *_rest = arguments
             await self._call(self._pause_all())
-            await on_assigned({partition.partition for partition in partitions})
+            on_assigned({TopicPartition(*partition) for partition in partitions})
             app.rebalancing = False
 
-        async def revoked(*arguments: Any, **_: Any) -> None:
-            await on_revoked()
-
         app.on_partitions_assigned.connect(assigned)
-        app.on_partitions_revoked.connect(revoked)
 
     async def join(self, topics: Iterable[str]) -> None:
         await self._app.start()
@@ -86,21 +72,17 @@ class Group:
     async def leave(self) -> None:
         await self._app.stop()
 
-    async def fetch(self, partitions: list[TopicPartition], seconds: float, most: int) -> Fetch:
-        """At most `most` records. Waits about `seconds` if there are none.
+    async def is_member(self) -> bool:
+        """Ask often: a worker that stops asking is in the end put out of the group.
 
         Raises if Faust has crashed or the group has refused this member.
         """
         internals.raise_if_crashed(self._app)
-        return await self._call(self._fetch(partitions, seconds, most))
-
-    async def resume(self, positions: Mapping[TopicPartition, int]) -> None:
-        """Fetch these partitions from here on. All others stay paused."""
-        await self._call(self._resume(positions))
+        return await self._call(self._poll())
 
     async def commit(self, positions: Mapping[TopicPartition, int]) -> None:
         """Store the group's offsets. Waits for the broker, and raises KafkaError if it refuses."""
-        await self._call(self._consumer.commit(dict(positions)))
+        await self._call(internals.commit_offsets(self._consumer, positions))
 
     def rejoin(self) -> None:
         """Ask for a rebalance, and return at once."""
@@ -119,33 +101,12 @@ class Group:
         future = asyncio.run_coroutine_threadsafe(coroutine, self._loop)
         return await asyncio.wrap_future(future)
 
-    async def _fetch(self, partitions: list[TopicPartition], seconds: float, most: int) -> Fetch:
-        consumer = self._consumer
-        # What aiokafka holds it fetched a whole round ago. Newer records should not wait another.
-        records = await self._take(partitions, 0, most)
-        if room := most - sum(map(len, records.values())):
-            newer = await self._take(partitions, _TOP_UP_SECONDS if records else seconds, room)
-            for partition, more in newer.items():
-                records.setdefault(partition, []).extend(more)
-        progress = {p: ends for p in partitions if (ends := internals.progress_of(consumer, p))}
-        return Fetch(records, progress, internals.is_in_group(consumer))
-
-    async def _take(
-        self, partitions: list[TopicPartition], seconds: float, most: int
-    ) -> dict[TopicPartition, list[Record]]:
-        records: dict[TopicPartition, list[Record]] = {}
+    async def _poll(self) -> bool:
         # During a rebalance, `getmany` ignores its own timeout.
         with suppress(TimeoutError):
-            async with asyncio.timeout(seconds + 0.1):
-                records = await self._consumer.getmany(
-                    *partitions or [_NO_PARTITION], timeout_ms=1000 * seconds, max_records=most
-                )
-        return records
+            async with asyncio.timeout(0.1):
+                await self._consumer.getmany(_NO_PARTITION)
+        return internals.is_in_group(self._consumer)
 
     async def _pause_all(self) -> None:
         self._consumer.pause(*self._consumer.assignment())
-
-    async def _resume(self, positions: Mapping[TopicPartition, int]) -> None:
-        for partition, position in positions.items():
-            self._consumer.seek(partition, position)
-            self._consumer.resume(partition)

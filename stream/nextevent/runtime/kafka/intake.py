@@ -1,25 +1,33 @@
 """Turns one partition's fetched records into a batch of events.
 
 A subject's events are handled only in its home partition, which holds its state. One that arrives
-elsewhere is forwarded, with a header that keeps where it was first read.
+elsewhere is forwarded, with headers that keep where and when it was first read.
 """
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Mapping
 
 import msgspec
+from aiokafka import TopicPartition
 
 from nextevent.events import Batch, Decoded, Event, Original
-from nextevent.formats.feeds import FeedDecoder
+from nextevent.formats.feeds import FeedDecoder, original_of_part
+from nextevent.runtime.kafka.checkpoint import Stamp
 from nextevent.runtime.kafka.internals import Headers, Message, Record
 from nextevent.runtime.kafka.outbox import OutgoingRecords
-from nextevent.runtime.kafka.topics import Topology, home_partition
+from nextevent.runtime.kafka.topics import Topology
+from nextevent.subjects.placing import placing_hash
 
 _ORIGIN = "nextevent-origin"
 
 
 def decode_and_route(
-    fetched: Mapping[str, list[Record]], number: int, topology: Topology, decoder: FeedDecoder
+    fetched: Mapping[TopicPartition, list[Record]],
+    number: int,
+    clock: int,
+    topology: Topology,
+    decoder: FeedDecoder,
 ) -> tuple[Batch, list[OutgoingRecords]]:
     """The events that belong here, and records that forward the others to their subjects' homes.
 
@@ -27,38 +35,44 @@ def decode_and_route(
     """
     events: list[Decoded] = []
     kept: list[Record] = []
-    topic_ends: list[tuple[int, str]] = []
+    source_ends: list[int] = []
     forwarded: dict[int, list[Message]] = defaultdict(list)
     headers: dict[int, list[Headers]] = defaultdict(list)
     decode = decoder.decode
     partitions = topology.partitions
-    # A subject's events come in runs, so remembering the last one saves most look-ups.
-    last_local_subject = None
 
-    def origin(topic: str, record: Record) -> str:
-        if topic == topology.names.forwarded and (first := dict(record.headers).get(_ORIGIN)):
-            return first.decode(errors="replace")
-        return f"{topic}:{number}:{record.offset}"
+    def first_read(source: TopicPartition, record: Record) -> Original:
+        origin = f"{source.topic}:{source.partition}:{record.offset}"
+        arrival = record.timestamp
+        if source.topic == topology.names.forwarded:
+            origin = (dict(record.headers).get(_ORIGIN) or b"").decode(errors="replace") or origin
+            if stamp := Stamp.of(record):
+                arrival = stamp.arrival
+        data = record.value or b""
+        return Original(origin, data, len(data), arrival)
 
-    for topic, records in fetched.items():
+    def forward(event: Event, value: bytes | None, original: Original) -> None:
+        home = placing_hash(event.subject) % partitions
+        forwarded[home].append((event.subject.encode(), value))
+        stamp = Stamp(number, clock, original.arrival or 0)
+        headers[home].append([(_ORIGIN, original.origin.encode()), stamp.header()])
+
+    for source, records in fetched.items():
         for record in records:
             decoded = decode(record.value, record.headers)
             for event in decoded if isinstance(decoded, list) else (decoded,):
-                if type(event) is Event and event.subject != last_local_subject:
-                    if (home := home_partition(event.subject, partitions)) != number:
-                        value = record.value if event is decoded else msgspec.json.encode(event)
-                        forwarded[home].append((event.subject.encode(), value))
-                        headers[home].append([(_ORIGIN, origin(topic, record).encode())])
-                        continue
-                    last_local_subject = event.subject
-                events.append(event)
-                kept.append(record)
-        topic_ends.append((len(kept), topic))
+                if type(event) is Event and placing_hash(event.subject) % partitions != number:
+                    value = record.value if event is decoded else msgspec.json.encode(event)
+                    forward(event, value, first_read(source, record))
+                else:
+                    events.append(event)
+                    kept.append(record)
+        source_ends.append(len(kept))
 
     def original(index: int) -> Original:
-        topic = next(t for end, t in topic_ends if index < end)
-        data = kept[index].value or b""
-        return Original(origin(topic, kept[index]), data, len(data))
+        whole = first_read(list(fetched)[bisect_right(source_ends, index)], kept[index])
+        is_part = kept[max(0, index - 1) : index + 2].count(kept[index]) > 1
+        return original_of_part(events[index], whole) if is_part else whole
 
     outgoing = [
         OutgoingRecords(topology.names.forwarded, home, messages, headers[home])

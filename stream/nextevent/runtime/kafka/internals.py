@@ -6,7 +6,7 @@ used here, and when any other module reads or overrides a private name of a libr
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -14,6 +14,10 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.consumer import fetcher
 from aiokafka.errors import IllegalOperation, KafkaError
 from aiokafka.producer import sender
+from aiokafka.record.memory_records import MemoryRecords
+from aiokafka.structs import OffsetAndMetadata
+
+from nextevent.runtime.kafka.odd_batches import UNREADABLE, TolerantBatches
 
 if TYPE_CHECKING:
     import faust
@@ -24,10 +28,10 @@ Message = tuple[bytes | None, bytes | None]
 
 
 class Record(Protocol):
-    """A fetched record. Its timestamp is in milliseconds since 1970."""
+    """A fetched record. Its timestamp is in milliseconds since 1970, if it has one."""
 
     offset: int
-    timestamp: int
+    timestamp: int | None
     key: bytes | None
     value: bytes | None
     headers: Headers
@@ -42,7 +46,26 @@ class Progress(NamedTuple):
     """Where the committed records ended at the last fetch."""
 
 
+class _Fetched:
+    """aiokafka's `MemoryRecords`, which also keeps its bytes in case it cannot read them."""
+
+    def __init__(self, data: bytes) -> None:
+        batches = MemoryRecords(data)
+        self.data = data
+        self.has_next = batches.has_next
+        self.next_batch = batches.next_batch
+        self.size_in_bytes = batches.size_in_bytes
+
+
 class _RawRecords(fetcher.PartitionRecords):  # type: ignore[misc]
+    def _unpack_records(self) -> Iterator[Record]:
+        try:
+            yield from super()._unpack_records()
+        except UNREADABLE:
+            # aiokafka passes over the records before `next_fetch_offset`, so none comes twice.
+            self._records: Any = TolerantBatches(self._records.data, self.next_fetch_offset)
+            yield from super()._unpack_records()
+
     def __iter__(self) -> Iterator[Record]:
         records: Iterator[Record] = self._records_iterator
         return records
@@ -59,7 +82,8 @@ class _RawRecords(fetcher.PartitionRecords):  # type: ignore[misc]
 
 
 def read_raw_records() -> None:
-    """Make this process's consumers return `Record`s, and read past compacted transactions."""
+    """Make this process's consumers return `Record`s, and read past odd or compacted batches."""
+    fetcher.MemoryRecords = _Fetched
     fetcher.PartitionRecords = _RawRecords
 
 
@@ -119,6 +143,15 @@ def reporting_failure(producer: AIOKafkaProducer) -> Iterator[None]:
 def request_rejoin(consumer: AIOKafkaConsumer) -> None:
     """Start a rebalance, without waiting for it. Call this in the consumer's own thread."""
     consumer._coordinator.request_rejoin()
+
+
+async def commit_offsets(consumer: AIOKafkaConsumer, positions: Mapping[Any, int]) -> None:
+    """Unlike `commit`, this takes partitions that the group has assigned to another member."""
+    if assignment := consumer._subscription.subscription.assignment:
+        offsets = {
+            source: OffsetAndMetadata(position, "") for source, position in positions.items()
+        }
+        await consumer._coordinator.commit_offsets(assignment, offsets)
 
 
 def is_in_group(consumer: AIOKafkaConsumer) -> bool:

@@ -1,18 +1,18 @@
 """What all workers of a pipeline must agree on: the format, the partitions, what is counted.
 
 The manifest topic has one partition and is never compacted. The first record under each key counts,
-so agreeing needs no lock, and the answer never changes.
+so agreeing needs no lock, and the answer never changes. It also notes which topics nextevent
+created, and whether a restore is unfinished.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 import msgspec
 from aiokafka import AIOKafkaProducer, TopicPartition
 
 from nextevent.errors import StateError
-from nextevent.population.statistic import Statistic
-from nextevent.population.statistics import STATISTICS
+from nextevent.population.statistic import SUPPORTS
 from nextevent.runtime.kafka.connection import (
     Connection,
     client_options,
@@ -22,60 +22,95 @@ from nextevent.runtime.kafka.connection import (
 
 T = TypeVar("T")
 
-
-async def agree(connection: Connection, topic: str, key: bytes, proposal: T) -> T:
-    """The first value under the key, which is `proposal` if there was none. Waits for the broker.
-
-    Workers that start together may each propose, and all get the same answer. Raises StateError if
-    the topic holds another program's records.
-    """
-    partition = TopicPartition(topic, 0)
-    has_proposed = False
-    with explaining_failures(connection):
-        async with plain_consumer(connection) as consumer:
-            consumer.assign([partition])
-            end = (await consumer.end_offsets([partition]))[partition]
-            while True:
-                if not has_proposed and await consumer.position(partition) >= end:
-                    async with AIOKafkaProducer(
-                        **client_options(connection), acks="all"
-                    ) as producer:
-                        await producer.send_and_wait(topic, msgspec.json.encode(proposal), key=key)
-                    has_proposed = True
-                record = await consumer.getone()
-                if record.key == key or (record.offset == 0 and record.key != b"manifest"):
-                    break
-    try:
-        return msgspec.json.decode(record.value if record.key == key else b"", type=type(proposal))
-    except (msgspec.DecodeError, TypeError):
-        raise StateError(f"{topic} is not nextevent's. Choose another --prefix.") from None
+LAYOUT_KEY = b"manifest"
+POPULATION_KEY = b"population"
+RESTORE_BEGUN_KEY = b"restore-begun"
+RESTORE_ENDED_KEY = b"restore-ended"
+CREATED_PREFIX = b"created "
 
 
-class _Tables(msgspec.Struct):
+class Layout(msgspec.Struct):
+    format: int
+    """That of the release that began the pipeline."""
+    partitions: int = 0
+
+
+class Population(msgspec.Struct):
     kinds: list[int]
+    """The numbers of the statistics that the pipeline began with."""
     unit: str
 
+    @property
+    def mask(self) -> int:
+        return sum(1 << number for number in set(self.kinds)) | SUPPORTS if self.kinds else 0
 
-async def agree_on_statistics(
-    connection: Connection, topic: str, statistics: Iterable[Statistic], unit: str
-) -> set[Statistic]:
-    """What the population counts: whatever the pipeline's first worker needed.
 
-    Raises StateError if this worker needs more, or counts in another unit.
-    """
-    wanted = _Tables(sorted(each.number for each in statistics), unit)
-    held = await agree(connection, topic, b"population", wanted)
-    missing = [number for number in wanted.kinds if number not in held.kinds]
+class Manifest:
+    """The records as they stood when last read. Every method that waits may raise BrokerError."""
+
+    def __init__(self, connection: Connection, topic: str) -> None:
+        self.records: dict[bytes, bytes] = {}
+        self._connection = connection
+        self._topic = topic
+
+    async def read(self) -> None:
+        """Raises StateError if the topic holds another program's records."""
+        partition = TopicPartition(self._topic, 0)
+        self.records = {}
+        with explaining_failures(self._connection):
+            async with plain_consumer(self._connection) as consumer:
+                consumer.assign([partition])
+                end = (await consumer.end_offsets([partition]))[partition]
+                while await consumer.position(partition) < end:
+                    for record in (await consumer.getmany(timeout_ms=50)).get(partition, ()):
+                        self.records.setdefault(record.key or b"", record.value or b"")
+        if self.records and LAYOUT_KEY not in self.records:
+            raise self._foreign()
+
+    async def propose(self, proposals: Mapping[bytes, object]) -> None:
+        """Write those whose keys have no record yet. Another worker's may still come first."""
+        new = {key: value for key, value in proposals.items() if key not in self.records}
+        if not new:
+            return
+        with explaining_failures(self._connection):
+            async with AIOKafkaProducer(**client_options(self._connection), acks="all") as producer:
+                for key, value in new.items():
+                    await producer.send_and_wait(self._topic, msgspec.json.encode(value), key=key)
+        await self.read()
+
+    def get(self, key: bytes, kind: type[T]) -> T | None:
+        try:
+            return (
+                msgspec.json.decode(self.records[key], type=kind) if key in self.records else None
+            )
+        except msgspec.DecodeError:
+            raise self._foreign() from None
+
+    @property
+    def is_half_restored(self) -> bool:
+        return RESTORE_BEGUN_KEY in self.records and RESTORE_ENDED_KEY not in self.records
+
+    def _foreign(self) -> StateError:
+        return StateError(f"{self._topic} is not nextevent's. Choose another --prefix.")
+
+
+def created_records(topics: Iterable[str]) -> dict[bytes, object]:
+    return {CREATED_PREFIX + topic.encode(): True for topic in sorted(topics)}
+
+
+def created_topics(keys: Iterable[bytes]) -> set[str]:
+    return {k.removeprefix(CREATED_PREFIX).decode() for k in keys if k.startswith(CREATED_PREFIX)}
+
+
+async def agree_on_population(manifest: Manifest, prefix: str, wanted: Population) -> Population:
+    """What the pipeline began by counting. Raises StateError if a worker cannot join it."""
+    if manifest.is_half_restored:
+        raise StateError(f"The restore into {prefix!r} has not finished. Wait, or run it again.")
+    await manifest.propose({POPULATION_KEY: wanted})
+    held = manifest.get(POPULATION_KEY, Population) or wanted
     if held.unit != wanted.unit:
-        raise _not_counted(connection.kafka.prefix, wanted.unit)
-    if missing:
-        raise _not_counted(connection.kafka.prefix, "this model")
-    return {STATISTICS[number] for number in held.kinds}
-
-
-def _not_counted(prefix: str, needed_by: str) -> StateError:
-    return StateError(
-        f"The pipeline {prefix!r} has not been counting what {needed_by} needs. Keep the "
-        "earlier settings, or rebuild: stop the workers, run `nextevent reset`, and start "
-        "them again."
-    )
+        raise StateError(
+            f"The pipeline {prefix!r} was counted with {held.unit}, not {wanted.unit}. Pass the "
+            "same, or `nextevent export` it and publish that under a new --prefix."
+        )
+    return held

@@ -28,11 +28,21 @@ class OutgoingRecords(NamedTuple):
 
 
 def merge_by_partition(outgoing: Iterable[OutgoingRecords]) -> list[OutgoingRecords]:
-    """One entry for each partition, so that its messages keep their order. Drops headers."""
-    messages: dict[tuple[str, int], list[Message]] = {}
+    """One entry for each partition, so that its messages keep their order."""
+    merged: dict[tuple[str, int], OutgoingRecords] = {}
     for records in outgoing:
-        messages.setdefault((records.topic, records.partition), []).extend(records.messages)
-    return [OutgoingRecords(topic, number, held) for (topic, number), held in messages.items()]
+        if earlier := merged.get((records.topic, records.partition)):
+            records = _joined(earlier, records)
+        merged[records.topic, records.partition] = records
+    return list(merged.values())
+
+
+def _joined(*both: OutgoingRecords) -> OutgoingRecords:
+    messages = [message for each in both for message in each.messages]
+    headers: list[Headers] | None = None
+    if any(each.headers for each in both):
+        headers = [own for each in both for own in each.headers or [[] for _ in each.messages]]
+    return both[0]._replace(messages=messages, headers=headers)
 
 
 def new_producer(connection: Connection, **options: object) -> AIOKafkaProducer:

@@ -1,7 +1,7 @@
 """Sends events and catalogue listings to a pipeline's input topics.
 
-An event is keyed by its subject and sent to that subject's home partition, so each subject's events
-keep their order. There is no transaction: after a failure, what was sent stays sent.
+An event is keyed by its subject and sent where Java's producer would send it, so each subject's
+events keep their order. There is no transaction: after a failure, what was sent stays sent.
 """
 
 import asyncio
@@ -17,7 +17,8 @@ from nextevent.runtime.kafka import internals
 from nextevent.runtime.kafka.connection import Connection, explaining_failures
 from nextevent.runtime.kafka.internals import Message
 from nextevent.runtime.kafka.outbox import OutgoingRecords, new_producer, send_all
-from nextevent.runtime.kafka.topics import Topology, home_partition, prepare
+from nextevent.runtime.kafka.topics import Topology, prepare
+from nextevent.subjects.placing import home_partition
 
 _SENDS_PER_SECOND = 200
 _SEND_TIMEOUT = 60
@@ -41,7 +42,7 @@ async def publish(
     `rate` is in events a second. Records that no worker could use go straight to `rejected`, under
     their place in the file.
     """
-    topology = await prepare(connection)
+    topology, _ = await prepare(connection)
     published = Published(0, 0)
     producer = new_producer(connection)
     with explaining_failures(connection, lambda: f"after {published.events:,} events"):
@@ -80,9 +81,10 @@ def event_records(
     A feed's record is never forwarded, since its sound parts have been sent already.
     """
     messages: dict[tuple[str, int], list[Message]] = defaultdict(list)
+    topic = topology.names.events[0]
     for index, event in enumerate(batch.events):
         if isinstance(event, Event):
-            place = topology.names.events[0], home_partition(event.subject, topology.partitions)
+            place = topic, home_partition(event.subject, topology.partitions_of[topic])
             messages[place].append((event.subject.encode(), msgspec.json.encode(event)))
         elif isinstance(event, Skipped):
             continue

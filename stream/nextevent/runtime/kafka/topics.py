@@ -1,23 +1,21 @@
 """The topics of one pipeline: their names, their creation and their removal.
 
-The inputs, the changelog and the top rows are co-partitioned: partition n of each belongs to one
-worker. Their partition count never changes, because it decides where a subject's state is.
+The internal topics are co-partitioned: partition n of each belongs to one worker. Their count is
+the manifest's, and decides where a subject's state is, so only a backup and a restore can change
+it. The input and output topics may have any count.
 """
 
 import asyncio
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Mapping
 from typing import NamedTuple
 
-import msgspec
 from aiokafka import errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
-from aiokafka.partitioner import murmur2
 
 from nextevent.errors import BrokerError, StateError
 from nextevent.runtime.kafka.connection import Connection, admin_client
-from nextevent.runtime.kafka.manifest import agree
+from nextevent.runtime.kafka.manifest import LAYOUT_KEY, Layout, Manifest, created_records
 from nextevent.settings import KafkaSettings
 from nextevent.state.codec import FORMAT
 
@@ -53,6 +51,8 @@ class TopicNames(NamedTuple):
     """Events that arrived outside their subject's home partition."""
     changelog: str
     manifest: str
+    carried: str
+    """What outlives `reset`. It exists only after one."""
 
     @classmethod
     def of(cls, kafka: KafkaSettings) -> "TopicNames":
@@ -67,16 +67,35 @@ class TopicNames(NamedTuple):
             raise BrokerError("Two kinds of record would share a topic. Give each its own name.")
         return cls(events, *others)
 
-    @property
-    def inputs(self) -> tuple[str, ...]:
-        """What a worker consumes. Partition n of each belongs with partition n of the changelog."""
-        return (*self.events, self.forwarded, self.learned, self.handovers)
+    @classmethod
+    def default(cls, prefix: str) -> "TopicNames":
+        return cls.of(KafkaSettings(prefix=prefix))
 
     @property
-    def derived(self) -> tuple[str, ...]:
-        """What workers write."""
-        by_role = self._asdict()
-        return tuple(by_role[role] for role in by_role if role not in ("events", "catalogue"))
+    def between_partitions(self) -> tuple[str, ...]:
+        return self.forwarded, self.learned, self.handovers
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """What a worker consumes."""
+        return (*self.events, *self.between_partitions)
+
+    @property
+    def co_partitioned(self) -> tuple[str, ...]:
+        return self.changelog, self.rows, *self.between_partitions
+
+    @property
+    def internal(self) -> tuple[str, ...]:
+        return (*self.co_partitioned, self.status, self.manifest)
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return self.recommendations, self.accuracy, self.totals, self.rejected, self.flags
+
+    @property
+    def all(self) -> tuple[str, ...]:
+        """Those that a running pipeline needs."""
+        return (*self.events, self.catalogue, *self.outputs, *self.internal)
 
 
 class Topology(NamedTuple):
@@ -85,86 +104,89 @@ class Topology(NamedTuple):
     names: TopicNames
     partitions: int
     partitions_of: dict[str, int]
-    """By topic. An output topic may have any number."""
+    """By topic. A worker keeps those of the inputs up to date."""
     tombstone_retention_ms: int
 
 
-class _Manifest(msgspec.Struct):
-    format: int
-    partitions: int = 0
-
-
-@lru_cache(maxsize=2**15)
-def home_partition(subject: str, partitions: int) -> int:
-    """Where Java's and aiokafka's producers send a record with this key."""
-    return int(murmur2(subject.encode()) & 0x7FFFFFFF) % partitions
-
-
-async def prepare(connection: Connection) -> Topology:
+async def prepare(
+    connection: Connection, notes: Mapping[bytes, object] | None = None
+) -> tuple[Topology, Manifest]:
     """Create the topics that are missing, and wait until the broker shows them.
 
-    Raises BrokerError if the broker refuses or a partition count is wrong, and StateError if the
-    state is of a newer format.
+    `notes` go into the manifest. Raises BrokerError if the broker refuses or a partition count is
+    wrong, and StateError if the state is of a newer format.
     """
     names = TopicNames.of(connection.kafka)
-    wanted = {*names.events, names.catalogue, *names.derived}
+    wanted = set(names.all)
+    created: set[str] = set()
     async with admin_client(connection) as admin:
         counts = await partition_counts(admin, wanted)
-        aligned = [
-            topic for topic in (names.changelog, names.rows, *names.inputs) if topic in counts
-        ]
-        partitions = connection.kafka.partitions or (
-            counts[aligned[0]] if aligned else _DEFAULT_PARTITIONS
-        )
+        known = [counts[t] for t in (*names.co_partitioned, *names.events) if t in counts]
+        partitions = connection.kafka.partitions or next(iter(known), _DEFAULT_PARTITIONS)
         _check_counts(names, counts, partitions)
         if missing := wanted - counts.keys():
-            await _create(admin, connection.kafka.replication, names, missing, partitions)
+            new = {topic: _new_topic(names, topic, partitions) for topic in missing}
+            created = await _create(admin, connection.kafka.replication, new)
             counts = await _await_topics(admin, wanted, present=True)
             _check_counts(names, counts, partitions)
         retention = await _tombstone_retention(admin, names.changelog)
-    manifest = await agree(connection, names.manifest, b"manifest", _Manifest(FORMAT, partitions))
-    if manifest.format > FORMAT:
+    manifest = Manifest(connection, names.manifest)
+    await manifest.read()
+    proposal = Layout(FORMAT, partitions)
+    await manifest.propose({LAYOUT_KEY: proposal, **(notes or {}), **created_records(created)})
+    layout = _readable(manifest, names) or proposal
+    if layout.partitions != partitions:
+        raise _wrong_partition_count(names.changelog, partitions, layout.partitions)
+    return Topology(names, partitions, counts, retention), manifest
+
+
+async def existing_manifest(connection: Connection, names: TopicNames) -> Manifest | None:
+    """Creates nothing."""
+    async with admin_client(connection) as admin:
+        if not await partition_counts(admin, {names.manifest}):
+            return None
+    manifest = Manifest(connection, names.manifest)
+    await manifest.read()
+    return manifest if _readable(manifest, names) else None
+
+
+async def create_carried(connection: Connection, topic: str, lifetime_ms: int | None) -> None:
+    """Unless it exists. With no lifetime, it keeps its records for good."""
+    async with admin_client(connection) as admin:
+        if not await partition_counts(admin, {topic}):
+            config = {"retention.ms": str(lifetime_ms or -1)}
+            await _create(admin, connection.kafka.replication, {topic: _NewTopic(1, config)})
+            await _await_topics(admin, {topic}, present=True)
+
+
+async def delete_topics(admin: AIOKafkaAdminClient, topics: list[str]) -> None:
+    """Waits until they are gone."""
+    if topics:
+        response = await admin.delete_topics(topics)
+        _check_answers(response.topic_error_codes, "delete", errors.UnknownTopicOrPartitionError)
+        await _await_topics(admin, set(topics), present=False)
+
+
+def _readable(manifest: Manifest, names: TopicNames) -> Layout | None:
+    layout = manifest.get(LAYOUT_KEY, Layout)
+    if layout and layout.format > FORMAT:
         raise StateError(
-            f"{names.changelog} holds state of format {manifest.format}, and this release reads "
+            f"{names.changelog} holds state of format {layout.format}, and this release reads "
             f"up to format {FORMAT}. Upgrade nextevent."
         )
-    if manifest.partitions != partitions:
-        raise _wrong_partition_count(names.changelog, partitions, manifest.partitions)
-    return Topology(names, partitions, counts, retention)
-
-
-async def delete(connection: Connection, topics: Iterable[str]) -> list[str]:
-    """Delete those of the topics that exist, wait until they are gone, and return them.
-
-    Raises BrokerError while a worker is running.
-    """
-    async with admin_client(connection) as admin:
-        (described,) = await admin.describe_consumer_groups([connection.kafka.prefix])
-        (group,) = described.to_object()["groups"]
-        if members := group["members"]:
-            raise BrokerError(
-                f"Workers of {connection.kafka.prefix!r} are running ({len(members)}). "
-                "Stop them first."
-            )
-        existing = await partition_counts(admin, set(topics))
-        if existing:
-            response = await admin.delete_topics(list(existing))
-            _check_answers(
-                response.topic_error_codes, "delete", errors.UnknownTopicOrPartitionError
-            )
-            await _await_topics(admin, set(existing), present=False)
-    return sorted(existing)
+    return layout
 
 
 def _wrong_partition_count(topic: str, has: int, wanted: int) -> BrokerError:
     return BrokerError(
         f"{topic} has {has} partitions where {wanted} are expected, and another count would "
-        "scatter subjects from their state. Keep the count, or start again under a new --prefix."
+        "scatter subjects from their state. Keep the count, or change it with `nextevent backup` "
+        "and `nextevent restore --partitions`."
     )
 
 
 def _check_counts(names: TopicNames, counts: dict[str, int], partitions: int) -> None:
-    for topic in (names.changelog, names.rows, *names.inputs):
+    for topic in names.co_partitioned:
         if counts.get(topic, partitions) != partitions:
             raise _wrong_partition_count(topic, counts[topic], partitions)
 
@@ -189,35 +211,38 @@ async def _await_topics(
     raise BrokerError(f"The broker is slow to change {min(topics)} and others. Try again.")
 
 
-async def _create(
-    admin: AIOKafkaAdminClient,
-    replication: int | None,
-    names: TopicNames,
-    topics: set[str],
-    partitions: int,
-) -> None:
-    replicas = replication or min(3, len((await admin.describe_cluster())["brokers"]))
-    configs = {
-        names.changelog: _COMPACTED,
-        names.totals: _COMPACTED,
-        names.rows: _COMPACTED,
+class _NewTopic(NamedTuple):
+    partitions: int
+    config: dict[str, str]
+
+
+def _new_topic(names: TopicNames, topic: str, partitions: int) -> _NewTopic:
+    special = {
+        names.changelog: _NewTopic(partitions, _COMPACTED),
+        names.totals: _NewTopic(partitions, _COMPACTED),
+        names.rows: _NewTopic(partitions, _COMPACTED),
         # Rewritten twice a second, and read whole by each worker that starts.
-        names.status: _COMPACTED | {"segment.bytes": str(2**22)},
-        names.catalogue: _COMPACTED,
-        names.manifest: {"retention.ms": "-1"},
+        names.status: _NewTopic(partitions, _COMPACTED | {"segment.bytes": str(2**22)}),
+        names.catalogue: _NewTopic(1, _COMPACTED),
+        names.manifest: _NewTopic(1, {"retention.ms": "-1"}),
     }
-    new = [
-        NewTopic(
-            topic,
-            1 if topic in (names.manifest, names.catalogue) else partitions,
-            replicas,
-            topic_configs=configs.get(topic, _LARGE)
-            | {"min.insync.replicas": str(max(1, replicas - 1))},
-        )
-        for topic in sorted(topics)
-    ]
-    response = await admin.create_topics(new)
+    return special.get(topic, _NewTopic(partitions, _LARGE))
+
+
+async def _create(
+    admin: AIOKafkaAdminClient, replication: int | None, topics: Mapping[str, _NewTopic]
+) -> set[str]:
+    """Returns those that this call created, and not another at the same moment."""
+    replicas = replication or min(3, len((await admin.describe_cluster())["brokers"]))
+    in_sync = {"min.insync.replicas": str(max(1, replicas - 1))}
+    response = await admin.create_topics(
+        [
+            NewTopic(topic, new.partitions, replicas, topic_configs=new.config | in_sync)
+            for topic, new in sorted(topics.items())
+        ]
+    )
     _check_answers(response.topic_errors, "create", errors.TopicAlreadyExistsError)
+    return {topic for topic, code, *_ in response.topic_errors if not code}
 
 
 def _check_answers(answers: list[tuple[str, int]], verb: str, harmless: type) -> None:
@@ -229,11 +254,14 @@ def _check_answers(answers: list[tuple[str, int]], verb: str, harmless: type) ->
             )
 
 
-async def _tombstone_retention(admin: AIOKafkaAdminClient, changelog: str) -> int:
-    resource = ConfigResource(ConfigResourceType.TOPIC, changelog)
-    (response,) = await admin.describe_configs([resource])
+async def topic_config(admin: AIOKafkaAdminClient, topic: str) -> dict[str, str]:
+    (response,) = await admin.describe_configs([ConfigResource(ConfigResourceType.TOPIC, topic)])
     (described,) = response.to_object()["resources"]
-    config = {each["config_names"]: each["config_value"] for each in described["config_entries"]}
+    return {each["config_names"]: each["config_value"] for each in described["config_entries"]}
+
+
+async def _tombstone_retention(admin: AIOKafkaAdminClient, changelog: str) -> int:
+    config = await topic_config(admin, changelog)
     if (policy := config.get("cleanup.policy", "compact")) != "compact":
         raise BrokerError(
             f"{changelog} has cleanup.policy={policy}, which would lose state. Set it to compact."

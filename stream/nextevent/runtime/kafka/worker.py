@@ -1,14 +1,15 @@
-"""The worker: rounds of fetch, process and commit over the partitions that the group assigns.
+"""The worker: rounds of fetch, compute and commit over the partitions that the group assigns.
 
-An assigned partition is first restored, in a task of its own, and only then fetched. A rebalance
-waits for the round's commits. A partition whose commit fails is dropped with all that it holds in
-memory, and comes back only through the group, restored from its changelog.
+A round's outputs, changes of state and input positions commit in one transaction, so each record
+takes effect exactly once. The order is written down in `_commit`.
+If a commit fails, every partition is dropped with all that it holds in memory: see `ownership`.
 """
 
 import asyncio
 import logging
-import shutil
 import time
+from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,25 +19,32 @@ from aiokafka import TopicPartition, errors
 from nextevent.decoding import EventDecoder
 from nextevent.errors import BrokerError, CorruptStateError
 from nextevent.formats.feeds import FeedDecoder
-from nextevent.population.statistic import Statistic
 from nextevent.runtime.engine import Engine
 from nextevent.runtime.kafka.broadcast import Broadcast
+from nextevent.runtime.kafka.claim import Claimant
 from nextevent.runtime.kafka.connection import Connection
-from nextevent.runtime.kafka.group import Fetch, Group
+from nextevent.runtime.kafka.group import Group
+from nextevent.runtime.kafka.inputs import Inputs
 from nextevent.runtime.kafka.internals import Record, shorten_transaction_backoff
-from nextevent.runtime.kafka.partition import Partition, WorkerContext
+from nextevent.runtime.kafka.outbox import merge_by_partition
+from nextevent.runtime.kafka.ownership import Ownership
+from nextevent.runtime.kafka.partition import Partition, Round, WorkerContext
 from nextevent.runtime.kafka.topics import Topology
+from nextevent.runtime.kafka.writer import worker_stem
 from nextevent.runtime.metrics import Metrics
 from nextevent.runtime.warm_up import warm_up
 from nextevent.settings import milliseconds
 
 log = logging.getLogger(__name__)
 
+Fetched = Mapping[TopicPartition, list[Record]]
+
 _FETCH_SECONDS = 0.1
+_TICK_SECONDS = 0.5
+_IDLE_SECONDS = 0.25
 _LIST_ITEMS_PER_ROUND = 8192 * 5
-_MAINTENANCE_SECONDS = 1.0
-# Stands for the consumer group among the partition numbers whose progress is watched.
-_GROUP = -1
+# Requests are answered between two partitions' work, if that has taken so long.
+_MOST_SECONDS_UNBROKEN = 0.01
 # Rejoining cannot cure these.
 _FATAL_ERRORS = (
     errors.MessageSizeTooLargeError,
@@ -53,238 +61,297 @@ class Worker:
     """`run` returns after `stop`, and raises on a bug or a failed write, before committing more."""
 
     def __init__(
-        self,
-        engine: Engine,
-        topology: Topology,
-        statistics: set[Statistic],
-        state: Path,
-        address: str,
+        self, engine: Engine, topology: Topology, first_statistics: int, state: Path, address: str
     ) -> None:
         settings = engine.settings
-        self.metrics = Metrics(lambda: self.why_unhealthy() is None)
         connection = Connection(settings.kafka, settings.security)
         session_ms = milliseconds(settings.worker.session_timeout)
+        self.engine = engine
+        self.address = address
+        self.metrics = Metrics(lambda: self.why_unhealthy() is None)
         self._settings = settings.worker
         self._records_per_round = max(1, _LIST_ITEMS_PER_ROUND // settings.ranking.top)
         self._topology = topology
-        self.address = address
-        self._folder = state / settings.kafka.prefix
-        self.engine = engine
         warm_up(settings)
         shorten_transaction_backoff()
-        self._broadcast = Broadcast(
-            engine, connection, topology, EventDecoder(settings.records), self._note_broadcast
-        )
-        self._broadcast_at = 0.0
+
+        decoder = EventDecoder(settings.records)
+        self._broadcast = Broadcast(engine, connection, topology, decoder, first_statistics)
         self.monitor = self._broadcast.monitor
-        self._context = WorkerContext(
-            engine=engine,
-            connection=connection,
-            topology=topology,
-            statistics=statistics,
-            monitor=self.monitor,
-            address=address,
-            session_ms=session_ms,
-            new_decoder=lambda: FeedDecoder(settings.inputs),
+        stem = worker_stem(settings.kafka.prefix, state)
+        claimant = Claimant(connection, topology, session_ms / 1000, stem)
+        context = WorkerContext(
+            engine,
+            claimant,
+            first_statistics,
+            self.monitor,
+            address,
+            FeedDecoder(settings.inputs),
         )
-        self._group = Group(connection, session_ms, self._on_assigned, self._on_revoked)
-        self._acquiring: dict[Partition, asyncio.Task[None]] = {}
-        self.active: dict[int, Partition] = {}
-        self._assigned: set[int] | None = None
-        self._owned_at: dict[int, float] = {}
-        self._progress_at = {_GROUP: time.monotonic()}
-        self._positions: dict[TopicPartition, int] = {}
+        self._group = Group(connection, session_ms, self._on_assigned)
+        self._inputs = Inputs(connection)
+        folder = state / settings.kafka.prefix
+        self._owned = Ownership(context, folder, self._ask_the_group, self.metrics.forget_partition)
+        self.active = self._owned.active
+
+        self._reading_for: object = None
+        """What decided which inputs are being read. When it changes, so must they."""
+        self._waits: dict[int, list[float]] = defaultdict(list)
+        """By partition: how many milliseconds each event since the last tick took."""
+        self._committed_positions: dict[TopicPartition, int] = {}
         self._in_group = False
         self._stopping = False
-        # Held for a round, so that partitions are never taken away in the middle of a commit.
-        self._lock = asyncio.Lock()
+        now = time.monotonic()
+        self._in_group_at = now
+        self._tick_at = now
+        self._event_at = now
+        self._stuck_since: dict[int, float] = {}
+        """By assigned partition: when it last made progress, across failures."""
 
     def stop(self) -> None:
         self._stopping = True
 
     def why_unhealthy(self) -> str | None:
-        """Why this worker is unhealthy, if it is."""
-        progress = self._progress_at | {
-            p.number: max(p.progress_at, self._broadcast_at, self._progress_at.get(p.number, 0))
-            for p in self._acquiring
-        }
-        number = min(progress, key=progress.__getitem__)
-        idle = time.monotonic() - progress[number]
-        if idle * 1000 < milliseconds(self._settings.stall_timeout):
-            return None
-        what = "No contact with the group" if number == _GROUP else f"Partition {number} is stuck"
-        return f"{what} for {idle:.0f} s."
+        now = time.monotonic()
+        limit = milliseconds(self._settings.stall_timeout) / 1000
+        if now - self._in_group_at >= limit:
+            return f"No contact with the group for {now - self._in_group_at:.0f} s."
+        claimed = {partition.number: partition for partition in self._owned.being_claimed()}
+        for number, since in self._stuck_since.items():
+            if partition := claimed.get(number):
+                since = max(since, partition.progress_at, self._broadcast.progress_at)
+            if now - since >= limit:
+                return f"Partition {number} is stuck for {now - since:.0f} s."
+        return None
 
     def why_not_ready(self) -> str | None:
-        """Why this worker is not serving all of its partitions, if it is not."""
         if self._stopping:
             return "Stopping."
-        if self._assigned is None or not self._in_group:
+        if self._owned.assigned is None or not self._in_group:
             return "Joining the group."
-        waiting = self._assigned - self.active.keys()
-        return f"Restoring partitions {sorted(waiting)}." if waiting else None
+        if waiting := self._owned.assigned - self.active.keys():
+            return f"Restoring partitions {sorted(waiting)}."
+        if not all(partition.shard.can_serve for partition in self.active.values()):
+            return "Counting the population."
+        return None
 
     async def run(self) -> None:
-        background = [
-            asyncio.create_task(job) for job in (self._maintain(), self._broadcast.follow())
-        ]
+        background: list[asyncio.Task[None]] = []
         try:
+            await self._inputs.start()
             await self._group.join(self._topology.names.inputs)
+            background = [
+                asyncio.create_task(job) for job in (self._maintain(), self._broadcast.follow())
+            ]
             while not self._stopping:
                 started = time.monotonic()
                 await self._round()
                 for ended in filter(asyncio.Task.done, background):
                     ended.result()
                 await asyncio.sleep(started + self._settings.commit_ms / 1000 - time.monotonic())
-            await self._commit_offsets()
-            async with self._lock:
-                await asyncio.gather(*(partition.finish() for partition in self.active.values()))
+            await self._finish()
         except _FATAL_ERRORS as error:
             raise BrokerError(
                 f"The broker refused this worker ({type(error).__name__}). "
                 "docs/operations.md lists the permissions and limits that it needs."
             ) from None
         finally:
+            self._stopping = True
             for task in background:
                 task.cancel()
-            await asyncio.wait(background, timeout=_MAINTENANCE_SECONDS)
-            self._stopping = True
-            await self._on_revoked()
+            if background:
+                await asyncio.wait(background, timeout=1)
+            await self._drop_all()
+            await self._inputs.close()
             await self._group.leave()
 
     async def _round(self) -> None:
-        async with self._lock:
-            await self._activate_restored()
-        # Only this task resumes partitions, so what is fetched follows on from their positions.
-        partitions = list(self.active.values())
-        inputs = [each for partition in partitions for each in partition.inputs]
-        wait = (
-            0.001 if any(partition.has_pending_work for partition in partitions) else _FETCH_SECONDS
-        )
-        fetch = await self._group.fetch(inputs, wait, self._records_per_round)
-        self._in_group = fetch.in_group
-        if fetch.in_group:
-            self._progress_at[_GROUP] = time.monotonic()
-        async with self._lock:
-            still_ours = [p for p in partitions if self.active.get(p.number) is p]
-            work = (self._advance(partition, fetch) for partition in still_ours)
-            # Let every commit end before raising the first failure.
-            for outcome in await asyncio.gather(*work, return_exceptions=True):
-                if outcome is not None:
-                    raise outcome
-
-    async def _advance(self, partition: Partition, fetch: Fetch) -> None:
-        """Commit one partition's part of the fetch, or give the partition up if that fails."""
-        fetched: dict[str, list[Record]] = {
-            each.topic: fetch.records[each] for each in partition.inputs if each in fetch.records
-        }
         try:
-            if fetched or partition.has_pending_work:
-                await partition.process(fetched)
-                self.metrics.totals[partition.number] = partition.totals
-            if fetched:
-                events = partition.events_among(fetched).values()
-                produced = np.array([record.timestamp for records in events for record in records])
-                waits = np.maximum(0.0, time.time() * 1000 - produced)
+            await self._follow_assignment()
+            fetched = await self._fetch()
+            now = time.monotonic()
+            if any(source.topic != self._topology.names.learned for source in fetched):
+                self._event_at = now
+            due = Round(now - self._tick_at >= _TICK_SECONDS, now - self._event_at >= _IDLE_SECONDS)
+            if due.is_tick:
+                self._tick_at = now
+                self._note_positions()
+            await self._commit(fetched, due)
+            if due.is_tick:
+                self._committed_positions = self._positions()
+            await self._owned.close_released()
+        except (errors.KafkaError, TimeoutError, CorruptStateError) as error:
+            await self._drop_all()
+            self._owned.renew_writer()
+            self._ask_the_group(error)
+
+    async def _fetch(self) -> Fetched:
+        counts = self._topology.partitions_of
+        serving = [(number, each.shard.can_serve) for number, each in self.active.items()]
+        reading_for = serving, [counts[topic] for topic in self._topology.names.events]
+        if reading_for != self._reading_for:
+            self._reading_for = reading_for
+            self._inputs.read_from(self._positions())
+        if not self._inputs.is_reading:
+            await asyncio.sleep(0.02)
+            return {}
+        is_idle = time.monotonic() - self._event_at >= _IDLE_SECONDS
+        is_busy = any(each.has_work(Round(False, is_idle)) for each in self.active.values())
+        fetched = await self._inputs.fetch(
+            0.001 if is_busy else _FETCH_SECONDS, self._records_per_round
+        )
+        while self._inputs.gaps:
+            gap = self._inputs.gaps.pop()
+            self._owner_of(gap.source).note_gap(gap)
+        return fetched
+
+    async def _commit(self, fetched: Fetched, due: Round) -> None:
+        """Handle some records exactly once.
+
+        Apart from claims, this is the only place that commits.
+        """
+        by_owner: dict[Partition, dict[TopicPartition, list[Record]]] = defaultdict(dict)
+        for source, records in fetched.items():
+            by_owner[self._owner_of(source)][source] = records
+        working = [each for each in self.active.values() if each in by_owner or each.has_work(due)]
+        if not working:
+            return
+
+        # 1. Compute each partition's outputs and changes of state, in memory.
+        changes = []
+        others = []
+        rested_at = time.monotonic()
+        for partition in working:
+            try:
+                own_changes, own_others = partition.compute(by_owner[partition], due)
+            except CorruptStateError:
+                partition.is_damaged = True
+                raise
+            changes.append(own_changes)
+            others += own_others
+            if time.monotonic() - rested_at > _MOST_SECONDS_UNBROKEN:
+                await asyncio.sleep(0)
+                rested_at = time.monotonic()
+
+        # 2. Commit outputs, changelogs and positions in one transaction. From here on the round has
+        # happened, whatever befalls this process.
+        offsets = await self._owned.writer.commit([*changes, *merge_by_partition(others)])
+
+        # 3. Bring each local store up to date, in one write.
+        for partition, offset in zip(working, offsets, strict=False):
+            try:
+                partition.apply(offset)
+            except CorruptStateError:
+                partition.is_damaged = True
+                raise
+            self._note_commit(partition, by_owner[partition])
+
+    def _note_commit(self, partition: Partition, fetched: Fetched) -> None:
+        self.metrics.totals[partition.number] = partition.totals
+        if fetched:
+            self._stuck_since[partition.number] = time.monotonic()
+            events = partition.events_among(fetched).values()
+            now = time.time() * 1000
+            produced = (record.timestamp for records in events for record in records)
+            self._waits[partition.number] += [now - each for each in produced if each is not None]
+            partition.reporter.note_news()
+
+    def _note_positions(self) -> None:
+        """Once a tick: the inputs' partitions, the lag, and what has been waiting to be counted."""
+        counts = self._topology.partitions_of
+        for topic in self._topology.names.events:
+            if (count := self._inputs.partition_count(topic)) > counts[topic]:
+                log.info(
+                    "an input has gained partitions", extra={"topic": topic, "partitions": count}
+                )
+                counts[topic] = count
+        lags: dict[Partition, int] = defaultdict(int)
+        for source, (position, end) in self._inputs.progress().items():
+            partition = self._owner_of(source)
+            partition.move_to(source, position)
+            lags[partition] += max(0, end - position)
+        for partition, lag in lags.items():
+            self.metrics.lag[partition.number] = partition.reporter.lag = lag
+            if not lag:
+                self._stuck_since[partition.number] = time.monotonic()
+        for number, partition in self.active.items():
+            if waited := self._waits.pop(number, None):
+                waits = np.maximum(0.0, waited)
                 self.metrics.observe(waits)
                 partition.reporter.note(waits)
+            self.metrics.recounted[number] = partition.shard.recounter.share_done
+            partition.shard.arrange_models()
             partition.purge_if_due()
-        except (errors.KafkaError, TimeoutError, CorruptStateError) as error:
-            del self.active[partition.number]
-            await self._give_up(partition, error)
-            return
-        progress = {p: fetch.progress[p] for p in partition.inputs if p in fetch.progress}
-        self._positions |= {each: position for each, (position, _) in progress.items()}
-        lag = sum(max(0, end - position) for position, end in progress.values())
-        self.metrics.lag[partition.number] = partition.reporter.lag = lag
-        if fetched or (progress and not lag):
-            self._progress_at[partition.number] = time.monotonic()
 
-    async def _activate_restored(self) -> None:
-        """Start fetching the partitions whose restore has ended."""
-        for partition, task in list(self._acquiring.items()):
-            if task.done() and self._broadcast.is_caught_up:
-                del self._acquiring[partition]
-                try:
-                    task.result()
-                    await self._group.resume(partition.positions)
-                except (errors.KafkaError, TimeoutError) as error:
-                    await self._give_up(partition, error)
-                    continue
-                self.active[partition.number] = partition
-                self._progress_at[partition.number] = max(
-                    partition.progress_at, self._progress_at[partition.number]
-                )
-                if self._assigned:
-                    # The worker's partitions share one budget.
-                    partition.shard.cache.budget //= len(self._assigned)
-                self.metrics.totals[partition.number] = partition.totals
+    def _positions(self) -> dict[TopicPartition, int]:
+        counts = self._topology.partitions_of
+        positions = (partition.positions(counts) for partition in self.active.values())
+        return {source: position for each in positions for source, position in each.items()}
 
-    async def _give_up(self, partition: Partition, error: Exception) -> None:
-        """Only the group can say whether the partition is still ours: a new producer must wait."""
-        partition.is_damaged = isinstance(error, CorruptStateError)
-        await partition.release()
-        if isinstance(cause := error.__cause__ or error, _FATAL_ERRORS):
-            raise cause
-        facts = {"partition": partition.number, "cause": type(cause).__name__}
-        log.warning("dropped a batch; rejoining the group", extra=facts)
-        self.metrics.failures += 1
-        self._group.rejoin()
+    def _owner_of(self, source: TopicPartition) -> Partition:
+        return self.active[source.partition % self._topology.partitions]
 
-    async def _on_assigned(self, numbers: set[int]) -> None:
+    def _on_assigned(self, sources: set[TopicPartition]) -> None:
+        numbers = {
+            each.partition for each in sources if each.topic == self._topology.names.forwarded
+        }
         log.info("assigned", extra={"partitions": sorted(numbers)})
         now = time.monotonic()
-        async with self._lock:
-            self._assigned = numbers
-            self._progress_at = {n: self._progress_at.get(n, now) for n in (_GROUP, *numbers)}
-            if self._stopping:
-                return
-            for number in sorted(numbers):
-                partition = Partition(number, self._context, self._folder_of(number))
-                self._acquiring[partition] = asyncio.create_task(partition.acquire())
+        self._owned.assigned = numbers
+        self._stuck_since = {number: self._stuck_since.get(number, now) for number in numbers}
+        # If this worker was away for a while it has been fenced, which only a commit will show.
+        for partition in self.active.values():
+            partition.must_commit = True
 
-    async def _on_revoked(self) -> None:
-        async with self._lock:
-            partitions = [*self._acquiring, *self.active.values()]
-            for task in self._acquiring.values():
-                task.cancel()
-            await asyncio.gather(*self._acquiring.values(), return_exceptions=True)
-            self._acquiring = {}
-            self.active = {}
-            self._assigned = None
-            self._positions = {}
-            self.metrics.forget_partitions()
-            await asyncio.gather(*(partition.release() for partition in partitions))
+    async def _follow_assignment(self) -> None:
+        for partition in await self._owned.follow_assignment(self._broadcast.is_caught_up):
+            if partition.number in self._stuck_since:
+                progress_at = max(partition.progress_at, self._broadcast.progress_at)
+                self._stuck_since[partition.number] = progress_at
+            self.metrics.totals[partition.number] = partition.totals
+
+    async def _drop_all(self) -> None:
+        self._reading_for = None
+        self._committed_positions = {}
+        await self._owned.drop_all()
+
+    def _ask_the_group(self, error: Exception) -> None:
+        """Only the group can say what is still ours.
+
+        A claim made without it could oust the owner.
+        """
+        if isinstance(cause := error.__cause__ or error, _FATAL_ERRORS):
+            raise cause
+        log.warning("dropped a batch; rejoining the group", extra={"cause": type(cause).__name__})
+        self.metrics.failures += 1
+        self._owned.assigned = None
+        self._group.rejoin()
+
+    async def _finish(self) -> None:
+        """A clean stop: publish the totals, release the partitions, and purge what was erased."""
+        for partition in self.active.values():
+            partition.is_leaving = True
+        self._committed_positions = self._positions()
+        await self._commit_offsets()
+        # If it fails, memory may be ahead of the store, and the next owner does it all.
+        with suppress(errors.KafkaError, TimeoutError):
+            await self._commit({}, Round(is_tick=True, is_idle=False))
+            await asyncio.gather(*(partition.purge_all() for partition in self.active.values()))
 
     async def _maintain(self) -> None:
         """Periodic work that no commit depends on. Runs until it is cancelled."""
         while True:
-            await asyncio.sleep(_MAINTENANCE_SECONDS)
+            self._in_group = await self._group.is_member()
+            if self._in_group:
+                self._in_group_at = time.monotonic()
             self.engine.follow_catalogue_file()
-            self._delete_unowned_stores()
+            self._owned.delete_unowned_stores(milliseconds(self._settings.keep_unowned) / 1000)
             await self._commit_offsets()
+            await asyncio.sleep(1.0 if self._in_group else 0.1)
 
     async def _commit_offsets(self) -> None:
         """For the usual lag tools only. Workers go by the positions in the changelog."""
-        if self._positions:
+        positions = self._committed_positions
+        if positions and self._in_group:
             with suppress(errors.KafkaError, TimeoutError):
-                await asyncio.wait_for(
-                    self._group.commit(self._positions), 2 * _MAINTENANCE_SECONDS
-                )
-
-    def _delete_unowned_stores(self) -> None:
-        """A copy helps if its partition soon returns, but later erasures do not reach it."""
-        now = time.monotonic()
-        for number in range(self._topology.partitions):
-            if self._assigned is None or number in self._assigned:
-                self._owned_at[number] = now
-            idle = now - self._owned_at.setdefault(number, now)
-            if idle * 1000 > milliseconds(self._settings.keep_unowned):
-                shutil.rmtree(self._folder_of(number), ignore_errors=True)
-
-    def _note_broadcast(self) -> None:
-        if not self._broadcast.is_caught_up:
-            self._broadcast_at = time.monotonic()
-
-    def _folder_of(self, number: int) -> Path:
-        return self._folder / f"partition-{number}"
+                await asyncio.wait_for(self._group.commit(positions), 2)

@@ -12,9 +12,13 @@ from nextevent.formats.tables.layouts.layout import ItemTable, Layout, Preview, 
 from nextevent.formats.tables.sheets import Sheet
 from nextevent.settings import InputSettings
 
+# Room for an item's name, of which 1,000 characters are kept.
+_LONGEST_CELL = 1024
+
 
 def table_in(sheet: Sheet, scratch: Scratch, settings: InputSettings) -> ItemTable | None:
     """None if the sheet is blank."""
+    sheet = sheet._replace(longest_cell=max(_LONGEST_CELL, 2 * settings.records.max_id_bytes))
     head = sheet.head()
     if not any(map(any, head)):
         return None

@@ -21,7 +21,8 @@ class Attributes(Layout):
         return False
 
     def read(self, preview: Preview, scratch: Scratch) -> ItemTable:
-        baskets = _attributes(preview.all_rows_below_header(), preview.header)
+        header = list(map(preview.sheet.clipped, preview.header))
+        baskets = _attributes(preview.all_rows_below_header(), header)
         return unpivot(
             preview.sheet,
             baskets,

@@ -21,7 +21,7 @@ from nextevent.formats.tables.layouts.layout import (
 )
 from nextevent.formats.tables.sheets import MISSING
 
-_NUMBERED = re.compile(r"(item|product|v|col|column|unnamed)?\d+")
+_NUMBERED = re.compile(r"(item|product|v|col|column|unnamed)?\d{1,9}")
 _SPMF_NAME = re.compile(r"@ITEM=(\d+)=(.+)")
 
 

@@ -85,15 +85,19 @@ def unpivot(
     tag: str,
 ) -> ItemTable:
     """Rewrite a basket a row as an item a row, repeating the `context` columns on each."""
-    rows = (
-        (number, item, *(row[n] if n < len(row) else "" for n in context.values()))
-        for number, row, items in baskets
-        for item in items
-    )
+
+    def item_rows() -> Iterator[tuple[object, ...]]:
+        for number, row, items in baskets:
+            shared = [sheet.clipped(row[n]) if n < len(row) else "" for n in context.values()]
+            for item in items:
+                yield number, sheet.clipped(item), *shared
+
     # The row's number stands for its basket, unless a column names one.
     roles = {"basket": 0, "item": 1} | {role: n for n, role in enumerate(context, 2)}
-    rewritten = write_sheet(sheet.name, scratch.new_path(), rows)
-    rewritten = rewritten._replace(notes=sheet.notes, overlong=sheet.overlong)
+    rewritten = write_sheet(sheet.name, scratch.new_path(), item_rows())
+    rewritten = rewritten._replace(
+        notes=sheet.notes, overlong=sheet.overlong, longest_cell=sheet.longest_cell
+    )
     return ItemTable(
         rewritten,
         first=0,

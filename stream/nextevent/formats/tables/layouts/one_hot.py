@@ -4,6 +4,8 @@ The item columns are chosen from the first rows. Further down, another whole num
 present, and anything else stops the reading rather than being guessed at.
 """
 
+from bisect import bisect_left
+
 from nextevent.errors import InputError
 from nextevent.formats.scratch import Scratch
 from nextevent.formats.tables.columns import plain
@@ -48,11 +50,12 @@ class OneHot(Layout):
 
 def _baskets(rows: NumberedRows, file: str, flags: list[int], header: list[str]) -> BasketRows:
     for number, row in rows:
-        cells = [(header[n], row[n].strip().lower()) for n in flags if n < len(row)]
+        within = flags[: bisect_left(flags, len(row))]
+        cells = [(header[n], row[n].strip().lower()) for n in within]
         for name, cell in cells:
             if cell not in _FLAGS and not cell.isdigit():
                 raise InputError(
-                    f"{file}:{number}: {name!r} is {cell[:40]!r} in a one-hot matrix. "
+                    f"{file}:{number}: {name[:40]!r} is {cell[:40]!r} in a one-hot matrix. "
                     "Write 0 or 1, or pass --layout attributes."
                 )
         yield number, row, [name for name, cell in cells if cell in _TRUE or cell not in _FLAGS]

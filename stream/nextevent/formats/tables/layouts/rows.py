@@ -5,6 +5,7 @@ sheet is rewritten with a row for each of their items.
 """
 
 import re
+from collections.abc import Iterable
 
 from nextevent.formats.scratch import Scratch
 from nextevent.formats.tables.columns import LISTS, Columns, plain
@@ -20,9 +21,11 @@ from nextevent.formats.tables.layouts.layout import (
     unpivot,
     unrecognised,
 )
-from nextevent.formats.tables.sheets import write_sheet
+from nextevent.formats.tables.sheets import Sheet, write_sheet
 
 _LISTED = re.compile(r""" *(?:"([^"]*)"|'([^']*)'(?= *(?:[,;|]|$))|([^,;|]+))""")
+# DuckDB takes memory for every column, used or not, and pads every row to the full width.
+_MOST_COLUMNS = 256
 
 
 class ItemPerRow(Layout):
@@ -46,19 +49,37 @@ class ItemPerRow(Layout):
                 description="a list of items a row",
                 tag=tag,
             )
-        if sheet.separator == " ":
-            # DuckDB cannot split at runs of spaces, and would not count an empty line as a row.
-            sheet = write_sheet(sheet.name, scratch.new_path(), (r or [" "] for r in sheet.rows()))
+        description = _describe(header, columns)
         width = max(n for n, name in enumerate(header) if name) + 1
+        if width > _MOST_COLUMNS:
+            used = sorted(set(columns.at.values()))
+            narrow = (_only(used, row, width) for row in sheet.rows())
+            sheet = _rewritten(sheet, scratch, narrow)
+            header = [header[n] for n in used]
+            columns = columns._replace(at={role: used.index(n) for role, n in columns.at.items()})
+            width = len(used)
+        elif sheet.separator == " ":
+            # DuckDB cannot split at runs of spaces, and would not count an empty line as a row.
+            sheet = _rewritten(sheet, scratch, (row or [" "] for row in sheet.rows()))
         return ItemTable(
             sheet,
             first=preview.header_index + 1,
             width=width,
             columns=columns,
-            description=_describe(header, columns),
+            description=description,
             tag=tag,
             header=header,
         )
+
+
+def _only(used: list[int], row: list[str], width: int) -> list[str]:
+    """The cells that are used, and then the one that shows whether the row overflows."""
+    return [row[n] if n < len(row) else "" for n in (*used, width)]
+
+
+def _rewritten(sheet: Sheet, scratch: Scratch, rows: Iterable[list[str]]) -> Sheet:
+    copy = write_sheet(sheet.name, scratch.new_path(), rows)
+    return sheet._replace(path=copy.path, separator=copy.separator)
 
 
 def _describe(header: list[str], columns: Columns) -> str:

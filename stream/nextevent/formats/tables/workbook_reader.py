@@ -1,0 +1,57 @@
+"""A program that prints a workbook's table: a line of JSON about it, and then CSV.
+
+calamine holds every cell between a sheet's corners, filled or not, and aborts when it cannot. So it
+runs in a process of its own, whose memory is limited: one stray cell far from the data ends that
+process, and not ours. It imports nothing of nextevent, so that it starts quickly.
+
+Arguments: the workbook's path, the most bytes of memory, and perhaps the name of a sheet.
+"""
+
+import csv
+import json
+import resource
+import sys
+from contextlib import suppress
+from datetime import date, time
+from itertools import islice
+
+from python_calamine import CalamineError, CalamineWorkbook
+
+
+def print_table(path: str, chosen: str | None) -> None:
+    """The longest sheet, with any others that have the same first row."""
+    try:
+        with open(path, "rb") as file:  # noqa: PTH123
+            book = CalamineWorkbook.from_filelike(file)
+        names = [name for name in book.sheet_names if chosen in (None, name)]
+        sheets = [each for each in map(book.get_sheet_by_name, names) if each.start]
+    except CalamineError as error:
+        print(json.dumps({"error": str(error)[:200]}))
+        return
+    alike = []
+    if sheets:
+        header = max(sheets, key=lambda each: each.height).to_python(nrows=1)
+        alike = [each for each in sheets if each.to_python(nrows=1) == header]
+    print(json.dumps({"sheets": book.sheet_names, "read": [each.name for each in alike]}))
+    # Only the first sheet's header is kept.
+    rows = (
+        [*map(_as_text, row), ""]
+        for index, sheet in enumerate(alike)
+        for row in islice(sheet.iter_rows(), 1 + (sheet.start or (0, 0))[0] if index else 0, None)
+    )
+    csv.writer(sys.stdout, lineterminator="\n").writerows(rows)
+
+
+def _as_text(cell: object) -> object:
+    """A workbook holds every number as a float, but the id 17850 is not 17850.0."""
+    if isinstance(cell, float) and cell.is_integer():
+        return int(cell)
+    return cell.isoformat() if isinstance(cell, date | time) else cell
+
+
+if __name__ == "__main__":
+    workbook, most_bytes, *sheet = sys.argv[1:]
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with suppress(ValueError):  # A lower limit is in force already.
+        resource.setrlimit(resource.RLIMIT_DATA, (int(most_bytes), int(most_bytes)))
+    print_table(workbook, sheet[0] if sheet else None)

@@ -1,0 +1,22 @@
+"""What outlives `reset`: the marks of erased and merged subjects, and who created which topic.
+
+`reset` writes them to a topic that it never deletes, and that Kafka empties when the marks have
+expired. A new pipeline under the same prefix, or a restored one, starts from them.
+"""
+
+from collections.abc import AsyncIterator
+
+from nextevent.runtime.kafka.connection import Connection
+from nextevent.runtime.kafka.tail import read_if_present
+from nextevent.runtime.kafka.topics import TopicNames
+from nextevent.state import codec
+from nextevent.subjects.mark import Mark
+
+
+async def carried_marks(
+    connection: Connection, names: TopicNames
+) -> AsyncIterator[tuple[bytes, Mark]]:
+    """With their keys, oldest first. A later one for the same key replaces the earlier."""
+    async for record in read_if_present(connection, names.carried):
+        if record.key and record.key.startswith(codec.MARKS):
+            yield record.key, codec.MARK.decode(record.value)

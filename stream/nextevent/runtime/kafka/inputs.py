@@ -1,0 +1,98 @@
+"""Reads a worker's input records, with a consumer that belongs to no group.
+
+The group decides only who owns which partition of the state. Partition p of an input topic goes
+with partition p mod N of the state, so an input may have any number, and may gain more. Reading
+starts at the positions in the checkpoints, never at the group's offsets.
+"""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from aiokafka import AIOKafkaConsumer, TopicPartition, errors
+
+from nextevent.runtime.kafka import internals
+from nextevent.runtime.kafka.connection import Connection, consumer_options
+from nextevent.runtime.kafka.internals import Progress, Record
+
+_TOP_UP_MS = 4
+_METADATA_MS = 2000
+
+
+class Gap(NamedTuple):
+    """A position that the topic no longer has. Reading goes on from `start`."""
+
+    source: TopicPartition
+    position: int
+    start: int
+
+
+class Inputs:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._consumer: AIOKafkaConsumer | None = None
+        self._sources: list[TopicPartition] = []
+        self.gaps: list[Gap] = []
+        """Those met since the caller last emptied this."""
+
+    async def start(self) -> None:
+        options = {"auto_offset_reset": "none", "metadata_max_age_ms": _METADATA_MS}
+        self._consumer = AIOKafkaConsumer(**consumer_options(self._connection) | options)
+        await self._consumer.start()
+
+    async def close(self) -> None:
+        if self._consumer:
+            await self._consumer.stop()
+
+    def partition_count(self, topic: str) -> int:
+        """As of a few seconds ago, for a topic that is being read. Else 0."""
+        assert self._consumer
+        return len(self._consumer.partitions_for_topic(topic) or ())
+
+    def read_from(self, positions: Mapping[TopicPartition, int]) -> None:
+        """Read these and no others. What has been fetched and not yet taken is dropped."""
+        assert self._consumer
+        self._sources = list(positions)
+        if not positions:
+            self._consumer.unsubscribe()
+            return
+        self._consumer.assign(self._sources)
+        for source, position in positions.items():
+            self._consumer.seek(source, position)
+
+    @property
+    def is_reading(self) -> bool:
+        return bool(self._sources)
+
+    async def fetch(self, seconds: float, most: int) -> dict[TopicPartition, list[Record]]:
+        """At most `most` records. Waits about `seconds` if there are none."""
+        records = await self._take(1000 * seconds, most)
+        # These were fetched a round ago, or are the first of a burst. Fetching once more costs
+        # much less than another commit, and spares the newer ones the wait for it.
+        room = most - sum(map(len, records.values()))
+        if records and room:
+            for source, more in (await self._take(_TOP_UP_MS, room)).items():
+                records.setdefault(source, []).extend(more)
+        return records
+
+    def progress(self) -> dict[TopicPartition, Progress]:
+        """For each input that has been fetched: the position after what was taken, and the end."""
+        found = ((each, internals.progress_of(self._consumer, each)) for each in self._sources)
+        return {source: progress for source, progress in found if progress}
+
+    async def _take(self, milliseconds: float, most: int) -> dict[TopicPartition, list[Record]]:
+        assert self._consumer
+        try:
+            records: dict[TopicPartition, list[Record]]
+            records = await self._consumer.getmany(timeout_ms=milliseconds, max_records=most)
+        except errors.OffsetOutOfRangeError as error:
+            (positions,) = error.args
+            # If the broker fails meanwhile, the same error comes again.
+            with suppress(errors.KafkaError, TimeoutError):
+                for source, start in (
+                    await self._consumer.beginning_offsets(list(positions))
+                ).items():
+                    self._consumer.seek(source, start)
+                    self.gaps.append(Gap(source, positions[source], start))
+            return {}
+        return records

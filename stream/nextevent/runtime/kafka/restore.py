@@ -1,0 +1,146 @@
+"""Restores a backup into a Kafka pipeline that holds no state, with any number of partitions.
+
+The backup is checked whole before any topic is touched. The manifest says that a restore has begun
+and, last of all, that it has ended, so no worker can start on half of one, and it can be run again.
+"""
+
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+
+from aiokafka import AIOKafkaProducer, TopicPartition
+
+from nextevent.errors import InputError, StateError
+from nextevent.events import Listing
+from nextevent.runtime.kafka import checkpoint as checkpoints
+from nextevent.runtime.kafka import exchange, internals, manifest
+from nextevent.runtime.kafka.carried import carried_marks
+from nextevent.runtime.kafka.checkpoint import CHECKPOINT, Checkpoint, position_key, source_of
+from nextevent.runtime.kafka.connection import (
+    Connection,
+    admin_client,
+    explaining_failures,
+    plain_consumer,
+)
+from nextevent.runtime.kafka.outbox import (
+    OutgoingRecords,
+    merge_by_partition,
+    new_producer,
+    send_all,
+)
+from nextevent.runtime.kafka.publish import listing_records
+from nextevent.runtime.kafka.reset import clear_state
+from nextevent.runtime.kafka.tail import read_if_present
+from nextevent.runtime.kafka.topics import (
+    TopicNames,
+    Topology,
+    existing_manifest,
+    partition_counts,
+    prepare,
+)
+from nextevent.runtime.lifecycle.restoring import SHARED, Resharder
+from nextevent.runtime.lifecycle.snapshot import POSITIONS, POSITIONS_KEY
+from nextevent.state import codec
+from nextevent.state.backup import read_backup
+from nextevent.state.codec import Writes
+
+
+async def restore_pipeline(
+    connection: Connection, file: Path, report: Callable[[int], None]
+) -> int:
+    """Returns the number of subjects. `report` gets the bytes read: the file is read twice."""
+    unit, positions = _check(file, report)
+    names = TopicNames.of(connection.kafka)
+    await _make_way(connection, names)
+    positions = await _still_valid(connection, positions)
+    topology, held = await prepare(connection, {manifest.RESTORE_BEGUN_KEY: True})
+    await held.propose({manifest.POPULATION_KEY: manifest.Population([], unit)})
+
+    erasures = {k: mark async for k, mark in carried_marks(connection, names) if mark.erased_at}
+    listed = {record.key async for record in read_if_present(connection, names.catalogue)}
+    resharder = Resharder(topology.partitions, erasures)
+    size = file.stat().st_size
+    producer = new_producer(connection)
+    with explaining_failures(connection, lambda: "in the middle of the restore"):
+        try:
+            await producer.start()
+            for placed in resharder.placed(read_backup(file, lambda done: report(size + done))):
+                await _send(producer, placed, topology, listed)
+            await _send(producer, _checkpoints(positions, topology), topology, listed)
+        finally:
+            await internals.discard(producer)
+    await held.propose({manifest.RESTORE_ENDED_KEY: True})
+    return sum(resharder.subjects)
+
+
+def _check(file: Path, report: Callable[[int], None]) -> tuple[str, dict[str, int]]:
+    """Read it to its checksum. Returns its unit and its input positions."""
+    found: Writes = {}
+    for writes in read_backup(file, report):
+        found |= {key: writes[key] for key in (codec.UNIT_KEY, POSITIONS_KEY) if key in writes}
+    if codec.UNIT_KEY not in found:
+        raise InputError(f"{file} holds no state. Use another backup.")
+    stored = found.get(POSITIONS_KEY)
+    return codec.UNIT.decode(found[codec.UNIT_KEY]), POSITIONS.decode(stored) if stored else {}
+
+
+async def _make_way(connection: Connection, names: TopicNames) -> None:
+    """What only `publish`, or a restore that was cut short, has left may go. State may not."""
+    held = await existing_manifest(connection, names)
+    if held is None:
+        return
+    if manifest.POPULATION_KEY in held.records and not held.is_half_restored:
+        raise StateError(
+            f"The pipeline {connection.kafka.prefix!r} already holds state. Restore under another "
+            "--prefix, or first run `nextevent reset`, which backs it up."
+        )
+    await clear_state(connection, names.internal)
+
+
+async def _still_valid(connection: Connection, positions: dict[str, int]) -> dict[str, int]:
+    """Less those of topics that have since been deleted, or made anew and are shorter."""
+    sources = {source_of(key, 0): position for key, position in positions.items()}
+    async with admin_client(connection) as admin:
+        counts = await partition_counts(admin, {source.topic for source in sources})
+    present = [source for source in sources if source.partition < counts.get(source.topic, 0)]
+    if not present:
+        return {}
+    with explaining_failures(connection):
+        async with plain_consumer(connection, isolation_level="read_uncommitted") as consumer:
+            consumer.assign(present)
+            ends: dict[TopicPartition, int] = await consumer.end_offsets(present)
+    shorter = {source.topic for source in present if ends[source] < sources[source]}
+    return {position_key(s, None): sources[s] for s in present if s.topic not in shorter}
+
+
+def _checkpoints(positions: dict[str, int], topology: Topology) -> dict[int, Writes]:
+    made = [Checkpoint(uuid.uuid4().bytes, {}) for _ in range(topology.partitions)]
+    for key, position in positions.items():
+        source = source_of(key, 0)
+        owner = source.partition % topology.partitions
+        made[owner].positions[position_key(source, owner)] = position
+    for checkpoint in made:
+        checkpoint.advance_clock()
+    return {number: {checkpoints.KEY: CHECKPOINT.encode(each)} for number, each in enumerate(made)}
+
+
+async def _send(
+    producer: AIOKafkaProducer,
+    placed: dict[int, Writes],
+    topology: Topology,
+    listed: set[bytes | None],
+) -> None:
+    """`listed` are the items of the catalogue topic, whose word is newer than the backup's."""
+    shared = placed.pop(SHARED, {})
+    changelog = topology.names.changelog
+    outgoing = [OutgoingRecords(changelog, n, list(each.items())) for n, each in placed.items()]
+
+    def listings_under(prefix: bytes) -> list[Listing]:
+        return [codec.LISTING.decode(v) for key, v in shared.items() if key.startswith(prefix)]
+
+    described = [each for each in shared.items() if each[0].startswith(codec.DESCRIPTIONS)]
+    outgoing.append(OutgoingRecords(changelog, 0, described))
+    outgoing.append(exchange.description_records(listings_under(codec.DESCRIPTIONS), topology))
+    listings = [each for each in listings_under(codec.LISTINGS) if each.item.encode() not in listed]
+    outgoing.append(listing_records(listings, topology))
+    await send_all(producer, merge_by_partition(outgoing))

@@ -1,0 +1,64 @@
+"""A snapshot: all of a pipeline's state at one moment, in stores that nothing else writes.
+
+Backups and exports are both made from one, whichever runtime it came from, by scanning it. So
+neither holds more than a subject in memory.
+"""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from nextevent.evaluation.totals import combined
+from nextevent.state import codec, inbox
+from nextevent.state.codec import Codec
+from nextevent.state.folder import DATABASE, require_state
+from nextevent.state.store import MB, Store, StoreMemory
+
+POSITIONS_KEY = b"local/inputs"
+POSITIONS = Codec(dict[str, int])
+"""By TOPIC:PARTITION, the next offset to read.
+
+Embedded state keeps them for its return to Kafka.
+"""
+SCRATCH_MEMORY = 64 * MB
+
+# What `replay` and the dashboard have noted. It is of use only to another embedded state.
+_EMBEDDED_NOTES = (b"local/file/", b"local/out", b"local/status/")
+
+
+class Snapshot(NamedTuple):
+    shards: list[Store]
+    shared: Store
+    """Holds what belongs to no shard: the unit, the catalogue, positions and what is in flight."""
+
+    def subject_count(self) -> int:
+        stored = (shard.get(codec.TOTALS_KEY) for shard in self.shards)
+        return sum(codec.TOTALS.decode(each).subjects for each in stored if each)
+
+    def records(self) -> Iterator[tuple[bytes, bytes]]:
+        """What a backup holds. The marks come before the subjects, which a restore relies on."""
+        for prefix in (codec.UNIT_KEY, POSITIONS_KEY, codec.LISTINGS, *_EMBEDDED_NOTES):
+            yield from self.shared.scan(prefix)
+        for prefix in (codec.MARKS, codec.DESCRIPTIONS, codec.SUBJECTS):
+            for shard in self.shards:
+                yield from shard.scan(prefix)
+        yield from self.shared.scan(inbox.PREFIX)
+
+        totals = {
+            shard: codec.TOTALS.decode(stored)
+            for shard in self.shards
+            if (stored := shard.get(codec.TOTALS_KEY))
+        }
+        if totals:
+            yield codec.TOTALS_KEY, codec.TOTALS.encode(combined(totals.values()))
+            # Each partition has learned for itself. The one that has seen most knows best.
+            yield from max(totals, key=lambda shard: totals[shard].baskets).scan(codec.LEARNED_KEY)
+
+
+@contextmanager
+def snapshot_of_folder(state: Path) -> Iterator[Snapshot]:
+    """It takes no lock, so a server may be using the folder. It holds all that was acknowledged."""
+    require_state(state)
+    with closing(Store(state / DATABASE, StoreMemory(SCRATCH_MEMORY), read_only=True)) as store:
+        yield Snapshot([store], store)

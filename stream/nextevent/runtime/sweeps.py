@@ -1,0 +1,36 @@
+"""Deletes the marks that have expired, a few thousand keys a minute.
+
+An expired mark has no effect whether or not it has been swept, so the pace decides only the space.
+"""
+
+import time
+from itertools import islice
+
+from nextevent.settings import milliseconds
+from nextevent.state import codec
+from nextevent.state.codec import Writes
+from nextevent.state.store import Store
+
+_SECONDS_BETWEEN = 60.0
+_KEYS_AT_ONCE = 4096
+
+
+class MarkSweep:
+    def __init__(self, store: Store, keep_marks: str) -> None:
+        self._store = store
+        self._lifetime = milliseconds(keep_marks)
+        self._next_key = b""
+        self._due_at = time.monotonic() + _SECONDS_BETWEEN
+
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() >= self._due_at
+
+    def take_writes(self) -> Writes:
+        if not self.is_due:
+            return {}
+        self._due_at = time.monotonic() + _SECONDS_BETWEEN
+        found = list(islice(self._store.scan(codec.MARKS, self._next_key), _KEYS_AT_ONCE))
+        self._next_key = found[-1][0] + b"\0" if len(found) == _KEYS_AT_ONCE else b""
+        oldest = time.time() * 1000 - self._lifetime
+        return {key: None for key, value in found if codec.MARK.decode(value).changed_at < oldest}

@@ -1,0 +1,137 @@
+"""What a worker stores for an add to an open cart: a patch, in place of the cart and its subject.
+
+All of a commit's patches share one record, which costs Kafka and RocksDB a fraction of two records
+an event. Every few seconds the patched subjects are written whole and the records deleted, so a new
+owner has few to apply. Patches are numbered, and a subject's head says from which number they are
+still to be applied to it.
+
+The same record holds the count updates that have not been sent yet, which go out twice a second.
+"""
+
+import time
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from nextevent.population.updates import CountUpdate
+from nextevent.state.codec import Writes, key_number, numbered_key
+from nextevent.state.compressed import CompressedCodec
+from nextevent.state.store import Store
+from nextevent.subjects.cart import Cart
+from nextevent.subjects.scorecard import Scorecard
+from nextevent.subjects.subject import Subject
+
+PREFIX = b"j"
+_MOST_SECONDS = 10.0
+_MOST_PATCHES = 50_000
+
+
+class Patch(Struct, array_like=True, omit_defaults=True, gc=False):
+    """For a subject with one open basket, of which nothing else has changed."""
+
+    subject: str
+    last_time: int | None
+    touched: int | None
+    lists_emitted: int
+    added: dict[str, float]
+    cards: dict[str, Scorecard]
+    event_ids: list[str] = []
+    flags_emitted: int = 0
+    whole_cart: Cart | None = None
+    """In place of `added` and `cards`, for a cart that is new or has done more than grow."""
+
+    def apply_to(self, subject: Subject) -> None:
+        subject.last_time = self.last_time
+        for event_id in self.event_ids:
+            subject.event_ids.add(event_id)
+        if cart := self.whole_cart:
+            subject.carts[cart.id] = cart
+            subject.baskets_begun = max(subject.baskets_begun, cart.number)
+        else:
+            (cart,) = subject.carts.values()
+            cart.quantities |= self.added
+            cart.cards = self.cards
+            cart.touched = self.touched
+            cart.lists_emitted = self.lists_emitted
+            cart.flags_emitted = self.flags_emitted
+        subject.changed_carts.add(cart.number)
+
+
+class _Record(Struct, array_like=True, gc=False):
+    first_number: int
+    patches: list[Patch]
+    updates: list[CountUpdate]
+    has_sent: bool
+    """Whether the updates of the earlier records were sent in this commit."""
+
+
+# Patches are much alike, so together they shrink to less than half.
+_RECORD = CompressedCodec(_Record)
+
+
+class PatchLog:
+    def __init__(self, store: Store) -> None:
+        self.next_number = 1
+        self.unsent_updates: list[CountUpdate] = []
+        self._keys: list[int] = []
+        """The numbers of the stored records."""
+        self._stored: list[_Record] = []
+        for key, value in store.scan(PREFIX):
+            record = _RECORD.decode(value)
+            self._keys.append(key_number(key))
+            self._stored.append(record)
+            self.next_number = record.first_number + len(record.patches)
+            if record.has_sent:
+                self.unsent_updates = []
+            self.unsent_updates += record.updates
+        self._new: list[Patch] = []
+        self._updates_stored = len(self.unsent_updates)
+        self._has_sent = False
+        self._first_held = self._stored[0].first_number if self._stored else self.next_number
+        self._cleared_at = time.monotonic()
+
+    def take_stored(self) -> Iterator[tuple[int, Patch]]:
+        """The patches that the store held, in order, with their numbers."""
+        for record in self._stored:
+            yield from enumerate(record.patches, record.first_number)
+        self._stored = []
+
+    def add(self, patch: Patch) -> None:
+        self._new.append(patch)
+        self.next_number += 1
+
+    def take_updates(self) -> list[CountUpdate]:
+        """The caller must send them in the commit that stores the next writes."""
+        updates = self.unsent_updates
+        self.unsent_updates = []
+        self._has_sent = self._has_sent or self._updates_stored > 0
+        self._updates_stored = 0
+        return updates
+
+    @property
+    def should_be_cleared(self) -> bool:
+        held = self.next_number - self._first_held
+        is_old = time.monotonic() - self._cleared_at > _MOST_SECONDS
+        return held > _MOST_PATCHES or (is_old and (held > 0 or len(self._keys) > 1))
+
+    def write(self, writes: Writes, clears: bool) -> None:
+        """`clears` if every patched subject is written whole in these same writes."""
+        if not (
+            clears or self._new or self._has_sent or len(self.unsent_updates) > self._updates_stored
+        ):
+            return
+        key = self._keys[-1] + 1 if self._keys else 0
+        if clears:
+            writes.update((numbered_key(PREFIX, number), None) for number in self._keys)
+            self._keys = []
+            self._new = []
+            self._updates_stored = 0
+            self._first_held = self.next_number
+            self._cleared_at = time.monotonic()
+        updates = self.unsent_updates[self._updates_stored :]
+        record = _Record(self.next_number - len(self._new), self._new, updates, self._has_sent)
+        writes[numbered_key(PREFIX, key)] = _RECORD.encode(record)
+        self._keys.append(key)
+        self._new = []
+        self._updates_stored = len(self.unsent_updates)
+        self._has_sent = False

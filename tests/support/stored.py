@@ -1,0 +1,78 @@
+"""What a state folder or a pipeline's changelog holds, in a form that can be compared."""
+
+import tempfile
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+import msgspec
+
+from nextevent.population.statistics.after import AFTER
+from nextevent.population.statistics.near import NEAR
+from nextevent.population.statistics.next import NEXT
+from nextevent.population.statistics.together import TOGETHER
+from nextevent.population.update_log import Placement
+from nextevent.runtime.engine import Engine
+from nextevent.runtime.shard import Shard
+from nextevent.settings import Settings
+from nextevent.state import codec
+from nextevent.state.store import MB, Store, StoreMemory
+from nextevent.subjects.export import export
+from tests.support.oracle_rules import neighbour_counts, population_counts
+from tests.support.population import counts_in
+
+BRUTE_FORCE = {
+    TOGETHER: lambda baskets: population_counts(baskets)[1],
+    AFTER: lambda baskets: population_counts(baskets, True)[1],
+    NEAR: lambda baskets: neighbour_counts(baskets, (-2, -1, 1, 2)),
+    NEXT: lambda baskets: neighbour_counts(baskets, (1,)),
+}
+
+
+@contextmanager
+def shards_of_changelog(changelog, partitions):
+    engine = Engine(Settings().changed(prior="none", max_event_ids=10**6))
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stores:
+        shards = []
+        for number in range(partitions):
+            store = Store(Path(folder, str(number)), engine.memory.store, durable=False)
+            stores.enter_context(closing(store))
+            store.write({key: value for (n, key), value in changelog.items() if n == number})
+            shards.append((Shard(engine, store, Placement(number, partitions)), store))
+        yield shards
+
+
+@contextmanager
+def shards_of_folder(state):
+    engine = Engine(Settings().changed(prior="none", max_event_ids=10**6))
+    with closing(Store(state / "subjects", StoreMemory(8 * MB), read_only=True)) as store:
+        yield [(Shard(engine, store), store)]
+
+
+def subjects_in(shards):
+    """By id, as the API shows them, less the lists that were served: those may lag."""
+    found = {}
+    for shard, store in shards:
+        for head in codec.heads(store.scan(codec.SUBJECTS)):
+            assert head.subject not in found, "a subject is stored in two partitions"
+            exported = export(shard.cache.for_reading(head.subject))
+            exported.open_baskets = [
+                (cart.basket, cart.quantities, cart.removed) for cart in exported.open_baskets
+            ]
+            found[head.subject] = msgspec.to_builtins(exported)
+    return found
+
+
+def baskets_of(subjects):
+    return [basket["items"] for each in subjects.values() for basket in each["baskets"]]
+
+
+def miscounted(shards, baskets, statistics=(TOGETHER,)):
+    """The names of the statistics whose stored counts are not those of these baskets."""
+    populations = [shard.population for shard, _ in shards]
+    supports, _ = population_counts(baskets)
+    assert supports
+    return [
+        each.name
+        for each in statistics
+        if counts_in(populations, each) != (len(baskets), supports, BRUTE_FORCE[each](baskets))
+    ]
