@@ -1,10 +1,12 @@
 """What the benchmarks share: their data, and a way to cost a command."""
 
+import argparse
 import os
 import subprocess
 import sys
-from collections import deque
-from collections.abc import Iterator, Mapping
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,11 +18,32 @@ from nextevent.formats.files import InputFile
 from nextevent.settings import Settings
 
 NEXTEVENT = [sys.executable, "-m", "nextevent"]
+PEERS_BIN = Path(__file__).parents[1] / ".venv-peers/bin"
+GENERATED = Path(__file__).parents[1] / ".generated"
+"""Data and states that are worth keeping between runs. Git ignores it."""
 
 
 class Cost(NamedTuple):
     cpu_seconds: float
     peak_mb: float
+
+
+class Run(NamedTuple):
+    cost: Cost
+    wall_seconds: float
+    output: bytes
+
+
+def some_of(choices: Sequence[str]) -> Callable[[str], list[str]]:
+    """The type of a flag that takes several of these, with commas between."""
+
+    def parse(text: str) -> list[str]:
+        chosen = text.split(",")
+        if unknown := [name for name in chosen if name not in choices]:
+            raise argparse.ArgumentTypeError(f"{unknown[0]!r} is not one of {', '.join(choices)}")
+        return chosen
+
+    return parse
 
 
 def data_folder() -> Path:
@@ -45,35 +68,25 @@ def json_events(path: Path) -> list[bytes]:
     return [msgspec.json.encode(event) for batch in batches for event in batch.unbundled().events]
 
 
-def interleaved(messages: list[tuple[bytes, bytes]], carts: int = 100) -> list[tuple[bytes, bytes]]:
-    """As a live shop sends them: so many subjects take turns, each keeping its own order."""
-    mixed, waiting = [], {}
-    for key, value in messages:
-        waiting.setdefault(key, deque()).append(value)
-        while len(waiting) > carts:
-            mixed += _one_of_each(waiting)
-    while waiting:
-        mixed += _one_of_each(waiting)
-    return mixed
-
-
-def _one_of_each(waiting: dict[bytes, deque]) -> Iterator[tuple[bytes, bytes]]:
-    for key in list(waiting):
-        yield key, waiting[key].popleft()
-        if not waiting[key]:
-            del waiting[key]
-
-
 def cost_of(*arguments: object, environment: Mapping[str, str] | None = None) -> Cost:
     """User and system time of one nextevent command, over all its threads."""
-    process = subprocess.Popen(
-        [*NEXTEVENT, *map(str, arguments)],
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        env=os.environ | dict(environment or {}),
-    )
-    errors = process.stderr.read().decode()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(errors)
-    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    return run(*arguments, environment=environment).cost
+
+
+def run(*arguments: object, environment: Mapping[str, str] | None = None) -> Run:
+    """One nextevent command. Linux never reports a peak below that of the calling process."""
+    started = time.monotonic()
+    with tempfile.TemporaryFile() as output:
+        process = subprocess.Popen(
+            [*NEXTEVENT, *map(str, arguments)],
+            stdout=output,
+            stderr=subprocess.PIPE,
+            env=os.environ | dict(environment or {}),
+        )
+        errors = process.stderr.read().decode()
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            raise SystemExit(errors or f"nextevent {arguments[0]} ended with wait status {status}.")
+        cost = Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+        output.seek(0)
+        return Run(cost, time.monotonic() - started, output.read())

@@ -1,52 +1,91 @@
-"""Time, memory and disk as the subjects grow tenfold, by copying each under new names."""
+"""Memory, CPU time, disk and recovery as the subjects grow, on the data of `benchmarks.long_tail`.
+
+`replay`, `serve`, `backup` and `restore` use embedded state. A part that needs a state or a backup
+makes it if there is none. `worker` runs on a real broker. `accuracy` compares a small budget with
+an ample one on the public data sets. These two have smaller defaults than the others.
+"""
 
 import argparse
-import csv
-import gzip
+import os
+import sys
 import tempfile
-from itertools import groupby
+from contextlib import nullcontext
 from pathlib import Path
 
-from benchmarks.common import cost_of, default_file
+from benchmarks import release
+from benchmarks.common import GENERATED, some_of
+from benchmarks.sizing.accuracy import AMPLE_MB, compare_budgets
+from benchmarks.sizing.embedded import Sizer
+from benchmarks.sizing.worker import size_worker
+
+EMBEDDED_PARTS = {
+    "replay": Sizer.replay,
+    "serve": Sizer.serve,
+    "backup": Sizer.backup,
+    "restore": Sizer.restore,
+}
+PARTS = (*EMBEDDED_PARTS, "worker", "accuracy")
+SUBJECTS = 10_000, 100_000, 1_000_000
+CACHE_MB = 512
+WORKER_SUBJECTS = (100_000,)
+SMALL_CACHE_MB = 128
 
 
-def copy_subjects(source: Path, target: Path, copies: int, baskets: int | None = None) -> int:
-    """Each basket is followed by its copies, so all subjects are active throughout."""
-    subjects = set()
-    with gzip.open(source, "rt", newline="") as old, target.open("w", newline="") as new:
-        reader, writer = csv.reader(old), csv.writer(new)
-        writer.writerow(next(reader))
-        for number, (_, basket) in enumerate(groupby(reader, lambda row: row[:2])):
-            if number == baskets:
-                break
-            rows = list(basket)
-            subjects.add(rows[0][0])
-            writer.writerows([f"{r[0]}-{copy}", *r[1:]] for copy in range(copies) for r in rows)
-    return len(subjects) * copies
+def counts(text: str) -> list[int]:
+    return [int(count) for count in text.split(",")]
+
+
+def parse_arguments() -> tuple[argparse.Namespace, list[str]]:
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        epilog="Other flags go to replay, serve and worker.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--only", type=some_of(PARTS), default=PARTS, help=",".join(PARTS))
+    parser.add_argument(
+        "--subjects", type=counts, help="default: 10000,100000,1000000, and 100000 for worker"
+    )
+    parser.add_argument("--cache-mb", type=int, help="default: 512; 128 for worker and accuracy")
+    parser.add_argument(
+        "--keep",
+        action="store_true",
+        help=f"keep states and backups in {GENERATED.name}, and use those that are there",
+    )
+    parser.add_argument("--release-1", action="store_true", help="measure release 1 instead")
+    return parser.parse_known_args()
+
+
+def size_embedded(
+    arguments: argparse.Namespace, flags: list[str], environment: dict[str, str]
+) -> None:
+    flags = ["--cache-mb", str(arguments.cache_mb or CACHE_MB), *flags]
+    # A state is reused only under the program and the flags that made it.
+    program = "release-1" if arguments.release_1 else "nextevent"
+    kept = GENERATED / "_".join([program, *flags]).replace("/", "_")
+    with nullcontext(kept) if arguments.keep else tempfile.TemporaryDirectory() as folder:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        sizer = Sizer(Path(folder), flags, environment)
+        for subjects in arguments.subjects or SUBJECTS:
+            print(f"{subjects:,} subjects, {' '.join(flags)}")
+            for name, part in EMBEDDED_PARTS.items():
+                if name in arguments.only:
+                    part(sizer, subjects)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, epilog="Other flags go to replay.")
-    parser.add_argument("--file", type=Path, default=default_file())
-    arguments, flags = parser.parse_known_args()
-    with tempfile.TemporaryDirectory() as name:
-        folder, file = Path(name), Path(name, "baskets.csv")
-        copy_subjects(arguments.file, file, 1, baskets=5)
-        start_up = min(cost_of("replay", file, *flags) for _ in range(3))
-        print(f"Start-up: {start_up.cpu_seconds:.2f} CPU-s, {start_up.peak_mb:.0f} MB")
-        for copies, cache_mb in ((1, 512), (10, 512), (10, 64)):
-            subjects = copy_subjects(arguments.file, file, copies)
-            states = [folder / f"{copies}-{cache_mb}-{attempt}" for attempt in range(3)]
-            command = "replay", file, "--cache-mb", cache_mb, *flags, "--state"
-            cost = min(cost_of(*command, state) for state in states)
-            rows = file.read_bytes().count(b"\n") - 1
-            disk = sum(each.stat().st_size for each in states[0].rglob("*"))
-            print(
-                f"{subjects:6,} subjects, --cache-mb {cache_mb:3}: "
-                f"{1e6 * (cost.cpu_seconds - start_up.cpu_seconds) / rows:4.1f} CPU-µs a row, "
-                f"peak {cost.peak_mb:.0f} MB, {disk / subjects:,.0f} bytes a subject on disk",
-                flush=True,
-            )
+    arguments, flags = parse_arguments()
+    sys.stdout.reconfigure(line_buffering=True)
+    environment = os.environ | (release.environment() if arguments.release_1 else {})
+    small_mb = arguments.cache_mb or SMALL_CACHE_MB
+    if EMBEDDED_PARTS.keys() & arguments.only:
+        size_embedded(arguments, flags, environment)
+    if "worker" in arguments.only:
+        for subjects in arguments.subjects or WORKER_SUBJECTS:
+            print(f"{subjects:,} subjects on Kafka, --cache-mb {small_mb}")
+            size_worker(subjects, ["--cache-mb", str(small_mb), *flags], environment)
+    if "accuracy" in arguments.only:
+        print(f"AvgCorrect at --cache-mb {small_mb} against {AMPLE_MB}")
+        compare_budgets(small_mb, flags, environment)
 
 
 if __name__ == "__main__":

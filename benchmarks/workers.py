@@ -1,132 +1,103 @@
-"""Workers on a real broker: throughput beside peers, scale-out, restoring and latency."""
+"""Workers beside release 1 and other stream processors, on one broker with four partitions.
+
+The parts are `live` (send 100 events, await their committed lists, repeat), `backlog` and
+`latency`. CPU time is that of the contender's own processes, after a warm-up.
+
+To try a change, keep `make kafka` running, and pass:
+    --broker 127.0.0.1:9092 --quick --only live --of nextevent
+To see where the time goes, add `--profile FOLDER`. py-spy then samples each measured part.
+"""
 
 import argparse
-import subprocess
 import sys
 import tempfile
-import threading
-import time
-from collections import defaultdict, deque
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
-from statistics import median, quantiles
+from types import SimpleNamespace
 
-import msgspec
-import psutil
-from confluent_kafka import Consumer, TopicPartition
-
-from benchmarks.common import default_file, interleaved, json_events
+from benchmarks.common import default_file, some_of
+from benchmarks.streaming import traffic
+from benchmarks.streaming.contenders import CONTENDERS, Workers
+from benchmarks.streaming.report import print_tables
+from benchmarks.streaming.trial import BACKLOG, Plan, idle_faust_microseconds, trial
 from deploy.kafka.broker import Broker
 from tests.support.cluster import Cluster
-from tests.support.commands import eventually
 
-QUIX = [".venv-peers/bin/python", "-W", "ignore", "-m", "benchmarks.peers.quix_counter"]
-PEERS = {
-    "Faust agent that does nothing": [sys.executable, "-m", "benchmarks.peers.faust_idle"],
-    "Quix counter": [*QUIX, "emitting"],
-    "Silent Quix counter": [*QUIX, "silent"],
-}
-RATE, LATENCY_SECONDS, WARM_UP_SECONDS = 5_000, 25, 5
+PARTS = "live", "backlog", "latency"
+FOUR_WORKERS = "four-workers"
+IDLE_FAUST = "idle-faust"
+NAMES = (*CONTENDERS, FOUR_WORKERS, IDLE_FAUST)
+# The others would only make the run longer: latency has a target for these alone.
+LATENCY_OF = "nextevent", "release-1", "echo"
 
 
-def cpu_seconds(workers) -> float:
-    return sum(sum(psutil.Process(each.process.pid).cpu_times()[:2]) for each in workers)
-
-
-def keyed(events: list[bytes]) -> list[tuple[bytes, bytes]]:
-    return [(msgspec.json.decode(event)["subject"].encode(), event) for event in events]
-
-
-def drain(cluster: Cluster, messages, count: int, flags: list[str]) -> tuple[float, float]:
-    """CPU and wall seconds for a backlog, which appears all at once when the workers are ready."""
-    workers = cluster.start_ready([f"{cluster.prefix}-{n}" for n in range(count)], *flags)
-    producer = cluster.producer(
-        **{"transactional.id": cluster.prefix, "queue.buffering.max.messages": len(messages)}
+def parse_arguments() -> tuple[argparse.Namespace, list[str]]:
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        epilog="Other flags go to this checkout's workers.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
     )
-    producer.init_transactions()
-    producer.begin_transaction()
-    for key, value in messages:
-        producer.produce(f"{cluster.prefix}.events", value, key)
-    producer.flush()
-    cpu, wall = cpu_seconds(workers), time.monotonic()
-    producer.commit_transaction()
-    while sum(sum(w.metric("nextevent_events_total").values()) for w in workers) < len(messages):
-        time.sleep(0.25)
-    cost = cpu_seconds(workers) - cpu, time.monotonic() - wall
-    cluster.stop_together(workers)
-    return cost
+    parser.add_argument("--only", type=some_of(PARTS), default=PARTS, help=",".join(PARTS))
+    parser.add_argument("--of", type=some_of(NAMES), help=",".join(NAMES))
+    parser.add_argument("--quick", action="store_true", help="fewer events, in one round")
+    parser.add_argument("--rounds", type=int, help="default: 3")
+    parser.add_argument("--rate", type=int, default=2000, help="events a second, for latency")
+    parser.add_argument("--file", type=Path, default=default_file())
+    parser.add_argument("--broker", help="HOST:PORT of a running broker; topics are left on it")
+    parser.add_argument("--profile", type=Path, metavar="FOLDER")
+    return parser.parse_known_args()
 
 
-def restore_seconds(cluster: Cluster, flags: list[str]) -> float:
-    """Wall time for a worker with an empty disk, which restores all partitions side by side."""
-    (worker,) = cluster.start_ready([f"{cluster.prefix}-empty"], *flags)
-    return max(line["seconds"] for line in worker.logged("restored"))
+def measure(
+    name: str, parts: set[str], flags: list[str], plan: Plan, cluster: Cluster
+) -> Iterator[tuple[str, float]]:
+    if name == IDLE_FAUST:
+        if "backlog" in parts:
+            yield BACKLOG, idle_faust_microseconds(plan.stretches["backlog"], cluster)
+    elif parts:
+        contender = Workers(count=4) if name == FOUR_WORKERS else CONTENDERS[name]
+        if isinstance(contender, Workers) and not contender.is_release:
+            contender = contender._replace(flags=(*contender.flags, *flags))
+        yield from trial(name, contender, parts, plan, cluster)
 
 
-def throughput(broker: Broker, folder: Path, messages, flags: list[str], rounds: int) -> None:
-    rates, restores = defaultdict(list), []
-    for _ in range(rounds):
-        for count in (4, 2, 1):
-            with Cluster(broker, folder) as cluster:
-                cpu, wall = drain(cluster, messages, count, flags)
-                rates[f"{count} worker{'s' * (count > 1)}"].append(len(messages) / cpu)
-                if count == 1:
-                    restores.append(wall / restore_seconds(cluster, flags))
-        for name, command in PEERS.items():
-            arguments = broker.address, f"{cluster.prefix}.events", str(len(messages))
-            rates[name].append(float(subprocess.check_output([*command, *arguments]).split()[-1]))
-    for name, measured in rates.items():
-        ratios = [f"{median(measured) / median(rates[p]):5.1f} x {p.split()[0]}" for p in PEERS]
-        print(f"  {name:32}{median(measured):8,.0f} events/CPU-s  {'  '.join(ratios)}")
-    print(f"  Restoring is {median(restores):.1f} times as fast as processing", flush=True)
-
-
-def latency(broker: Broker, folder: Path, messages, flags: list[str]) -> None:
-    """From an add's `produce` to a read_committed consumer's receipt of its list."""
-    messages = messages[: RATE * (WARM_UP_SECONDS + LATENCY_SECONDS)]
-    sent_at, waits = defaultdict(deque), []
-    with Cluster(broker, folder) as cluster:
-        cluster.start_ready([cluster.prefix], *flags)
-        producer, topic = cluster.producer(**{"linger.ms": 2}), f"{cluster.prefix}.recommendations"
-        producer.list_topics(f"{cluster.prefix}.events")
-        options = {"bootstrap.servers": broker.address, "group.id": "none", "fetch.wait.max.ms": 5}
-        consumer = Consumer(options)
-        consumer.assign([TopicPartition(topic, n, 0) for n in range(cluster.partitions)])
-        adds = sum(b'"item-added"' in value for _, value in messages)
-
-        def receive() -> None:
-            while len(waits) < adds:
-                for record in consumer.consume(1000, 0.002):
-                    waits.append(time.monotonic() - sent_at[record.key()].popleft())
-
-        threading.Thread(target=receive, daemon=True).start()
-        started = time.monotonic()
-        for number, (key, value) in enumerate(messages):
-            if number % 10 == 0:
-                time.sleep(max(0, started + number / RATE - time.monotonic()))
-                producer.poll(0)
-            if b'"item-added"' in value:
-                sent_at[key].append(time.monotonic())
-            producer.produce(f"{cluster.prefix}.events", value, key)
-        eventually(lambda: len(waits) == adds)
-    cuts = quantiles(waits[RATE * WARM_UP_SECONDS :], n=100)
-    print(f"  At {RATE:,} a second: p50 {1000 * cuts[49]:.0f} ms, p99 {1000 * cuts[98]:.0f} ms")
+def run_round(
+    arguments: argparse.Namespace, flags: list[str], plan: Plan, broker: Broker, folder: Path
+) -> Iterator[tuple[str, str, float]]:
+    """Contenders take turns, so that a slow spell of the machine does not fall on one alone."""
+    for name in arguments.of or NAMES:
+        parts = set(arguments.only)
+        if not arguments.of and name not in LATENCY_OF:
+            parts.discard("latency")
+        with Cluster(broker, folder) as cluster:
+            try:
+                for figure, value in measure(name, parts, flags, plan, cluster):
+                    yield name, figure, value
+            except RuntimeError:
+                for worker in cluster.workers:
+                    print(worker.log.read_text()[-3000:], file=sys.stderr)
+                raise
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, epilog="Other flags go to the workers.")
-    parser.add_argument("--file", type=Path, default=default_file())
-    parser.add_argument("--rounds", type=int, default=3, help="0 measures latency alone")
-    arguments, flags = parser.parse_known_args()
-    messages = keyed(json_events(arguments.file))
-    live = interleaved(messages)
-    print(f"{arguments.file.name}: {len(messages):,} events, interleaved; flags: {flags}")
-    with tempfile.TemporaryDirectory() as folder, Broker(Path(folder, "broker")) as broker:
-        if arguments.rounds:
-            throughput(broker, Path(folder), live, flags, arguments.rounds)
-        else:
-            with Cluster(broker, Path(folder)) as cluster:
-                drain(cluster, live, 1, flags)  # Warms the broker up.
-        latency(broker, Path(folder), live, flags)
+    arguments, flags = parse_arguments()
+    sizes = traffic.QUICK if arguments.quick else traffic.FULL
+    plan = Plan(traffic.stretches_of(arguments.file, sizes), arguments.rate, arguments.profile)
+    measured = ", ".join(f"{part} {sizes[part]:,}" for part in arguments.only)
+    print(f"{arguments.file.name}, {traffic.OPEN_CARTS} carts. Events: {measured}", flush=True)
+    results = defaultdict(lambda: defaultdict(list))
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        given = nullcontext(SimpleNamespace(address=arguments.broker))
+        with given if arguments.broker else Broker(folder / "broker") as broker:
+            for _ in range(arguments.rounds or (1 if arguments.quick else 3)):
+                for name, figure, value in run_round(arguments, flags, plan, broker, folder):
+                    print(f"  {name:14}{figure:32}{value:8.1f}", flush=True)
+                    results[figure][name].append(value)
+    print_tables(results)
 
 
 if __name__ == "__main__":

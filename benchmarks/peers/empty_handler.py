@@ -1,7 +1,8 @@
-"""An aiohttp server whose one handler does nothing. Takes PORT."""
+"""An aiohttp server whose one handler does nothing. Takes PORT, and optionally --uvloop."""
 
 import sys
 
+import uvloop
 from aiohttp import web
 
 
@@ -11,4 +12,5 @@ async def nothing(_):
 
 app = web.Application()
 app.add_routes([web.post("/v1/recommend", nothing), web.get("/readyz", nothing)])
-web.run_app(app, host="127.0.0.1", port=int(sys.argv[1]), access_log=None, print=None)
+loop = uvloop.new_event_loop() if "--uvloop" in sys.argv else None
+web.run_app(app, host="127.0.0.1", port=int(sys.argv[1]), access_log=None, print=None, loop=loop)

@@ -1,37 +1,32 @@
-"""A Quix Streams counter per key.
+"""A Quix Streams job that counts events by key in RocksDB and emits every count, exactly once.
 
-Takes emitting|silent BROKER TOPIC COUNT, and prints events per CPU-second.
+Takes BROKER PREFIX FOLDER, reads PREFIX.events and writes PREFIX.recommendations.
 """
 
 import sys
-import tempfile
-import time
-import uuid
 
 from quixstreams import Application
 
-mode, broker, topic, count = *sys.argv[1:4], int(sys.argv[4])
-started = []
+broker, prefix, folder = sys.argv[1:]
 
 
 def count_event(_, state):
-    if not started:
-        started.append(time.process_time())
-    state.set("events", events := state.get("events", 0) + 1)
+    events = state.get("events", 0) + 1
+    state.set("events", events)
     return {"events": events}
 
 
-with tempfile.TemporaryDirectory() as folder:
-    app = Application(
-        broker,
-        consumer_group=uuid.uuid4().hex,
-        auto_offset_reset="earliest",
-        processing_guarantee="exactly-once",
-        state_dir=folder,
-        loglevel="ERROR",
-    )
-    counts = app.dataframe(app.topic(topic)).apply(count_event, stateful=True)
-    if mode == "emitting":
-        counts.to_topic(app.topic(uuid.uuid4().hex))
-    app.run(count=count, collect=False)
-print(count / (time.process_time() - started[0]))
+app = Application(
+    broker,
+    consumer_group=prefix,
+    auto_offset_reset="earliest",
+    processing_guarantee="exactly-once",
+    # The same interval as a worker's. A commit waits for the poll, so that must be as short.
+    commit_interval=0.02,
+    consumer_poll_timeout=0.02,
+    state_dir=folder,
+    loglevel="ERROR",
+)
+counts = app.dataframe(app.topic(f"{prefix}.events")).apply(count_event, stateful=True)
+counts.to_topic(app.topic(f"{prefix}.recommendations"))
+app.run()
