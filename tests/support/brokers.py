@@ -11,6 +11,8 @@ class ThreeBrokers:
         voters = {number: free_port() for number in (1, 2, 3)}
         shared = properties | {
             "controller.quorum.voters": ",".join(f"{n}@127.0.0.1:{p}" for n, p in voters.items()),
+            "default.replication.factor": 3,
+            "min.insync.replicas": 2,
             "offsets.topic.replication.factor": 3,
             "transaction.state.log.replication.factor": 3,
             "transaction.state.log.min.isr": 2,
