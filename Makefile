@@ -15,7 +15,7 @@ serve: .venv/run  ## Stream the bundled sample into the dashboard
 
 test: .venv/dev  ## Run every test, two at a time; ARGS goes to pytest
 	@$(BIN)/python -m compileall -q stream  # The tests start hundreds of processes.
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/dev  ## Check style, types and imports
 	$(BIN)/ruff check .

@@ -88,7 +88,9 @@ def test_every_command_works_through_a_secured_listener(
         assert "2 steps" in nextevent("tail", "accuracy", "--no-follow", *cluster.flags).out
         assert worker.stop() == 0
         assert PASSWORD not in worker.log.read_text()
-        assert nextevent("reset", "--yes", *cluster.flags).status == 0
+        assert (
+            nextevent("reset", "--yes", "--backup", tmp_path / "backup", *cluster.flags).status == 0
+        )
 
 
 @pytest.mark.parametrize("mechanism", MECHANISMS)
