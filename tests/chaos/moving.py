@@ -32,11 +32,12 @@ def move_under_fire(run):
         eventually(lambda: last.is_ready() and len(last.partitions()) == copy.partitions)
 
         with run.feed.paused():
-            eventually(lambda: run.cluster.handled() == run.feed.count)
-            copy.await_idle(run.feed.count)
-            run.cluster.await_idle(run.feed.count)
+            # When a leader changes, even an idempotent producer can write a batch twice.
+            count = run.cluster.end_offset_sum("events")
+            copy.await_idle(count)
+            run.cluster.await_idle(count)
             changelogs = [each.latest("changelog") for each in (run.cluster, copy)]
-            assert copy.handled() == run.feed.count
+            assert copy.handled() == run.cluster.handled() == count
     with shards_of_changelog(changelogs[0], run.cluster.partitions) as shards:
         expected = stored_subjects(shards)
     with shards_of_changelog(changelogs[1], copy.partitions) as shards:

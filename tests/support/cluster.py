@@ -124,6 +124,14 @@ class Cluster:
         consumer.close()
         return records
 
+    def end_offset_sum(self, topic):
+        name = f"{self.prefix}.{topic}"
+        consumer = Consumer(self._client | {"group.id": "unused"})
+        partitions = consumer.list_topics(name, 60).topics[name].partitions
+        ends = [consumer.get_watermark_offsets(TopicPartition(name, n), 60)[1] for n in partitions]
+        consumer.close()
+        return sum(ends)
+
     def records(self, topic):
         return [json.loads(message.value()) for message in self.read(topic)]
 
