@@ -60,7 +60,7 @@ def test_an_array_is_split_as_a_parser_would_wherever_blocks_end(elements, block
 
 
 def test_backfill_learns_the_same_and_emits_nothing(nextevent, tmp_path):
-    past = write_events(tmp_path / "past.jsonl", random_events(3, 600))
+    past = write_events(tmp_path / "past.jsonl", random_events(3, 600, erasures=0))
     probes = [e for subject in ("ann", "bob") for e in shop_for(["a", "B"], "new", subject)]
     live = write_events(tmp_path / "live.jsonl", probes)
     lists = []

@@ -19,6 +19,7 @@ from nextevent.state.codec import FORMAT, Writes
 _MAGIC = b"nextevent backup "
 _LENGTHS = struct.Struct(">II")
 _WRITE_BYTES = 2**22
+_READ_BYTES = 2**18
 
 
 @contextmanager
@@ -96,7 +97,7 @@ def _read(zipped: gzip.GzipFile, length: int) -> bytes:
     """In pieces, since one read allocates its whole length, and a damaged one may be gigabytes."""
     pieces = []
     while length:
-        pieces.append(piece := zipped.read(min(length, _WRITE_BYTES)))
+        pieces.append(piece := zipped.read(min(length, _READ_BYTES)))
         if not piece:
             raise EOFError
         length -= len(piece)
