@@ -76,3 +76,13 @@ def test_no_damage_to_an_event_makes_the_decoder_raise(data):
     start = data.draw(st.integers(0, len(whole)))
     damaged = whole[:start] + data.draw(st.binary(max_size=4)) + whole[start + 1 :]
     assert isinstance(decode(damaged), Event | Refusal)
+
+
+def test_a_record_of_countless_empty_objects_is_refused_unparsed():
+    decoder = EventDecoder(Settings().records)
+    assert (
+        decoder.check_envelope(b"[" + b"{}," * 200_000 + b"{}]", any_size=True).reason
+        == "too-large"
+    )
+    filled = b"[" + b'{"code":"abcdef"},' * 200_000 + b"{}]"
+    assert decoder.check_envelope(filled, any_size=True) is None

@@ -41,6 +41,10 @@ _BACKSLASH = ord("\\")
 # The index in a parser's message such as "at `$[3].price`".
 _ELEMENT = re.compile(r"(?<=`\$\[)\d+")
 _OPEN_ARRAY = ord("[")
+# Parsing builds every object and array in one call, during which no other thread runs. Even a FHIR
+# resource with only a subject and a code has more bytes than this for each.
+_FEW_CONTAINERS = 2**17
+_LEAST_CONTAINER_BYTES = 12
 _NESTING = dict.fromkeys(b"[{", 1) | dict.fromkeys(b"]}", -1)
 _NOT_BRACKETS = bytes(set(range(256)) - _NESTING.keys())
 
@@ -146,7 +150,14 @@ class EventDecoder:
             except UnicodeDecodeError as error:
                 return Refusal("invalid-utf8", f"Byte {error.start} is not UTF-8. Send UTF-8.")
         arrays = data.count(b"[") if _OPEN_ARRAY in data else 0
-        if data.count(b"{") + arrays > self._max_depth:
+        containers = data.count(b"{") + arrays
+        if containers > self._max_depth:
+            if containers > _FEW_CONTAINERS and containers * _LEAST_CONTAINER_BYTES > len(data):
+                return Refusal(
+                    "too-large",
+                    f"The record holds {containers:,} objects and arrays, with next to nothing in "
+                    "them. Leave out the empty ones, or split it.",
+                )
             brackets = _STRINGS.sub(b"", data).translate(None, _NOT_BRACKETS)
             if max(accumulate(map(_NESTING.__getitem__, brackets), initial=0)) > self._max_depth:
                 return self._too_deep()

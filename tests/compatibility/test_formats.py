@@ -11,9 +11,11 @@ import pytest
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from nextevent import MaxScoreClassifier, RuleSetClassifier
+from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.population.statistics.after import AFTER
 from nextevent.population.statistics.together import TOGETHER
 from nextevent.runtime.kafka import exchange
+from nextevent.runtime.kafka.count_updates import CountUpdateReader
 from nextevent.state.codec import FORMAT
 from tests.compatibility.story import BASKETS, PIPELINES, TABLE, flags_for
 from tests.support.cluster import Cluster
@@ -119,10 +121,9 @@ def test_records_in_flight_decode(fixture):
         topic: [base64.b64decode(value) for *_, value in topics[topic]]
         for topic in ("learned", "handovers")
     }
-    lessons = exchange.decode_count_updates(
-        SimpleNamespace(value=value) for value in values["learned"]
-    )
-    assert {(lesson.items, lesson.sign) for lesson in lessons} >= {(("jam",), -1), (("milk",), 1)}
+    records = [SimpleNamespace(value=value) for value in values["learned"]]
+    updates, _ = CountUpdateReader(Vocabulary()).read(records)
+    assert {(update.items, update.sign) for update in updates} >= {(("jam",), -1), (("milk",), 1)}
     (handover,) = map(exchange.HANDOVER.decode, values["handovers"])
     assert (handover.into, handover.history[0].items) == ("bob", ("tea",))
 

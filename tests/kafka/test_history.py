@@ -1,6 +1,7 @@
 """Ways in which a pipeline could lose history, or get back what was erased."""
 
 import json
+import signal
 
 from aiokafka.partitioner import murmur2
 from confluent_kafka import TopicPartition
@@ -8,8 +9,10 @@ from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nextevent.runtime.kafka import exchange
 from nextevent.subjects.placing import home_partition
 from tests.support.commands import eventually
+from tests.support.disk import telltale
 from tests.support.events import close, event, shop_for
 from tests.support.stored import miscounted, shards_of_changelog, subjects_in
 
@@ -128,3 +131,24 @@ def test_reset_backs_up_keeps_others_topics_and_revives_nobody(cluster, nexteven
     cluster.await_handled(8)
     assert [basket["basket"] for basket in stored(cluster)["bob"]["baskets"]] == ["new"]
     assert "already holds state" in nextevent.refusal("restore", backup, *cluster.flags, *topics)
+
+
+def test_a_long_history_is_subtracted_in_rations_and_exactly_once_across_a_kill(cluster):
+    names = [telltale(number) * 5 for number in range(150)]
+    (worker,) = cluster.start_ready("a")
+    long = [close(f"b{n}", "ann", items=names[n % 50 : n % 50 + 100]) for n in range(100)]
+    cluster.send([*long, close("1", "bob", items=names[:2])])
+    cluster.await_handled(101)
+
+    def supports():
+        rows = cluster.latest("rows").items()
+        found = (exchange.ROW.decode(value) for (_, key), value in rows if key[:1] == b"r")
+        return {row.item: row.support for row in found}
+
+    eventually(lambda: supports().get(names[60]) == 100)
+    # Its updates are 2 MB for each partition, which is dozens of rounds.
+    cluster.send([event("subject-erased", "ann")])
+    eventually(lambda: supports().get(names[60], 0) < 100, every=0)
+    worker.stop(signal.SIGKILL)
+    cluster.start_ready("b")
+    eventually(lambda: supports() == dict.fromkeys(names[:2], 1))

@@ -106,9 +106,9 @@ def test_a_note_written_during_a_purge_is_kept_for_after_a_rest(store, monkeypat
     with monkeypatch.context() as patch:
         patch.setattr(store, "rewrite", erase_again)
         purger.purge()
-    clock.now = 49
+    clock.now = 29
     assert not purger.is_due
-    clock.now = 52
+    clock.now = 32
     assert purger.is_due
     purger.finish()
     assert files_holding(telltale(1), store.path) == []

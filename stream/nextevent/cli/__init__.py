@@ -80,6 +80,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Processing makes many objects and no cycles, so frequent collections find nothing.
     gc.set_threshold(200_000, 50, 100)
+    # The event loop waits this long for a busy thread after each of its many system calls.
+    sys.setswitchinterval(0.001)
     # Libraries would print their own account of a failure that gets one clear line here.
     logging.getLogger().addHandler(logging.NullHandler())
     status = run(sys.argv[1:])

@@ -9,6 +9,7 @@ its turn, provided that whoever changes what ranking reads first ends the runs t
 from collections.abc import Collection
 
 import msgspec
+import numpy as np
 
 from nextevent.evaluation.evaluator import Evaluator
 from nextevent.kernels.arrays import Ints
@@ -144,8 +145,18 @@ class Ranker:
                 entry["contributions"] = contributions
         return msgspec.json.encode(answer)
 
-    def _rank_run(self, cart: Cart, run: _Run, learners: Collection[Model] = ()) -> Ints:
+    def _numbers_of(self, subject: Subject, cart: Cart, steps: int) -> Ints:
+        """Live, a run is one add, and only its own item needs looking up."""
+        numbered, numbers = subject.numbered_cart or (None, [])
+        if numbered is cart and steps == 1 and len(numbers) + 1 == len(cart.quantities):
+            numbers.append(self._vocabulary.number_of[next(reversed(cart.quantities))])
+            return np.array(numbers, np.int32)
         basket = self._vocabulary.numbers(cart.quantities)
+        subject.numbered_cart = (cart, basket.tolist()) if steps == 1 else None
+        return basket
+
+    def _rank_run(self, cart: Cart, run: _Run, learners: Collection[Model] = ()) -> Ints:
+        basket = self._numbers_of(run.subject, cart, run.steps)
         first_ranked = len(basket) - run.steps
         query = self.query(run.subject, basket, first_ranked, NO_ITEMS, cart.opened)
         added = basket[first_ranked:]

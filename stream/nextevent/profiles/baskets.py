@@ -19,8 +19,8 @@ from nextevent.population.updates import ADD, SUBTRACT, CountUpdate, purge_only
 from nextevent.records import MAIN
 from nextevent.settings import milliseconds
 from nextevent.subjects.cart import Cart, basket_full
-from nextevent.subjects.history import ClosedBasket, History
-from nextevent.subjects.merging import Handover, take_over
+from nextevent.subjects.history import ClosedBasket
+from nextevent.subjects.merging import Handover, joined_baskets, take_carts
 from nextevent.subjects.subject import Subject
 
 
@@ -80,10 +80,10 @@ class BasketHandler(EventHandler):
 
     def take_over(self, subject: Subject, handover: Handover) -> None:
         self._ranker.before_learning(subject)
-        self._count_baskets(handover.history, subject.history, ADD)
-        take_over(subject, handover, self._vocabulary)
+        if handover.history:
+            self._join_histories(subject, handover)
+        take_carts(subject, handover)
         self._limit_carts(subject, self._limits.max_open_baskets)
-        self._limit_history(subject)
 
     def discard(self, handover: Handover) -> None:
         items = [item for basket in handover.history for item in basket.items]
@@ -243,6 +243,20 @@ class BasketHandler(EventHandler):
         self._totals.baskets += 1
         self._limit_history(subject)
 
+    def _join_histories(self, subject: Subject, handover: Handover) -> None:
+        """Baskets that are too old for the joint history are left out before any work is done."""
+        baskets = joined_baskets(subject, handover)
+        excess = max(0, len(baskets) - self._limits.max_history)
+        too_old = [basket.id for basket in baskets[:excess]]
+        is_too_old = set(too_old).__contains__
+        staying = [basket for basket in subject.history if not is_too_old(basket.id)]
+        leaving = [basket for basket in subject.history if is_too_old(basket.id)]
+        arriving = [basket for basket in handover.history if not is_too_old(basket.id)]
+        self._count_baskets(leaving, staying, SUBTRACT)
+        self._count_baskets(arriving, staying, ADD)
+        subject.history = subject.history.replaced(baskets[excess:], self._vocabulary)
+        self._spend(subject, too_old, "too-old")
+
     def _limit_history(self, subject: Subject) -> None:
         if (excess := len(subject.history) - self._limits.max_history) > 0:
             self._unlearn(subject, subject.history.oldest(excess), "too-old")
@@ -250,12 +264,19 @@ class BasketHandler(EventHandler):
     def _unlearn(self, subject: Subject, basket_ids: list[str], reason: Dropped) -> None:
         baskets = subject.history.remove(basket_ids, self._vocabulary)
         self._count_baskets(baskets, subject.history, SUBTRACT)
+        self._spend(subject, basket_ids, reason)
+
+    def _spend(self, subject: Subject, basket_ids: list[str], reason: Dropped) -> None:
         for basket_id in basket_ids:
             subject.spend(basket_id)
             self._totals.drop(reason)
 
     def _count_baskets(
-        self, baskets: list[ClosedBasket], others: History, sign: int, numbers: Ints | None = None
+        self,
+        baskets: list[ClosedBasket],
+        others: Iterable[ClosedBasket],
+        sign: int,
+        numbers: Ints | None = None,
     ) -> None:
         """Add baskets to the population, or subtract them.
 

@@ -5,7 +5,7 @@ what none of the patient's other visits holds.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from nextevent.events import Batch
 from nextevent.kernels.arrays import Ints
@@ -15,7 +15,7 @@ from nextevent.population.updates import ADD, CountUpdate, pair_block
 from nextevent.profiles.baskets import BasketHandler
 from nextevent.profiles.clinical import patient_terms, supports
 from nextevent.settings import SubjectSettings
-from nextevent.subjects.history import ClosedBasket, History
+from nextevent.subjects.history import ClosedBasket
 from nextevent.subjects.subject import Subject
 
 
@@ -48,7 +48,11 @@ class _VisitHandler(BasketHandler):
         """A stay in hospital can be quiet for weeks."""
 
     def _count_baskets(
-        self, baskets: list[ClosedBasket], others: History, sign: int, numbers: Ints | None = None
+        self,
+        baskets: list[ClosedBasket],
+        others: Iterable[ClosedBasket],
+        sign: int,
+        numbers: Ints | None = None,
     ) -> None:
         counted = [other.items for other in others if other.in_population]
         updates: list[CountUpdate] = []

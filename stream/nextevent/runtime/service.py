@@ -54,6 +54,8 @@ class Service(Protocol):
     engine: Engine
     metrics: Metrics
     monitor: Monitor
+    seconds_between_parts: float
+    """How long a large write should pause after each part, so as not to queue ahead of others."""
 
     @property
     def population(self) -> PopulationView: ...

@@ -182,11 +182,10 @@ class Shard:
         self.unsent_handovers = []
         return handovers
 
-    def apply_updates(self, updates: Sequence[CountUpdate]) -> None:
-        """Take count updates that were sent to this shard's part of the population."""
-        self.population.apply(
-            [each for each in updates if each.items], self.recounter.progress.first
-        )
+    def apply_updates(self, updates: Sequence[CountUpdate], numbers: Ints) -> None:
+        """Take count updates that were sent here, with the numbers of their items, end to end."""
+        with_items = [each for each in updates if each.items]
+        self.population.apply(with_items, self.recounter.progress.first, numbers)
         for notice in updates:
             if not notice.items:
                 self.recounter.hear(notice)

@@ -52,6 +52,8 @@ class _Job:
 class Standalone:
     """`run` returns after `stop`, and raises on a bug or a failed write."""
 
+    seconds_between_parts = 0.0
+
     def __init__(self, runtime: Embedded) -> None:
         self.engine = runtime.engine
         self.metrics = Metrics(lambda: self.why_unhealthy() is None)

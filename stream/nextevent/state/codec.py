@@ -74,8 +74,15 @@ class Codec(Generic[T]):
                 f"The state holds a record of format {data[0]}, and this release reads up to "
                 f"format {FORMAT}. Upgrade nextevent."
             )
+        return self.decode_part(memoryview(data)[1:])
+
+    def encode_part(self, value: T) -> msgspec.Raw:
+        """Without the version, to stand within other values."""
+        return msgspec.Raw(_pack(value))
+
+    def decode_part(self, data: bytes | memoryview) -> T:
         try:
-            return self._unpack(memoryview(data)[1:])
+            return self._unpack(data)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise CorruptStateError(
                 f"A stored record cannot be read ({error}). Restore the state from a backup."

@@ -25,9 +25,11 @@ _TAKEN = NOTES + b"t"
 _NOTES_AT_ONCE = 2000
 _FILES_AT_ONCE = 8
 _PATIENCE_SECONDS = 3600.0
-_LEAST_REST = 5.0
-# Rests this many times as long as the last purge took, so that purging uses 2% of the time.
+# Rests this many times as long as the last purge took, so that purging uses 2% of the time. The
+# upper bound keeps one stall of the disk from putting off the next erasure for minutes.
 _REST_RATIO = 50
+_LEAST_REST = 5.0
+_MOST_REST = 30.0
 
 
 def purge_notes(prefixes: Iterable[bytes], urgent: bool = True) -> Writes:
@@ -79,7 +81,8 @@ class Purger:
             self._is_in_round = self._holds(_TAKEN)
         finally:
             ended = self._clock()
-            self._rest_until = ended + max(_LEAST_REST, _REST_RATIO * (ended - started))
+            rest = _REST_RATIO * (ended - started)
+            self._rest_until = ended + min(_MOST_REST, max(_LEAST_REST, rest))
 
     def finish(self) -> None:
         """Blocks until no note is left. For a clean close."""

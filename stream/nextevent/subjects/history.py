@@ -88,11 +88,15 @@ class History:
         self.index = without(self.index, is_leaving, vocabulary)
         return baskets
 
-    def joined(self, others: list[ClosedBasket], vocabulary: Vocabulary) -> "History":
+    def with_others(self, others: list[ClosedBasket]) -> list[ClosedBasket]:
         """Both sets of baskets: in order of time if all have one, and else the others last."""
         baskets = [*self, *others]
         if all(basket.closed is not None for basket in baskets):
             baskets.sort(key=lambda basket: basket.closed or 0)
+        return baskets
+
+    def replaced(self, baskets: list[ClosedBasket], vocabulary: Vocabulary) -> "History":
+        """A history of these baskets, to be stored in place of this one."""
         segments: dict[int, list[ClosedBasket]] = {}
         room = 0
         for basket in baskets:
@@ -101,12 +105,12 @@ class History:
                 room = SEGMENT_ITEMS
             segments[len(segments) - 1].append(basket)
             room -= len(basket.items)
-        joined = History(segments, vocabulary)
+        successor = History(segments, vocabulary)
         numbers = segments.keys() | self.segments.keys()
-        joined.changed = self.changed | {
+        successor.changed = self.changed | {
             n for n in numbers if segments.get(n) != self.segments.get(n)
         }
-        return joined
+        return successor
 
     def _count_last_segment(self) -> int:
         last = next(reversed(self.segments.values()), [])

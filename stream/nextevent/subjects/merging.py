@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.subjects.cart import Cart
 from nextevent.subjects.history import ClosedBasket
 from nextevent.subjects.subject import AUTO, Subject
@@ -55,13 +54,16 @@ def in_pieces(whole: Handover) -> Iterator[Handover]:
         yield replace(whole, history=history, carts=[], timeline=[], continues=True)
 
 
-def take_over(subject: Subject, handover: Handover, vocabulary: Vocabulary) -> None:
-    """The subject may be past its limits afterwards."""
-    if handover.history:
-        taken = {basket.id for basket in handover.history}
-        for basket in handover.history:
-            basket.id = _free_id(subject, basket.id, taken)
-        subject.history = subject.history.joined(handover.history, vocabulary)
+def joined_baskets(subject: Subject, handover: Handover) -> list[ClosedBasket]:
+    """The subject's closed baskets and the handover's, oldest first, each with an id of its own."""
+    taken = {basket.id for basket in handover.history}
+    for basket in handover.history:
+        basket.id = _free_id(subject, basket.id, taken)
+    return subject.history.with_others(handover.history)
+
+
+def take_carts(subject: Subject, handover: Handover) -> None:
+    """The subject may have too many afterwards."""
     for cart in handover.carts:
         _take_cart(subject, cart)
 

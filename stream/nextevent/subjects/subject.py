@@ -33,6 +33,7 @@ class Subject:
         "last_time",
         "mark",
         "needs_whole_write",
+        "numbered_cart",
         "patched_from",
         "spent_baskets",
         "timeline",
@@ -60,6 +61,8 @@ class Subject:
         self.needs_whole_write = True
         self.has_reshaped_cart = False
         """Whether a cart has changed in any way but gaining items."""
+        self.numbered_cart: tuple[Cart, list[int]] | None = None
+        """A cart that has only grown since its items' numbers were looked up, and those numbers."""
 
     @property
     def is_blank(self) -> bool:
@@ -112,6 +115,7 @@ class Subject:
         """Note that the cart has changed, and make it the current basket."""
         if not has_only_grown:
             self.has_reshaped_cart = True
+            self.numbered_cart = None
         if len(self.carts) > 1:
             self.carts[cart.id] = self.carts.pop(cart.id)
         if time is not None and (cart.touched is None or time > cart.touched):
@@ -120,5 +124,6 @@ class Subject:
 
     def drop_cart(self, cart: Cart) -> None:
         del self.carts[cart.id]
+        self.numbered_cart = None
         self.needs_whole_write = True
         self.changed_carts.add(cart.number)

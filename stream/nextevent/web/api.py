@@ -32,6 +32,8 @@ _ASK_SECONDS = 0.25
 _EXPORT_SECONDS = 10
 PART_SIZE = 1024
 """The most events or listings that the service is given at once."""
+_ITEMS_IN_PART = 8192
+"""A part ends sooner if its closes name this many items."""
 # No event is shorter, so the limit on records refuses no body of sound ones.
 _LEAST_EVENT_BYTES = 32
 _RECORDS_ALWAYS_ALLOWED = 2**17
@@ -106,7 +108,9 @@ class Api:
     async def update_catalogue(self, request: web.Request) -> web.Response:
         async with self._writes.body_of(request) as body:
             listings = await self._listings_in(body)
-            async for start in paced(range(0, len(listings), PART_SIZE)):
+            for start in range(0, len(listings), PART_SIZE):
+                if start:
+                    await asyncio.sleep(self._service.seconds_between_parts)
                 await self._service.update_catalogue(listings[start : start + PART_SIZE])
         return as_json(Updated(len(listings)))
 
@@ -178,12 +182,17 @@ class Api:
         """The records' events, in at least one batch. Each is decoded only when it is wanted."""
         events: list[Decoded] = []
         places: list[int] = []
+        items = 0
         async for place, record in paced(enumerate(records)):
             for event in await self._events_in(record, headers):
-                if len(events) == PART_SIZE:
+                if len(events) == PART_SIZE or items >= _ITEMS_IN_PART:
                     yield Batch(events, partial(_original, records, places, events))
+                    await asyncio.sleep(self._service.seconds_between_parts)
                     events = []
                     places = []
+                    items = 0
+                if isinstance(event, Event) and event.items:
+                    items += len(event.items)
                 events.append(event)
                 places.append(place)
         yield Batch(events, partial(_original, records, places, events))

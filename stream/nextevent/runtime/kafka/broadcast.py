@@ -100,7 +100,7 @@ class Broadcast:
                     if not self.is_caught_up:
                         self.progress_at = time.monotonic()
                 is_full = sum(map(len, fetched.values())) >= _MOST_RECORDS
-                await asyncio.sleep(0 if is_full else _REST_SECONDS)
+                await asyncio.sleep(0 if is_full and not self.is_caught_up else _REST_SECONDS)
 
     def _apply_statuses(self, records: Iterable[Record]) -> None:
         for key, value in _latest_by_key(records).items():

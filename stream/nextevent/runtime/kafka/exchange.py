@@ -1,18 +1,13 @@
-"""What partitions send each other: count updates, top rows, descriptions and merged subjects.
+"""What partitions send each other: top rows, descriptions and merged subjects.
 
-The population's pair counts are sharded by a rule's left item. A closed basket goes, as a count
-update, to the partitions that count its items. They publish each item's top row, its largest
-counts, on a compacted topic that every worker reads whole. These keys and encodings are stored in
-Kafka, so they must stay readable.
+Each partition publishes the top rows of the items that it counts, on a compacted topic that every
+worker reads whole. These keys and encodings are stored in Kafka, so they must stay readable.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable
 from hashlib import blake2b
 
 from nextevent.events import Listing
-from nextevent.population.shard import partition_of_row
-from nextevent.population.updates import CountUpdate
 from nextevent.population.view import PublishedRow
 from nextevent.runtime.kafka.checkpoint import Stamp
 from nextevent.runtime.kafka.internals import Message, Record
@@ -29,36 +24,6 @@ DESCRIPTION_PREFIX = b"n"
 ROW = Codec(PublishedRow)
 NUMBER = Codec(int)
 HANDOVER = Codec(Handover)
-_COUNT_UPDATES = Codec(list[CountUpdate])
-# So many of the largest baskets still fit in a record.
-_COUNT_UPDATES_PER_RECORD = 200
-
-
-def count_update_records(
-    updates: Iterable[CountUpdate], topology: Topology
-) -> list[OutgoingRecords]:
-    """Each update goes once to every partition that counts one of its left items."""
-    bound_for: dict[int, list[CountUpdate]] = defaultdict(list)
-    for update in updates:
-        # One with no items is a notice for every partition.
-        rows = {partition_of_row(item, topology.partitions) for item in update.left_items}
-        for number in rows or range(topology.partitions):
-            bound_for[number].append(update)
-    return [
-        OutgoingRecords(topology.names.learned, number, _as_messages(held))
-        for number, held in bound_for.items()
-    ]
-
-
-def _as_messages(updates: list[CountUpdate]) -> list[Message]:
-    starts = range(0, len(updates), _COUNT_UPDATES_PER_RECORD)
-    return [
-        (None, _COUNT_UPDATES.encode(updates[n : n + _COUNT_UPDATES_PER_RECORD])) for n in starts
-    ]
-
-
-def decode_count_updates(records: Iterable[Record]) -> list[CountUpdate]:
-    return [update for record in records for update in _COUNT_UPDATES.decode(record.value)]
 
 
 def handover_records(

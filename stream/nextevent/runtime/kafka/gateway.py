@@ -38,6 +38,8 @@ class Gateway:
         self.monitor = worker.monitor
         self.why_unhealthy = worker.why_unhealthy
         self.why_not_ready = worker.why_not_ready
+        # The broker takes a part long before a worker has handled it.
+        self.seconds_between_parts = worker.engine.settings.worker.commit_ms / 1000
         self._worker = worker
         self._topology = topology
         self._connection = connection

@@ -3,10 +3,16 @@
 The group decides only who owns which partition of the state. Partition p of an input topic goes
 with partition p mod N of the state, so an input may have any number, and may gain more. Reading
 starts at the positions in the checkpoints, never at the group's offsets.
+
+Count updates are *rationed*: a round takes only so many bytes of them, and the rest are held for
+the next. So the erasure of a long history is spread over many rounds, with other subjects' events
+between.
 """
 
+from bisect import bisect_right
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import accumulate
 from typing import NamedTuple
 
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
@@ -17,6 +23,9 @@ from nextevent.runtime.kafka.internals import Progress, Record
 
 _TOP_UP_MS = 4
 _METADATA_MS = 2000
+# A round's ration. It grows with the round's events, so that their own updates cannot pile up.
+_RATION_BYTES = 2**17
+_RATION_BYTES_PER_EVENT = 512
 
 
 class Gap(NamedTuple):
@@ -28,8 +37,11 @@ class Gap(NamedTuple):
 
 
 class Inputs:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, rationed_topic: str) -> None:
         self._connection = connection
+        self._rationed_topic = rationed_topic
+        self._held: dict[TopicPartition, list[Record]] = {}
+        """Fetched, but past the ration. These sources are paused."""
         self._consumer: AIOKafkaConsumer | None = None
         self._sources: list[TopicPartition] = []
         self.gaps: list[Gap] = []
@@ -53,6 +65,7 @@ class Inputs:
         """Read these and no others. What has been fetched and not yet taken is dropped."""
         assert self._consumer
         self._sources = list(positions)
+        self._held = {}
         if not positions:
             self._consumer.unsubscribe()
             return
@@ -66,19 +79,43 @@ class Inputs:
 
     async def fetch(self, seconds: float, most: int) -> dict[TopicPartition, list[Record]]:
         """At most `most` records. Waits about `seconds` if there are none."""
-        records = await self._take(1000 * seconds, most)
+        records = await self._take(1 if self._held else 1000 * seconds, most)
         # These were fetched a round ago, or are the first of a burst. Fetching once more costs
         # much less than another commit, and spares the newer ones the wait for it.
         room = most - sum(map(len, records.values()))
         if records and room:
             for source, more in (await self._take(_TOP_UP_MS, room)).items():
                 records.setdefault(source, []).extend(more)
+        self._ration(records)
         return records
 
     def progress(self) -> dict[TopicPartition, Progress]:
         """For each input that has been fetched: the position after what was taken, and the end."""
         found = ((each, internals.progress_of(self._consumer, each)) for each in self._sources)
-        return {source: progress for source, progress in found if progress}
+        progress = {source: progress for source, progress in found if progress}
+        for source in self._held.keys() & progress.keys():
+            progress[source] = progress[source]._replace(position=self._held[source][0].offset)
+        return progress
+
+    def _ration(self, fetched: dict[TopicPartition, list[Record]]) -> None:
+        """Leave in `fetched` this round's share of the rationed records, old and new."""
+        assert self._consumer
+        for source in [each for each in fetched if each.topic == self._rationed_topic]:
+            self._held.setdefault(source, []).extend(fetched.pop(source))
+        if not self._held:
+            return
+        events = sum(map(len, fetched.values()))
+        share = (_RATION_BYTES + _RATION_BYTES_PER_EVENT * events) // len(self._held)
+        for source, held in list(self._held.items()):
+            sizes = list(accumulate(len(record.value or b"") for record in held))
+            taken = max(1, bisect_right(sizes, share))
+            fetched[source] = held[:taken]
+            del held[:taken]
+            if held:
+                self._consumer.pause(source)
+            else:
+                self._consumer.resume(source)
+                del self._held[source]
 
     async def _take(self, milliseconds: float, most: int) -> dict[TopicPartition, list[Record]]:
         assert self._consumer

@@ -22,12 +22,14 @@ from nextevent.errors import CorruptStateError, StateError
 from nextevent.evaluation.totals import Totals
 from nextevent.formats.feeds import FeedDecoder
 from nextevent.population.update_log import Placement
+from nextevent.population.updates import CountUpdate
 from nextevent.records import Emitted
 from nextevent.runtime.engine import Engine
 from nextevent.runtime.kafka import changelog, exchange
 from nextevent.runtime.kafka import checkpoint as checkpoints
 from nextevent.runtime.kafka.checkpoint import CHECKPOINT, Stamp, position_key
 from nextevent.runtime.kafka.claim import Claimant, claim
+from nextevent.runtime.kafka.count_updates import CountUpdateReader, count_update_records
 from nextevent.runtime.kafka.inputs import Gap
 from nextevent.runtime.kafka.intake import decode_and_route
 from nextevent.runtime.kafka.internals import Message, Record
@@ -41,7 +43,6 @@ from nextevent.state.store import Store
 
 log = logging.getLogger(__name__)
 _json = msgspec.json.Encoder().encode
-# Count updates wait for a tick, unless there are so many that sending them is as cheap.
 _MOST_UNSENT_UPDATES = 64
 
 
@@ -154,7 +155,7 @@ class Partition:
         )
 
     def compute(
-        self, fetched: Mapping[TopicPartition, list[Record]], due: Round
+        self, fetched: Mapping[TopicPartition, list[Record]], due: Round, updates: CountUpdateReader
     ) -> tuple[OutgoingRecords, list[OutgoingRecords]]:
         """Returns the changelog's records, and all others. Blocks the event loop meanwhile."""
         shard = self.shard
@@ -186,8 +187,8 @@ class Partition:
             outgoing += self._outputs(shard.process(batch))
 
         # 4. The count updates that were sent to this partition's rows.
-        if updates := fetched.get(TopicPartition(names.learned, self.number)):
-            shard.apply_updates(exchange.decode_count_updates(updates))
+        if learned := fetched.get(TopicPartition(names.learned, self.number)):
+            shard.apply_updates(*updates.read(learned))
 
         # 5. What is due to other partitions, and to those who watch.
         outgoing += self._take_for_others(due)
@@ -279,8 +280,8 @@ class Partition:
             )
         if shard.descriptions.unstored:
             outgoing.append(exchange.description_records(shard.descriptions.unstored, topology))
-        if is_tick or len(shard.unsent_updates) >= _MOST_UNSENT_UPDATES:
-            outgoing += exchange.count_update_records(shard.take_updates(), topology)
+        if is_tick or _cannot_wait(shard.unsent_updates):
+            outgoing += count_update_records(shard.take_updates(), topology)
         if self._rows.has_work(is_tick or due.is_idle):
             outgoing.append(self._rows.take(is_tick, due.is_idle))
         if self.is_leaving or (is_tick and self.reporter.is_due):
@@ -327,3 +328,11 @@ class Partition:
             self._store.close()
         self._shard = None
         self._store = None
+
+
+def _cannot_wait(updates: list[CountUpdate]) -> bool:
+    """Count updates wait in the store for a tick, unless sending so many is as cheap.
+
+    An erasure's never wait, since that would put the subject's items back on the disk.
+    """
+    return len(updates) >= _MOST_UNSENT_UPDATES or any(update.erases for update in updates)

@@ -23,6 +23,7 @@ from nextevent.runtime.engine import Engine
 from nextevent.runtime.kafka.broadcast import Broadcast
 from nextevent.runtime.kafka.claim import Claimant
 from nextevent.runtime.kafka.connection import Connection
+from nextevent.runtime.kafka.count_updates import CountUpdateReader
 from nextevent.runtime.kafka.group import Group
 from nextevent.runtime.kafka.inputs import Inputs
 from nextevent.runtime.kafka.internals import Record, shorten_transaction_backoff
@@ -89,7 +90,7 @@ class Worker:
             FeedDecoder(settings.inputs),
         )
         self._group = Group(connection, session_ms, self._on_assigned)
-        self._inputs = Inputs(connection)
+        self._inputs = Inputs(connection, rationed_topic=topology.names.learned)
         folder = state / settings.kafka.prefix
         self._owned = Ownership(context, folder, self._ask_the_group, self.metrics.forget_partition)
         self.active = self._owned.active
@@ -220,10 +221,11 @@ class Worker:
         # 1. Compute each partition's outputs and changes of state, in memory.
         changes = []
         others = []
+        updates = CountUpdateReader(self.engine.vocabulary)
         rested_at = time.monotonic()
         for partition in working:
             try:
-                own_changes, own_others = partition.compute(by_owner[partition], due)
+                own_changes, own_others = partition.compute(by_owner[partition], due, updates)
             except CorruptStateError:
                 partition.is_damaged = True
                 raise
