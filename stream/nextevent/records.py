@@ -26,8 +26,43 @@ class Counts(Struct, frozen=True, omit_defaults=True, gc=False):
     if_: tuple[str, ...] | None = msgspec.field(name="if", default=None)
 
 
+class Habit(Struct, frozen=True, gc=False):
+    """Of the subject's latest `support` baskets, `together` had the item."""
+
+    together: int
+    support: int
+
+
+class Interval(Struct, frozen=True, gc=False):
+    """The subject has bought the item every so many `days` on average, last `days_since` ago."""
+
+    days: float
+    days_since: float
+
+
+class Trend(Struct, frozen=True, gc=False):
+    """Of `support` baskets, `together` had the item, if weights halve in so many days."""
+
+    together: float
+    support: float
+    half_life_days: int
+
+
+class Taste(Struct, frozen=True, omit_defaults=True, gc=False):
+    """The subject lately bought `item`. Of all `support` baskets with it, `together` had this."""
+
+    item: str
+    together: int
+    support: int
+    name: str | None = None
+
+
 class Because(Struct, frozen=True, omit_defaults=True, gc=False):
-    """The rule behind an item: of `support` baskets with all of `if`, `together` had the item."""
+    """The rule behind an item: of `support` baskets with all of `if`, `together` had the item.
+
+    A learned model also says which `kind` of cause did most. If a field has that kind's name, it
+    holds the counts to show.
+    """
 
     if_: tuple[str, ...] = msgspec.field(name="if")
     together: int | float
@@ -38,6 +73,11 @@ class Because(Struct, frozen=True, omit_defaults=True, gc=False):
     if_names: tuple[str, ...] | None = None
     base_rate: float | None = None
     within: int | None = None
+    kind: Literal["rule", "popular", "habit", "interval", "trend", "taste"] | None = None
+    habit: Habit | None = None
+    interval: Interval | None = None
+    trend: Trend | None = None
+    taste: Taste | None = None
 
 
 class Recommendation(Struct, frozen=True, omit_defaults=True, gc=False):

@@ -50,7 +50,7 @@ def worker(
 
 
 async def _work(settings: Settings, state: Path) -> None:
-    from nextevent.population.statistics import statistics_in
+    from nextevent.population.statistics import numbers_in
     from nextevent.runtime.engine import Engine
     from nextevent.runtime.kafka.connection import Connection
     from nextevent.runtime.kafka.gateway import Gateway
@@ -67,7 +67,7 @@ async def _work(settings: Settings, state: Path) -> None:
     with closing(StateFolder(state, "worker")) as folder, listen(settings.server) as listener:
         engine = Engine(settings, is_watched=True)
         topology, manifest = await prepare(connection)
-        numbers = [statistic.number for statistic in statistics_in(engine.statistics)]
+        numbers = numbers_in(engine.statistics)
         wanted = Population(numbers, engine.profile.unit)
         population = await agree_on_population(manifest, settings.kafka.prefix, wanted)
         folder.note_database()

@@ -20,11 +20,14 @@ from typing import Any, Generic, ParamSpec, TypeVar, cast
 import numba
 from numba.extending import register_jitable
 
+from nextevent.kernels.linking import HelperCompiler
+
 F = TypeVar("F", bound=Callable[..., Any])
 P = ParamSpec("P")
 R = TypeVar("R")
 
-OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+HELPER_OPTIONS = OPTIONS | {"pipeline_class": HelperCompiler}
 _SOURCE_ROOT = Path(__file__).parents[2]
 _IMPORTS = re.compile(r"^from (nextevent[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 # A file with none of these imports holds no compiled code, so editing it recompiles nothing.
@@ -38,17 +41,17 @@ def kernel(function: F) -> F:
 
 def compiled(function: F) -> F:
     """Compiled into the kernels that call it."""
-    return cast(F, register_jitable(**OPTIONS)(function))
+    return cast(F, register_jitable(**HELPER_OPTIONS)(function))
 
 
 def inlined(function: F) -> F:
     """As `compiled`, for what inner loops call. That makes compiling slower."""
-    return cast(F, register_jitable(forceinline=True, **OPTIONS)(function))
+    return cast(F, register_jitable(forceinline=True, **HELPER_OPTIONS)(function))
 
 
 def vectorised(function: F) -> F:
     """As `compiled`, but sums may be taken in any order, so that many are taken at once."""
-    return cast(F, register_jitable(fastmath=True, **OPTIONS)(function))
+    return cast(F, register_jitable(fastmath=True, **HELPER_OPTIONS)(function))
 
 
 def slicing(function: F) -> F:

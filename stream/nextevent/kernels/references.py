@@ -26,7 +26,7 @@ from numba.extending import (
     register_model,
 )
 
-from nextevent.kernels.jit import OPTIONS
+from nextevent.kernels.jit import HELPER_OPTIONS
 
 T = TypeVar("T")
 _COMPILED_METHODS: set[str] = set()
@@ -42,7 +42,7 @@ def compiled_method(method: T) -> T:
     if name not in _COMPILED_METHODS:
         _COMPILED_METHODS.add(name)
         register = overload_method(
-            _Reference, name, strict=False, jit_options=OPTIONS | {"forceinline": True}
+            _Reference, name, strict=False, jit_options=HELPER_OPTIONS | {"forceinline": True}
         )
 
         # Numba reads the arguments' names from this function, so it must look like the method.

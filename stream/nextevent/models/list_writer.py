@@ -18,7 +18,7 @@ from nextevent.models.lists import Lists, no_lists
 from nextevent.models.rendering import MOST_NAMES_IN_ENTRY, RUN, TEXTS_PER_RUN, Sources, put_records
 
 # Enough for the punctuation and the numbers of one entry, or of one record's own fields.
-_MOST_FIXED_BYTES = 448
+_MOST_FIXED_BYTES = 576
 _MOST_JSON_BYTES_PER_CHARACTER = 6
 _UNRANKED = (0, 0, 0, False, 0)
 _JSON = msgspec.json.Encoder()

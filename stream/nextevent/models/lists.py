@@ -11,6 +11,15 @@ import numpy as np
 from nextevent.kernels.arrays import NOTHING, Ints, Records
 from nextevent.kernels.jit import compiled
 
+# The kinds of cause, as in `records.Because`.
+NO_KIND = 0
+RULE = 1
+POPULAR = 2
+HABIT = 3
+INTERVAL = 4
+TREND = 5
+TASTE = 6
+
 LEFT_SIDE = [("first", "i4"), ("second", "i4"), ("third", "i4"), ("unless", "i4")]
 """Up to three items and one negation. Those that a rule lacks are NOTHING."""
 ENTRY = np.dtype(
@@ -21,6 +30,12 @@ ENTRY = np.dtype(
         ("prior_together", "f8"),  # The counts behind the prior; 0 if it has none.
         ("prior_support", "f8"),
         ("base_rate", "f8"),  # The share of all subjects with the item; 0 if it is not shown.
+        ("cause_together", "f8"),  # These five hold what the `kind` of cause calls for.
+        ("cause_support", "f8"),
+        ("cause_days", "f8"),
+        ("cause_days_since", "f8"),
+        ("cause_item", "i4"),
+        ("kind", "i4"),
         ("item", "i4"),
         *LEFT_SIDE,
         ("prior_left", "i4"),  # The item whose population row gave the prior, if one did.
@@ -64,6 +79,7 @@ def new_entry(lists: Lists, item: int, score: float) -> int:
     entry.together = entry.support = entry.prior_together = entry.prior_support = 0.0
     entry.base_rate = 0.0
     entry.within = 0
+    entry.kind = NO_KIND
     entry.from_population = entry.has_other = False
     return int(index)
 

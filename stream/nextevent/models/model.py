@@ -14,7 +14,7 @@ from msgspec import Struct
 from nextevent.kernels.arrays import Ints
 from nextevent.kernels.vocabulary import NO_ITEMS
 from nextevent.models.learned import Learned
-from nextevent.population.statistic import Statistic
+from nextevent.population.statistic import ItemSum, Statistic
 from nextevent.population.view import PopulationView
 from nextevent.settings import ModelSettings
 from nextevent.subjects.history import History
@@ -81,6 +81,8 @@ class Model(ABC):
     """Whether `--k auto` has anything to choose."""
     statistics: Collection[Statistic] = ()
     """Those that it reads of the population."""
+    item_sums: Collection[ItemSum] = ()
+    """Those that it reads. Unlike its statistics, they may be incomplete while it serves."""
     learns_into: str | None = None
     """The name of its parameters in `Learned`, if it has any. Models may share them."""
     scoring_rule: "ScoringRule | None" = None

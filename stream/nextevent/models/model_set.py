@@ -57,7 +57,9 @@ class ModelSet:
     @property
     def statistics(self) -> int:
         """Those that any of the models reads, as a mask."""
-        return mask_of(each for model in self.scored.values() for each in model.statistics)
+        models = self.scored.values()
+        pairs = mask_of(each for model in models for each in model.statistics)
+        return pairs | mask_of(each for model in models for each in model.item_sums)
 
     @cached_property
     def learners(self) -> list[Model]:

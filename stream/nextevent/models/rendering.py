@@ -14,9 +14,17 @@ from nextevent.kernels.arrays import NOTHING, Bytes, Ints, Record, Records
 from nextevent.kernels.jit import compiled, kernel
 from nextevent.kernels.references import reference
 from nextevent.kernels.texts import Texts, text_at
-from nextevent.models.lists import Lists
+from nextevent.models.lists import HABIT, INTERVAL, NO_KIND, POPULAR, RULE, TREND, Lists
 
-_NAMES_BY_FIELD = {"item": 1, "name": 1, "if": 3, "if_names": 3, "unless": 1, "other.if": 3}
+_NAMES_BY_FIELD = {
+    "item": 1,
+    "name": 1,
+    "if": 3,
+    "if_names": 3,
+    "unless": 1,
+    "other.if": 3,
+    "taste": 2,
+}
 MOST_NAMES_IN_ENTRY = sum(_NAMES_BY_FIELD.values())
 TEXTS_PER_RUN = 3
 
@@ -127,6 +135,35 @@ def _put_left_side(
 
 
 @compiled
+def _put_cause(out: Bytes, at: int, entry: Record, sources: Sources) -> int:
+    if entry.kind == RULE:
+        return _put(out, at, b',"kind":"rule"')
+    if entry.kind == POPULAR:
+        return _put(out, at, b',"kind":"popular"')
+    if entry.kind == INTERVAL:
+        at = _put(out, at, b',"kind":"interval","interval":{"days":')
+        at = _put_count(out, at, entry.cause_days)
+        at = _put(out, at, b',"days_since":')
+        return _put(out, _put_count(out, at, entry.cause_days_since), b"}")
+    if entry.kind == HABIT:
+        at = _put(out, at, b',"kind":"habit","habit":{')
+    elif entry.kind == TREND:
+        at = _put(out, at, b',"kind":"trend","trend":{"half_life_days":')
+        at = _put(out, _put_count(out, at, entry.cause_days), b",")
+    else:
+        at = _put(out, at, b',"kind":"taste","taste":{"item":')
+        at = _put(out, _put(out, at, text_at(sources.names, entry.cause_item)), b",")
+        label = sources.traits[entry.cause_item].label
+        if label:
+            at = _put(out, at, b'"name":')
+            at = _put(out, _put(out, at, text_at(sources.labels, label)), b",")
+    at = _put(out, at, b'"together":')
+    at = _put_count(out, at, entry.cause_together)
+    at = _put(out, at, b',"support":')
+    return _put(out, _put_count(out, at, entry.cause_support), b"}")
+
+
+@compiled
 def _put_because(out: Bytes, at: int, entry: Record, sources: Sources) -> int:
     of_prior = entry.from_population
     at = _put(out, at, b'{"if":')
@@ -154,6 +191,8 @@ def _put_because(out: Bytes, at: int, entry: Record, sources: Sources) -> int:
     if entry.within:
         at = _put(out, at, b',"within":')
         at = _put_whole(out, at, entry.within)
+    if entry.kind != NO_KIND:
+        at = _put_cause(out, at, entry, sources)
     return _put(out, at, b"}")
 
 

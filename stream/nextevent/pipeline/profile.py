@@ -8,6 +8,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
+from msgspec.structs import replace
+
 from nextevent.evaluation.evaluator import Evaluation, Evaluator
 from nextevent.evaluation.totals import Totals
 from nextevent.events import Batch, Event, Refusal
@@ -22,6 +24,7 @@ from nextevent.population.updates import CountUpdate
 from nextevent.settings import Limits
 from nextevent.subjects.merging import Handover
 from nextevent.subjects.subject import Subject
+from nextevent.subjects.trend_clock import TrendClock
 
 Count = Callable[[Sequence[CountUpdate], Ints | None], None]
 """Sends updates to the population, with their items' numbers if they are at hand."""
@@ -55,6 +58,7 @@ class HandlerParts(NamedTuple):
     evaluator: Evaluator
     totals: Totals
     descriptions: Descriptions
+    clock: TrendClock
     count_update: Count | None
     """None if nothing of the population is counted."""
 
@@ -114,6 +118,10 @@ class Profile(ABC):
     @abstractmethod
     def count_updates(self, subject: Subject) -> Iterator[CountUpdate]:
         """All that the subject adds to the population."""
+
+    def updates_for(self, subject: Subject, statistics: int) -> list[CountUpdate]:
+        """All that the subject adds to the statistics of this mask."""
+        return [replace(each, statistics=statistics) for each in self.count_updates(subject)]
 
     def left_counted(self, handover: Handover) -> list[CountUpdate]:
         """What a handover that release 1 sent still has in the population."""

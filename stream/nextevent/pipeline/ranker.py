@@ -45,7 +45,7 @@ class Ranker:
         self._top = models.top
         self._vocabulary = toolkit.vocabulary
         self._writer = toolkit.writer
-        self._population = population
+        self.population = population
         self._evaluator = evaluator
         self._subjects_interact = subjects_interact
         self._runs: dict[Cart, _Run] = {}
@@ -102,9 +102,9 @@ class Ranker:
         excluded: Ints = NO_ITEMS,
         time: int | None = None,
     ) -> Query:
-        self._population.prepare(basket)
+        self.population.prepare(basket)
         history = subject.history
-        return Query(history, self._population, basket, first_ranked, self._top, excluded, time)
+        return Query(history, self.population, basket, first_ranked, self._top, excluded, time)
 
     def score_baseline(self, subject: Subject, basket: Ints) -> Scorecard:
         """How the baseline would have done, had the basket been filled in this order."""

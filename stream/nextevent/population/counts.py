@@ -19,6 +19,7 @@ from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.population.budget import Budget
 from nextevent.population.exact_rows import NoSnapshots, RowMerger, Snapshot, Snapshots, packed
 from nextevent.population.hashed_pairs import HashedPairs
+from nextevent.population.item_sums import ALL_SUMS
 from nextevent.population.leading_pairs import LeadingPairs
 from nextevent.population.pair_store import OutOfMemoryBudgetError, PairStore
 from nextevent.population.statistic import Statistic
@@ -76,6 +77,8 @@ class PairCounts:
     def include(self, mask: int) -> None:
         """Count these statistics from now on."""
         self.mask |= mask
+        if mask & ALL_SUMS:
+            self.view.item_sums.start_using()
         for statistic in statistics_in(self.mask):
             if statistic not in self.stores:
                 self.stores[statistic] = self._new_store(statistic)
@@ -89,6 +92,8 @@ class PairCounts:
         arrays = self.log.arrays
         keys = self._vocabulary.sort_keys
         _COUNT_ITEMS.call(arrays, first, last, 1, self.view.popularity, self.mentions, keys)
+        if self.mask & ALL_SUMS:
+            self.view.item_sums.count(arrays, first, last)
         if pairs <= _MOST_PAIRS_AT_ONCE:
             try:
                 for store in self.stores.values():
@@ -145,7 +150,7 @@ class PairCounts:
             self._start_lagging(quietly=True)
         self.make_stale(items)
         self.load_stale_rows(items)
-        self.count([(0, 0, len(items), 0, self.mask, 1, False)], items)
+        self.count([(0, 0, len(items), 0, self.mask, 1, False, 0)], items)
         self.view.drop_rarest_rows()
         packed(items, items)
 

@@ -16,7 +16,7 @@ from nextevent.kernels.arrays import Ints
 from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.population.budget import Budget
 from nextevent.population.counts import PairCounts
-from nextevent.population.update_log import ALONE, Placement
+from nextevent.population.update_log import ALONE, NO_HOUR, Placement
 from nextevent.population.updates import ADD, CountUpdate
 from nextevent.population.view import PublishedRow
 
@@ -67,7 +67,10 @@ class PopulationShard:
             if statistics & ~counts.mask:
                 counts.include(statistics)
             length = len(each.items)
-            records.append((self.page, 0, length, each.lefts, statistics, each.sign, each.erases))
+            hour = NO_HOUR if each.hour is None else each.hour
+            records.append(
+                (self.page, 0, length, each.lefts, statistics, each.sign, each.erases, hour)
+            )
         first_entry = counts.log.entry_count
         counts.count(records, numbers)
         if self.placement:
@@ -99,6 +102,9 @@ class PopulationShard:
         view.prepare(lefts)
         names = self.vocabulary.names_of(lefts)
         rows = list(map(PublishedRow, names, view.popularity.support[lefts].tolist()))
+        if view.item_sums.is_in_use:
+            for row, sums in zip(rows, view.item_sums.packed(lefts), strict=True):
+                row.sums = sums
         for statistic in self.counts.stores:
             for row, top in zip(rows, view.top_rows[statistic].packed(lefts), strict=True):
                 row.tops[statistic.number] = top

@@ -1,9 +1,10 @@
-"""The `Statistic` interface: which pairs one basket adds to a table of the population.
+"""The interfaces of statistics: what one basket adds to the population.
 
-That is all that a statistic says. Counting, subtracting, storing, publishing and recounting are
-written once, for any of them. Each is one file under `statistics/`.
+A `Statistic` says which pairs it adds, and an `ItemSum` how much it adds for each of its items.
+That is all that either says. Counting, subtracting, storing, publishing and recounting are written
+once, for any of them. They are declared in the files under `statistics/`.
 
-A set of statistics is stored and sent as a *mask*, with one bit for each.
+A set of them is stored and sent as a *mask*, with one bit for each.
 """
 
 from collections.abc import Iterable
@@ -28,7 +29,30 @@ class Statistic(NamedTuple):
         return 1 << self.number
 
 
-def mask_of(statistics: Iterable[Statistic]) -> int:
+class ItemSum(NamedTuple):
+    """One number for each item: a sum, over the baskets that hold it, of these four terms."""
+
+    number: int
+    """As a statistic's, and never the same as one."""
+    name: str
+    constant: float = 0.0
+    if_first: float = 0.0
+    over_size: float = 0.0
+    times_place: float = 0.0
+    """The place is (position + 1/2) / size - 1/2: below 0 early in a basket, and above 0 late."""
+    half_life_days: int = 0
+    """If not 0, a basket's term halves in so many days of event time. It must divide 420."""
+    has_leaders: bool = False
+    """Whether the items with the largest sums are kept in order."""
+    is_of_baskets: bool = True
+    """If not, whole baskets add nothing, and the profile sends updates that name the items."""
+
+    @property
+    def bit(self) -> int:
+        return 1 << self.number
+
+
+def mask_of(statistics: Iterable[Statistic | ItemSum]) -> int:
     mask = 0
     for statistic in statistics:
         mask |= statistic.bit | SUPPORTS

@@ -47,6 +47,15 @@ def top_row(rows: TopRowArrays, left: int) -> Records:
 
 
 @compiled
+def count_in(rows: TopRowArrays, left: int, item: int) -> int:
+    """0 if the pair is not in the top row."""
+    for cell in top_row(rows, left):
+        if cell.item == item:
+            return int(cell.count)
+    return 0
+
+
+@compiled
 def claim_place(rows: TopRowArrays, left: int) -> int:
     """The place of the item's row, which is given one if it has none. There must be room."""
     if not rows.place_of[left]:

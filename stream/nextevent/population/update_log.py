@@ -26,9 +26,11 @@ UPDATE = np.dtype(
         ("statistics", "i4"),
         ("sign", "i1"),
         ("erases", "?"),
+        ("hour", "i4"),  # Or NO_HOUR.
     ],
     align=True,
 )
+NO_HOUR = -(2**31)
 NO_ROW_HERE = -2
 """In place of a link: the entry is only a right-hand item, or its row is another partition's."""
 

@@ -29,6 +29,8 @@ class CountUpdate(Struct, array_like=True, gc=False):
 
     This partition has finished its part.
     """
+    hour: int | None = None
+    """When a whole basket counts in the trends. With none, it does not."""
 
     @property
     def left_items(self) -> tuple[str, ...]:

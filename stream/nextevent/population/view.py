@@ -1,10 +1,10 @@
-"""What ranking reads of the population: its size, each item's support, and the top rows.
+"""What ranking reads of the population: its size, each item's support and sums, and the top rows.
 
 Embedded, this is the front of the counts themselves, and is always exact. On Kafka each worker has
 a copy, filled from the top rows that every partition publishes, which lags a little.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from nextevent.kernels.references import reference
 from nextevent.kernels.texts import SortKeys
 from nextevent.kernels.top_counts import ITEM_COUNT, promote
 from nextevent.kernels.vocabulary import Vocabulary
+from nextevent.population.item_sums import ItemSums, PackedSums, SumTotals
 from nextevent.population.statistic import Statistic
 from nextevent.population.statistics import STATISTICS
 from nextevent.population.top_rows import PackedRow, TopRows, packed_row
@@ -45,6 +46,7 @@ class PublishedRow(Struct, array_like=True, gc=False):
     """Format 1 only: the items of each top row, and their counts."""
     tops: dict[int, PackedRow] = {}
     """By each statistic's number."""
+    sums: PackedSums | None = None
 
     def __post_init__(self) -> None:
         if self.unpacked:
@@ -78,6 +80,7 @@ class PopulationView:
             popular=np.zeros(64, ITEM_COUNT),
             sizes=np.zeros(1, _SIZES),
         )
+        self.item_sums = ItemSums(vocabulary)
         self.load_rows: Callable[[Ints], None] | None = None
         """Set once the counts behind this view have rows that are not up to date in memory."""
         self._name_index = NameIndex(vocabulary)
@@ -131,9 +134,13 @@ class PopulationView:
         # The partitions' parts of the total arrive one by one, and no share may pass 1 meanwhile.
         self.baskets = max(baskets, int(self.popularity.support.max()))
 
-    def take_published(self, rows: list[PublishedRow], baskets: int) -> None:
-        """Bring a worker's copy up to date."""
+    def take_published(
+        self, rows: list[PublishedRow], baskets: int, totals: Collection[SumTotals] = ()
+    ) -> None:
+        """Bring a worker's copy up to date. `totals` are those of each partition."""
         lefts = self._vocabulary.numbers([row.item for row in rows])
+        if totals or any(row.sums for row in rows):
+            self.item_sums.take_published(lefts, [row.sums for row in rows], totals)
         for statistic, top_rows in self.top_rows.items():
             number = statistic.number
             if top_rows.arrays.last_place.item() or any(number in row.tops for row in rows):

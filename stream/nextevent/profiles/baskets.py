@@ -5,7 +5,8 @@ and only then puts it in the history and the population. An id that has closed s
 event that comes late or twice cannot open it again.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from nextevent.evaluation.evaluator import Evaluation, history_slice
 from nextevent.evaluation.totals import Dropped
@@ -16,6 +17,7 @@ from nextevent.models.model import Query
 from nextevent.models.model_set import BASELINE
 from nextevent.pipeline.profile import EventHandler, HandlerParts, Profile
 from nextevent.population.updates import ADD, SUBTRACT, CountUpdate, purge_only
+from nextevent.profiles import repeats
 from nextevent.records import MAIN
 from nextevent.settings import milliseconds
 from nextevent.subjects.cart import Cart, basket_full
@@ -35,6 +37,7 @@ class BasketHandler(EventHandler):
         self._evaluator = parts.evaluator
         self._totals = parts.totals
         self._count = parts.count_update
+        self._clock = parts.clock
         self._closing: Ints | None = None
         """The numbers of the items of the cart that `evaluate` has just closed."""
         self._by_type: dict[str, Callable[[Subject, Event], list[Refusal] | None]] = {
@@ -75,7 +78,7 @@ class BasketHandler(EventHandler):
     def withdraw(self, subject: Subject, erases: bool) -> None:
         self._ranker.before_learning(subject)
         if self._count:
-            updates = list(self._profile.count_updates(subject))
+            updates = self._profile.updates_for(subject, subject.counted or 0)
             self._count([update.undone(erases) for update in reversed(updates)], None)
 
     def take_over(self, subject: Subject, handover: Handover) -> None:
@@ -213,7 +216,8 @@ class BasketHandler(EventHandler):
             self._totals.ignore("unknown-basket")
             return
         self._ranker.before_learning(subject)
-        self._unlearn(subject, [basket_id], "retracted")
+        with self._counting_repeats(subject):
+            self._unlearn(subject, [basket_id], "retracted")
 
     def _open_cart_or_ignore(self, subject: Subject, event: Event) -> Cart | None:
         cart = subject.cart_for(event.basket)
@@ -238,10 +242,23 @@ class BasketHandler(EventHandler):
         basket.in_population = len(basket.items) <= self._limits.max_population_basket
         if self._count and not basket.in_population:
             self._totals.drop("too-large-for-population")
-        self._count_baskets([basket], subject.history, ADD, numbers)
+        basket.hour = self._hour_for(subject, basket)
+        updates = self._updates_for([basket], subject.history, ADD) if self._count else []
         subject.history.append(basket, numbers, self._vocabulary)
+        if _counts_repeats(subject):
+            updates += repeats.repeats_of_latest(subject.history, basket)
+        if self._count and updates:
+            is_whole = len(updates) == 1 and updates[0].items is basket.items
+            self._count(updates, numbers if is_whole else None)
         self._totals.baskets += 1
         self._limit_history(subject)
+
+    def _hour_for(self, subject: Subject, basket: ClosedBasket) -> int | None:
+        time = basket.opened if basket.closed is None else basket.closed
+        if time is not None:
+            return self._clock.hour_for(subject.id, time)
+        latest_hour = self._ranker.population.item_sums.latest_hour
+        return self._clock.hour_for_untimed(subject.id, self._totals.subjects, latest_hour)
 
     def _join_histories(self, subject: Subject, handover: Handover) -> None:
         """Baskets that are too old for the joint history are left out before any work is done."""
@@ -254,33 +271,57 @@ class BasketHandler(EventHandler):
         arriving = [basket for basket in handover.history if not is_too_old(basket.id)]
         self._count_baskets(leaving, staying, SUBTRACT)
         self._count_baskets(arriving, staying, ADD)
-        subject.history = subject.history.replaced(baskets[excess:], self._vocabulary)
+        with self._counting_repeats(subject):
+            subject.history = subject.history.replaced(baskets[excess:], self._vocabulary)
         self._spend(subject, too_old, "too-old")
 
     def _limit_history(self, subject: Subject) -> None:
-        if (excess := len(subject.history) - self._limits.max_history) > 0:
-            self._unlearn(subject, subject.history.oldest(excess), "too-old")
+        history = subject.history
+        excess = len(history) - self._limits.max_history
+        if excess == 1:
+            (oldest,) = self._unlearn(subject, history.oldest(1), "too-old")
+            if self._count and _counts_repeats(subject):
+                self._count(repeats.repeats_lost_with_oldest(oldest, history), None)
+        elif excess > 1:  # The limit has been lowered.
+            with self._counting_repeats(subject):
+                self._unlearn(subject, history.oldest(excess), "too-old")
 
-    def _unlearn(self, subject: Subject, basket_ids: list[str], reason: Dropped) -> None:
+    def _unlearn(
+        self, subject: Subject, basket_ids: list[str], reason: Dropped
+    ) -> list[ClosedBasket]:
         baskets = subject.history.remove(basket_ids, self._vocabulary)
         self._count_baskets(baskets, subject.history, SUBTRACT)
         self._spend(subject, basket_ids, reason)
+        return baskets
 
     def _spend(self, subject: Subject, basket_ids: list[str], reason: Dropped) -> None:
         for basket_id in basket_ids:
             subject.spend(basket_id)
             self._totals.drop(reason)
 
-    def _count_baskets(
-        self,
-        baskets: list[ClosedBasket],
-        others: Iterable[ClosedBasket],
-        sign: int,
-        numbers: Ints | None = None,
-    ) -> None:
-        """Add baskets to the population, or subtract them.
+    @contextmanager
+    def _counting_repeats(self, subject: Subject) -> Iterator[None]:
+        """Tell the population how the subject's repeats change within the block."""
+        if not (self._count and _counts_repeats(subject)):
+            yield
+            return
+        before = repeats.repeats_in(subject.history)
+        yield
+        after = repeats.repeats_in(subject.history)
+        self._count(list(repeats.changes_between(before, after)), None)
 
-        `others` are the subject's other ones.
-        """
+    def _count_baskets(
+        self, baskets: list[ClosedBasket], others: Iterable[ClosedBasket], sign: int
+    ) -> None:
         if self._count:
-            self._count([CountUpdate(b.items, sign) for b in baskets if b.in_population], numbers)
+            self._count(self._updates_for(baskets, others, sign), None)
+
+    def _updates_for(
+        self, baskets: list[ClosedBasket], others: Iterable[ClosedBasket], sign: int
+    ) -> list[CountUpdate]:
+        """To add baskets to the population, or subtract them. `others` are the subject's rest."""
+        return [CountUpdate(b.items, sign, hour=b.hour) for b in baskets if b.in_population]
+
+
+def _counts_repeats(subject: Subject) -> bool:
+    return bool((subject.counted or 0) & repeats.REPEAT_SUMS)

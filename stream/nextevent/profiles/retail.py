@@ -7,6 +7,7 @@ from nextevent.pipeline.profile import EventHandler, HandlerParts, Profile
 from nextevent.population.statistics.after import AFTER
 from nextevent.population.statistics.together import TOGETHER
 from nextevent.population.updates import CountUpdate
+from nextevent.profiles import repeats
 from nextevent.profiles.baskets import BasketHandler
 from nextevent.subjects.merging import Handover
 from nextevent.subjects.subject import Subject
@@ -17,7 +18,14 @@ class Retail(Profile):
     unit = "--profile retail"
 
     def count_updates(self, subject: Subject) -> Iterator[CountUpdate]:
-        return (CountUpdate(basket.items) for basket in subject.history if basket.in_population)
+        return (CountUpdate(b.items, hour=b.hour) for b in subject.history if b.in_population)
+
+    def updates_for(self, subject: Subject, statistics: int) -> list[CountUpdate]:
+        updates = super().updates_for(subject, statistics)
+        if statistics & repeats.REPEAT_SUMS:
+            found = repeats.repeats_in(subject.history)
+            updates += repeats.changes_between(repeats.NO_REPEATS, found)
+        return updates
 
     def left_counted(self, handover: Handover) -> list[CountUpdate]:
         return [CountUpdate(basket.items) for basket in handover.history if basket.in_population]

@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from nextevent.events import Batch
-from nextevent.kernels.arrays import Ints
 from nextevent.pipeline.profile import EventHandler, HandlerParts, Profile
 from nextevent.population.statistics.patients import PATIENTS
 from nextevent.population.updates import ADD, CountUpdate, pair_block
@@ -47,22 +46,17 @@ class _VisitHandler(BasketHandler):
     def expire(self, subject: Subject, time: int) -> None:
         """A stay in hospital can be quiet for weeks."""
 
-    def _count_baskets(
-        self,
-        baskets: list[ClosedBasket],
-        others: Iterable[ClosedBasket],
-        sign: int,
-        numbers: Ints | None = None,
-    ) -> None:
+    def _updates_for(
+        self, baskets: list[ClosedBasket], others: Iterable[ClosedBasket], sign: int
+    ) -> list[CountUpdate]:
         counted = [other.items for other in others if other.in_population]
         updates: list[CountUpdate] = []
         for visit in baskets:
             if visit.in_population:
                 updates += _news_in(visit.items, counted, sign)
                 counted.append(visit.items)
-        if self._count:
-            # The first visit to be added is the last to leave.
-            self._count(updates if sign == ADD else updates[::-1], None)
+        # The first visit to be added is the last to leave.
+        return updates if sign == ADD else updates[::-1]
 
 
 def _news_in(

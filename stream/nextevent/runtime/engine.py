@@ -7,7 +7,7 @@ touched.
 
 import logging
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -29,6 +29,7 @@ from nextevent.pipeline.pipeline import Pipeline
 from nextevent.pipeline.profile import Count, HandlerParts, Subjects
 from nextevent.pipeline.ranker import Ranker
 from nextevent.pipeline.roll_up import RollUp
+from nextevent.population.item_sums import SumTotals
 from nextevent.population.statistic import mask_of
 from nextevent.population.view import PopulationView, PublishedRow
 from nextevent.profiles import profile_for
@@ -37,6 +38,7 @@ from nextevent.settings import ModelSettings, Settings
 from nextevent.subjects.history import History
 from nextevent.subjects.merging import Handover
 from nextevent.subjects.subject import Subject
+from nextevent.subjects.trend_clock import TrendClock
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +79,7 @@ class Engine:
         self._is_watched = is_watched
         self._toolkit = Toolkit(self.vocabulary, self.catalogue)
 
-        models = self.build_models(Learned({}))
+        models = self.build_models(Learned())
         models.warn_of_unused_settings()
         if settings.evaluation.losses and not any(m.scoring_rule for m in models.scored.values()):
             raise SettingsError(f"--losses has no meaning for {models.role}. Leave it out.")
@@ -98,7 +100,7 @@ class Engine:
         self._strangers = _Strangers(self.vocabulary)
         descriptions = Descriptions(self.catalogue, ())
         self._for_strangers = self.build_pipeline(
-            models, self._strangers, Totals(), descriptions, self.population
+            models, self._strangers, Totals(), descriptions, TrendClock(), self.population
         )
 
     def build_models(self, learned: Learned) -> ModelSet:
@@ -129,6 +131,7 @@ class Engine:
         subjects: Subjects,
         totals: Totals,
         descriptions: Descriptions,
+        clock: TrendClock,
         population: PopulationView,
         count: Count | None = None,
         send_away: Callable[[Handover], bool] | None = None,
@@ -140,19 +143,29 @@ class Engine:
         subjects_interact = send_away is None and (count is not None or models.learns)
         ranker = Ranker(models, toolkit, population, evaluator, subjects_interact)
         parts = HandlerParts(
-            settings.limits, subjects, toolkit, ranker, evaluator, totals, descriptions, count
+            settings.limits,
+            subjects,
+            toolkit,
+            ranker,
+            evaluator,
+            totals,
+            descriptions,
+            clock,
+            count,
         )
         handler = self.profile.handler(parts)
         return Pipeline(
             parts, handler, self._roll_up, self._flagger, send_away or (lambda _: False), _now
         )
 
-    def take_published(self, rows: list[PublishedRow], baskets: int) -> None:
+    def take_published(
+        self, rows: list[PublishedRow], baskets: int, totals: Collection[SumTotals] = ()
+    ) -> None:
         """Bring the copy of the population up to date, within its budget.
 
         A row that is dropped counts as empty until its item is next bought, and so published.
         """
-        self.population.take_published(rows, baskets)
+        self.population.take_published(rows, baskets, totals)
         if self.population.bytes_held > self.memory.row_copies:
             self.population.drop_rarest_rows()
 

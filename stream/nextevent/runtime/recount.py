@@ -16,7 +16,6 @@ from itertools import islice
 from operator import and_
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from nextevent.pipeline.profile import Profile
 from nextevent.population.update_log import Placement
@@ -138,7 +137,6 @@ class Recounter:
         counted = self.progress.first if subject.counted is None else subject.counted
         lacking = self.progress.wanted & ~counted
         if lacking and subject.exists:
-            updates = self._profile.count_updates(subject)
-            self._send([replace(update, statistics=lacking) for update in updates])
+            self._send(self._profile.updates_for(subject, lacking))
         subject.counted = self.progress.wanted
         subject.needs_whole_write = True

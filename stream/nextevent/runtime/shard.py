@@ -33,6 +33,7 @@ from nextevent.state.purge import purge_notes
 from nextevent.state.store import Store
 from nextevent.subjects.merging import Handover, in_pieces
 from nextevent.subjects.placing import home_partition
+from nextevent.subjects.trend_clock import TrendClock
 
 # The sweep for idle subjects reads so many stored keys for each event, and at most so many a batch.
 _SWEPT_PER_EVENT = 16
@@ -46,8 +47,9 @@ class Shard:
         store: Store,
         placement: Placement | None = None,
         first_statistics: int | None = None,
+        learned: Learned | None = None,
     ) -> None:
-        """`first_statistics` is the mask that a Kafka pipeline began with."""
+        """On Kafka, `first_statistics` is the pipeline's first mask, and `learned` the worker's."""
         limits = engine.settings.limits
         vocabulary = engine.vocabulary
         self._engine = engine
@@ -59,8 +61,11 @@ class Shard:
 
         stored = store.get(codec.TOTALS_KEY)
         self.totals = codec.TOTALS.decode(stored) if stored else Totals()
-        stored = store.get(codec.LEARNED_KEY)
-        self._learned = Learned(codec.LEARNED.decode(stored) if stored else {})
+        self._learned = learned or Learned()
+        if stored := store.get(codec.LEARNED_KEY):
+            self._learned.take_if_newer(codec.LEARNED.decode(stored))
+        stored = self._stored_clock = store.get(codec.CLOCK_KEY)
+        self._clock = codec.CLOCK.decode(stored) if stored else TrendClock()
         described = (codec.LISTING.decode(value) for _, value in store.scan(codec.DESCRIPTIONS))
         self.descriptions = Descriptions(engine.catalogue, described)
 
@@ -134,6 +139,7 @@ class Shard:
             self.cache,
             self.totals,
             self.descriptions,
+            self._clock,
             engine.population if self._placement else self.population.counts.view,
             self._count if progress.wanted else None,
             self._leave_handover if self._placement else None,
@@ -202,16 +208,21 @@ class Shard:
         subject = self.cache.for_reading(subject_id)
         return self._pipeline.answer(subject, items, top, exclude, contributions)
 
-    def take_writes(self, whole: bool = False) -> Writes:
-        """All changes since the last call. With `whole`, no patch is left in the store."""
+    def take_writes(self, whole: bool = False, with_learned: bool = True) -> Writes:
+        """All changes since the last call. With `whole`, no patch is left in the store.
+
+        Of the shards that share what they learn, one must take it in each commit.
+        """
         # A mark that has just been renewed must not be swept, so the cache's writes win.
         writes = self._mark_sweep.take_writes() | self.cache.take_writes(whole)
         writes[codec.TOTALS_KEY] = codec.TOTALS.encode(self.totals)
         for listing in self.descriptions.unstored:
             writes[codec.DESCRIPTIONS + listing.item.encode()] = codec.LISTING.encode(listing)
         self.descriptions.unstored = []
-        if learned := self._learned.take_changes():
+        if with_learned and (learned := self._learned.take_changes(even_if_none=whole)):
             writes[codec.LEARNED_KEY] = codec.LEARNED.encode(learned)
+        if (clock := codec.CLOCK.encode(self._clock)) != self._stored_clock:
+            self._stored_clock = writes[codec.CLOCK_KEY] = clock
         if self._inbox_deletions:
             writes |= self._inbox_deletions | purge_notes([inbox.PREFIX])
             self._inbox_deletions = {}

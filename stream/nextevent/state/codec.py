@@ -24,6 +24,7 @@ from nextevent.subjects.recent_ids import CHUNK, RecentIds
 from nextevent.subjects.scorecard import Scorecard
 from nextevent.subjects.subject import Subject
 from nextevent.subjects.timeline import Occurrence, Progress, Timeline
+from nextevent.subjects.trend_clock import TrendClock
 
 FORMAT = 2
 
@@ -37,10 +38,12 @@ TOTALS_KEY = b"t"
 MARKS = b"m"
 LOCAL = b"local/"
 """Keys that concern one store alone, and never enter a changelog."""
-SHARED_PLACES = (b"j", b"qj", b"qn")
-"""Where an erased subject can have left values beyond its own keys: patches, the journal, names."""
+SHARED_PLACES = (b"j", b"qj", b"qn", b"qv")
+"""Where an erased subject can have left values beyond its own keys: patches, the journal, item
+names and item sums."""
 UNIT_KEY = b"u"
 LEARNED_KEY = b"w"
+CLOCK_KEY = b"h"
 LISTINGS = b"k"
 DESCRIPTIONS = b"n"
 # The parts of a subject, whose keys go on from its own.
@@ -140,6 +143,7 @@ _CARTS = Codec(_Cart)
 _SEGMENTS = Codec(list[ClosedBasket])
 _CHUNKS = Codec(list[str])
 _TIMELINE_SEGMENTS = Codec(list[Occurrence])
+CLOCK = Codec(TrendClock)
 UNIT = Codec(str)
 LEARNED = Codec(dict[str, Any])
 

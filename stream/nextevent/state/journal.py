@@ -15,10 +15,11 @@ from msgspec import Struct
 
 from nextevent.errors import CorruptStateError
 from nextevent.kernels.arrays import Bools, Ints, Records
+from nextevent.population.item_sums import SumTotals
 from nextevent.population.shard import PopulationShard
 from nextevent.population.statistic import SUPPORTS
-from nextevent.population.update_log import NO_ROW_HERE, UPDATE, distinct
-from nextevent.state import item_names
+from nextevent.population.update_log import NO_HOUR, NO_ROW_HERE, UPDATE, distinct
+from nextevent.state import item_names, sums
 from nextevent.state.codec import Codec, Writes, key_number, numbered_key
 from nextevent.state.item_names import ItemNames
 from nextevent.state.purge import purge_notes
@@ -56,6 +57,7 @@ class Head(Struct, array_like=True):
     """As a mask. None in format 1."""
     unpublished_from: int = 0
     """No page before this has changed a row that is yet to be published."""
+    sum_totals: SumTotals | None = None
 
 
 class _Page(Struct, array_like=True, gc=False):
@@ -64,6 +66,8 @@ class _Page(Struct, array_like=True, gc=False):
     """The length, the sign and the lefts of each."""
     extras: list[tuple[int, bool]] = []
     """The statistics of each, and whether it erases. Format 1 has none."""
+    hours: list[int] = []
+    """Of each, if any sum with a half-life may need them."""
 
 
 class _Fold(Struct):
@@ -94,6 +98,7 @@ class Journal:
         self._population = population
         self._counts = population.counts
         self._log = population.counts.log
+        self._sums = population.counts.view.item_sums
         self._names = ItemNames(store, population.vocabulary)
         self._rows = self._counts.snapshots = StoredRows(store, self._names, self._counts)
         self._stored_head = stored or HEAD.encode(self.head)
@@ -140,6 +145,8 @@ class Journal:
         unpublished = self._population.unpublished
         head.baskets = self._counts.view.baskets
         head.statistics = self._counts.mask
+        if self._sums.is_in_use:
+            head.sum_totals = self._sums.totals
         head.has_unpublished = bool(unpublished)
         head.unpublished_from = next(iter(unpublished.values()), 0)
         if (value := HEAD.encode(head)) != self._stored_head:
@@ -178,9 +185,11 @@ class Journal:
         number, start = rows[0][:2]
         page = _Page(b"", [])
         end = start
-        for _, _, length, lefts, statistics, sign, erases in rows:
+        for _, _, length, lefts, statistics, sign, erases, hour in rows:
             page.updates.append((length, sign, lefts))
             page.extras.append((statistics, erases))
+            if self._sums.is_in_use:
+                page.hours.append(hour)
             end += length
         page.items = self._names.stored_as[self._log.items[start:end]].astype(_INT).tobytes()
         writes[numbered_key(_PAGES, number)] = _PAGE.encode(page)
@@ -238,10 +247,12 @@ class Journal:
         if fold.is_whole and len(retired):
             self.head.first_page = retired["page"].item(-1) + 1
         self._rows.write_supports(items, writes)
+        if self._sums.is_in_use:
+            sums.write_sums(self._counts, self._names, items, self.head.next_page, writes)
         self._forget_unused(items, writes)
 
         if retired["erases"].any() or self._owes_whole_fold:
-            writes |= purge_notes([_PAGES, item_names.PREFIX])
+            writes |= purge_notes([_PAGES, item_names.PREFIX, sums.PREFIX])
         self._holds_erased = bool(log.updates["erases"].any())
         if fold.is_whole:
             self._owes_whole_fold = False
@@ -274,8 +285,10 @@ class Journal:
             page = _PAGE.decode(value)
             number = key_number(key)
             extras = page.extras or [(format_1, False)] * len(page.updates)
-            for (length, sign, lefts), (mask, erases) in zip(page.updates, extras, strict=True):
-                updates.append((number, 0, length, lefts, mask, sign, erases))
+            hours = page.hours or [NO_HOUR] * len(page.updates)
+            for shape, (mask, erases), hour in zip(page.updates, extras, hours, strict=True):
+                length, sign, lefts = shape
+                updates.append((number, 0, length, lefts, mask, sign, erases, hour))
             numbers.append(page.items)
             self._pages += 1
         records = np.array(updates, UPDATE)
@@ -296,6 +309,8 @@ class Journal:
             counts.mentions[item_of] += mentions
         counts.view.set_supports(item_of, counts.view.popularity.support[item_of] + supports, 0)
         counts.view.baskets = head.baskets
+        if head.sum_totals:
+            sums.load_sums(store, counts, self._names, head.sum_totals)
         if head.has_unpublished:
             self._recall_unpublished()
 

@@ -4,16 +4,19 @@ They are held in segments, each stored under its own key, so that a close rewrit
 Segments hold item names, and the index of numbers is built when the subject is read.
 """
 
+import math
 from collections.abc import Collection, Iterator
 from itertools import chain, compress, islice
 
 import numpy as np
 from msgspec import Struct
 
-from nextevent.kernels.arrays import Ints
+from nextevent.kernels.arrays import Floats, Ints
 from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.subjects.purchase_index import NO_PURCHASES, extended, index_of, without
 
+DAY = 86_400_000
+"""In milliseconds."""
 SEGMENT_ITEMS = 24
 """A segment takes baskets until it holds this many items. Each close rewrites the last one."""
 
@@ -27,12 +30,22 @@ class ClosedBasket(Struct, array_like=True, gc=False):
     closed: int | None = None
     in_population: bool = False
     """False if it was too large to count. Kept, since the limit may change before it leaves."""
+    hour: int | None = None
+    """At which it counts in the trends: see `trend_clock`. Format 1's baskets are in none."""
 
 
 class History:
     """The baskets, and the index that kernels read. `changed` names the segments to be stored."""
 
-    __slots__ = ("_items_in_last", "changed", "index", "item_count", "segment_of", "segments")
+    __slots__ = (
+        "_days",
+        "_items_in_last",
+        "changed",
+        "index",
+        "item_count",
+        "segment_of",
+        "segments",
+    )
 
     def __init__(self, segments: dict[int, list[ClosedBasket]], vocabulary: Vocabulary) -> None:
         self.segments = segments
@@ -40,6 +53,7 @@ class History:
         self.item_count = sum(len(basket.items) for basket in self)
         self.changed: set[int] = set()
         self._items_in_last = self._count_last_segment()
+        self._days: Floats | None = None
         self.index = NO_PURCHASES
         if segments:
             numbers = vocabulary.numbers(list(chain.from_iterable(basket.items for basket in self)))
@@ -54,6 +68,13 @@ class History:
 
     def __iter__(self) -> Iterator[ClosedBasket]:
         return chain.from_iterable(self.segments.values())
+
+    @property
+    def days(self) -> Floats:
+        """When each basket was opened, in days since 1970, or NaN."""
+        if self._days is None:
+            self._days = np.array([basket.opened for basket in self], np.float64) / DAY
+        return self._days
 
     def oldest(self, count: int) -> list[str]:
         return list(islice(self.segment_of, count))
@@ -72,6 +93,9 @@ class History:
         self.changed.add(segment)
         self.item_count += len(basket.items)
         self._items_in_last += len(basket.items)
+        if self._days is not None:
+            opened = math.nan if basket.opened is None else basket.opened / DAY
+            self._days = np.concatenate((self._days, (opened,)))
         self.index = extended(self.index, numbers, vocabulary)
 
     def remove(self, basket_ids: Collection[str], vocabulary: Vocabulary) -> list[ClosedBasket]:
@@ -85,6 +109,7 @@ class History:
             self.changed.add(segment)
         self.item_count -= sum(len(basket.items) for basket in baskets)
         self._items_in_last = self._count_last_segment()
+        self._days = None
         self.index = without(self.index, is_leaving, vocabulary)
         return baskets
 

@@ -43,6 +43,44 @@ def find_item(records: Records, count: int, index_of: Ints, item: int) -> int:
 
 
 @compiled
+def count_together(history: PurchaseIndex, slot: int, other_slot: int) -> int:
+    """#(a and b), by walking both items' purchases back in step."""
+    one = history.slots[slot].latest
+    other = history.slots[other_slot].latest
+    count = 0
+    while one != NOTHING and other != NOTHING:
+        lead = history.purchases[one].basket - history.purchases[other].basket
+        count += lead == 0
+        if lead >= 0:
+            one = history.purchases[one].previous
+        if lead <= 0:
+            other = history.purchases[other].previous
+    return count
+
+
+@compiled
+def count_within(history: PurchaseIndex, slot: int, baskets: int) -> int:
+    """How many of the latest so many baskets hold the item."""
+    count = 0
+    purchase = history.slots[slot].latest
+    while (
+        purchase != NOTHING and history.purchases[purchase].basket >= history.basket_count - baskets
+    ):
+        count += 1
+        purchase = history.purchases[purchase].previous
+    return count
+
+
+@compiled
+def first_basket(history: PurchaseIndex, slot: int) -> int:
+    """The oldest that holds the item."""
+    purchase = history.slots[slot].latest
+    while history.purchases[purchase].previous != NOTHING:
+        purchase = history.purchases[purchase].previous
+    return int(history.purchases[purchase].basket)
+
+
+@compiled
 def _link_basket(index: PurchaseIndex, items: Ints, basket: int, slots: int, slot_of: Ints) -> int:
     """Add the basket of this number, when `slots` are in use. Returns how many are after that."""
     start = index.starts[basket]

@@ -1,9 +1,12 @@
-"""The blend's candidates: the subject's own items, the most popular, and the basket's top rows."""
+"""The blend's candidates: the subject's own items, the most popular, and the basket's top rows.
+
+A feature's file may add more. A new column has every feature at 0.
+"""
 
 from nextevent.kernels.arrays import NOTHING
 from nextevent.kernels.jit import compiled, inlined
-from nextevent.models.blend import features
-from nextevent.models.blend.context import BARRED, BlendContext
+from nextevent.kernels.vectors import fill
+from nextevent.models.blend.context import BARRED, COLUMNS_CLEARED_AT_ONCE, BlendContext, Workspace
 from nextevent.models.blend.feature import RULE_KINDS
 from nextevent.population.top_rows import TopRowArrays, top_row
 from nextevent.subjects.purchase_index import find_item
@@ -11,18 +14,14 @@ from nextevent.subjects.purchase_index import find_item
 POPULAR_CANDIDATES = 30
 
 
-@inlined
-def _place(context: BlendContext, column: int, item: int, count: int) -> None:
-    space = context.space
-    space.column_of[item] = column
-    space.bars[column] = BARRED if context.traits.of[item].blocked else 0.0
-    candidate = space.candidates[column]
-    candidate.item = item
-    candidate.together = candidate.weighted = candidate.prior = candidate.is_touched = 0
-    for kind in range(RULE_KINDS):
-        candidate.lefts[kind] = NOTHING
-        candidate.strengths[kind] = 0
-    features.on_candidate(context, column, item, count)
+@compiled
+def _clear_more(space: Workspace) -> None:
+    first = space.progress[0].cleared
+    space.progress[0].cleared += COLUMNS_CLEARED_AT_ONCE
+    for feature in range(len(space.weights)):
+        if first < space.progress[0].own_columns or not space.traits[feature].is_own:
+            fill(space.features[feature, first:], COLUMNS_CLEARED_AT_ONCE, 0.0)
+            fill(space.sums[feature, first:], COLUMNS_CLEARED_AT_ONCE, 0.0)
 
 
 @compiled
@@ -30,9 +29,19 @@ def _add_column(context: BlendContext, item: int) -> int:
     space = context.space
     column = space.progress[0].columns
     space.progress[0].columns += 1
-    for feature in range(len(space.weights)):
-        space.features[feature, column] = space.sums[feature, column] = 0
-    _place(context, column, item, 0)
+    if column == space.progress[0].cleared:
+        _clear_more(space)
+    space.column_of[item] = column
+    space.bars[column] = BARRED if context.traits.of[item].blocked else 0.0
+    candidate = space.candidates[column]
+    candidate.item = item
+    candidate.together = candidate.weighted = candidate.prior = 0
+    candidate.before = candidate.after = 0
+    candidate.is_touched = candidate.has_fine_features = 0
+    candidate.place = NOTHING
+    for kind in range(RULE_KINDS):
+        candidate.lefts[kind] = NOTHING
+        candidate.strengths[kind] = 0
     return int(column)
 
 
@@ -53,13 +62,11 @@ def ensure_column(context: BlendContext, item: int) -> int:
 def add_own_items(context: BlendContext) -> None:
     """Start afresh, with the items of the subject's history."""
     history = context.history
-    space = context.space
-    space.progress[0].columns = history.slot_count
-    for feature in range(len(space.weights)):
-        for column in range(history.slot_count):
-            space.features[feature, column] = space.sums[feature, column] = 0
-    for column in range(history.slot_count):
-        _place(context, column, history.slots[column].item, history.slots[column].count)
+    progress = context.space.progress[0]
+    progress.columns = progress.settled = progress.cleared = progress.shortlisted = 0
+    progress.own_columns = history.slot_count
+    for slot in range(history.slot_count):
+        _add_column(context, history.slots[slot].item)
 
 
 @compiled

@@ -3,25 +3,23 @@
 A serving blend and a shadow blend share their weights, unless only one reads the population.
 """
 
-import math
 from collections.abc import Collection
 
-import numpy as np
-
 from nextevent.errors import SettingsError
-from nextevent.kernels.arrays import Floats
 from nextevent.models.blend.candidates import POPULAR_CANDIDATES
 from nextevent.models.blend.context import BlendOptions, BlendScratch
-from nextevent.models.blend.feature import FEATURES
+from nextevent.models.blend.feature import reranking_features
+from nextevent.models.blend.features.taste import latest_items
 from nextevent.models.blend.scorer import BlendScorer
-from nextevent.models.blend.weights import Weights
+from nextevent.models.blend.weights import RerankingWeights, Weights
+from nextevent.models.days import days_ago
 from nextevent.models.model import Environment, Model, Query, Ranking
 from nextevent.models.ranking import PrefixRanker
+from nextevent.population.statistics import ITEM_SUMS
 from nextevent.population.statistics.near import NEAR
 from nextevent.population.statistics.next import NEXT
 from nextevent.population.statistics.together import TOGETHER
 from nextevent.settings import ModelSettings
-from nextevent.subjects.history import History
 
 _RULE_FAMILIES = (
     "directed",
@@ -32,8 +30,6 @@ _RULE_FAMILIES = (
     "veto",
     "half_life",
 )
-_DAY = 86_400_000
-_USUAL_GAP_DAYS = 7.0
 
 
 class Blend(Model):
@@ -48,9 +44,12 @@ class Blend(Model):
         reads_population = settings.prior == "collaborative"
         self.statistics = (TOGETHER, NEAR, NEXT) if reads_population else ()
         self.learns_into = "collaborative" if reads_population else "none"
-        self._options = BlendOptions(reads_population, max(math.ulp(0), settings.min_score))
-        self._learned = environment.learned
-        self._weights = environment.learned.parameters(self.learns_into, Weights).arrays
+        self.item_sums = ITEM_SUMS if reads_population else ()
+        self._options = BlendOptions(reads_population, settings.min_score)
+        learned = self._learned = environment.learned
+        self._weights = learned.parameters(self.learns_into, Weights).arrays
+        name = f"{self.learns_into} reranking"
+        self._reranking = learned.parameters(name, RerankingWeights).arrays
         toolkit = environment.toolkit
         self._vocabulary = toolkit.vocabulary
         self._catalogue = toolkit.catalogue
@@ -58,33 +57,46 @@ class Blend(Model):
         self._ranker = PrefixRanker(toolkit)
 
     def rank(self, query: Query, lists: int) -> Ranking:
-        return self._rank(query, lists, self._weights.served, learns=False)
+        return self._rank(query, lists, learns=False)
 
     def rank_and_learn(self, query: Query, lists: int) -> Ranking:
-        self._learned.note_change()
-        # A copy, so that what the basket teaches is not served to it.
-        return self._rank(query, lists, self._weights.served.copy(), learns=True)
+        self._learned.note_basket()
+        return self._rank(query, lists, learns=True)
 
     def contributions(self, item: int) -> dict[str, float]:
-        """What each feature added to the item's log odds."""
+        """What each feature added to the item's log odds, against the shortlist's mean."""
         space = self._scratch.space
-        leads = space.features[:, space.column_of[item]] - space.means
+        parts = self._scratch.shortlist.parts[:, : space.progress["shortlisted"].item()]
+        leads = parts[:, space.candidates["place"][space.column_of[item]]] - parts.mean(axis=1)
         # Adding 0.0 turns -0.0 into 0.0.
-        parts = (round(part, 6) + 0.0 for part in (leads * space.weights).tolist())
-        return {feature.name: part for feature, part in zip(FEATURES, parts, strict=True)}
+        rounded = (round(lead, 6) + 0.0 for lead in leads.tolist())
+        return {each.name: lead for each, lead in zip(reranking_features(), rounded, strict=True)}
 
-    def _rank(self, query: Query, lists: int, served: Floats, learns: bool) -> Ranking:
+    def _rank(self, query: Query, lists: int, learns: bool) -> Ranking:
         population = query.population
+        history = query.history
+        if self.item_sums:
+            population.item_sums.start_using()
+            if population.load_rows:
+                population.prepare(latest_items(history, self._vocabulary))
+        self._scratch.make_room(len(history), query.top)
         skipped = len(query.basket) + len(query.excluded) + self._catalogue.passed_over
+        served = self._weights.served
+        reranking = self._reranking.served
         scorer = BlendScorer(
             self._options,
-            query.history.index,
-            days_ago(query.history, query.time),
+            history.index,
+            *days_ago(history, query.time),
             self._scratch.space,
-            served,
+            self._scratch.shortlist,
+            # Copies, so that what the basket teaches is not served to it.
+            served.copy() if learns else served,
+            reranking.copy() if learns else reranking,
             self._weights,
+            self._reranking,
             learns,
             population.with_popular(query.top + POPULAR_CANDIDATES + skipped),
+            population.item_sums.arrays,
             population.top_rows[TOGETHER].arrays,
             population.top_rows[NEAR].arrays,
             population.top_rows[NEXT].arrays,
@@ -94,16 +106,3 @@ class Blend(Model):
             query.top,
         )
         return self._ranker.rank(scorer, query, lists)
-
-
-def days_ago(history: History, now: int | None) -> Floats:
-    """By basket. Without times, baskets are a week apart. Without `now`, the usual gap is over."""
-    times = [basket.opened for basket in history]
-    if not times or None in times:
-        return np.arange(_USUAL_GAP_DAYS * len(times), 0, -_USUAL_GAP_DAYS, dtype=np.float64)
-    days = np.array(times, np.float64) / _DAY
-    if now is not None:
-        return np.maximum(now / _DAY - days, 0)
-    gap = np.ptp(days) / (len(days) - 1) if len(days) > 1 else _USUAL_GAP_DAYS
-    ago: Floats = days.max() + gap - days
-    return ago

@@ -1,4 +1,4 @@
-"""The blend's `Scorer`: a candidate's merit is its logit, and its score its chance.
+"""The blend's `Scorer`: the shortlist contends, by its logits, and a score is a chance.
 
 When a basket closes, the same pass also learns from each step, into weights that this pass does not
 rank by. So no basket helps to predict itself.
@@ -16,7 +16,8 @@ from nextevent.models.blend.candidates import (
     find_column,
 )
 from nextevent.models.blend.context import BARRED, CONTEXTS, BlendContext
-from nextevent.models.blend.explaining import explain, measure_means
+from nextevent.models.blend.explaining import explain, weigh_causes
+from nextevent.models.blend.reranking import learn_reranking, rerank
 from nextevent.models.blend.situation import describe_step, note_order
 from nextevent.models.blend.softmax import find_chances, learn_step
 from nextevent.models.lists import Lists, new_entry
@@ -26,66 +27,101 @@ _PLACES = 1e7
 
 
 @compiled
-def _compute_features(context: BlendContext, length: int) -> None:
+def _settle_new_columns(context: BlendContext) -> None:
+    progress = context.space.progress[0]
+    features.on_columns(context, progress.settled, progress.columns)
+    progress.settled = progress.columns
+
+
+@compiled
+def _begin(context: BlendContext) -> None:
+    space = context.space
+    progress = space.progress[0]
+    progress.familiar = 0
+    progress.computed_for = progress.last_item = NOTHING
+    for index in range(CONTEXTS):
+        space.situation[index] = 0
+    add_own_items(context)
+    features.on_begin(context)
+    for item in context.excluded:
+        space.bars[ensure_column(context, item)] = BARRED
+    if context.options.reads_population:
+        add_popular(context)
+    _settle_new_columns(context)
+
+
+@compiled
+def _score(context: BlendContext, length: int) -> None:
+    """Both stages, for a basket of this length, unless that has been done."""
     progress = context.space.progress[0]
     if progress.computed_for != length:
         progress.computed_for = length
         features.on_list(context, length)
         describe_step(context.space, context.history.basket_count, length)
+        find_chances(context.space, context.served)
+        rerank(context)
+
+
+@compiled
+def _learn(context: BlendContext, came: int, position: int, basket_size: int) -> None:
+    space = context.space
+    _score(context, position)
+    # Between counting every step alike, as hit rate does, and every basket, as AvgCorrect.
+    importance = (10 / basket_size) ** 0.25
+    place = space.candidates[came].place
+    if place != NOTHING:
+        size = space.progress[0].shortlisted
+        weights = context.learning_reranking
+        learn_reranking(context.shortlist, size, weights, space.situation, place, importance)
+    learn_step(space, context.learning, came, importance)
+
+
+@compiled
+def _take_in(context: BlendContext, basket: Ints, position: int) -> None:
+    space = context.space
+    item = basket[position]
+    came = find_column(context, item)
+    if context.learns and came != NOTHING and space.bars[came] != BARRED:
+        _learn(context, came, position, len(basket))
+    space.progress[0].familiar += NOTHING < came < context.history.slot_count
+    space.progress[0].last_item = item
+    note_order(space, came)
+
+    space.bars[ensure_column(context, item)] = BARRED
+    if context.options.reads_population:
+        add_top_row(context, context.together, item)
+        add_top_row(context, context.near, item)
+        add_top_row(context, context.next, item)
+        add_popular(context)
+    _settle_new_columns(context)
+    features.on_item(context, item, position)
 
 
 class BlendScorer(BlendContext):
     __slots__ = ()
 
     def begin(self, basket: Ints, first_ranked: int) -> None:
-        space = self.space
-        space.progress[0].familiar = 0
-        space.progress[0].computed_for = NOTHING
-        for context in range(CONTEXTS):
-            space.situation[context] = 0
-        add_own_items(self)
-        features.on_begin(self)
-        for item in self.excluded:
-            space.bars[ensure_column(self, item)] = BARRED
-        if self.options.reads_population:
-            add_popular(self)
+        _begin(self)
 
     def take_in(self, basket: Ints, position: int, listed: Ints) -> None:
-        space = self.space
-        item = basket[position]
-        came = find_column(self, item)
-        if self.learns and came != NOTHING and space.bars[came] != BARRED:
-            _compute_features(self, position)
-            # Between counting every step alike, as hit rate does, and every basket, as AvgCorrect.
-            learn_step(space, self.learning, came, (10 / len(basket)) ** 0.25)
-        space.progress[0].familiar += NOTHING < came < self.history.slot_count
-        note_order(space, came)
-
-        space.bars[ensure_column(self, item)] = BARRED
-        if self.options.reads_population:
-            add_top_row(self, self.together, item)
-            add_top_row(self, self.near, item)
-            add_top_row(self, self.next, item)
-            add_popular(self)
-        features.on_item(self, item, position)
+        _take_in(self, basket, position)
 
     def bring_up_to_date(self, length: int) -> int:
-        _compute_features(self, length)
-        find_chances(self.space, self.served)
-        return int(self.space.progress[0].columns)
+        _score(self, length)
+        return int(self.space.progress[0].shortlisted)
 
     def contender(self, index: int) -> int:
-        return index
+        return int(self.shortlist.columns[index])
 
     def merit(self, candidate: int) -> float:
-        return float(self.space.logits[candidate])
+        return float(self.shortlist.logits[self.space.candidates[candidate].place])
 
     def least_merit(self) -> float:
-        return BARRED / 2
+        return BARRED
 
     def may_list(self, candidate: int) -> bool:
-        least_odds = self.options.least_chance * self.space.progress[0].total_odds
-        return bool(self.space.odds[candidate] >= least_odds)
+        chance = self.shortlist.chances[self.space.candidates[candidate].place]
+        return bool(chance >= self.options.least_chance)
 
     def wins_tie(self, candidate: int, other: int) -> bool:
         return sorts_before(self.sort_keys, self.item_of(candidate), self.item_of(other))
@@ -97,10 +133,10 @@ class BlendScorer(BlendContext):
         return find_column(self, item)
 
     def entry_for(self, candidate: int, place: int, lists: Lists) -> int:
-        space = self.space
         if place == 0:
-            measure_means(space)
-        parts = round(_PLACES * space.odds[candidate] / space.progress[0].total_odds)
-        entry = new_entry(lists, self.item_of(candidate), max(1, parts) / _PLACES)
+            weigh_causes(self)
+        chance = self.shortlist.chances[self.space.candidates[candidate].place]
+        score = max(1, round(_PLACES * chance)) / _PLACES
+        entry = new_entry(lists, self.item_of(candidate), score)
         explain(self, candidate, lists.entries[entry])
         return entry

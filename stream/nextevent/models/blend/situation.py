@@ -9,7 +9,7 @@ import math
 
 from nextevent.kernels.arrays import NOTHING
 from nextevent.kernels.jit import compiled
-from nextevent.models.blend.context import Workspace
+from nextevent.models.blend.context import Workspace, columns_with, root
 from nextevent.models.blend.features import own_rules, population_order
 
 CONSTANT = 0
@@ -38,7 +38,8 @@ def describe_step(space: Workspace, baskets: int, step: int) -> None:
 
 @compiled
 def _follow(space: Workspace, context: int, feature: int, came: int) -> None:
-    value = 0.0 if came == NOTHING else math.sqrt(9 * space.sums[feature, came])
+    has_it = NOTHING < came < columns_with(space, feature)
+    value = root(space.sums[feature, came]) if has_it else 0.0
     space.situation[context] += (value - space.situation[context]) / 3
 
 

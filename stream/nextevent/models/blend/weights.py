@@ -1,35 +1,66 @@
-"""The blend's weights, and their stored form.
+"""The weights of the blend's two stages, and their stored forms.
 
 They are stored by each feature's name. So a feature can be added or dropped between releases: one
-that the stored weights do not name starts at its first weight.
+that the stored weights do not name keeps its first weight.
 """
 
 from typing import TypeAlias
 
 import numpy as np
 
-from nextevent.models.blend.context import CONTEXTS, WeightArrays
-from nextevent.models.blend.feature import FEATURES
+from nextevent.models.blend.context import (
+    CONTEXTS,
+    RERANKING_WEIGHTS,
+    RerankingArrays,
+    WeightArrays,
+)
+from nextevent.models.blend.feature import FEATURES, reranking_features
 from nextevent.models.blend.situation import CONSTANT
 
 StoredWeights: TypeAlias = tuple[int, dict[str, list[float]]]
 """The steps learned from, and each feature's served weights, latest weights and squares."""
+StoredReranking: TypeAlias = tuple[int, dict[str, bytes]]
+"""The same, as little-endian singles."""
+_STORED = np.dtype("<f4")
 
 
 class Weights:
-    def __init__(self, stored: StoredWeights | None) -> None:
-        steps, by_name = stored or (0, {})
-        served = np.zeros((len(FEATURES), CONTEXTS))
-        served[:, CONSTANT] = [feature.first_weight for feature in FEATURES]
-        latest = served.copy()
-        squares = np.zeros_like(served)
-        for row, feature in enumerate(FEATURES):
-            if len(values := by_name.get(feature.name, ())) == 3 * CONTEXTS:
-                served[row], latest[row], squares[row] = np.reshape(values, (3, CONTEXTS))
-        self.arrays = WeightArrays(served, latest, squares, np.array([float(steps)]))
+    def __init__(self) -> None:
+        self._all = np.zeros((3, len(FEATURES), CONTEXTS))
+        self._all[:2, :, CONSTANT] = [feature.first_weight for feature in FEATURES]
+        served, latest, squares = self._all
+        self.arrays = WeightArrays(served, latest, squares, steps=np.zeros(1))
 
     def stored_form(self) -> StoredWeights:
-        arrays = self.arrays
-        rows = np.hstack((arrays.served, arrays.latest, arrays.squares)).tolist()
+        rows = np.hstack(tuple(self._all)).tolist()
         names = [feature.name for feature in FEATURES]
-        return int(arrays.steps.item()), dict(zip(names, rows, strict=True))
+        return int(self.arrays.steps.item()), dict(zip(names, rows, strict=True))
+
+    def mix_in(self, stored: StoredWeights, share: float) -> None:
+        steps, by_name = stored
+        self.arrays.steps[0] = max(steps, self.arrays.steps.item())
+        for row, feature in enumerate(FEATURES):
+            if len(values := by_name.get(feature.name, ())) == 3 * CONTEXTS:
+                theirs = np.reshape(values, (3, CONTEXTS))
+                self._all[:, row] = (1 - share) * self._all[:, row] + share * theirs
+
+
+class RerankingWeights:
+    def __init__(self) -> None:
+        self._names = [feature.name for feature in reranking_features()]
+        self._all = np.zeros((3, len(self._names), RERANKING_WEIGHTS), np.float32)
+        served, latest, squares = self._all.reshape(3, -1)
+        self.arrays = RerankingArrays(served, latest, squares, steps=np.zeros(1))
+
+    def stored_form(self) -> StoredReranking:
+        by_feature = np.ascontiguousarray(self._all.swapaxes(0, 1), _STORED)
+        rows = map(np.ndarray.tobytes, by_feature)
+        return int(self.arrays.steps.item()), dict(zip(self._names, rows, strict=True))
+
+    def mix_in(self, stored: StoredReranking, share: float) -> None:
+        steps, by_name = stored
+        self.arrays.steps[0] = max(steps, self.arrays.steps.item())
+        for row, name in enumerate(self._names):
+            if len(values := by_name.get(name, b"")) == self._all[:, row].nbytes:
+                theirs = np.frombuffer(values, _STORED).reshape(3, -1)
+                self._all[:, row] = (1 - share) * self._all[:, row] + share * theirs

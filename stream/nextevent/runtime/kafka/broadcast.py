@@ -17,6 +17,7 @@ from aiokafka import TopicPartition, errors
 from nextevent.decoding import EventDecoder
 from nextevent.errors import InputError
 from nextevent.events import Listing
+from nextevent.population.item_sums import SumTotals
 from nextevent.population.view import PublishedRow
 from nextevent.runtime.engine import Engine
 from nextevent.runtime.kafka.connection import Connection, plain_consumer
@@ -24,11 +25,15 @@ from nextevent.runtime.kafka.exchange import (
     BASKETS_PREFIX,
     COMPLETE_PREFIX,
     DESCRIPTION_PREFIX,
+    LEARNED_PREFIX,
     NUMBER,
     ROW,
     ROW_PREFIX,
+    SUM_TOTALS,
+    SUM_TOTALS_PREFIX,
 )
 from nextevent.runtime.kafka.internals import Record
+from nextevent.runtime.kafka.learning import SharedLearning
 from nextevent.runtime.kafka.topics import Topology
 from nextevent.runtime.monitor import Monitor
 from nextevent.state.codec import LISTING
@@ -61,6 +66,8 @@ class Broadcast:
         self._connection = connection
         self._item_of: dict[bytes, str] = {}
         self._baskets: dict[bytes, int] = {}
+        self._sum_totals: dict[bytes, SumTotals] = {}
+        self.learning = SharedLearning()
 
     async def follow(self) -> None:
         """Runs until it is cancelled. After a failure it goes on from where it was."""
@@ -119,6 +126,10 @@ class Broadcast:
                 rows.append(PublishedRow(self._item_of.pop(key), 0))
             elif key.startswith(BASKETS_PREFIX):
                 self._baskets[key] = NUMBER.decode(value) if value else 0
+            elif key.startswith(SUM_TOTALS_PREFIX) and value:
+                self._sum_totals[key] = SUM_TOTALS.decode(value)
+            elif key.startswith(LEARNED_PREFIX) and value:
+                self.learning.heard[int.from_bytes(key.removeprefix(LEARNED_PREFIX))] = value
             elif key.startswith(COMPLETE_PREFIX):
                 number = int.from_bytes(key.removeprefix(COMPLETE_PREFIX))
                 self._complete[number] = NUMBER.decode(value) if value else self._first_statistics
@@ -126,7 +137,7 @@ class Broadcast:
                 described.append(LISTING.decode(value))
         engine = self._engine
         engine.catalogue.describe(described)
-        engine.take_published(rows, sum(self._baskets.values()))
+        engine.take_published(rows, sum(self._baskets.values()), self._sum_totals.values())
         numbers = range(self._topology.partitions)
         complete = (self._complete.get(number, self._first_statistics) for number in numbers)
         engine.complete_statistics = reduce(and_, complete)

@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from hashlib import blake2b
 
 from nextevent.events import Listing
-from nextevent.population.view import PublishedRow
+from nextevent.population.item_sums import SumTotals
+from nextevent.population.view import PopulationView, PublishedRow
 from nextevent.runtime.kafka.checkpoint import Stamp
 from nextevent.runtime.kafka.internals import Message, Record
 from nextevent.runtime.kafka.outbox import OutgoingRecords
@@ -21,8 +22,11 @@ ROW_PREFIX = b"r"
 BASKETS_PREFIX = b"m"
 COMPLETE_PREFIX = b"c"
 DESCRIPTION_PREFIX = b"n"
+SUM_TOTALS_PREFIX = b"t"
+LEARNED_PREFIX = b"w"
 ROW = Codec(PublishedRow)
 NUMBER = Codec(int)
+SUM_TOTALS = Codec(SumTotals)
 HANDOVER = Codec(Handover)
 
 
@@ -67,18 +71,25 @@ def description_records(listings: Iterable[Listing], topology: Topology) -> Outg
 
 
 def row_records(
-    rows: list[PublishedRow], baskets: int, complete: int | None, number: int, topology: Topology
+    rows: list[PublishedRow],
+    view: PopulationView,
+    complete: int | None,
+    number: int,
+    topology: Topology,
 ) -> OutgoingRecords:
     """Top rows, with a tombstone for each that is now empty.
 
-    `baskets` is this partition's part of the population's total, and `complete` the statistics that
+    `view` has this partition's part of the population's totals. `complete` are the statistics that
     are now complete in its rows, if that is news.
     """
     messages: list[Message] = [
         (row_key(row.item), ROW.encode(row) if row.support else None) for row in rows
     ]
     if rows:
-        messages.append((BASKETS_PREFIX + number.to_bytes(4), NUMBER.encode(baskets)))
+        messages.append((BASKETS_PREFIX + number.to_bytes(4), NUMBER.encode(view.baskets)))
+    if rows and view.item_sums.is_in_use:
+        totals = SUM_TOTALS.encode(view.item_sums.totals)
+        messages.append((SUM_TOTALS_PREFIX + number.to_bytes(4), totals))
     if complete is not None:
         messages.append((COMPLETE_PREFIX + number.to_bytes(4), NUMBER.encode(complete)))
     return OutgoingRecords(topology.names.rows, number, messages)

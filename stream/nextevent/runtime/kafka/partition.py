@@ -33,6 +33,7 @@ from nextevent.runtime.kafka.count_updates import CountUpdateReader, count_updat
 from nextevent.runtime.kafka.inputs import Gap
 from nextevent.runtime.kafka.intake import decode_and_route
 from nextevent.runtime.kafka.internals import Message, Record
+from nextevent.runtime.kafka.learning import SharedLearning
 from nextevent.runtime.kafka.outbox import OutgoingRecords
 from nextevent.runtime.kafka.publishing import RowPublisher
 from nextevent.runtime.monitor import Monitor, Reporter
@@ -55,6 +56,7 @@ class WorkerContext(NamedTuple):
     monitor: Monitor
     address: str
     decoder: FeedDecoder
+    learning: SharedLearning
 
 
 class Round(NamedTuple):
@@ -155,9 +157,16 @@ class Partition:
         )
 
     def compute(
-        self, fetched: Mapping[TopicPartition, list[Record]], due: Round, updates: CountUpdateReader
+        self,
+        fetched: Mapping[TopicPartition, list[Record]],
+        due: Round,
+        updates: CountUpdateReader,
+        is_last: bool,
     ) -> tuple[OutgoingRecords, list[OutgoingRecords]]:
-        """Returns the changelog's records, and all others. Blocks the event loop meanwhile."""
+        """Returns the changelog's records, and all others. Blocks the event loop meanwhile.
+
+        The last partition of a round stores what the worker's models have learned in it.
+        """
         shard = self.shard
         topology = self._topology
         names = topology.names
@@ -192,6 +201,8 @@ class Partition:
 
         # 5. What is due to other partitions, and to those who watch.
         outgoing += self._take_for_others(due)
+        if is_last and due.is_tick:
+            outgoing += self._context.learning.take_records(self.number, topology)
 
         # 6. The changes of state, ending with the checkpoint.
         for source, records in fetched.items():
@@ -199,7 +210,7 @@ class Partition:
         if self.is_leaving:
             checkpoint.writer = ""
         self.must_commit = False
-        self._writes = shard.take_writes(whole=self.is_leaving)
+        self._writes = shard.take_writes(self.is_leaving, with_learned=is_last or self.is_leaving)
         self._writes[checkpoints.KEY] = CHECKPOINT.encode(checkpoint)
         changes = [each for each in self._writes.items() if not each[0].startswith(LOCAL)]
         return OutgoingRecords(names.changelog, self.number, changes), outgoing
@@ -257,7 +268,9 @@ class Partition:
             self._note_committing,
         )
         placement = Placement(self.number, self._topology.partitions)
-        shard = self._shard = Shard(context.engine, store, placement, context.first_statistics)
+        shard = self._shard = Shard(
+            context.engine, store, placement, context.first_statistics, context.learning.learned
+        )
         self._rows = RowPublisher(shard, self.number, self._topology)
         self.reporter = Reporter(context.monitor, self.number, context.address, shard.totals)
         self._purger = Purger(store)

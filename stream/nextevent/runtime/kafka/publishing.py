@@ -47,8 +47,8 @@ class RowPublisher:
             if oldest is None or oldest > self._completed_by_page:
                 complete = self._announced = shard.recounter.complete
                 self._completed_by_page = None
-        baskets = population.counts.view.baskets
-        return exchange.row_records(rows, baskets, complete, self._number, self._topology)
+        view = population.counts.view
+        return exchange.row_records(rows, view, complete, self._number, self._topology)
 
     @property
     def _is_announcing(self) -> bool:

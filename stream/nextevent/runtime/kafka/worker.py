@@ -88,6 +88,7 @@ class Worker:
             self.monitor,
             address,
             FeedDecoder(settings.inputs),
+            self._broadcast.learning,
         )
         self._group = Group(connection, session_ms, self._on_assigned)
         self._inputs = Inputs(connection, rationed_topic=topology.names.learned)
@@ -177,6 +178,8 @@ class Worker:
             if due.is_tick:
                 self._tick_at = now
                 self._note_positions()
+                if self.active and self._owned.is_settled:
+                    self._broadcast.learning.average_in(self.active)
             await self._commit(fetched, due)
             if due.is_tick:
                 self._committed_positions = self._positions()
@@ -225,7 +228,9 @@ class Worker:
         rested_at = time.monotonic()
         for partition in working:
             try:
-                own_changes, own_others = partition.compute(by_owner[partition], due, updates)
+                own_changes, own_others = partition.compute(
+                    by_owner[partition], due, updates, is_last=partition is working[-1]
+                )
             except CorruptStateError:
                 partition.is_damaged = True
                 raise
@@ -316,6 +321,7 @@ class Worker:
         self._reading_for = None
         self._committed_positions = {}
         await self._owned.drop_all()
+        self._broadcast.learning.forget()
 
     def _ask_the_group(self, error: Exception) -> None:
         """Only the group can say what is still ours.

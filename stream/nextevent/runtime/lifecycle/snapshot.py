@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nextevent.evaluation.totals import combined
+from nextevent.models.learned import baskets_behind
 from nextevent.state import codec, inbox
 from nextevent.state.codec import Codec
 from nextevent.state.folder import DATABASE, require_state
@@ -52,8 +53,13 @@ class Snapshot(NamedTuple):
         }
         if totals:
             yield codec.TOTALS_KEY, codec.TOTALS.encode(combined(totals.values()))
-            # Each partition has learned for itself. The one that has seen most knows best.
-            yield from max(totals, key=lambda shard: totals[shard].baskets).scan(codec.LEARNED_KEY)
+            newest = max(totals, key=lambda shard: (_learned_from(shard), totals[shard].baskets))
+            yield from newest.scan(codec.LEARNED_KEY)
+
+
+def _learned_from(shard: Store) -> int:
+    stored = shard.get(codec.LEARNED_KEY)
+    return baskets_behind(codec.LEARNED.decode(stored)) if stored else 0
 
 
 @contextmanager

@@ -2,10 +2,18 @@
 
 A file declares its features, and defines whichever of these compiled hooks it needs:
 
-- `on_candidate(context, column, item, count)`: a column has been added, with all its features at 0.
-- `on_begin(context)`: the subject's own items have their columns, and the basket is empty.
+- `on_begin(context)`: the subject's own items have their columns, and the basket is empty. It may
+  add candidates.
+- `on_columns(context, first, last)`: these columns are new, and their features are still 0.
 - `on_item(context, item, position)`: an item joins the basket. All of its top rows have columns.
 - `on_list(context, length)`: the features are about to be read, for a basket of this length.
+
+And for fine features:
+
+- `on_shortlisted(context, column, values)`: the candidate is shortlisted for the first time in this
+  basket. It sets `values[FEATURE]`, which is kept.
+- `on_shortlist(context, size)`: the shortlist is about to be reranked. It adds to
+  `shortlist.values[FEATURE, place]`, which is 0 for a feature that `on_shortlisted` does not set.
 
 The functions of the same names here call every file's hook in turn.
 """
@@ -15,9 +23,33 @@ from functools import reduce
 from typing import Any
 
 from nextevent.kernels.jit import inlined
-from nextevent.models.blend.features import habits, own_rules, popularity, population_order
+from nextevent.models.blend.features import (
+    confidence,
+    direct,
+    habits,
+    item_traits,
+    own_order,
+    own_rules,
+    popularity,
+    population_order,
+    recency,
+    taste,
+    trends,
+)
 
-_FILES = (habits, own_rules, popularity, population_order)
+_FILES = (
+    habits,
+    own_rules,
+    popularity,
+    population_order,
+    trends,
+    taste,
+    confidence,
+    recency,
+    own_order,
+    direct,
+    item_traits,
+)
 
 Hook = Callable[..., None]
 
@@ -36,7 +68,9 @@ def _of_every_file(name: str) -> Hook:
     return reduce(_one_then_other, hooks)
 
 
-on_candidate = _of_every_file("on_candidate")
 on_begin = _of_every_file("on_begin")
+on_columns = _of_every_file("on_columns")
 on_item = _of_every_file("on_item")
 on_list = _of_every_file("on_list")
+on_shortlisted = _of_every_file("on_shortlisted")
+on_shortlist = _of_every_file("on_shortlist")

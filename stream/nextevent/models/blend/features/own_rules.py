@@ -6,51 +6,58 @@ items a, multiplying each one's term by a factor for every later item, and is 3 
 
 from nextevent.kernels.arrays import NOTHING
 from nextevent.kernels.jit import compiled, inlined
+from nextevent.kernels.vectors import take_logs
 from nextevent.models.blend.context import (
     BlendContext,
     credit,
     fade,
     halving_strength,
-    squashed,
+    slowly_faded,
     take_roots,
 )
 from nextevent.models.blend.feature import (
-    OWN_FREQUENCY,
+    HABIT,
     OWN_NEIGHBOUR,
     OWN_RULE,
     POPULARITY,
     POPULATION_RULE,
     VARIES,
     declare,
+    declare_fine,
 )
 from nextevent.population.top_rows import top_row
 from nextevent.population.view import SHRINKAGE
 
-MEAN_RULE = declare("mean rule", OWN_RULE, 0.2)
+MEAN_RULE = declare("mean rule", OWN_RULE, 0.2, is_own=True)
 """3 sqrt of the mean of #(a and b) / (#a + 1), with baskets weighted 0.95^age."""
-NEIGHBOUR = declare("neighbour", OWN_NEIGHBOUR, 0.2)
+NEIGHBOUR = declare("neighbour", OWN_NEIGHBOUR, 0.2, is_own=True)
 """sum(0.95^age / gap) / (#a + 1) over baskets with both, x 0.6 where b came first. Faded by 0.5."""
-FOLLOWER = declare("follower", OWN_NEIGHBOUR)
+FOLLOWER = declare("follower", OWN_NEIGHBOUR, is_own=True)
 """The times that b came directly after a, over #a + 1. Faded by 0.2."""
-ADJUSTED = declare("adjusted confidence", VARIES, 1.0)
-"""`squashed` of the default model's score."""
+ADJUSTED = declare("adjusted confidence", VARIES, 1.0, divisor=3)
+"""ln(1 + 100 x the default model's score)."""
+USUALLY_BEFORE = declare_fine("usually before", OWN_RULE)
+"""2B / (B + A + 2), where B sums 0.95^age over the times that b came before an a, and A after."""
+USUALLY_AFTER = declare_fine("usually after", OWN_RULE)
+"""2A / (B + A + 2)."""
 
 _K = 5.0
 
 
-@inlined
-def on_candidate(context: BlendContext, column: int, item: int, count: int) -> None:
+@compiled
+def on_columns(context: BlendContext, first: int, last: int) -> None:
     """Adjusted confidence starts at the rule with no left side."""
-    prior = 0.0
-    if context.options.reads_population:
-        popularity = context.popularity
-        prior = popularity.support[item] / (popularity.sizes[0].baskets + SHRINKAGE)
-    baskets = context.history.basket_count
-    score = (count + _K * prior) / (baskets + _K) if baskets else prior
+    history = context.history
     space = context.space
-    space.sums[ADJUSTED, column] = score
-    space.features[ADJUSTED, column] = squashed(score)
-    space.candidates[column].varying_kind = OWN_FREQUENCY if count >= _K * prior else POPULARITY
+    baskets = history.basket_count
+    supports = context.popularity.support
+    share = context.options.reads_population / (context.popularity.sizes[0].baskets + SHRINKAGE)
+    for column in range(first, last):
+        candidate = space.candidates[column]
+        count = history.slots[column].count if column < history.slot_count else 0
+        prior = supports[candidate.item] * share
+        space.sums[ADJUSTED, column] = (count + _K * prior) / (baskets + _K)
+        candidate.varying_cause = HABIT if count >= _K * prior else POPULARITY
 
 
 @inlined
@@ -73,7 +80,7 @@ def _count_own(context: BlendContext, slot: int, item: int, position: int) -> tu
     purchase = history.slots[slot].latest
     while purchase != NOTHING:
         basket = history.purchases[purchase].basket
-        weight = 0.95 ** min(200.0, history.basket_count - 1 - basket)
+        weight = slowly_faded(history.basket_count - 1 - basket)
         weighted_support += weight
         for other in range(history.starts[basket], history.starts[basket + 1]):
             column = history.purchases[other].slot
@@ -83,6 +90,8 @@ def _count_own(context: BlendContext, slot: int, item: int, position: int) -> tu
             candidate.weighted += weight
             gap = other - purchase
             if gap:
+                candidate.after += weight * (gap > 0)
+                candidate.before += weight * (gap < 0)
                 nearness = share * weight * (1 / gap if gap > 0 else -0.6 / gap)
                 space.sums[NEIGHBOUR, column] += nearness
                 space.sums[FOLLOWER, column] += share * (gap == 1)
@@ -119,14 +128,15 @@ def on_item(context: BlendContext, item: int, position: int) -> None:
     for column in space.touched[:touched]:
         candidate = space.candidates[column]
         confidence = candidate.weighted / (weighted_support + 1)
-        space.sums[MEAN_RULE, column] += confidence
-        credit(candidate, OWN_RULE, item, confidence)
+        if candidate.together:
+            space.sums[MEAN_RULE, column] += confidence
+            # A rule that two baskets back makes a better reason than any that one does.
+            credit(candidate, OWN_RULE, item, confidence + (candidate.together > 1))
         adjusted = (candidate.together + _K * candidate.prior) / (support + _K)
         if adjusted > space.sums[ADJUSTED, column]:
             space.sums[ADJUSTED, column] = adjusted
-            space.features[ADJUSTED, column] = squashed(adjusted)
             is_own = candidate.together >= _K * candidate.prior
-            candidate.varying_kind = OWN_RULE if is_own else POPULATION_RULE
+            candidate.varying_cause = OWN_RULE if is_own else POPULATION_RULE
         candidate.together = candidate.weighted = candidate.prior = candidate.is_touched = 0
 
 
@@ -135,3 +145,15 @@ def on_list(context: BlendContext, length: int) -> None:
     take_roots(context.space, MEAN_RULE, length)
     take_roots(context.space, NEIGHBOUR, 1)
     take_roots(context.space, FOLLOWER, 1)
+    space = context.space
+    take_logs(space.features[ADJUSTED], space.sums[ADJUSTED], space.progress[0].columns, 100.0)
+
+
+@compiled
+def on_shortlist(context: BlendContext, size: int) -> None:
+    shortlist = context.shortlist
+    for place in range(size):
+        candidate = context.space.candidates[shortlist.columns[place]]
+        share = 2 / (candidate.before + candidate.after + 2)
+        shortlist.values[USUALLY_BEFORE, place] = candidate.before * share
+        shortlist.values[USUALLY_AFTER, place] = candidate.after * share

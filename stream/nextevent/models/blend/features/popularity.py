@@ -1,23 +1,26 @@
 """How popular a candidate b is, and how much more than that it goes with the basket's items a."""
 
-import math
-
-from nextevent.kernels.jit import compiled, inlined
+from nextevent.kernels.jit import compiled
+from nextevent.kernels.vectors import take_logs
 from nextevent.models.blend.context import BlendContext, credit, take_roots
 from nextevent.models.blend.feature import POPULARITY, POPULATION_RULE, declare
 from nextevent.population.top_rows import top_row
 from nextevent.population.view import SHRINKAGE
 
-POPULAR = declare("popularity", POPULARITY, 0.3)
+POPULAR = declare("popularity", POPULARITY, 0.3, divisor=3)
 """ln(1 + the population's #b)."""
 LIFT = declare("lift", POPULATION_RULE, 0.5)
 """3 sqrt of the mean of the population's #(a and b) beyond chance, over #a + 20."""
 
 
-@inlined
-def on_candidate(context: BlendContext, column: int, item: int, count: int) -> None:
-    if context.options.reads_population:
-        context.space.features[POPULAR, column] = math.log(1 + context.popularity.support[item])
+@compiled
+def on_columns(context: BlendContext, first: int, last: int) -> None:
+    if not context.options.reads_population:
+        return
+    space = context.space
+    for column in range(first, last):
+        space.sums[POPULAR, column] = context.popularity.support[space.candidates[column].item]
+    take_logs(space.features[POPULAR, first:], space.sums[POPULAR, first:], last - first, 1.0)
 
 
 @compiled

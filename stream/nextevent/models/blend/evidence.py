@@ -1,0 +1,134 @@
+"""The real counts behind each cause, as an entry of a list shows them.
+
+`together` and `support` are always those of a plain rule, over all time. A cause that is no rule
+from the basket has the rule with no left side there, and its own counts beside it.
+"""
+
+from nextevent.kernels.arrays import NOTHING, Record
+from nextevent.kernels.jit import compiled
+from nextevent.models import lists
+from nextevent.models.blend.candidates import find_column
+from nextevent.models.blend.context import BlendContext
+from nextevent.models.blend.feature import HABIT, INTERVAL, POPULATION_RULE, RULE_KINDS, TASTE
+from nextevent.models.blend.features.trends import COLUMNS_BY_HALF_LIFE
+from nextevent.population.statistics.near import NEAR_PLACES
+from nextevent.population.top_rows import count_in
+from nextevent.subjects.purchase_index import count_together, count_within, first_basket
+
+_HABIT_BASKETS = 10
+_LEAST_FOR_INTERVAL = 3
+_LEAST_INTERVAL_DAYS = 0.5
+# An item is trending if its recent share is so many times its usual one, on so many baskets.
+_LEAST_RISE = 1.25
+_LEAST_TRENDING = 2.0
+
+
+@compiled
+def _own_rule(context: BlendContext, column: int, left: int, entry: Record) -> int:
+    slot = find_column(context, left)
+    together = entry.together = count_together(context.history, slot, column)
+    entry.support = context.history.slots[slot].count
+    return together
+
+
+@compiled
+def _population_rule(context: BlendContext, left: int, entry: Record) -> int:
+    together = count_in(context.together, left, entry.item)
+    if not together:  # Only the largest pairs are published.
+        together = count_in(context.near, left, entry.item)
+        entry.within = NEAR_PLACES
+    entry.prior_together = together
+    entry.prior_support = context.popularity.support[left]
+    return together
+
+
+@compiled
+def _habit(context: BlendContext, column: int, entry: Record) -> int:
+    history = context.history
+    baskets = min(_HABIT_BASKETS, history.basket_count)
+    together = count_within(history, column, baskets)
+    if together < 2:
+        baskets = history.basket_count
+        together = history.slots[column].count
+    entry.kind = lists.HABIT
+    entry.cause_together = together
+    entry.cause_support = baskets
+    return together
+
+
+@compiled
+def _interval(context: BlendContext, column: int, entry: Record) -> int:
+    history = context.history
+    count = history.slots[column].count
+    if count < _LEAST_FOR_INTERVAL or not context.knows_time:
+        return 0
+    since = context.days_ago[history.purchases[history.slots[column].latest].basket]
+    days = (context.days_ago[first_basket(history, column)] - since) / (count - 1)
+    entry.kind = lists.INTERVAL
+    entry.cause_days = round(10 * days) / 10
+    entry.cause_days_since = round(10 * since) / 10
+    return int(count) if days >= _LEAST_INTERVAL_DAYS else 0
+
+
+@compiled
+def _taste(context: BlendContext, entry: Record) -> int:
+    taste = context.space.tastes[entry.item]
+    if not taste.total:
+        return 0
+    together = count_in(context.together, taste.left, entry.item)
+    entry.kind = lists.TASTE
+    entry.cause_item = taste.left
+    entry.cause_together = together
+    entry.cause_support = context.popularity.support[taste.left]
+    return together
+
+
+@compiled
+def _popularity(context: BlendContext, entry: Record) -> int:
+    """A trend, at the half-life that shows the greatest rise, if there is any to speak of."""
+    sums = context.item_sums
+    entry.kind = lists.POPULAR
+    best_share = _LEAST_RISE * entry.prior_together / max(1.0, entry.prior_support)
+    for column in COLUMNS_BY_HALF_LIFE:
+        together = sums.of[entry.item, column] * sums.scales[column]
+        # On Kafka an item's sums can arrive before the totals that they are part of.
+        baskets = max(together, sums.baskets[column] * sums.scales[column])
+        if together >= _LEAST_TRENDING and together > best_share * baskets:
+            best_share = together / baskets
+            entry.kind = lists.TREND
+            entry.cause_together = round(10 * together) / 10
+            entry.cause_support = round(10 * baskets) / 10
+            entry.cause_days = sums.definitions[column].half_life // 24
+    return int(entry.prior_together)
+
+
+@compiled
+def give_evidence(context: BlendContext, column: int, cause: int, entry: Record) -> int:
+    """Explain the entry by this cause. Returns how many baskets back it, which may be none."""
+    history = context.history
+    entry.first = NOTHING
+    entry.within = 0
+    if cause < RULE_KINDS:
+        left = entry.first = context.space.candidates[column].lefts[cause]
+        entry.kind = lists.RULE
+        entry.from_population = cause >= POPULATION_RULE
+        if left == NOTHING:
+            return 0
+        if entry.from_population:
+            return _population_rule(context, left, entry)
+        return _own_rule(context, column, left, entry)
+    if cause in (HABIT, INTERVAL):
+        if column >= history.slot_count:
+            return 0
+        entry.from_population = False
+        entry.together = history.slots[column].count
+        entry.support = history.basket_count
+        return (
+            _habit(context, column, entry) if cause == HABIT else _interval(context, column, entry)
+        )
+    if not context.options.reads_population:
+        return 0
+    entry.from_population = True
+    entry.prior_together = context.popularity.support[entry.item]
+    entry.prior_support = context.popularity.sizes[0].baskets
+    return _taste(context, entry) if cause == TASTE else _popularity(context, entry)
