@@ -27,7 +27,8 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-HELPER_OPTIONS = OPTIONS | {"pipeline_class": HelperCompiler}
+# Unless `forceinline` is given, a helper inherits it from its caller, and so would all below it.
+HELPER_OPTIONS = OPTIONS | {"pipeline_class": HelperCompiler, "forceinline": False}
 _SOURCE_ROOT = Path(__file__).parents[2]
 _IMPORTS = re.compile(r"^from (nextevent[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 # A file with none of these imports holds no compiled code, so editing it recompiles nothing.
@@ -46,7 +47,7 @@ def compiled(function: F) -> F:
 
 def inlined(function: F) -> F:
     """As `compiled`, for what inner loops call. That makes compiling slower."""
-    return cast(F, register_jitable(forceinline=True, **HELPER_OPTIONS)(function))
+    return cast(F, register_jitable(**HELPER_OPTIONS | {"forceinline": True})(function))
 
 
 def vectorised(function: F) -> F:

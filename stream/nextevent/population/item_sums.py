@@ -61,6 +61,10 @@ _DEFINITIONS = np.array(
     ),
 )
 
+_HALVINGS_AN_HOUR = np.array(
+    [1 / (24 * each.half_life_days) if each.half_life_days else 0.0 for each in ITEM_SUMS]
+)
+
 PackedSums = tuple[int, bytes]
 """A landmark, and some items' sums at it, as little-endian doubles."""
 
@@ -221,12 +225,6 @@ def _landmark_for(hour: int) -> int:
     return hour - hour % _LANDMARK_HOURS
 
 
-def _halvings(hours: int) -> Floats:
-    """By column: how often its sum halves in so many hours."""
-    half_lives = _DEFINITIONS["half_life"]
-    return np.where(half_lives, hours / np.maximum(half_lives, 1), 0.0)
-
-
 class ItemSums:
     """It takes no memory by item until `start_using`."""
 
@@ -312,11 +310,11 @@ class ItemSums:
             arrays.of[:] = self._at_own_landmark(arrays.of, old_landmark)
             arrays.baskets[:] = self._at_own_landmark(arrays.baskets[None], old_landmark)[0]
             _find_leaders(arrays, self._vocabulary.sort_keys)
-        arrays.scales[:] = np.exp2(-_halvings(hour % _LANDMARK_HOURS))
+        np.exp2(_HALVINGS_AN_HOUR * -(hour % _LANDMARK_HOURS), out=arrays.scales)
 
     def _at_own_landmark(self, sums: Floats, landmark: int) -> Floats:
         """Columns that an earlier release did not have are 0."""
         whole = np.zeros((len(sums), len(ITEM_SUMS)))
         whole[:, : sums.shape[1]] = sums
-        halvings = _halvings(_landmark_for(self.latest_hour) - landmark)
-        return np.ldexp(whole, -halvings.astype(np.int32))
+        halvings = _HALVINGS_AN_HOUR * (_landmark_for(self.latest_hour) - landmark)
+        return np.ldexp(whole, -halvings.round().astype(np.int32))

@@ -22,6 +22,9 @@ StoredWeights: TypeAlias = tuple[int, dict[str, list[float]]]
 StoredReranking: TypeAlias = tuple[int, dict[str, bytes]]
 """The same, as little-endian singles."""
 _STORED = np.dtype("<f4")
+# The second stage's slopes overlap each other and the first stage's, so they all move the same way
+# at once. They start slowly, or a small shop would get mostly noise from them.
+_FIRST_SQUARES_OF_SLOPES = 2000.0
 
 
 class Weights:
@@ -49,6 +52,7 @@ class RerankingWeights:
     def __init__(self) -> None:
         self._names = [feature.name for feature in reranking_features()]
         self._all = np.zeros((3, len(self._names), RERANKING_WEIGHTS), np.float32)
+        self._all[2, :, :CONTEXTS] = _FIRST_SQUARES_OF_SLOPES
         served, latest, squares = self._all.reshape(3, -1)
         self.arrays = RerankingArrays(served, latest, squares, steps=np.zeros(1))
 

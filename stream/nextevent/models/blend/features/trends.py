@@ -23,6 +23,7 @@ _SUMS = DAY_TREND, WEEK_TREND, MONTH_TREND, TRENDING_SHARE
 _FEATURES = tuple(declare(each.name, POPULARITY, divisor=3) for each in _SUMS)
 _COLUMNS = tuple(map(ITEM_SUMS.index, _SUMS))
 _WITH_LEADERS = tuple(ITEM_SUMS.index(each) for each in _SUMS if each.has_leaders)
+_NEGLIGIBLE = 1e-12
 COLUMNS_BY_HALF_LIFE = tuple(map(ITEM_SUMS.index, (DAY_TREND, WEEK_TREND, MONTH_TREND)))
 """Among the item sums: those that count baskets."""
 
@@ -43,12 +44,15 @@ def on_columns(context: BlendContext, first: int, last: int) -> None:
         return
     space = context.space
     sums = context.item_sums
+    # One pass over the items, since each one's sums lie together, and far from the next one's.
+    for column in range(first, last):
+        of_item = sums.of[space.candidates[column].item]
+        for index in range(len(_FEATURES)):
+            weighted = of_item[_COLUMNS[index]] * sums.scales[_COLUMNS[index]]
+            space.sums[_FEATURES[index], column] = weighted if weighted > _NEGLIGIBLE else 0.0
     for index, feature in enumerate(_FEATURES):
-        of_sum = _COLUMNS[index]
-        scale = sums.scales[of_sum]
-        factor = scale / (sums.baskets[of_sum] * scale + SHRINKAGE)
-        shares = space.sums[feature]
-        for column in range(first, last):
-            share = sums.of[space.candidates[column].item, of_sum] * factor
-            shares[column] = share if share > 1e-12 else 0.0
-        take_logs(space.features[feature, first:], shares[first:], last - first, 300.0)
+        baskets = sums.baskets[_COLUMNS[index]] * sums.scales[_COLUMNS[index]]
+        factor = 300 / (baskets + SHRINKAGE)
+        take_logs(
+            space.features[feature, first:], space.sums[feature, first:], last - first, factor
+        )
