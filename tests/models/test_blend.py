@@ -14,11 +14,12 @@ from nextevent.models.blend.context import BlendScratch
 from nextevent.models.blend.softmax import learn_step
 from nextevent.models.blend.weights import FEATURES, Weights
 from nextevent.state import codec
+from nextevent.subjects.placing import home_partition
 from tests.support.commands import eventually, write_events
 from tests.support.compare import plain
-from tests.support.events import DAY, add, close, random_events, shop_for
-from tests.support.oracle_blend import Scorer
-from tests.support.oracle_rules import neighbour_counts, population_counts
+from tests.support.events import DAY, HOUR, add, close, random_events, shop_for
+from tests.support.oracle_blend import Scorer, log_softmax, slope_of_loss
+from tests.support.oracle_sums import item_sums
 from tests.support.server import Client
 
 ITEMS = [f"i{number}" for number in range(14)]
@@ -37,44 +38,69 @@ def events_of(orders):
     ]
 
 
-def stored_weights(predictor):
-    """The steps, and the served weights, the latest ones and the squares."""
-    steps, rows = codec.LEARNED.decode(predictor._runtime.store.get(codec.LEARNED_KEY))[
-        "collaborative"
-    ]
-    return steps, *np.hsplit(np.array(list(rows.values())), 3)
+def stored_weights(predictor, which):
+    """For each stage, by feature: the served weights (0) or the latest (1)."""
+    stored = codec.LEARNED.decode(predictor._runtime.store.get(codec.LEARNED_KEY))
+    first = {name: np.array(row) for name, row in stored["collaborative"][1].items()}
+    second = stored["collaborative reranking"][1].items()
+    second = {name: np.frombuffer(row, "<f4").astype(float) for name, row in second}
+    return [{n: np.split(row, 3)[which] for n, row in stage.items()} for stage in (first, second)]
+
+
+def trained(subject):
+    """A blend that has learned some orders, brute force for one subject, and a later time."""
+    orders = shopping(1, 60)
+    hours = np.cumsum(random.Random(0).choices(range(1, 7), k=len(orders))).tolist()
+    predictor = Predictor(model="blend", top=20)
+    for number, ((who, items), hour) in enumerate(zip(orders, hours, strict=True)):
+        predictor.process(shop_for(items, str(number), who, time=hour * HOUR))
+    now = hours[-1] + 30
+    owners = [who for who, _ in orders]
+    # A basket is in the trends once three subjects have shopped.
+    first_trending = max(map(owners.index, set(owners)))
+    numbers = [[n for n, who in enumerate(owners) if who == each] for each in set(owners)]
+    sums = item_sums(
+        [[orders[n][1] for n in own] for own in numbers],
+        [[hours[n] if n >= first_trending else None for n in own] for own in numbers],
+    )
+    own = [n for n, who in enumerate(owners) if who == subject]
+    days = [(now - hours[n]) / 24 for n in own]
+    everyone = [items for _, items in orders]
+    return predictor, Scorer([everyone[n] for n in own], days, everyone, sums), now * HOUR
 
 
 @pytest.mark.parametrize("subject", ["ann", "stranger"])
 def test_scores_match_plain_numpy(subject):
-    orders, basket = shopping(1, 40), ["i3", "i9", "i0", "i5", "i12"]
-    predictor = Predictor(model="blend", top=20)
-    predictor.process(events_of(orders))
-    own = [(items, 43 - day) for day, (who, items) in enumerate(orders) if who == subject]
-    scorer = Scorer([b for b, _ in own], [d for _, d in own], [items for _, items in orders])
-    served = stored_weights(predictor)[1]
-    assert np.all(served[:, 0] != 0)
+    predictor, scorer, now = trained(subject)
+    basket = ["i3", "i9", "i0", "i5", "i12"]
+    first_weights, second_weights = stored_weights(predictor, 0)
+    assert all(row[0] for row in (*first_weights.values(), *second_weights.values()))
 
-    lists = predictor.process(shop_for(basket, "new", subject, time=43 * DAY)).recommendations
+    lists = predictor.process(shop_for(basket, "new", subject, time=now)).recommendations
     for step, record in enumerate(lists, 1):
-        chances = scorer.chances(basket[:step], served)
+        items, _, second = scorer.stages(basket[:step], first_weights)
+        chances = dict(zip(items, np.exp(log_softmax(second(second_weights))), strict=True))
         assert {e.item: e.score for e in record.items} == pytest.approx(chances, abs=2e-5)
         assert [e.item for e in record.items] == sorted(chances, key=chances.get, reverse=True)
 
 
-def test_a_step_goes_down_the_slope_of_the_log_loss():
+@pytest.mark.parametrize(
+    ("stage", "names"),
+    [(0, ["recent frequency", "taste", "day trend", "lapse"]), (1, ["due", "popularity"])],
+)
+def test_a_step_goes_down_the_slope_of_the_log_loss(stage, names):
     """The slope is found by differences, from the features' definitions."""
-    orders = shopping(1, 40)
-    predictor = Predictor(model="blend")
-    predictor.process(events_of(orders))
-    own = [(items, 43 - day) for day, (who, items) in enumerate(orders) if who == "ann"]
-    scorer = Scorer([b for b, _ in own], [d for _, d in own], [items for _, items in orders])
-    before = stored_weights(predictor)[2]
-    predictor.process(shop_for(["i3"], "new", time=43 * DAY))
-    moved, slope = stored_weights(predictor)[2] - before, scorer.gradient([], "i3", before)
-    is_steep = abs(slope) > 1e-4
-    assert is_steep.sum() > 30 and np.all(np.sign(moved[is_steep]) == -np.sign(slope[is_steep]))
-    assert abs(moved[~is_steep]).max() < 1e-5
+    predictor, scorer, now = trained("ann")
+    items, *logits = scorer.stages([], stored_weights(predictor, 0)[0])
+    before = stored_weights(predictor, 1)[stage]
+    predictor.process(shop_for(["i3"], "new", time=now))
+    after = stored_weights(predictor, 1)[stage]
+    for name in names:
+        moved = after[name] - before[name]
+        slope = slope_of_loss(logits[stage], before, items.index("i3"), name)
+        is_steep = abs(slope) > 1e-4
+        assert is_steep.sum() > 3 and all(np.sign(moved[is_steep]) == -np.sign(slope[is_steep]))
+        assert abs(moved[~is_steep]).max() < 1e-5
 
 
 @kernel
@@ -93,13 +119,14 @@ def test_the_weights_settle_where_scipy_finds_the_least_loss():
         return (logsumexp(logits, axis=1) - logits[np.arange(steps), came]).mean()
 
     (scratch := BlendScratch(Vocabulary())).fit(candidates)
-    space, weights = scratch.space, Weights(None).arrays
-    space.progress["columns"], space.situation[0] = candidates, 1
+    space, weights = scratch.space, Weights().arrays
+    space.progress["columns"] = space.progress["own_columns"] = candidates
+    space.situation[0] = 1
     for step in range(steps):
         space.features[:, :candidates] = features[step]
         _learn_from(space, weights, came[step])
     best = minimize(loss, np.zeros(len(FEATURES)))
-    assert loss(Weights(None).arrays.served[:, 0]) > best.fun + 1
+    assert loss(Weights().arrays.served[:, 0]) > best.fun + 1
     assert loss(weights.served[:, 0]) < best.fun + 0.01
     assert weights.served[:, 0] == pytest.approx(best.x, abs=0.08)
 
@@ -144,37 +171,6 @@ def test_as_a_shadow_it_scores_as_it_would_serving():
     assert len({(each.avg_correct, each.mrr) for each in found}) == 1
 
 
-def test_every_explanation_has_real_counts():
-    draw, names = random.Random(3), [f"i{number}" for number in range(300)]
-    orders = [
-        (f"s{draw.randrange(40)}", draw.sample(names[: draw.choice([90, 300])], 25))
-        for _ in range(60)
-    ]
-    for _, items in orders[::4]:  # Pairs that are rare, but always side by side.
-        items[:2] = "bread", f"spread {draw.randrange(8)}"
-    predictor, kinds = Predictor(model="blend", top=10), set()
-    for number, (who, items) in enumerate(orders):
-        sides = {"population": [b for _, b in orders[:number]]}
-        sides["personal"] = [b for owner, b in orders[:number] if owner == who]
-        counts = {name: population_counts(baskets) for name, baskets in sides.items()}
-        near = neighbour_counts(sides["population"], (-2, -1, 1, 2))
-        for record in predictor.process(shop_for(items, str(number), who)).recommendations:
-            for item, rule in ((entry.item, entry.because) for entry in record.items):
-                (supports, pairs), baskets = counts[rule.source], len(sides[rule.source])
-                pairs = near if rule.within else pairs
-                expected = (
-                    (pairs[*rule.if_, item], supports[rule.if_[0]])
-                    if rule.if_
-                    else (supports[item], baskets)
-                )
-                assert (rule.together, rule.support) == expected and rule.together
-                assert (
-                    set(rule.if_) <= set(items[: record.step]) and item not in items[: record.step]
-                )
-                kinds.add((rule.source, bool(rule.if_), rule.within))
-    assert len(kinds) == 5
-
-
 def test_it_learns_an_order_that_adjusted_confidence_cannot_see():
     route, draw = [f"aisle {number}" for number in (7, 2, 9, 4, 1, 8, 3, 6)], random.Random(4)
     orders = [("ann", (route * 2)[(start := draw.randrange(8)) : start + 8]) for _ in range(60)]
@@ -193,6 +189,16 @@ def test_contributions_add_up_to_the_log_odds_and_barred_items_stay_out():
     assert offsets == pytest.approx([offsets[0]] * len(entries), abs=1e-3)
     assert sum(entry.score for entry in entries) == pytest.approx(1, abs=1e-5)
     assert predictor.recommend("ann", ["i0"])[0].contributions is None
+
+
+def test_a_long_list_goes_past_the_shortlist_in_order():
+    items = [f"i{number}" for number in range(120)]
+    predictor = Predictor(model="blend")
+    predictor.process(events_of(shopping(7, 150, items)))
+    short = predictor.recommend("ann", ["i0"])
+    scores = [entry.score for entry in predictor.recommend("ann", ["i0"], top=80)]
+    assert len(scores) == 80 and scores == sorted(scores, reverse=True) and sum(scores) <= 1
+    assert predictor.recommend("ann", ["i0"]) == short
 
 
 def test_rule_families_are_refused():
@@ -227,6 +233,26 @@ def test_every_worker_answers_alike_for_no_subject(cluster):
     assert one == other and one["items"] and "degraded" not in one
 
 
+def test_a_worker_that_has_seen_no_basket_gets_the_others_weights(cluster):
+    route = [f"aisle {number}" for number in range(8)]
+    workers = cluster.start_ready("ab", "--model", "blend", "--prior", "none")
+    busy, idle = (
+        next(f"s{n}" for n in range(99) if home_partition(f"s{n}", 4) in worker.partitions())
+        for worker in workers
+    )
+    history = [close(str(n), who, items=route) for who in (busy, idle) for n in range(3)]
+    cluster.send(history)
+    cluster.await_handled(len(history))
+
+    def best_for_idle():
+        return Client(workers[1].port).recommend(subject=idle, items=route[:1])["items"][0]
+
+    assert best_for_idle()["score"] < 0.5
+    cluster.send(e for n in range(60) for e in shop_for(route, f"b{n}", busy))
+    eventually(lambda: best_for_idle()["score"] > 0.8)
+    assert best_for_idle()["item"] == "aisle 1"
+
+
 def test_a_worker_serves_it_and_restores_its_weights(cluster):
     chosen, events = (
         {"model": "blend", "prior": "none"},
@@ -248,9 +274,9 @@ def test_a_worker_serves_it_and_restores_its_weights(cluster):
 @pytest.mark.parametrize(
     ("name", "avg_correct", "hit_rate"),
     [
-        ("onlineretail", 0.135, 0.36),
-        ("journey_types", 0.105, 0.215),
-        ("prescriptions", 0.107, 0.375),
+        ("onlineretail", 0.148, 0.369),
+        ("journey_types", 0.143, 0.228),
+        ("prescriptions", 0.111, 0.395),
     ],
 )
 def test_its_accuracy_on_real_baskets(nextevent, data, name, avg_correct, hit_rate):

@@ -9,7 +9,8 @@ from nextevent.decoding import EventDecoder
 from nextevent.events import Batch, Original
 from nextevent.settings import Settings
 
-DAY = 86_400_000
+HOUR = 3_600_000
+DAY = 24 * HOUR
 
 
 def event(kind, subject="ann", basket=None, **fields):

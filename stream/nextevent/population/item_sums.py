@@ -317,4 +317,5 @@ class ItemSums:
         whole = np.zeros((len(sums), len(ITEM_SUMS)))
         whole[:, : sums.shape[1]] = sums
         halvings = _HALVINGS_AN_HOUR * (_landmark_for(self.latest_hour) - landmark)
-        return np.ldexp(whole, -halvings.round().astype(np.int32))
+        np.ldexp(whole, -halvings.round().astype(np.int32), out=whole)
+        return whole
