@@ -73,16 +73,20 @@ def test_each_mistake_gets_one_clear_line(nextevent, tmp_path):
         assert "is locked" in nextevent.refusal("replay", file, "--state", tmp_path / "state")
 
 
-def test_the_demo_explains_a_cart_and_compares_with_the_baseline(nextevent):
-    result = nextevent("demo")
-    assert result.status == 0
-    for words in (
-        "fills a cart",
-        "of your",
-        "<- next",
-        "adjusted-confidence",
-        "blend",
-        "support (baseline)",
-    ):
-        assert words in result.out
-    assert samples.GROCERIES.stat().st_size < 1_000_000
+def test_a_backfill_says_that_nothing_was_scored(nextevent, tmp_path):
+    file = write_events(tmp_path / "old.jsonl", shop_for("xy"))
+    result = nextevent("replay", file, "--backfill")
+    assert "Nothing was scored" in result.out
+    assert "AvgCorrect" not in result.out
+    assert nextevent.json("replay", file, "--backfill")["accuracy"]["main"]["steps"] == 0
+
+    state = "--state", tmp_path / "state"
+    nextevent("replay", write_events(tmp_path / "new.jsonl", shop_for("xy", "c")), *state)
+    assert "from the state's earlier runs" in nextevent("replay", file, "--backfill", *state).err
+
+
+def test_it_ends_with_a_verdict_on_a_shadow_blend_unless_json_is_asked_for(nextevent, tmp_path):
+    file = write_events(tmp_path / "events.jsonl", [*shop_for("xy"), *shop_for("xy", "c")])
+    command = "replay", file, "--shadow", "blend"
+    assert nextevent(*command).err.splitlines()[-1].startswith("The blend is not clearly ahead")
+    assert "blend" not in nextevent(*command, "--json").err

@@ -7,6 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.commands import eventually
 from tests.support.events import add, close, shop_for
 from tests.support.needs import need_program
+from tests.support.reasons import WORDED
 from tests.support.server import Client
 
 HOSTILE = "<img src=x onerror=alert(1)>"
@@ -72,6 +73,15 @@ def test_the_cart_works_by_keyboard_and_shows_hostile_names_as_text(servers, vis
     expect(best).to_contain_text(f"in 3 of your 3 baskets with {HOSTILE}")
     expect(page.locator("#rules")).to_contain_text(HOSTILE)
     assert page.locator("main img").count() == 0
+
+
+def test_each_kind_of_reason_is_worded_as_on_the_command_line(servers, visit):
+    page = visit(servers.start())
+    script = """async (reasons) => {
+        const address = new URL("words.js", document.querySelector("script[type=module]").src);
+        return reasons.map((await import(address)).reason);
+    }"""
+    assert page.evaluate(script, list(WORDED.values())) == list(WORDED)
 
 
 def test_empty_rejected_disconnected_and_back(servers, visit):

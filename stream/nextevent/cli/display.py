@@ -5,11 +5,13 @@ text: it is never read as markup, nor as a spreadsheet's formula.
 """
 
 import csv
+import math
 import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from decimal import Decimal
 from itertools import chain
 from pathlib import Path
 
@@ -18,7 +20,7 @@ from rich.console import Console
 from rich.table import Table
 
 from nextevent.errors import InputError
-from nextevent.records import Accuracy, Because, Recommendations, Summary
+from nextevent.records import MAIN, Accuracy, Because, Habit, Interval, Recommendations, Summary
 from nextevent.settings import CATEGORY, SubjectSettings
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -156,7 +158,10 @@ def show_summary(summary: Summary, subjects: SubjectSettings) -> None:
         screen.print(f"Serving {summary.serving}")
     screen.print()
     beside = {words: summary.slices[n] for n, words in _ON_TIMELINES.items() if n in summary.slices}
-    screen.print(accuracy_table(summary.accuracy | (beside if subjects.is_timeline else {})))
+    if summary.accuracy[MAIN].steps:
+        screen.print(accuracy_table(summary.accuracy | (beside if subjects.is_timeline else {})))
+    else:
+        screen.print("Nothing was scored, so there is no accuracy to show.")
     if is_clinical:
         screen.print(f"\n{CAUTION}", style="dim")
 
@@ -181,6 +186,54 @@ def in_words(because: Because) -> str:
     >>> in_words(Because((), 30, 400, "population", unless=("category:meat",)))
     'in 30 of all 400 baskets without meat'
     """
+    if because.habit:
+        return _habit_in_words(because.habit)
+    if because.interval:
+        return _interval_in_words(because.interval)
+    if trend := because.trend:
+        return (
+            f"in {_count(trend.together)} of {_count(trend.support)} recent baskets "
+            f"({_share(trend.together, trend.support)}), "
+            f"against {_share(because.together, because.support)} usually"
+        )
+    if taste := because.taste:
+        return (
+            f"in {taste.together:,} of all {_counted(taste.support, 'basket')} "
+            f"with {taste.name or taste.item}, which you bought lately"
+        )
+    return _rule_in_words(because)
+
+
+def _habit_in_words(habit: Habit) -> str:
+    if habit.support == 1:
+        return "in your last basket"
+    return f"in {habit.together:,} of your last {habit.support:,} baskets"
+
+
+def _interval_in_words(interval: Interval) -> str:
+    # Halves round up, as they do in the dashboard.
+    days = math.floor(interval.days + 0.5)
+    days_since = math.floor(interval.days_since + 0.5)
+    every = "day" if days <= 1 else _counted(days, "day")
+    since = "less than a day" if interval.days_since < 1 else _counted(days_since, "day")
+    return f"you buy it about every {every}, and last did {since} ago"
+
+
+def _count(number: float) -> str:
+    return f"{number:,.1f}".removesuffix(".0")
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def _share(together: float, support: float) -> str:
+    """To two significant digits, so that a rare item's share is not shown as none."""
+    rounded = Decimal(f"{together / max(1, support):.2g}")
+    return f"{rounded:%}"
+
+
+def _rule_in_words(because: Because) -> str:
     present = " and ".join(because.if_names or because.if_)
     absent = " or ".join(name.removeprefix(CATEGORY) for name in because.unless)
     near = f", within {because.within} places of it" if because.within else ""

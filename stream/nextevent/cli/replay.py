@@ -12,7 +12,7 @@ import typer
 
 from nextevent.cli.display import print_json, progress, recount_teller, show_summary, tell
 from nextevent.cli.options import MODEL_GROUPS, AsJson, Backfill, Files, with_settings
-from nextevent.records import Emitted, Rejected
+from nextevent.records import MAIN, Emitted, Rejected
 from nextevent.settings import (
     FileSettings,
     Limits,
@@ -73,8 +73,15 @@ def replay(
         _tell_rejected(first_rejected, out)
     if as_json:
         print_json(summary)
-    else:
-        show_summary(summary, settings.subjects)
+        return
+    show_summary(summary, settings.subjects)
+    if not backfill:
+        from nextevent.cli.blend_advice import blend_advice
+
+        for line in blend_advice(summary, settings, has_state=state is not None):
+            tell(line)
+    elif summary.accuracy[MAIN].steps:
+        tell("Nothing was scored under --backfill. That accuracy is from the state's earlier runs.")
 
 
 def _tell_rejected(first: Rejected, out: Path | None) -> None:
