@@ -1,10 +1,11 @@
-"""`nextevent demo`: replay the bundled groceries, and show one cart step by step.
+"""`nextevent demo`: replay the bundled groceries, and show one cart under two models.
 
-Every list shown is one that the replay really served. The cart is picked for its hits, so the
-accuracy over all baskets is always printed beside it.
+Every list shown is the top of one that a replay really served. The cart is picked for its hits, so
+the accuracy over all baskets is always printed beside it, and each lead with its interval.
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -12,17 +13,41 @@ from nextevent import samples
 from nextevent.cli.display import accuracy_table, console, progress, show_step
 from nextevent.cli.options import MODEL_GROUPS, with_settings
 from nextevent.events import ADDED, Event
-from nextevent.records import MAIN, Outputs, Recommendations, Summary
+from nextevent.records import MAIN, Accuracy, BasketAccuracy, Difference, Recommendations
 from nextevent.settings import (
+    ModelSettings,
     RecordSettings,
     Settings,
     SubjectSettings,
 )
 
-_MODELS = "adjusted-confidence", "blend", "support"
-_CART_SIZES = range(3, 6)
+_DEFAULT = ModelSettings().model
+_BLEND = "blend"
+_BASELINE = "support"
+_STEPS_SHOWN = 2
+_ITEMS_SHOWN = 3
 # The source cuts names off at this length, so a cart without such names reads better.
 _CUT_SHORT = 27
+
+
+class _Run(NamedTuple):
+    """What one replay of the sample gave. Each mapping but `accuracy` is by basket."""
+
+    model: str
+    accuracy: dict[str, Accuracy]
+    """By model, the serving one under its own name."""
+    scores: dict[str, BasketAccuracy]
+    items: dict[str, list[str]]
+    lists: dict[str, list[Recommendations]]
+    """Only what may be shown: the top of the first few."""
+
+    def avg_correct(self, model: str, basket: str) -> float:
+        return self.scores[basket].accuracy[MAIN if model == self.model else model].avg_correct
+
+    def steps(self, basket: str) -> list[tuple[str, Recommendations, str]]:
+        """Each item added, the list that followed, and the item that came next."""
+        items = self.items[basket]
+        return list(zip(items, self.lists[basket], items[1:], strict=False))
 
 
 @with_settings(*MODEL_GROUPS, SubjectSettings, RecordSettings)
@@ -39,64 +64,112 @@ def demo(settings: Settings) -> None:
 def _walk_through_a_cart(settings: Settings) -> None:
     screen = console()
     screen.print("Replaying real grocery baskets (The Complete Journey, by 84.51°).")
-    screen.print("The first run on a machine also compiles the kernels.", style="dim")
-    rivals = [name for name in _MODELS if name != settings.ranking.model]
-    summary, items, lists = _replay(settings.changed(shadow=(*rivals, *settings.evaluation.shadow)))
+    screen.print("The first run also compiles the kernels: about half a minute.", style="dim")
+    # A shadow's lists are not emitted, so the blend needs a replay in which it serves.
+    blend = _replay(_for_the_blend(settings))
+    rules = _replay(_for_rules(settings))
 
-    screen.print(f"\nHousehold {lists[0].subject} fills a cart.", style="bold")
-    for item, record, following in zip(items, lists, [*items[1:], None], strict=True):
-        show_step(item, record, following, "recommended")
+    carts = [basket for basket, items in rules.items.items() if len(items) > _STEPS_SHOWN]
+    cart = max(carts, key=lambda basket: _appeal(rules, basket) + _appeal(blend, basket))
+    which = "the default model" if rules.model == _DEFAULT else f"--model {rules.model}"
+    _show_cart(f"Household {rules.scores[cart].subject} fills a cart, under {which}.", rules, cart)
+    _show_cart("The same cart under --model blend, which learns what to weigh.", blend, cart)
+    _show_accuracy(rules, blend)
+    screen.print("\nNow try your own baskets: nextevent replay orders.csv --shadow blend")
 
-    screen.print(
-        f"\nThat cart was picked for its hits. Over all {summary.baskets:,} baskets of "
-        f"{summary.subjects} households, each predicted before it was learned:\n",
-        style="bold",
+
+def _for_the_blend(settings: Settings) -> Settings:
+    """Flags that were meant for another model stay with that one."""
+    if settings.ranking.model != _BLEND:
+        settings = replace(settings, ranking=ModelSettings(model=_BLEND, top=settings.ranking.top))
+    return settings.changed(shadow=())
+
+
+def _for_rules(settings: Settings) -> Settings:
+    model = _DEFAULT if settings.ranking.model == _BLEND else settings.ranking.model
+    shadows = [_DEFAULT, *settings.evaluation.shadow, _BASELINE]
+    return settings.changed(
+        model=model, shadow=tuple(name for name in shadows if name not in (model, _BLEND))
     )
-    names = {MAIN: settings.ranking.model, "support": "support (baseline)"}
-    models = {names.get(n, n): replace(a, versus_main=None) for n, a in summary.accuracy.items()}
-    screen.print(accuracy_table(models))
-    screen.print("\nAvgCorrect is how often the top item was the very next one added.")
-    screen.print("Now try your own baskets: nextevent replay orders.csv")
 
 
-def _replay(settings: Settings) -> tuple[Summary, list[str], list[Recommendations]]:
-    """The totals, and the items and lists of one short cart."""
+def _replay(settings: Settings) -> _Run:
     from nextevent.formats.files import InputFile
     from nextevent.runtime.embedded import Embedded
 
+    model = settings.ranking.model
     file = InputFile(samples.GROCERIES, settings.inputs)
-    carts = []
-    with Embedded(settings) as runtime, progress(settings.ranking.model, file.size) as advance:
+    run = _Run(model, accuracy={}, scores={}, items=defaultdict(list), lists=defaultdict(list))
+    with Embedded(settings) as runtime, progress(model, file.size) as advance:
         for batch in file.batches(lambda _: None):
-            carts += _short_carts(batch.unbundled().events, runtime.process(batch).decoded())
+            for event in batch.unbundled().events:
+                if isinstance(event, Event) and event.type == ADDED:
+                    run.items[event.basket or ""].append(event.item or "")
+            outputs = runtime.process(batch).decoded()
+            run.scores.update((record.basket, record) for record in outputs.accuracy)
+            for record in outputs.recommendations:
+                if record.step <= _STEPS_SHOWN:
+                    top = replace(record, items=record.items[:_ITEMS_SHOWN])
+                    run.lists[record.basket].append(top)
             advance(file.bytes_read, "")
-        items, lists = max(carts, key=lambda cart: _appeal(*cart))
-        return runtime.shard.summary(), items, lists
+        for name, accuracy in runtime.shard.summary().accuracy.items():
+            run.accuracy[model if name == MAIN else name] = replace(accuracy, versus_main=None)
+    return run
 
 
-def _short_carts(
-    events: Sequence[object], outputs: Outputs
-) -> list[tuple[list[str], list[Recommendations]]]:
-    """The items and lists of each cart that has a size worth showing."""
-    added = [
-        event.item or "" for event in events if isinstance(event, Event) and event.type == ADDED
-    ]
-    sizes = {record.basket: record.steps for record in outputs.accuracy}
-    lists = outputs.recommendations
-    return [
-        (added[start : start + size], lists[start : start + size])
-        for start, record in enumerate(lists)
-        if record.step == 1 and (size := sizes.get(record.basket, 0)) in _CART_SIZES
-    ]
-
-
-def _appeal(items: list[str], lists: list[Recommendations]) -> float:
-    """Mostly the share of steps that a rule foretold."""
-    names = {*items, *(entry.item for record in lists for entry in record.items)}
-    foretold = sum(
-        entry.item == following and bool(entry.because.if_)
-        for following, record in zip(items[1:], lists, strict=False)
-        for entry in record.items
-    )
+def _appeal(run: _Run, basket: str) -> float:
+    """Mostly the steps that were foretold, and how many kinds of reason are on show."""
+    steps = run.steps(basket)
+    entries = [(entry, coming) for _, record, coming in steps for entry in record.items]
+    foretold = sum(entry.item == coming for entry, coming in entries)
+    kinds = {(entry.because.kind, bool(entry.because.if_)) for entry, _ in entries}
+    names = {added for added, _, _ in steps} | {entry.item for entry, _ in entries}
     cut_short = sum(len(name) >= _CUT_SHORT for name in names)
-    return foretold / len(items) - 0.2 * cut_short
+    return foretold + len(kinds) - cut_short / 2
+
+
+def _show_cart(heading: str, run: _Run, basket: str) -> None:
+    console().print(f"\n{heading}", style="bold")
+    for added, record, coming in run.steps(basket):
+        show_step(added, record, coming, "recommended")
+
+
+def _show_accuracy(rules: _Run, blend: _Run) -> None:
+    from nextevent.study.leads import lead_over_subjects
+
+    screen = console()
+    households = {record.subject for record in rules.scores.values()}
+    screen.print(
+        f"\nThat cart was picked for its hits and its range of reasons. Over all "
+        f"{len(rules.scores):,} baskets of {len(households)} households, each predicted before it "
+        "was learned:\n",
+        style="bold",
+    )
+    models = blend.accuracy | rules.accuracy
+    models[f"{_BASELINE} (baseline)"] = models.pop(_BASELINE)
+    screen.print(accuracy_table(models))
+    screen.print("\nAvgCorrect is how often the top item was the very next one added. Against the")
+    screen.print("baseline, on the same baskets, with a 95% interval over households:")
+    for run in (blend, rules):
+        model = _DEFAULT if run.model == _BASELINE else run.model
+        lead = lead_over_subjects(
+            (record.subject, run.avg_correct(model, basket) - rules.avg_correct(_BASELINE, basket))
+            for basket, record in rules.scores.items()
+        )
+        screen.print(
+            f"  {model} is {_standing(lead)}: "
+            f"{lead.avg_correct:+.4f} ({lead.low:+.4f} to {lead.high:+.4f})."
+        )
+
+
+def _standing(lead: Difference) -> str:
+    """What the interval allows one to say.
+
+    >>> _standing(Difference(100, 0.01, low=-0.01, high=0.03))
+    'level, within noise'
+    >>> _standing(Difference(100, -0.02, low=-0.03, high=-0.01))
+    'behind, beyond noise'
+    """
+    if lead.low > 0:
+        return "ahead, beyond noise"
+    return "behind, beyond noise" if lead.high < 0 else "level, within noise"
