@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 # Updates with more pairs than this at once, such as a large erasure's, only make their rows stale.
 # That costs their length, and the rest is paid a row at a time.
-_MOST_PAIRS_AT_ONCE = 2**21
+_MOST_PAIRS_AT_ONCE = 2**19
 _LOADS_BETWEEN_EVICTIONS = 1024
 _COUNT_ITEMS = Pinned(count_items)
 
@@ -106,6 +106,15 @@ class PairCounts:
     def make_stale(self, items: Ints) -> None:
         self._is_stale[items] = True
         self.view.load_rows = self.load_stale_rows
+
+    def copy_into(self, copy: PopulationView, lefts: Ints) -> None:
+        """Copy all that ranking reads of these items, unless their rows are stale."""
+        lefts = lefts[~self._is_stale[lefts]]
+        for statistic in self.stores:
+            copy.top_rows[statistic].copy_from(self.view.top_rows[statistic], lefts)
+        copy.popularity.support[lefts] = self.view.popularity.support[lefts]
+        if self.view.item_sums.is_in_use:
+            copy.item_sums.copy_from(self.view.item_sums, lefts)
 
     def load_stale_rows(self, items: Ints) -> None:
         """Make these items' top rows fit to read. Blocks on the disk for those that are stale."""

@@ -276,8 +276,13 @@ class ItemSums:
         self._move_to(landmark)
         self.arrays.of[items] = self._at_own_landmark(sums, landmark)
 
+    def copy_from(self, source: "ItemSums", items: Ints) -> None:
+        self.start_using()
+        if len(items):
+            self.unpack(source.pack(source.arrays.of[items]), items)
+
     def set_totals(self, parts: Collection[SumTotals]) -> None:
-        """Call this last, after `unpack`."""
+        """Call this last, after setting any sums."""
         self._move_to(max((part.latest_hour for part in parts), default=NO_HOUR))
         self.arrays.baskets[:] = sum(
             self._at_own_landmark(np.array([part.baskets]), _landmark_for(part.latest_hour))[0]
@@ -285,9 +290,7 @@ class ItemSums:
         )
         _find_leaders(self.arrays, self._vocabulary.sort_keys)
 
-    def take_published(
-        self, items: Ints, packed: Sequence[PackedSums | None], totals: Collection[SumTotals]
-    ) -> None:
+    def take_published(self, items: Ints, packed: Sequence[PackedSums | None]) -> None:
         """Bring a worker's copy up to date."""
         self.start_using()
         self.arrays.of[items] = 0
@@ -298,7 +301,6 @@ class ItemSums:
         for (landmark, _), indexes in alike.items():
             data = b"".join(each[1] for index in indexes if (each := packed[index]))
             self.unpack((landmark, data), items[indexes])
-        self.set_totals(totals)
 
     def _move_to(self, hour: int) -> None:
         if hour <= self.latest_hour:

@@ -13,7 +13,7 @@ from itertools import chain, islice
 import numpy as np
 
 from nextevent.kernels.arrays import Ints
-from nextevent.kernels.vocabulary import Vocabulary
+from nextevent.kernels.vocabulary import NO_ITEMS, Vocabulary
 from nextevent.population.budget import Budget
 from nextevent.population.counts import PairCounts
 from nextevent.population.update_log import ALONE, NO_HOUR, Placement
@@ -49,6 +49,7 @@ class PopulationShard:
         """
         self.lowered: dict[int, None] = {}
         """Those among them that have lost counts. They go first, so that erasure shows soon."""
+        self._changed: list[Ints] = []
 
     def apply(self, updates: Sequence[CountUpdate], mask: int, numbers: Ints | None = None) -> None:
         """`mask` is for the updates that name no statistics of their own.
@@ -74,10 +75,17 @@ class PopulationShard:
         first_entry = counts.log.entry_count
         counts.count(records, numbers)
         if self.placement:
-            self.note_changed(counts.log.lefts_from(first_entry), self.page)
+            self._changed.append(counts.log.lefts_from(first_entry))
+            self.note_changed(self._changed[-1], self.page)
             if lowering := [each for each in updates if each.sign != ADD]:
                 lefts = self.vocabulary.known(chain.from_iterable(u.left_items for u in lowering))
                 self.lowered |= {left: None for left in lefts.tolist() if left in self.unpublished}
+
+    def take_changed(self) -> Ints:
+        """The items whose rows have changed since the last call."""
+        changed = np.unique(np.concatenate([NO_ITEMS, *self._changed]))
+        self._changed = []
+        return changed
 
     def note_changed(self, lefts: Ints, page: int) -> None:
         unpublished = self.unpublished

@@ -92,6 +92,16 @@ def _pack(
         ends[index + 1, 1] = cells
 
 
+@kernel
+def _copy(rows: TopRowArrays, source: TopRowArrays, lefts: Ints) -> None:
+    for left in lefts:
+        place = claim_place(rows, left)
+        cells = top_row(source, left)
+        rows.lengths[place] = len(cells)
+        for index, cell in enumerate(cells):
+            rows.cells[place * WIDTH + index] = cell
+
+
 def packed_row(names: tuple[str, ...], counts: Sequence[int]) -> PackedRow:
     return joined(names), np.array(counts, _COUNT).tobytes()
 
@@ -160,6 +170,9 @@ class TopRows:
             (names.data[name:next_name].tobytes(), counts.data[cell:next_cell].tobytes())
             for (name, cell), (next_name, next_cell) in pairwise(ends.tolist())
         ]
+
+    def copy_from(self, source: "TopRows", lefts: Ints) -> None:
+        _copy(self.make_room(len(lefts)), source.arrays, lefts)
 
     def replace(self, lefts: Ints, rows: Sequence[PackedRow], index: NameIndex) -> None:
         """Raises ValueError if the rows are damaged."""

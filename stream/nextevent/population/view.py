@@ -1,7 +1,7 @@
 """What ranking reads of the population: its size, each item's support and sums, and the top rows.
 
 Embedded, this is the front of the counts themselves, and is always exact. On Kafka each worker has
-a copy, filled from the top rows that every partition publishes, which lags a little.
+a copy, which lags a little: see `copy`.
 """
 
 from collections.abc import Callable, Collection
@@ -16,7 +16,7 @@ from nextevent.kernels.joined_names import NameIndex
 from nextevent.kernels.references import reference
 from nextevent.kernels.texts import SortKeys
 from nextevent.kernels.top_counts import ITEM_COUNT, promote
-from nextevent.kernels.vocabulary import Vocabulary
+from nextevent.kernels.vocabulary import NO_ITEMS, Vocabulary
 from nextevent.population.item_sums import ItemSums, PackedSums, SumTotals
 from nextevent.population.statistic import Statistic
 from nextevent.population.statistics import STATISTICS
@@ -134,17 +134,23 @@ class PopulationView:
         # The partitions' parts of the total arrive one by one, and no share may pass 1 meanwhile.
         self.baskets = max(baskets, int(self.popularity.support.max()))
 
-    def take_published(
-        self, rows: list[PublishedRow], baskets: int, totals: Collection[SumTotals] = ()
-    ) -> None:
-        """Bring a worker's copy up to date. `totals` are those of each partition."""
+    def set_totals(self, baskets: int, sums: Collection[SumTotals]) -> None:
+        """Call this after changing a worker's copy. `sums` has each partition's part."""
+        if sums:
+            self.item_sums.start_using()
+            self.item_sums.set_totals(sums)
+        self.set_supports(NO_ITEMS, [], baskets)
+
+    def take_published(self, rows: list[PublishedRow]) -> Ints:
+        """Put the rows in a worker's copy. Returns their items."""
         lefts = self._vocabulary.numbers([row.item for row in rows])
-        if totals or any(row.sums for row in rows):
-            self.item_sums.take_published(lefts, [row.sums for row in rows], totals)
+        if self.item_sums.is_in_use or any(row.sums for row in rows):
+            self.item_sums.take_published(lefts, [row.sums for row in rows])
         for statistic, top_rows in self.top_rows.items():
             number = statistic.number
             if top_rows.arrays.last_place.item() or any(number in row.tops for row in rows):
                 top_rows.replace(
                     lefts, [row.tops.get(number, (b"", b"")) for row in rows], self._name_index
                 )
-        self.set_supports(lefts, [row.support for row in rows], baskets)
+        self.popularity.support[lefts] = [row.support for row in rows]
+        return lefts

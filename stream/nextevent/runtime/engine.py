@@ -7,7 +7,7 @@ touched.
 
 import logging
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -29,9 +29,9 @@ from nextevent.pipeline.pipeline import Pipeline
 from nextevent.pipeline.profile import Count, HandlerParts, Subjects
 from nextevent.pipeline.ranker import Ranker
 from nextevent.pipeline.roll_up import RollUp
-from nextevent.population.item_sums import SumTotals
+from nextevent.population.copy import PopulationCopy
 from nextevent.population.statistic import mask_of
-from nextevent.population.view import PopulationView, PublishedRow
+from nextevent.population.view import PopulationView
 from nextevent.profiles import profile_for
 from nextevent.runtime.memory import Memory
 from nextevent.settings import ModelSettings, Settings
@@ -70,11 +70,12 @@ class Engine:
         self.catalogue = Catalogue(
             self.vocabulary, settings.ranking, settings.items.block, settings.subjects.predict
         )
-        self.population = PopulationView(self.vocabulary)
-        """A worker's copy of what every partition has published. Embedded it stays empty."""
+        self.memory = Memory(settings.limits.cache_mb)
+        self.copy = PopulationCopy(self.vocabulary, self.memory.row_copies)
+        """A worker's. Embedded it stays empty."""
+        self.population = self.copy.view
         self.complete_statistics = 0
         """Those of which that copy is complete, as a mask."""
-        self.memory = Memory(settings.limits.cache_mb)
         self.memory.rows.charge(self.population)
         self._is_watched = is_watched
         self._toolkit = Toolkit(self.vocabulary, self.catalogue)
@@ -157,17 +158,6 @@ class Engine:
         return Pipeline(
             parts, handler, self._roll_up, self._flagger, send_away or (lambda _: False), _now
         )
-
-    def take_published(
-        self, rows: list[PublishedRow], baskets: int, totals: Collection[SumTotals] = ()
-    ) -> None:
-        """Bring the copy of the population up to date, within its budget.
-
-        A row that is dropped counts as empty until its item is next bought, and so published.
-        """
-        self.population.take_published(rows, baskets, totals)
-        if self.population.bytes_held > self.memory.row_copies:
-            self.population.drop_rarest_rows()
 
     def answer_without_history(
         self,

@@ -15,5 +15,7 @@ def warm_up(settings: Settings) -> None:
         for is_lagging in (False, True):
             counts.warm_up(is_lagging)
         population = runtime.shard.population
-        population.note_changed(runtime.engine.vocabulary.numbers(["b"]), page=0)
-        runtime.engine.take_published(population.take_rows(1), baskets=1)
+        items = runtime.engine.vocabulary.numbers(["b"])
+        population.note_changed(items, page=0)
+        runtime.engine.copy.update(population.take_rows(1), own={})
+        counts.copy_into(runtime.engine.population, items)

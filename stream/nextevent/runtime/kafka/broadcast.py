@@ -7,7 +7,7 @@ have been caught up with once. After that, a worker's copy may lag a little.
 import asyncio
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import reduce
 from operator import and_
@@ -17,7 +17,7 @@ from aiokafka import TopicPartition, errors
 from nextevent.decoding import EventDecoder
 from nextevent.errors import InputError
 from nextevent.events import Listing
-from nextevent.population.item_sums import SumTotals
+from nextevent.population.shard import PopulationShard
 from nextevent.population.view import PublishedRow
 from nextevent.runtime.engine import Engine
 from nextevent.runtime.kafka.connection import Connection, plain_consumer
@@ -52,6 +52,7 @@ class Broadcast:
         topology: Topology,
         decoder: EventDecoder,
         first_statistics: int,
+        own_shards: Callable[[], Mapping[int, PopulationShard]],
     ) -> None:
         self.is_caught_up = False
         """Whether it has read all that was there when it started."""
@@ -62,11 +63,10 @@ class Broadcast:
         self._first_statistics = engine.complete_statistics = first_statistics
         self._complete: dict[int, int] = {}
         self.monitor = Monitor()
+        self._own_shards = own_shards
         self._decoder = decoder
         self._connection = connection
         self._item_of: dict[bytes, str] = {}
-        self._baskets: dict[bytes, int] = {}
-        self._sum_totals: dict[bytes, SumTotals] = {}
         self.learning = SharedLearning()
 
     async def follow(self) -> None:
@@ -114,6 +114,7 @@ class Broadcast:
             self.monitor.take(key, value)
 
     def _apply_rows(self, records: Iterable[Record]) -> None:
+        copy = self._engine.copy
         rows = []
         described = []
         for key, value in _latest_by_key(records).items():
@@ -125,19 +126,19 @@ class Broadcast:
                 # A tombstone has only the hashed key, so the item comes from the row it deletes.
                 rows.append(PublishedRow(self._item_of.pop(key), 0))
             elif key.startswith(BASKETS_PREFIX):
-                self._baskets[key] = NUMBER.decode(value) if value else 0
+                copy.baskets[_partition_in(key)] = NUMBER.decode(value) if value else 0
             elif key.startswith(SUM_TOTALS_PREFIX) and value:
-                self._sum_totals[key] = SUM_TOTALS.decode(value)
+                copy.sum_totals[_partition_in(key)] = SUM_TOTALS.decode(value)
             elif key.startswith(LEARNED_PREFIX) and value:
-                self.learning.heard[int.from_bytes(key.removeprefix(LEARNED_PREFIX))] = value
+                self.learning.heard[_partition_in(key)] = value
             elif key.startswith(COMPLETE_PREFIX):
-                number = int.from_bytes(key.removeprefix(COMPLETE_PREFIX))
+                number = _partition_in(key)
                 self._complete[number] = NUMBER.decode(value) if value else self._first_statistics
             elif key.startswith(DESCRIPTION_PREFIX) and value:
                 described.append(LISTING.decode(value))
         engine = self._engine
         engine.catalogue.describe(described)
-        engine.take_published(rows, sum(self._baskets.values()), self._sum_totals.values())
+        copy.update(rows, self._own_shards())
         numbers = range(self._topology.partitions)
         complete = (self._complete.get(number, self._first_statistics) for number in numbers)
         engine.complete_statistics = reduce(and_, complete)
@@ -158,6 +159,10 @@ def listings_in(records: Iterable[Record], decoder: EventDecoder) -> dict[str, L
         except InputError:
             log.warning("passed over a bad catalogue record", extra={"offset": record.offset})
     return updates
+
+
+def _partition_in(key: bytes) -> int:
+    return int.from_bytes(key[1:])
 
 
 def _latest_by_key(records: Iterable[Record]) -> dict[bytes, bytes | None]:

@@ -69,6 +69,8 @@ class Round(NamedTuple):
     """True twice a second: time for count updates, top rows and reports."""
     is_idle: bool
     """No event has come for a while, so top rows may go out as fast as they can."""
+    sends_updates: bool = False
+    """Whether count updates go out even if it is no tick."""
 
 
 class Partition:
@@ -153,7 +155,8 @@ class Partition:
             or self.is_leaving
             or shard.has_pending_work
             or self._rows.has_work(due.is_tick or due.is_idle)
-            or (due.is_tick and (bool(shard.unsent_updates) or self.reporter.is_due))
+            or (due.sends_updates and bool(shard.unsent_updates))
+            or (due.is_tick and self.reporter.is_due)
         )
 
     def compute(
@@ -293,7 +296,7 @@ class Partition:
             )
         if shard.descriptions.unstored:
             outgoing.append(exchange.description_records(shard.descriptions.unstored, topology))
-        if is_tick or _cannot_wait(shard.unsent_updates):
+        if is_tick or due.sends_updates or _cannot_wait(shard.unsent_updates):
             outgoing += count_update_records(shard.take_updates(), topology)
         if self._rows.has_work(is_tick or due.is_idle):
             outgoing.append(self._rows.take(is_tick, due.is_idle))
@@ -344,8 +347,8 @@ class Partition:
 
 
 def _cannot_wait(updates: list[CountUpdate]) -> bool:
-    """Count updates wait in the store for a tick, unless sending so many is as cheap.
+    """Updates wait in the store, and an erasure's would put the subject's items back on the disk.
 
-    An erasure's never wait, since that would put the subject's items back on the disk.
+    A long history's do not wait either: storing them would cost as much as sending them.
     """
-    return len(updates) >= _MOST_UNSENT_UPDATES or any(update.erases for update in updates)
+    return len(updates) > _MOST_UNSENT_UPDATES or any(update.erases for update in updates)

@@ -19,6 +19,8 @@ from aiokafka import TopicPartition, errors
 from nextevent.decoding import EventDecoder
 from nextevent.errors import BrokerError, CorruptStateError
 from nextevent.formats.feeds import FeedDecoder
+from nextevent.population.item_sums import ALL_SUMS
+from nextevent.population.shard import PopulationShard
 from nextevent.runtime.engine import Engine
 from nextevent.runtime.kafka.broadcast import Broadcast
 from nextevent.runtime.kafka.claim import Claimant
@@ -44,6 +46,8 @@ _FETCH_SECONDS = 0.1
 _TICK_SECONDS = 0.5
 _IDLE_SECONDS = 0.25
 _LIST_ITEMS_PER_ROUND = 8192 * 5
+# Count updates wait for a tick. Trends go stale with the events, however fast those come.
+_RECORDS_BETWEEN_TREND_UPDATES = 256
 # Requests are answered between two partitions' work, if that has taken so long.
 _MOST_SECONDS_UNBROKEN = 0.01
 # Rejoining cannot cure these.
@@ -72,12 +76,16 @@ class Worker:
         self.metrics = Metrics(lambda: self.why_unhealthy() is None)
         self._settings = settings.worker
         self._records_per_round = max(1, _LIST_ITEMS_PER_ROUND // settings.ranking.top)
+        self._counts_trends = bool(engine.statistics & ALL_SUMS)
+        self._records_since_updates = 0
         self._topology = topology
         warm_up(settings)
         shorten_transaction_backoff()
 
         decoder = EventDecoder(settings.records)
-        self._broadcast = Broadcast(engine, connection, topology, decoder, first_statistics)
+        self._broadcast = Broadcast(
+            engine, connection, topology, decoder, first_statistics, self._own_shards
+        )
         self.monitor = self._broadcast.monitor
         stem = worker_stem(settings.kafka.prefix, state)
         claimant = Claimant(connection, topology, session_ms / 1000, stem)
@@ -174,7 +182,7 @@ class Worker:
             now = time.monotonic()
             if any(source.topic != self._topology.names.learned for source in fetched):
                 self._event_at = now
-            due = Round(now - self._tick_at >= _TICK_SECONDS, now - self._event_at >= _IDLE_SECONDS)
+            due = self._what_is_due(now, sum(map(len, fetched.values())))
             if due.is_tick:
                 self._tick_at = now
                 self._note_positions()
@@ -188,6 +196,15 @@ class Worker:
             await self._drop_all()
             self._owned.renew_writer()
             self._ask_the_group(error)
+
+    def _what_is_due(self, now: float, records: int) -> Round:
+        is_tick = now - self._tick_at >= _TICK_SECONDS
+        self._records_since_updates += records
+        are_trends_old = self._records_since_updates >= _RECORDS_BETWEEN_TREND_UPDATES
+        sends_updates = is_tick or (self._counts_trends and are_trends_old)
+        if sends_updates:
+            self._records_since_updates = 0
+        return Round(is_tick, now - self._event_at >= _IDLE_SECONDS, sends_updates)
 
     async def _fetch(self) -> Fetched:
         counts = self._topology.partitions_of
@@ -239,6 +256,9 @@ class Worker:
             if time.monotonic() - rested_at > _MOST_SECONDS_UNBROKEN:
                 await asyncio.sleep(0)
                 rested_at = time.monotonic()
+
+        if any(source.topic == self._topology.names.learned for source in fetched):
+            self.engine.copy.update([], self._own_shards())
 
         # 2. Commit outputs, changelogs and positions in one transaction. From here on the round has
         # happened, whatever befalls this process.
@@ -294,6 +314,9 @@ class Worker:
         counts = self._topology.partitions_of
         positions = (partition.positions(counts) for partition in self.active.values())
         return {source: position for each in positions for source, position in each.items()}
+
+    def _own_shards(self) -> dict[int, PopulationShard]:
+        return {number: partition.shard.population for number, partition in self.active.items()}
 
     def _owner_of(self, source: TopicPartition) -> Partition:
         return self.active[source.partition % self._topology.partitions]
