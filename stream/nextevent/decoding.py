@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from nextevent.errors import InputError
 from nextevent.events import (
     CLOSED,
+    SHOWN,
     BasketClosed,
     Event,
     EventType,
@@ -25,6 +26,7 @@ from nextevent.events import (
     ItemAdded,
     ItemRemoved,
     Listing,
+    ListShown,
     Refusal,
     SubjectsMerged,
     epoch_milliseconds,
@@ -40,6 +42,7 @@ _SPACE = ord(" ")
 _BACKSLASH = ord("\\")
 # The index in a parser's message such as "at `$[3].price`".
 _ELEMENT = re.compile(r"(?<=`\$\[)\d+")
+_MOST_LOOSE_CHARACTERS = 256
 _OPEN_ARRAY = ord("[")
 # Parsing builds every object and array in one call, during which no other thread runs. Even a FHIR
 # resource with only a subject and a code has more bytes than this for each.
@@ -119,7 +122,9 @@ class EventDecoder:
         if isinstance(checked, Refusal):
             raise InputError(checked.detail)
         return [
-            Listing(item, *msgspec.structs.astuple(each)[1:])
+            Listing(
+                item, each.name, each.category, each.price, each.available, _loosely(each.store)
+            )
             for item, each in zip(checked.items or (), listings, strict=True)
         ]
 
@@ -177,6 +182,10 @@ def _flatten(incoming: Incoming) -> Event:
     elif type(incoming) is BasketClosed and incoming.items is not None:
         items = tuple(map(str, incoming.items))
         event = Event(CLOSED, subject, basket, None, time, event_id, None, items)
+    elif type(incoming) is ListShown:
+        shown = None if incoming.items is None else tuple(map(str, incoming.items))
+        list_id = _loosely(incoming.list_id) or str(incoming.list_id)[:_MOST_LOOSE_CHARACTERS]
+        event = Event(SHOWN, subject, basket, None, time, event_id, None, shown, list_id=list_id)
     else:
         into = str(incoming.into) if type(incoming) is SubjectsMerged else None
         event = Event(incoming.kind, subject, basket, None, time, event_id, into=into)
@@ -184,10 +193,19 @@ def _flatten(incoming: Incoming) -> Event:
         given = incoming.name, incoming.category
         name, category = (text[:1000] if isinstance(text, str) else None for text in given)
         event = replace(event, name=name, category=category)
+    if type(incoming) is ItemAdded and incoming.list_id is not None:
+        event = replace(event, list_id=_loosely(incoming.list_id))
+    if incoming.store is not None:
+        event = replace(event, store=_loosely(incoming.store))
     if incoming.backfill or incoming.record is not None:
         record = None if incoming.record is None else str(incoming.record)
         event = replace(event, backfill=incoming.backfill, record=record)
     return event
+
+
+def _loosely(given: object) -> str | None:
+    text = str(given)[:_MOST_LOOSE_CHARACTERS] if type(given) in (str, int) else ""
+    return tidy(text) or None
 
 
 def explain(error: Exception, data: bytes) -> Refusal:

@@ -22,6 +22,7 @@ EventType = Literal[
     "basket-retracted",
     "subjects-merged",
     "subject-erased",
+    "list-shown",
 ]
 ADDED: Final = "item-added"
 REMOVED: Final = "item-removed"
@@ -30,6 +31,7 @@ ABANDONED: Final = "basket-abandoned"
 RETRACTED: Final = "basket-retracted"
 MERGED: Final = "subjects-merged"
 ERASED: Final = "subject-erased"
+SHOWN: Final = "list-shown"
 
 Reason = Literal[
     "null-record",
@@ -54,6 +56,10 @@ Quantity = Annotated[float, Meta(gt=0, le=1e15)]
 Description = Annotated[
     Any, Meta(description="Clinical profile: used where the catalogue is silent.")
 ]
+# Release 1 ignored these fields, so no value of theirs may get an event rejected.
+LooseIdentifier = Annotated[
+    Any, Meta(description="An identifier. Anything else is as if it were absent.")
+]
 _YEAR_10000 = 253_402_300_800_000
 Time = Annotated[
     datetime | Annotated[float, Meta(gt=-_YEAR_10000, lt=_YEAR_10000)],
@@ -71,6 +77,7 @@ class _Incoming(Struct, tag_field="type", kw_only=True, frozen=True):
         Identifier | None, Meta(description="On a timeline: the source record that this states.")
     ] = None
     backfill: Annotated[bool, Meta(description="Learn it, but list and score nothing.")] = False
+    store: LooseIdentifier = None
 
 
 class ItemAdded(_Incoming, tag=ADDED, frozen=True):
@@ -81,6 +88,7 @@ class ItemAdded(_Incoming, tag=ADDED, frozen=True):
     quantity: Quantity | None = None
     name: Description = None
     category: Description = None
+    list_id: LooseIdentifier = msgspec.field(name="list", default=None)
 
 
 class ItemRemoved(_Incoming, tag=REMOVED, frozen=True):
@@ -123,6 +131,14 @@ class SubjectErased(_Incoming, tag=ERASED, frozen=True):
     kind = ERASED
 
 
+class ListShown(_Incoming, tag=SHOWN, frozen=True):
+    """Records an impression of a list. With `items`, only those were seen."""
+
+    kind = SHOWN
+    list_id: Identifier = msgspec.field(name="list")
+    items: Annotated[list[Identifier], Meta(max_length=1000)] | None = None
+
+
 Incoming = (
     ItemAdded
     | ItemRemoved
@@ -131,6 +147,7 @@ Incoming = (
     | BasketRetracted
     | SubjectsMerged
     | SubjectErased
+    | ListShown
 )
 
 
@@ -154,6 +171,8 @@ class Event(Struct, frozen=True, omit_defaults=True, gc=False):
     backfill: bool = False
     name: str | None = None
     category: str | None = None
+    store: str | None = None
+    list_id: str | None = msgspec.field(name="list", default=None)
 
     def singles(self) -> list["Event"]:
         if self.type != ADDED or self.items is None:
@@ -169,6 +188,13 @@ class Listing(Struct, frozen=True, omit_defaults=True, gc=False):
     category: Annotated[str, Meta(max_length=1000)] | None = None
     price: Annotated[float, Meta(ge=0, le=1e15)] | None = None
     available: bool | None = None
+    store: Annotated[str, Meta(min_length=1)] | None = None
+    """If given, its `price` and `available` hold for that store alone."""
+
+    @property
+    def key(self) -> str:
+        """What it is about: the item, and after a NUL the store, if there is one."""
+        return self.item if self.store is None else f"{self.item}\0{self.store}"
 
     def overlaid(self, newer: "Listing") -> "Listing":
         """This listing, with every field that the newer one gives."""
@@ -179,6 +205,7 @@ class GivenListing(Listing, frozen=True):
     """What the catalogue says of an item. One that is not `available` is never recommended."""
 
     item: Identifier  # type: ignore[assignment]
+    store: Identifier | None = None  # type: ignore[assignment]
 
 
 class Refusal(Struct, frozen=True):

@@ -17,18 +17,25 @@ from nextevent.decoding import EventDecoder
 from nextevent.errors import InputError
 from nextevent.events import Batch, Decoded, Event, Original, Refusal
 from nextevent.formats.feeds import FeedDecoder, with_originals
-from nextevent.records import Outputs, Recommendation, Summary
+from nextevent.models.registry import NEXT
+from nextevent.questions import QuestionDecoder
+from nextevent.records import Answer, Outputs, Recommendation, Summary
 from nextevent.runtime.embedded import Embedded
 from nextevent.settings.loading import load_settings
 
 Id = str | int
 
 
-class _Answer(msgspec.Struct):
-    items: list[Recommendation]
+class RecommendationList(list[Recommendation]):
+    """A list, best first, with the other fields of the API's answer."""
+
+    id: str
+    model: str
+    ignored: list[str]
+    arm: str | None
 
 
-_read_answer = msgspec.json.Decoder(_Answer).decode
+_read_answer = msgspec.json.Decoder(Answer).decode
 
 
 class Predictor:
@@ -46,7 +53,11 @@ class Predictor:
 
     def __init__(self, *, state: str | os.PathLike[str] | None = None, **settings: object) -> None:
         checked = load_settings(settings)
-        self._decoder, self._feeds = EventDecoder(checked.records), FeedDecoder(checked.inputs)
+        self._decoder = EventDecoder(checked.records)
+        self._feeds = FeedDecoder(checked.inputs)
+        self._questions = QuestionDecoder(
+            checked.limits.max_basket_items, checked.records.max_id_bytes
+        )
         self._runtime = Embedded(checked, None if state is None else Path(state))
         self._lock = threading.Lock()
 
@@ -78,20 +89,46 @@ class Predictor:
         top: int | None = None,
         exclude: Iterable[Id] = (),
         contributions: bool = False,
-    ) -> list[Recommendation]:
-        """The likeliest next items for a basket holding `items`, best first. Changes nothing."""
+        placement: str = NEXT,
+        time: datetime | str | float | None = None,
+        open_basket: bool = False,
+        only: Iterable[Id] | None = None,
+        categories: Iterable[str] | None = None,
+        store: Id | None = None,
+    ) -> RecommendationList:
+        """A list for a basket holding `items`: by default the likeliest next items.
+
+        The arguments are the fields of docs/placements.md. It changes no history and no other list.
+        """
         if top is not None:
             top = load_settings({"top": top}).ranking.top
         basket, excluded = (
             self._checked(type=events.CLOSED, subject=subject, items=_listed(given))
             for given in (items, exclude)
         )
+        question = {
+            "placement": placement,
+            "time": time,
+            "open_basket": open_basket,
+            "only": None if only is None else _listed(only),
+            "categories": None if categories is None else _listed(categories),
+            "store": store,
+        }
+        request = self._questions.decode(_as_json(question))
+        request.subject = basket.subject
+        request.items = basket.items or ()
+        request.exclude = excluded.items or ()
+        request.top = top
+        request.contributions = contributions
         with self._lock:
             self._runtime.engine.follow_catalogue_file()
-            answer = self._runtime.shard.answer(
-                basket.subject, basket.items or (), top, excluded.items or (), contributions
-            )
-        return _read_answer(answer).items
+            answer = _read_answer(self._runtime.answer(request))
+        listed = RecommendationList(answer.items)
+        listed.id = answer.id
+        listed.model = answer.model
+        listed.ignored = answer.ignored
+        listed.arm = answer.arm
+        return listed
 
     def process(self, records: Iterable[Mapping[str, object] | str | bytes]) -> Outputs:
         """Apply events, as mappings or JSON. Those that cannot be used come back as `rejected`."""
@@ -119,7 +156,7 @@ class Predictor:
         self._apply(self._checked(type=events.ERASED, subject=subject))
 
     def update_catalogue(self, listings: Iterable[Mapping[str, object]]) -> None:
-        """Set any of `name`, `category`, `price` and `available` for each `item`."""
+        """Set the fields that each gives: `name`, `category`, `price` and `available`."""
         changes = self._decoder.decode_listings(_as_json(list(listings)))
         with self._lock:
             self._runtime.update_catalogue(changes)

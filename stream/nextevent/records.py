@@ -61,7 +61,7 @@ class Because(Struct, frozen=True, omit_defaults=True, gc=False):
     """The rule behind an item: of `support` baskets with all of `if`, `together` had the item.
 
     A learned model also says which `kind` of cause did most. If a field has that kind's name, it
-    holds the counts to show.
+    holds the counts to show. `text` is a sentence for shoppers.
     """
 
     if_: tuple[str, ...] = msgspec.field(name="if")
@@ -73,11 +73,15 @@ class Because(Struct, frozen=True, omit_defaults=True, gc=False):
     if_names: tuple[str, ...] | None = None
     base_rate: float | None = None
     within: int | None = None
-    kind: Literal["rule", "popular", "habit", "interval", "trend", "taste"] | None = None
+    kind: Literal["rule", "popular", "habit", "interval", "trend", "taste", "substitute"] | None = (
+        None
+    )
     habit: Habit | None = None
     interval: Interval | None = None
     trend: Trend | None = None
     taste: Taste | None = None
+    instead_of: str | None = None
+    text: str | None = None
 
 
 class Recommendation(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -99,6 +103,23 @@ class Recommendations(Struct, omit_defaults=True, gc=False):
     step: int
     items: list[Recommendation]
     holdout: bool = False
+    model: str | None = None
+
+
+class Answer(Struct, omit_defaults=True):
+    """A list that was asked for. Send its `id` back in `list-shown` and `item-added`.
+
+    `ignored` names the request's fields that meant nothing. `degraded` means that the subject's
+    owner is away, or that the placement's statistics are still being counted.
+    """
+
+    id: str
+    model: str
+    items: list[Recommendation]
+    ignored: list[str]
+    arm: str | None = None
+    holdout: bool = False
+    degraded: bool = False
 
 
 class Flag(Struct, frozen=True):
@@ -179,6 +200,50 @@ class EarlierPeriod(Struct, frozen=True, omit_defaults=True):
     slices: dict[str, Accuracy] = {}
 
 
+class Estimate(Struct, frozen=True):
+    """A figure with its 95% interval, over subjects."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Sales(Struct, frozen=True):
+    """Impressions, the adds that came from them, and the revenue of those that were bought."""
+
+    shown: int
+    adds: int
+    revenue: float
+
+
+class Lead(Struct, frozen=True):
+    """An arm's figures less the control's."""
+
+    items_per_subject: Estimate
+    revenue_per_subject: Estimate
+
+
+class ArmResult(Struct, frozen=True, omit_defaults=True):
+    """All that an arm's subjects bought, from a list or not. An estimate needs two subjects."""
+
+    model: str | None
+    share: float
+    subjects: int
+    lists: Sales
+    items_per_subject: Estimate | None = None
+    revenue_per_subject: Estimate | None = None
+    adds_per_list: Estimate | None = None
+    versus_control: Lead | None = None
+
+
+class ExperimentResult(Struct, frozen=True, omit_defaults=True):
+    """`warning` is there when the arms' sizes are not as set, so that no figure can be trusted."""
+
+    control: str
+    arms: dict[str, ArmResult]
+    warning: str | None = None
+
+
 class Summary(Struct, frozen=True, omit_defaults=True):
     """Running totals of everything that a state folder, or one Kafka partition, has seen.
 
@@ -199,6 +264,9 @@ class Summary(Struct, frozen=True, omit_defaults=True):
     expired: int = 0
     model: str | None = None
     earlier_periods: list[EarlierPeriod] = []
+    placements: dict[str, dict[str, Accuracy]] = {}
+    lists: dict[str, Sales] = {}
+    experiment: ExperimentResult | None = None
 
 
 class Rejected(Struct, frozen=True, omit_defaults=True):
@@ -254,6 +322,7 @@ class SubjectExport(Struct, omit_defaults=True):
     event_ids: list[str]
     spent_baskets: list[str]
     timeline: list[ExportedOccurrence] = []
+    lists_shown: list[str] = []
 
 
 class Outputs(Struct):

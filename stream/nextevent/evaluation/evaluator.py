@@ -9,15 +9,19 @@ from bisect import bisect_right
 import numpy as np
 from msgspec import Struct
 
-from nextevent.evaluation.holdout import is_held_out
+from nextevent.evaluation.accuracy import Tally
+from nextevent.evaluation.assignment import Assignment
+from nextevent.evaluation.attribution import Attribution
 from nextevent.evaluation.margin_loss import HistoryCounts, MarginLoss
 from nextevent.evaluation.totals import Totals
 from nextevent.kernels.arrays import Ints
 from nextevent.models.model import Ranking
-from nextevent.models.model_set import ModelSet
+from nextevent.models.model_set import BASELINE, ModelSet
+from nextevent.models.placements.placement import Trial
 from nextevent.models.toolkit import Toolkit
 from nextevent.records import MAIN, BasketAccuracy
 from nextevent.settings import EvaluationSettings
+from nextevent.settings.arms import HOLDOUT, arms_of
 from nextevent.subjects.cart import Cart
 from nextevent.subjects.history import History
 from nextevent.subjects.scorecard import UNLISTED, Scorecard
@@ -57,6 +61,9 @@ class Evaluator:
         self.is_watched = is_watched
         """Whether to count the slices that only the dashboard shows."""
         self._holdout = settings.holdout
+        assignment = Assignment(arms_of(settings))
+        self.arm_of = assignment.arm_of
+        self.attribution = Attribution(assignment, toolkit.catalogue, totals)
         self._models = models
         self._vocabulary = toolkit.vocabulary
         self._catalogue = toolkit.catalogue
@@ -67,11 +74,13 @@ class Evaluator:
         if models.chooses_k:
             models.serve(totals.k_selector.leader)
 
-    def is_held_out(self, subject_id: str) -> bool:
-        return is_held_out(subject_id, self._holdout)
+    def score_steps(
+        self, cart: Cart, model: str, added: Ints, ranking: Ranking, is_hidden: bool
+    ) -> None:
+        """Put the steps that added these items on the model's scorecard.
 
-    def score_steps(self, cart: Cart, model: str, added: Ints, ranking: Ranking) -> None:
-        """Put the steps that added these items on the model's scorecard."""
+        Hidden lists earn nothing.
+        """
         names = self._vocabulary.names
         ranks = ranking.ranks
         card = cart.cards.get(model)
@@ -83,7 +92,7 @@ class Evaluator:
         if self._catalogue.has_prices:
             items = self._vocabulary.names_of(added)
             hits = (item for item, rank in zip(items, ranks, strict=True) if rank != UNLISTED)
-            card.earn(map(self._catalogue.price_of, hits))
+            card.earn(() if is_hidden else (self._catalogue.price_of(i, cart.store) for i in hits))
         card.standing = [names[item] for item in ranking.items]
 
     def measure_losses(self, history: History, cart: Cart) -> None:
@@ -111,12 +120,22 @@ class Evaluator:
             evaluation.record_id, evaluation.subject, evaluation.basket, cards[MAIN].steps, scores
         )
 
+    def count_trial(self, placement: str, trial: Trial) -> None:
+        if not trial.ranks:
+            return
+        tallies = self._totals.placements.setdefault(placement, {})
+        cards = {MAIN: Scorecard(), BASELINE: Scorecard()}
+        for (name, card), ranks in zip(cards.items(), trial, strict=True):
+            card.count_steps(list(ranks), [False] * len(ranks))
+            tallies.setdefault(name, Tally()).count(card)
+        tallies[BASELINE].compare(cards[BASELINE], cards[MAIN])
+
     def _add_to_totals(self, evaluation: Evaluation) -> None:
         totals = self._totals
         cards = evaluation.cards
         totals.count(cards)
         if self._holdout:
-            group = "holdout" if self.is_held_out(evaluation.subject) else "shown"
+            group = "holdout" if self.arm_of(evaluation.subject) == HOLDOUT else "shown"
             totals.count_slice(group, cards[MAIN])
         for name, card in evaluation.slices.items():
             totals.count_slice(name, card)

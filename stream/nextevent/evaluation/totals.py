@@ -13,10 +13,12 @@ from msgspec import Struct, field
 from msgspec.structs import astuple, replace
 
 from nextevent.evaluation.accuracy import Tally
+from nextevent.evaluation.experiment import Experiment
 from nextevent.evaluation.k_selector import KSelector
-from nextevent.records import MAIN, Accuracy, EarlierPeriod, Summary
+from nextevent.records import MAIN, Accuracy, EarlierPeriod, Sales, Summary
 from nextevent.settings import ModelSettings
 from nextevent.settings.shadows import describe
+from nextevent.subjects.exposure import Outcomes
 from nextevent.subjects.scorecard import Scorecard
 
 Ignored = Literal[
@@ -73,6 +75,11 @@ class Totals(Struct, array_like=True):
     period: int = 0
     """How often the serving model has changed. The tallies and slices are of this period."""
     earlier: dict[int, Period] = {}
+    placements: dict[str, dict[str, Tally]] = {}
+    """For each: its own tally and its baseline's. They do not depend on the serving model."""
+    lists: dict[str, Outcomes] = {}
+    """By placement: the impressions, and what was credited to them."""
+    experiment: Experiment = field(default_factory=Experiment)
 
     def note_model(self, model: ModelSettings) -> None:
         """Start a new period if another model has been serving."""
@@ -138,6 +145,9 @@ class Totals(Struct, array_like=True):
                 EarlierPeriod(each.model, _accuracy(each.tallies), _accuracy(each.slices))
                 for _, each in sorted(self.earlier.items())
             ],
+            placements={name: _accuracy(tallies) for name, tallies in self.placements.items()},
+            lists={name: Sales(o.shown, o.adds, o.credited) for name, o in self.lists.items()},
+            experiment=self.experiment.result(),
         )
 
 
@@ -152,11 +162,19 @@ def combined(parts: Collection[Totals]) -> Totals:
     latest = max(parts, key=lambda part: (part.period, part.model is not None))
     aligned = [part if part.period == latest.period else part.ended() for part in parts]
     whole: Totals = replace(reduce(_sum, aligned), model=latest.model, period=latest.period)
+    # A partition that has yet to hear of a new experiment has no part in it.
+    newest = max((part.experiment for part in parts), key=lambda each: each.serial)
+    sums = [part.experiment.sums for part in parts if part.experiment.design == newest.design]
+    whole.experiment = replace(newest, sums=reduce(_sum, sums))
     return whole
 
 
 def _sum(one: Any, other: Any) -> Any:
-    if one is None or other is None or isinstance(one, KSelector | ModelSettings | str):
+    if (
+        one is None
+        or other is None
+        or isinstance(one, KSelector | ModelSettings | Experiment | str)
+    ):
         return other if one is None else one
     if isinstance(one, Struct):
         return type(one)(*map(_sum, astuple(one), astuple(other)))

@@ -22,6 +22,7 @@ _USUAL_NAMES = {
     "category": "category productcategory department domainid type",
     "price": "price unitprice variantprice",
     "available": "available instock availability stock",
+    "store": "store storeid",
 }
 _AVAILABLE = dict.fromkeys(("true", "yes", "y", "in stock", "in_stock"), True)
 _AVAILABLE |= dict.fromkeys(("false", "no", "n", "out of stock", "out_of_stock"), False)
@@ -33,7 +34,7 @@ _OMOP_DOMAINS = {"Condition": "condition", "Drug": "medication", "Procedure": "p
 def read_catalogue(
     path: Path, settings: InputSettings, only: Container[str] | None = None
 ) -> dict[str, Listing]:
-    """The listings by item. `only` picks some out of a vocabulary too large to hold."""
+    """The listings by key. `only` picks some out of a vocabulary too large to hold."""
     listings = {}
     with open_small_table(path, _any_sheet(settings)) as (name, header, rows):
         columns = by_usual_names(header, _USUAL_NAMES)
@@ -50,7 +51,7 @@ def read_catalogue(
                 listing = msgspec.convert(_typed(cells), Listing, strict=False)
             except msgspec.ValidationError as error:
                 raise InputError(f"{name}:{number}: {error}. Mend the row.") from None
-            listings[listing.item] = listing
+            listings[listing.key] = listing
     return listings
 
 

@@ -12,10 +12,11 @@ import msgspec
 import numpy as np
 
 from nextevent.events import Listing
-from nextevent.kernels.arrays import Ints, Records, with_room
+from nextevent.kernels.arrays import Bools, Ints, Records, with_room
 from nextevent.kernels.texts import texts_of
 from nextevent.kernels.top_counts import ITEM_COUNT
-from nextevent.kernels.vocabulary import Vocabulary
+from nextevent.kernels.vocabulary import NO_ITEMS, Vocabulary
+from nextevent.models.stores import Stores
 from nextevent.settings import CATEGORY, ModelSettings
 
 TRAIT = np.dtype(
@@ -24,7 +25,10 @@ TRAIT = np.dtype(
         ("negations", "i8"),  # Bit n is set if the item falls under `Traits.negated[n]`.
         ("label", "i4"),  # Its display name among `Catalogue.labels`, or 0.
         ("group", "i4"),  # Its category among `Traits.limits`, or 0 if that has no limit.
-        ("blocked", "?"),
+        ("category", "i4"),  # A number of its own for each category, or 0 for none.
+        ("forbidden", "?"),  # Never listed, even if asked for.
+        ("unavailable", "?"),  # Unless a store says otherwise.
+        ("sensitive", "?"),
         ("vetoable", "?"),
     ],
     align=True,
@@ -34,6 +38,8 @@ _LONGEST_LEFT_SIDE = 3
 
 class Traits(NamedTuple):
     of: Records
+    blocked: Bools
+    """By item: whether it may not be listed."""
     limits: Ints
     """By group: the most of its items that one left side may hold."""
     negated: Ints
@@ -50,10 +56,14 @@ class Catalogue:
         ranking: ModelSettings,
         blocked: Iterable[str] = (),
         predicted_categories: Iterable[str] = (),
+        sensitive: Iterable[str] = (),
     ) -> None:
         """With `predicted_categories`, only their items are listed and scored."""
         self.listings: dict[str, Listing] = {}
+        """By item: what holds unless a store says otherwise."""
+        self.stores = Stores(vocabulary)
         self.updates: dict[str, Listing] = {}
+        """By each listing's `key`, as is the file."""
         self.labels = texts_of([b""])
         """Display names, as JSON strings."""
         self.longest_label = 0
@@ -67,6 +77,9 @@ class Catalogue:
         self._label_of: dict[str | None, int] = {None: 0}
         self._keeps_dearest = False
         self._blocked = set(blocked)
+        self._sensitive = set(sensitive)
+        self._category_numbers: dict[str | None, int] = {None: 0}
+        self._members: dict[str, Ints] = {}
         self._vetoed = set(ranking.veto)
         self._negated = ranking.negate
         self._predicted = set(predicted_categories)
@@ -74,20 +87,23 @@ class Catalogue:
         self._group_of = {category: number for number, category in enumerate(limits, 1)}
         self.traits = Traits(
             of=np.zeros(0, TRAIT),
+            blocked=np.zeros(0, np.bool_),
             limits=np.array([_LONGEST_LEFT_SIDE, *map(int, limits.values())], np.int32),
             negated=vocabulary.numbers(ranking.negate),
             vetoable=np.zeros(0, np.int32),
             dearest=np.zeros(0, ITEM_COUNT),
         )
         vocabulary.size_along(self)
-        named = {*self._blocked, *self._vetoed, *self._negated}
+        named = {*self._blocked, *self._sensitive, *self._vetoed, *self._negated}
         self._refresh({name for name in named if not name.startswith(CATEGORY)})
 
     def fit(self, items: int) -> None:
         known = len(self.traits.of)
-        self.traits = self.traits._replace(of=with_room(self.traits.of, items))
+        of = with_room(self.traits.of, items)
+        self.traits = self.traits._replace(of=of, blocked=with_room(self.traits.blocked, items))
+        self.stores.forget_derived()
         if self._predicted:  # An item is in no category until it is listed.
-            self.traits.of["blocked"][known:] = True
+            of["forbidden"][known:] = self.traits.blocked[known:] = True
             self.passed_over += len(self.traits.of) - known
 
     def keep_dearest(self) -> None:
@@ -106,23 +122,23 @@ class Catalogue:
     def set_file(self, listings: dict[str, Listing]) -> None:
         old = self._from_file
         self._from_file = listings
-        self._refresh({item for item in {*old, *listings} if old.get(item) != listings.get(item)})
+        self._refresh({key for key in {*old, *listings} if old.get(key) != listings.get(key)})
 
     def update(self, listings: Mapping[str, Listing | None]) -> None:
-        """Each replaces the item's last update. None withdraws it."""
-        for item, listing in listings.items():
+        """Each replaces the last update under its key. None withdraws that."""
+        for key, listing in listings.items():
             if listing is None:
-                self.updates.pop(item, None)
+                self.updates.pop(key, None)
             else:
-                self.updates[item] = listing
+                self.updates[key] = listing
         self._refresh(set(listings))
 
     def amended(self, changes: Iterable[Listing]) -> dict[str, Listing]:
         """The updates that would make these changes and keep the items' other fields."""
         updates: dict[str, Listing] = {}
         for change in changes:
-            standing = updates.get(change.item) or self.updates.get(change.item, change)
-            updates[change.item] = standing.overlaid(change)
+            standing = updates.get(change.key) or self.updates.get(change.key, change)
+            updates[change.key] = standing.overlaid(change)
         return updates
 
     def is_predicted(self, item: str) -> bool:
@@ -131,23 +147,54 @@ class Catalogue:
         listing = self.listings.get(item)
         return listing is not None and listing.category in self._predicted
 
-    def price_of(self, item: str) -> float:
-        return (listing.price or 0.0) if (listing := self.listings.get(item)) else 0.0
+    def price_of(self, item: str, store: str | None = None) -> float:
+        for listing in (self.stores.listing(store, item), self.listings.get(item)):
+            if listing and listing.price is not None:
+                return listing.price
+        return 0.0
 
-    def _refresh(self, items: set[str]) -> None:
+    def items_in(self, category: str) -> Ints:
+        if category not in self._category_numbers:
+            return NO_ITEMS
+        if category not in self._members:
+            is_member = self.traits.of["category"] == self._category_numbers[category]
+            self._members[category] = np.flatnonzero(is_member).astype(np.int32)
+        return self._members[category]
+
+    def _refresh(self, keys: set[str]) -> None:
         sources = (self._from_events, self._from_file, self.updates)
-        for item in items:
-            if layers := [source[item] for source in sources if item in source]:
-                self.listings[item] = reduce(Listing.overlaid, layers)
+        items = set()
+        stocked = set()
+        for key in keys:
+            layers = [source[key] for source in sources if key in source]
+            listing = reduce(Listing.overlaid, layers) if layers else None
+            if key in self.stores or (listing and listing.store):
+                self.stores.set(key, listing)
+                stocked.add(listing.item if listing else "")
+                continue
+            items.add(key)
+            if listing:
+                self.listings[key] = listing
             else:
-                self.listings.pop(item, None)
+                self.listings.pop(key, None)
+        self._vocabulary.admit(stocked - {""})
+        if items or not keys:
+            self._refresh_traits(items)
+        self.has_prices = self._has_own_prices or self.stores.has_prices
+
+    def _refresh_traits(self, items: set[str]) -> None:
         listings = [self.listings.get(item) or Listing(item) for item in items]
         self._add_labels({each.name for each in listings if each.name} - self._label_of.keys())
         numbers = self._vocabulary.numbers(items)
         traits = self.traits.of
         traits[numbers] = np.array(list(map(self._traits_of, listings)), TRAIT)
-        self.passed_over = int((traits["blocked"] | traits["vetoable"]).sum())
-        self.has_prices = bool(traits["price"].any())
+        changed = traits[numbers]
+        blocked = changed["forbidden"] | changed["unavailable"] | changed["sensitive"]
+        self.traits.blocked[numbers] = blocked
+        self.stores.forget_derived()
+        self._members = {}
+        self.passed_over = int((self.traits.blocked | traits["vetoable"]).sum())
+        self._has_own_prices = bool(traits["price"].any())
         vetoable = np.flatnonzero(traits["vetoable"]).astype(np.int32)
         self.traits = self.traits._replace(vetoable=vetoable, dearest=self._dearest())
 
@@ -157,13 +204,18 @@ class Catalogue:
         negations = sum(1 << bit for bit, name in enumerate(self._negated) if name in names)
         label = self._label_of[listing.name or None]
         group = self._group_of.get(listing.category or "", 0)
-        is_blocked = (
-            listing.available is False
-            or not names.isdisjoint(self._blocked)
-            or not self.is_predicted(listing.item)
+        categories = self._category_numbers
+        return (
+            listing.price or 0.0,
+            negations,
+            label,
+            group,
+            categories.setdefault(listing.category or None, len(categories)),
+            not names.isdisjoint(self._blocked) or not self.is_predicted(listing.item),
+            listing.available is False,
+            not names.isdisjoint(self._sensitive),
+            not names.isdisjoint(self._vetoed),
         )
-        is_vetoable = not names.isdisjoint(self._vetoed)
-        return listing.price or 0.0, negations, label, group, is_blocked, is_vetoable
 
     def _add_labels(self, new: set[str]) -> None:
         known = len(self._label_of)

@@ -12,14 +12,17 @@ import numpy as np
 
 from nextevent.kernels.arrays import Bytes, Ints, Records, with_room
 from nextevent.kernels.jit import Pinned
+from nextevent.kernels.texts import Texts
 from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.models.catalogue import Catalogue
 from nextevent.models.lists import Lists, no_lists
 from nextevent.models.rendering import MOST_NAMES_IN_ENTRY, RUN, TEXTS_PER_RUN, Sources, put_records
+from nextevent.models.sentences import NO_SENTENCES
 
 # Enough for the punctuation and the numbers of one entry, or of one record's own fields.
 _MOST_FIXED_BYTES = 576
 _MOST_JSON_BYTES_PER_CHARACTER = 6
+_SENTENCE_NUMBERS_BYTES = 64
 _UNRANKED = (0, 0, 0, False, 0)
 _JSON = msgspec.json.Encoder()
 _BLANK_TEXTS = _JSON.encode_lines([""] * TEXTS_PER_RUN)
@@ -28,7 +31,13 @@ _PUT_RECORDS = Pinned(put_records)
 
 
 class ListWriter:
-    def __init__(self, vocabulary: Vocabulary, catalogue: Catalogue) -> None:
+    def __init__(
+        self, vocabulary: Vocabulary, catalogue: Catalogue, sentences: Texts = NO_SENTENCES
+    ) -> None:
+        self._sentences = sentences
+        self._longest_sentence = _SENTENCE_NUMBERS_BYTES + int(
+            np.diff(sentences.ends).max(initial=0)
+        )
         self._vocabulary = vocabulary
         self._catalogue = catalogue
         self._out: Bytes = np.zeros(0, np.uint8)
@@ -40,9 +49,9 @@ class ListWriter:
         self.lists.used.fill(0)
         self._forget_runs()
 
-    def open_run(self, token: str, subject: str, basket: str) -> int:
+    def open_run(self, token: str, subject: str, basket: str, model: str) -> int:
         """Returns the run's number. `token` starts the id of each of its records."""
-        self._texts += token, subject, basket
+        self._texts += token, subject, basket, model
         self._subjects.append(subject)
         self._runs.append(_UNRANKED)
         return len(self._runs) - 1
@@ -84,19 +93,17 @@ class ListWriter:
         self._forget_runs()
         return self._out.data[:size].tobytes(), subjects
 
-    def take_answer(self, hidden: bool) -> bytes:
-        """A lone list that is of no run, as {"items": ...}. Call `make_room` before ranking it."""
-        runs = np.zeros(1, RUN)
-        if hidden:
-            runs["is_hidden"] = True
+    def take_items(self) -> bytes:
+        """A lone list that is of no run, as a JSON array. Call `make_room` before ranking it."""
         most = _MOST_FIXED_BYTES + self._most_bytes_of_picks()
-        size = self._put(runs, _ONLY_THE_FIRST, _BLANK_TEXTS, most)
-        record = self._out.data[: size - len(b"\n")].tobytes()
-        return b"{" + record[record.index(b'"items":') :]
+        size = self._put(np.zeros(1, RUN), _ONLY_THE_FIRST, _BLANK_TEXTS, most)
+        record = self._out.data[: size - len(b"}\n")].tobytes()
+        return record[record.index(b"[") :]
 
     def _most_bytes_of_picks(self) -> int:
         longest_name = max(self._vocabulary.longest_json, self._catalogue.longest_label)
-        return self._picks_used[0] * (_MOST_FIXED_BYTES + MOST_NAMES_IN_ENTRY * longest_name)
+        names = MOST_NAMES_IN_ENTRY * longest_name
+        return self._picks_used[0] * (_MOST_FIXED_BYTES + self._longest_sentence + names)
 
     def _put(self, runs: Records, order: Ints, run_texts: bytes, most_bytes: int) -> int:
         """Write the records at the start of `_out`. Returns their length."""
@@ -108,6 +115,7 @@ class ListWriter:
             catalogue.labels,
             catalogue.longest_label > 0,
             catalogue.traits.of,
+            self._sentences,
             _JSON.encode(self._scores[: self._entries_used[0] + 1].tolist()),
             run_texts,
         )

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from msgspec import Struct
 
-from nextevent.kernels.arrays import Ints
+from nextevent.kernels.arrays import Bools, Ints
 from nextevent.kernels.vocabulary import NO_ITEMS
 from nextevent.models.learned import Learned
 from nextevent.population.statistic import ItemSum, Statistic
@@ -36,7 +36,9 @@ class Query(Struct, gc=False):
     top: int
     excluded: Ints = NO_ITEMS
     time: int | None = None
-    """When the basket was opened."""
+    """When the basket was opened, or when the list is for."""
+    blocked: Bools | None = None
+    """By item, in place of the catalogue's own: see `filters`."""
 
 
 class Ranking(Struct, gc=False):
@@ -79,6 +81,9 @@ class Model(ABC):
 
     has_k: ClassVar[bool] = False
     """Whether `--k auto` has anything to choose."""
+    reads_time: ClassVar[bool] = False
+    most_items: ClassVar[int | None] = None
+    """In a request's basket, if each costs so much that there must be a limit of its own."""
     statistics: Collection[Statistic] = ()
     """Those that it reads of the population."""
     item_sums: Collection[ItemSum] = ()

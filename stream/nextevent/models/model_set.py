@@ -14,10 +14,11 @@ from nextevent.errors import SettingsError, SettingsWarning
 from nextevent.models.model import Environment, Model
 from nextevent.population.statistic import mask_of
 from nextevent.records import MAIN
-from nextevent.settings import ModelSettings
+from nextevent.settings import EvaluationSettings, ModelSettings
+from nextevent.settings.arms import arms_of
 from nextevent.settings.loading import refuse_if_set
 from nextevent.settings.options import OPTIONS
-from nextevent.settings.shadows import serving_settings, shadow_changes
+from nextevent.settings.shadows import describe, serving_settings, shadow_changes
 
 BASELINE = "baseline"
 _BASELINE_CHANGES = {"model": "support", "k": 0, "half_life": None, "min_score": 0}
@@ -27,7 +28,7 @@ class ModelSet:
     def __init__(
         self,
         ranking: ModelSettings,
-        shadows: tuple[str, ...],
+        evaluation: EvaluationSettings,
         environment: Environment,
         class_named: Callable[[str], type[Model]],
     ) -> None:
@@ -44,10 +45,18 @@ class ModelSet:
         serving = serving_settings(ranking)
 
         self.scored = {MAIN: self._build(self.role, serving, OPTIONS, environment)}
-        """By name: the serving model, and then the shadows."""
-        for name, changes in shadow_changes(ranking, shadows).items():
+        """By name: the serving model, the shadows, and the other arms' models."""
+        for name, changes in shadow_changes(ranking, evaluation.shadow).items():
             shadow = replace(serving, **changes)
             self.scored[name] = self._build(f"--shadow {name!r}", shadow, changes, environment)
+        self.descriptions = {MAIN: describe(ranking)}
+        """Of the models that serve, by their names in `scored`."""
+        for arm in arms_of(evaluation):
+            if arm.changes:
+                own = replace(serving, **arm.changes)
+                role = f"--arm {arm.name}"
+                self.scored[arm.name] = self._build(role, own, arm.changes, environment)
+                self.descriptions[arm.name] = describe(own)
 
         # The baseline is scored and never shown, so it may use rare items too.
         lenient = environment._replace(terms=environment.terms._replace(least_count=1))
@@ -85,6 +94,10 @@ class ModelSet:
     def serves_own_state(self) -> bool:
         """Whether two shards can answer differently though they see the same counts."""
         return self.chooses_k or self.scored[MAIN].learns_into is not None
+
+    def serving(self, arm: str | None) -> str:
+        """The name of the model for this arm's subjects."""
+        return arm if arm in self.descriptions and arm in self.scored else MAIN
 
     def warn_of_unused_settings(self) -> None:
         for message in self._unused:

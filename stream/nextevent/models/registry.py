@@ -1,4 +1,4 @@
-"""Every model and prior that a setting can name, and the class that implements it.
+"""Every model, placement and prior that a setting can name, and the class that implements it.
 
 Classes are given by name and imported on demand, because `--help` and the settings' checks read
 these tables and must not wait for numba. docs/add-a-model.md shows how to add a line.
@@ -20,6 +20,19 @@ PRIORS = {
     "revenue": "nextevent.models.priors.revenue:RevenuePrior",
     "recency": "nextevent.models.priors.recency:RecencyPrior",
 }
+
+NEXT = "next"
+"""The placement that `--model` serves."""
+PLACEMENTS = {
+    "due": "nextevent.models.placements.due:Due",
+    "discover": "nextevent.models.placements.discover:Discover",
+    "together": "nextevent.models.placements.together:Together",
+    "substitutes": "nextevent.models.placements.substitutes:Substitutes",
+}
+
+
+def placement_class(name: str) -> Any:
+    return resolve_name(PLACEMENTS[name])
 
 
 def model_class(name: str) -> Any:

@@ -14,7 +14,8 @@ from nextevent.kernels.arrays import NOTHING, Bytes, Ints, Record, Records
 from nextevent.kernels.jit import compiled, kernel
 from nextevent.kernels.references import reference
 from nextevent.kernels.texts import Texts, text_at
-from nextevent.models.lists import HABIT, INTERVAL, NO_KIND, POPULAR, RULE, TREND, Lists
+from nextevent.models import sentences
+from nextevent.models.lists import HABIT, INTERVAL, NO_KIND, POPULAR, RULE, SUBSTITUTE, TREND, Lists
 
 _NAMES_BY_FIELD = {
     "item": 1,
@@ -24,9 +25,10 @@ _NAMES_BY_FIELD = {
     "unless": 1,
     "other.if": 3,
     "taste": 2,
+    "text": 1,
 }
 MOST_NAMES_IN_ENTRY = sum(_NAMES_BY_FIELD.values())
-TEXTS_PER_RUN = 3
+TEXTS_PER_RUN = 4
 
 _DECIMALS = 10**6
 _COMMA = ord(",")
@@ -50,10 +52,12 @@ class Sources(NamedTuple):
     labels: Texts
     has_labels: bool
     traits: Records
+    sentences: Texts
+    """Empty if lists have none."""
     scores: bytes
     """A JSON array, with a number for each entry and then one more."""
     run_texts: bytes
-    """Three lines of JSON a run: the token, the subject and the basket."""
+    """Four lines of JSON a run: the token, the subject, the basket and the model."""
 
 
 @compiled
@@ -140,6 +144,9 @@ def _put_cause(out: Bytes, at: int, entry: Record, sources: Sources) -> int:
         return _put(out, at, b',"kind":"rule"')
     if entry.kind == POPULAR:
         return _put(out, at, b',"kind":"popular"')
+    if entry.kind == SUBSTITUTE:
+        at = _put(out, at, b',"kind":"substitute","instead_of":')
+        return _put(out, at, text_at(sources.names, entry.cause_item))
     if entry.kind == INTERVAL:
         at = _put(out, at, b',"kind":"interval","interval":{"days":')
         at = _put_count(out, at, entry.cause_days)
@@ -161,6 +168,24 @@ def _put_cause(out: Bytes, at: int, entry: Record, sources: Sources) -> int:
     at = _put_count(out, at, entry.cause_together)
     at = _put(out, at, b',"support":')
     return _put(out, _put_count(out, at, entry.cause_support), b"}")
+
+
+@compiled
+def _put_sentence(out: Bytes, at: int, entry: Record, sources: Sources) -> int:
+    choice = sentences.choose(entry, sources.traits)
+    at = _put(out, at, b',"text":"')
+    for byte in text_at(sources.sentences, choice.sentence):
+        if byte > sentences.DAYS:
+            out[at] = byte
+            at += 1
+        elif byte == sentences.ITEM:
+            label = sources.traits[choice.item].label
+            quoted = text_at(sources.labels if label else sources.names, label or choice.item)
+            at = _put(out, at, quoted[1:-1])
+        else:
+            count = choice.together if byte == sentences.TOGETHER else choice.support
+            at = _put_whole(out, at, round(entry.cause_days if byte == sentences.DAYS else count))
+    return _put(out, at, b'"')
 
 
 @compiled
@@ -193,6 +218,8 @@ def _put_because(out: Bytes, at: int, entry: Record, sources: Sources) -> int:
         at = _put_whole(out, at, entry.within)
     if entry.kind != NO_KIND:
         at = _put_cause(out, at, entry, sources)
+    if len(sources.sentences.ends) > 1:
+        at = _put_sentence(out, at, entry, sources)
     return _put(out, at, b"}")
 
 
@@ -241,6 +268,8 @@ def _put_record(out: Bytes, at: int, lists: Lists, run: Record, sources: Sources
     at = _put_until(out, at, texts, basket_text, _LINE_END)
     at = _put(out, at, b',"step":')
     at = _put_whole(out, at, run.step)
+    at = _put(out, at, b',"model":')
+    at = _put_until(out, at, texts, _past(texts, basket_text, _LINE_END), _LINE_END)
     at = _put(out, at, b',"items":')
     if run.is_hidden:
         return _put(out, at, b'[],"holdout":true}\n')

@@ -5,6 +5,7 @@ Only one ranking runs at a time, so one set of arrays serves every model and eve
 
 from typing import Any, Protocol, TypeVar, cast
 
+from nextevent.kernels.texts import Texts
 from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.models.catalogue import Catalogue
 from nextevent.models.list_writer import ListWriter
@@ -22,10 +23,10 @@ S = TypeVar("S", bound=Scratch)
 
 
 class Toolkit:
-    def __init__(self, vocabulary: Vocabulary, catalogue: Catalogue) -> None:
+    def __init__(self, vocabulary: Vocabulary, catalogue: Catalogue, sentences: Texts) -> None:
         self.vocabulary = vocabulary
         self.catalogue = catalogue
-        self.writer = ListWriter(vocabulary, catalogue)
+        self.writer = ListWriter(vocabulary, catalogue, sentences)
         self._scratch: dict[Any, Scratch] = {}
 
     def scratch(self, kind: type[S]) -> S:

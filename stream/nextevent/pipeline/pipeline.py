@@ -96,20 +96,6 @@ class Pipeline:
         self._totals.events += batch.unbundled_length() - len(emitted.rejected)
         return emitted
 
-    def answer(
-        self,
-        subject: Subject,
-        items: Iterable[str],
-        top: int | None,
-        exclude: Iterable[str],
-        contributions: bool,
-    ) -> bytes:
-        """The serving model's list for any basket, as the JSON {"items": ...}. Changes nothing."""
-        roll_up = self._roll_up
-        query = self._handler.query(subject, roll_up.items(items), roll_up.items(exclude))
-        query.top = top or query.top
-        return self._ranker.answer(subject.id, query, contributions)
-
     def is_forgotten(self, last_time: int | None, time: int) -> bool:
         """Whether a subject last heard from then has, by `--forget-after`, been idle too long."""
         limit = self._forget_after

@@ -14,11 +14,15 @@ import numpy as np
 from nextevent.evaluation.evaluator import Evaluator
 from nextevent.kernels.arrays import Ints
 from nextevent.kernels.vocabulary import NO_ITEMS
+from nextevent.models.filters import blocked_for
 from nextevent.models.model import Model, Query
 from nextevent.models.model_set import BASELINE, ModelSet
+from nextevent.models.placements.placement import Closing
+from nextevent.models.placements.placements import Placements
 from nextevent.models.toolkit import Toolkit
 from nextevent.population.view import PopulationView
 from nextevent.records import MAIN
+from nextevent.settings.arms import HOLDOUT
 from nextevent.subjects.cart import Cart
 from nextevent.subjects.scorecard import Scorecard
 from nextevent.subjects.subject import Subject
@@ -35,6 +39,7 @@ class Ranker:
     def __init__(
         self,
         models: ModelSet,
+        placements: Placements,
         toolkit: Toolkit,
         population: PopulationView,
         evaluator: Evaluator,
@@ -42,7 +47,9 @@ class Ranker:
     ) -> None:
         """`subjects_interact` if one subject's close must show in the next list of any other."""
         self._models = models
+        self._placements = placements
         self._top = models.top
+        self._catalogue = toolkit.catalogue
         self._vocabulary = toolkit.vocabulary
         self._writer = toolkit.writer
         self.population = population
@@ -55,14 +62,14 @@ class Ranker:
         """The cart has gained so many items, each new to it."""
         run = self._runs.get(cart)
         if run is None:
-            number = self._writer.open_run(cart.token, subject.id, cart.id)
+            number = self._open_run(cart.token, subject.id, cart.id)
             run = self._runs[cart] = _Run(subject, number)
         run.steps += steps
         self._writer.queue(run.number, steps)
 
     def list_again(self, subject: Subject, cart: Cart) -> None:
         """Make a list after a change that was no step. The cart must have no run."""
-        run = _Run(subject, self._writer.open_run(cart.token, subject.id, cart.id))
+        run = _Run(subject, self._open_run(cart.token, subject.id, cart.id))
         self._writer.queue(run.number, 1)
         self._rank_run(cart, run)
 
@@ -85,7 +92,8 @@ class Ranker:
         basket = self._vocabulary.numbers(cart.quantities)
         no_prefix = len(basket) + 1
         for model in self._models.learners:
-            model.rank_and_learn(self.query(subject, basket, no_prefix, time=cart.opened), 0)
+            query = self.query(subject, basket, no_prefix, NO_ITEMS, cart.opened, cart.store)
+            model.rank_and_learn(query, 0)
         return basket
 
     def take_lists(self) -> tuple[bytes, list[str]]:
@@ -101,10 +109,14 @@ class Ranker:
         first_ranked: int,
         excluded: Ints = NO_ITEMS,
         time: int | None = None,
+        store: str | None = None,
     ) -> Query:
         self.population.prepare(basket)
         history = subject.history
-        return Query(history, self.population, basket, first_ranked, self._top, excluded, time)
+        blocked = blocked_for(self._catalogue, store) if store else None
+        return Query(
+            history, self.population, basket, first_ranked, self._top, excluded, time, blocked
+        )
 
     def score_baseline(self, subject: Subject, basket: Ints) -> Scorecard:
         """How the baseline would have done, had the basket been filled in this order."""
@@ -126,24 +138,36 @@ class Ranker:
         self, query: Query, token: str, subject_id: str, basket: str, serial: int, step: int
     ) -> None:
         """Emit the serving model's list for a query that is no cart's."""
-        run = self._writer.open_run(token, subject_id, basket)
+        run = self._open_run(token, subject_id, basket)
         self._writer.queue(run, 1)
-        is_hidden = self._evaluator.is_held_out(subject_id)
+        is_hidden = self._evaluator.arm_of(subject_id) == HOLDOUT
         self._writer.expect(run, serial, step, 1, query.top, is_hidden)
         self._models.scored[MAIN].rank(query, 1)
 
-    def answer(self, subject_id: str, query: Query, with_contributions: bool) -> bytes:
-        """The serving model's list, as the JSON {"items": ...}. No run may be waiting."""
-        self._writer.make_room(query.top)
-        items = self._models.scored[MAIN].rank(query, 1).items
-        body = self._writer.take_answer(self._evaluator.is_held_out(subject_id))
-        if not with_contributions:
-            return body
-        answer = msgspec.json.decode(body)
-        for entry, item in zip(answer["items"], items, strict=False):
-            if (contributions := self._models.scored[MAIN].contributions(item)) is not None:
-                entry["contributions"] = contributions
-        return msgspec.json.encode(answer)
+    def judge_placements(
+        self,
+        subject: Subject,
+        basket: Ints,
+        time: int | None,
+        cart: Cart | None,
+        store: str | None,
+        is_scored: bool,
+    ) -> None:
+        """For a basket that is closing, and is not yet in the history or the population."""
+        if not self._placements.started:
+            return
+        query = self.query(subject, basket, 0, time=time, store=store)
+        removed = self._vocabulary.known(cart.removed) if cart else NO_ITEMS
+        closing = Closing(query, has_order=cart is not None, removed=removed)
+        for name, placement in self._placements:
+            trial = placement.judge_and_learn(closing)
+            if is_scored:
+                self._evaluator.count_trial(name, trial)
+
+    def _open_run(self, token: str, subject_id: str, basket: str) -> int:
+        models = self._models
+        model = models.descriptions[models.serving(self._evaluator.arm_of(subject_id))]
+        return self._writer.open_run(token, subject_id, basket, model)
 
     def _numbers_of(self, subject: Subject, cart: Cart, steps: int) -> Ints:
         """Live, a run is one add, and only its own item needs looking up."""
@@ -158,18 +182,20 @@ class Ranker:
     def _rank_run(self, cart: Cart, run: _Run, learners: Collection[Model] = ()) -> Ints:
         basket = self._numbers_of(run.subject, cart, run.steps)
         first_ranked = len(basket) - run.steps
-        query = self.query(run.subject, basket, first_ranked, NO_ITEMS, cart.opened)
+        query = self.query(run.subject, basket, first_ranked, NO_ITEMS, cart.opened, cart.store)
         added = basket[first_ranked:]
 
         lists = run.steps or 1
         first_serial = cart.lists_emitted + 1
         first_step = len(basket) - lists + 1
-        is_hidden = self._evaluator.is_held_out(run.subject.id)
+        arm = self._evaluator.arm_of(run.subject.id)
+        is_hidden = arm == HOLDOUT
+        serving = self._models.serving(arm)
         self._writer.expect(run.number, first_serial, first_step, lists, self._top, is_hidden)
         cart.lists_emitted += lists
 
         for name, model in self._models.scored.items():
             rank = model.rank_and_learn if model in learners else model.rank
-            ranking = rank(query, lists if name == MAIN else 0)
-            self._evaluator.score_steps(cart, name, added, ranking)
+            ranking = rank(query, lists if name == serving else 0)
+            self._evaluator.score_steps(cart, name, added, ranking, is_hidden)
         return basket

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from nextevent.kernels.arrays import Ints, Records, with_room
+from nextevent.kernels.arrays import Bools, Ints, Records, with_room
 from nextevent.kernels.jit import compiled, kernel
 from nextevent.kernels.joined_names import NameIndex
 from nextevent.kernels.references import reference
@@ -127,6 +127,18 @@ class PopulationView:
             self.popularity = self.popularity._replace(popular=np.zeros(2 * count, ITEM_COUNT))
             _find_popular(self.popularity, self._vocabulary.sort_keys)
         return self.popularity
+
+    def with_popular_among(self, blocked: Bools, count: int) -> Popularity:
+        """As `with_popular`, not counting the blocked items."""
+        whole = self.with_popular(count)
+        length = whole.sizes["popular"].item()
+        skipped = np.count_nonzero(blocked[whole.popular["item"][:length]])
+        if length < len(whole.popular) or length - skipped >= count:
+            return whole
+        supports = whole.support[: len(self._vocabulary)] * ~blocked[: len(self._vocabulary)]
+        among = Popularity(supports, np.zeros(count, ITEM_COUNT), whole.sizes.copy())
+        _find_popular(among, self._vocabulary.sort_keys)
+        return among._replace(support=whole.support)
 
     def set_supports(self, items: Ints, supports: Ints | list[int], baskets: int) -> None:
         self.popularity.support[items] = supports

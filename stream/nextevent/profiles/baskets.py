@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 from nextevent.evaluation.evaluator import Evaluation, history_slice
 from nextevent.evaluation.totals import Dropped
-from nextevent.events import ABANDONED, ADDED, CLOSED, REMOVED, RETRACTED, Event, Refusal
+from nextevent.events import ABANDONED, ADDED, CLOSED, REMOVED, RETRACTED, SHOWN, Event, Refusal
 from nextevent.kernels.arrays import Ints
 from nextevent.kernels.vocabulary import NO_ITEMS
 from nextevent.models.model import Query
@@ -35,6 +35,7 @@ class BasketHandler(EventHandler):
         self._vocabulary = parts.toolkit.vocabulary
         self._ranker = parts.ranker
         self._evaluator = parts.evaluator
+        self._attribution = parts.evaluator.attribution
         self._totals = parts.totals
         self._count = parts.count_update
         self._clock = parts.clock
@@ -46,6 +47,7 @@ class BasketHandler(EventHandler):
             CLOSED: self._close,
             ABANDONED: self._abandon,
             RETRACTED: self._retract,
+            SHOWN: self._show,
         }
 
     def expire(self, subject: Subject, time: int) -> None:
@@ -109,7 +111,8 @@ class BasketHandler(EventHandler):
             and item
             and item not in cart.quantities
             and len(cart.quantities) < self._max_items
-            and not (cart.removed or event.backfill)
+            and not (cart.removed or event.backfill or event.list_id)
+            and event.store in (None, cart.store)
         ):
             cart.quantities[item] = event.quantity or 1.0
             self._ranker.queue_steps(subject, cart, 1)
@@ -122,18 +125,29 @@ class BasketHandler(EventHandler):
         if cart is None:
             self._totals.ignore("already-closed", len(items))
             return None
+        is_restocked = self._note_store(cart, event)
         quantity = event.quantity or 1.0
         if event.backfill:
             self._ranker.end_run(cart)
             refused = sum(not cart.put(each, quantity, self._max_items) for each in items)
         elif self._add_as_steps(subject, cart, items, quantity):
             refused = 0
-            has_only_grown = True
+            has_only_grown = not (is_restocked or event.list_id)
         else:
             refused = sum(not self._add_one(subject, cart, each, quantity) for each in items)
-        if refused < len(items):
+        if event.list_id and item in cart.quantities and not event.backfill:
+            self._attribution.credit_add(subject, cart, item, event.list_id)
+        if refused < len(items) or is_restocked:
             subject.touch(cart, event.time, has_only_grown)
         return [basket_full(self._max_items) for _ in range(refused)]
+
+    def _note_store(self, cart: Cart, event: Event) -> bool:
+        """Returns whether the cart has moved to another store."""
+        if event.store in (None, cart.store):
+            return False
+        self._ranker.end_run(cart)
+        cart.store = event.store
+        return True
 
     def _add_as_steps(
         self, subject: Subject, cart: Cart, items: Sequence[str], each: float
@@ -167,6 +181,8 @@ class BasketHandler(EventHandler):
         self._limit_carts(subject, self._limits.max_open_baskets - 1)
         cart = subject.open_cart(event, item)
         cart.period = self._totals.period
+        if not event.backfill:
+            self._attribution.enrol(subject)
         return cart
 
     def _remove(self, subject: Subject, event: Event) -> None:
@@ -177,6 +193,7 @@ class BasketHandler(EventHandler):
             self._totals.ignore("unknown-item")
             return
         self._ranker.end_run(cart)
+        self._note_store(cart, event)
         subject.touch(cart, event.time)
         cart.take_out(event.item, event.quantity, self._max_items)
         if not event.backfill:
@@ -204,7 +221,16 @@ class BasketHandler(EventHandler):
         if numbers is None or event.items is not None:
             numbers = self._vocabulary.numbers(dict.fromkeys(event.items or ()))
         items = self._vocabulary.names_of(numbers)
+        store = event.store or (cart.store if cart else None)
+        if not event.backfill:
+            self._attribution.close(subject, items, cart, store)
+        if items:
+            self._ranker.judge_placements(subject, numbers, opened, cart, store, not event.backfill)
         self._learn(subject, ClosedBasket(basket_id, items, opened, event.time), numbers)
+
+    def _show(self, subject: Subject, event: Event) -> None:
+        if event.list_id and not event.backfill:
+            self._attribution.show(subject, event.list_id, event.items)
 
     def _abandon(self, subject: Subject, event: Event) -> None:
         if cart := self._open_cart_or_ignore(subject, event):

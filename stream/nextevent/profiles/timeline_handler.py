@@ -13,7 +13,7 @@ import msgspec
 
 from nextevent.evaluation.evaluator import Evaluation, history_slice
 from nextevent.evaluation.totals import Dropped
-from nextevent.events import ADDED, CLOSED, REMOVED, RETRACTED, Batch, Event
+from nextevent.events import ADDED, CLOSED, REMOVED, RETRACTED, SHOWN, Batch, Event
 from nextevent.models.model import Query
 from nextevent.models.model_set import BASELINE
 from nextevent.pipeline.profile import EventHandler, HandlerParts, Profile
@@ -92,7 +92,7 @@ class TimelineHandler(EventHandler):
         elif event.type in (REMOVED, RETRACTED):
             self._undo(subject, event)
         else:
-            self._totals.ignore("unknown-basket")
+            self._totals.ignore("other-event" if event.type == SHOWN else "unknown-basket")
 
     def after_sorted_event(self, batch: Batch, index: int) -> None:
         event = batch.events[index]

@@ -17,6 +17,8 @@ from typing import Literal, Self
 
 from nextevent.errors import StateError
 from nextevent.events import Batch, Listing
+from nextevent.models.registry import NEXT
+from nextevent.questions import Request
 from nextevent.records import Emitted
 from nextevent.runtime.engine import Engine
 from nextevent.runtime.shard import Shard
@@ -69,7 +71,7 @@ class Embedded:
             self._shard = Shard(self.engine, self.store)
             self.purger = Purger(self.store)
             listings = (codec.LISTING.decode(value) for _, value in self.store.scan(codec.LISTINGS))
-            self.engine.catalogue.update({each.item: each for each in listings})
+            self.engine.catalogue.update({each.key: each for each in listings})
             self._release = weakref.finalize(self, resources.pop_all().close)
         try:
             if use != "reading":
@@ -106,12 +108,20 @@ class Embedded:
             if self.durable and self.purger.is_due:
                 self.purger.purge()
 
+    def answer(self, request: Request) -> bytes:
+        """As `Shard.answer`. The first for a placement may have to count from the histories."""
+        if request.placement != NEXT:
+            self.engine.start_placement(request.placement)
+            while self.shard.has_pending_work:
+                self.maintain()
+        return self.shard.answer(request)
+
     def update_catalogue(self, changes: Iterable[Listing]) -> None:
         """Each changes the fields that it gives, and is stored."""
         listings = self.engine.catalogue.amended(changes)
         with self.transaction() as writes:
-            for item, listing in listings.items():
-                writes[codec.LISTINGS + item.encode()] = codec.LISTING.encode(listing)
+            for key, listing in listings.items():
+                writes[codec.LISTINGS + key.encode()] = codec.LISTING.encode(listing)
         self.engine.catalogue.update(listings)
 
     def maintain(self) -> None:

@@ -7,7 +7,7 @@ touched.
 
 import logging
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from nextevent.classify.decision_list import load
 from nextevent.errors import InputError, SettingsError
 from nextevent.evaluation.evaluator import Evaluator
+from nextevent.evaluation.experiment import ArmDesign
 from nextevent.evaluation.totals import Totals
 from nextevent.formats.catalogue import read_catalogue, read_roll_up
 from nextevent.kernels.vocabulary import Vocabulary
@@ -22,7 +23,10 @@ from nextevent.models.catalogue import Catalogue
 from nextevent.models.learned import Learned
 from nextevent.models.model import Environment
 from nextevent.models.model_set import ModelSet
+from nextevent.models.placements.placements import Placements
+from nextevent.models.sentences import NO_SENTENCES, templates
 from nextevent.models.toolkit import Toolkit
+from nextevent.pipeline.answering import Answerer
 from nextevent.pipeline.descriptions import Descriptions
 from nextevent.pipeline.flagging import Flagger
 from nextevent.pipeline.pipeline import Pipeline
@@ -33,8 +37,10 @@ from nextevent.population.copy import PopulationCopy
 from nextevent.population.statistic import mask_of
 from nextevent.population.view import PopulationView
 from nextevent.profiles import profile_for
+from nextevent.questions import Request
 from nextevent.runtime.memory import Memory
-from nextevent.settings import ModelSettings, Settings
+from nextevent.settings import EvaluationSettings, ModelSettings, Settings
+from nextevent.settings.arms import arms_of
 from nextevent.subjects.history import History
 from nextevent.subjects.merging import Handover
 from nextevent.subjects.subject import Subject
@@ -68,7 +74,11 @@ class Engine:
         self.profile = profile_for(settings.subjects)
         self.vocabulary = Vocabulary()
         self.catalogue = Catalogue(
-            self.vocabulary, settings.ranking, settings.items.block, settings.subjects.predict
+            self.vocabulary,
+            settings.ranking,
+            settings.items.block,
+            settings.subjects.predict,
+            settings.items.sensitive,
         )
         self.memory = Memory(settings.limits.cache_mb)
         self.copy = PopulationCopy(self.vocabulary, self.memory.row_copies)
@@ -78,7 +88,11 @@ class Engine:
         """Those of which that copy is complete, as a mask."""
         self.memory.rows.charge(self.population)
         self._is_watched = is_watched
-        self._toolkit = Toolkit(self.vocabulary, self.catalogue)
+        own_sentences = Path(settings.items.sentences) if settings.items.sentences else None
+        is_shop = not self.profile.terms.counts_subjects
+        sentences = templates(own_sentences) if is_shop else NO_SENTENCES
+        self._toolkit = Toolkit(self.vocabulary, self.catalogue, sentences)
+        self._started: list[str] = []
 
         models = self.build_models(Learned())
         models.warn_of_unused_settings()
@@ -89,6 +103,14 @@ class Engine:
         self.rule_statistic = self.profile.terms.statistic(settings.ranking.directed)
         """The one whose rules the dashboard and `nextevent rules` show."""
         self.serves_own_state = models.serves_own_state
+        self.design = tuple(
+            ArmDesign(arm.name, arm.share, models.descriptions.get(arm.name))
+            for arm in arms_of(settings.evaluation)
+        )
+        """Of the experiment, if there is one."""
+        self._placements = self.build_placements(Learned())
+        for name in settings.evaluation.score_placement:
+            self.start_placement(name)
 
         classifier = settings.items.classifier
         self._flagger = _flagger_from(Path(classifier)) if classifier else None
@@ -100,14 +122,34 @@ class Engine:
 
         self._strangers = _Strangers(self.vocabulary)
         descriptions = Descriptions(self.catalogue, ())
-        self._for_strangers = self.build_pipeline(
-            models, self._strangers, Totals(), descriptions, TrendClock(), self.population
+        _, self._for_strangers = self.build_pipeline(
+            models,
+            self._placements,
+            self._strangers,
+            Totals(),
+            descriptions,
+            TrendClock(),
+            self.population,
         )
 
     def build_models(self, learned: Learned) -> ModelSet:
         environment = Environment(self._toolkit, self.profile.terms, learned)
-        shadows = self.settings.evaluation.shadow
-        return ModelSet(self.settings.ranking, shadows, environment, self.profile.model_class)
+        settings = self.settings
+        return ModelSet(
+            settings.ranking, settings.evaluation, environment, self.profile.model_class
+        )
+
+    def build_placements(self, learned: Learned) -> Placements:
+        environment = Environment(self._toolkit, self.profile.terms, learned)
+        return Placements(self.settings.ranking, environment, self._started)
+
+    def start_placement(self, name: str) -> int:
+        """From now on, count what it needs, and let it learn. Returns its statistics, as a mask."""
+        statistics = self._placements.statistics_of(name)
+        if name not in self._started:
+            self._started.append(name)
+            self.statistics |= statistics
+        return statistics
 
     def build_stand_in(self, learned: Learned, totals: Totals, statistics: int) -> ModelSet | None:
         """What serves while the configured model's statistics are counted: the last one to serve.
@@ -121,7 +163,7 @@ class Engine:
         for settings in (
             [totals.model] if totals.model else [default, replace(default, prior="none")]
         ):
-            models = ModelSet(settings, (), environment, self.profile.model_class)
+            models = ModelSet(settings, EvaluationSettings(), environment, self.profile.model_class)
             if models.keep_to(statistics):
                 return models
         return None
@@ -129,6 +171,7 @@ class Engine:
     def build_pipeline(
         self,
         models: ModelSet,
+        placements: Placements,
         subjects: Subjects,
         totals: Totals,
         descriptions: Descriptions,
@@ -136,13 +179,13 @@ class Engine:
         population: PopulationView,
         count: Count | None = None,
         send_away: Callable[[Handover], bool] | None = None,
-    ) -> Pipeline:
+    ) -> tuple[Pipeline, Answerer]:
         """With no `send_away` there is no other shard, and a close shows in every later list."""
         settings = self.settings
         toolkit = self._toolkit
         evaluator = Evaluator(settings.evaluation, models, toolkit, totals, self._is_watched)
         subjects_interact = send_away is None and (count is not None or models.learns)
-        ranker = Ranker(models, toolkit, population, evaluator, subjects_interact)
+        ranker = Ranker(models, placements, toolkit, population, evaluator, subjects_interact)
         parts = HandlerParts(
             settings.limits,
             subjects,
@@ -155,21 +198,16 @@ class Engine:
             count,
         )
         handler = self.profile.handler(parts)
-        return Pipeline(
-            parts, handler, self._roll_up, self._flagger, send_away or (lambda _: False), _now
+        roll_up = self._roll_up
+        return (
+            Pipeline(parts, handler, roll_up, self._flagger, send_away or (lambda _: False), _now),
+            Answerer(models, placements, toolkit, handler, roll_up, evaluator.arm_of, _now),
         )
 
-    def answer_without_history(
-        self,
-        subject_id: str,
-        items: Iterable[str],
-        top: int | None,
-        exclude: Iterable[str],
-        contributions: bool = False,
-    ) -> bytes:
+    def answer_without_history(self, request: Request, is_degraded: bool) -> bytes:
         """As `Shard.answer`, from the copy of the population alone."""
-        stranger = self._strangers.for_update(subject_id)
-        return self._for_strangers.answer(stranger, items, top, exclude, contributions)
+        stranger = self._strangers.for_update(request.subject)
+        return self._for_strangers.answer(stranger, request, is_degraded)
 
     def follow_catalogue_file(self) -> None:
         """Read it again if it has changed. A bad file leaves the last good one in force."""

@@ -60,6 +60,10 @@ class Service(Protocol):
     @property
     def population(self) -> PopulationView: ...
 
+    @property
+    def complete_statistics(self) -> int:
+        """Those of which `population` is complete, as a mask."""
+
     async def submit(self, batch: Batch) -> Receipt:
         """Returns once the events are durable, or raises UnavailableError."""
 

@@ -9,7 +9,7 @@ population.
 """
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import islice
 
 from nextevent.evaluation.totals import Totals
@@ -20,6 +20,7 @@ from nextevent.pipeline.descriptions import Descriptions
 from nextevent.population.shard import PopulationShard
 from nextevent.population.update_log import ALONE, Placement
 from nextevent.population.updates import CountUpdate
+from nextevent.questions import Request
 from nextevent.records import Emitted, Summary
 from nextevent.runtime.engine import Engine
 from nextevent.runtime.recount import Recounter
@@ -105,6 +106,7 @@ class Shard:
         """Whether `maintain` and a commit would get on with something, given no event."""
         return (
             self.recounter.is_scanning
+            or bool(self._engine.statistics & ~self.recounter.progress.wanted)
             or self.journal.has_pending_work
             or self._mark_sweep.is_due
             or (self.has_inbox and self.can_serve)
@@ -113,6 +115,7 @@ class Shard:
 
     def maintain(self) -> None:
         """Do a moment of background work. Call it first in a commit, if at all."""
+        self.recounter.want(self._engine.statistics)
         self.recounter.step()
         self.arrange_models()
 
@@ -134,8 +137,10 @@ class Shard:
         if self.can_serve:
             progress.is_restored = False
             self.totals.note_model(self._models.settings)
-        self._pipeline = engine.build_pipeline(
+            self.totals.experiment.note_design(engine.design)
+        self._pipeline, self._answerer = engine.build_pipeline(
             self._models,
+            engine.build_placements(self._learned),
             self.cache,
             self.totals,
             self.descriptions,
@@ -196,17 +201,9 @@ class Shard:
             if not notice.items:
                 self.recounter.hear(notice)
 
-    def answer(
-        self,
-        subject_id: str,
-        items: Iterable[str],
-        top: int | None,
-        exclude: Iterable[str],
-        contributions: bool = False,
-    ) -> bytes:
-        """The serving model's list for any basket, as the JSON {"items": ...}. Changes nothing."""
-        subject = self.cache.for_reading(subject_id)
-        return self._pipeline.answer(subject, items, top, exclude, contributions)
+    def answer(self, request: Request, is_degraded: bool = False) -> bytes:
+        """The JSON of an `Answer`. Changes nothing."""
+        return self._answerer.answer(self.cache.for_reading(request.subject), request, is_degraded)
 
     def take_writes(self, whole: bool = False, with_learned: bool = True) -> Writes:
         """All changes since the last call. With `whole`, no patch is left in the store.

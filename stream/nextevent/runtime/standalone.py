@@ -74,6 +74,10 @@ class Standalone:
     def population(self) -> PopulationView:
         return self._runtime.shard.population.counts.view
 
+    @property
+    def complete_statistics(self) -> int:
+        return self._runtime.shard.recounter.complete
+
     def shards(self) -> Iterable[Shard]:
         return [self._runtime.shard]
 

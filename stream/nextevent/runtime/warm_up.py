@@ -1,6 +1,8 @@
 """Loads or compiles the kernels ahead of time, so that no event waits for them."""
 
 from nextevent.events import ADDED, CLOSED, Batch, Event
+from nextevent.models.registry import NEXT, PLACEMENTS
+from nextevent.questions import Request
 from nextevent.runtime.embedded import Embedded
 from nextevent.settings import Settings
 
@@ -10,7 +12,9 @@ def warm_up(settings: Settings) -> None:
     events = [Event(ADDED, "a", item="b"), Event(CLOSED, "a")]
     with Embedded(settings.changed(catalogue=None, roll_up=None), use="serving") as runtime:
         runtime.process(Batch.of(events))
-        runtime.shard.answer("a", ["b"], None, ())
+        is_shop = not runtime.engine.profile.terms.counts_subjects
+        for placement in (NEXT, *PLACEMENTS) if is_shop else (NEXT,):
+            runtime.answer(Request("a", ["b"], placement=placement))
         counts = runtime.shard.population.counts
         for is_lagging in (False, True):
             counts.warm_up(is_lagging)

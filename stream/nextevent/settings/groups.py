@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 from msgspec import Struct
 
 from nextevent.formats.registry import FORMATS
-from nextevent.models.registry import MODELS, PRIORS
+from nextevent.models.registry import MODELS, PLACEMENTS, PRIORS
 from nextevent.settings.values import (
+    ArmText,
     CategoryLimit,
     Count,
     CountOrZero,
@@ -30,10 +31,12 @@ from nextevent.settings.values import (
 if TYPE_CHECKING:
     FormatName = str
     ModelName = str
+    PlacementName = str
     PriorName = str
 else:
     FormatName = Literal[("auto", "native", *FORMATS)]
     ModelName = Literal[tuple(MODELS)]
+    PlacementName = Literal[tuple(PLACEMENTS)]
     PriorName = Literal[tuple(PRIORS)]
 
 
@@ -94,6 +97,13 @@ class EvaluationSettings(Group, frozen=True, kw_only=True):
     holdout: Annotated[
         Proportion, about("The share of subjects who are scored but shown nothing.")
     ] = 0.0
+    arm: Annotated[
+        tuple[ArmText, ...], about("NAME=SHARE:MODEL: serve this model to a share of the subjects.")
+    ] = ()
+    score_placement: Annotated[
+        tuple[PlacementName, ...],
+        about("Learn and score this placement from the start, not from its first request."),
+    ] = ()
     losses: Annotated[bool, about("Also report the margin losses.")] = False
     reference_k: Annotated[Weight, about("The K that measures margins.")] = 0.0
     gamma: Annotated[Positive, about("The margin that costs nothing.")] = 1.0
@@ -105,11 +115,18 @@ class ItemSettings(Group, frozen=True, kw_only=True):
     heading = "Catalogue and flags"
 
     catalogue: Annotated[
-        str | None, about("A table of item, name, category, price and available.")
+        str | None, about("A table of item, name, category, price, available and store.")
     ] = None
     block: Annotated[
         tuple[ItemOrCategory, ...], about("Never list this item or category:NAME.")
     ] = ()
+    sensitive: Annotated[
+        tuple[ItemOrCategory, ...],
+        about("Never name this item or category:NAME in a sentence, nor offer it unasked."),
+    ] = ()
+    sentences: Annotated[str | None, about("A TOML file of your own sentences for shoppers.")] = (
+        None
+    )
     classifier: Annotated[
         str | None, about("A saved basket model. Each change of class is flagged.")
     ] = None
@@ -315,6 +332,9 @@ class ServerSettings(Group, frozen=True, kw_only=True):
     no_auth: Annotated[bool, about("Listen beyond this machine without a token.")] = False
     read_token_file: Annotated[
         str | None, about("Holds the token for reading. Or set NEXTEVENT_READ_TOKEN.")
+    ] = None
+    write_token_file: Annotated[
+        str | None, about("Holds the token for shoppers' events. Or set NEXTEVENT_WRITE_TOKEN.")
     ] = None
     admin_token_file: Annotated[
         str | None, about("Holds the token for all. Or set NEXTEVENT_ADMIN_TOKEN.")

@@ -13,6 +13,7 @@ from typing import Any
 
 from nextevent.errors import SettingsError
 from nextevent.settings import Settings
+from nextevent.settings.arms import arms_of
 from nextevent.settings.options import OPTIONS, Option
 from nextevent.settings.shadows import shadow_changes
 
@@ -22,6 +23,7 @@ _HOW_TO_WRITE = "Write UTF-8 TOML, one setting a line, such as k = 5."
 # Each negation is one bit of a signed 64-bit number.
 _MOST_NEGATIONS = 63
 _CLINICAL_ONLY = ("visits", "horizon", "predict", "min_subjects", "roll_up")
+_SHOPS_ONLY = ("arm", "score_placement", "sentences")
 _NOT_WITH_VISITS = ("horizon", "directed", "predict")
 _NOT_ON_TIMELINES = (
     *("prior", "classifier", "losses"),
@@ -77,11 +79,14 @@ def read_secret(name: str, path: str | None) -> str | None:
 def _refuse_conflicts(settings: Settings) -> None:
     if len(settings.ranking.negate) > _MOST_NEGATIONS:
         raise SettingsError(f"--negate takes {_MOST_NEGATIONS} names at most. Negate categories.")
-    for changes in ({}, *shadow_changes(settings.ranking, settings.evaluation.shadow).values()):
+    shadows = shadow_changes(settings.ranking, settings.evaluation.shadow).values()
+    for changes in ({}, *shadows, *(arm.changes for arm in arms_of(settings.evaluation))):
         values = settings.by_name() | changes
         if settings.subjects.profile == "retail":
             refuse_if_set(_CLINICAL_ONLY, values, "without --profile clinical")
-        elif settings.subjects.visits:
+            continue
+        refuse_if_set(_SHOPS_ONLY, values, "with --profile clinical")
+        if settings.subjects.visits:
             refuse_if_set(_NOT_WITH_VISITS, values, "with --visits")
         else:
             refuse_if_set(_NOT_ON_TIMELINES, values, "on timelines, which have no baskets")
@@ -90,7 +95,7 @@ def _refuse_conflicts(settings: Settings) -> None:
 def _values_in(config: Path) -> dict[str, Any]:
     values = {}
     try:
-        for key, value in _read_toml(config).items():
+        for key, value in read_toml(config, "--config", _HOW_TO_WRITE).items():
             option = _option_named(key, f"{config}: ")
             values[option.name] = option.checked(value, f"{config}: {key}")
     except SettingsError:
@@ -103,15 +108,15 @@ def _values_in(config: Path) -> dict[str, Any]:
     return values
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: Path, flag: str, how_to_write: str) -> dict[str, Any]:
     try:
         data = path.read_bytes()
         text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
         return tomllib.loads(re.sub(r"\r\n?", "\n", text))
     except OSError as error:
-        raise SettingsError(f"{path}: {error.strerror}. Check the --config path.") from None
+        raise SettingsError(f"{path}: {error.strerror}. Check the {flag} path.") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise SettingsError(f"{path}: {error}. {_HOW_TO_WRITE}") from None
+        raise SettingsError(f"{path}: {error}. {how_to_write}") from None
 
 
 def _option_named(key: str, place: str) -> Option:

@@ -45,18 +45,19 @@ def shadow_changes(ranking: ModelSettings, shadows: tuple[str, ...]) -> dict[str
     """
     if ranking.k == "auto":
         shadows = (*(f"k={k}" for k in AUTO_KS), *shadows)
-    return {name: _changes(name) for name in shadows}
+    return {name: model_changes(name, "--shadow") for name in shadows}
 
 
-def _changes(name: str) -> dict[str, Any]:
+def model_changes(name: str, flag: str) -> dict[str, Any]:
+    """The settings that a model's name stands for. `flag` is where it was given."""
     changes = {}
     for term in re.split(r"[\s,]+", name.strip()):
         key, _, value = (term if "=" in term else f"model={term}").partition("=")
         key = key.replace("-", "_")
         if key not in _MAY_DIFFER or value == "auto":
             raise SettingsError(
-                f"--shadow cannot be {name!r}. Give fixed values for {', '.join(_MAY_DIFFER)}, "
+                f"{flag} cannot be {name!r}. Give fixed values for {', '.join(_MAY_DIFFER)}, "
                 "such as 'min-support theta=3'."
             )
-        changes[key] = OPTIONS[key].checked(value, f"--shadow {name!r}: {key}")
+        changes[key] = OPTIONS[key].checked(value, f"{flag} {name!r}: {key}")
     return changes

@@ -37,6 +37,12 @@ Topic = Annotated[
 ]
 ItemOrCategory = Annotated[str, accepts("an item, or category:NAME", min_length=1)]
 CategoryLimit = Annotated[str, accepts("CATEGORY=N, with N from 0 to 3", pattern=r"^.+=[0-3]$")]
+ArmText = Annotated[
+    str,
+    accepts(
+        "NAME=SHARE:MODEL, such as b=0.5:blend", pattern=r"^[\w.-]{1,64}=(\d+\.?\d*|\.\d+):.+$"
+    ),
+]
 Origin = Annotated[
     str, accepts("an origin such as https://shop.example", pattern=r"^(\*|https?://[^/\s]+/?)$")
 ]

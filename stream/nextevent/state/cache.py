@@ -230,6 +230,8 @@ def footprint(subject: Subject) -> int:
     for cart in subject.carts.values():
         size += 800 * (1 + len(cart.cards))
         size += _BYTES_PER_ITEM_IN_CART * (len(cart.quantities) + len(cart.removed))
+    if subject.exposure:
+        size += 400 + sum(150 + 40 * len(seen or ()) for seen in subject.exposure.lists.values())
     if subject.mark:
         size += 300 + len(subject.mark.event_ids) + len(subject.mark.closed_baskets)
     return size + (2_000 + 600 * subject.timeline.size if subject.timeline else 0)

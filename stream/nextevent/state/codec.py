@@ -18,6 +18,7 @@ from nextevent.evaluation.totals import Totals
 from nextevent.events import Listing
 from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.subjects.cart import Cart
+from nextevent.subjects.exposure import Exposure
 from nextevent.subjects.history import ClosedBasket, History
 from nextevent.subjects.mark import Mark
 from nextevent.subjects.recent_ids import CHUNK, RecentIds
@@ -113,6 +114,7 @@ class Head(Struct, array_like=True, gc=False):
     patched_from: int = 0
     later_segments: int = 0
     """So many more follow the last of `segments`, with consecutive numbers."""
+    exposure: Exposure | None = None
 
     @property
     def all_segments(self) -> Iterator[int]:
@@ -133,6 +135,8 @@ class _Cart(Struct, array_like=True, gc=False):
     cards: dict[str, Scorecard]
     flags_emitted: int
     period: int = 0
+    store: str | None = None
+    credited: dict[str, str] = {}
 
 
 HEAD = Codec(Head)
@@ -199,6 +203,7 @@ def _read_subject(
     subject.exists = True
     subject.needs_whole_write = False
     subject.counted = head.counted
+    subject.exposure = head.exposure
     subject.patched_from = head.patched_from
     subject.last_time = head.last_time
     subject.baskets_begun = head.baskets_begun
@@ -255,6 +260,7 @@ def write_changes(subject: Subject, key: bytes, stored_carts: list[int], writes:
         head.timeline = list(timeline.segments), timeline.progress
     head.later_segments = later_segments
     head.counted = subject.counted
+    head.exposure = subject.exposure
     head.patched_from = subject.patched_from
     writes[key] = HEAD.encode(head)
 

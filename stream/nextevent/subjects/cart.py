@@ -31,6 +31,9 @@ class Cart(Struct, array_like=True, eq=False):
     flags_emitted: int = 0
     period: int = 0
     """Of the totals, when it was opened. If the model changes meanwhile, its steps are mixed."""
+    store: str | None = None
+    credited: dict[str, str] = {}
+    """The items that came from a list that was shown, each with its placement."""
 
     def put(self, item: str, quantity: float, most_items: int) -> bool:
         """Add an item without counting a step. False if there is no room."""

@@ -42,4 +42,5 @@ def export(subject: Subject) -> SubjectExport:
             ExportedOccurrence(each.item, _time(each.time), each.basket, each.record)
             for each in subject.timeline or ()
         ],
+        lists_shown=list(subject.exposure.lists) if subject.exposure else [],
     )

@@ -82,6 +82,9 @@ class History:
     def latest(self) -> str | None:
         return next(reversed(self.segment_of), None)
 
+    def latest_items(self) -> tuple[str, ...]:
+        return next(reversed(self.segments.values()))[-1].items if self.segments else ()
+
     def append(self, basket: ClosedBasket, numbers: Ints, vocabulary: Vocabulary) -> None:
         """`numbers` are those of the basket's items."""
         segment = next(reversed(self.segments), 0)

@@ -10,6 +10,7 @@ import msgspec
 
 from nextevent.events import Event
 from nextevent.subjects.cart import Cart
+from nextevent.subjects.exposure import Exposure
 from nextevent.subjects.history import History
 from nextevent.subjects.mark import Mark
 from nextevent.subjects.recent_ids import RecentIds
@@ -27,6 +28,7 @@ class Subject:
         "counted",
         "event_ids",
         "exists",
+        "exposure",
         "has_reshaped_cart",
         "history",
         "id",
@@ -53,6 +55,7 @@ class Subject:
         self.spent_baskets = RecentIds(ids_kept)
         """Baskets that closed but are not in the history: empty, retracted or too old."""
         self.timeline: Timeline | None = None
+        self.exposure: Exposure | None = None
         self.mark: Mark | None = None
         """What is left of an earlier subject of this id."""
         self.counted: int | None = 0
@@ -66,8 +69,8 @@ class Subject:
 
     @property
     def is_blank(self) -> bool:
-        """Whether no event has given it a basket or a timeline."""
-        return not (self.baskets_begun or self.timeline)
+        """Whether no event has given it a basket, a timeline or an impression."""
+        return not (self.baskets_begun or self.timeline or self.exposure)
 
     @property
     def has_changed_only_its_cart(self) -> bool:
@@ -108,6 +111,7 @@ class Subject:
         parts = (self.id, basket_id, self.baskets_begun, item, first_add.time, first_add.id)
         token = blake2b(msgspec.msgpack.encode(parts), digest_size=10).hexdigest()
         cart = Cart(self.baskets_begun, basket_id, token, first_add.time, first_add.time)
+        cart.store = first_add.store
         self.carts[basket_id] = cart
         return cart
 

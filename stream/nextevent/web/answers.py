@@ -80,8 +80,9 @@ async def export_pieces(exported: SubjectExport) -> list[bytes]:
         array = _Array()
         await array.extend(values)
         fields[name] = array.pieces()
-    if not exported.timeline:
-        del fields["timeline"]
+    for name in ("timeline", "lists_shown"):
+        if not getattr(exported, name):
+            del fields[name]
     return _object_of(fields)
 
 

@@ -6,28 +6,45 @@ request that is refused changes nothing. It then goes to the service in parts, o
 
 import asyncio
 import codecs
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+import time
+from collections.abc import AsyncIterator, Iterable, Mapping
 from functools import partial
-from itertools import repeat
+from itertools import chain
 
-import msgspec
 from aiohttp import web
 
 from nextevent.decoding import EventDecoder
-from nextevent.events import ERASED, Batch, Decoded, Event, Listing, Original, Refusal, tidy
+from nextevent.events import (
+    ADDED,
+    CLOSED,
+    ERASED,
+    REMOVED,
+    SHOWN,
+    Batch,
+    Decoded,
+    Event,
+    Listing,
+    Original,
+    Refusal,
+    tidy,
+)
 from nextevent.formats.feeds import FeedDecoder, Headers, original_of_part
-from nextevent.runtime.service import Service, origin_of
+from nextevent.models.registry import NEXT
+from nextevent.questions import QuestionDecoder
+from nextevent.runtime.service import Receipt, Service, origin_of
 from nextevent.runtime.shard import Shard
 from nextevent.subjects.export import export
 from nextevent.web.answers import Receipts, answer_in_pieces, export_pieces
-from nextevent.web.messages import Health, Question, Updated
+from nextevent.web.guard import Guard, Scope
+from nextevent.web.messages import Health, Updated
 from nextevent.web.pacing import paced
 from nextevent.web.peers import MISDIRECTED, RELAYED, Peers
 from nextevent.web.problems import JSON, RefusedError, as_json, bad_request, encode, unavailable
-from nextevent.web.splitting import UNREADABLE, WINDOW_BYTES, array_sections, check_json, records_in
+from nextevent.web.splitting import UNREADABLE, array_sections, check_json, records_in
 from nextevent.web.uploads import Uploads
 
-_read_question = msgspec.json.Decoder(Question).decode
+_SHOPPERS_EVENTS = (ADDED, REMOVED, CLOSED, SHOWN)
+_COUNTING_SECONDS = 5.0
 _ASK_SECONDS = 0.25
 _EXPORT_SECONDS = 10
 PART_SIZE = 1024
@@ -42,13 +59,18 @@ _DECODED_IN_PLACE_BYTES = 2**14
 
 
 class Api:
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: Service, guard: Guard) -> None:
+        self._guard = guard
+        self._deadlines: dict[str, float] = {}
         self._service = service
         self._settings = service.engine.settings
         self.peers = Peers(self._settings.kafka.prefix)
         self._decoder = EventDecoder(self._settings.records)
         self._feeds = FeedDecoder(self._settings.inputs)
         self._max_id_bytes = self._settings.records.max_id_bytes
+        self._question_decoder = QuestionDecoder(
+            self._settings.limits.max_basket_items, self._max_id_bytes
+        )
         self._max_records = max(
             _RECORDS_ALWAYS_ALLOWED, self._settings.server.max_body_bytes // _LEAST_EVENT_BYTES
         )
@@ -67,13 +89,9 @@ class Api:
     def recommend_at_once(self, headers: Mapping[str, str], body: bytes) -> bytes | None:
         """What `recommend` would answer to a short body, or None if it would ask another worker."""
         self._questions.check_size(len(body))
-        question = self._question_in(body)
-        subject = self._subject_in(question)
-        if shard := self._shard_of(subject, headers):
-            items = self._tidied(question.items)
-            exclude = self._tidied(question.exclude)
-            return shard.answer(subject, items, question.top, exclude, question.contributions)
-        return None
+        asked = self._question_decoder.decode(body)
+        shard = self._shard_of(asked.subject, headers)
+        return shard.answer(asked) if shard and self._is_counted(asked.placement) else None
 
     async def post_events(self, request: web.Request) -> web.Response:
         async with self._writes.body_of(request) as sent:
@@ -121,40 +139,39 @@ class Api:
         return _verdict(self._service.why_not_ready())
 
     async def _answer(self, request: web.Request, body: bytes) -> web.Response:
-        question = self._question_in(body)
-        subject = self._subject_in(question)
-        items = await _gathered(self._tidied(question.items), len(body))
-        exclude = await _gathered(self._tidied(question.exclude), len(body))
-        asked = subject, items, question.top, exclude, question.contributions
-        if shard := self._shard_of(subject, request.headers):
-            return web.Response(body=shard.answer(*asked), content_type=JSON)
-        # What a partition has learned is its own, so one partition answers for "no subject".
-        needs_owner = bool(subject) or self._service.engine.serves_own_state
-        owner = self._service.owner_of(subject) if needs_owner else None
+        if len(body) <= _DECODED_IN_PLACE_BYTES:
+            asked = self._question_decoder.decode(body)
+        else:
+            async with self._decoding_thread:
+                asked = await asyncio.to_thread(self._question_decoder.decode, body)
+        is_partial = not await self._await_counts(asked.placement)
+        if shard := self._shard_of(asked.subject, request.headers):
+            return web.Response(body=shard.answer(asked, is_partial), content_type=JSON)
+        # What a worker has learned is its own, so one worker answers for "no subject".
+        engine = self._service.engine
+        needs_owner = bool(asked.subject) or engine.serves_own_state
+        owner = self._service.owner_of(asked.subject) if needs_owner else None
         if relayed := await self.peers.ask(owner, request, body, _ASK_SECONDS):
             return relayed
-        answer = self._service.engine.answer_without_history(*asked)
-        return web.Response(
-            body=answer[:-1] + b',"degraded":true}' if needs_owner else answer, content_type=JSON
+        answer = engine.answer_without_history(asked, is_degraded=needs_owner or is_partial)
+        return web.Response(body=answer, content_type=JSON)
+
+    def _is_counted(self, placement: str) -> bool:
+        """Whether all that the placement reads is complete. Asking starts it."""
+        if placement == NEXT:
+            return True
+        return (
+            not self._service.engine.start_placement(placement) & ~self._service.complete_statistics
         )
 
-    def _question_in(self, body: bytes) -> Question:
-        try:
-            question = _read_question(body or b"{}")
-        except UNREADABLE as error:
-            raise bad_request(f"{str(error)[:200]}. See /openapi.json.") from None
-        most = self._settings.limits.max_basket_items
-        if max(len(question.items or ()), len(question.exclude or ())) > most:
-            raise bad_request(f"Send at most {most} items in a list.")
-        return question
-
-    def _subject_in(self, question: Question) -> str:
-        subject = "" if question.subject is None else str(question.subject)
-        # What is cut is still too long to be anyone's id, and is quick to hash to a partition.
-        return tidy(subject, self._max_id_bytes)[: 2 * self._max_id_bytes]
-
-    def _tidied(self, items: Sequence[str | int] | None) -> Iterable[str]:
-        return map(tidy, map(str, items), repeat(self._max_id_bytes)) if items else ()
+    async def _await_counts(self, placement: str) -> bool:
+        """A small shop's counts take a moment. Only a placement's first requests wait for them."""
+        while not self._is_counted(placement):
+            deadline = self._deadlines.setdefault(placement, time.monotonic() + _COUNTING_SECONDS)
+            if time.monotonic() > deadline:
+                return False
+            await asyncio.sleep(0.02)
+        return True
 
     async def _listings_in(self, body: bytes) -> list[Listing]:
         array = body.lstrip()
@@ -174,8 +191,20 @@ class Api:
         self, request: web.Request, records: list[bytes], headers: Headers = ()
     ) -> web.Response:
         receipts = Receipts()
-        async for part in self._parts(records, headers):
-            await receipts.add(await self._service.submit(part))
+        parts = self._parts(records, headers)
+        is_admin = self._guard.allows(request.headers, Scope.ADMIN)
+        if not is_admin:  # All are checked first, so that a refusal changes nothing.
+            decoded = [part async for part in parts]
+            _require_shoppers_events(decoded)
+            parts = paced(decoded)
+        is_first = True
+        async for part in parts:
+            if not is_first:
+                await asyncio.sleep(self._service.seconds_between_parts)
+            is_first = False
+            receipt = await self._service.submit(part)
+            # Lists reveal what a subject has bought, which the write token may not read.
+            await receipts.add(receipt if is_admin else Receipt(receipt.accepted, receipt.rejected))
         return answer_in_pieces(request, receipts.pieces())
 
     async def _parts(self, records: list[bytes], headers: Headers) -> AsyncIterator[Batch]:
@@ -187,7 +216,6 @@ class Api:
             for event in await self._events_in(record, headers):
                 if len(events) == PART_SIZE or items >= _ITEMS_IN_PART:
                     yield Batch(events, partial(_original, records, places, events))
-                    await asyncio.sleep(self._service.seconds_between_parts)
                     events = []
                     places = []
                     items = 0
@@ -213,11 +241,11 @@ class Api:
         return shard
 
 
-async def _gathered(items: Iterable[str], body_bytes: int) -> list[str]:
-    # Pacing would add to the cost of every ordinary question.
-    if body_bytes <= WINDOW_BYTES:
-        return list(items)
-    return [item async for item in paced(items)]
+def _require_shoppers_events(parts: Iterable[Batch]) -> None:
+    for event in chain.from_iterable(part.events for part in parts):
+        if isinstance(event, Event) and event.type not in _SHOPPERS_EVENTS:
+            message = f"This token may not post {event.type}. Use the admin token."
+            raise RefusedError(403, "forbidden", message)
 
 
 def _original(

@@ -41,7 +41,7 @@ class _Endpoint(NamedTuple):
 
 
 def make_app(service: Service, guard: Guard) -> web.Application:
-    api = Api(service)
+    api = Api(service, guard)
     app = web.Application()
     _add_routes(app.router, _endpoints(service, api), guard)
     app[SHORTCUT] = _shortcut(api, guard)

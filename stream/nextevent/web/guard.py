@@ -19,10 +19,11 @@ from nextevent.web.server import is_loopback
 
 
 class Scope(Enum):
-    """What a route asks of its caller. The admin token may also read."""
+    """What a route asks of its caller. The admin token may do everything."""
 
     OPEN = "open"
     READ = "read"
+    WRITE = "write"
     ADMIN = "admin"
 
 
@@ -31,6 +32,7 @@ class Guard:
         secrets = {
             Scope.ADMIN: read_secret("admin_token", server.admin_token_file),
             Scope.READ: read_secret("read_token", server.read_token_file),
+            Scope.WRITE: read_secret("write_token", server.write_token_file),
         }
         self._tokens = {scope: _bytes(token.strip()) for scope, token in secrets.items() if token}
         self._origins = {origin.rstrip("/").lower() for origin in server.cors_origin}
@@ -49,13 +51,17 @@ class Guard:
         if scope is Scope.OPEN:
             return
         if self._tokens:
-            self._check_token(headers.get(hdrs.AUTHORIZATION, ""), scope)
+            self._check_token(headers, scope)
             return
         # With no token to ask for, a browser is all that stands between a web page and this server.
         host = headers.get(hdrs.HOST, "")
         if self._is_local:
             self._check_host(host)
         self._check_origin(headers.get(hdrs.ORIGIN), host, scope)
+
+    def allows(self, headers: Mapping[str, str], scope: Scope) -> bool:
+        """For a request that has been admitted: whether it has this scope too."""
+        return not self._tokens or not self._scopes_of(headers).isdisjoint((scope, Scope.ADMIN))
 
     def _check_host(self, host: str) -> None:
         """A site can point its own name at 127.0.0.1, but its pages still send that name."""
@@ -69,7 +75,7 @@ class Guard:
 
     def _check_origin(self, origin: str | None, host: str, scope: Scope) -> None:
         is_foreign = origin is not None and origin.partition("://")[2] != host
-        if is_foreign and (scope is Scope.ADMIN or not self.shares_with(origin)):
+        if is_foreign and (scope is not Scope.READ or not self.shares_with(origin)):
             cure = "List it in --cors-origin, and to let it write, set a token."
             raise RefusedError(403, "forbidden", f"The page is from another origin. {cure}")
 
@@ -77,15 +83,19 @@ class Guard:
         """Whether pages of this origin may read answers."""
         return origin is not None and not self._origins.isdisjoint((origin, "*"))
 
-    def _check_token(self, authorization: str, scope: Scope) -> None:
-        scheme, _, given = authorization.partition(" ")
+    def _scopes_of(self, headers: Mapping[str, str]) -> set[Scope]:
+        scheme, _, given = headers.get(hdrs.AUTHORIZATION, "").partition(" ")
         offered = _bytes(given.strip()) if scheme.lower() == "bearer" else b""
-        held = [each for each, token in self._tokens.items() if hmac.compare_digest(offered, token)]
+        return {each for each, token in self._tokens.items() if hmac.compare_digest(offered, token)}
+
+    def _check_token(self, headers: Mapping[str, str], scope: Scope) -> None:
+        held = self._scopes_of(headers)
         if not held:
             message = "The token is missing or wrong. Send it as Authorization: Bearer TOKEN."
             raise RefusedError(401, "unauthorized", message, WWW_Authenticate="Bearer")
-        if scope is Scope.ADMIN and Scope.ADMIN not in held:
-            raise RefusedError(403, "forbidden", "This token may only read. Use the admin token.")
+        if scope not in held and Scope.ADMIN not in held:
+            may = "read" if Scope.READ in held else "post shoppers' events"
+            raise RefusedError(403, "forbidden", f"This token may only {may}. Use the admin token.")
 
 
 def _bytes(text: str) -> bytes:

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from nextevent.events import GivenListing, Incoming
-from nextevent.records import SubjectExport, Summary
+from nextevent.questions import Question
+from nextevent.records import Answer, SubjectExport, Summary
 from nextevent.web.guard import Scope
-from nextevent.web.messages import Answer, EventReceipt, Health, Question, Updated
+from nextevent.web.messages import EventReceipt, Health, Updated
 from nextevent.web.problems import JSON, Problem
 
 _SUBJECT = "/v1/subjects/{id}"
@@ -33,7 +34,7 @@ RECOMMEND = Route(
     "/v1/recommend",
     Scope.READ,
     handler="recommend",
-    summary="Recommend for a basket. Changes nothing.",
+    summary="A list for a placement. Changes nothing.",
     answer=Answer,
     body=Question,
 )
@@ -42,7 +43,7 @@ ROUTES = [
     Route(
         "POST",
         "/v1/events",
-        Scope.ADMIN,
+        Scope.WRITE,
         handler="post_events",
         summary="Take one event or an array, and answer once they are durable.",
         answer=EventReceipt,

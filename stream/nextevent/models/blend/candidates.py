@@ -32,7 +32,7 @@ def _add_column(context: BlendContext, item: int) -> int:
     if column == space.progress[0].cleared:
         _clear_more(space)
     space.column_of[item] = column
-    space.bars[column] = BARRED if context.traits.of[item].blocked else 0.0
+    space.bars[column] = BARRED if context.traits.blocked[item] else 0.0
     candidate = space.candidates[column]
     candidate.item = item
     candidate.together = candidate.weighted = candidate.prior = 0
@@ -67,6 +67,8 @@ def add_own_items(context: BlendContext) -> None:
     progress.own_columns = history.slot_count
     for slot in range(history.slot_count):
         _add_column(context, history.slots[slot].item)
+    if context.options.only_new:
+        fill(context.space.bars, history.slot_count, BARRED)
 
 
 @compiled
@@ -82,5 +84,5 @@ def add_popular(context: BlendContext) -> None:
     for cell in context.popularity.popular[: context.popularity.sizes[0].popular]:
         if not wanted:
             return
-        if not context.traits.of[cell.item].blocked:
+        if not context.traits.blocked[cell.item]:
             wanted -= context.space.bars[ensure_column(context, cell.item)] == 0

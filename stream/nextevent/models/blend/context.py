@@ -156,6 +156,8 @@ class RerankingArrays(NamedTuple):
 class BlendOptions(NamedTuple):
     reads_population: bool
     least_chance: float
+    only_new: bool
+    """Whether it lists, and learns from, only items that the subject has never bought."""
 
 
 class BlendContext(NamedTuple):

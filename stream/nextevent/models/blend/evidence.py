@@ -11,13 +11,11 @@ from nextevent.models.blend.candidates import find_column
 from nextevent.models.blend.context import BlendContext
 from nextevent.models.blend.feature import HABIT, INTERVAL, POPULATION_RULE, RULE_KINDS, TASTE
 from nextevent.models.blend.features.trends import COLUMNS_BY_HALF_LIFE
+from nextevent.models.habits import give_habit, give_interval
 from nextevent.population.statistics.near import NEAR_PLACES
 from nextevent.population.top_rows import count_in
-from nextevent.subjects.purchase_index import count_together, count_within, first_basket
+from nextevent.subjects.purchase_index import count_together
 
-_HABIT_BASKETS = 10
-_LEAST_FOR_INTERVAL = 3
-_LEAST_INTERVAL_DAYS = 0.5
 # An item is trending if its recent share is so many times its usual one, on so many baskets.
 _LEAST_RISE = 1.25
 _LEAST_TRENDING = 2.0
@@ -40,34 +38,6 @@ def _population_rule(context: BlendContext, left: int, entry: Record) -> int:
     entry.prior_together = together
     entry.prior_support = context.popularity.support[left]
     return together
-
-
-@compiled
-def _habit(context: BlendContext, column: int, entry: Record) -> int:
-    history = context.history
-    baskets = min(_HABIT_BASKETS, history.basket_count)
-    together = count_within(history, column, baskets)
-    if together < 2:
-        baskets = history.basket_count
-        together = history.slots[column].count
-    entry.kind = lists.HABIT
-    entry.cause_together = together
-    entry.cause_support = baskets
-    return together
-
-
-@compiled
-def _interval(context: BlendContext, column: int, entry: Record) -> int:
-    history = context.history
-    count = history.slots[column].count
-    if count < _LEAST_FOR_INTERVAL or not context.knows_time:
-        return 0
-    since = context.days_ago[history.purchases[history.slots[column].latest].basket]
-    days = (context.days_ago[first_basket(history, column)] - since) / (count - 1)
-    entry.kind = lists.INTERVAL
-    entry.cause_days = round(10 * days) / 10
-    entry.cause_days_since = round(10 * since) / 10
-    return int(count) if days >= _LEAST_INTERVAL_DAYS else 0
 
 
 @compiled
@@ -120,12 +90,9 @@ def give_evidence(context: BlendContext, column: int, cause: int, entry: Record)
     if cause in (HABIT, INTERVAL):
         if column >= history.slot_count:
             return 0
-        entry.from_population = False
-        entry.together = history.slots[column].count
-        entry.support = history.basket_count
-        return (
-            _habit(context, column, entry) if cause == HABIT else _interval(context, column, entry)
-        )
+        if cause == HABIT:
+            return give_habit(history, column, entry)
+        return give_interval(history, column, context.days_ago, entry) if context.knows_time else 0
     if not context.options.reads_population:
         return 0
     entry.from_population = True

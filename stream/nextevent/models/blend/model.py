@@ -4,6 +4,7 @@ A serving blend and a shadow blend share their weights, unless only one reads th
 """
 
 from collections.abc import Collection
+from typing import ClassVar
 
 from nextevent.errors import SettingsError
 from nextevent.models.blend.candidates import POPULAR_CANDIDATES
@@ -13,6 +14,7 @@ from nextevent.models.blend.features.taste import latest_items
 from nextevent.models.blend.scorer import BlendScorer
 from nextevent.models.blend.weights import RerankingWeights, Weights
 from nextevent.models.days import days_ago
+from nextevent.models.filters import popularity_for, traits_for
 from nextevent.models.model import Environment, Model, Query, Ranking
 from nextevent.models.ranking import PrefixRanker
 from nextevent.population.statistics import ITEM_SUMS
@@ -30,9 +32,14 @@ _RULE_FAMILIES = (
     "veto",
     "half_life",
 )
+# A longer list of the popular would slow the counting of every basket.
+_MOST_POPULAR_SKIPPED = 100
 
 
 class Blend(Model):
+    reads_time = True
+    only_new: ClassVar[bool] = False
+
     @classmethod
     def unusable(cls, settings: ModelSettings) -> Collection[str]:
         is_prior_usable = settings.prior in ("collaborative", "none")
@@ -43,9 +50,9 @@ class Blend(Model):
             raise SettingsError("The blend counts baskets, not patients. Choose another model.")
         reads_population = settings.prior == "collaborative"
         self.statistics = (TOGETHER, NEAR, NEXT) if reads_population else ()
-        self.learns_into = "collaborative" if reads_population else "none"
+        self.learns_into = "discover" if self.only_new else settings.prior
         self.item_sums = ITEM_SUMS if reads_population else ()
-        self._options = BlendOptions(reads_population, settings.min_score)
+        self._options = BlendOptions(reads_population, settings.min_score, self.only_new)
         learned = self._learned = environment.learned
         self._weights = learned.parameters(self.learns_into, Weights).arrays
         name = f"{self.learns_into} reranking"
@@ -80,7 +87,9 @@ class Blend(Model):
             if population.load_rows:
                 population.prepare(latest_items(history, self._vocabulary))
         self._scratch.make_room(len(history), query.top)
-        skipped = len(query.basket) + len(query.excluded) + self._catalogue.passed_over
+        popular = query.top + POPULAR_CANDIDATES
+        if self.only_new:
+            popular += min(history.index.slot_count, _MOST_POPULAR_SKIPPED)
         served = self._weights.served
         reranking = self._reranking.served
         scorer = BlendScorer(
@@ -95,12 +104,12 @@ class Blend(Model):
             self._weights,
             self._reranking,
             learns,
-            population.with_popular(query.top + POPULAR_CANDIDATES + skipped),
+            popularity_for(query, self._catalogue, popular),
             population.item_sums.arrays,
             population.top_rows[TOGETHER].arrays,
             population.top_rows[NEAR].arrays,
             population.top_rows[NEXT].arrays,
-            self._catalogue.traits,
+            traits_for(query, self._catalogue),
             self._vocabulary.sort_keys,
             query.excluded,
             query.top,

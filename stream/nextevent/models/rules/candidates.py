@@ -80,10 +80,9 @@ def add_reserves(context: RuleContext, best_first: Records, basket: Ints) -> Non
     """
     wanted = context.top + len(basket) + len(context.excluded)
     for cell in best_first:
-        traits = context.traits.of[cell.item]
-        if not traits.blocked:
+        if not context.traits.blocked[cell.item]:
             ensure_candidate(context, cell.item)
-            wanted -= not traits.vetoable
+            wanted -= not context.traits.of[cell.item].vetoable
             if not wanted:
                 return
 

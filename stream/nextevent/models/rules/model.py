@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 
+from nextevent.models.filters import popularity_for, traits_for
 from nextevent.models.model import Environment, Model, Query, Ranking
 from nextevent.models.priors.none import NoPrior
 from nextevent.models.priors.prior import Prior
@@ -49,16 +50,15 @@ class RuleModel(Model):
 
     def rank(self, query: Query, lists: int) -> Ranking:
         history = query.history.index
-        skipped = len(query.basket) + len(query.excluded) + self._catalogue.passed_over
         scorer = RuleScorer(
             self._formula,
             self._prior,
             self._options,
             history,
             self._scratch.for_history(history.basket_count),
-            query.population.with_popular(query.top + skipped),
+            popularity_for(query, self._catalogue, query.top),
             query.population.top_rows[self._statistic].arrays,
-            self._catalogue.traits,
+            traits_for(query, self._catalogue),
             self._vocabulary.sort_keys,
             query.excluded,
             query.top,

@@ -114,7 +114,7 @@ class RuleScorer(RuleContext):
         found = self.space.candidates[candidate]
         # Traits lie far apart in memory, so they are read only for the few that get this far.
         traits = self.traits.of[found.item]
-        if found.is_withheld or traits.blocked:
+        if found.is_withheld or self.traits.blocked[found.item]:
             return False
         return bool(not traits.vetoable or self.space.priors[candidate].veto <= found.score)
 

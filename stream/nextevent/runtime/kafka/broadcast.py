@@ -155,7 +155,7 @@ def listings_in(records: Iterable[Record], decoder: EventDecoder) -> dict[str, L
             updates[(record.key or b"").decode(errors="replace")] = None
             continue
         try:
-            updates |= {each.item: each for each in decoder.decode_listings(record.value)}
+            updates |= {each.key: each for each in decoder.decode_listings(record.value)}
         except InputError:
             log.warning("passed over a bad catalogue record", extra={"offset": record.offset})
     return updates

@@ -51,6 +51,10 @@ class Gateway:
     def population(self) -> PopulationView:
         return self.engine.population
 
+    @property
+    def complete_statistics(self) -> int:
+        return self.engine.complete_statistics
+
     def shards(self) -> Iterable[Shard]:
         return [partition.shard for partition in self._worker.active.values()]
 

@@ -42,6 +42,7 @@ class Inputs:
         self._rationed_topic = rationed_topic
         self._held: dict[TopicPartition, list[Record]] = {}
         """Fetched, but past the ration. These sources are paused."""
+        self._is_behind = False
         self._consumer: AIOKafkaConsumer | None = None
         self._sources: list[TopicPartition] = []
         self.gaps: list[Gap] = []
@@ -66,6 +67,7 @@ class Inputs:
         assert self._consumer
         self._sources = list(positions)
         self._held = {}
+        self._is_behind = False
         if not positions:
             self._consumer.unsubscribe()
             return
@@ -79,6 +81,9 @@ class Inputs:
 
     async def fetch(self, seconds: float, most: int) -> dict[TopicPartition, list[Record]]:
         """At most `most` records. Waits about `seconds` if there are none."""
+        if self._is_behind and (records := await self._take_evenly(most)):
+            self._ration(records)
+            return records
         records = await self._take(1 if self._held else 1000 * seconds, most)
         # These were fetched a round ago, or are the first of a burst. Fetching once more costs
         # much less than another commit, and spares the newer ones the wait for it.
@@ -86,6 +91,7 @@ class Inputs:
         if records and room:
             for source, more in (await self._take(_TOP_UP_MS, room)).items():
                 records.setdefault(source, []).extend(more)
+        self._is_behind = sum(map(len, records.values())) >= most
         self._ration(records)
         return records
 
@@ -117,11 +123,32 @@ class Inputs:
                 self._consumer.resume(source)
                 del self._held[source]
 
-    async def _take(self, milliseconds: float, most: int) -> dict[TopicPartition, list[Record]]:
+    async def _take_evenly(self, most: int) -> dict[TopicPartition, list[Record]]:
+        """In a backlog: all count updates, and from each input in proportion to its lag.
+
+        The consumer itself would give a whole fetch of one partition before any of the next. The
+        partitions would then be weeks apart in event time, and the population further behind.
+        """
+        lags = {source: end - position for source, (position, end) in self.progress().items()}
+        whole_lag = sum(lag for source, lag in lags.items() if source.topic != self._rationed_topic)
+        self._is_behind = whole_lag > most
+        records: dict[TopicPartition, list[Record]] = {}
+        for source, lag in lags.items() if self._is_behind else ():
+            if lag > 0:
+                is_rationed = source.topic == self._rationed_topic
+                share = most if is_rationed else max(1, most * lag // whole_lag)
+                records |= await self._take(0, share, source)
+        return records
+
+    async def _take(
+        self, milliseconds: float, most: int, *sources: TopicPartition
+    ) -> dict[TopicPartition, list[Record]]:
         assert self._consumer
         try:
             records: dict[TopicPartition, list[Record]]
-            records = await self._consumer.getmany(timeout_ms=milliseconds, max_records=most)
+            records = await self._consumer.getmany(
+                *sources, timeout_ms=milliseconds, max_records=most
+            )
         except errors.OffsetOutOfRangeError as error:
             (positions,) = error.args
             # If the broker fails meanwhile, the same error comes again.

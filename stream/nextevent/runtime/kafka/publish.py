@@ -69,7 +69,7 @@ async def publish(
 
 
 def listing_records(listings: Iterable[Listing], topology: Topology) -> OutgoingRecords:
-    messages = [(each.item.encode(), msgspec.json.encode(each)) for each in listings]
+    messages = [(each.key.encode(), msgspec.json.encode(each)) for each in listings]
     return OutgoingRecords(topology.names.catalogue, 0, messages)
 
 

@@ -48,6 +48,7 @@ _IDLE_SECONDS = 0.25
 _LIST_ITEMS_PER_ROUND = 8192 * 5
 # Count updates wait for a tick. Trends go stale with the events, however fast those come.
 _RECORDS_BETWEEN_TREND_UPDATES = 256
+_MOST_RECORDS_WITH_TRENDS = 512
 # Requests are answered between two partitions' work, if that has taken so long.
 _MOST_SECONDS_UNBROKEN = 0.01
 # Rejoining cannot cure these.
@@ -76,7 +77,6 @@ class Worker:
         self.metrics = Metrics(lambda: self.why_unhealthy() is None)
         self._settings = settings.worker
         self._records_per_round = max(1, _LIST_ITEMS_PER_ROUND // settings.ranking.top)
-        self._counts_trends = bool(engine.statistics & ALL_SUMS)
         self._records_since_updates = 0
         self._topology = topology
         warm_up(settings)
@@ -197,11 +197,15 @@ class Worker:
             self._owned.renew_writer()
             self._ask_the_group(error)
 
+    @property
+    def _counts_trends(self) -> bool:
+        return bool(self.engine.statistics & ALL_SUMS)
+
     def _what_is_due(self, now: float, records: int) -> Round:
         is_tick = now - self._tick_at >= _TICK_SECONDS
         self._records_since_updates += records
         are_trends_old = self._records_since_updates >= _RECORDS_BETWEEN_TREND_UPDATES
-        sends_updates = is_tick or (self._counts_trends and are_trends_old)
+        sends_updates = is_tick or (are_trends_old and self._counts_trends)
         if sends_updates:
             self._records_since_updates = 0
         return Round(is_tick, now - self._event_at >= _IDLE_SECONDS, sends_updates)
@@ -218,9 +222,10 @@ class Worker:
             return {}
         is_idle = time.monotonic() - self._event_at >= _IDLE_SECONDS
         is_busy = any(each.has_work(Round(False, is_idle)) for each in self.active.values())
-        fetched = await self._inputs.fetch(
-            0.001 if is_busy else _FETCH_SECONDS, self._records_per_round
-        )
+        most = self._records_per_round
+        if self._counts_trends:
+            most = min(most, _MOST_RECORDS_WITH_TRENDS)
+        fetched = await self._inputs.fetch(0.001 if is_busy else _FETCH_SECONDS, most)
         while self._inputs.gaps:
             gap = self._inputs.gaps.pop()
             self._owner_of(gap.source).note_gap(gap)

@@ -11,6 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 from nextevent.errors import StateError
+from nextevent.evaluation.experiment import Experiment
 from nextevent.evaluation.totals import Totals
 from nextevent.runtime import recount
 from nextevent.runtime.lifecycle.snapshot import SCRATCH_MEMORY
@@ -86,6 +87,8 @@ class Resharder:
         """The first shard takes over the whole pipeline's sums, which have no subject to go by."""
         whole = self._totals
         totals = whole if number == 0 else Totals(model=whole.model, period=whole.period)
+        if number:
+            totals.experiment = Experiment(whole.experiment.design, whole.experiment.serial)
         totals.subjects = self.subjects[number]
         return {
             codec.TOTALS_KEY: codec.TOTALS.encode(totals),

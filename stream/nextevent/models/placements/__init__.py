@@ -1,0 +1,1 @@
+"""The lists that a shop shows besides the next item: one file for each. See docs/placements.md."""

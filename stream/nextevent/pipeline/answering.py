@@ -1,0 +1,120 @@
+"""Answers a request for a list, as the JSON of `records.Answer`. It changes nothing.
+
+An answer's id is its placement and a hash of whose it is and what it lists. So an event can be
+traced to a placement by the id alone, and nothing need be stored when a list is asked for.
+"""
+
+from collections.abc import Callable, Iterator
+from hashlib import blake2b
+
+import msgspec
+
+from nextevent.errors import InputError
+from nextevent.models.filters import blocked_for
+from nextevent.models.model import Model, Query
+from nextevent.models.model_set import ModelSet
+from nextevent.models.placements.placements import Placements
+from nextevent.models.registry import NEXT
+from nextevent.models.toolkit import Toolkit
+from nextevent.pipeline.profile import EventHandler
+from nextevent.pipeline.roll_up import RollUp
+from nextevent.questions import Request
+from nextevent.settings.arms import HOLDOUT
+from nextevent.subjects.subject import Subject
+
+_json = msgspec.json.Encoder().encode
+
+
+class Answerer:
+    def __init__(
+        self,
+        models: ModelSet,
+        placements: Placements,
+        toolkit: Toolkit,
+        handler: EventHandler,
+        roll_up: RollUp,
+        arm_of: Callable[[str], str | None],
+        now: Callable[[], int],
+    ) -> None:
+        self._models = models
+        self._placements = placements
+        self._toolkit = toolkit
+        self._handler = handler
+        self._roll_up = roll_up
+        self._arm_of = arm_of
+        self._now = now
+
+    def answer(self, subject: Subject, request: Request, is_degraded: bool = False) -> bytes:
+        """No run may be waiting. Raises InputError if the placement cannot take the request."""
+        arm = self._arm_of(subject.id)
+        model: Model
+        if request.placement == NEXT:
+            serving = self._models.serving(arm)
+            model = self._models.scored[serving]
+            description = self._models.descriptions[serving]
+        else:
+            model = self._placements[request.placement]
+            description = request.placement
+
+        items = b"[]"
+        has_contributions = arm == HOLDOUT
+        if arm != HOLDOUT:
+            query = self._query_for(subject, request, model)
+            self._toolkit.writer.make_room(query.top)
+            listed = model.rank(query, 1).items
+            items = self._toolkit.writer.take_items()
+            if request.contributions:
+                has_contributions = not listed or model.contributions(listed[0]) is not None
+                items = _with_contributions(items, listed, model) if has_contributions else items
+
+        digest = blake2b(subject.id.encode() + items, digest_size=10).hexdigest()
+        ignored = list(self._ignored(request, model, has_contributions))
+        return b'{"id":"%b-%b","model":%b,"items":%b,"ignored":%b%b%b%b}' % (
+            request.placement.encode(),
+            digest.encode(),
+            _json(description),
+            items,
+            _json(ignored),
+            b',"arm":' + _json(arm) if arm else b"",
+            b',"holdout":true' if arm == HOLDOUT else b"",
+            b',"degraded":true' if is_degraded else b"",
+        )
+
+    def _query_for(self, subject: Subject, request: Request, model: Model) -> Query:
+        roll_up = self._roll_up
+        items = roll_up.items(request.items)
+        store = request.store
+        if request.open_basket and (cart := subject.cart_for(None)):
+            items = [*cart.quantities, *items]
+            store = store or cart.store
+        query = self._handler.query(subject, items, roll_up.items(request.exclude))
+        if model.most_items and len(query.basket) > model.most_items:
+            raise InputError(f"Ask for {request.placement} of at most {model.most_items} items.")
+        query.top = request.top or query.top
+        if request.time is not None:
+            query.time = request.time
+        elif request.placement != NEXT:
+            query.time = self._now()
+        only = request.only
+        if store or only is not None or request.categories is not None:
+            numbers = None if only is None else self._toolkit.vocabulary.known(roll_up.items(only))
+            query.blocked = blocked_for(self._toolkit.catalogue, store, numbers, request.categories)
+        return query
+
+    def _ignored(self, request: Request, model: Model, has_contributions: bool) -> Iterator[str]:
+        if request.contributions and not has_contributions:
+            yield "contributions"
+        if request.time is not None and not model.reads_time:
+            yield "time"
+        if request.open_basket and not request.subject:
+            yield "open_basket"
+        if request.store is not None and not self._toolkit.catalogue.stores.knows(request.store):
+            yield "store"
+        yield from request.unknown_fields
+
+
+def _with_contributions(items: bytes, listed: list[int], model: Model) -> bytes:
+    entries = msgspec.json.decode(items)
+    for entry, item in zip(entries, listed, strict=True):
+        entry["contributions"] = model.contributions(item)
+    return _json(entries)
