@@ -5,7 +5,7 @@ DATA ?= .kafka/data
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo serve test lint format bench bench-kafka bench-scale bench-accuracy bench-classify bench-api bench-fairness chaos fuzz kafka kafka-demo generate sample pins
+.PHONY: demo serve test lint format bench bench-kafka bench-scale bench-accuracy bench-ceiling bench-promotions bench-classify bench-api bench-fairness chaos fuzz kafka kafka-demo generate sample pins
 
 demo: .venv/run  ## Replay the bundled sample
 	@$(BIN)/nextevent demo
@@ -38,6 +38,12 @@ bench-scale: .venv/dev  ## Measure memory, disk and restoring, up to a million s
 
 bench-accuracy: .venv/dev  ## Score our models and published peers on the same events
 	$(BIN)/python -m benchmarks.accuracy $(ARGS)
+
+bench-ceiling: .venv-peers/lightgbm  ## Score LightGBM on the blend's own features
+	PYTHONPATH=$< $(BIN)/python -m benchmarks.ceiling $(ARGS)
+
+bench-promotions: .venv/dev  ## Score the blend against release 1's on generated promotions
+	$(BIN)/python -m benchmarks.promotions $(ARGS)
 
 bench-classify: .venv-peers/ripper  ## Compare the classifiers with RIPPER, CART and boosting
 	PYTHONPATH=$< $(BIN)/python -m benchmarks.classify $(ARGS)
@@ -94,3 +100,7 @@ pins:  ## Move constraints.txt to the newest versions that pyproject.toml allows
 # Apart, because it installs a package called "tests".
 .venv-peers/ripper: .venv/dev
 	$(INSTALL) --no-deps --upgrade --target $@ wittgenstein==0.3.5
+
+# Only one benchmark uses it. What it needs comes with scikit-learn.
+.venv-peers/lightgbm: .venv/dev
+	$(INSTALL) --no-deps --upgrade --target $@ lightgbm==4.7.0

@@ -7,101 +7,90 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import data_folder, interval
-from benchmarks.peers.recommenders import PEERS, TOP
-from nextevent.events import ADDED, CLOSED, Batch, Event
-from nextevent.formats.files import InputFile
+from benchmarks.common import basket_files, interval, some_of
+from benchmarks.peers.recommenders import PEERS
+from benchmarks.peers.recommenders.peer import Peer
+from benchmarks.scoring import FILES, TOP, Basket, Sums, baskets_in, rates, score_ours
 from nextevent.runtime.embedded import Embedded
-from nextevent.settings import Settings
 from nextevent.settings.loading import load_settings
 
-FILES = "onlineretail", "journey_types", "prescriptions"
-OURS = {"--prior none": {"prior": "none", "k": 1}, "default": {}, "blend": {"model": "blend"}}
-
-Basket = tuple[str, str, int | None, tuple[str, ...]]
-Sums = dict[str, np.ndarray]
-"""By subject: baskets, the sum of their AvgCorrect, steps and hits."""
-
-
-def default_files() -> list[Path]:
-    return [data_folder() / f"baskets/{name}.csv.gz" for name in FILES]
-
-
-def baskets_in(path: Path) -> list[Basket]:
-    found = defaultdict(dict)
-    for batch in InputFile(path, Settings().inputs).batches(lambda _: None):
-        for event in batch.unbundled().events:
-            if isinstance(event, Event) and event.item:
-                found[event.subject, event.basket, event.time][event.item] = None
-    return [(*key, tuple(items)) for key, items in found.items()]
+OURS = {"blend": {"model": "blend"}, "default": {}, "no-prior": {"prior": "none", "k": 1}}
+_DAY_MS = 86_400_000
 
 
 def cut_and_shuffled(baskets: list[Basket]) -> list[Basket]:
-    seen, draw = Counter(), random.Random(0)
-    kept = [each for each in baskets if seen.update([each[0]]) or seen[each[0]] <= 2]
-    return [(*each[:3], tuple(draw.sample(each[3], len(each[3])))) for each in kept]
+    """Each subject's first two baskets, with nothing to learn from the order within them."""
+    seen = Counter()
+    draw = random.Random(0)
+    kept = []
+    for basket in baskets:
+        seen[basket.subject] += 1
+        if seen[basket.subject] <= 2:
+            kept.append(basket._replace(items=tuple(draw.sample(basket.items, len(basket.items)))))
+    return kept
 
 
-def score_ours(baskets: list[Basket], runtime: Embedded) -> Sums:
-    sums = defaultdict(lambda: np.zeros(4))
-    for subject, basket, time, items in baskets:
-        adds = Event(ADDED, subject, basket, time=time, items=items)
-        (record,) = runtime.shard.process(Batch.of([adds, Event(CLOSED, subject, basket)])).accuracy
-        scores = record.accuracy["main"]
-        sums[subject] += 1, scores.avg_correct, record.steps, scores.hit_rate * record.steps
-    return sums
+def days_of(baskets: list[Basket]) -> np.ndarray:
+    """Since the earliest basket. If any has no time, they are taken to be a day apart."""
+    times = [basket.time for basket in baskets]
+    if None in times:
+        return np.arange(len(times), dtype=float)
+    return (np.array(times) - min(times)) / _DAY_MS
 
 
-def score_peer(baskets: list[Basket], kind: type) -> dict[str, Sums]:
-    subjects = {name: n for n, name in enumerate(sorted({each[0] for each in baskets}))}
-    numbers = {name: n for n, name in enumerate(sorted({i for each in baskets for i in each[3]}))}
-    peer, sums = (
-        kind(len(subjects), len(numbers)),
-        defaultdict(lambda: defaultdict(lambda: np.zeros(4))),
-    )
-    for subject, _, _, items in baskets:
-        basket = np.array([numbers[item] for item in items])
-        for setting, ranks in peer.rank(subjects[subject], basket):
-            listed = ranks.tolist()
-            sums[setting][subject] += (
-                1,
-                listed.count(1) / len(items),
-                len(items),
-                len(items) - listed.count(0),
-            )
-        peer.learn(subjects[subject], basket)
-    return sums
-
-
-def rates(sums: Sums) -> tuple[float, float]:
-    baskets, correct, steps, hits = sum(sums.values())
-    return correct / baskets, hits / steps
+def score_peer(baskets: list[Basket], kind: type[Peer]) -> dict[str, Sums]:
+    """By setting."""
+    subjects = {name: n for n, name in enumerate(sorted({each.subject for each in baskets}))}
+    names = sorted({item for each in baskets for item in each.items})
+    numbers = {name: n for n, name in enumerate(names)}
+    peer = kind(len(subjects), len(numbers))
+    sums = defaultdict(int)
+    for basket, day in zip(baskets, days_of(baskets), strict=True):
+        items = np.array([numbers[item] for item in basket.items])
+        found = dict(peer.rank(subjects[basket.subject], items))
+        ranks = np.array(list(found.values()))
+        ones = np.ones(len(found))
+        scores = ones, (ranks == 1).mean(axis=1), len(items) * ones, (ranks > 0).sum(axis=1)
+        sums[basket.subject] += np.array(scores)
+        peer.learn(subjects[basket.subject], items, day)
+    return {
+        setting: {subject: each[:, column] for subject, each in sums.items()}
+        for column, setting in enumerate(found)
+    }
 
 
 def show(name: str, for_correct: Sums, for_hits: Sums, note: str = "") -> None:
-    first, second = (np.array(list(each.values())).T for each in (for_correct, for_hits))
-    print(
-        f"  {name:14}{interval(first[1], first[0])}  {interval(second[3], second[2])}  {note}",
-        flush=True,
-    )
+    baskets, correct, _, _ = np.array(list(for_correct.values())).T
+    _, _, steps, hits = np.array(list(for_hits.values())).T
+    print(f"  {name:20}{interval(correct, baskets)}  {interval(hits, steps)}  {note}", flush=True)
+
+
+def show_peer(baskets: list[Basket], kind: type[Peer]) -> None:
+    """A peer gets its best setting for each figure, chosen with hindsight."""
+    found = score_peer(baskets, kind)
+    for_correct = max(found, key=lambda setting: rates(found[setting])[0])
+    for_hits = max(found, key=lambda setting: rates(found[setting])[1])
+    note = f"of {len(found)}: {for_correct}; {for_hits}" if len(found) > 1 else ""
+    show(kind.name, found[for_correct], found[for_hits], note)
 
 
 def main() -> None:
+    methods = [*OURS, *PEERS]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", nargs="*", type=Path, default=default_files())
+    parser.add_argument("files", nargs="*", type=Path, default=basket_files(FILES))
     parser.add_argument("--cold", action="store_true", help="two shuffled baskets a subject")
+    parser.add_argument("--only", type=some_of(methods), default=methods, help=",".join(methods))
     arguments = parser.parse_args()
     for path in arguments.files:
         baskets = cut_and_shuffled(baskets_in(path)) if arguments.cold else baskets_in(path)
         print(f"{path.name}: AvgCorrect and hit rate, with 95% intervals over subjects")
-        for name, flags in OURS.items():
-            with Embedded(load_settings({"top": TOP, **flags})) as runtime:
-                show(name, *[score_ours(baskets, runtime)] * 2)
-        for kind in () if arguments.cold else PEERS:
-            found = score_peer(baskets, kind)
-            # A peer gets its best setting for each figure, chosen with hindsight.
-            best = [max(found, key=lambda setting: rates(found[setting])[n]) for n in (0, 1)]
-            show(kind.name, found[best[0]], found[best[1]], "; ".join(filter(None, best)))
+        for name in arguments.only:
+            if name in PEERS:
+                show_peer(baskets, PEERS[name])
+                continue
+            with Embedded(load_settings({"top": TOP, **OURS[name]})) as runtime:
+                sums = score_ours(baskets, runtime)
+            show(name, sums, sums)
 
 
 if __name__ == "__main__":

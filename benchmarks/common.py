@@ -50,6 +50,12 @@ def data_folder() -> Path:
     return Path(os.environ.get("NEXTEVENT_DATA", ""))
 
 
+def basket_files(
+    names: Sequence[str] = ("onlineretail", "journey_types", "prescriptions"),
+) -> list[Path]:
+    return [data_folder() / f"baskets/{name}.csv.gz" for name in names]
+
+
 def interval(sums: np.ndarray, counts: np.ndarray) -> str:
     """A rate with its 95% bootstrap interval, from each subject's sum and count."""
     draws = np.random.default_rng(0).integers(len(sums), size=(2000, len(sums)))
