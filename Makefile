@@ -5,7 +5,7 @@ DATA ?= .kafka/data
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo serve test lint format bench bench-kafka bench-scale bench-accuracy bench-ceiling bench-promotions bench-classify bench-api bench-fairness chaos fuzz kafka kafka-demo generate sample pins
+.PHONY: demo serve test lint format bench bench-kafka bench-scale bench-accuracy bench-ceiling bench-promotions bench-placements bench-classify bench-api bench-fairness chaos fuzz kafka kafka-demo generate sample pins
 
 demo: .venv/run  ## Replay the bundled sample
 	@$(BIN)/nextevent demo
@@ -44,6 +44,9 @@ bench-ceiling: .venv-peers/lightgbm  ## Score LightGBM on the blend's own featur
 
 bench-promotions: .venv/dev  ## Score the blend against release 1's on generated promotions
 	$(BIN)/python -m benchmarks.promotions $(ARGS)
+
+bench-placements: .venv/dev  ## Score and time due, discover, together and substitutes
+	$(BIN)/python -m benchmarks.placements $(ARGS)
 
 bench-classify: .venv-peers/ripper  ## Compare the classifiers with RIPPER, CART and boosting
 	PYTHONPATH=$< $(BIN)/python -m benchmarks.classify $(ARGS)

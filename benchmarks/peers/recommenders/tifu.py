@@ -1,5 +1,7 @@
 """TIFU-KNN (Hu et al., 2020): decayed item frequencies, mixed with the nearest subjects'."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from benchmarks.peers.recommenders.peer import Candidates, Peer, Ranks, leaders
@@ -17,6 +19,13 @@ class Tifu(Peer):
         self._profiles = {each: Profiles(subjects, items) for each in self.DECAYS}
 
     def rank(self, subject: int, basket: np.ndarray) -> Ranks:
+        for setting, candidates, scores in self.scores(subject, basket):
+            yield setting, candidates.ranks(scores)
+
+    def scores(
+        self, subject: int, basket: np.ndarray
+    ) -> Iterator[tuple[str, Candidates, np.ndarray]]:
+        """For each setting. They do not depend on the basket, which only decides the candidates."""
         for decays, profiles in self._profiles.items():
             nearest = profiles.nearest(subject, profiles.squares - 2 * profiles.products(subject))
             for count in (10, 50, 300):
@@ -27,8 +36,8 @@ class Tifu(Peer):
                 own = profiles.values(subject, candidates.items)
                 others = mean[candidates.items]
                 for alpha in (0.1, 0.3, 0.7, 0.9):
-                    ranks = candidates.ranks(alpha * own + (1 - alpha) * others)
-                    yield f"decays {decays}, k {count}, alpha {alpha}", ranks
+                    scores = alpha * own + (1 - alpha) * others
+                    yield f"decays {decays}, k {count}, alpha {alpha}", candidates, scores
 
     def learn(self, subject: int, basket: np.ndarray, day: float) -> None:
         super().learn(subject, basket, day)

@@ -1,8 +1,11 @@
 """`substitutes`: what is bought in the same company as an item a, but instead of it.
 
-a's *companions* are the items x that go with it most beyond chance, each by an excess of P(x | a) -
-P(x). A candidate b's score is the share of that excess that b has too, less the more that it is
-bought with a itself. Items of a's category come first.
+a's *companions* are the items x that go with it most beyond chance, each by an excess of
+P(x | a) - P(x). A candidate b's score is the share of that excess that b has too, less the more
+that it is bought with a itself. Items of a's category come first.
+
+Large baskets make everything go with everything, so P(x) is first multiplied by the lift of a's
+whole top row. A pair that is too rare for that row is taken to be as common as it could be.
 
 It is judged on one item that a basket lacks: the last taken out, or else the first of the subject's
 last basket. The step is a hit if the basket has a listed item that the last one lacked.
@@ -33,7 +36,7 @@ _COMPANIONS = 16
 _COMPARED = 10
 """A loose bar for each pair: a substitute has to pass it twice."""
 _LEAST_SCORE = 0.15
-# b is no substitute once it is bought with a this often, as a share of what their company explains.
+# b is no substitute once it is bought with a this often, as a share of what chance would give.
 _MOST_TOGETHER = 0.6
 
 _RIVAL = np.dtype(
@@ -131,13 +134,16 @@ def _offer_substitutes(context: _Context, wanted: int) -> None:
             whole_excess += excess
             found = _meet_rivals(context, cell, excess, lift, found)
     category = context.traits[wanted].category
+    popularity = context.popularity
+    by_chance = lift * popularity.support[wanted] / popularity.sizes[0].baskets
     for item in context.found[:found]:
         rival = context.rivals[item]
         is_alike = category != 0 and context.traits[item].category == category
         together = count_in(context.top_rows, wanted, item)
         if not together and len(cells) == WIDTH and not is_alike:
             together = cells[WIDTH - 1].count
-        score = rival.shared / whole_excess * (1 - together / rival.expected / _MOST_TOGETHER)
+        expected = rival.expected + by_chance * popularity.support[item]
+        score = rival.shared / whole_excess * (1 - together / expected / _MOST_TOGETHER)
         rival.shared = 0.0
         if score >= _LEAST_SCORE or (is_alike and score > 0):
             row = context.table.rows[ensure_row(context.table, item)]
