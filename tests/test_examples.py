@@ -8,11 +8,6 @@ def run(name, *arguments):
     return subprocess.check_output([sys.executable, example, *arguments], text=True)
 
 
-def test_the_shop(servers):
-    printed = run("shop.py", f"http://127.0.0.1:{servers.start().port}")
-    assert printed.startswith("chips: in 2 of 2 baskets")
-
-
 def test_the_kafka_client(cluster):
     cluster.start_ready("a")
     assert run("kafka_client.py", cluster.broker.address, cluster.prefix) == "['chips']\n"

@@ -1,0 +1,217 @@
+"""The storefront under examples/, in a browser, against a real server with tokens.
+
+The tests share the server, so each takes a shopper of its own and reads the totals as differences.
+"""
+
+import csv
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from nextevent.cli import run
+from tests.support.needs import need_program
+from tests.support.server import Client, Servers
+
+STOREFRONT = Path(__file__).parents[2] / "examples/storefront"
+HOSTILE = '"><img src=x onerror=alert(1)>{name}'
+SHOP_TOKENS = {"NEXTEVENT_READ_TOKEN": "token-to-read", "NEXTEVENT_WRITE_TOKEN": "token-to-write"}
+ADMIN_TOKEN = "token-for-all"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("storefront")
+    subprocess.run([sys.executable, STOREFRONT / "generate.py", folder], check=True)
+    with (folder / "catalogue.csv").open("a", newline="") as file:
+        csv.writer(file).writerow(["avocados", "", HOSTILE, "vegetables", "2.70", "yes"])
+    backfill = ["replay", f"{folder}/orders.csv", "--backfill", "--state", f"{folder}/state"]
+    assert run(backfill) == 0
+    return folder
+
+
+@pytest.fixture(scope="module")
+def api(folder):
+    flags = ["--catalogue", folder / "catalogue.csv", "--sensitive", "category:pharmacy"]
+    flags += ["--holdout", 0.2]
+    for placement in ("due", "discover", "together", "substitutes"):
+        flags += ["--score-placement", placement]
+    environment = os.environ | SHOP_TOKENS | {"NEXTEVENT_ADMIN_TOKEN": ADMIN_TOKEN}
+    with Servers(folder) as servers:
+        yield Client(servers.start(*flags, environment=environment).port, ADMIN_TOKEN)
+
+
+@pytest.fixture(scope="module")
+def home(folder, api):
+    command = [sys.executable, STOREFRONT / "app.py", folder / "catalogue.csv", "--port", "0"]
+    command += ["--nextevent", f"http://127.0.0.1:{api.port}"]
+    environment = os.environ | SHOP_TOKENS
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as shop:
+        yield shop.stdout.readline().split()[-1]
+        shop.terminate()
+
+
+@pytest.fixture(scope="module")
+def unused(api):
+    """The shoppers that no test has taken, by arm."""
+    arms = {"main": [], "holdout": []}
+    for shopper in (f"u{number}" for number in range(40, 0, -1)):
+        arms[api.recommend(subject=shopper)["arm"]].append(shopper)
+    return arms
+
+
+@pytest.fixture(scope="module")
+def page(home):
+    """As narrow as a phone. Fails on any dialog, or call to anything but the shop."""
+    need_program("chromium", "chromium")
+    surprises = []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(base_url=home, viewport={"width": 360, "height": 740})
+        page.on("dialog", surprises.append)
+        page.on("request", lambda r: r.url.startswith(home) or surprises.append(r.url))
+        yield page
+        browser.close()
+    assert surprises == []
+
+
+def enter(page, shopper):
+    """Quicker than `switch`."""
+    page.request.post("/visit", form={"shopper": shopper, "store": "harbour"}, max_redirects=0)
+
+
+def switch(page, shopper, store):
+    page.goto("/thanks")
+    page.get_by_label("Store").select_option(store)
+    page.get_by_label("Shopper").fill(shopper)
+    press(page, "Switch", then="Groceries")
+
+
+def press(page, name, then):
+    """By keyboard. `then` is the title of the page that it leads to."""
+    control = page.get_by_role("button", name=name).or_(page.get_by_role("link", name=name))
+    with page.expect_navigation():
+        control.first.press("Enter")
+    assert page.title() == f"{then} · Corner shop"
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    assert "token-to" not in page.content()
+
+
+def shelf(page, title):
+    """Each product's sentence, by its name."""
+    region = page.get_by_role("region", name=title)
+    names = region.get_by_role("link").all_inner_texts()
+    reasons = dict(zip(names, region.locator("small").all_inner_texts(), strict=True))
+    assert all(reasons.values())
+    return reasons
+
+
+def ordered_by(shopper, folder):
+    with (folder / "orders.csv").open() as file:
+        return {row["sku"] for row in csv.DictReader(file) if row["customer_id"] == shopper}
+
+
+def items(names):
+    return {"avocados" if name == HOSTILE else name.lower().replace(" ", "-") for name in names}
+
+
+def sales(api, placement):
+    nothing = {"shown": 0, "adds": 0, "revenue": 0}
+    return api.ok("GET", "/v1/accuracy").get("lists", {}).get(placement, nothing)
+
+
+def test_every_placement_is_where_it_belongs(page, unused, folder):
+    shopper = unused["main"].pop()
+    bought = ordered_by(shopper, folder)
+    enter(page, shopper)
+    page.goto("/")
+    due = shelf(page, "Time to restock")
+    assert due and items(due) <= bought
+    new = shelf(page, "Something new")
+    assert new and items(new).isdisjoint(bought)
+
+    page.goto("/product?item=spaghetti")
+    assert next(iter(shelf(page, "Try instead").items())) == (
+        "Penne",
+        "Bought instead of Spaghetti",
+    )
+    page.goto("/product?item=pesto")
+    assert set(shelf(page, "Goes well with")) == {"Penne", "Parmesan", "Pecorino"}
+
+    press(page, "Add Pesto", then="Your cart")
+    following = shelf(page, "Add next")
+    assert "Pesto" not in following
+    assert any(reason.endswith("with Pesto") for reason in following.values())
+    most_due = next(name for name in following if name in due)
+    press(page, f"Add {most_due}", then="Your cart")
+    press(page, "Go to checkout", then="Checkout")
+    forgotten = shelf(page, "Did you forget?")
+    assert forgotten and items(forgotten) <= bought - items(["Pesto", most_due])
+
+
+def test_stock_is_that_of_the_chosen_store(page, unused):
+    switch(page, unused["main"].pop(), "market")
+    page.goto("/product?item=spaghetti")
+    assert shelf(page, "Try instead") == {}
+    page.goto("/product?item=pesto")
+    assert "Spaghetti" in shelf(page, "Goes well with")
+
+
+def test_a_list_is_credited_with_what_was_bought_from_it_at_the_stores_price(page, unused, api):
+    shopper = unused["main"].pop()
+    enter(page, shopper)
+    before = sales(api, "together")
+    for name in ("Penne", "Pecorino", "Pesto"):  # Pesto is the page's own product.
+        page.goto("/product?item=pesto")
+        press(page, f"Add {name}", then="Your cart")
+    page.goto("/product?item=pesto")
+    press(page, "Parmesan", then="Parmesan")  # The list's id follows the link.
+    press(page, "Add Parmesan", then="Your cart")
+    press(page, "Remove Pecorino", then="Your cart")
+    press(page, "Go to checkout", then="Checkout")
+    expect(page.get_by_text("Total $9.00")).to_be_visible()
+    assert sales(api, "together")["revenue"] == before["revenue"]
+
+    press(page, "Place order", then="Thank you")
+    gained = {name: value - before[name] for name, value in sales(api, "together").items()}
+    assert gained == pytest.approx({"shown": 5, "adds": 3, "revenue": 1.60 + 4.50})
+    history = api.ok("GET", f"/v1/subjects/{shopper}")["baskets"]
+    assert history[-1]["items"] == ["penne", "pesto", "parmesan"]
+
+
+def test_names_with_html_stay_text(page, unused):
+    enter(page, unused["main"].pop())
+    page.goto("/product?item=hot-salsa")
+    assert HOSTILE in shelf(page, "Goes well with")
+    press(page, HOSTILE, then=HOSTILE)
+    assert shelf(page, "Goes well with")["Hot salsa"] == f"Often bought with {HOSTILE}"
+    press(page, f"Add {HOSTILE}", then="Your cart")
+    expect(page.locator(".cart span")).to_have_text(f"1 × {HOSTILE}")
+    switch(page, HOSTILE, "harbour")
+    expect(page.get_by_label("Shopper")).to_have_value(HOSTILE)
+    expect(page.locator("img")).to_have_count(0)
+
+
+def test_a_sensitive_item_is_neither_offered_nor_named(page, unused):
+    enter(page, unused["main"].pop())
+    page.goto("/product?item=ginger-tea")
+    expect(page.get_by_role("main")).not_to_contain_text("Antacid")
+    page.goto("/product?item=antacid-tablets")
+    assert shelf(page, "Goes well with") == {"Ginger tea": "You might like this"}
+
+
+def test_the_holdout_sees_no_list_but_is_counted(page, unused, api):
+    def holdout():
+        return api.ok("GET", "/v1/accuracy")["experiment"]["arms"]["holdout"]
+
+    before = holdout()["subjects"]
+    enter(page, unused["holdout"].pop())
+    for path in ("/", "/product?item=pesto", "/product?item=spaghetti", "/cart", "/checkout"):
+        assert page.goto(path).ok
+        expect(page.locator(".shelf")).to_have_count(0)
+    assert holdout()["subjects"] == before + 1
+    assert holdout()["lists"]["shown"] == 0
