@@ -7,6 +7,7 @@ from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.models.catalogue import Catalogue
 from nextevent.models.list_writer import ListWriter
 from nextevent.models.lists import end_list, new_entry, pick
+from nextevent.models.sentences import templates
 from nextevent.settings import ModelSettings
 
 
@@ -15,8 +16,8 @@ def test_there_is_room_for_an_entry_with_every_name_at_its_longest():
     catalogue = Catalogue(vocabulary, ModelSettings())
     catalogue.update({name: Listing(name, name.upper()) for name in names})
     item, *left_side = vocabulary.numbers(names)
-    writer = ListWriter(vocabulary, catalogue)
-    writer.queue(run := writer.open_run("token", "ann", "b"), 1)
+    writer = ListWriter(vocabulary, catalogue, templates(None))
+    writer.queue(run := writer.open_run("token", "ann", "b", "model"), 1)
     writer.expect(run, serial=1, step=3, lists=1, top=1, hidden=False)
     lists = writer.lists._replace(
         entries=writer.lists.entries.view(np.recarray), used=writer.lists.used.view(np.recarray)

@@ -71,6 +71,16 @@ def test_a_substitute_of_the_same_category_comes_first():
         ]
 
 
+def test_a_staples_substitute_is_the_one_that_is_never_bought_with_it():
+    predictor = Predictor()
+    draw = random.Random(0)
+    for number in range(400):
+        milk = draw.choice(["whole milk", "whole milk", "oat milk"])
+        predictor.learn(number, [milk, *draw.sample(NOISE[:10], 3)])
+    (entry,) = predictor.recommend("x", ["whole milk"], placement="substitutes")
+    assert (entry.item, entry.because.if_, entry.because.support) == ("oat milk", (), 400)
+
+
 def test_due_follows_the_clock():
     predictor = Predictor(score_placement=["due"])
     draw = random.Random(0)

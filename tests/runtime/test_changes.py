@@ -5,6 +5,7 @@ import random
 from nextevent import Predictor
 from nextevent.population.statistics.after import AFTER
 from nextevent.population.statistics.together import TOGETHER
+from nextevent.questions import Request
 from nextevent.runtime import recount
 from nextevent.runtime.embedded import Embedded
 from nextevent.settings import Settings
@@ -69,8 +70,6 @@ def test_a_long_history_is_erased_in_small_writes(tmp_path, monkeypatch):
     with Embedded(Settings(), tmp_path) as runtime:
         runtime.process(batch([event("subject-erased")]))
         assert miscounted([(runtime.shard, runtime.store)], others) == []
-        assert runtime.shard.answer("new", ["item 1"], 1, ()).startswith(
-            b'{"items":[{"item":"item 2"'
-        )
+        assert b'"items":[{"item":"item 2"' in runtime.answer(Request("new", ["item 1"], top=1))
         assert not runtime.shard.journal.holds_erased
     assert len(sizes) > 10 and max(sizes) < 8 * 200 * 200

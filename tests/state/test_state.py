@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nextevent import Predictor, StateError
+from nextevent.questions import Request
 from nextevent.runtime.embedded import Embedded
 from nextevent.settings import Settings
 from nextevent.state import codec
@@ -99,7 +100,7 @@ def test_a_failed_batch_leaves_no_trace():
             runtime.shard.process(batch(shop_for("xy")))
             raise KeyboardInterrupt
         assert runtime.shard.totals.events == 0
-        assert runtime.shard.answer("ann", [], None, ()) == b'{"items":[]}'
+        assert b'"items":[]' in runtime.answer(Request("ann"))
 
 
 def test_a_closed_store_is_unlocked_though_a_scan_is_unfinished(tmp_path):

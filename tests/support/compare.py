@@ -6,10 +6,11 @@ import pytest
 
 
 def plain(records, *left_out):
-    """Records as the JSON that users see, less their opaque ids."""
+    """Records as the JSON that users see, less their ids, and the words that no oracle has."""
+    left_out = ("id", "text", "model", *left_out)
     return json.loads(
         msgspec.json.encode(records),
-        object_hook=lambda each: {k: v for k, v in each.items() if k not in ("id", *left_out)},
+        object_hook=lambda each: {k: v for k, v in each.items() if k not in left_out},
     )
 
 

@@ -20,7 +20,15 @@ from rich.console import Console
 from rich.table import Table
 
 from nextevent.errors import InputError
-from nextevent.records import MAIN, Accuracy, Because, Habit, Interval, Recommendations, Summary
+from nextevent.records import (
+    MAIN,
+    Accuracy,
+    Because,
+    Habit,
+    Interval,
+    Recommendations,
+    Summary,
+)
 from nextevent.settings import CATEGORY, SubjectSettings
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -162,8 +170,19 @@ def show_summary(summary: Summary, subjects: SubjectSettings) -> None:
         screen.print(accuracy_table(summary.accuracy | (beside if subjects.is_timeline else {})))
     else:
         screen.print("Nothing was scored, so there is no accuracy to show.")
+    if summary.placements:
+        screen.print()
+        screen.print(_placements_table(summary.placements))
     if is_clinical:
         screen.print(f"\n{CAUTION}", style="dim")
+
+
+def _placements_table(placements: Mapping[str, Mapping[str, Accuracy]]) -> Table:
+    made = table("placement", "steps", "hit rate", "the baseline's", numbers=range(1, 4))
+    for name, by_model in placements.items():
+        rates = (f"{each.hit_rate:.4f}" for each in by_model.values())
+        made.add_row(name, f"{by_model[MAIN].steps:,}", *rates)
+    return made
 
 
 def show_step(added: str, record: Recommendations, coming: str | None, heading: str) -> None:

@@ -30,6 +30,7 @@ _DEFAULTS = {
     "own_rule": _Sentence("You have often bought this with {item}", ("item", *_COUNTS)),
     "popular": _Sentence("Popular with shoppers", _COUNTS),
     "bought": _Sentence("You have bought this more than once", _COUNTS),
+    "regular": _Sentence("One of your regulars", _COUNTS),
     "habit": _Sentence("In {together} of your last {support} orders", _COUNTS),
     "interval": _Sentence("You buy this about every {days} days", ("days",)),
     "daily": _Sentence("You buy this about every day"),
@@ -37,14 +38,26 @@ _DEFAULTS = {
     "taste": _Sentence("Because you bought {item}", ("item",)),
     "substitute": _Sentence("Bought instead of {item}", ("item",)),
 }
-OTHER, RULE, OWN_RULE, POPULAR, BOUGHT, HABIT, INTERVAL, DAILY, TREND, TASTE, SUBSTITUTE = range(
-    len(_DEFAULTS)
-)
+(
+    OTHER,
+    RULE,
+    OWN_RULE,
+    POPULAR,
+    BOUGHT,
+    REGULAR,
+    HABIT,
+    INTERVAL,
+    DAILY,
+    TREND,
+    TASTE,
+    SUBSTITUTE,
+) = range(len(_DEFAULTS))
 # In a template, a field is one of these bytes, which JSON never holds bare.
 ITEM, TOGETHER, SUPPORT, DAYS = range(1, 5)
 _BYTE_OF = {b"item": ITEM, b"together": TOGETHER, b"support": SUPPORT, b"days": DAYS}
 _FIELD = re.compile(r"\{([^{}]*)\}")
 _LEAST_BASKETS = 2
+_LEAST_REGULAR_SHARE = 0.2
 _MOST_CHARACTERS = 200
 NO_SENTENCES = texts_of([])
 _HOW_TO_WRITE = 'Write UTF-8 TOML, one sentence a line, such as rule = "Goes well with {item}".'
@@ -107,8 +120,11 @@ def choose(entry: Record, traits: Records) -> Choice:
     elif entry.from_population:
         item = item if entry.prior_left == NOTHING else entry.prior_left
         sentence = POPULAR if item == NOTHING else RULE
+    elif item == NOTHING:
+        is_regular = together > _LEAST_BASKETS and together >= _LEAST_REGULAR_SHARE * support
+        sentence = REGULAR if is_regular else BOUGHT
     else:
-        sentence = BOUGHT if item == NOTHING else OWN_RULE
+        sentence = OWN_RULE
     if together < _LEAST_BASKETS or (item != NOTHING and traits[item].sensitive):
         sentence = OTHER
     return Choice(sentence, item, together, support)

@@ -42,4 +42,4 @@ def arms_of(settings: EvaluationSettings) -> list[Arm]:
         raise SettingsError(
             f"The shares of --arm and --holdout add up to {total:g}. Make that 1 at most."
         )
-    return [*arms, Arm(REST, 1 - total, {})] if arms and total < 1 - _ROUNDING else arms
+    return [*arms, Arm(REST, round(1 - total, 9), {})] if arms and total < 1 - _ROUNDING else arms

@@ -95,7 +95,9 @@ class Guard:
             raise RefusedError(401, "unauthorized", message, WWW_Authenticate="Bearer")
         if scope not in held and Scope.ADMIN not in held:
             may = "read" if Scope.READ in held else "post shoppers' events"
-            raise RefusedError(403, "forbidden", f"This token may only {may}. Use the admin token.")
+            raise RefusedError(
+                403, "forbidden", f"This token may only {may}. Use the {scope.value} token."
+            )
 
 
 def _bytes(text: str) -> bytes:

@@ -2,7 +2,8 @@
 
 a's *companions* are the items x that go with it most beyond chance, each by an excess of
 P(x | a) - P(x). A candidate b's score is the share of that excess that b has too, less the more
-that it is bought with a itself. Items of a's category come first.
+that it is bought with a itself. Items of a's category come first. Below those with company come
+the ones that are only seldom bought with a: of its category or, if it has no companion, popular.
 
 Large baskets make everything go with everything, so P(x) is first multiplied by the lift of a's
 whole top row. A pair that is too rare for that row is taken to be as common as it could be.
@@ -11,14 +12,15 @@ It is judged on one item that a basket lacks: the last taken out, or else the fi
 last basket. The step is a hit if the basket has a listed item that the last one lacked.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from nextevent.kernels.arrays import Ints, Record, Records
+from nextevent.kernels.arrays import NOTHING, Ints, Record, Records
 from nextevent.kernels.jit import compiled
-from nextevent.kernels.vocabulary import Vocabulary
+from nextevent.kernels.vocabulary import NO_ITEMS, Vocabulary
 from nextevent.models import lists
 from nextevent.models.model import Environment, Query, Ranking
 from nextevent.models.placements.association import is_beyond_chance, least_share
@@ -35,7 +37,11 @@ from nextevent.subjects.scorecard import UNLISTED
 _COMPANIONS = 16
 _COMPARED = 10
 """A loose bar for each pair: a substitute has to pass it twice."""
+_POPULAR = 64
 _LEAST_SCORE = 0.15
+# Between the square roots of #(a and b) by chance and in fact. A half is one standard error.
+_LEAST_GAP = 1.0
+_LEAST_GAP_IF_UNLIKE = 2.0
 # b is no substitute once it is bought with a this often, as a share of what chance would give.
 _MOST_TOGETHER = 0.6
 
@@ -69,6 +75,8 @@ class _Context(NamedTuple):
     rivals: Records
     """By item."""
     found: Ints
+    alike: Ints
+    """The items of the wanted ones' categories."""
 
 
 @compiled
@@ -121,38 +129,79 @@ def _meet_rivals(
 
 
 @compiled
-def _offer_substitutes(context: _Context, wanted: int) -> None:
+def _offer(
+    context: _Context, wanted: int, item: int, score: float, left: int, together: int
+) -> None:
+    row = context.table.rows[ensure_row(context.table, item)]
+    if score > row.score:
+        row.score = score
+        row.precedence = _are_alike(context, wanted, item)
+        row.cause = wanted
+        row.left = left
+        row.together = together
+
+
+@compiled
+def _are_alike(context: _Context, wanted: int, item: int) -> bool:
+    category = context.traits[wanted].category
+    return bool(category != 0 and context.traits[item].category == category)
+
+
+@compiled
+def _most_together(context: _Context, wanted: int, item: int) -> int:
     cells = top_row(context.top_rows, wanted)
+    together = count_in(context.top_rows, wanted, item)
+    return int(cells[WIDTH - 1].count) if not together and len(cells) == WIDTH else together
+
+
+@compiled
+def _offer_if_avoided(context: _Context, wanted: int, item: int, by_chance: float) -> None:
+    """A staple's company is everybody, so all that can show is that the two are seldom together."""
+    supports = context.popularity.support
+    expected = by_chance * supports[item]
+    least_gap = _LEAST_GAP if _are_alike(context, wanted, item) else _LEAST_GAP_IF_UNLIKE
+    if item == wanted or expected < least_gap**2:
+        return
+    together = _most_together(context, wanted, item)
+    if math.sqrt(expected) - math.sqrt(together) >= least_gap:
+        share = supports[item] / (supports[item] + supports[wanted])
+        score = _LEAST_SCORE * share * (1 - together / expected / _MOST_TOGETHER)
+        _offer(context, wanted, item, score, NOTHING, supports[item])
+
+
+@compiled
+def _offer_substitutes(context: _Context, wanted: int) -> None:
+    popularity = context.popularity
     lift = _general_lift(context, wanted)
     companions = 0
     found = 0
     whole_excess = 0.0
-    for cell in cells:
+    for cell in top_row(context.top_rows, wanted):
         excess = _excess(context, wanted, cell.item, cell.count, lift)
         if excess and companions < _COMPANIONS:
             companions += 1
             whole_excess += excess
             found = _meet_rivals(context, cell, excess, lift, found)
-    category = context.traits[wanted].category
-    popularity = context.popularity
-    by_chance = lift * popularity.support[wanted] / popularity.sizes[0].baskets
+
+    by_chance = popularity.support[wanted] / max(1, popularity.sizes[0].baskets)
     for item in context.found[:found]:
         rival = context.rivals[item]
-        is_alike = category != 0 and context.traits[item].category == category
-        together = count_in(context.top_rows, wanted, item)
-        if not together and len(cells) == WIDTH and not is_alike:
-            together = cells[WIDTH - 1].count
-        expected = rival.expected + by_chance * popularity.support[item]
+        is_alike = _are_alike(context, wanted, item)
+        together = _most_together(context, wanted, item)
+        if is_alike:  # The category gives it the benefit of the doubt.
+            together = count_in(context.top_rows, wanted, item)
+        expected = rival.expected + lift * by_chance * popularity.support[item]
         score = rival.shared / whole_excess * (1 - together / expected / _MOST_TOGETHER)
         rival.shared = 0.0
-        if score >= _LEAST_SCORE or (is_alike and score > 0):
-            row = context.table.rows[ensure_row(context.table, item)]
-            if score > row.score:
-                row.score = score
-                row.precedence = is_alike
-                row.cause = wanted
-                row.left = rival.companion
-                row.together = rival.together
+        if is_alike or score >= _LEAST_SCORE:
+            _offer(context, wanted, item, score, rival.companion, rival.together)
+
+    for item in context.alike:
+        if _are_alike(context, wanted, item):
+            _offer_if_avoided(context, wanted, item, by_chance)
+    if not companions:
+        for cell in popularity.popular[: min(_POPULAR, popularity.sizes[0].popular)]:
+            _offer_if_avoided(context, wanted, cell.item, by_chance)
 
 
 class _Scorer(_Context, TableScorer):
@@ -168,7 +217,9 @@ class _Scorer(_Context, TableScorer):
         entry.from_population = True
         entry.first = row.left
         entry.prior_together = row.together
-        entry.prior_support = self.popularity.support[row.left]
+        entry.prior_support = self.popularity.sizes[0].baskets
+        if row.left != NOTHING:
+            entry.prior_support = self.popularity.support[row.left]
 
 
 class Substitutes(Placement):
@@ -185,14 +236,18 @@ class Substitutes(Placement):
         top_rows = population.top_rows[TOGETHER]
         for wanted in query.basket.tolist() if population.load_rows else ():
             population.prepare(self._toolkit.vocabulary.numbers(top_rows.of(wanted)[0]))
+        catalogue = self._toolkit.catalogue
+        listings = map(catalogue.listings.get, self._toolkit.vocabulary.names_of(query.basket))
+        categories = {listing.category for listing in listings if listing}
         scorer = _Scorer(
             table_for(query, self._toolkit, least_score=0.0),
             NO_PURCHASES,
             population.popularity,
             top_rows.arrays,
-            self._toolkit.catalogue.traits.of,
+            catalogue.traits.of,
             self._scratch.rivals,
             self._scratch.found,
+            np.concatenate([NO_ITEMS, *map(catalogue.items_in, filter(None, categories))]),
         )
         return self._ranker.rank(scorer, query, lists)
 
