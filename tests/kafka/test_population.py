@@ -42,6 +42,7 @@ def test_the_catalogue_topic_reaches_running_workers(cluster, nextevent, tmp_pat
         return lists and [entry.get("name") for entry in lists[-1]["items"]]
 
     eventually(lambda: offered() == ["Bread"])
-    cluster.send([json.dumps({"item": "x", "name": "Oat milk"})], "catalogue", key="x")
+    renamed = {"item": "x", "name": "Oat milk", "available": True}
+    cluster.send([json.dumps(renamed)], "catalogue", key="x")
     cluster.send([None], "catalogue", key="y")
     eventually(lambda: offered() == ["Oat milk", None])

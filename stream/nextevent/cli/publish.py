@@ -35,7 +35,7 @@ def publish(
     settings: Settings,
     files: Annotated[list[Path] | None, typer.Argument(help=FILES_HELP)] = None,
     catalogue: Annotated[
-        Path | None, typer.Option(help="Send this table's items to the catalogue topic first.")
+        Path | None, typer.Option(help="First update the catalogue with this table's cells.")
     ] = None,
     rate: Annotated[
         float | None, typer.Option(min=0.001, help="Events a second. Default: at full speed.")

@@ -35,7 +35,7 @@ def read_catalogue(
     path: Path, settings: InputSettings, only: Container[str] | None = None
 ) -> dict[str, Listing]:
     """The listings by key. `only` picks some out of a vocabulary too large to hold."""
-    listings = {}
+    listings: dict[str, Listing] = {}
     with open_small_table(path, _any_sheet(settings)) as (name, header, rows):
         columns = by_usual_names(header, _USUAL_NAMES)
         if "item" not in columns:
@@ -51,7 +51,8 @@ def read_catalogue(
                 listing = msgspec.convert(_typed(cells), Listing, strict=False)
             except msgspec.ValidationError as error:
                 raise InputError(f"{name}:{number}: {error}. Mend the row.") from None
-            listings[listing.key] = listing
+            earlier = listings.get(listing.key)
+            listings[listing.key] = earlier.overlaid(listing) if earlier else listing
     return listings
 
 

@@ -1,7 +1,8 @@
 """Reads the topics that every worker holds whole: top rows, the catalogue and statuses.
 
 All three are compacted, and are read from their start into memory. No partition serves until they
-have been caught up with once. After that, a worker's copy may lag a little.
+have been caught up with once. After that, a worker's copy may lag a little. The owner of
+partition 0 also writes the underlays that keep listings whole: see `catalogue`.
 """
 
 import asyncio
@@ -15,11 +16,11 @@ from operator import and_
 from aiokafka import TopicPartition, errors
 
 from nextevent.decoding import EventDecoder
-from nextevent.errors import InputError
-from nextevent.events import Listing
 from nextevent.population.shard import PopulationShard
 from nextevent.population.view import PublishedRow
 from nextevent.runtime.engine import Engine
+from nextevent.runtime.kafka import internals
+from nextevent.runtime.kafka.catalogue import CatalogueTopic
 from nextevent.runtime.kafka.connection import Connection, plain_consumer
 from nextevent.runtime.kafka.exchange import (
     BASKETS_PREFIX,
@@ -34,6 +35,7 @@ from nextevent.runtime.kafka.exchange import (
 )
 from nextevent.runtime.kafka.internals import Record
 from nextevent.runtime.kafka.learning import SharedLearning
+from nextevent.runtime.kafka.outbox import OutgoingRecords, new_producer, send_all
 from nextevent.runtime.kafka.topics import Topology
 from nextevent.runtime.monitor import Monitor
 from nextevent.state.codec import LISTING
@@ -42,6 +44,9 @@ log = logging.getLogger(__name__)
 # Reading less often lets later versions of a row replace earlier ones unread.
 _REST_SECONDS = 0.05
 _MOST_RECORDS = 2048
+_MOST_UNDERLAYS = 8192
+_SECONDS_BETWEEN_UNDERLAYS = 0.5
+_SEND_SECONDS = 10
 
 
 class Broadcast:
@@ -64,7 +69,7 @@ class Broadcast:
         self._complete: dict[int, int] = {}
         self.monitor = Monitor()
         self._own_shards = own_shards
-        self._decoder = decoder
+        self.catalogue_topic = CatalogueTopic(topology.names.catalogue, decoder)
         self._connection = connection
         self._item_of: dict[bytes, str] = {}
         self.learning = SharedLearning()
@@ -80,11 +85,38 @@ class Broadcast:
                 await self._read_on(positions)
             await asyncio.sleep(1)
 
+    async def send_underlays(self) -> None:
+        """Runs until it is cancelled.
+
+        They need no transaction, since one that is late or repeated does no harm.
+        """
+        topic = self.catalogue_topic
+        while True:
+            await asyncio.sleep(_SECONDS_BETWEEN_UNDERLAYS)
+            is_responsible = self.is_caught_up and 0 in self._own_shards()
+            if is_responsible and (lacking := topic.lacking_underlays(_MOST_UNDERLAYS)):
+                try:
+                    await self._send(topic.underlays_for(lacking))
+                except (errors.KafkaError, TimeoutError) as error:
+                    cause = type(error).__name__
+                    log.warning("cannot write to the catalogue topic", extra={"cause": cause})
+                    await asyncio.sleep(_SEND_SECONDS)
+                else:
+                    topic.note_sent(lacking)
+
+    async def _send(self, outgoing: list[OutgoingRecords]) -> None:
+        producer = new_producer(self._connection)
+        try:
+            async with asyncio.timeout(_SEND_SECONDS):
+                await producer.start()
+                await send_all(producer, outgoing)
+        finally:
+            await internals.discard(producer)
+
     async def _read_on(self, positions: dict[TopicPartition, int]) -> None:
         names = self._topology.names
         handlers = {
             names.rows: self._apply_rows,
-            names.catalogue: self._apply_listings,
             names.status: self._apply_statuses,
         }
         async with plain_consumer(self._connection, fetch_max_wait_ms=1000) as consumer:
@@ -101,11 +133,15 @@ class Broadcast:
                 by_topic: dict[str, list[Record]] = {}
                 for partition, records in fetched.items():
                     positions[partition] = records[-1].offset + 1
-                    by_topic.setdefault(partition.topic, []).extend(records)
+                    if partition.topic == names.catalogue:
+                        listings = self.catalogue_topic.take(partition.partition, records)
+                        self._engine.catalogue.update(listings)
+                    else:
+                        by_topic.setdefault(partition.topic, []).extend(records)
                 for topic, records in by_topic.items():
                     handlers[topic](records)
-                    if not self.is_caught_up:
-                        self.progress_at = time.monotonic()
+                if fetched and not self.is_caught_up:
+                    self.progress_at = time.monotonic()
                 is_full = sum(map(len, fetched.values())) >= _MOST_RECORDS
                 await asyncio.sleep(0 if is_full and not self.is_caught_up else _REST_SECONDS)
 
@@ -142,23 +178,6 @@ class Broadcast:
         numbers = range(self._topology.partitions)
         complete = (self._complete.get(number, self._first_statistics) for number in numbers)
         engine.complete_statistics = reduce(and_, complete)
-
-    def _apply_listings(self, records: Iterable[Record]) -> None:
-        self._engine.catalogue.update(listings_in(records, self._decoder))
-
-
-def listings_in(records: Iterable[Record], decoder: EventDecoder) -> dict[str, Listing | None]:
-    """The last word on each item, in records of the catalogue topic. None withdraws a listing."""
-    updates: dict[str, Listing | None] = {}
-    for record in records:
-        if record.value is None:
-            updates[(record.key or b"").decode(errors="replace")] = None
-            continue
-        try:
-            updates |= {each.key: each for each in decoder.decode_listings(record.value)}
-        except InputError:
-            log.warning("passed over a bad catalogue record", extra={"offset": record.offset})
-    return updates
 
 
 def _partition_in(key: bytes) -> int:

@@ -20,7 +20,7 @@ from nextevent.runtime.kafka.outbox import (
     new_producer,
     send_all,
 )
-from nextevent.runtime.kafka.publish import event_records, listing_records
+from nextevent.runtime.kafka.publish import event_records
 from nextevent.runtime.kafka.topics import Topology
 from nextevent.runtime.kafka.worker import Worker
 from nextevent.runtime.service import Receipt, Rejection, UnavailableError, index_in
@@ -83,9 +83,9 @@ class Gateway:
 
     async def update_catalogue(self, changes: Sequence[Listing]) -> None:
         catalogue = self.engine.catalogue
-        listings = catalogue.amended(changes)
-        await self._send([listing_records(listings.values(), self._topology)])
-        catalogue.update(listings)
+        await self._send(self._worker.catalogue_topic.records_for(changes))
+        # This worker's next answer shows the change, though it has yet to read it back.
+        catalogue.update(catalogue.amended(changes))
 
     async def close(self) -> None:
         producer = self._producer

@@ -7,13 +7,14 @@ events keep their order. There is no transaction: after a failure, what was sent
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 import msgspec
 
 from nextevent.events import Batch, Event, Listing, Refusal, Skipped
 from nextevent.records import Rejected
 from nextevent.runtime.kafka import internals
+from nextevent.runtime.kafka.catalogue import read_catalogue_topic
 from nextevent.runtime.kafka.connection import Connection, explaining_failures
 from nextevent.runtime.kafka.internals import Message
 from nextevent.runtime.kafka.outbox import OutgoingRecords, new_producer, send_all
@@ -33,14 +34,14 @@ class Published(msgspec.Struct, omit_defaults=True):
 async def publish(
     connection: Connection,
     batches: Iterable[Batch],
-    listings: Iterable[Listing],
+    listings: Collection[Listing],
     rate: float | None,
     report: Callable[[Published], None],
 ) -> Published:
     """Returns when the broker has everything. Raises BrokerError, which says how much was sent.
 
     `rate` is in events a second. Records that no worker could use go straight to `rejected`, under
-    their place in the file.
+    their place in the file. A listing changes only the fields that it gives.
     """
     topology, _ = await prepare(connection)
     published = Published(0, 0)
@@ -48,7 +49,9 @@ async def publish(
     with explaining_failures(connection, lambda: f"after {published.events:,} events"):
         try:
             await producer.start()
-            await send_all(producer, [listing_records(listings, topology)])
+            if listings:
+                held = await read_catalogue_topic(connection, topology.names.catalogue)
+                await send_all(producer, held.records_for(listings))
             started = time.monotonic()
             for batch in map(Batch.unbundled, batches):
                 size = max(1, int(rate / _SENDS_PER_SECOND)) if rate else len(batch.events)

@@ -130,7 +130,7 @@ async def _send(
     topology: Topology,
     listed: set[bytes | None],
 ) -> None:
-    """`listed` are the items of the catalogue topic, whose word is newer than the backup's."""
+    """`listed` are the keys of the catalogue topic, whose word is newer than the backup's."""
     shared = placed.pop(SHARED, {})
     changelog = topology.names.changelog
     outgoing = [OutgoingRecords(changelog, n, list(each.items())) for n, each in placed.items()]
@@ -141,6 +141,6 @@ async def _send(
     described = [each for each in shared.items() if each[0].startswith(codec.DESCRIPTIONS)]
     outgoing.append(OutgoingRecords(changelog, 0, described))
     outgoing.append(exchange.description_records(listings_under(codec.DESCRIPTIONS), topology))
-    listings = [each for each in listings_under(codec.LISTINGS) if each.item.encode() not in listed]
+    listings = [each for each in listings_under(codec.LISTINGS) if each.key.encode() not in listed]
     outgoing.append(listing_records(listings, topology))
     await send_all(producer, merge_by_partition(outgoing))

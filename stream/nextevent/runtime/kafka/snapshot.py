@@ -16,14 +16,13 @@ from pathlib import Path
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
-from nextevent.decoding import EventDecoder
 from nextevent.errors import StateError
 from nextevent.events import Event
 from nextevent.formats.feeds import FeedDecoder
 from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.runtime.kafka import checkpoint as checkpoints
 from nextevent.runtime.kafka import exchange, manifest
-from nextevent.runtime.kafka.broadcast import listings_in
+from nextevent.runtime.kafka.catalogue import read_catalogue_topic
 from nextevent.runtime.kafka.changelog import FETCH_BYTES, ChangelogReader
 from nextevent.runtime.kafka.checkpoint import CHECKPOINT, Stamp, position_key, source_of
 from nextevent.runtime.kafka.connection import (
@@ -33,7 +32,6 @@ from nextevent.runtime.kafka.connection import (
     plain_consumer,
 )
 from nextevent.runtime.kafka.internals import Record
-from nextevent.runtime.kafka.tail import read_if_present
 from nextevent.runtime.kafka.topics import TopicNames, existing_manifest, partition_counts
 from nextevent.runtime.lifecycle.snapshot import POSITIONS, POSITIONS_KEY, SCRATCH_MEMORY, Snapshot
 from nextevent.settings import Settings
@@ -249,14 +247,10 @@ class _Cut:
 
 
 async def _copy_catalogue(connection: Connection, names: TopicNames, shared: Store) -> None:
-    decoder = EventDecoder(_ANY_SIZE.records)
-    async for record in read_if_present(connection, names.catalogue):
-        shared.write(
-            {
-                codec.LISTINGS + item.encode(): codec.LISTING.encode(listing) if listing else None
-                for item, listing in listings_in([record], decoder).items()
-            }
-        )
+    held = await read_catalogue_topic(connection, names.catalogue)
+    shared.write(
+        {codec.LISTINGS + each.key.encode(): codec.LISTING.encode(each) for each in held.listings()}
+    )
 
 
 def _apply_patches(shard: Store) -> None:

@@ -87,6 +87,7 @@ class Worker:
             engine, connection, topology, decoder, first_statistics, self._own_shards
         )
         self.monitor = self._broadcast.monitor
+        self.catalogue_topic = self._broadcast.catalogue_topic
         stem = worker_stem(settings.kafka.prefix, state)
         claimant = Claimant(connection, topology, session_ms / 1000, stem)
         context = WorkerContext(
@@ -150,9 +151,8 @@ class Worker:
         try:
             await self._inputs.start()
             await self._group.join(self._topology.names.inputs)
-            background = [
-                asyncio.create_task(job) for job in (self._maintain(), self._broadcast.follow())
-            ]
+            jobs = self._maintain(), self._broadcast.follow(), self._broadcast.send_underlays()
+            background = [asyncio.create_task(job) for job in jobs]
             while not self._stopping:
                 started = time.monotonic()
                 await self._round()
