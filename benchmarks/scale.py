@@ -1,8 +1,8 @@
 """Memory, CPU time, disk and recovery as the subjects grow, on the data of `benchmarks.long_tail`.
 
-`replay`, `serve`, `backup` and `restore` use embedded state. A part that needs a state or a backup
-makes it if there is none. `worker` runs on a real broker. `accuracy` compares a small budget with
-an ample one on the public data sets. These two have smaller defaults than the others.
+`replay`, `serve`, `lists`, `backup` and `restore` use embedded state. A part that needs a state or
+a backup makes it if there is none. `worker` runs on a real broker. `accuracy` compares a small
+budget with an ample one on the public data sets. These two have smaller defaults than the others.
 """
 
 import argparse
@@ -21,6 +21,7 @@ from benchmarks.sizing.worker import size_worker
 EMBEDDED_PARTS = {
     "replay": Sizer.replay,
     "serve": Sizer.serve,
+    "lists": Sizer.lists,
     "backup": Sizer.backup,
     "restore": Sizer.restore,
 }
@@ -38,7 +39,7 @@ def counts(text: str) -> list[int]:
 def parse_arguments() -> tuple[argparse.Namespace, list[str]]:
     parser = argparse.ArgumentParser(
         description=__doc__,
-        epilog="Other flags go to replay, serve and worker.",
+        epilog="Other flags go to replay, serve, lists and worker.",
         allow_abbrev=False,
     )
     parser.add_argument("--only", type=some_of(PARTS), default=PARTS, help=",".join(PARTS))

@@ -1,4 +1,4 @@
-"""What replaying, serving, backing up and restoring cost on embedded state of a given size.
+"""What replaying, serving, listing, backing up and restoring cost on embedded state of a size.
 
 A state gets its final name only when its replay has ended, so one that is found is whole.
 """
@@ -71,6 +71,20 @@ class Sizer:
             start = self._start(state)
             print(f"  {which}: {start} ({self._ratio(which, start.wall_seconds)} the time)")
 
+    def lists(self, subjects: int) -> None:
+        """`due` counts nothing and lists every subject. `together` counts, and lists every item."""
+        state = self._state(subjects)
+        with tempfile.TemporaryDirectory(dir=self._folder) as folder:
+            # Listing one subject first leaves no kernel for a measured run to compile.
+            small = Path(folder, "state")
+            self._replay(1, small)
+            for placement in ("due", "together"):
+                self._list(placement, small, Path(folder, f"small-{placement}.csv"))
+                out = Path(folder, f"{placement}.csv")
+                done = self._list(placement, state, out)
+                megabytes = out.stat().st_size / 2**20
+                print(f"  lists, {placement}: {_described(done)}, a file of {megabytes:,.1f} MB")
+
     def backup(self, subjects: int) -> None:
         state = self._state(subjects)
         file = self._folder / f"backup-{subjects}"
@@ -112,6 +126,10 @@ class Sizer:
 
     def _replay(self, subjects: int, state: Path) -> Run:
         command = "replay", long_tail.file_of(subjects), "--json", "--state", state
+        return run(*command, *self._flags, environment=self._environment)
+
+    def _list(self, placement: str, state: Path, out: Path) -> Run:
+        command = "lists", "--placement", placement, "--state", state, "--out", out
         return run(*command, *self._flags, environment=self._environment)
 
     def _start(self, state: Path) -> Start:

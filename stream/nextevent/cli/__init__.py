@@ -28,6 +28,7 @@ _COMMANDS = (
         "backup",
         "restore",
         "export",
+        "lists",
     ),
     *("experiment", "tune", "rules", "bound", "classify"),
 )

@@ -51,20 +51,20 @@ def print_json(value: object) -> None:
 
 def write_csv(path: Path | None, headings: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
     """A text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    inert = (map(_inert, row) for row in chain([headings], rows))
+    cells = (map(inert, row) for row in chain([headings], rows))
     if path is None:
-        csv.writer(sys.stdout, lineterminator="\n").writerows(inert)
+        csv.writer(sys.stdout, lineterminator="\n").writerows(cells)
         return
     try:
         with path.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows(inert)
+            csv.writer(file).writerows(cells)
     except OSError as error:
         raise InputError(
             f"{path}: {error.strerror}. Give --out a file that can be written."
         ) from None
 
 
-def _inert(cell: object) -> object:
+def inert(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
 

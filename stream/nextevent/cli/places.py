@@ -1,4 +1,4 @@
-"""What `backup`, `export` and `reset` share: where the state is, and a snapshot of it.
+"""What `backup`, `export`, `lists` and `reset` share: where the state is, and a snapshot of it.
 
 Embedded state is named by `--state`. Without that, it is the Kafka pipeline at `--broker`.
 """

@@ -45,10 +45,16 @@ class Embedded:
         state: Path | None = None,
         use: Use = "batch",
         report_recount: Callable[[float], None] = lambda _: None,
+        only_placement: str | None = None,
     ) -> None:
-        """`report_recount` gets the share that is done, if the population must first be counted."""
+        """`report_recount` gets the share that is done, if the population must first be counted.
+
+        With `only_placement`, nothing is counted for any other, nor for the models of `next`.
+        """
         self.durable = state is not None and use != "reading"
         self.engine = Engine(settings, is_watched=use == "serving")
+        if only_placement:
+            self.engine.statistics = self.engine.start_placement(only_placement)
         self._use = use
         with ExitStack() as resources:
             folder = None

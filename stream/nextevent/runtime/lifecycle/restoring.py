@@ -97,6 +97,11 @@ class Resharder:
 
 
 def restore_folder(file: Path, state: Path, report: Callable[[int], None]) -> int:
+    """From a backup. `report` gets the bytes read so far. Returns the number of subjects."""
+    return restore_records(read_backup(file, report), state)
+
+
+def restore_records(pieces: Iterable[Writes], state: Path) -> int:
     """The database appears only when it is whole. Returns the number of subjects."""
     draft = state / f"{DATABASE}.partial"
     resharder = Resharder(1, {})
@@ -106,7 +111,7 @@ def restore_folder(file: Path, state: Path, report: Callable[[int], None]) -> in
         shutil.rmtree(draft, ignore_errors=True)
         try:
             with closing(Store(draft, StoreMemory(SCRATCH_MEMORY))) as store:
-                for placed in resharder.placed(read_backup(file, report)):
+                for placed in resharder.placed(pieces):
                     for writes in placed.values():
                         store.write(writes)
                 store.sync()

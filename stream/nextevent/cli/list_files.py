@@ -1,0 +1,103 @@
+"""The files that `nextevent lists` writes, chosen by suffix. Each is written a list at a time.
+
+A table has a row for each listed item. JSON Lines have each whole answer, also an empty one.
+"""
+
+import csv
+import gzip
+import io
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, TypeAlias, cast
+
+import msgspec
+
+from nextevent.cli.display import inert
+from nextevent.errors import InputError
+from nextevent.records import Answer
+
+if TYPE_CHECKING:
+    from nextevent.runtime.lifecycle.lists import Lists
+
+Writer: TypeAlias = Callable[["Lists", BinaryIO], None]
+
+# With their types in Parquet. The subject, or the item that the list is for, comes before them.
+_COLUMNS = {
+    "rank": "INTEGER",
+    "item": "VARCHAR",
+    "name": "VARCHAR",
+    "score": "DOUBLE",
+    "text": "VARCHAR",
+    "list": "VARCHAR",
+}
+
+
+def writer_for(path: Path) -> Writer:
+    for suffix, writer in _WRITERS.items():
+        if path.name.lower().endswith(suffix):
+            return writer
+    raise InputError(f"{path} names no format. End --out in one of {', '.join(_WRITERS)}.")
+
+
+def _rows(lists: "Lists") -> Iterator[tuple[object, ...]]:
+    decode = msgspec.json.Decoder(Answer).decode
+    for owner, encoded in lists.answers:
+        answer = decode(encoded)
+        for rank, each in enumerate(answer.items, 1):
+            yield owner, rank, each.item, each.name, each.score, each.because.text, answer.id
+
+
+def _write_csv(lists: "Lists", file: BinaryIO) -> None:
+    text = io.TextIOWrapper(file, encoding="utf-8", newline="")
+    try:
+        table = csv.writer(text)
+        table.writerow([lists.owner_field, *_COLUMNS])
+        table.writerows(map(inert, row) for row in _rows(lists))
+    finally:
+        text.detach()  # The file is the caller's to close.
+
+
+def _write_json_lines(lists: "Lists", file: BinaryIO) -> None:
+    field = lists.owner_field.encode()
+    for owner, answer in lists.answers:
+        file.write(
+            b'{"%b":%b,%b\n' % (field, msgspec.json.encode(owner), answer.removeprefix(b"{"))
+        )
+
+
+def _write_parquet(lists: "Lists", file: BinaryIO) -> None:
+    """DuckDB converts a scratch file, a row group at a time."""
+    from nextevent.formats.scratch import literal, scratch_for
+
+    columns = {lists.owner_field: "VARCHAR"} | _COLUMNS
+    types = ", ".join(f"{literal(name)}: {literal(kind)}" for name, kind in columns.items())
+    with scratch_for("The lists") as scratch:
+        rows = scratch.new_path()
+        table = scratch.new_path()
+        with rows.open("wb") as lines:
+            for row in _rows(lists):
+                lines.write(msgspec.json.encode(dict(zip(columns, row, strict=True))) + b"\n")
+        scratch.run(
+            f"COPY (FROM read_json({literal(rows)}, format = 'newline_delimited', "
+            f"columns = {{{types}}})) TO {literal(table)} (FORMAT parquet)"
+        )
+        with table.open("rb") as converted:
+            shutil.copyfileobj(converted, file)
+
+
+def _zipping(write: Writer) -> Writer:
+    def write_zipped(lists: "Lists", file: BinaryIO) -> None:
+        with gzip.GzipFile("", "wb", 1, file) as zipped:
+            write(lists, cast(BinaryIO, zipped))
+
+    return write_zipped
+
+
+_WRITERS: dict[str, Writer] = {
+    ".csv": _write_csv,
+    ".csv.gz": _zipping(_write_csv),
+    ".jsonl": _write_json_lines,
+    ".jsonl.gz": _zipping(_write_json_lines),
+    ".parquet": _write_parquet,
+}

@@ -1,0 +1,116 @@
+"""`nextevent lists`: write a list for every subject or item, also from a running system."""
+
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+import typer
+
+from nextevent.cli.display import progress, recount_teller, tell
+from nextevent.cli.list_files import writer_for
+from nextevent.cli.options import with_settings
+from nextevent.cli.places import State, require_new, with_snapshot
+from nextevent.errors import InputError
+from nextevent.events import Time
+from nextevent.models.registry import NEXT, PLACEMENTS
+from nextevent.questions import QuestionDecoder, Request
+from nextevent.settings import KafkaSettings, ModelSettings, SecuritySettings, Settings
+
+if TYPE_CHECKING:
+    from nextevent.evaluation.experiment import ArmDesign
+    from nextevent.runtime.lifecycle.snapshot import Snapshot
+
+_LISTS_BETWEEN_REPORTS = 256
+
+
+@with_settings(
+    ModelSettings,
+    KafkaSettings,
+    SecuritySettings,
+    also=("holdout", "arm", "catalogue", "block", "sensitive", "sentences", "cache_mb"),
+)
+def lists(
+    settings: Settings,
+    placement: Annotated[str, typer.Option(help=f"One of {', '.join([NEXT, *PLACEMENTS])}.")],
+    out: Annotated[
+        Path, typer.Option(help="A new .csv, .jsonl or .parquet file. Text may end in .gz.")
+    ],
+    state: State = None,
+    time: Annotated[
+        str | None,
+        typer.Option(help="When the lists are for: RFC 3339 or epoch milliseconds. Default: now."),
+    ] = None,
+    store: Annotated[str | None, typer.Option(help="Use this store's availability.")] = None,
+) -> None:
+    """Write a list for every subject, or with together and substitutes for every item."""
+    from nextevent.profiles import profile_for
+    from nextevent.runtime.embedded import Embedded
+    from nextevent.runtime.engine import Engine
+    from nextevent.runtime.lifecycle.lists import lists_in, require_shop
+    from nextevent.state.backup import whole_file
+
+    request = _request_for(placement, time, store, settings.records.max_id_bytes)
+    write = writer_for(out)
+    require_new(out)
+    require_shop(profile_for(settings.subjects).unit)
+    # The environment or a config file may name these, which would only add to the counting.
+    settings = settings.changed(shadow=(), score_placement=())
+    # Bad settings and a bad catalogue fail here, before the state is copied.
+    design = Engine(settings).design
+
+    with whole_file(out) as file, tempfile.TemporaryDirectory(prefix="nextevent-") as scratch:
+        folder = Path(scratch)
+        running = with_snapshot(settings, state, lambda snapshot: _copy(snapshot, folder))
+        if running and _shares(running) != _shares(design):
+            tell(
+                "The state's experiment has other arms than these lists, so its holdout may get "
+                "some. Pass the server's --holdout and --arm."
+            )
+        only = None if request.placement == NEXT else request.placement
+        with Embedded(settings, folder, "batch", recount_teller(), only) as runtime:
+            if request.store and not runtime.engine.catalogue.stores.knows(request.store):
+                tell("No listing names that --store, so the default availability holds.")
+            found = lists_in(runtime, request)
+            with progress("Listing", found.total) as advance:
+                write(found._replace(answers=_reporting(found.answers, advance)), file)
+    owners = "subjects" if found.owner_field == "subject" else "items"
+    print(f"Wrote the lists of {found.total:,} {owners} to {out}.")
+
+
+def _request_for(placement: str, time: str | None, store: str | None, id_bytes: int) -> Request:
+    """Checked as the API would check it."""
+    try:
+        moment = None if time is None else msgspec.convert(_number_or_text(time), Time)
+    except msgspec.ValidationError:
+        raise InputError(
+            "--time cannot be read. Write it as 2026-03-28T09:00:00Z, or as epoch milliseconds."
+        ) from None
+    question = {"placement": placement, "time": moment, "store": store}
+    return QuestionDecoder(max_items=1, max_id_bytes=id_bytes).decode(msgspec.json.encode(question))
+
+
+def _number_or_text(text: str) -> float | str:
+    return float(text) if text.isdecimal() else text
+
+
+def _copy(snapshot: "Snapshot", folder: Path) -> tuple["ArmDesign", ...]:
+    from nextevent.runtime.lifecycle.lists import copy_for_lists
+
+    with progress("Copying the state", snapshot.subject_count()) as advance:
+        return copy_for_lists(snapshot, folder, lambda done: advance(done, ""))
+
+
+def _shares(design: Iterable["ArmDesign"]) -> list[tuple[str, float]]:
+    """What decides each subject's arm."""
+    return [(arm.name, arm.share) for arm in design]
+
+
+def _reporting(
+    answers: Iterable[tuple[str, bytes]], advance: Callable[[int, str], None]
+) -> Iterator[tuple[str, bytes]]:
+    for done, answer in enumerate(answers):
+        if done % _LISTS_BETWEEN_REPORTS == 0:
+            advance(done, f"{done:,} lists")
+        yield answer
