@@ -12,7 +12,7 @@ from nextevent import Predictor
 from nextevent.errors import CorruptStateError
 from nextevent.population.statistics import statistics_in
 from nextevent.runtime.engine import Engine
-from nextevent.runtime.kafka.exchange import COMPLETE_PREFIX
+from nextevent.runtime.kafka.exchange import BASKETS_PREFIX, ROW_PREFIX
 from nextevent.settings.loading import load_settings
 from nextevent.state.store import MB, Store, StoreMemory
 from tests.chaos.feed import KEYLESS
@@ -111,7 +111,7 @@ def published_differences(cluster, everyone):
     published = [
         msgspec.msgpack.decode(value[1:])
         for (_, key), value in latest
-        if not key.startswith(COMPLETE_PREFIX)
+        if key.startswith((ROW_PREFIX, BASKETS_PREFIX))
     ]
     rows = {row[0]: (row[1], *unpacked(*row[3][0])) for row in published if isinstance(row, list)}
     for item, support in supports.items():

@@ -209,3 +209,9 @@ def test_a_catalogue_is_read_as_any_table(tmp_path):
         ("007", "Crème", 1234.5, False),
         ("8", "Tea", 2.5, True),
     ]
+
+
+def test_a_spreadsheets_error_is_no_price(tmp_path):
+    (file := tmp_path / "catalogue.csv").write_text("item,price\nmilk,#DIV/0!\n")
+    with pytest.raises(InputError, match=r"catalogue\.csv:2"):
+        read_catalogue(file, Settings().inputs)

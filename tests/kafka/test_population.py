@@ -25,7 +25,7 @@ def test_all_workers_converge_on_the_lists_that_embedded_gives(cluster):
         return {r["subject"]: r["items"] for r in records if r["basket"] == "probe"}
 
     expected = by_subject(plain(embedded.process(probes).recommendations))
-    assert by_subject(cluster.records("recommendations")) == expected
+    assert by_subject(plain(cluster.records("recommendations"))) == expected
     assert all(len(items) == 5 for items in expected.values())
 
 

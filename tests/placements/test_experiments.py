@@ -59,6 +59,14 @@ def test_revenue_is_credited_only_for_what_was_shown_and_then_bought():
     assert predictor.summary().lists == {"due": Sales(1, 2, 15.0), "next": Sales(1, 1, 0.0)}
 
 
+def test_credit_follows_a_guest_who_logs_in():
+    predictor = priced()
+    guest = [shown("due-1", "guest"), add("tea", subject="guest", list="due-1"), add("milk")]
+    merge = event("subjects-merged", "guest", into="ann")
+    predictor.process([*guest, merge, add("jam", list="due-1"), close()])
+    assert predictor.summary().lists == {"due": Sales(1, 2, 6.5)}
+
+
 def test_each_arm_is_served_its_own_model_and_the_holdout_nothing():
     predictor = priced(**ARMS, k=1)
     for items in (["tea", "jam"], ["tea", "jam"], ["milk"], ["milk"], ["milk"]):
@@ -167,6 +175,9 @@ def test_the_figures_are_scipys_survive_restarts_and_start_afresh_on_a_change(tm
             predictor.process(events[start : start + 700])
             summary = predictor.summary()
     assert_figures(msgspec.to_builtins(summary.experiment), figures)
+    with Predictor(state=tmp_path) as predictor:
+        predictor.learn("s1", ["tea"])
+        assert predictor.summary().experiment == summary.experiment
     for settings in ({"holdout": 0.5}, ARMS):
         with Predictor(state=tmp_path, **settings) as predictor:
             predictor.process(

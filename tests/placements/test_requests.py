@@ -54,7 +54,7 @@ def test_a_store_has_its_own_stock_over_the_defaults_and_keeps_it(tmp_path):
 
 def test_a_catalogue_file_may_name_stores(tmp_path):
     file = tmp_path / "catalogue.csv"
-    file.write_text("item,store,available,category\nbeer,,yes,alcohol\nmilk,north,no,\n")
+    file.write_text("item,store,available,category\nbeer,south,yes,alcohol\nmilk,north,no,\n")
     predictor = Predictor(catalogue=str(file), block=["category:alcohol"])
     predictor.learn("ann", ["milk", "beer", "tea"])
     assert items_of(predictor.recommend("ann")) == ["milk", "tea"]
@@ -98,8 +98,8 @@ def test_a_sensitive_item_is_never_named_nor_offered_unasked(model, sensitive):
         entries += predictor.recommend("s1", items[:1], placement="together")
         assert not any("test kit" in entry.item + entry.because.text for entry in entries)
     assert "vitamins" in items_of(predictor.recommend("s1", ["test kit"]))
-    for asking in ({"only": ["test kit"]}, {"categories": ["health"]}):
-        assert items_of(predictor.recommend("s1", **asking)) == ["test kit"]
+    assert items_of(predictor.recommend("s1", only=["test kit"])) == ["test kit"]
+    assert bool(predictor.recommend("s1", categories=["health"])) == (sensitive != "test kit")
 
 
 def test_a_shop_has_its_own_sentences(tmp_path):

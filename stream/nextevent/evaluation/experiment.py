@@ -70,14 +70,14 @@ class ArmDesign(Struct, array_like=True, frozen=True):
 
 class Experiment(Struct, array_like=True):
     design: tuple[ArmDesign, ...] = ()
-    """Empty if there is none."""
+    """Empty if there has been none."""
     serial: int = 0
     """How often the design has changed."""
     sums: dict[str, ArmSums] = {}
 
     def note_design(self, design: tuple[ArmDesign, ...]) -> None:
-        """Start afresh if it is another."""
-        if design != self.design:
+        """Start afresh if it is another. None at all only pauses it: the flags may be forgotten."""
+        if design and design != self.design:
             self.design = design
             self.serial += 1
             self.sums = {}

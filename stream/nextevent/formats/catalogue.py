@@ -26,7 +26,8 @@ _USUAL_NAMES = {
 }
 _AVAILABLE = dict.fromkeys(("true", "yes", "y", "in stock", "in_stock"), True)
 _AVAILABLE |= dict.fromkeys(("false", "no", "n", "out of stock", "out_of_stock"), False)
-_PRICE = re.compile(r"[^\d.,-]*+(\d{1,3}(?:[., ]\d{3})+(?=[.,]\d\d?\b)|\d*)(?:[.,](\d+))?[^\d.,]*")
+# A spreadsheet's errors, such as #DIV/0!, begin with a hash.
+_PRICE = re.compile(r"[^\d.,#-]*+(\d{1,3}(?:[., ]\d{3})+(?=[.,]\d\d?\b)|\d*)(?:[.,](\d+))?[^\d.,]*")
 _COUNT = re.compile(r"-?\d{1,100}")
 _OMOP_DOMAINS = {"Condition": "condition", "Drug": "medication", "Procedure": "procedure"}
 

@@ -29,6 +29,7 @@ TRAIT = np.dtype(
         ("forbidden", "?"),  # Never listed, even if asked for.
         ("unavailable", "?"),  # Unless a store says otherwise.
         ("sensitive", "?"),
+        ("sensitive_itself", "?"),  # By its own name, and not only by its category.
         ("vetoable", "?"),
     ],
     align=True,
@@ -74,6 +75,7 @@ class Catalogue:
         self._vocabulary = vocabulary
         self._from_file: dict[str, Listing] = {}
         self._from_events: dict[str, Listing] = {}
+        self._from_stores: dict[str, Listing] = {}
         self._label_of: dict[str | None, int] = {None: 0}
         self._keeps_dearest = False
         self._blocked = set(blocked)
@@ -162,25 +164,38 @@ class Catalogue:
         return self._members[category]
 
     def _refresh(self, keys: set[str]) -> None:
-        sources = (self._from_events, self._from_file, self.updates)
         items = set()
-        stocked = set()
-        for key in keys:
-            layers = [source[key] for source in sources if key in source]
-            listing = reduce(Listing.overlaid, layers) if layers else None
+        for key in sorted(keys):
+            listing = self._layered(key)
             if key in self.stores or (listing and listing.store):
                 self.stores.set(key, listing)
-                stocked.add(listing.item if listing else "")
-                continue
-            items.add(key)
-            if listing:
-                self.listings[key] = listing
+                if listing and self._take_description(listing):
+                    items.add(listing.item)
             else:
-                self.listings.pop(key, None)
-        self._vocabulary.admit(stocked - {""})
+                items.add(key)
+        for item in items:
+            if listing := self._layered(item):
+                self.listings[item] = listing
+            else:
+                self.listings.pop(item, None)
         if items or not keys:
             self._refresh_traits(items)
         self.has_prices = self._has_own_prices or self.stores.has_prices
+
+    def _layered(self, key: str) -> Listing | None:
+        sources = (self._from_stores, self._from_events, self._from_file, self.updates)
+        layers = [source[key] for source in sources if key in source]
+        return reduce(Listing.overlaid, layers) if layers else None
+
+    def _take_description(self, listing: Listing) -> bool:
+        """A name or a category is the item's, even if only a store gives it.
+
+        Returns if it is news.
+        """
+        known = self._from_stores.get(listing.item)
+        heard = Listing(listing.item, listing.name, listing.category)
+        self._from_stores[listing.item] = known.overlaid(heard) if known else heard
+        return self._from_stores[listing.item] != known
 
     def _refresh_traits(self, items: set[str]) -> None:
         listings = [self.listings.get(item) or Listing(item) for item in items]
@@ -214,6 +229,7 @@ class Catalogue:
             not names.isdisjoint(self._blocked) or not self.is_predicted(listing.item),
             listing.available is False,
             not names.isdisjoint(self._sensitive),
+            listing.item in self._sensitive,
             not names.isdisjoint(self._vetoed),
         )
 

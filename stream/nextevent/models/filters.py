@@ -31,7 +31,8 @@ def blocked_for(
     )
     if categories is not None:
         members = np.concatenate([NO_ITEMS, *map(catalogue.items_in, set(categories))])
-        only = members if only is None else np.intersect1d(only, members)
+        is_unasked = traits["sensitive_itself"][members]
+        only = members[~is_unasked] if only is None else np.intersect1d(only, members)
     if only is None:
         return stock.blocked if stock else None
     unavailable = stock.unavailable if stock else traits["unavailable"]

@@ -3,10 +3,12 @@
 Each function fills in an entry, and returns how many baskets back it, which may be none.
 """
 
-from nextevent.kernels.arrays import Floats, Record
+import math
+
+from nextevent.kernels.arrays import NOTHING, Floats, Record
 from nextevent.kernels.jit import compiled
 from nextevent.models import lists
-from nextevent.subjects.purchase_index import PurchaseIndex, count_within, first_basket
+from nextevent.subjects.purchase_index import PurchaseIndex, count_within
 
 _HABIT_BASKETS = 10
 _LEAST_FOR_INTERVAL = 3
@@ -39,9 +41,16 @@ def give_interval(history: PurchaseIndex, slot: int, days_ago: Floats, entry: Re
     count = _give_counts(history, slot, entry)
     if count < _LEAST_FOR_INTERVAL:
         return 0
-    since = days_ago[history.purchases[history.slots[slot].latest].basket]
-    days = (days_ago[first_basket(history, slot)] - since) / (count - 1)
+    since = math.inf
+    longest_ago = 0.0
+    purchase = history.slots[slot].latest
+    while purchase != NOTHING:  # Baskets may have arrived out of order.
+        since = min(since, days_ago[history.purchases[purchase].basket])
+        longest_ago = max(longest_ago, days_ago[history.purchases[purchase].basket])
+        purchase = history.purchases[purchase].previous
+    days = (longest_ago - since) / (count - 1)
     entry.kind = lists.INTERVAL
     entry.cause_days = round(10 * days) / 10
     entry.cause_days_since = round(10 * since) / 10
-    return count if days >= _LEAST_INTERVAL_DAYS else 0
+    # A purchase after the list's time is taken to be at that time, so its interval is unknown.
+    return count if days >= _LEAST_INTERVAL_DAYS and since > 0 else 0

@@ -97,7 +97,7 @@ class ListWriter:
         """A lone list that is of no run, as a JSON array. Call `make_room` before ranking it."""
         most = _MOST_FIXED_BYTES + self._most_bytes_of_picks()
         size = self._put(np.zeros(1, RUN), _ONLY_THE_FIRST, _BLANK_TEXTS, most)
-        record = self._out.data[: size - len(b"}\n")].tobytes()
+        record = self._out.data[: size - len(b',"model":""}\n')].tobytes()
         return record[record.index(b"[") :]
 
     def _most_bytes_of_picks(self) -> int:

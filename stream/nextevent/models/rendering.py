@@ -88,7 +88,7 @@ def _past(text: bytes, start: int, stop_byte: int) -> int:
 def _put_whole(out: Bytes, at: int, number: int) -> int:
     end = at + 1
     rest = number // 10
-    while rest:
+    while rest > 0:
         end += 1
         rest //= 10
     for place in range(end - 1, at - 1, -1):
@@ -268,12 +268,13 @@ def _put_record(out: Bytes, at: int, lists: Lists, run: Record, sources: Sources
     at = _put_until(out, at, texts, basket_text, _LINE_END)
     at = _put(out, at, b',"step":')
     at = _put_whole(out, at, run.step)
-    at = _put(out, at, b',"model":')
-    at = _put_until(out, at, texts, _past(texts, basket_text, _LINE_END), _LINE_END)
     at = _put(out, at, b',"items":')
     if run.is_hidden:
-        return _put(out, at, b'[],"holdout":true}\n')
-    at = _put_list(out, at, lists, run.next_list, sources)
+        at = _put(out, at, b'[],"holdout":true')
+    else:
+        at = _put_list(out, at, lists, run.next_list, sources)
+    at = _put(out, at, b',"model":')
+    at = _put_until(out, at, texts, _past(texts, basket_text, _LINE_END), _LINE_END)
     return _put(out, at, b"}\n")
 
 

@@ -284,7 +284,7 @@ class BasketHandler(EventHandler):
         if time is not None:
             return self._clock.hour_for(subject.id, time)
         latest_hour = self._ranker.population.item_sums.latest_hour
-        return self._clock.hour_for_untimed(subject.id, self._totals.subjects, latest_hour)
+        return self._clock.hour_for_untimed(self._totals.subjects, latest_hour)
 
     def _join_histories(self, subject: Subject, handover: Handover) -> None:
         """Baskets that are too old for the joint history are left out before any work is done."""

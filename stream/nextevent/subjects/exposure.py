@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 _LISTS_KEPT = 16
-_MOST_ITEMS_KEPT = 100
+_MOST_ITEMS_KEPT = 1000
 
 
 class Outcomes(Struct, array_like=True, gc=False):
@@ -32,11 +32,13 @@ class Exposure(Struct, array_like=True):
     outcomes: Outcomes | None = None
 
     def show(self, list_id: str, items: Iterable[str] | None) -> None:
-        seen = None if items is None else list(map(_checksum, items))
+        self.remember(list_id, None if items is None else list(map(_checksum, items)))
+
+    def remember(self, list_id: str, seen: list[int] | None) -> None:
         if list_id in self.lists:
             earlier = self.lists.pop(list_id)
             seen = None if seen is None or earlier is None else list({*earlier, *seen})
-        self.lists[list_id] = None if seen is None or len(seen) > _MOST_ITEMS_KEPT else sorted(seen)
+        self.lists[list_id] = None if seen is None else sorted(seen)[:_MOST_ITEMS_KEPT]
         if len(self.lists) > _LISTS_KEPT:
             del self.lists[next(iter(self.lists))]
 

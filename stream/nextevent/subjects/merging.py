@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nextevent.subjects.cart import Cart
+from nextevent.subjects.exposure import Exposure
 from nextevent.subjects.history import ClosedBasket
 from nextevent.subjects.subject import AUTO, Subject
 from nextevent.subjects.timeline import Occurrence
@@ -32,6 +33,7 @@ class Handover(Struct, array_like=True):
     """The Kafka timestamp of the merge, by which an erasure that overtook it is known."""
     continues: bool = False
     """Whether it is more of the history of the handover before it."""
+    lists_shown: dict[str, list[int] | None] = {}
 
 
 def handover_of(giver: Subject, into: str, arrival: int | None) -> Handover:
@@ -43,6 +45,7 @@ def handover_of(giver: Subject, into: str, arrival: int | None) -> Handover:
         list(giver.timeline or ()),
         is_subtracted=True,
         arrival=arrival,
+        lists_shown=giver.exposure.lists if giver.exposure else {},
     )
 
 
@@ -51,7 +54,7 @@ def in_pieces(whole: Handover) -> Iterator[Handover]:
     yield replace(whole, history=whole.history[:_BASKETS_AT_ONCE])
     for start in range(_BASKETS_AT_ONCE, len(whole.history), _BASKETS_AT_ONCE):
         history = whole.history[start : start + _BASKETS_AT_ONCE]
-        yield replace(whole, history=history, carts=[], timeline=[], continues=True)
+        yield replace(whole, history=history, carts=[], timeline=[], lists_shown={}, continues=True)
 
 
 def joined_baskets(subject: Subject, handover: Handover) -> list[ClosedBasket]:
@@ -63,7 +66,10 @@ def joined_baskets(subject: Subject, handover: Handover) -> list[ClosedBasket]:
 
 
 def take_carts(subject: Subject, handover: Handover) -> None:
-    """The subject may have too many afterwards."""
+    """With the impressions that their adds may name. The subject may have too many afterwards."""
+    for list_id, seen in handover.lists_shown.items():
+        subject.exposure = subject.exposure or Exposure()
+        subject.exposure.remember(list_id, seen)
     for cart in handover.carts:
         _take_cart(subject, cart)
 
@@ -74,6 +80,8 @@ def _take_cart(subject: Subject, cart: Cart) -> None:
         for item, quantity in own.quantities.items():
             cart.quantities[item] = cart.quantities.get(item, 0) + quantity
         own.quantities = cart.quantities
+        own.credited = cart.credited | own.credited
+        own.store = own.store or cart.store
         own.removed = [item for item in own.removed if item not in own.quantities]
         subject.touch(own, cart.touched)
         return

@@ -72,15 +72,6 @@ def count_within(history: PurchaseIndex, slot: int, baskets: int) -> int:
 
 
 @compiled
-def first_basket(history: PurchaseIndex, slot: int) -> int:
-    """The oldest that holds the item."""
-    purchase = history.slots[slot].latest
-    while history.purchases[purchase].previous != NOTHING:
-        purchase = history.purchases[purchase].previous
-    return int(history.purchases[purchase].basket)
-
-
-@compiled
 def _link_basket(index: PurchaseIndex, items: Ints, basket: int, slots: int, slot_of: Ints) -> int:
     """Add the basket of this number, when `slots` are in use. Returns how many are after that."""
     start = index.starts[basket]

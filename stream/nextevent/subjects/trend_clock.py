@@ -1,10 +1,11 @@
 """At which hour a closing basket counts in the trends.
 
-It is the basket's own, unless that is over a day ahead of most recent subjects'. A later basket
-weighs exponentially more, so one wrong date would otherwise outweigh every basket until then. The
-hour is kept with the basket, so that it is subtracted and recounted just as it was added.
+It is the basket's own, unless that is over a day ahead of the median of recent subjects. A later
+basket weighs exponentially more, so one wrong date would otherwise outweigh every basket until
+then. The hour is kept with the basket, so that it is subtracted and recounted just as it was added.
 
-Baskets with no time move the clock as if each subject shopped once a week.
+A basket with no time counts at that median. Where times have never been sent, such baskets move the
+clock as if each subject shopped once a week.
 """
 
 import zlib
@@ -34,9 +35,8 @@ class TrendClock(Struct, array_like=True):
             return None
         return min(hour, median_low(self.votes.values()) + _MOST_HOURS_AHEAD)
 
-    def hour_for_untimed(self, subject_id: str, subjects: int, latest_hour: int) -> int:
+    def hour_for_untimed(self, subjects: int, latest_hour: int) -> int:
         """`latest_hour` is the population's, which keeps the clocks of all partitions together."""
-        self.votes.pop(_slot_of(subject_id), None)
         if len(self.votes) >= _LEAST_VOTES:
             return median_low(self.votes.values())
         self.untimed = max(self.untimed, latest_hour) + _WEEK_HOURS / max(subjects, _WEEK_HOURS)

@@ -60,8 +60,8 @@ def _popularity(context: BlendContext, entry: Record) -> int:
     entry.kind = lists.POPULAR
     best_share = _LEAST_RISE * entry.prior_together / max(1.0, entry.prior_support)
     for column in COLUMNS_BY_HALF_LIFE:
-        together = sums.of[entry.item, column] * sums.scales[column]
-        # On Kafka an item's sums can arrive before the totals that they are part of.
+        # On Kafka an item's sums can arrive before the hour and the totals that they belong with.
+        together = min(sums.of[entry.item, column] * sums.scales[column], entry.prior_together)
         baskets = max(together, sums.baskets[column] * sums.scales[column])
         if together >= _LEAST_TRENDING and together > best_share * baskets:
             best_share = together / baskets

@@ -23,9 +23,9 @@ from nextevent.runtime.kafka.internals import Progress, Record
 
 _TOP_UP_MS = 4
 _METADATA_MS = 2000
-# A round's ration. It grows with the round's events, so that their own updates cannot pile up.
+# A round's ration. Each partition's grows with the round's events, to keep up with their updates.
 _RATION_BYTES = 2**17
-_RATION_BYTES_PER_EVENT = 512
+_RATION_PER_EVENT_BYTE = 2
 
 
 class Gap(NamedTuple):
@@ -110,8 +110,10 @@ class Inputs:
             self._held.setdefault(source, []).extend(fetched.pop(source))
         if not self._held:
             return
-        events = sum(map(len, fetched.values()))
-        share = (_RATION_BYTES + _RATION_BYTES_PER_EVENT * events) // len(self._held)
+        event_bytes = sum(
+            len(each.value or b"") for records in fetched.values() for each in records
+        )
+        share = _RATION_BYTES // len(self._held) + _RATION_PER_EVENT_BYTE * event_bytes
         for source, held in list(self._held.items()):
             sizes = list(accumulate(len(record.value or b"") for record in held))
             taken = max(1, bisect_right(sizes, share))

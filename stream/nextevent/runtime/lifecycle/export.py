@@ -101,6 +101,7 @@ def _events_of(held: Handover, listings: Mapping[str, Listing]) -> Iterator[list
             replace(
                 add(item, cart.id, cart.touched if place else cart.opened),
                 quantity=quantity,
+                store=cart.store,
                 id=f"export-{cart.token}-{place}",
             )
             for place, (item, quantity) in enumerate(cart.quantities.items())

@@ -68,7 +68,7 @@ class Resharder:
                 yield home_partition(in_flight.subject, self._shards), value
         elif key == codec.TOTALS_KEY:
             self._totals = codec.TOTALS.decode(value)
-        elif key == codec.LEARNED_KEY:
+        elif key in (codec.LEARNED_KEY, codec.CLOCK_KEY):
             yield from ((number, value) for number in range(self._shards))
         elif not key.startswith((journal.PREFIX, b"local/purge")):  # Format 1 held these too.
             yield SHARED, value

@@ -55,6 +55,7 @@ class Snapshot(NamedTuple):
             yield codec.TOTALS_KEY, codec.TOTALS.encode(combined(totals.values()))
             newest = max(totals, key=lambda shard: (_learned_from(shard), totals[shard].baskets))
             yield from newest.scan(codec.LEARNED_KEY)
+            yield from newest.scan(codec.CLOCK_KEY)
 
 
 def _learned_from(shard: Store) -> int:

@@ -24,6 +24,8 @@ _FEATURES = tuple(declare(each.name, POPULARITY, divisor=3) for each in _SUMS)
 _COLUMNS = tuple(map(ITEM_SUMS.index, _SUMS))
 _WITH_LEADERS = tuple(ITEM_SUMS.index(each) for each in _SUMS if each.has_leaders)
 _NEGLIGIBLE = 1e-12
+# On Kafka an item's sums can arrive before their hour, and would then overflow single precision.
+_MOST = 1e9
 COLUMNS_BY_HALF_LIFE = tuple(map(ITEM_SUMS.index, (DAY_TREND, WEEK_TREND, MONTH_TREND)))
 """Among the item sums: those that count baskets."""
 
@@ -49,6 +51,7 @@ def on_columns(context: BlendContext, first: int, last: int) -> None:
         of_item = sums.of[space.candidates[column].item]
         for index in range(len(_FEATURES)):
             weighted = of_item[_COLUMNS[index]] * sums.scales[_COLUMNS[index]]
+            weighted = min(weighted, _MOST)
             space.sums[_FEATURES[index], column] = weighted if weighted > _NEGLIGIBLE else 0.0
     for index, feature in enumerate(_FEATURES):
         baskets = sums.baskets[_COLUMNS[index]] * sums.scales[_COLUMNS[index]]
