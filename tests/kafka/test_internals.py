@@ -111,8 +111,10 @@ def test_no_other_module_uses_a_private_name_of_a_library():
     }
     assert INTERNALS in found
     del found[INTERNALS]
-    # That one is aiohttp's, and tests/web/test_shortcut.py fails if it goes.
-    assert found == {PACKAGE / "web/shortcut.py": {"_buffer"}}
+    assert found == {
+        PACKAGE / "web/shortcut.py": {"_buffer"},  # tests/web/test_shortcut.py fails if it goes.
+        PACKAGE / "kernels/linking.py": {"_ensure_finalized"},  # No blend compiles if it goes.
+    }
 
 
 def test_every_private_name_still_exists_upstream():

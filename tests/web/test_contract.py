@@ -161,7 +161,7 @@ def test_every_route_but_health_and_static_files_wants_a_token(clients):
     routes += [("GET", "/dashboard/subjects", Scope.ADMIN)]
     for method, path, scope in routes:
         found = [Client(port, t).call(method, path)[0] for t in (None, "wrong", "read-secret")]
-        refused = [401, 401, 403 if scope is Scope.ADMIN else 200]
+        refused = [401, 401, 200 if scope is Scope.READ else 403]
         assert found == ([200] * 3 if path in ("/healthz", "/readyz") else refused), path
     assert [Client(port).call("GET", path)[0] for path in ("/", "/static/app.js")] == [200, 200]
 

@@ -87,9 +87,9 @@ def test_a_holdout_is_stable_scored_and_shown_nothing(servers):
     held = {record["subject"] for record in lists if record.get("holdout")}
     assert len(held) == pytest.approx(100, abs=30)
     assert all(bool(record["items"]) == (record["subject"] not in held) for record in lists)
-    assert {
-        s for s in subjects if client.recommend(subject=s) == {"items": [], "holdout": True}
-    } == held
+    answers = {subject: client.recommend(subject=subject) for subject in subjects}
+    assert {subject for subject, answer in answers.items() if answer.get("holdout")} == held
+    assert not any(answers[subject]["items"] for subject in held)
     slices = client.ok("GET", "/v1/accuracy")["slices"]
     assert (slices["holdout"]["baskets"], slices["holdout"]["avg_correct"]) == (len(held), 1)
     assert slices["shown"]["baskets"] == 400 - len(held)
