@@ -28,6 +28,7 @@ from nextevent.events import (
     Listing,
     ListShown,
     Refusal,
+    SubjectDescribed,
     SubjectsMerged,
     epoch_milliseconds,
     tidy,
@@ -186,6 +187,9 @@ def _flatten(incoming: Incoming) -> Event:
         shown = None if incoming.items is None else tuple(map(str, incoming.items))
         list_id = _loosely(incoming.list_id) or str(incoming.list_id)[:_MOST_LOOSE_CHARACTERS]
         event = Event(SHOWN, subject, basket, None, time, event_id, None, shown, list_id=list_id)
+    elif type(incoming) is SubjectDescribed:
+        event = Event(incoming.kind, subject, None, None, time, event_id)
+        event = replace(event, sex=incoming.sex, deceased=incoming.deceased)
     else:
         into = str(incoming.into) if type(incoming) is SubjectsMerged else None
         event = Event(incoming.kind, subject, basket, None, time, event_id, into=into)
@@ -200,6 +204,9 @@ def _flatten(incoming: Incoming) -> Event:
     if incoming.backfill or incoming.record is not None:
         record = None if incoming.record is None else str(incoming.record)
         event = replace(event, backfill=incoming.backfill, record=record)
+        version = incoming.record_version
+        if record and type(version) is int and 0 <= version < 2**63:
+            event = replace(event, record_version=version)
     return event
 
 

@@ -23,6 +23,7 @@ EventType = Literal[
     "subjects-merged",
     "subject-erased",
     "list-shown",
+    "subject-described",
 ]
 ADDED: Final = "item-added"
 REMOVED: Final = "item-removed"
@@ -32,6 +33,9 @@ RETRACTED: Final = "basket-retracted"
 MERGED: Final = "subjects-merged"
 ERASED: Final = "subject-erased"
 SHOWN: Final = "list-shown"
+DESCRIBED: Final = "subject-described"
+
+Sex = Literal["female", "male", "unknown"]
 
 Reason = Literal[
     "null-record",
@@ -75,6 +79,13 @@ class _Incoming(Struct, tag_field="type", kw_only=True, frozen=True):
     time: Time | None = None
     record: Annotated[
         Identifier | None, Meta(description="On a timeline: the source record that this states.")
+    ] = None
+    record_version: Annotated[
+        Any,
+        Meta(
+            description="A whole number from 0. With it, `record` is known across subjects, and "
+            "its highest version stands. Anything else is as if it were absent."
+        ),
     ] = None
     backfill: Annotated[bool, Meta(description="Learn it, but list and score nothing.")] = False
     store: LooseIdentifier = None
@@ -139,6 +150,14 @@ class ListShown(_Incoming, tag=SHOWN, frozen=True):
     items: Annotated[list[Identifier], Meta(max_length=1000)] | None = None
 
 
+class SubjectDescribed(_Incoming, tag=DESCRIBED, frozen=True):
+    """Clinical profile: states a patient's sex, or their death. What it leaves out stays."""
+
+    kind = DESCRIBED
+    sex: Sex | None = None
+    deceased: bool | None = None
+
+
 Incoming = (
     ItemAdded
     | ItemRemoved
@@ -148,6 +167,7 @@ Incoming = (
     | SubjectsMerged
     | SubjectErased
     | ListShown
+    | SubjectDescribed
 )
 
 
@@ -173,6 +193,9 @@ class Event(Struct, frozen=True, omit_defaults=True, gc=False):
     category: str | None = None
     store: str | None = None
     list_id: str | None = msgspec.field(name="list", default=None)
+    record_version: int | None = None
+    sex: Sex | None = None
+    deceased: bool | None = None
 
     def singles(self) -> list["Event"]:
         if self.type != ADDED or self.items is None:
@@ -223,6 +246,8 @@ class Skipped(Struct, frozen=True):
     """A sound record that says nothing about baskets, such as a page view."""
 
     reason: Literal["other-event"]
+    what: str | None = None
+    """Its type and why it is of no use, as "Observation: not flagged". Never the user's text."""
 
 
 NEW_BASKET = ""

@@ -85,13 +85,20 @@ class Because(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Recommendation(Struct, frozen=True, omit_defaults=True, gc=False):
-    """One item of a list. `name` is from the catalogue."""
+    """One item of a list. `name` is from the catalogue.
+
+    `risk` is there on a timeline with a horizon: the chance of a first occurrence within that time,
+    among patients to whom the item's rule applied, with its 95% interval.
+    """
 
     item: str
     score: float
     because: Because
     name: str | None = None
     contributions: dict[str, float] | None = None
+    risk: float | None = None
+    risk_low: float | None = None
+    risk_high: float | None = None
 
 
 class Recommendations(Struct, omit_defaults=True, gc=False):
@@ -267,6 +274,7 @@ class Summary(Struct, frozen=True, omit_defaults=True):
     placements: dict[str, dict[str, Accuracy]] = {}
     lists: dict[str, Sales] = {}
     experiment: ExperimentResult | None = None
+    left_out: dict[str, int] = {}
 
 
 class Rejected(Struct, frozen=True, omit_defaults=True):

@@ -80,6 +80,8 @@ class Totals(Struct, array_like=True):
     lists: dict[str, Outcomes] = {}
     """By placement: the impressions, and what was credited to them."""
     experiment: Experiment = field(default_factory=Experiment)
+    left_out: dict[str, int] = {}
+    """Of the ignored `other-event`s: how many there were of each type and reason."""
 
     def note_model(self, model: ModelSettings) -> None:
         """Start a new period if another model has been serving."""
@@ -108,6 +110,11 @@ class Totals(Struct, array_like=True):
 
     def ignore(self, reason: Ignored, events: int = 1) -> None:
         self.ignored[reason] = self.ignored.get(reason, 0) + events
+
+    def leave_out(self, what: str | None) -> None:
+        self.ignore("other-event")
+        if what:
+            self.left_out[what] = self.left_out.get(what, 0) + 1
 
     def drop(self, reason: Dropped) -> None:
         self.dropped[reason] = self.dropped.get(reason, 0) + 1
@@ -148,6 +155,7 @@ class Totals(Struct, array_like=True):
             placements={name: _accuracy(tallies) for name, tallies in self.placements.items()},
             lists={name: Sales(o.shown, o.adds, o.credited) for name, o in self.lists.items()},
             experiment=self.experiment.result(),
+            left_out=dict(self.left_out),
         )
 
 

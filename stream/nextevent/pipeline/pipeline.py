@@ -7,7 +7,7 @@ each is evaluated before anything of it is learned.
 
 from collections.abc import Callable, Iterable, Sequence
 
-from nextevent.events import ADDED, CLOSED, ERASED, MERGED, Batch, Decoded, Event, Refusal
+from nextevent.events import ADDED, CLOSED, ERASED, MERGED, Batch, Decoded, Event, Refusal, Skipped
 from nextevent.pipeline.flagging import Flagger
 from nextevent.pipeline.profile import EventHandler, HandlerParts
 from nextevent.pipeline.roll_up import RollUp
@@ -63,7 +63,7 @@ class Pipeline:
         for index, event in enumerate(batch.events):
             # 1. Decode. A format has made each record an event, or has said why it could not.
             refusals = None
-            if type(event) is not Event:
+            if not isinstance(event, Event):
                 refusals = self._pass_over(event)
             elif event.type == CLOSED and len(set(event.items or ())) > self._max_items:
                 refusals = [basket_full(self._max_items)]
@@ -124,10 +124,10 @@ class Pipeline:
         # A flag belongs to one add, so a bundle of adds must be taken apart.
         return batch.unbundled() if self._flagger else batch
 
-    def _pass_over(self, record: Decoded) -> list[Refusal] | None:
+    def _pass_over(self, record: Refusal | Skipped) -> list[Refusal] | None:
         if isinstance(record, Refusal):
             return [record]
-        self._totals.ignore("other-event")
+        self._totals.leave_out(record.what)
         return None
 
     def _subject_to_change(self, event: Event, batch: Batch, index: int) -> Subject | None:

@@ -10,7 +10,17 @@ from contextlib import contextmanager
 
 from nextevent.evaluation.evaluator import Evaluation, history_slice
 from nextevent.evaluation.totals import Dropped
-from nextevent.events import ABANDONED, ADDED, CLOSED, REMOVED, RETRACTED, SHOWN, Event, Refusal
+from nextevent.events import (
+    ABANDONED,
+    ADDED,
+    CLOSED,
+    DESCRIBED,
+    REMOVED,
+    RETRACTED,
+    SHOWN,
+    Event,
+    Refusal,
+)
 from nextevent.kernels.arrays import Ints
 from nextevent.kernels.vocabulary import NO_ITEMS
 from nextevent.models.model import Query
@@ -48,6 +58,7 @@ class BasketHandler(EventHandler):
             ABANDONED: self._abandon,
             RETRACTED: self._retract,
             SHOWN: self._show,
+            DESCRIBED: self._describe,
         }
 
     def expire(self, subject: Subject, time: int) -> None:
@@ -76,6 +87,9 @@ class BasketHandler(EventHandler):
 
     def apply(self, subject: Subject, event: Event) -> list[Refusal] | None:
         return self._by_type[event.type](subject, event)
+
+    def _describe(self, subject: Subject, event: Event) -> None:
+        self._totals.leave_out(None)
 
     def withdraw(self, subject: Subject, erases: bool) -> None:
         self._ranker.before_learning(subject)
