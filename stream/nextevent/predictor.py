@@ -15,7 +15,7 @@ import msgspec
 from nextevent import events
 from nextevent.decoding import EventDecoder
 from nextevent.errors import InputError
-from nextevent.events import Batch, Decoded, Event, Original, Refusal
+from nextevent.events import Batch, Decoded, Event, Original, Refusal, Sex
 from nextevent.formats.feeds import FeedDecoder, with_originals
 from nextevent.models.registry import NEXT
 from nextevent.questions import QuestionDecoder
@@ -95,10 +95,13 @@ class Predictor:
         only: Iterable[Id] | None = None,
         categories: Iterable[str] | None = None,
         store: Id | None = None,
+        sex: Sex | None = None,
+        deceased: bool | None = None,
     ) -> RecommendationList:
         """A list for a basket holding `items`: by default the likeliest next items.
 
         The arguments are the fields of docs/placements.md. It changes no history and no other list.
+        `sex` and `deceased` describe a patient, for this question only.
         """
         if top is not None:
             top = load_settings({"top": top}).ranking.top
@@ -113,6 +116,8 @@ class Predictor:
             "only": None if only is None else _listed(only),
             "categories": None if categories is None else _listed(categories),
             "store": store,
+            "sex": sex,
+            "deceased": deceased,
         }
         request = self._questions.decode(_as_json(question))
         request.subject = basket.subject

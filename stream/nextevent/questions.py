@@ -5,13 +5,13 @@ The library and the API both decode through here, so they take the same fields a
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Annotated
+from typing import Annotated, Any, get_args
 
 import msgspec
 from msgspec import Meta, Struct
 
 from nextevent.errors import InputError
-from nextevent.events import Identifier, Time, epoch_milliseconds, tidy
+from nextevent.events import Identifier, Sex, Time, epoch_milliseconds, tidy
 from nextevent.models.registry import NEXT, PLACEMENTS
 
 _PLACEMENTS = [NEXT, *PLACEMENTS]
@@ -35,6 +35,9 @@ class Question(Struct):
     only: Annotated[list[Identifier], Meta(max_length=_MOST_ONLY)] | None = None
     categories: Annotated[list[Identifier], Meta(max_length=_MOST_ONLY)] | None = None
     store: Identifier | None = None
+    # Release 1 ignored these two, so a value that means nothing is reported and not refused.
+    sex: Annotated[Any, Meta(description="Of a patient: female, male or unknown.")] = None
+    deceased: Annotated[Any, Meta(description="Of a patient: true or false.")] = None
 
 
 class _KnownFieldsOnly(Question, forbid_unknown_fields=True):
@@ -56,6 +59,9 @@ class Request(Struct, gc=False):
     categories: Sequence[str] | None = None
     store: str | None = None
     unknown_fields: Sequence[str] = ()
+    sex: Sex | None = None
+    deceased: bool | None = None
+    """This and `sex` are what the caller knows of a patient. None leaves it to what is stored."""
 
 
 _read_strictly = msgspec.json.Decoder(_KnownFieldsOnly).decode
@@ -80,7 +86,7 @@ class QuestionDecoder:
                 f"Use one of {', '.join(_PLACEMENTS)}."
             )
         subject = "" if question.subject is None else self._tidy(question.subject)
-        return Request(
+        request = Request(
             # What is cut is still too long to be anyone's id, and is quick to hash to a partition.
             subject[: 2 * self._max_id_bytes],
             self._tidied(question.items) or (),
@@ -95,12 +101,26 @@ class QuestionDecoder:
             None if question.store is None else self._tidy(question.store),
             unknown_fields,
         )
+        if question.sex is not None or question.deceased is not None:
+            _describe_patient(request, question)
+        return request
 
     def _tidy(self, identifier: str | int) -> str:
         return tidy(str(identifier), self._max_id_bytes)
 
     def _tidied(self, identifiers: Iterable[str | int] | None) -> list[str] | None:
         return None if identifiers is None else list(map(self._tidy, identifiers))
+
+
+def _describe_patient(request: Request, question: Question) -> None:
+    if question.sex in get_args(Sex):
+        request.sex = question.sex
+    elif question.sex is not None:
+        request.unknown_fields = [*request.unknown_fields, "sex"]
+    if isinstance(question.deceased, bool):
+        request.deceased = question.deceased
+    elif question.deceased is not None:
+        request.unknown_fields = [*request.unknown_fields, "deceased"]
 
 
 def _parsed(body: bytes) -> tuple[Question, Sequence[str]]:
