@@ -92,6 +92,8 @@ pins:  ## Move constraints.txt to the newest versions that pyproject.toml allows
 
 .venv/dev: .venv/run
 	@$(INSTALL) --editable '.[dev]'
+	@# The tests use only its CDS Hooks models, which need none of its many dependencies.
+	@$(INSTALL) --no-deps --upgrade --target .venv/cds-models healthchain==0.16.1
 	@touch $@
 
 # Quix Streams pins other versions of our libraries. py-spy is for `--profile`.

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from nextevent.errors import InputError
-from nextevent.events import Identifier, Sex, Time, epoch_milliseconds, tidy
+from nextevent.events import Event, Identifier, Sex, Time, epoch_milliseconds, tidy
 from nextevent.models.registry import NEXT, PLACEMENTS
 
 _PLACEMENTS = [NEXT, *PLACEMENTS]
@@ -62,6 +62,8 @@ class Request(Struct, gc=False):
     sex: Sex | None = None
     deceased: bool | None = None
     """This and `sex` are what the caller knows of a patient. None leaves it to what is stored."""
+    chart: Sequence[Event] = ()
+    """Dated events of the patient, to be laid over their timeline for this request only."""
 
 
 _read_strictly = msgspec.json.Decoder(_KnownFieldsOnly).decode

@@ -352,6 +352,8 @@ class Emitted(Struct):
     accuracy: list[BasketAccuracy] = []
     rejected: list[Rejected] = []
     flags: list[Flag] = []
+    times: list[int | None] = []
+    """On timelines, for each line: the time of the patient's latest event, if events are dated."""
 
     def each_line(self) -> list[bytes]:
         """Without its newline. `split` would take several times as long."""

@@ -1,8 +1,16 @@
 """A real `nextevent serve`, and calls to any server's API."""
 
+import asyncio
 import json
 import signal
 
+from nextevent.runtime.embedded import Embedded
+from nextevent.runtime.standalone import Standalone
+from nextevent.settings.loading import load_settings
+from nextevent.web.app import make_app
+from nextevent.web.audit import Audit
+from nextevent.web.guard import Guard
+from nextevent.web.server import listen, serving
 from tests.support.cluster import WorkerProcess
 from tests.support.commands import NEXTEVENT, eventually
 from tests.support.http import request
@@ -30,6 +38,27 @@ class Client:
 
     def items(self, **question):
         return [entry["item"] for entry in self.recommend(**question)["items"]]
+
+
+def serve_in_process(calls, service_class=Standalone, **flags):
+    """Runs `calls(client)` against a server in this process. Returns the service."""
+
+    async def run():
+        settings = load_settings({"port": 0} | flags)
+        service = service_class(Embedded(settings, None))
+        listener = listen(settings.server)
+        guard = Guard(settings.server)
+        app = make_app(service, guard, Audit(settings.server.audit_file, guard))
+        async with serving(app, listener, settings.server, service.stop):
+            running = asyncio.create_task(service.run())
+            try:
+                await asyncio.to_thread(calls, Client(listener.getsockname()[1]))
+            finally:
+                service.stop()
+                await running
+        return service
+
+    return asyncio.run(run())
 
 
 class Servers:

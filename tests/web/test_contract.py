@@ -10,8 +10,8 @@ from urllib.parse import quote
 
 import pytest
 
-from nextevent.web.guard import Scope
 from nextevent.web.routes import ROUTES
+from nextevent.web.tokens import Scope
 from tests.support.cluster import Cluster
 from tests.support.commands import eventually
 from tests.support.events import add, close, event, shop_for

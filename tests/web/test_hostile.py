@@ -11,6 +11,7 @@ import tracemalloc
 import unicodedata
 import zlib
 from contextlib import ExitStack, suppress
+from functools import partial
 from http.client import HTTPResponse
 from urllib.parse import quote
 
@@ -19,19 +20,14 @@ import pytest
 from nextevent import Predictor
 from nextevent.errors import InputError
 from nextevent.events import MOST_CHARACTERS_A_BYTE
-from nextevent.runtime.embedded import Embedded
 from nextevent.runtime.standalone import Standalone
-from nextevent.settings.loading import load_settings
 from nextevent.web import splitting
 from nextevent.web.api import PART_SIZE
-from nextevent.web.app import make_app
-from nextevent.web.guard import Guard
 from nextevent.web.problems import RefusedError
-from nextevent.web.server import listen, serving
 from tests.support.cluster import WorkerProcess
 from tests.support.commands import NEXTEVENT, eventually
 from tests.support.events import add, close
-from tests.support.server import Client, Servers
+from tests.support.server import Client, Servers, serve_in_process
 
 ACCENTS = "a" + "\u0301" * 1_000 + "\u0316" * 1_000
 HALF_A_REQUEST = b"GET /healthz HTTP/1.1\r\n"
@@ -105,24 +101,7 @@ class Noting(Standalone):
         await super().update_catalogue(changes)
 
 
-def in_process(calls, **flags):
-    """Runs `calls(client)` against a server in this process. Returns the service."""
-
-    async def run():
-        settings = load_settings({"port": 0} | flags)
-        service = Noting(Embedded(settings, None))
-        listener = listen(settings.server)
-        app = make_app(service, Guard(settings.server))
-        async with serving(app, listener, settings.server, service.stop):
-            running = asyncio.create_task(service.run())
-            try:
-                await asyncio.to_thread(calls, Client(listener.getsockname()[1]))
-            finally:
-                service.stop()
-                await running
-        return service
-
-    return asyncio.run(run())
+in_process = partial(serve_in_process, service_class=Noting)
 
 
 def test_no_character_composes_from_more_than_the_bound_allows():

@@ -12,17 +12,19 @@ import typer
 
 from nextevent.cli.display import print_json, progress, recount_teller, show_summary, tell
 from nextevent.cli.options import MODEL_GROUPS, AsJson, Backfill, Files, with_settings
+from nextevent.errors import SettingsError
 from nextevent.records import MAIN, Emitted, Rejected
 from nextevent.settings import (
     FileSettings,
     Limits,
+    OutputSettings,
     RecordSettings,
     Settings,
     SubjectSettings,
 )
 
 
-@with_settings(*MODEL_GROUPS, SubjectSettings, RecordSettings, Limits, FileSettings)
+@with_settings(*MODEL_GROUPS, SubjectSettings, RecordSettings, Limits, FileSettings, OutputSettings)
 def replay(
     settings: Settings,
     files: Files,
@@ -41,6 +43,8 @@ def replay(
     from nextevent.runtime.out_files import OutFiles
     from nextevent.runtime.replay import replay as replay_file
 
+    if settings.outputs.risk_assessments and out is None:
+        raise SettingsError("--risk-assessments has nowhere to write. Give --out a folder.")
     inputs = input_files(files, settings.inputs)
     with ExitStack() as resources:
         runtime = resources.enter_context(Embedded(settings, state, "batch", recount_teller()))
@@ -51,7 +55,7 @@ def replay(
                 runtime.store,
                 [path for file in inputs for path in file.paths],
                 runtime.durable,
-                bool(settings.items.classifier),
+                settings,
             )
             resources.enter_context(closing(out_files))
         first_rejected: Rejected | None = None

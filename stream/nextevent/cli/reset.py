@@ -37,6 +37,7 @@ def reset(
     names = TopicNames.of(settings.kafka)
     topics = [
         *names.outputs,
+        names.assessments,
         *names.internal,
         *([*names.events, names.catalogue] if events else []),
     ]

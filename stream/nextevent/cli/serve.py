@@ -63,10 +63,12 @@ async def _serve(settings: Settings, state: Path | None, demo: bool) -> None:
     from nextevent.runtime.standalone import Standalone
     from nextevent.runtime.warm_up import warm_up
     from nextevent.web.app import make_app
+    from nextevent.web.audit import Audit
     from nextevent.web.guard import Guard
     from nextevent.web.server import address_of, listen, serving
 
     guard = Guard(settings.server)
+    audit = Audit(settings.server.audit_file, guard)
     with (
         listen(settings.server) as listener,
         Embedded(settings, state, "serving", recount_teller()) as runtime,
@@ -74,7 +76,9 @@ async def _serve(settings: Settings, state: Path | None, demo: bool) -> None:
         start_logging(settings.logs)
         warm_up(settings)
         service = Standalone(runtime)
-        async with serving(make_app(service, guard), listener, settings.server, service.stop):
+        async with serving(
+            make_app(service, guard, audit), listener, settings.server, service.stop
+        ):
             kept = f"State is in {state}." if state else "Without --state, nothing is kept."
             address = address_of(listener, settings.server.host, settings.worker.advertise)
             tell(f"Serving at {address}/  {kept}")

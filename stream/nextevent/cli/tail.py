@@ -27,6 +27,7 @@ class Output(StrEnum):
     TOTALS = "totals"
     REJECTED = "rejected"
     FLAGS = "flags"
+    ASSESSMENTS = "assessments"
 
 
 @with_settings(KafkaSettings, SecuritySettings)
@@ -103,5 +104,7 @@ def _lines(output: Output, value: bytes) -> list[str]:
     if output is Output.FLAGS:
         flag = msgspec.json.decode(value, type=Flag)
         return [f"{flag.subject}, basket {flag.basket}, step {flag.step}: {flag.rule}"]
+    if output is Output.ASSESSMENTS:
+        return msgspec.json.format(value).decode().split("\n")
     rejected = msgspec.json.decode(value, type=Rejected)
     return [f"{rejected.origin}: {rejected.reason}: {rejected.detail}"]

@@ -16,6 +16,7 @@ from nextevent.settings import (
     KafkaSettings,
     Limits,
     LogSettings,
+    OutputSettings,
     RecordSettings,
     SecuritySettings,
     ServerSettings,
@@ -32,6 +33,7 @@ log = logging.getLogger(__name__)
     SubjectSettings,
     RecordSettings,
     Limits,
+    OutputSettings,
     KafkaSettings,
     SecuritySettings,
     WorkerSettings,
@@ -59,14 +61,18 @@ async def _work(settings: Settings, state: Path) -> None:
     from nextevent.runtime.kafka.worker import Worker
     from nextevent.state.folder import StateFolder
     from nextevent.web.app import make_app
+    from nextevent.web.audit import Audit
     from nextevent.web.guard import Guard
     from nextevent.web.server import address_of, listen, serving
 
     connection = Connection(settings.kafka, settings.security)
     guard = Guard(settings.server)
+    audit = Audit(settings.server.audit_file, guard)
     with closing(StateFolder(state, "worker")) as folder, listen(settings.server) as listener:
         engine = Engine(settings, is_watched=True)
-        topology, manifest = await prepare(connection)
+        topology, manifest = await prepare(
+            connection, with_assessments=settings.outputs.risk_assessments
+        )
         numbers = numbers_in(engine.statistics)
         wanted = Population(numbers, engine.profile.unit)
         population = await agree_on_population(manifest, settings.kafka.prefix, wanted)
@@ -81,7 +87,9 @@ async def _work(settings: Settings, state: Path) -> None:
         )
         gateway = Gateway(running, connection, topology)
         try:
-            async with serving(make_app(gateway, guard), listener, settings.server, running.stop):
+            async with serving(
+                make_app(gateway, guard, audit), listener, settings.server, running.stop
+            ):
                 _host, port, *_ = listener.getsockname()
                 facts = {"port": port, "prefix": settings.kafka.prefix}
                 log.info("started", extra=facts)

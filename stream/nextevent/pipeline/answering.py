@@ -10,12 +10,14 @@ from hashlib import blake2b
 import msgspec
 
 from nextevent.errors import InputError
+from nextevent.events import Batch
 from nextevent.models.filters import blocked_for
 from nextevent.models.model import Model, Query
 from nextevent.models.model_set import ModelSet
 from nextevent.models.placements.placements import Placements
 from nextevent.models.registry import NEXT
 from nextevent.models.toolkit import Toolkit
+from nextevent.pipeline.chart import with_chart
 from nextevent.pipeline.profile import EventHandler
 from nextevent.pipeline.roll_up import RollUp
 from nextevent.questions import Request
@@ -46,6 +48,8 @@ class Answerer:
 
     def answer(self, subject: Subject, request: Request, is_degraded: bool = False) -> bytes:
         """No run may be waiting. Raises InputError if the placement cannot take the request."""
+        if request.chart:
+            subject = with_chart(subject, self._roll_up.batch(Batch.of(request.chart)).events)
         arm = self._arm_of(subject.id)
         model: Model
         if request.placement == NEXT:

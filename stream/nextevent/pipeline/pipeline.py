@@ -210,6 +210,7 @@ class Pipeline:
         lines, subjects = self._ranker.take_lists()
         emitted.lines.append(lines)
         emitted.subjects += subjects
+        emitted.times += self._ranker.take_times()
         self._subjects.trim()
 
 

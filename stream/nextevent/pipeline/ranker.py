@@ -56,6 +56,7 @@ class Ranker:
         self._evaluator = evaluator
         self._subjects_interact = subjects_interact
         self._runs: dict[Cart, _Run] = {}
+        self._times: list[int | None] = []
         self._writer.discard()
 
     def queue_steps(self, subject: Subject, cart: Cart, steps: int) -> None:
@@ -102,6 +103,12 @@ class Ranker:
             self.end_run(cart)
         return self._writer.take()
 
+    def take_times(self) -> list[int | None]:
+        """For each list of `emit_list` since the last call: its subject's latest event by then."""
+        times = self._times
+        self._times = []
+        return times
+
     def query(
         self,
         subject: Subject,
@@ -135,12 +142,13 @@ class Ranker:
         }
 
     def emit_list(
-        self, query: Query, token: str, subject_id: str, basket: str, serial: int, step: int
+        self, query: Query, token: str, subject: Subject, basket: str, serial: int, step: int
     ) -> None:
         """Emit the serving model's list for a query that is no cart's."""
-        run = self._open_run(token, subject_id, basket)
+        self._times.append(subject.latest_event)
+        run = self._open_run(token, subject.id, basket)
         self._writer.queue(run, 1)
-        is_hidden = self._evaluator.arm_of(subject_id) == HOLDOUT
+        is_hidden = self._evaluator.arm_of(subject.id) == HOLDOUT
         self._writer.expect(run, serial, step, 1, query.top, is_hidden)
         self._models.scored[MAIN].rank(query, 1)
 

@@ -223,7 +223,7 @@ class TimelineHandler(EventHandler):
             query = self._query_at(subject, timeline, None)
             token = timeline.progress.token
             step = len(timeline.times)
-            self._ranker.emit_list(query, token, subject.id, visit, timeline.next_serial(), step)
+            self._ranker.emit_list(query, token, subject, visit, timeline.next_serial(), step)
 
     def _send(self, updates: Iterable[CountUpdate]) -> None:
         self._held_updates += updates

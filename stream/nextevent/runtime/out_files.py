@@ -15,6 +15,8 @@ import msgspec
 
 from nextevent.errors import InputError, StorageError
 from nextevent.records import Emitted
+from nextevent.reports.risk_assessment import assessments_of
+from nextevent.settings import Settings
 from nextevent.state.codec import Codec, Writes
 from nextevent.state.store import Store
 
@@ -36,7 +38,7 @@ class OutFiles:
     """Continues the files that this state last wrote in the folder, and replaces any others."""
 
     def __init__(
-        self, folder: Path, store: Store, inputs: list[Path], durable: bool, has_flags: bool
+        self, folder: Path, store: Store, inputs: list[Path], durable: bool, settings: Settings
     ) -> None:
         self._folder = folder
         self._durable = durable
@@ -44,8 +46,13 @@ class OutFiles:
         stored = store.get(_KEY)
         self._ends = _ENDS.decode(stored) if stored else {}
         names = ["recommendations", "accuracy", "rejected"]
-        if has_flags:
+        self._horizon = settings.subjects.horizon
+        self._has_assessments = settings.outputs.risk_assessments
+        # Flags are for baskets and assessments for timelines, so at most one of them is wanted.
+        if settings.items.classifier:
             names.append("flags")
+        if self._has_assessments:
+            names.append("assessments")
         paths = [folder / f"{name}.jsonl" for name in names]
         if clash := {path.resolve() for path in paths} & {path.resolve() for path in inputs}:
             raise InputError(f"{min(clash)} would be overwritten. Give --out another folder.")
@@ -68,7 +75,7 @@ class OutFiles:
             emitted.lines,
             [encode(emitted.accuracy)],
             [encode(emitted.rejected)],
-            [encode(emitted.flags)],
+            self._assessments(emitted) if self._has_assessments else [encode(emitted.flags)],
         )
         with self._explaining():
             for file, blocks in zip(self._files, contents, strict=False):
@@ -89,6 +96,9 @@ class OutFiles:
     def close(self) -> None:
         with self._explaining():
             self._opened.close()
+
+    def _assessments(self, emitted: Emitted) -> list[bytes]:
+        return [resource + b"\n" for _, resource in assessments_of(emitted, self._horizon)]
 
     def _truncate_to_checkpoint(self) -> None:
         ends = self._ends.get(self._folder_key, [])

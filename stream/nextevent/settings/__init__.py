@@ -18,6 +18,7 @@ from nextevent.settings.groups import (
     Limits,
     LogSettings,
     ModelSettings,
+    OutputSettings,
     RecordSettings,
     SecuritySettings,
     ServerSettings,
@@ -37,6 +38,7 @@ __all__ = [
     "Limits",
     "LogSettings",
     "ModelSettings",
+    "OutputSettings",
     "RecordSettings",
     "SecuritySettings",
     "ServerSettings",
@@ -65,6 +67,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     records: RecordSettings = RecordSettings()
     limits: Limits = Limits()
     files: FileSettings = FileSettings()
+    outputs: OutputSettings = OutputSettings()
     kafka: KafkaSettings = KafkaSettings()
     security: SecuritySettings = SecuritySettings()
     worker: WorkerSettings = WorkerSettings()

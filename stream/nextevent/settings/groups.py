@@ -239,6 +239,16 @@ class FileSettings(Group, frozen=True, kw_only=True):
     ] = None
 
 
+class OutputSettings(Group, frozen=True, kw_only=True):
+    """What a worker or `replay` writes, beside its usual records."""
+
+    heading = "Outputs"
+
+    risk_assessments: Annotated[
+        bool, about("Clinical: also write each list as a FHIR RiskAssessment.")
+    ] = False
+
+
 class KafkaSettings(Group, frozen=True, kw_only=True):
     """Which pipeline: its broker and its topics."""
 
@@ -263,6 +273,7 @@ class KafkaSettings(Group, frozen=True, kw_only=True):
     totals_topic: Annotated[Topic | None, about("Default: PREFIX.totals.")] = None
     rejected_topic: Annotated[Topic | None, about("Default: PREFIX.rejected.")] = None
     flags_topic: Annotated[Topic | None, about("Default: PREFIX.flags.")] = None
+    assessments_topic: Annotated[Topic | None, about("Default: PREFIX.assessments.")] = None
     catalogue_topic: Annotated[Topic | None, about("Default: PREFIX.catalogue.")] = None
 
 
@@ -338,6 +349,10 @@ class ServerSettings(Group, frozen=True, kw_only=True):
     ] = None
     admin_token_file: Annotated[
         str | None, about("Holds the token for all. Or set NEXTEVENT_ADMIN_TOKEN.")
+    ] = None
+    tokens_file: Annotated[str | None, about("Named tokens: NAME SCOPE TOKEN on each line.")] = None
+    audit_file: Annotated[
+        str | None, about("Append here who read or erased which subject, as JSON Lines.")
     ] = None
     cors_origin: Annotated[
         tuple[Origin, ...], about("Let pages from this origin call the API.")

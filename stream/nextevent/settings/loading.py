@@ -22,9 +22,9 @@ ENV_PREFIX = "NEXTEVENT_"
 _HOW_TO_WRITE = "Write UTF-8 TOML, one setting a line, such as k = 5."
 # Each negation is one bit of a signed 64-bit number.
 _MOST_NEGATIONS = 63
-_CLINICAL_ONLY = ("visits", "horizon", "predict", "min_subjects", "roll_up")
+_CLINICAL_ONLY = ("visits", "horizon", "predict", "min_subjects", "roll_up", "risk_assessments")
 _SHOPS_ONLY = ("arm", "score_placement", "sentences")
-_NOT_WITH_VISITS = ("horizon", "directed", "predict")
+_NOT_WITH_VISITS = ("horizon", "directed", "predict", "risk_assessments")
 _NOT_ON_TIMELINES = (
     *("prior", "classifier", "losses"),
     *("max_left", "category_left", "frequent", "negate", "veto", "half_life"),
@@ -65,7 +65,10 @@ def read_secret(name: str, path: str | None) -> str | None:
     """
     if path is None:
         return os.environ.get(ENV_PREFIX + name.upper()) or None
-    flag = OPTIONS[f"{name}_file"].flag
+    return read_secret_file(path, OPTIONS[f"{name}_file"].flag)
+
+
+def read_secret_file(path: str, flag: str) -> str:
     try:
         secret = Path(path).read_text(encoding="utf-8").rstrip("\r\n")
     except (OSError, UnicodeDecodeError) as error:

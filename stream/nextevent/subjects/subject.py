@@ -73,6 +73,12 @@ class Subject:
         return not (self.baskets_begun or self.timeline or self.exposure)
 
     @property
+    def latest_event(self) -> int | None:
+        """The time of its timeline's last moment. None if it has had no event with a time."""
+        moments = self.timeline.moments if self.timeline else ()
+        return moments[-1] if moments and self.last_time is not None else None
+
+    @property
     def has_changed_only_its_cart(self) -> bool:
         """Whether a patch can say all that has changed since it was last written."""
         return len(self.carts) == 1 and not (

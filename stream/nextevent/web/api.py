@@ -7,10 +7,11 @@ request that is refused changes nothing. It then goes to the service in parts, o
 import asyncio
 import codecs
 import time
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Container, Iterable, Mapping
 from functools import partial
 from itertools import chain
 
+import msgspec
 from aiohttp import web
 
 from nextevent.decoding import EventDecoder
@@ -18,6 +19,7 @@ from nextevent.events import (
     ADDED,
     CLOSED,
     ERASED,
+    MERGED,
     REMOVED,
     SHOWN,
     Batch,
@@ -35,15 +37,25 @@ from nextevent.runtime.service import Receipt, Service, origin_of
 from nextevent.runtime.shard import Shard
 from nextevent.subjects.export import export
 from nextevent.web.answers import Receipts, answer_in_pieces, export_pieces
-from nextevent.web.guard import Guard, Scope
+from nextevent.web.audit import Access, Audit
+from nextevent.web.guard import Guard
 from nextevent.web.messages import Health, Updated
 from nextevent.web.pacing import paced
 from nextevent.web.peers import MISDIRECTED, RELAYED, Peers
-from nextevent.web.problems import JSON, RefusedError, as_json, bad_request, encode, unavailable
+from nextevent.web.problems import (
+    JSON,
+    RefusedError,
+    as_json,
+    bad_request,
+    encode,
+    owner_away,
+    unavailable,
+)
 from nextevent.web.splitting import UNREADABLE, array_sections, check_json, records_in
+from nextevent.web.tokens import Scope
 from nextevent.web.uploads import Uploads
 
-_SHOPPERS_EVENTS = (ADDED, REMOVED, CLOSED, SHOWN)
+SHOPPERS_EVENTS = (ADDED, REMOVED, CLOSED, SHOWN)
 _COUNTING_SECONDS = 5.0
 _ASK_SECONDS = 0.25
 _EXPORT_SECONDS = 10
@@ -59,7 +71,8 @@ _DECODED_IN_PLACE_BYTES = 2**14
 
 
 class Api:
-    def __init__(self, service: Service, guard: Guard) -> None:
+    def __init__(self, service: Service, guard: Guard, audit: Audit) -> None:
+        self._audit = audit
         self._guard = guard
         self._deadlines: dict[str, float] = {}
         self._service = service
@@ -75,26 +88,26 @@ class Api:
             _RECORDS_ALWAYS_ALLOWED, self._settings.server.max_body_bytes // _LEAST_EVENT_BYTES
         )
         # Apart, so that a queue of writes never refuses a read.
-        self._writes = Uploads(self._settings.server)
-        self._questions = Uploads(self._settings.server)
+        self.writes = Uploads(self._settings.server)
+        self.questions = Uploads(self._settings.server)
         # Each busy thread takes turns from the event loop, so only one decodes at a time.
-        self._decoding_thread = asyncio.Lock()
+        self.decoding_thread = asyncio.Lock()
 
     async def recommend(self, request: web.Request) -> web.Response:
-        if (arrived := self._questions.whole_body(request)) is not None:
+        if (arrived := self.questions.whole_body(request)) is not None:
             return await self._answer(request, arrived)
-        async with self._questions.body_of(request) as body:
+        async with self.questions.body_of(request) as body:
             return await self._answer(request, body)
 
     def recommend_at_once(self, headers: Mapping[str, str], body: bytes) -> bytes | None:
         """What `recommend` would answer to a short body, or None if it would ask another worker."""
-        self._questions.check_size(len(body))
+        self.questions.check_size(len(body))
         asked = self._question_decoder.decode(body)
-        shard = self._shard_of(asked.subject, headers)
+        shard = self.shard_of(asked.subject, headers)
         return shard.answer(asked) if shard and self._is_counted(asked.placement) else None
 
     async def post_events(self, request: web.Request) -> web.Response:
-        async with self._writes.body_of(request) as sent:
+        async with self.writes.body_of(request) as sent:
             body = sent.removeprefix(codecs.BOM_UTF8).lstrip()
             given = ((n, v.encode(errors="replace")) for n, v in request.headers.items())
             if attributes := [each for each in given if each[0].lower().startswith("ce-")]:
@@ -104,27 +117,28 @@ class Api:
 
     async def export_subject(self, request: web.Request) -> web.Response:
         subject = tidy(request.match_info["id"], self._max_id_bytes)
-        if shard := self._shard_of(subject, request.headers):
+        self._audit.note(request, Access("read", subject))
+        if shard := self.shard_of(subject, request.headers):
             if not (found := shard.cache.for_reading(subject)).exists:
                 raise RefusedError(404, "not-found", "Nothing is stored about this subject.")
             return answer_in_pieces(request, await export_pieces(export(found)))
         owner = self._service.owner_of(subject)
         if relayed := await self.peers.ask(owner, request, b"", _EXPORT_SECONDS):
             return relayed
-        raise unavailable("The worker that holds this subject is away. Try again.")
+        raise owner_away()
 
     async def erase_subject(self, request: web.Request) -> web.Response:
         event = self._decoder.check(Event(ERASED, request.match_info["id"]))
         if isinstance(event, Refusal):
             raise bad_request(event.detail)
-        async with self._writes.body_of(request):
+        async with self.writes.body_of(request):
             return await self._submit(request, [encode(event)])
 
     async def accuracy(self, _: web.Request) -> web.Response:
         return as_json(self._service.totals().summary(None, self._settings.ranking.k == "auto"))
 
     async def update_catalogue(self, request: web.Request) -> web.Response:
-        async with self._writes.body_of(request) as body:
+        async with self.writes.body_of(request) as body:
             listings = await self._listings_in(body)
             for start in range(0, len(listings), PART_SIZE):
                 if start:
@@ -142,10 +156,12 @@ class Api:
         if len(body) <= _DECODED_IN_PLACE_BYTES:
             asked = self._question_decoder.decode(body)
         else:
-            async with self._decoding_thread:
+            async with self.decoding_thread:
                 asked = await asyncio.to_thread(self._question_decoder.decode, body)
+        if asked.subject:
+            self._audit.note(request, Access("read", asked.subject))
         is_partial = not await self._await_counts(asked.placement)
-        if shard := self._shard_of(asked.subject, request.headers):
+        if shard := self.shard_of(asked.subject, request.headers):
             return web.Response(body=shard.answer(asked, is_partial), content_type=JSON)
         # What a worker has learned is its own, so one worker answers for "no subject".
         engine = self._service.engine
@@ -191,29 +207,53 @@ class Api:
         self, request: web.Request, records: list[bytes], headers: Headers = ()
     ) -> web.Response:
         receipts = Receipts()
-        parts = self._parts(records, headers)
+        # Lists reveal what a subject has bought, which the write token may not read.
         is_admin = self._guard.allows(request.headers, Scope.ADMIN)
-        if not is_admin:  # All are checked first, so that a refusal changes nothing.
+        parts = self.parts(records, self._feeds, headers)
+        async for receipt in self.store(request, parts, SHOPPERS_EVENTS):
+            shown = receipt if is_admin else Receipt(receipt.accepted, receipt.rejected)
+            if self._audit.is_on:
+                for subject in _subjects_shown(shown):
+                    self._audit.note(request, Access("read", subject))
+            await receipts.add(shown)
+        return answer_in_pieces(request, receipts.pieces())
+
+    async def store(
+        self, request: web.Request, parts: AsyncIterator[Batch], writable: Container[str]
+    ) -> AsyncIterator[Receipt]:
+        """A receipt for each part, once it is durable. Other types need the admin token."""
+        if not self._guard.allows(request.headers, Scope.ADMIN):
+            # All are checked first, so that a refusal changes nothing.
             decoded = [part async for part in parts]
-            _require_shoppers_events(decoded)
+            for part in decoded:
+                self._note_removals(request, part)
+            _require_types(decoded, writable)
             parts = paced(decoded)
         is_first = True
         async for part in parts:
             if not is_first:
                 await asyncio.sleep(self._service.seconds_between_parts)
             is_first = False
-            receipt = await self._service.submit(part)
-            # Lists reveal what a subject has bought, which the write token may not read.
-            await receipts.add(receipt if is_admin else Receipt(receipt.accepted, receipt.rejected))
-        return answer_in_pieces(request, receipts.pieces())
+            self._note_removals(request, part)
+            await self._audit.write_ahead(request)
+            yield await self._service.submit(part)
 
-    async def _parts(self, records: list[bytes], headers: Headers) -> AsyncIterator[Batch]:
+    def _note_removals(self, request: web.Request, part: Batch) -> None:
+        for event in part.events if self._audit.is_on else ():
+            if isinstance(event, Event) and event.type == ERASED:
+                self._audit.note(request, Access("erase", event.subject))
+            elif isinstance(event, Event) and event.type == MERGED:
+                self._audit.note(request, Access("merge", event.subject, event.into))
+
+    async def parts(
+        self, records: list[bytes], feeds: FeedDecoder, headers: Headers = ()
+    ) -> AsyncIterator[Batch]:
         """The records' events, in at least one batch. Each is decoded only when it is wanted."""
         events: list[Decoded] = []
         places: list[int] = []
         items = 0
         async for place, record in paced(enumerate(records)):
-            for event in await self._events_in(record, headers):
+            for event in await self._events_in(record, feeds, headers):
                 if len(events) == PART_SIZE or items >= _ITEMS_IN_PART:
                     yield Batch(events, partial(_original, records, places, events))
                     events = []
@@ -225,15 +265,18 @@ class Api:
                 places.append(place)
         yield Batch(events, partial(_original, records, places, events))
 
-    async def _events_in(self, record: bytes, headers: Headers) -> list[Decoded]:
+    async def _events_in(
+        self, record: bytes, feeds: FeedDecoder, headers: Headers
+    ) -> list[Decoded]:
         if len(record) <= _DECODED_IN_PLACE_BYTES:
-            decoded = self._feeds.decode(record, headers)
+            decoded = feeds.decode(record, headers)
         else:
-            async with self._decoding_thread:
-                decoded = await asyncio.to_thread(self._feeds.decode, record, headers)
+            async with self.decoding_thread:
+                decoded = await asyncio.to_thread(feeds.decode, record, headers)
         return decoded if isinstance(decoded, list) else [decoded]
 
-    def _shard_of(self, subject: str, headers: Mapping[str, str]) -> Shard | None:
+    def shard_of(self, subject: str, headers: Mapping[str, str]) -> Shard | None:
+        """None if another worker holds the subject. A relayed request is then refused."""
         shard = self._service.shard_of(subject)
         relayed = headers.get(RELAYED)
         if relayed is not None and (shard is None or relayed != self._settings.kafka.prefix):
@@ -241,9 +284,18 @@ class Api:
         return shard
 
 
-def _require_shoppers_events(parts: Iterable[Batch]) -> None:
+class _Listed(msgspec.Struct):
+    subject: str
+
+
+def _subjects_shown(receipt: Receipt) -> list[str]:
+    lists = (msgspec.json.decode(each, type=_Listed) for each in receipt.recommendations or ())
+    return [each.subject for each in lists] + [flag.subject for flag in receipt.flags]
+
+
+def _require_types(parts: Iterable[Batch], writable: Container[str]) -> None:
     for event in chain.from_iterable(part.events for part in parts):
-        if isinstance(event, Event) and event.type not in _SHOPPERS_EVENTS:
+        if isinstance(event, Event) and event.type not in writable:
             message = f"This token may not post {event.type}. Use the admin token."
             raise RefusedError(403, "forbidden", message)
 

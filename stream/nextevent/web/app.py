@@ -1,13 +1,13 @@
 """Puts the API, the metrics and the dashboard behind one guard and one shape of error.
 
 Every handler, even that of an unknown path, is wrapped by `_guarded`. So no route can skip the
-check of its scope, and no exception reaches a client as anything but a `Problem`. The one way
-round, `_shortcut`, passes the same guard, and leaves every failure to the route.
+check of its scope or its audit record, and no exception reaches a client as anything but a
+`Problem`, or FHIR's form of one. The one way round, `_shortcut`, passes the same guard, and leaves
+every failure to the route.
 """
 
 import logging
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
 
 from aiohttp import hdrs, web
 from aiohttp.http_exceptions import HttpProcessingError
@@ -17,15 +17,18 @@ from prometheus_client.aiohttp import make_aiohttp_handler
 from nextevent.errors import InputError
 from nextevent.runtime.service import Service, UnavailableError
 from nextevent.web.api import Api
+from nextevent.web.audit import Audit
+from nextevent.web.clinical import outcomes
+from nextevent.web.clinical.routes import clinical_endpoints
 from nextevent.web.connections import Connection
 from nextevent.web.dashboard import Dashboard, static_files
-from nextevent.web.guard import Guard, Scope
+from nextevent.web.guard import Guard
 from nextevent.web.problems import RefusedError, as_json, bad_request, busy, unavailable
-from nextevent.web.routes import RECOMMEND, ROUTES, openapi
+from nextevent.web.routes import RECOMMEND, ROUTES, Endpoint, Handler, openapi, reads
 from nextevent.web.shortcut import SHORTCUT, Shortcut
+from nextevent.web.tokens import Scope
 
 log = logging.getLogger(__name__)
-Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 _PREFLIGHT = {
     "Access-Control-Allow-Methods": "GET, POST, DELETE",
     "Access-Control-Allow-Headers": "Authorization, Content-Type",
@@ -33,32 +36,27 @@ _PREFLIGHT = {
 }
 
 
-class _Endpoint(NamedTuple):
-    method: str
-    path: str
-    scope: Scope
-    handler: Handler
-
-
-def make_app(service: Service, guard: Guard) -> web.Application:
-    api = Api(service, guard)
+def make_app(service: Service, guard: Guard, audit: Audit) -> web.Application:
+    api = Api(service, guard, audit)
     app = web.Application()
-    _add_routes(app.router, _endpoints(service, api), guard)
-    app[SHORTCUT] = _shortcut(api, guard)
+    _add_routes(app.router, _endpoints(service, api, audit), guard, audit)
+    app[SHORTCUT] = _shortcut(api, guard, audit)
     app.on_cleanup.append(lambda _: api.peers.close())
     return app
 
 
-def _shortcut(api: Api, guard: Guard) -> Shortcut:
+def _shortcut(api: Api, guard: Guard, audit: Audit) -> Shortcut:
     def answer(headers: Mapping[str, str], body: bytes) -> bytes | None:
+        if audit.is_on:  # The answer must wait for its record.
+            return None
         guard.admit(headers, RECOMMEND.scope)
         return api.recommend_at_once(headers, body)
 
     return Shortcut(RECOMMEND.method, RECOMMEND.path, answer)
 
 
-def _endpoints(service: Service, api: Api) -> list[_Endpoint]:
-    dashboard = Dashboard(service)
+def _endpoints(service: Service, api: Api, audit: Audit) -> list[Endpoint]:
+    dashboard = Dashboard(service, audit)
     registry = CollectorRegistry()
     registry.register(service.metrics)
     ProcessCollector(registry=registry)
@@ -67,32 +65,48 @@ def _endpoints(service: Service, api: Api) -> list[_Endpoint]:
         return as_json(openapi())
 
     return [
-        *(_Endpoint(r.method, r.path, r.scope, getattr(api, r.handler)) for r in ROUTES),
-        _Endpoint("GET", "/metrics", Scope.READ, make_aiohttp_handler(registry)),
-        _Endpoint("GET", "/openapi.json", Scope.READ, describe),
-        _Endpoint("GET", "/dashboard/overview", Scope.READ, dashboard.overview),
-        _Endpoint("GET", "/dashboard/items", Scope.READ, dashboard.items),
-        _Endpoint("GET", "/dashboard/subjects", Scope.ADMIN, dashboard.subjects),
-        *(_Endpoint("GET", path, Scope.OPEN, handler) for path, handler in static_files()),
+        *(Endpoint(r.method, r.path, r.scope, getattr(api, r.handler), r.attempt) for r in ROUTES),
+        *clinical_endpoints(service, api, audit),
+        Endpoint("GET", "/metrics", Scope.READ, make_aiohttp_handler(registry)),
+        Endpoint("GET", "/openapi.json", Scope.READ, describe),
+        Endpoint("GET", "/dashboard/overview", Scope.READ, dashboard.overview),
+        Endpoint("GET", "/dashboard/items", Scope.READ, dashboard.items),
+        Endpoint("GET", "/dashboard/subjects", Scope.ADMIN, dashboard.subjects, reads),
+        *(Endpoint("GET", path, Scope.OPEN, handler) for path, handler in static_files()),
     ]
 
 
-def _add_routes(router: web.UrlDispatcher, endpoints: Sequence[_Endpoint], guard: Guard) -> None:
-    by_path: dict[str, list[_Endpoint]] = {}
+def _add_routes(
+    router: web.UrlDispatcher, endpoints: Sequence[Endpoint], guard: Guard, audit: Audit
+) -> None:
+    by_path: dict[str, list[Endpoint]] = {}
     for endpoint in endpoints:
         by_path.setdefault(endpoint.path, []).append(endpoint)
     for path, on_path in by_path.items():
         # A subject's id may hold any character, a slash or a line break included.
         resource = router.add_resource(path.replace("{id}", r"{id:[\s\S]+}"))
-        for endpoint in on_path:
-            resource.add_route(endpoint.method, _guarded(endpoint.handler, endpoint.scope, guard))
-        allowed = [endpoint.method for endpoint in on_path]
-        resource.add_route("*", _guarded(_other_methods(allowed, guard), Scope.OPEN, guard))
-    router.add_route("*", r"/{rest:[\s\S]*}", _guarded(_not_found, Scope.OPEN, guard))
+        others = _other_methods([endpoint.method for endpoint in on_path], guard)
+        for endpoint in (*on_path, Endpoint("*", path, Scope.OPEN, others)):
+            resource.add_route(endpoint.method, _guarded(endpoint, guard, audit))
+    unknown = Endpoint("*", r"/{rest:[\s\S]*}", Scope.OPEN, _not_found)
+    router.add_route(unknown.method, unknown.path, _guarded(unknown, guard, audit))
 
 
-def _guarded(handler: Handler, scope: Scope, guard: Guard) -> Handler:
+def _guarded(endpoint: Endpoint, guard: Guard, audit: Audit) -> Handler:
     """In place of middleware, which would cost a tenth of the time of a recommendation."""
+    scope = endpoint.scope
+    handler = endpoint.handler
+    attempt = endpoint.attempt if audit.is_on else None
+
+    async def refuse(request: web.Request, refusal: RefusedError) -> web.Response:
+        if attempt:
+            try:
+                await audit.record_refusal(request, refusal, attempt(request))
+            except RefusedError as unrecorded:
+                refusal = unrecorded
+        if request.path.startswith(outcomes.PATHS):
+            outcomes.restate(refusal)
+        return refusal.response
 
     async def handle(request: web.Request) -> web.StreamResponse:
         connection = Connection.of(request)
@@ -103,8 +117,10 @@ def _guarded(handler: Handler, scope: Scope, guard: Guard) -> Handler:
             if scope is not Scope.OPEN and is_busy:
                 raise busy()
             response = await handler(request)
+            if attempt:
+                await audit.record_answer(request, response)
         except Exception as error:
-            response = _refusal_for(error).response
+            response = await refuse(request, _refusal_for(error))
         connection.end_work()
         if guard.shares_with(origin := request.headers.get(hdrs.ORIGIN)):
             response.headers.update({"Access-Control-Allow-Origin": origin or "", "Vary": "Origin"})

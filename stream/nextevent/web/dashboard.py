@@ -12,6 +12,7 @@ from nextevent.population.top_rows import WIDTH
 from nextevent.population.view import SHRINKAGE
 from nextevent.runtime.monitor import SPANS
 from nextevent.runtime.service import Service
+from nextevent.web.audit import Access, Audit
 from nextevent.web.problems import as_json, bad_request
 from nextevent.web.series import series
 
@@ -40,7 +41,8 @@ def static_files() -> Iterator[tuple[str, Callable[[web.Request], Awaitable[web.
 
 
 class Dashboard:
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: Service, audit: Audit) -> None:
+        self._audit = audit
         self._service, self._settings = service, service.engine.settings
         self._engine = service.engine
 
@@ -77,13 +79,16 @@ class Dashboard:
         found = (each for each in named if any(text in part.casefold() for part in each.values()))
         return as_json(list(islice(found, _CHOICES)))
 
-    async def subjects(self, _: web.Request) -> web.Response:
+    async def subjects(self, request: web.Request) -> web.Response:
         """Some recent subjects of this process, those with the longest histories first."""
         recent = [
             subject for shard in self._service.shards() for subject in shard.cache.recent(100)
         ]
         recent.sort(key=lambda subject: -len(subject.history))
-        return as_json([subject.id for subject in recent[:_CHOICES]])
+        shown = [subject.id for subject in recent[:_CHOICES]]
+        for subject_id in shown:
+            self._audit.note(request, Access("read", subject_id))
+        return as_json(shown)
 
     def _strongest_rules(self) -> list[dict[str, object]]:
         """Each item's best rule, so that one popular item cannot fill the table."""

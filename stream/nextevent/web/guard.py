@@ -7,39 +7,22 @@ browser.
 
 import hmac
 from collections.abc import Mapping
-from enum import Enum
 
 from aiohttp import hdrs
 
 from nextevent.errors import SettingsError
 from nextevent.settings import ServerSettings
-from nextevent.settings.loading import read_secret
 from nextevent.web.problems import RefusedError
 from nextevent.web.server import is_loopback
-
-
-class Scope(Enum):
-    """What a route asks of its caller. The admin token may do everything."""
-
-    OPEN = "open"
-    READ = "read"
-    WRITE = "write"
-    ADMIN = "admin"
+from nextevent.web.tokens import Scope, Token, as_bytes, tokens_of
 
 
 class Guard:
     def __init__(self, server: ServerSettings) -> None:
-        secrets = {
-            Scope.ADMIN: read_secret("admin_token", server.admin_token_file),
-            Scope.READ: read_secret("read_token", server.read_token_file),
-            Scope.WRITE: read_secret("write_token", server.write_token_file),
-        }
-        self._tokens = {scope: _bytes(token.strip()) for scope, token in secrets.items() if token}
+        self._tokens = tokens_of(server)
         self._origins = {origin.rstrip("/").lower() for origin in server.cors_origin}
         self._is_local = is_loopback(server.host) and not server.no_auth
         self._last_good_host = ""
-        if not all(self._tokens.values()):
-            raise SettingsError("A token is blank. Give it a long random value.")
         if not (self._tokens or self._is_local or server.no_auth):
             raise SettingsError(
                 f"--host {server.host} would let other machines in, with no token asked. "
@@ -83,10 +66,17 @@ class Guard:
         """Whether pages of this origin may read answers."""
         return origin is not None and not self._origins.isdisjoint((origin, "*"))
 
+    def name_of(self, headers: Mapping[str, str]) -> str | None:
+        """Whose token these headers hold, if it is one that the server knows."""
+        return next((token.name for token in self._matching(headers)), None)
+
     def _scopes_of(self, headers: Mapping[str, str]) -> set[Scope]:
+        return {token.scope for token in self._matching(headers)}
+
+    def _matching(self, headers: Mapping[str, str]) -> list[Token]:
         scheme, _, given = headers.get(hdrs.AUTHORIZATION, "").partition(" ")
-        offered = _bytes(given.strip()) if scheme.lower() == "bearer" else b""
-        return {each for each, token in self._tokens.items() if hmac.compare_digest(offered, token)}
+        offered = as_bytes(given.strip()) if scheme.lower() == "bearer" else b""
+        return [token for token in self._tokens if hmac.compare_digest(offered, token.secret)]
 
     def _check_token(self, headers: Mapping[str, str], scope: Scope) -> None:
         held = self._scopes_of(headers)
@@ -98,7 +88,3 @@ class Guard:
             raise RefusedError(
                 403, "forbidden", f"This token may only {may}. Use the {scope.value} token."
             )
-
-
-def _bytes(text: str) -> bytes:
-    return text.encode(errors="surrogateescape")

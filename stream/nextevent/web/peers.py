@@ -8,11 +8,17 @@ from aiohttp import ClientError, ClientSession, ClientTimeout, DummyCookieJar, h
 from yarl import URL
 
 from nextevent.web.answers import answer_in_pieces
-from nextevent.web.problems import JSON
+from nextevent.web.problems import FHIR_JSON, JSON
 
 RELAYED = "Nextevent-Relayed"
 """Holds the pipeline's prefix. A request that has it is never passed on again."""
+RELAYED_FOR = "Nextevent-Relayed-For"
+"""Holds the caller's address, for the owner's audit record."""
+AUDITED = "Nextevent-Audited"
+"""On the answer to a relayed request: the owner has recorded it."""
 MISDIRECTED = 421
+_FINAL = 200, 404, 412
+"""The statuses that the owner alone can decide. After any other, the asker does what it can."""
 
 
 class Peers:
@@ -28,7 +34,7 @@ class Peers:
             return None
         # One session serves every caller, so it must keep no cookies.
         self._session = self._session or ClientSession(cookie_jar=DummyCookieJar())
-        headers = {RELAYED: self._prefix}
+        headers = {RELAYED: self._prefix, RELAYED_FOR: request.remote or ""}
         if token := request.headers.get(hdrs.AUTHORIZATION):
             headers[hdrs.AUTHORIZATION] = token
         try:
@@ -40,9 +46,13 @@ class Peers:
                 allow_redirects=False,
                 timeout=ClientTimeout(seconds),
             ) as answer:
-                if answer.status in (200, 404) and answer.content_type == JSON:
+                if answer.status in _FINAL and answer.content_type in (JSON, FHIR_JSON):
                     pieces = [piece async for piece in answer.content.iter_any()]
-                    return answer_in_pieces(request, pieces, answer.status)
+                    response = answer_in_pieces(request, pieces, answer.status)
+                    for name in (hdrs.CONTENT_TYPE, AUDITED):
+                        if name in answer.headers:
+                            response.headers[name] = answer.headers[name]
+                    return response
         except (ClientError, TimeoutError, ValueError):
             pass
         return None

@@ -11,6 +11,7 @@ from aiohttp import web
 from msgspec import Struct
 
 JSON = "application/json"
+FHIR_JSON = "application/fhir+json"
 encode = msgspec.json.Encoder().encode
 
 
@@ -29,6 +30,9 @@ class RefusedError(Exception):
     """Keywords become headers, with hyphens for underscores: Retry_After is Retry-After."""
 
     def __init__(self, status: int, code: str, message: str, **headers: str) -> None:
+        self.status = status
+        self.code = code
+        self.message = message
         self.response = as_json(Problem(Detail(code, message)), status)
         self.response.headers.update({name.replace("_", "-"): v for name, v in headers.items()})
 
@@ -53,6 +57,10 @@ def too_large(cause: str) -> RefusedError:
 
 def busy() -> RefusedError:
     return RefusedError(429, "busy", "Too much is waiting. Try again.", Retry_After="1")
+
+
+def owner_away() -> RefusedError:
+    return unavailable("The worker that holds this subject is away. Try again.")
 
 
 def unavailable(message: str) -> RefusedError:

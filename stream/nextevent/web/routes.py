@@ -4,18 +4,46 @@ The server and the document are both built from `ROUTES`, so neither can have a 
 the other lacks.
 """
 
+from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple
 
 import msgspec
+from aiohttp import web
 
 from nextevent.events import GivenListing, Incoming
 from nextevent.questions import Question
 from nextevent.records import Answer, SubjectExport, Summary
-from nextevent.web.guard import Scope
+from nextevent.web.audit import Access
 from nextevent.web.messages import EventReceipt, Health, Updated
 from nextevent.web.problems import JSON, Problem
+from nextevent.web.tokens import Scope
 
 _SUBJECT = "/v1/subjects/{id}"
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+Attempt = Callable[[web.Request], Access]
+"""What a request is after, as far as its URL tells. The routes that have one are audited."""
+
+
+def reads(request: web.Request) -> Access:
+    return Access("read", request.match_info.get("id"))
+
+
+def erases(request: web.Request) -> Access:
+    return Access("erase", request.match_info["id"])
+
+
+def writes(_: web.Request) -> Access:
+    return Access("write", None)
+
+
+class Endpoint(NamedTuple):
+    """A route as the server mounts it."""
+
+    method: str
+    path: str
+    scope: Scope
+    handler: Handler
+    attempt: Attempt | None = None
 
 
 class Route(NamedTuple):
@@ -27,6 +55,7 @@ class Route(NamedTuple):
     summary: str
     answer: Any
     body: Any = None
+    attempt: Attempt | None = None
 
 
 RECOMMEND = Route(
@@ -37,6 +66,7 @@ RECOMMEND = Route(
     summary="A list for a placement. Changes nothing.",
     answer=Answer,
     body=Question,
+    attempt=reads,
 )
 ROUTES = [
     RECOMMEND,
@@ -48,6 +78,7 @@ ROUTES = [
         summary="Take one event or an array, and answer once they are durable.",
         answer=EventReceipt,
         body=Incoming | list[Incoming],
+        attempt=writes,
     ),
     Route(
         "GET",
@@ -56,6 +87,7 @@ ROUTES = [
         handler="export_subject",
         summary="Export a subject.",
         answer=SubjectExport,
+        attempt=reads,
     ),
     Route(
         "DELETE",
@@ -64,6 +96,7 @@ ROUTES = [
         handler="erase_subject",
         summary="Erase a subject.",
         answer=EventReceipt,
+        attempt=erases,
     ),
     Route(
         "GET",

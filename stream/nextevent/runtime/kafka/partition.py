@@ -24,6 +24,7 @@ from nextevent.formats.feeds import FeedDecoder
 from nextevent.population.update_log import Placement
 from nextevent.population.updates import CountUpdate
 from nextevent.records import Emitted
+from nextevent.reports.risk_assessment import assessments_of
 from nextevent.runtime.engine import Engine
 from nextevent.runtime.kafka import changelog, exchange
 from nextevent.runtime.kafka import checkpoint as checkpoints
@@ -326,6 +327,10 @@ class Partition:
             names.rejected: [(each.origin.encode(), _json(each)) for each in emitted.rejected],
             names.flags: [(each.subject.encode(), _json(each)) for each in emitted.flags],
         }
+        settings = self._context.engine.settings
+        if settings.outputs.risk_assessments:
+            assessments = assessments_of(emitted, settings.subjects.horizon)
+            messages[names.assessments] = [(who.encode(), each) for who, each in assessments]
         return self._addressed(messages)
 
     def _addressed(self, messages: Mapping[str, list[Message]]) -> list[OutgoingRecords]:

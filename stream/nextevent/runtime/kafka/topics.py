@@ -39,6 +39,8 @@ class TopicNames(NamedTuple):
     totals: str
     rejected: str
     flags: str
+    assessments: str
+    """Lists as FHIR RiskAssessments. It exists only under `--risk-assessments`."""
     catalogue: str
     learned: str
     """Count updates, on their way to the partitions that count their items."""
@@ -90,6 +92,7 @@ class TopicNames(NamedTuple):
 
     @property
     def outputs(self) -> tuple[str, ...]:
+        """Those of every pipeline."""
         return self.recommendations, self.accuracy, self.totals, self.rejected, self.flags
 
     @property
@@ -109,7 +112,9 @@ class Topology(NamedTuple):
 
 
 async def prepare(
-    connection: Connection, notes: Mapping[bytes, object] | None = None
+    connection: Connection,
+    notes: Mapping[bytes, object] | None = None,
+    with_assessments: bool = False,
 ) -> tuple[Topology, Manifest]:
     """Create the topics that are missing, and wait until the broker shows them.
 
@@ -117,7 +122,7 @@ async def prepare(
     wrong, and StateError if the state is of a newer format.
     """
     names = TopicNames.of(connection.kafka)
-    wanted = set(names.all)
+    wanted = {*names.all, names.assessments} if with_assessments else set(names.all)
     created: set[str] = set()
     async with admin_client(connection) as admin:
         counts = await partition_counts(admin, wanted)

@@ -1,0 +1,155 @@
+"""The audit record: who read or erased which subject, and when. One JSON object a line.
+
+Handlers `note` what a request touches. Its lines are on the disk before an answer goes out and
+before anything is erased, and a request whose lines cannot be written is refused.
+
+A relayed request is recorded by the worker that answers it, which sees the caller's own token. It
+says so in its answer, and only then does the relaying worker write nothing. No header of a request
+can turn the record off.
+"""
+
+import asyncio
+import json
+import logging
+import os
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple
+
+from aiohttp import web
+
+from nextevent.errors import SettingsError
+from nextevent.web.guard import Guard
+from nextevent.web.peers import AUDITED, MISDIRECTED, RELAYED, RELAYED_FOR
+from nextevent.web.problems import RefusedError, unavailable
+
+log = logging.getLogger(__name__)
+Action = Literal["read", "erase", "merge", "write"]
+_MOST_CHARACTERS = 1024
+_NOT_ADMITTED = (401, 403)
+
+
+class Access(NamedTuple):
+    action: Action
+    subject: str | None
+    into: str | None = None
+    """Of a merge: the subject that receives the history."""
+    user: str | None = None
+    """The person on whose behalf the caller says that it asks."""
+
+
+class _Notes:
+    """What one request has touched so far."""
+
+    def __init__(self) -> None:
+        self.unwritten: dict[Access, None] = {}
+        self.permitted: list[Access] = []
+        """Written ahead of being done."""
+
+
+_NOTES = web.RequestKey("audit", _Notes)
+
+
+class Audit:
+    """With no path it records nothing."""
+
+    def __init__(self, path: str | None, guard: Guard) -> None:
+        """Raises SettingsError if the file cannot be written."""
+        self.is_on = path is not None
+        self._path = path or ""
+        self._guard = guard
+        self._waiting: list[tuple[bytes, asyncio.Future[bool]]] = []
+        self._lock = asyncio.Lock()
+        if self.is_on:
+            try:
+                _append(self._path, b"")
+            except OSError as error:
+                raise SettingsError(f"{path}: {error.strerror}. Check --audit-file.") from None
+
+    def note(self, request: web.Request, access: Access) -> None:
+        if self.is_on:
+            request.setdefault(_NOTES, _Notes()).unwritten[access] = None
+
+    async def write_ahead(self, request: web.Request) -> None:
+        """Record what has been noted as allowed, before it is done. Raises `RefusedError`."""
+        if (notes := request.get(_NOTES)) and notes.unwritten:
+            accesses = list(notes.unwritten)
+            await self._write(request, accesses, "allowed")
+            notes.permitted += accesses
+            notes.unwritten = {}
+
+    async def record_answer(self, request: web.Request, response: web.StreamResponse) -> None:
+        """Raises `RefusedError`, which must then be sent in place of the answer."""
+        if response.headers.pop(AUDITED, None):
+            return
+        if notes := request.get(_NOTES):
+            await self._write(request, list(notes.unwritten), "allowed")
+        if RELAYED in request.headers:
+            response.headers[AUDITED] = "true"
+
+    async def record_refusal(
+        self, request: web.Request, refusal: RefusedError, attempt: Access
+    ) -> None:
+        """`attempt` is what the URL tells, for a request that was not let in. May raise too."""
+        if refusal.status == MISDIRECTED:  # The relaying worker records what comes of it.
+            return
+        notes = request.get(_NOTES) or _Notes()
+        accesses = [*notes.permitted, *notes.unwritten]
+        if not accesses and refusal.status in _NOT_ADMITTED:
+            accesses = [attempt]
+        await self._write(request, accesses, refusal.code)
+        if RELAYED in request.headers:
+            refusal.response.headers[AUDITED] = "true"
+
+    async def _write(self, request: web.Request, accesses: list[Access], outcome: str) -> None:
+        """Whoever holds the lock writes for all who are waiting, so they share one sync."""
+        if not accesses:
+            return
+        written: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        self._waiting.append((self._lines(request, accesses, outcome), written))
+        async with self._lock:
+            if not written.done():
+                await self._write_waiting()
+        if not written.result():
+            raise unavailable("The audit record cannot be written. The server's log says why.")
+
+    async def _write_waiting(self) -> None:
+        jobs = self._waiting
+        self._waiting = []
+        is_written = False
+        try:
+            await asyncio.to_thread(_append, self._path, b"".join(lines for lines, _ in jobs))
+            is_written = True
+        except OSError as error:
+            log.error("the audit record cannot be written", extra={"cause": error.strerror})
+        finally:
+            for _, written in jobs:
+                written.set_result(is_written)
+
+    def _lines(self, request: web.Request, accesses: list[Access], outcome: str) -> bytes:
+        resource = request.match_info.route.resource
+        common = {
+            "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
+            "caller": self._guard.name_of(request.headers),
+            "address": request.remote,
+            "route": f"{request.method} {resource.canonical if resource else ''}",
+            "outcome": outcome,
+        }
+        lines = []
+        for access in accesses:
+            given = access._asdict() | {"relayed_for": request.headers.get(RELAYED_FOR)}
+            texts = {name: text[:_MOST_CHARACTERS] for name, text in given.items() if text}
+            # All but printable ASCII is escaped, so no id can end a line for any reader.
+            lines.append(json.dumps(common | texts, ensure_ascii=True) + "\n")
+        return "".join(lines).encode()
+
+
+def _append(path: str, lines: bytes) -> None:
+    """The file is opened each time, so it can be rotated by renaming it."""
+    descriptor = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+    with os.fdopen(descriptor, "ab") as file:
+        size = os.fstat(descriptor).st_size
+        # A crash or a full disk may have left half a line, which must not spoil the next.
+        is_torn = size > 0 and os.pread(descriptor, 1, size - 1) != b"\n"
+        file.write(b"\n" + lines if is_torn else lines)
+        file.flush()
+        os.fsync(descriptor)

@@ -1,0 +1,41 @@
+"""Answers and errors in FHIR's shape. An error keeps the status and the words that it had."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from aiohttp import hdrs, web
+
+from nextevent.web.problems import FHIR_JSON, RefusedError, encode
+
+PATHS = "/fhir", "/cds-services"
+"""An error under one of these is an OperationOutcome."""
+# From FHIR's IssueType.
+_ISSUE_TYPES = {
+    400: "invalid",
+    401: "login",
+    403: "forbidden",
+    404: "not-found",
+    405: "not-supported",
+    408: "timeout",
+    412: "required",
+    413: "too-long",
+    415: "not-supported",
+    429: "throttled",
+    503: "transient",
+}
+
+
+def as_fhir(resource: dict[str, Any]) -> web.Response:
+    return web.Response(body=encode(resource), content_type=FHIR_JSON, charset="utf-8")
+
+
+def outcome(severity: str, code: str, messages: Iterable[str]) -> dict[str, Any]:
+    issues = [{"severity": severity, "code": code, "diagnostics": each} for each in messages]
+    return {"resourceType": "OperationOutcome", "issue": issues}
+
+
+def restate(refusal: RefusedError) -> None:
+    """Make its response an OperationOutcome."""
+    code = _ISSUE_TYPES.get(refusal.status, "exception")
+    refusal.response.body = encode(outcome("error", code, [refusal.message]))
+    refusal.response.headers[hdrs.CONTENT_TYPE] = FHIR_JSON
