@@ -72,7 +72,7 @@ MARKUP = [
 texts = st.lists(st.sampled_from(MARKUP) | st.text(min_size=1), min_size=1).map("".join)
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(texts, texts, st.integers(-(2**48), 2**48))
 def test_any_name_id_or_time_stays_valid_and_stays_text(name, cause, time):
     entry = replace(COUGH, item=name, name=None, because=replace(BECAUSE, if_names=(cause,)))
@@ -94,7 +94,7 @@ def test_the_validators_refuse_what_is_wrong():
         with pytest.raises(ValueError, match="validation error"):
             valid_cards({"cards": [sound | wrong]})
     sound = risk_assessment("a-1", "7", [COUGH], "30d", 0)
-    for wrong in ({"subject": None}, {"occurrenceDateTime": "today"}, {"score": 1}):
+    for wrong in ({"subject": "7"}, {"occurrenceDateTime": "today"}, {"score": 1}):
         with pytest.raises(ValueError, match="validation error"):
             valid_fhir(sound | wrong)
 

@@ -1,9 +1,10 @@
 """CDS Hooks, RiskAssessment and Subscription, on `serve` and on a cluster of two workers.
 
-Twenty patients have flu. Six of them get a cough the next day, and four a rash, which is one fewer
-than `--min-subjects`. All are seen again after three months. Other tests' patients have no flu.
+Of thirty patients, twenty have flu, and six of those go on to a cough. Four of the six have a rash
+in between, which is one fewer than `--min-subjects`. All are seen again after three months.
 """
 
+import http.client
 import json
 import socket
 import uuid
@@ -72,9 +73,9 @@ class Site(NamedTuple):
 
 def populate(site):
     resources = [condition(f"p{n}", "flu", "2024-01-01") for n in range(20)]
-    resources += [condition(f"p{n}", "cough", "2024-01-02") for n in range(6)]
-    resources += [condition(f"p{n}", "rash", "2024-01-02") for n in range(6, 10)]
-    resources += [condition(f"p{n}", "review", "2024-04-01") for n in range(20)]
+    resources += [condition(f"p{n}", "cough", "2024-01-03") for n in range(6)]
+    resources += [condition(f"p{n}", "rash", "2024-01-02") for n in range(4)]
+    resources += [condition(f"p{n}", "review", "2024-04-01") for n in range(30)]
     site.clients("w")[0].ok("POST", "/fhir", bundle(*resources, kind="collection"))
     if site.cluster:
         site.cluster.await_idle(len(resources))
@@ -98,8 +99,8 @@ def site(request, tmp_path_factory):
         workers = [cluster.start(file.stem, *flags, "--audit-file", file) for file in files]
         made = Site([worker.port for worker in workers], files, cluster)
         eventually(lambda: all(worker.is_ready() for worker in workers))
-        overviews = lambda: [each.ok("GET", "/dashboard/overview") for each in made.clients()]  # noqa: E731
-        eventually(lambda: all(each["workers"] == 2 for each in overviews()))
+        for client in made.clients():
+            eventually(lambda: client.ok("GET", "/dashboard/overview")["workers"] == 2)
         yield populate(made)
 
 
@@ -121,7 +122,7 @@ def test_a_prefetched_chart_gets_cards_and_teaches_nothing(site, patient):
     offered = site.offered(patient, conditions=chart, patient_=None)
     assert "Flu" not in offered
     assert offered["Cough"]["summary"].startswith("Cough: 6 of 20 patients with Flu")
-    assert "Base rate: 30% of all patients" in offered["Cough"]["detail"]
+    assert "Base rate: 20% of all patients" in offered["Cough"]["detail"]
     assert "not a diagnosis" in offered["Cough"]["detail"]
     assert site.timeline(patient) == []
     assert site.clients()[0].ok("GET", "/v1/accuracy")["events"] == before
@@ -186,7 +187,7 @@ def test_a_search_finds_the_patients_assessment_on_any_worker(site):
 def test_an_event_of_too_few_patients_shows_nowhere(site, patient):
     shown = [site.cards(patient, conditions=condition(patient, "flu", "2024-05-01"))]
     shown += [site.cards("p12"), site.clients()[0].ok("GET", "/fhir/RiskAssessment?patient=p12")]
-    # Nor as a cause: all four with the rash had flu, but that rule is below the floor too.
+    # Nor as a cause: all four with the rash went on to a cough, which would be the best rule.
     shown += [site.cards(patient, conditions=condition(patient, "rash", "2024-05-01"))]
     shown += [site.cluster.records("assessments")] if site.cluster else []
     assert all(shown)
@@ -247,8 +248,6 @@ def test_errors_are_operation_outcomes(site, token, method, path, body, status):
 
 
 def test_a_listed_origin_may_call_from_a_browser(site):
-    import http.client
-
     for origin, allowed in [("https://ehr.example",) * 2, ("https://other.example", None)]:
         connection = http.client.HTTPConnection("127.0.0.1", site.ports[0])
         connection.request("OPTIONS", HOOK, headers={"Origin": origin})
