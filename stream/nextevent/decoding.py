@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from nextevent.errors import InputError
 from nextevent.events import (
     CLOSED,
+    MOST_CODES,
     SHOWN,
     BasketClosed,
     Event,
@@ -193,10 +194,10 @@ def _flatten(incoming: Incoming) -> Event:
     else:
         into = str(incoming.into) if type(incoming) is SubjectsMerged else None
         event = Event(incoming.kind, subject, basket, None, time, event_id, into=into)
-    if type(incoming) is ItemAdded and (incoming.name or incoming.category):
+    if type(incoming) is ItemAdded and (incoming.name or incoming.category or incoming.codes):
         given = incoming.name, incoming.category
         name, category = (text[:1000] if isinstance(text, str) else None for text in given)
-        event = replace(event, name=name, category=category)
+        event = replace(event, name=name, category=category, codes=_codes(incoming.codes))
     if type(incoming) is ItemAdded and incoming.list_id is not None:
         event = replace(event, list_id=_loosely(incoming.list_id))
     if incoming.store is not None:
@@ -208,6 +209,11 @@ def _flatten(incoming: Incoming) -> Event:
         if record and type(version) is int and 0 <= version < 2**63:
             event = replace(event, record_version=version)
     return event
+
+
+def _codes(given: object) -> tuple[str, ...] | None:
+    listed = given[:MOST_CODES] if isinstance(given, list | tuple) else ()
+    return tuple(code[:_MOST_LOOSE_CHARACTERS] for code in listed if type(code) is str) or None
 
 
 def _loosely(given: object) -> str | None:

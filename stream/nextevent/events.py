@@ -36,6 +36,10 @@ SHOWN: Final = "list-shown"
 DESCRIBED: Final = "subject-described"
 
 Sex = Literal["female", "male", "unknown"]
+STATIC: Final = "static"
+"""The category of what is true of a patient from the start, and so is nothing to foretell."""
+MOST_CODES = 8
+"""How many of an add's other `codes` are kept."""
 
 Reason = Literal[
     "null-record",
@@ -99,6 +103,9 @@ class ItemAdded(_Incoming, tag=ADDED, frozen=True):
     quantity: Quantity | None = None
     name: Description = None
     category: Description = None
+    codes: Annotated[
+        Any, Meta(description="Clinical profile: a list of the item's other codes, for --roll-up.")
+    ] = None
     list_id: LooseIdentifier = msgspec.field(name="list", default=None)
 
 
@@ -196,6 +203,7 @@ class Event(Struct, frozen=True, omit_defaults=True, gc=False):
     record_version: int | None = None
     sex: Sex | None = None
     deceased: bool | None = None
+    codes: tuple[str, ...] | None = None
 
     def singles(self) -> list["Event"]:
         if self.type != ADDED or self.items is None:

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 
 from nextevent.events import Event, Refusal
@@ -10,12 +12,15 @@ class Reading:
 
     def __init__(self, path, settings):
         self.told, self.events, self.refused = [], [], []
+        self.left_out = Counter()
         for batch in InputFile(path, load_settings(settings).inputs).batches(self.told.append):
             for index, event in enumerate((batch := batch.unbundled()).events):
                 if isinstance(event, Event):
                     self.events.append(event)
                 elif isinstance(event, Refusal):
                     self.refused.append((event.reason, batch.original(index)))
+                else:
+                    self.left_out[event.what] += 1
 
     @property
     def baskets(self):

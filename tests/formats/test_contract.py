@@ -26,26 +26,33 @@ SAMPLES = {
     "omop": {"person_id": "ann", "drug_concept_id": "tea", "drug_exposure_start_date": DAY},
     "sdtm": {"USUBJID": "ann", "CMDECOD": "tea", "CMSTDTC": DAY},
 }
+TEXT_SAMPLES = {"hl7v2": b"MSH|^~\\&|||||19700102||ADT^A01\rPID|||ann\rDG1|1||tea"}
 TABLES = {
     "rows": ("order,item\n1,tea\n1,jam\n2,jam\n", [["tea", "jam"], ["jam"]]),
     "baskets": ("tea,jam\njam\n", [["tea", "jam"], ["jam"]]),
     "one-hot": ("tea,jam\n1,1\n0,1\n", [["tea", "jam"], ["jam"]]),
     "attributes": ("size,hue\nbig,red\n", [["size=big", "hue=red"]]),
 }
-every_format = pytest.mark.parametrize("name", FORMATS)
+every_format = pytest.mark.parametrize("name", SAMPLES | TEXT_SAMPLES)
+every_json_format = pytest.mark.parametrize("name", SAMPLES)
+
+
+def sample_of(name):
+    return (SAMPLES | TEXT_SAMPLES)[name]
 
 
 def decode(record, **settings):
-    return FeedDecoder(Settings().changed(**settings).inputs).decode(json.dumps(record).encode())
+    data = record if isinstance(record, bytes) else json.dumps(record).encode()
+    return FeedDecoder(Settings().changed(**settings).inputs).decode(data)
 
 
 def test_everything_registered_has_a_sample_and_can_be_chosen():
-    assert SAMPLES.keys() == FORMATS.keys()
+    assert SAMPLES.keys() | TEXT_SAMPLES.keys() == FORMATS.keys()
     choices, _ = get_args(FileSettings.__annotations__["layout"])
     assert TABLES.keys() == LAYOUTS.keys() == set(get_args(choices)) - {"auto"}
 
 
-@every_format
+@every_json_format
 def test_a_format_recognises_only_its_own_records(name):
     recognises = format_class(name)(Settings().inputs).recognises
     assert [other for other, record in SAMPLES.items() if recognises(record)] == [name]
@@ -56,7 +63,7 @@ def test_a_format_recognises_only_its_own_records(name):
 @pytest.mark.parametrize("profile", ["retail", "clinical"])
 def test_the_sample_gives_its_event_whether_recognised_or_named(name, profile):
     for chosen in ("auto", name):
-        event, *_ = decode(SAMPLES[name], format=chosen, profile=profile)
+        event, *_ = decode(sample_of(name), format=chosen, profile=profile)
         assert (event.type, event.subject, event.item) == (ADDED, "ann", "tea")
         assert event.time == 86_400_000
 
@@ -64,12 +71,20 @@ def test_the_sample_gives_its_event_whether_recognised_or_named(name, profile):
 @every_format
 def test_reading_changes_neither_the_record_nor_the_format(name):
     events_in = format_class(name)(Settings().inputs).events_in
-    record = copy.deepcopy(SAMPLES[name])
+    record = copy.deepcopy(sample_of(name))
     assert list(events_in(record)) == list(events_in(record))
-    assert record == SAMPLES[name]
+    assert record == sample_of(name)
 
 
-@every_format
+@pytest.mark.parametrize("name", TEXT_SAMPLES)
+def test_a_text_format_claims_no_json_and_survives_being_cut_short(name):
+    recognises = format_class(name)(Settings().inputs).recognises
+    assert not any(recognises(json.dumps(each).encode()) for each in SAMPLES.values())
+    sample = TEXT_SAMPLES[name]
+    assert all(decode(sample[:length], format=name) for length in range(len(sample)))
+
+
+@every_json_format
 def test_a_damaged_record_never_raises_or_vanishes(name):
     sample = SAMPLES[name]
     for field in sample:
@@ -89,7 +104,7 @@ def test_naming_a_format_admits_native_events_and_refuses_strangers(name):
     ("limit", "reason"), [("max_id_bytes", "invalid-field"), ("max_event_bytes", "too-large")]
 )
 def test_a_format_is_held_to_the_limits(name, limit, reason):
-    assert {each.reason for each in decode(SAMPLES[name], **{limit: 2})} == {reason}
+    assert {each.reason for each in decode(sample_of(name), **{limit: 2})} == {reason}
 
 
 @pytest.mark.parametrize("name", LAYOUTS)

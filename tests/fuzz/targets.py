@@ -22,6 +22,8 @@ from nextevent.settings.loading import load_settings
 from nextevent.state import codec
 from nextevent.state.backup import read_backup
 from nextevent.state.store import Store, StoreMemory
+from tests.formats.test_fhir import FHIR_FINDINGS
+from tests.formats.test_hl7v2 import ADMISSION, RESULTS
 from tests.formats.test_tables import TWINS
 from tests.fuzz.harness import Cost, Target
 from tests.fuzz.mutations import mutated_json
@@ -34,6 +36,8 @@ ATTRIBUTES = load_settings({"layout": "attributes"}).inputs
 DECODER = FeedDecoder(RETAIL)
 # A line of two bytes can be a whole basket or a rejected record, under its file's name.
 PER_BYTE_OF_FILE = Cost(memory=1000, output=1000, work=200)
+# HL7's parser builds a list for each delimiter, and one deletion takes back 16 findings.
+PER_BYTE_OF_FINDINGS = Cost(memory=1000, output=200, work=200)
 
 
 def output_of(decoded, original):
@@ -47,8 +51,8 @@ def saved(data, folder):
     return folder / "input"
 
 
-def parse_record(data, _):
-    parts = with_originals(DECODER.decode(data), Original("fuzz", data, len(data)))
+def parse_record(data, _, decoder=DECODER):
+    parts = with_originals(decoder.decode(data), Original("fuzz", data, len(data)))
     outputs = [output_of(*part) for part in parts]
     assert outputs, "The record vanished."
     return sum(outputs)
@@ -185,6 +189,17 @@ TARGETS = {
     "ga4": lambda: record_target(*map(as_ga4, EVENTS), GA4_REQUEST),
     "cloudevents": lambda: record_target(*map(as_cloudevent, EVENTS)),
     "fhir": lambda: record_target(FLU, BUNDLE),
+    "fhir-findings": lambda: Target(
+        partial(parse_record, decoder=FeedDecoder(CLINICAL)),
+        as_bytes(*FHIR_FINDINGS),
+        mutated_json,
+        per_byte=PER_BYTE_OF_FINDINGS,
+    ),
+    "hl7v2": lambda: Target(
+        partial(parse_record, decoder=FeedDecoder(CLINICAL)),
+        as_bytes(ADMISSION, RESULTS),
+        per_byte=PER_BYTE_OF_FINDINGS,
+    ),
     "table-rows": lambda: record_target(
         {"person_id": 1, "condition_concept_id": 2, "condition_start_date": "2020"},
         {"USUBJID": "a", "AEDECOD": "Rash", "AESTDTC": "2020-01"},

@@ -9,6 +9,7 @@ import math
 import re
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from decimal import Decimal
@@ -160,6 +161,10 @@ def show_summary(summary: Summary, subjects: SubjectSettings) -> None:
     ):
         if counts:
             screen.print(f"{heading}: " + ", ".join(f"{n:,} {why}" for why, n in counts.items()))
+    if summary.left_out:
+        screen.print("Left out:")
+        for what, count in Counter(summary.left_out).most_common():
+            screen.print(f"{count:>11,}  {what}")
     if summary.earlier_periods:
         screen.print(f"Accuracy is counted since the model changed to {summary.model}.")
     if summary.serving:

@@ -10,7 +10,7 @@ from itertools import chain
 
 import msgspec
 
-from nextevent.events import ADDED, CLOSED, Batch, Event, Original
+from nextevent.events import ADDED, CLOSED, DESCRIBED, Batch, Event, Original
 from nextevent.formats.batching import BATCH_EVENTS
 from nextevent.formats.scratch import Scratch, literal
 from nextevent.settings import InputSettings
@@ -18,13 +18,18 @@ from nextevent.settings import InputSettings
 _json = msgspec.json.Encoder().encode
 _read_event = msgspec.json.Decoder(Event).decode
 _EARLIEST = -(2**62)
-_TYPES = dict.fromkeys(("number", "time"), "BIGINT") | dict.fromkeys(
+_TYPES = dict.fromkeys(("number", "time", "version"), "BIGINT") | dict.fromkeys(
     ("is_timed_add", "is_close", "subject", "basket", "item", "record", "origin", "event"),
     "VARCHAR",
 )
 # What happens at one time is a set, so its order must not come from the file.
 _AS_SETS = """is_timed_add DESC,
     CASE WHEN is_timed_add = '1' THEN subject || md5(subject || item) || event END, number"""
+# With a version a record is known across subjects, and without one only within its subject.
+_SAME_RECORD = "PARTITION BY record, CASE WHEN version < 0 THEN subject END"
+# Version 0 is none at all, so it is as new as any that came before it.
+_STANDING = f"""CASE WHEN version > 0 THEN version
+    ELSE max(version) OVER ({_SAME_RECORD} ORDER BY number) END"""
 _ORDERS = {
     "timelines": f"time, {_AS_SETS}",
     "visits": f"""CASE WHEN basket = 'null' THEN time
@@ -41,9 +46,9 @@ def in_time_order(
     by_visit: bool,
     report: Callable[[float], None],
 ) -> Iterator[Batch]:
-    """An event without a time stays after all that came before it.
+    """An event without a time stays after all that came before it, unless it describes a subject.
 
-    Of several versions of a record, only the last is kept. No time is split between batches.
+    Of several versions of a record, only the newest is kept. No time is split between batches.
     """
     path = scratch.new_path()
     number = 0
@@ -57,6 +62,8 @@ def in_time_order(
                     continue
                 for single in event.singles():
                     time = latest if single.time is None else single.time
+                    if single.time is None and single.type == DESCRIBED:
+                        time = _EARLIEST
                     number += 1
                     latest = max(latest, time)
                     file.write(_line(number, time, single, batch.original(index).origin))
@@ -67,11 +74,16 @@ def in_time_order(
     else:
         order = _ORDERS["visits" if by_visit else "events"]
     longest = 2**21 + 8 * settings.records.max_event_bytes
+    lines = f"""read_csv({literal(path)}, columns = {_TYPES}, delim = '\t', quote = '',
+        header = false, auto_detect = false, max_line_size = {longest})"""
     query = f"""
         SELECT origin, event FROM (
-            FROM read_csv({literal(path)}, columns = {_TYPES}, delim = '\t', quote = '',
-                header = false, auto_detect = false, max_line_size = {longest})
-            QUALIFY record = 'null' OR number = max(number) OVER (PARTITION BY subject, record)
+            FROM {lines} WHERE record = 'null' OR number IN (
+                SELECT number FROM (
+                    SELECT number, record, version, subject, {_STANDING} AS standing
+                    FROM {lines} WHERE record <> 'null'
+                ) QUALIFY row_number() OVER ({_SAME_RECORD} ORDER BY standing DESC, number DESC) = 1
+            )
         ) ORDER BY {order}"""
     events: list[Event] = []
     rows: list[tuple[str, str]] = []
@@ -101,6 +113,7 @@ def _line(number: int, time: int, event: Event, origin: str) -> bytes:
     cells = (
         number,
         time,
+        -1 if event.record_version is None else event.record_version,
         *flags,
         event.subject,
         event.basket,

@@ -1,27 +1,29 @@
 """The one way into a file, for every command.
 
-A path is unwrapped into sources, and each source is read as JSON records or as a table. A bad
+A path is unwrapped into sources, and each source is read as records or as a table. A bad
 record becomes a refusal and the reading goes on, but a file with nothing usable raises. Methods
 that take `tell` call it with a line for the user about what was recognised.
 """
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 from nextevent.errors import InputError
 from nextevent.events import ADDED, CLOSED, Batch, Decoded, Event, Original, Refusal
-from nextevent.formats import json_records, sources
+from nextevent.formats import json_records, meds, sources
 from nextevent.formats.batching import batched
 from nextevent.formats.chronology import in_time_order
+from nextevent.formats.clinical_tables import ClinicalTables
 from nextevent.formats.feeds import FeedDecoder, with_originals
 from nextevent.formats.profile import reading_profile
 from nextevent.formats.scratch import Scratch, scratch_for
 from nextevent.formats.sources import Source
 from nextevent.formats.tables.events import read_table
 from nextevent.formats.tables.layouts import table_in
-from nextevent.formats.tables.sheets import sheet_of
+from nextevent.formats.tables.sheets import Sheet, sheet_of
 from nextevent.records import KEPT_BYTES
 from nextevent.settings import InputSettings
 
@@ -115,25 +117,54 @@ class InputFile:
         catalogue = None
         if self._profile.describes_items and self.size is not None and self.paths:
             catalogue = self._decoder.catalogue_beside(self.paths[0])
-        for path in self.paths:
-            if path == catalogue and len(self.paths) > 1:
-                continue
+        paths = self.paths
+        if len(paths) > 1 and self._profile.describes_subjects:
+            paths = [each for each in paths if each != catalogue and not meds.is_metadata(each)]
+        if self._profile.merges_files and self.size is not None:
+            self._survey(paths)
+        read_sheet = partial(self._read_sheet, catalogue, scratch, tell)
+        tables = ClinicalTables(self._settings, self._decoder, scratch, tell, read_sheet)
+        for path in paths:
             with sources.open_file(path) as file:
                 before = self.bytes_read
                 for source in sources.unwrapped(path, file, scratch, self._settings.files):
-                    if not json_records.is_json(source):
-                        yield from self._read_table(source, catalogue, scratch, tell)
-                        continue
-                    for batch in batched(self._decoded(source, scratch, tell)):
-                        self.bytes_read = before + file.tell() if self.size else 0
-                        yield batch
+                    if records := self._records_in(source, scratch):
+                        for batch in batched(self._decoded(source, records, tell)):
+                            self.bytes_read = before + file.tell() if self.size else 0
+                            yield batch
+                    elif self._profile.describes_subjects:
+                        yield from tables.read(source)
+                    else:
+                        yield from read_sheet(sheet_of(source, scratch, self._settings))
+        yield from tables.finish(has_other_events=bool(self._decoder.seen))
+
+    def _survey(self, paths: Sequence[Path]) -> None:
+        """A record may refer to one that comes later, or in another file."""
+        longest = self._decoder.max_bytes
+        with scratch_for(self.name) as scratch:
+            for path in paths:
+                with sources.open_file(path) as file:
+                    found = sources.unwrapped(path, file, scratch, self._settings.files)
+                    for source in filter(json_records.is_json, found):
+                        source.limit_unpacking()
+                        for record in json_records.records_in(source, scratch, longest):
+                            self._decoder.survey(record)
+
+    def _records_in(self, source: Source, scratch: Scratch) -> Iterator[Original] | None:
+        """None if it is a table."""
+        start = source.stream.peek(sources.HEAD_BYTES) if source.file_type == "text" else b""
+        if text_format := self._decoder.text_format_of(start):
+            return text_format.records_in(source.stream, source.name)
+        if json_records.is_json(source):
+            return json_records.records_in(source, scratch, self._decoder.max_bytes)
+        return None
 
     def _decoded(
-        self, source: Source, scratch: Scratch, tell: Callable[[str], None]
+        self, source: Source, records: Iterator[Original], tell: Callable[[str], None]
     ) -> Iterator[tuple[Decoded, Original]]:
         decoder = self._decoder
         told = set(decoder.seen)
-        for record in json_records.records_in(source, scratch, decoder.max_bytes):
+        for record in records:
             if self._is_sorting:
                 source.limit_unpacking()
             decoded = decoder.decode_record(record)
@@ -146,11 +177,11 @@ class InputFile:
             kept = record._replace(data=record.data[:KEPT_BYTES])
             yield from with_originals(decoded, kept)
 
-    def _read_table(
-        self, source: Source, catalogue: Path | None, scratch: Scratch, tell: Callable[[str], None]
+    def _read_sheet(
+        self, catalogue: Path | None, scratch: Scratch, tell: Callable[[str], None], sheet: Sheet
     ) -> Iterator[Batch]:
         settings = self._settings
-        if table := table_in(sheet_of(source, scratch, settings), scratch, settings):
+        if table := table_in(sheet, scratch, settings):
             yield from read_table(table, scratch, settings, tell, self._note_share, catalogue)
 
     def _note_share(self, share: float) -> None:

@@ -1,16 +1,18 @@
 """The interface of a feed format: whether a record is its own, and the events in it.
 
-A record is one JSON object from a topic, a file or a request. A format keeps nothing between
+A record comes from a topic, a file or a request. It is one JSON object for a `JsonFormat`, and
+bytes for a `TextFormat`, which has a syntax of its own. On a stream a format keeps nothing between
 records, so a record means the same wherever it arrives. It gives only the fields of native events:
 `FeedDecoder` checks them, so no format can get round the limits.
 """
 
+import io
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, ClassVar, TypeAlias
 
-from nextevent.events import Refusal, Skipped
+from nextevent.events import Original, Refusal, Skipped
 from nextevent.settings import InputSettings
 
 Fields: TypeAlias = dict[str, Any]
@@ -21,20 +23,39 @@ Translation: TypeAlias = Iterator[Fields | Refusal | Skipped]
 """For each part of a record: the fields of a native event, or why there is none."""
 
 
-class Format(ABC):
-    """Implement the two abstract methods. The other members have defaults that suit most feeds."""
+class Format:
+    """What formats of both kinds declare. The defaults suit most feeds."""
 
     is_unordered: ClassVar[bool] = False
     """Its exports come in no order, so a file of them is sorted by time."""
     groups_by_visit: ClassVar[bool] = False
     """That sort keeps each visit's events together, with its close last."""
-    marker: ClassVar[bytes | None] = None
-    """If its records can pass for native events: bytes that each of them contains."""
 
     def __init__(self, settings: InputSettings) -> None:
         self.settings = settings
         self.max_bytes = settings.records.max_event_bytes
-        """The size limit of the records for which `may_be_large` holds."""
+        """The size limit of its records; for JSON, of those for which `may_be_large` holds."""
+
+
+class TextFormat(Format, ABC):
+    @abstractmethod
+    def recognises(self, start: bytes) -> bool:
+        """Whether a record or a file that starts so is of this format. Never raises."""
+
+    @abstractmethod
+    def records_in(self, stream: io.BufferedReader, name: str) -> Iterator[Original]:
+        """Cuts a file into records, keeping at most `max_bytes` of each."""
+
+    @abstractmethod
+    def events_in(self, record: bytes) -> Translation:
+        """Yields at least once, so that no record vanishes uncounted. Never raises."""
+
+
+class JsonFormat(Format, ABC):
+    """Implement the two abstract methods."""
+
+    marker: ClassVar[bytes | None] = None
+    """If its records can pass for native events: bytes that each of them contains."""
 
     @abstractmethod
     def recognises(self, record: Fields) -> bool:
@@ -63,3 +84,13 @@ class Format(ABC):
     def catalogue_beside(self, path: Path) -> Path | None:
         """The file next to this one in which the format's exports name their items, if any."""
         return None
+
+    def may_explain_others(self, data: bytes) -> bool:
+        """Whether `survey` wants this record, judged before it is parsed."""
+        return False
+
+    def survey(self, record: Fields) -> None:
+        """Note what other records may refer to. Clinical files are surveyed before any is read.
+
+        It may raise only `msgspec.ValidationError`.
+        """

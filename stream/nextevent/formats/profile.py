@@ -18,12 +18,18 @@ class ReadingProfile(NamedTuple):
     """A year or a month alone is a time."""
     describes_items: bool = False
     """Names and categories are taken from a table's columns, or from a catalogue beside it."""
+    describes_subjects: bool = False
+    """Sex and death are read, and so a folder may hold tables that are not of events."""
 
 
 _PROFILES = {
     "retail": ReadingProfile(),
     "clinical": ReadingProfile(
-        merges_files=True, rows_have_own_times=True, allows_partial_dates=True, describes_items=True
+        merges_files=True,
+        rows_have_own_times=True,
+        allows_partial_dates=True,
+        describes_items=True,
+        describes_subjects=True,
     ),
 }
 

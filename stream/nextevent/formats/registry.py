@@ -16,6 +16,7 @@ FORMATS = {
     "ga4": "nextevent.formats.feeds.ga4:Ga4",
     "omop": "nextevent.formats.feeds.omop:Omop",
     "sdtm": "nextevent.formats.feeds.sdtm:Sdtm",
+    "hl7v2": "nextevent.formats.feeds.hl7v2:Hl7v2",
 }
 
 # A matrix may have a column called "item", and almost anything can be read as baskets.

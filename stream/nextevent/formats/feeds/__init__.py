@@ -6,6 +6,7 @@ Decoding never raises: every record gives at least one event, refusal or skip.
 """
 
 import codecs
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -13,7 +14,7 @@ import msgspec
 from nextevent.decoding import EventDecoder, explain
 from nextevent.events import Decoded, Event, Original, Refusal
 from nextevent.formats.feeds.parts import checked, original_of_part, with_originals
-from nextevent.formats.format import Fields, Format, Headers
+from nextevent.formats.format import Fields, Format, Headers, JsonFormat, TextFormat, Translation
 from nextevent.formats.registry import FORMATS, format_class
 from nextevent.settings import InputSettings
 
@@ -35,11 +36,17 @@ class FeedDecoder:
         self._native = EventDecoder(settings.records)
         self._max_id_bytes = settings.records.max_id_bytes
         self._chosen = settings.records.format
-        self._formats: dict[str, Format] = {name: format_class(name)(settings) for name in FORMATS}
+        formats: dict[str, Format] = {name: format_class(name)(settings) for name in FORMATS}
+        self._formats = {n: each for n, each in formats.items() if isinstance(each, JsonFormat)}
+        self._text_formats = {
+            name: each
+            for name, each in formats.items()
+            if isinstance(each, TextFormat) and self._chosen in ("auto", name)
+        }
         self._markers = [each.marker for each in self._formats.values() if each.marker]
         self.seen: dict[str, Format] = {}
         """The formats of the records so far, by name."""
-        self.max_bytes = max(each.max_bytes for each in self._formats.values())
+        self.max_bytes = max(each.max_bytes for each in formats.values())
         """No format accepts a larger record."""
 
     def decode(self, data: bytes | None, headers: Headers = ()) -> Event | list[Decoded]:
@@ -67,10 +74,30 @@ class FeedDecoder:
             return [self._native.too_large(record.length)]
         return self.decode(record.data)
 
+    def checked(self, parts: Translation) -> list[Decoded]:
+        """Hold what a format made of one record to the rules of native events."""
+        return checked(parts, self._native, self._max_id_bytes)
+
     def catalogue_beside(self, path: Path) -> Path | None:
         """The file next to this one that names its items, by any format's convention."""
         found = (each.catalogue_beside(path) for each in self._formats.values())
         return next(filter(None, found), None)
+
+    def text_format_of(self, start: bytes) -> TextFormat | None:
+        """The format of a file that starts so, if it is one with a syntax of its own."""
+        return next((each for each in self._text_formats.values() if each.recognises(start)), None)
+
+    def survey(self, record: Original) -> None:
+        """Show a record to the formats before any is decoded. Its faults come out later."""
+        data = record.data
+        wanting = [each for each in self._formats.values() if each.may_explain_others(data)]
+        if not wanting or self._check_envelope(data):
+            return
+        with suppress(msgspec.DecodeError, RecursionError):
+            fields = _read_object(data.removeprefix(codecs.BOM_UTF8))
+            for each in wanting:
+                if each.recognises(fields):
+                    each.survey(fields)
 
     def _decode_foreign(self, data: bytes) -> list[Decoded]:
         """Empty if no format claims the record, so that the native decoder's verdict stands."""
@@ -79,6 +106,12 @@ class FeedDecoder:
                 return [_BINARY]
             found = self.decode(value)
             return [found] if isinstance(found, Event) else found
+        for name, text_format in self._text_formats.items():
+            if text_format.recognises(data):
+                self.seen[name] = text_format
+                if len(data) > text_format.max_bytes:
+                    return [self._native.too_large(len(data))]
+                return self.checked(text_format.events_in(data))
         if refusal := self._check_envelope(data):
             return [refusal]
         try:
@@ -113,7 +146,7 @@ class FeedDecoder:
     def _translate(self, name: str, record: Fields) -> list[Decoded]:
         self.seen[name] = self._formats[name]
         try:
-            return checked(self._formats[name].events_in(record), self._native, self._max_id_bytes)
+            return self.checked(self._formats[name].events_in(record))
         except msgspec.ValidationError as error:
             detail = f"{str(error)[:200]}. Send a {name} record."
             return [Refusal("invalid-field", detail, is_native=False)]

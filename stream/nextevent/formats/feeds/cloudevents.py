@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from nextevent.events import EventType, Refusal
 from nextevent.formats.feeds.fields import OTHER_EVENT
-from nextevent.formats.format import Fields, Format, Headers, Translation
+from nextevent.formats.format import Fields, Headers, JsonFormat, Translation
 
 
 class _Envelope(Struct):
@@ -27,7 +27,7 @@ class _Envelope(Struct):
     data_base64: bytes | None = None
 
 
-class CloudEvents(Format):
+class CloudEvents(JsonFormat):
     # With its `type` and `subject`, an envelope can pass for a native event that lacks its data.
     marker = b'"specversion"'
 

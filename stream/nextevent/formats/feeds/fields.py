@@ -11,6 +11,11 @@ Id: TypeAlias = str | int | None
 OTHER_EVENT = Skipped("other-event")
 
 
+def left_out(what: str, why: str) -> Skipped:
+    """Totals count these, so both texts must come from closed lists and never from a record."""
+    return Skipped("other-event", f"{what}: {why}")
+
+
 def lacking(what: str) -> Refusal:
     """The refusal of a record without a field that is needed."""
     return Refusal("missing-field", f"The record has no {what}. Add it.")

@@ -11,7 +11,7 @@ from msgspec import Struct, field
 
 from nextevent.events import ADDED, CLOSED, MERGED, REMOVED, Refusal
 from nextevent.formats.feeds.fields import OTHER_EVENT, Id, first_given, lacking, malformed
-from nextevent.formats.format import Fields, Format, Translation
+from nextevent.formats.format import Fields, JsonFormat, Translation
 
 _TYPES = {"add_to_cart": ADDED, "remove_from_cart": REMOVED, "purchase": CLOSED}
 _SIGN_INS = "login", "sign_up"
@@ -53,7 +53,7 @@ class _Record(Struct):
     ecommerce: Fields | None = None
 
 
-class Ga4(Format):
+class Ga4(JsonFormat):
     is_unordered = True
 
     def recognises(self, record: Fields) -> bool:

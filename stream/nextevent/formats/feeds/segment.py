@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from nextevent.events import ADDED, CLOSED, MERGED, REMOVED, Refusal, Skipped
 from nextevent.formats.feeds.fields import OTHER_EVENT, Id, first_given, lacking, malformed
-from nextevent.formats.format import Fields, Format, Translation
+from nextevent.formats.format import Fields, JsonFormat, Translation
 
 _TYPES = {"product added": ADDED, "product removed": REMOVED, "order completed": CLOSED}
 
@@ -44,7 +44,7 @@ class _Message(Struct, rename="camel"):
     properties: Fields | None = None
 
 
-class Segment(Format):
+class Segment(JsonFormat):
     is_unordered = True
 
     def recognises(self, record: Fields) -> bool:

@@ -7,22 +7,25 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 
 from nextevent.errors import InputError
-from nextevent.events import Original, Refusal
+from nextevent.events import Original, Refusal, Skipped
 from nextevent.formats.profile import reading_profile
+from nextevent.formats.qualifiers import qualified_name
 from nextevent.formats.scratch import Scratch, literal
+from nextevent.formats.tables.columns import NOT_OCCURRED, UNCODED
 from nextevent.formats.tables.layouts.layout import ItemTable
 from nextevent.formats.tables.sheets import MISSING
 from nextevent.formats.times import read_time
 from nextevent.settings import InputSettings
 
 _IDS = "subject", "basket", "item"
-_ROLES = *_IDS, "written", "position", "quantity", "name", "category"
+_ROLES = *_IDS, "written", "position", "quantity", "name", "category", "occurred"
 _UNTIDY = r"'^\s|\s$|[^ -~]'"
 _SPACES = "' ' || chr(0) || chr(9) || chr(10)"
 _BLANKS = f"[{', '.join(map(literal, sorted(MISSING)))}]"
 # Below zero as programs, typesetters and accountants write it, or zero.
 _NO_PURCHASE = r"^[-−(]\s*[\d.,]|\d\s*-$|^\+?[.,]?0[0.,]*([eE][-+]?\d+)?(\s*\pL+)?$"  # noqa: RUF001
-_FAULTS = {
+_FAULTS: dict[str, Refusal | Skipped] = {
+    "not-occurred": NOT_OCCURRED,
     "overflow": Refusal("invalid-row", "The row has more cells than the header. Check its quotes."),
     "header": Refusal("invalid-row", "The row repeats the header. Remove it."),
     "item": Refusal("missing-field", "The row has no item. Add it."),
@@ -70,9 +73,12 @@ def _fault(table: ItemTable, settings: InputSettings) -> str:
     """SQL for the name of a row's first fault, or NULL."""
     at = table.columns.at
     on_timeline = settings.subjects.is_timeline
-    headings = [f"{r} = {literal(table.header[at[r]])}" for r in _IDS if r in at and table.header]
+    before = {"item": table.columns.qualifier}
+    named = [role for role in _IDS if role in at and table.header]
+    headings = [f"{r} = {literal(before.get(r, '') + table.header[at[r]])}" for r in named]
     faults = {
         "overflow": "overflows",
+        "not-occurred": "occurred" in at and "upper(occurred) = 'N'",
         "item": "item IS NULL",
         "header": " AND ".join(headings),
         "owner": "subject IS NULL AND basket IS NULL",
@@ -86,17 +92,18 @@ def _fault(table: ItemTable, settings: InputSettings) -> str:
     return f"CASE {cases} END"
 
 
-def bad_rows(table: ItemTable, scratch: Scratch) -> Iterator[tuple[Refusal, Original]]:
+def bad_rows(table: ItemTable, scratch: Scratch) -> Iterator[tuple[Refusal | Skipped, Original]]:
     """The rows that `load` found faulty, as they were written. Returns and blanks are not."""
     query = "SELECT row, fault, written FROM checked WHERE fault <> 'return' ORDER BY row"
     rows = enumerate(table.sheet.rows(), 1)
     for number, fault, written in chain.from_iterable(scratch.stream(query)):
         cells = next((cells for at, cells in rows if at == number), ["?"])
         if any(cell.strip() for cell in cells):
-            refusal = _FAULTS[fault]
-            detail = refusal.detail.format(repr(written)[:40])
+            verdict = _FAULTS[fault]
+            if isinstance(verdict, Refusal):
+                verdict = Refusal(verdict.reason, verdict.detail.format(repr(written)[:40]))
             place = (number, cells) if table.header else (int(cells[0]), cells[1:])
-            yield Refusal(refusal.reason, detail), table.sheet.original(*place)
+            yield verdict, table.sheet.original(*place)
 
 
 def _read_cells(table: ItemTable, scratch: Scratch) -> None:
@@ -155,10 +162,16 @@ def _by_role(table: ItemTable) -> str:
         cell["time"] = f"CASE WHEN {is_apart} THEN {day} || ' ' || {clock} ELSE {cell['time']} END"
     if "exact_time" in cell:
         cell["time"] = f"coalesce(nullif({cell['exact_time']}, 'NA'), {cell['time']})"
+    if "noted" in cell:
+        cell["time"] = f"coalesce({cell['time']}, nullif({cell['noted']}, 'NA'))"
     if table.columns.category:  # OMOP's concept 0 is "no matching concept".
-        uncoded = "'0'" if table.columns.is_omop else "'NA'"
+        uncoded = "'0'" if table.columns.is_omop else f"'NA', '{UNCODED}'"
         stand_in = cell.get("stand_in", "NULL")
-        cell["item"] = f"coalesce(nullif({cell['item']}, {uncoded}), {stand_in})"
+        coded = f"CASE WHEN {cell['item']} NOT IN ({uncoded}) THEN {cell['item']} END"
+        cell["item"] = f"coalesce({coded}, {stand_in})"
+        if qualifier := table.columns.qualifier:
+            cell["name"] = f"{literal(qualified_name(qualifier, ''))} || {cell['item']}"
+            cell["item"] = f"{literal(qualifier)} || {cell['item']}"
         cell["category"] = literal(table.columns.category)
     cell["written"] = cell.get("time", "NULL::VARCHAR")
     return ", ".join(f'{cell.get(role, "NULL::VARCHAR")} AS "{role}"' for role in _ROLES)

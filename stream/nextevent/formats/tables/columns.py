@@ -9,7 +9,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from nextevent.errors import InputError
+from nextevent.events import Skipped
 from nextevent.formats.profile import reading_profile
+from nextevent.formats.qualifiers import HISTORY
 from nextevent.settings import FileSettings, InputSettings
 
 LISTS = "items products itemlist productlist itemids productids skus"
@@ -24,8 +26,8 @@ _USUAL_NAMES = {
         sessionid""",
     "item": f"""item itemid productid product sku stockcode productcode itemcode articleid article
         variantid productname itemname itemdescription lineitemname lineitemsku conditionconceptid
-        drugconceptid procedureconceptid aedecod mhdecod cmdecod aeterm event eventcode code icdcode
-        diagnosis drug symptom description productdescription {LISTS}""",
+        drugconceptid procedureconceptid aedecod mhdecod cmdecod aeterm mhterm cmtrt event
+        eventcode code icdcode diagnosis drug symptom description productdescription {LISTS}""",
     "time": """timestamp datetime invoicedate orderdate createdat transactiontimestamp eventtime
         transactiondate purchasedate orderedat datecreated tdat conditionstartdate
         drugexposurestartdate proceduredate aestdtc mhstdtc cmstdtc starttime startdate start
@@ -43,9 +45,14 @@ _STANDARD = {
     "procedureconceptid": ("procedure", "proceduresourcevalue"),
     "aedecod": ("condition", "aeterm"),
     "aeterm": ("condition", ""),
-    "mhdecod": ("condition", "mhterm"),
+    "mhdecod": ("history", "mhterm"),
+    "mhterm": ("history", ""),
     "cmdecod": ("medication", "cmtrt"),
+    "cmtrt": ("medication", ""),
 }
+UNCODED = "UNCODED"
+"""What some trials write as the decoded term of one that no dictionary had."""
+NOT_OCCURRED = Skipped("other-event", "SDTM row: did not occur")
 _SETTABLE = "subject", "basket", "item", "time", "position", "quantity"
 
 
@@ -55,6 +62,11 @@ class Columns(NamedTuple):
     category: str | None = None
     """Of every item, in a standard table."""
     is_omop: bool = False
+
+    @property
+    def qualifier(self) -> str:
+        """Goes before each item, since a term in a patient's history is not an adverse event."""
+        return HISTORY if self.category == "history" else ""
 
     @property
     def hold_items(self) -> bool:
@@ -96,8 +108,16 @@ def find_columns(header: Sequence[str], settings: InputSettings) -> Columns:
         index["stand_in"] = names.index(stand_in)
     if category and f"{time}time" in names:
         index["exact_time"] = names.index(f"{time}time")
+    # A trial asks about some terms by name, and records the answer "no" as a row too.
+    if category and f"{item[:2]}occur" in names:
+        index["occurred"] = names.index(f"{item[:2]}occur")
+    # History often has no start, but was there by the day on which it was taken.
+    if category == "history" and "mhdtc" in names:
+        index["noted" if "time" in index else "time"] = names.index("mhdtc")
     describes_items = reading_profile(settings.subjects).describes_items and not category
     unused = set() if describes_items else {"name", "category"}
+    if category and "quantity" not in chosen:  # A drug is never returned.
+        unused.add("quantity")
     # A clock column only completes a date.
     if "date" not in time and time != "day":
         unused.add("clock")
