@@ -6,6 +6,7 @@ in between, which is one fewer than `--min-subjects`. All are seen again after t
 
 import http.client
 import json
+import signal
 import socket
 import uuid
 from typing import NamedTuple
@@ -95,7 +96,7 @@ def site(request, tmp_path_factory):
             yield populate(Site([server.port], files[:1], None))
         return
     with Cluster(request.getfixturevalue("broker"), folder) as cluster:
-        flags += ("--risk-assessments",)
+        flags += "--risk-assessments", "--session-timeout", "60s"
         workers = [cluster.start(file.stem, *flags, "--audit-file", file) for file in files]
         made = Site([worker.port for worker in workers], files, cluster)
         eventually(lambda: all(worker.is_ready() for worker in workers))
@@ -280,6 +281,20 @@ def test_a_subscriptions_notifications_are_learned(site, patient):
     eventually(lambda: site.timeline(patient) == ["acne", "mumps"])
 
 
+def test_hl7_messages_are_posted_as_text(site, patient):
+    def admission(day, code, who=patient):
+        header = f"MSH|^~\\&|EHR|H|NE|H|2024010{day}1200||ADT^A01|{day}|P|2.5"
+        return f"{header}\rPID|1||{who}||||19700101|F\rDG1|1||{code}^Name^I10||2024010{day}\r"
+
+    feed = site.clients("w")[0]
+    body = admission(1, "J10") + admission(2, "R05", who="") + admission(3, "R51")
+    assert [each["index"] for each in feed.post(body.encode())["rejected"]] == [1]
+    eventually(lambda: site.timeline(patient) == ["J10", "R51"])
+    long = admission(4, "R52") + "NTE|1||" + "x" * 2**18
+    assert feed.call("POST", "/v1/events", long.encode())[0] == 413
+    assert feed.call("POST", "/v1/events", {"type": "subject-erased", "subject": patient})[0] == 403
+
+
 @pytest.mark.parametrize("site", ["cluster"], indirect=True)
 def test_the_topic_has_an_assessment_for_each_list(site):
     def keys_and_ids(topic):
@@ -294,3 +309,20 @@ def test_the_topic_has_an_assessment_for_each_list(site):
     )
     for resource in site.cluster.records("assessments"):
         valid_fhir(resource)
+
+
+@pytest.mark.parametrize("site", ["cluster"], indirect=True)
+def test_while_an_owner_is_away_only_a_prefetched_chart_is_answered(site):
+    """It stops a worker, so it comes last."""
+    client = site.clients()[0]
+    for number in range(20):
+        client.recommend(subject=f"p{number}")
+    away = json.loads(site.audit_files[1].read_text().splitlines()[-1])["subject"]
+    site.cluster.workers[1].stop(signal.SIGKILL)
+    before = len(site.audit())
+    assert client.call("GET", f"/fhir/RiskAssessment?patient={away}")[0] == 503
+    assert client.call("POST", HOOK, call_for(away))[0] == 503
+    call = call_for(away, conditions=condition(away, "flu", "2024-01-01"))
+    best = valid_cards(client.ok("POST", HOOK, call))[0]
+    assert "only the chart was used" in best["detail"]
+    assert len(site.audit()) == before + 3

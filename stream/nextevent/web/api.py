@@ -16,11 +16,14 @@ from aiohttp import web
 
 from nextevent.decoding import EventDecoder
 from nextevent.events import (
+    ABANDONED,
     ADDED,
     CLOSED,
+    DESCRIBED,
     ERASED,
     MERGED,
     REMOVED,
+    RETRACTED,
     SHOWN,
     Batch,
     Decoded,
@@ -51,11 +54,23 @@ from nextevent.web.problems import (
     owner_away,
     unavailable,
 )
-from nextevent.web.splitting import UNREADABLE, array_sections, check_json, records_in
+from nextevent.web.splitting import (
+    UNREADABLE,
+    array_sections,
+    check_json,
+    records_in,
+    text_records_in,
+)
 from nextevent.web.tokens import Scope
 from nextevent.web.uploads import Uploads
 
-SHOPPERS_EVENTS = (ADDED, REMOVED, CLOSED, SHOWN)
+_SHOPPERS_EVENTS = (ADDED, REMOVED, CLOSED, SHOWN)
+# A clinical feed must be able to correct itself without the token that reads every patient.
+_WRITABLE = {
+    "retail": _SHOPPERS_EVENTS,
+    "clinical": (*_SHOPPERS_EVENTS, ABANDONED, RETRACTED, DESCRIBED),
+}
+_RECOGNISED_BYTES = 256
 _COUNTING_SECONDS = 5.0
 _ASK_SECONDS = 0.25
 _EXPORT_SECONDS = 10
@@ -112,7 +127,13 @@ class Api:
             given = ((n, v.encode(errors="replace")) for n, v in request.headers.items())
             if attributes := [each for each in given if each[0].lower().startswith("ce-")]:
                 return await self._submit(request, [body], attributes)
-            records = await records_in(body, request.content_type, self._max_records)
+            if text_format := self._feeds.text_format_of(body[:_RECOGNISED_BYTES]):
+                async with self.decoding_thread:
+                    records = await asyncio.to_thread(
+                        text_records_in, body, text_format, self._max_records
+                    )
+            else:
+                records = await records_in(body, request.content_type, self._max_records)
             return await self._submit(request, records)
 
     async def export_subject(self, request: web.Request) -> web.Response:
@@ -210,7 +231,7 @@ class Api:
         # Lists reveal what a subject has bought, which the write token may not read.
         is_admin = self._guard.allows(request.headers, Scope.ADMIN)
         parts = self.parts(records, self._feeds, headers)
-        async for receipt in self.store(request, parts, SHOPPERS_EVENTS):
+        async for receipt in self.store(request, parts):
             shown = receipt if is_admin else Receipt(receipt.accepted, receipt.rejected)
             if self._audit.is_on:
                 for subject in _subjects_shown(shown):
@@ -219,15 +240,15 @@ class Api:
         return answer_in_pieces(request, receipts.pieces())
 
     async def store(
-        self, request: web.Request, parts: AsyncIterator[Batch], writable: Container[str]
+        self, request: web.Request, parts: AsyncIterator[Batch]
     ) -> AsyncIterator[Receipt]:
-        """A receipt for each part, once it is durable. Other types need the admin token."""
+        """A receipt for each part, once it is durable. Raises `RefusedError`."""
         if not self._guard.allows(request.headers, Scope.ADMIN):
             # All are checked first, so that a refusal changes nothing.
             decoded = [part async for part in parts]
             for part in decoded:
                 self._note_removals(request, part)
-            _require_types(decoded, writable)
+            _require_types(decoded, _WRITABLE[self._settings.subjects.profile])
             parts = paced(decoded)
         is_first = True
         async for part in parts:

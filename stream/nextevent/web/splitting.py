@@ -4,14 +4,16 @@ Parsing a whole array in one call would build an object for each of up to two mi
 while nothing else ran. So a body is first cut, between records, into sections of about a window.
 """
 
+import io
 import re
 from collections.abc import Iterator
 
 import msgspec
 import numpy as np
 
+from nextevent.formats.format import TextFormat
 from nextevent.web.pacing import paced
-from nextevent.web.problems import bad_request, too_large
+from nextevent.web.problems import RefusedError, bad_request, too_large
 
 WINDOW_BYTES = 2**15
 UNREADABLE = msgspec.DecodeError, UnicodeDecodeError, RecursionError
@@ -34,6 +36,20 @@ async def records_in(body: bytes, content_type: str, most: int) -> list[bytes]:
                 raise too_large(f"The body has over {most} records.")
     except UNREADABLE as error:
         raise bad_request(f"{str(error)[:200]}. Send one event, or an array.") from None
+    return records
+
+
+def text_records_in(body: bytes, text_format: TextFormat, most: int) -> list[bytes]:
+    """As `records_in`, for a format such as HL7 v2. It does not pause, so run it in a thread."""
+    records = []
+    for record in text_format.records_in(io.BufferedReader(io.BytesIO(body)), "line"):
+        if record.length > len(record.data):
+            cure = "Send less in one, or raise --max-event-bytes."
+            message = f"The record at {record.origin} has {record.length} bytes. {cure}"
+            raise RefusedError(413, "too-large", message)
+        records.append(record.data)
+        if len(records) > most:
+            raise too_large(f"The body has over {most} records.")
     return records
 
 

@@ -6,6 +6,7 @@ away it fails, since the population's list must not be filed under a patient's n
 
 import uuid
 from typing import Any
+from urllib.parse import quote
 
 import msgspec
 from aiohttp import web
@@ -47,6 +48,7 @@ class Assessments:
                 return relayed
             raise owner_away()
         bundle: dict[str, Any] = {"resourceType": "Bundle", "type": "searchset", "total": 0}
+        bundle["link"] = [{"relation": "self", "url": f"RiskAssessment?patient={quote(patient)}"}]
         if (stored := shard.cache.for_reading(patient)).exists:
             answer = _read_answer(shard.answer(Request(patient)))
             resource = risk_assessment(

@@ -12,7 +12,7 @@ import msgspec
 from aiohttp import web
 from msgspec import Meta, Struct
 
-from nextevent.events import DESCRIBED, Event, Refusal, tidy
+from nextevent.events import Event, Refusal, tidy
 from nextevent.formats.feeds import FeedDecoder
 from nextevent.questions import Request
 from nextevent.records import Answer
@@ -162,9 +162,11 @@ class CdsHooks:
     def _cards(self, patient: str, chart: _Chart) -> web.Response:
         asked = Request(patient, chart=chart.events)
         for event in chart.events:
-            if event.type == DESCRIBED:
-                asked.sex = event.sex or asked.sex
-                asked.deceased = event.deceased or asked.deceased
+            # A chart that does not know the sex, or of a death, leaves it to what is stored.
+            if event.sex in ("female", "male"):
+                asked.sex = event.sex
+            if event.deceased:
+                asked.deceased = True
         gaps = chart.gaps()
         if shard := self._service.shard_of(patient):
             if not (chart.is_given or shard.cache.for_reading(patient).exists):

@@ -13,16 +13,13 @@ import msgspec
 from aiohttp import web
 from msgspec import Struct
 
-from nextevent.events import DESCRIBED, RETRACTED
 from nextevent.formats.feeds import FeedDecoder
 from nextevent.runtime.service import Service
-from nextevent.web.api import SHOPPERS_EVENTS, Api
+from nextevent.web.api import Api
 from nextevent.web.clinical.outcomes import as_fhir, outcome
 from nextevent.web.problems import FHIR_JSON, RefusedError, bad_request, encode
 from nextevent.web.splitting import UNREADABLE
 
-# A feed must be able to correct itself without the token that reads and erases every patient.
-_FEED_EVENTS = (*SHOPPERS_EVENTS, RETRACTED, DESCRIBED)
 _TARGET = re.compile(r"[A-Z][A-Za-z]{0,63}/[^/?#\s]+(/_history/[^/?#\s]+)?")
 _NO_PAYLOAD = (
     "The notification has no payload, and nextevent fetches nothing. "
@@ -70,7 +67,7 @@ class Subscription:
         parts = self._api.parts([resource], self._fhir)
         problems = [
             rejection.detail
-            async for receipt in self._api.store(request, parts, _FEED_EVENTS)
+            async for receipt in self._api.store(request, parts)
             for rejection in receipt.rejected
         ]
         if problems:
