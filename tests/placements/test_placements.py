@@ -81,6 +81,13 @@ def test_a_staples_substitute_is_the_one_that_is_never_bought_with_it():
     assert (entry.item, entry.because.if_, entry.because.support) == ("oat milk", (), 400)
 
 
+def test_what_is_always_bought_alone_does_not_have_everything_as_a_substitute():
+    predictor = Predictor()
+    for number in range(400):
+        predictor.learn(number, [["gift card"], ["milk", "tea"], ["bread", "jam"]][number % 3])
+    assert predictor.recommend("x", ["gift card"], placement="substitutes") == []
+
+
 def test_due_follows_the_clock():
     predictor = Predictor(score_placement=["due"])
     draw = random.Random(0)

@@ -224,7 +224,7 @@ class SubjectCache:
 def footprint(subject: Subject) -> int:
     """Roughly the bytes that a subject takes, its index included. Errs on the high side."""
     history = subject.history
-    size = 4_000 + 360 * len(history) + 150 * len(history.segments) + 45 * history.item_count
+    size = 4_000 + 600 * len(history) + 150 * len(history.segments) + 45 * history.item_count
     for ids in (subject.event_ids, subject.spent_baskets):
         size += len(ids) * (130 + (len(ids.tail[0]) if ids.tail else 40))
     for cart in subject.carts.values():

@@ -170,6 +170,24 @@ def _offer_if_avoided(context: _Context, wanted: int, item: int, by_chance: floa
 
 
 @compiled
+def _offer_avoided_popular(context: _Context, wanted: int, by_chance: float) -> None:
+    """Each must be avoided more than the others are: what is bought alone avoids everything."""
+    popularity = context.popularity
+    popular = popularity.popular[: min(_POPULAR, popularity.sizes[0].popular)]
+    together = 0
+    supports = 0
+    for cell in popular:
+        if cell.item != wanted:
+            together += _most_together(context, wanted, cell.item)
+            supports += popularity.support[cell.item]
+    for cell in popular:
+        others_together = together - _most_together(context, wanted, cell.item)
+        others_supports = max(1, supports - popularity.support[cell.item])
+        usual = min(by_chance, others_together / others_supports)
+        _offer_if_avoided(context, wanted, cell.item, usual)
+
+
+@compiled
 def _offer_substitutes(context: _Context, wanted: int) -> None:
     popularity = context.popularity
     lift = _general_lift(context, wanted)
@@ -200,8 +218,7 @@ def _offer_substitutes(context: _Context, wanted: int) -> None:
         if _are_alike(context, wanted, item):
             _offer_if_avoided(context, wanted, item, by_chance)
     if not companions:
-        for cell in popularity.popular[: min(_POPULAR, popularity.sizes[0].popular)]:
-            _offer_if_avoided(context, wanted, cell.item, by_chance)
+        _offer_avoided_popular(context, wanted, by_chance)
 
 
 class _Scorer(_Context, TableScorer):
