@@ -4,8 +4,10 @@ PORT ?= 9092
 DATA ?= .kafka/data
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# The tests start hundreds of processes, and each would compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo serve test lint format bench bench-kafka bench-scale bench-accuracy bench-ceiling bench-promotions bench-placements bench-classify bench-api bench-fairness chaos fuzz kafka kafka-demo generate sample pins
+.PHONY: demo serve test kernels lint format bench bench-kafka bench-scale bench-accuracy bench-ceiling bench-promotions bench-placements bench-classify bench-api bench-fairness chaos fuzz kafka kafka-demo generate sample pins
 
 demo: .venv/run  ## Replay the bundled sample
 	@$(BIN)/nextevent demo
@@ -13,9 +15,12 @@ demo: .venv/run  ## Replay the bundled sample
 serve: .venv/run  ## Stream the bundled sample into the dashboard
 	@$(BIN)/nextevent serve --demo
 
-test: .venv/dev  ## Run every test, two at a time; ARGS goes to pytest
-	@$(BIN)/python -m compileall -q stream  # The tests start hundreds of processes.
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+# Three processes keep two cores busy, since many tests wait for a broker.
+test: kernels  ## Run the tests; ARGS goes to pytest
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+kernels: .venv/dev  ## Compile the kernels that most tests need
+	$(BIN)/python -m tests.support.precompile
 
 lint: .venv/dev  ## Check style, types and imports
 	$(BIN)/ruff check .

@@ -6,8 +6,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from deploy.kafka.broker import Broker, missing_tools
+from tests.support.brokers import QUICK_CLEANER
 from tests.support.cluster import Cluster
 from tests.support.commands import Nextevent
+from tests.support.forked import fork
 from tests.support.needs import need
 from tests.support.server import Servers
 
@@ -25,6 +27,29 @@ for name in [name for name in os.environ if name.startswith("NEXTEVENT_")]:
     if name != "NEXTEVENT_DATA":  # The processes that share the tests must inherit it.
         del os.environ[name]
 
+# A file runs whole in one process. The long ones go first, so that the processes end together.
+LONGEST_FILES = [
+    "tests/kafka/test_faults.py",
+    "tests/kafka/test_lifecycle.py",
+    "tests/web/test_contract.py",
+    "tests/kafka/test_worker.py",
+    "tests/models/test_blend.py",
+    "tests/kafka/test_history.py",
+    "tests/web/test_dashboard.py",
+    "tests/classify/test_command.py",
+    "tests/kafka/test_security.py",
+    "tests/pipeline/test_against_oracle.py",
+    "tests/web/test_hostile.py",
+    "tests/web/test_serve.py",
+    "tests/web/test_storefront.py",
+]
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    places = {file: place for place, file in enumerate(LONGEST_FILES)}
+    items.sort(key=lambda item: places.get(item.nodeid.partition("::")[0], len(places)))
+
 
 @pytest.fixture(scope="session")
 def data():
@@ -41,7 +66,7 @@ def nextevent(capfd):
 @pytest.fixture(scope="session")
 def broker(tmp_path_factory):
     need(not missing_tools(), missing_tools())
-    running = Broker(tmp_path_factory.mktemp("broker"), properties={"log.cleaner.backoff.ms": 200})
+    running = Broker(tmp_path_factory.mktemp("broker"), properties=QUICK_CLEANER)
     running.start()
     yield running
     running.stop(signal.SIGKILL)
@@ -49,11 +74,11 @@ def broker(tmp_path_factory):
 
 @pytest.fixture
 def cluster(broker, tmp_path):
-    with Cluster(broker, tmp_path) as made:
+    with Cluster(broker, tmp_path, launch=fork) as made:
         yield made
 
 
 @pytest.fixture
 def servers(tmp_path):
-    with Servers(tmp_path) as made:
+    with Servers(tmp_path, launch=fork) as made:
         yield made

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from deploy.kafka.broker import Broker
 from tests.chaos.harness import schedule, survive
-from tests.support.brokers import ThreeBrokers
+from tests.support.brokers import QUICK_CLEANER, ThreeBrokers
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--faults", type=int, default=300)
@@ -21,7 +21,7 @@ arguments = parser.parse_args()
 folder = Path(tempfile.mkdtemp(prefix="nextevent-chaos-"))
 print(f"Logs are in {folder}, which is kept if anything goes wrong.", flush=True)
 brokers = ThreeBrokers if arguments.brokers == 3 else Broker
-with brokers(folder / "broker", properties={"log.cleaner.backoff.ms": 200}) as broker:
+with brokers(folder / "broker", properties=QUICK_CLEANER) as broker:
     found = survive(
         broker,
         folder,

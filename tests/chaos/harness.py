@@ -4,7 +4,6 @@ import itertools
 import os
 import random
 import signal
-import subprocess
 import sys
 import time
 
@@ -12,10 +11,10 @@ from confluent_kafka.admin import AdminClient, NewTopic
 
 from tests.chaos.faults import FAULTS
 from tests.chaos.feed import Feed
-from tests.chaos.forked import Forked
 from tests.chaos.verdict import differences
 from tests.support.cluster import Cluster
 from tests.support.commands import eventually
+from tests.support.forked import fork
 
 RIGGED = [sys.executable, "-m", "tests.chaos.rigged"]
 # The changelog is compacted and loses its tombstones while the run goes on.
@@ -59,7 +58,7 @@ class Run:
         return self.workers[-1]
 
     def start_in(self, cluster, name, *flags, wrapper=()):
-        how = {"program": [*wrapper, *RIGGED]} if wrapper else {"program": [], "launch": Forked}
+        how = {"program": [*wrapper, *RIGGED], "launch": fork}
         return cluster.start(name, *flags, environment=self._trapped(name), **how)
 
     def run_armed(self, step, *arguments):
@@ -67,8 +66,7 @@ class Run:
         self.arm("command", step, signal.SIGKILL)
         command = [*RIGGED, *map(str, arguments)]
         with (self.folder / "command.log").open("ab") as log:
-            environment = self._trapped("command")
-            return subprocess.run(command, env=environment, stdout=log, stderr=log).returncode
+            return fork(command, log, self._trapped("command")).wait(300)
 
     def _trapped(self, name):
         return self._environment | {"TRAP": str(self.folder / f"{name}.trap")}
@@ -112,7 +110,7 @@ def flags_for(settings):
 
 def survive(broker, folder, faults, settings, seed=0, fenced=True, tell=print):
     """Returns every way in which the outcome differs from an undisturbed one."""
-    with Cluster(broker, folder) as cluster, Cluster(broker, folder) as calm:
+    with Cluster(broker, folder) as cluster, Cluster(broker, folder, launch=fork) as calm:
         admin = AdminClient({"bootstrap.servers": broker.address, "log_level": 0})
         changelog = NewTopic(
             f"{cluster.prefix}.changelog", cluster.partitions, config=EAGER_COMPACTION

@@ -123,7 +123,9 @@ def test_a_flag_travels_through_kafka(nextevent, basket_model, cluster):
     assert "step 3: IF no beer" in nextevent("tail", "flags", "--no-follow", *cluster.flags).out
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(seed, marks=pytest.mark.thorough) for seed in range(1, 10))]
+)
 def test_tic_tac_toe_gives_exactly_the_eight_lines(nextevent, data, seed):
     found = nextevent.json(
         "classify", data / "classify/tic-tac-toe.csv", "--label", "class", "--cv", 5, "--seed", seed
@@ -142,7 +144,8 @@ def test_tic_tac_toe_gives_exactly_the_eight_lines(nextevent, data, seed):
 
 
 @pytest.mark.parametrize(
-    ("name", "accuracy", "rules"), [("mushroom.csv", 1, 4), ("adult.csv.gz", 0.86, 8)]
+    ("name", "accuracy", "rules"),
+    [("mushroom.csv", 1, 4), pytest.param("adult.csv.gz", 0.86, 8, marks=pytest.mark.thorough)],
 )
 def test_real_tables_give_small_accurate_rule_sets(nextevent, data, name, accuracy, rules):
     found = nextevent.json("classify", data / "classify" / name, "--label", "class", "--cv", 5)

@@ -8,10 +8,12 @@ from confluent_kafka.admin import AdminClient, NewTopic
 from deploy.kafka.broker import Broker, missing_tools
 from tests.chaos.faults import FAULTS, SMALL_DISK
 from tests.chaos.harness import survive
+from tests.support.brokers import QUICK_CLEANER
 from tests.support.cluster import Cluster
 from tests.support.commands import eventually
 from tests.support.disk import files_holding, telltale
 from tests.support.events import add, close, event, shop_for
+from tests.support.forked import fork
 from tests.support.needs import need
 
 
@@ -20,12 +22,13 @@ def own_broker(tmp_path_factory):
     """One that may be stopped."""
     need(not missing_tools(), missing_tools())
     need(sys.platform == "linux", "The faults need Linux.")
-    broker = Broker(tmp_path_factory.mktemp("broker"), properties={"log.cleaner.backoff.ms": 200})
+    broker = Broker(tmp_path_factory.mktemp("broker"), properties=QUICK_CLEANER)
     broker.start()
     yield broker
     broker.stop(signal.SIGKILL)
 
 
+@pytest.mark.timeout(900)
 def test_each_kind_of_fault_leaves_every_count_exact(own_broker, tmp_path):
     faults = [name for name in FAULTS if name != "full disk"]
     assert survive(own_broker, tmp_path, faults, {"model": "blend"}) == []
@@ -45,7 +48,7 @@ def test_the_harness_fails_when_fencing_is_off(own_broker, tmp_path):
 
 
 def test_a_worker_is_unhealthy_while_the_broker_is_away_and_then_resumes(own_broker, tmp_path):
-    with Cluster(own_broker, tmp_path) as cluster:
+    with Cluster(own_broker, tmp_path, launch=fork) as cluster:
         (worker,) = cluster.start_ready("a", "--stall-timeout", "3s")
         own_broker.stop(signal.SIGKILL)
         try:

@@ -21,6 +21,8 @@ INTERNALS = Path(internals.__file__)
 # A named tuple's methods are public. Their underscores only keep them apart from its fields.
 NAMED_TUPLE = {"_asdict", "_field_defaults", "_fields", "_make", "_replace"}
 BY_NAME = {"getattr", "setattr", "hasattr", "delattr"}
+# Of numba's. An override is found only while its base has the name, so a renaming fails here too.
+LINKING = {"_ensure_finalized", "_finalize_final_module", "_finalized", "_optimize_final_module"}
 
 
 def is_private(name):
@@ -32,7 +34,7 @@ def nodes(tree, *types):
 
 
 def is_on_self(attribute):
-    return ast.unparse(attribute.value) in ("self", "cls")
+    return getattr(attribute.value, "id", None) in ("self", "cls")
 
 
 def defined_in(definition):
@@ -75,7 +77,7 @@ def foreign_private_names(source):
     found = {part for full in imports.values() for part in full.split(".")}
     found |= {node.attr for node in nodes(tree, ast.Attribute) if not is_on_self(node)} - own
     for call in nodes(tree, ast.Call):
-        if ast.unparse(call.func) in BY_NAME:
+        if getattr(call.func, "id", None) in BY_NAME:
             found |= {each.value for each in call.args[1:2] if isinstance(each, ast.Constant)} - own
     for definition in classes:
         defined = defined_in(definition)
@@ -113,7 +115,7 @@ def test_no_other_module_uses_a_private_name_of_a_library():
     del found[INTERNALS]
     assert found == {
         PACKAGE / "web/shortcut.py": {"_buffer"},  # tests/web/test_shortcut.py fails if it goes.
-        PACKAGE / "kernels/linking.py": {"_ensure_finalized"},  # No blend compiles if it goes.
+        PACKAGE / "kernels/linking.py": LINKING,
     }
 
 

@@ -12,6 +12,7 @@ from tests.chaos.verdict import stored_subjects
 from tests.support.cluster import Cluster
 from tests.support.commands import eventually
 from tests.support.events import add, close, event, random_events
+from tests.support.forked import fork
 from tests.support.manual import Manual
 from tests.support.server import Client
 from tests.support.stored import baskets_of, miscounted, shards_of_changelog, shards_of_folder
@@ -59,7 +60,9 @@ class Shop:
 
     def delete_what_was_read(self):
         with self.feed.paused():
-            eventually(lambda: self.cluster.handled() == self.feed.count + self.others_sent)
+            eventually(
+                lambda: self.cluster.handled() == self.feed.count + self.others_sent, every=0.25
+            )
             admin = AdminClient({"bootstrap.servers": self.cluster.broker.address})
             ends = [TopicPartition(f"{self.cluster.prefix}.events", n, -1) for n in range(2)]
             for done in admin.delete_records(ends).values():
@@ -68,7 +71,10 @@ class Shop:
 
 
 def test_from_serve_to_kafka_to_the_blend_to_five_partitions_and_back(broker, servers, tmp_path):
-    with Cluster(broker, tmp_path, 2) as cluster, Predictor(state=tmp_path / "clean") as clean:
+    with (
+        Cluster(broker, tmp_path, 2, launch=fork) as cluster,
+        Predictor(state=tmp_path / "clean") as clean,
+    ):
         manual = Manual(cluster)
         shop = Shop(cluster, clean)
         server = servers.start()
@@ -91,7 +97,9 @@ def test_from_serve_to_kafka_to_the_blend_to_five_partitions_and_back(broker, se
 
             assert worker.stop() == 0
             worker = manual.follow("Change the model")
-            eventually(lambda: {each["model"] for each in cluster.totals()} == {"blend"})
+            eventually(
+                lambda: {each["model"] for each in cluster.totals()} == {"blend"}, every=0.25
+            )
             shop.check_pipeline(cluster, BLEND)
             for totals in cluster.totals():
                 assert totals["earlier_periods"][-1]["model"] == "adjusted-confidence"

@@ -14,6 +14,7 @@ from deploy.kafka.broker import Broker, free_port, missing_tools
 from tests.support.cluster import Cluster
 from tests.support.commands import eventually, write_events
 from tests.support.events import shop_for
+from tests.support.forked import fork
 from tests.support.needs import need
 
 PASSWORD = "correct-horse-battery"
@@ -77,7 +78,7 @@ def test_every_command_works_through_a_secured_listener(
         )
     else:
         flags = way_in(secure, "SASL_SSL", *login, "--sasl-mechanism", way)
-    with Cluster(secure, tmp_path, partitions=1) as cluster:
+    with Cluster(secure, tmp_path, partitions=1, launch=fork) as cluster:
         cluster.flags += flags
         worker = cluster.start("a", environment=os.environ)
         nextevent.json(

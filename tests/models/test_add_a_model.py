@@ -13,12 +13,12 @@ from scipy.stats import binomtest
 import nextevent
 from tests.support.commands import NEXTEVENT, read_records, write_events
 from tests.support.events import shop_for
-from tests.support.server import Client
+from tests.support.server import Client, Servers
 
 PAGE = Path(__file__).parents[2] / "docs/add-a-model.md"
 
 
-def test_one_file_and_one_line_give_a_model_for_replay_a_shadow_and_the_api(tmp_path, servers):
+def test_one_file_and_one_line_give_a_model_for_replay_a_shadow_and_the_api(tmp_path):
     source, line = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)
     models = shutil.copytree(Path(nextevent.__file__).parent, tmp_path / "nextevent") / "models"
     (models / "wilson.py").write_text(source)
@@ -45,6 +45,9 @@ def test_one_file_and_one_line_give_a_model_for_replay_a_shadow_and_the_api(tmp_
     )
     assert replay("--shadow", "wilson")["wilson"].items() > serving.items()
 
-    client = Client(servers.start("--model", "wilson", environment=environment).port)
-    client.post(events)
-    assert client.recommend(subject="ann", items=["salsa"])["items"][0]["score"] == wilson(9, 11)
+    with Servers(tmp_path) as servers:
+        client = Client(servers.start("--model", "wilson", environment=environment).port)
+        client.post(events)
+        assert client.recommend(subject="ann", items=["salsa"])["items"][0]["score"] == wilson(
+            9, 11
+        )

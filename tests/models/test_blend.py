@@ -274,7 +274,7 @@ def test_a_worker_serves_it_and_restores_its_weights(cluster):
 @pytest.mark.parametrize(
     ("name", "avg_correct", "hit_rate"),
     [
-        ("onlineretail", 0.148, 0.369),
+        pytest.param("onlineretail", 0.148, 0.369, marks=pytest.mark.thorough),
         ("journey_types", 0.143, 0.228),
         ("prescriptions", 0.111, 0.395),
     ],

@@ -32,6 +32,22 @@ def orders_of(seed):
         yield who, hour, list(dict.fromkeys(items))
 
 
+def refills():
+    """Each shopper buys what has run out. Visits are irregular, so only the clock tells what."""
+    draw = random.Random(0)
+    bought_at = {}
+    for hour in range(300):
+        who = draw.choice(SUBJECTS)
+        items = ["bread"]
+        for number, item in enumerate(NAMES[:12]):
+            lasts = (14, 24, 36, 60)[(number + SUBJECTS.index(who)) % 4]
+            if hour - bought_at.setdefault((who, item), hour - draw.randrange(lasts)) >= lasts:
+                bought_at[who, item] = hour
+                items.append(item)
+        draw.shuffle(items)
+        yield who, hour, items
+
+
 def count(baskets, lefts, item, within=None):
     holding = [basket for basket in baskets if set(lefts) <= set(basket)]
     both = [basket for basket in holding if item in basket]
@@ -79,10 +95,10 @@ def check(entry, who, now, cart, past):
 
 def test_every_explanation_has_real_counts():
     seen = Counter()
-    for seed in range(3):
+    for orders in (orders_of(0), orders_of(1), refills()):
         predictor = Predictor(model="blend", top=8)
         past = []
-        for who, hour, items in orders_of(seed):
+        for who, hour, items in orders:
             outputs = predictor.process(shop_for(items, str(hour), who, time=hour * HOUR))
             for record in outputs.recommendations[:4]:
                 for entry in record.items:

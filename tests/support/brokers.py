@@ -1,12 +1,17 @@
-"""Three brokers that are also each other's controllers, so that any one may fail."""
+"""What the tests' brokers share, and a cluster of three."""
 
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
 from deploy.kafka.broker import Broker, free_port, new_cluster_id
 
+# Tests wait for compaction. Each pass zeroes the cleaner's whole buffer, by default 128 MB.
+QUICK_CLEANER = {"log.cleaner.backoff.ms": 500, "log.cleaner.dedupe.buffer.size": 4 * 2**20}
+
 
 class ThreeBrokers:
+    """They are also each other's controllers, so that any one may fail."""
+
     def __init__(self, folder, properties):
         voters = {number: free_port() for number in (1, 2, 3)}
         shared = properties | {

@@ -13,6 +13,9 @@ from deploy.kafka.broker import free_port
 from tests.support.commands import NEXTEVENT, eventually
 from tests.support.http import request
 
+# A read is a new consumer, which costs the broker more than a worker's batch does.
+_SECONDS_BETWEEN_READS = 0.25
+
 
 class WorkerProcess:
     def __init__(self, command, state, environment=None, port=None, launch=subprocess.Popen):
@@ -26,7 +29,8 @@ class WorkerProcess:
         return request(self.port, path)
 
     def is_ready(self):
-        assert self.process.poll() is None, self.log.read_text()[-3000:]
+        status = self.process.poll()
+        assert status is None, f"It ended with {status}: {self.log.read_text()[-3000:]}"
         return self.get("/readyz")[0] == 200
 
     def metric(self, name):
@@ -51,9 +55,10 @@ class WorkerProcess:
 
 
 class Cluster:
-    """One pipeline, under a prefix of its own."""
+    """One pipeline, under a prefix of its own. `launch=fork` makes its workers start sooner."""
 
-    def __init__(self, broker, folder, partitions=4, prefix=None):
+    def __init__(self, broker, folder, partitions=4, prefix=None, launch=subprocess.Popen):
+        self.launch = launch
         self.broker, self.folder, self.partitions = broker, folder, partitions
         self.prefix = prefix or f"test-{uuid.uuid4().hex[:8]}"
         self.flags = [
@@ -76,6 +81,7 @@ class Cluster:
 
     def start(self, name, *flags, program=NEXTEVENT, **options):
         command = [*program, "worker", *self.flags, *flags]
+        options.setdefault("launch", self.launch)
         self.workers.append(WorkerProcess(command, self.folder / name, **options))
         return self.workers[-1]
 
@@ -112,7 +118,8 @@ class Cluster:
         name, options = f"{self.prefix}.{topic}", {"isolation.level": isolation}
         options |= {"group.id": "unused", "enable.auto.commit": False, "enable.partition.eof": True}
         consumer = Consumer(self._client | options | {"fetch.wait.max.ms": 10})
-        waiting = set(consumer.list_topics(timeout=60).topics[name].partitions)
+        waiting = set(consumer.list_topics(name, 60).topics[name].partitions)
+        assert waiting, f"There is no topic {name}."
         consumer.assign([TopicPartition(name, number, OFFSET_BEGINNING) for number in waiting])
         records = []
         while waiting:
@@ -148,9 +155,9 @@ class Cluster:
 
     def await_idle(self, count):
         """Until `count` events are handled, and totals and rows have stopped changing."""
-        eventually(lambda: self.handled() >= count, 300)
+        eventually(lambda: self.handled() >= count, 300, _SECONDS_BETWEEN_READS)
         seen = None
-        while seen != (seen := len(self.read("totals")) + len(self.read("rows"))):
+        while seen != (seen := self.end_offset_sum("totals") + self.end_offset_sum("rows")):
             time.sleep(1.5)
 
     def stop_together(self, workers):
@@ -159,7 +166,7 @@ class Cluster:
         assert [worker.process.wait(60) for worker in workers] == [0] * len(workers)
 
     def await_handled(self, count, seconds=180):
-        eventually(lambda: self.handled() >= count, seconds)
+        eventually(lambda: self.handled() >= count, seconds, _SECONDS_BETWEEN_READS)
         assert self.handled() == count
 
 

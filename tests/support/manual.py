@@ -36,7 +36,9 @@ class Manual:
             assert done.returncode == 0, done.stderr.decode()
             return None
         command, _flag, state, *flags = arguments
-        server = WorkerProcess([*NEXTEVENT, command, *flags], cluster.folder / state)
+        server = WorkerProcess(
+            [*NEXTEVENT, command, *flags], cluster.folder / state, launch=cluster.launch
+        )
         cluster.workers.append(server)
         eventually(server.is_ready)
         return server

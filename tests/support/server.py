@@ -3,6 +3,7 @@
 import asyncio
 import json
 import signal
+import subprocess
 
 from nextevent.runtime.embedded import Embedded
 from nextevent.runtime.standalone import Standalone
@@ -62,8 +63,8 @@ def serve_in_process(calls, service_class=Standalone, **flags):
 
 
 class Servers:
-    def __init__(self, folder):
-        self.folder, self._started = folder, []
+    def __init__(self, folder, launch=subprocess.Popen):
+        self.folder, self._launch, self._started = folder, launch, []
 
     def __enter__(self):
         return self
@@ -74,6 +75,8 @@ class Servers:
 
     def start(self, *flags, environment=None, port=None):
         command = [*NEXTEVENT, "serve", *flags]
-        self._started.append(WorkerProcess(command, self.folder / "state", environment, port))
+        self._started.append(
+            WorkerProcess(command, self.folder / "state", environment, port, self._launch)
+        )
         eventually(self._started[-1].is_ready)
         return self._started[-1]

@@ -15,6 +15,7 @@ from nextevent.web.tokens import Scope
 from tests.support.cluster import Cluster
 from tests.support.commands import eventually
 from tests.support.events import add, close, event, shop_for
+from tests.support.forked import fork
 from tests.support.server import Client, Servers
 
 FLAGS = "--k", 1, "--max-body-bytes", 300_000
@@ -25,10 +26,10 @@ TOKENS = {"NEXTEVENT_ADMIN_TOKEN": "admin-secret", "NEXTEVENT_READ_TOKEN": "read
 def clients(request, tmp_path_factory):
     folder, environment = tmp_path_factory.mktemp("api"), os.environ | TOKENS
     if request.param == "serve":
-        with Servers(folder) as servers:
+        with Servers(folder, launch=fork) as servers:
             yield [Client(servers.start(*FLAGS, environment=environment).port, "admin-secret")]
         return
-    with Cluster(request.getfixturevalue("broker"), folder) as cluster:
+    with Cluster(request.getfixturevalue("broker"), folder, launch=fork) as cluster:
         workers = [cluster.start(name, *FLAGS, environment=environment) for name in "ab"]
         made = [Client(worker.port, "admin-secret") for worker in workers]
         eventually(lambda: all(worker.is_ready() for worker in workers))
@@ -166,11 +167,15 @@ def test_every_route_but_health_and_static_files_wants_a_token(clients):
     assert [Client(port).call("GET", path)[0] for path in ("/", "/static/app.js")] == [200, 200]
 
 
-def test_schemathesis_finds_no_server_error(clients, tmp_path):
+@pytest.mark.parametrize("depth", ["usual", pytest.param("full", marks=pytest.mark.thorough)])
+def test_schemathesis_finds_no_server_error(clients, tmp_path, depth):
+    # Both parse with the same code, so in CI the boundary values of each field go only to `serve`.
+    phases = "coverage,fuzzing" if depth == "full" or len(clients) == 1 else "fuzzing"
+    examples = "25" if depth == "full" else "10"
     command = [
-        *(Path(sys.executable).with_name("schemathesis"), "run", "--seed", "1", "-n", "25"),
+        *(Path(sys.executable).with_name("schemathesis"), "run", "--seed", "1", "-n", examples),
         *("--checks", "not_a_server_error,response_schema_conformance,content_type_conformance"),
-        *("--phases", "coverage,fuzzing", "--suppress-health-check", "all"),
+        *("--phases", phases, "--suppress-health-check", "all"),
         *("--header", "Authorization: Bearer admin-secret"),
         f"http://127.0.0.1:{clients[0].port}/openapi.json",
     ]
