@@ -11,7 +11,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from nextevent.events import Original, Reason, Refusal
+from nextevent.events import Original, Reason, Refusal, Sex
 
 MAIN = "main"
 """The serving model's name, in accuracy records and totals."""
@@ -251,6 +251,21 @@ class ExperimentResult(Struct, frozen=True, omit_defaults=True):
     warning: str | None = None
 
 
+class RiskBand(Struct, frozen=True):
+    """The listed items whose `risk` was in one range: its mean, and how often they came.
+
+    `observed` allows for records that ended within the horizon, and has a 95% interval.
+    """
+
+    risk_from: float
+    risk_to: float
+    predictions: int
+    predicted: float
+    observed: float
+    observed_low: float
+    observed_high: float
+
+
 class Summary(Struct, frozen=True, omit_defaults=True):
     """Running totals of everything that a state folder, or one Kafka partition, has seen.
 
@@ -275,6 +290,7 @@ class Summary(Struct, frozen=True, omit_defaults=True):
     lists: dict[str, Sales] = {}
     experiment: ExperimentResult | None = None
     left_out: dict[str, int] = {}
+    calibration: list[RiskBand] = []
 
 
 class Rejected(Struct, frozen=True, omit_defaults=True):
@@ -331,6 +347,8 @@ class SubjectExport(Struct, omit_defaults=True):
     spent_baskets: list[str]
     timeline: list[ExportedOccurrence] = []
     lists_shown: list[str] = []
+    sex: Sex = "unknown"
+    deceased: bool = False
 
 
 class Outputs(Struct):

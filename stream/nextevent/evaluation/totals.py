@@ -13,6 +13,7 @@ from msgspec import Struct, field
 from msgspec.structs import astuple, replace
 
 from nextevent.evaluation.accuracy import Tally
+from nextevent.evaluation.calibration import Band, risk_bands
 from nextevent.evaluation.experiment import Experiment
 from nextevent.evaluation.k_selector import KSelector
 from nextevent.records import MAIN, Accuracy, EarlierPeriod, Sales, Summary
@@ -29,6 +30,7 @@ Ignored = Literal[
     "unknown-subject",
     "other-event",
     "erased",
+    "older-version",
 ]
 Dropped = Literal[
     "abandoned",
@@ -82,6 +84,8 @@ class Totals(Struct, array_like=True):
     experiment: Experiment = field(default_factory=Experiment)
     left_out: dict[str, int] = {}
     """Of the ignored `other-event`s: how many there were of each type and reason."""
+    calibration: dict[int, Band] = {}
+    """Of this period."""
 
     def note_model(self, model: ModelSettings) -> None:
         """Start a new period if another model has been serving."""
@@ -103,6 +107,7 @@ class Totals(Struct, array_like=True):
             del self.earlier[number]
         self.tallies = {}
         self.slices = {}
+        self.calibration = {}
         self.k_selector = KSelector()
 
     def reject(self, reason: str) -> None:
@@ -156,6 +161,7 @@ class Totals(Struct, array_like=True):
             lists={name: Sales(o.shown, o.adds, o.credited) for name, o in self.lists.items()},
             experiment=self.experiment.result(),
             left_out=dict(self.left_out),
+            calibration=risk_bands(self.calibration),
         )
 
 

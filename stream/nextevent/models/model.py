@@ -6,11 +6,12 @@ anything, and the counts in its explanations are true.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from msgspec import Struct
 
+from nextevent.events import Sex
 from nextevent.kernels.arrays import Bools, Ints
 from nextevent.kernels.vocabulary import NO_ITEMS
 from nextevent.models.learned import Learned
@@ -39,6 +40,11 @@ class Query(Struct, gc=False):
     """When the basket was opened, or when the list is for."""
     blocked: Bools | None = None
     """By item, in place of the catalogue's own: see `filters`."""
+    ages: Ints = NO_ITEMS
+    """On a timeline, for each item of `basket`: how many moments have come since its latest."""
+    sex: Sex = "unknown"
+    is_closed: bool = False
+    """Whether nothing can follow on the timeline, because the patient has died."""
 
 
 class Ranking(Struct, gc=False):
@@ -50,6 +56,8 @@ class Ranking(Struct, gc=False):
     """By step: whether the subject had bought the item before."""
     items: list[int]
     """The list for the whole basket, best first."""
+    risks: Sequence[float] = ()
+    """Of each of those items, if the model gives any."""
 
 
 class PopulationTerms(NamedTuple):
@@ -61,8 +69,8 @@ class PopulationTerms(NamedTuple):
     """A count below this is as if it were 0."""
     counts_subjects: bool = False
     """Whether counts are of subjects, not baskets. Explanations then give a base rate."""
-    is_only_source: bool = False
-    """Whether subjects have no rules of their own. K then applies to the population's."""
+    has_horizon: bool = False
+    """Whether a rule says what follows within a time."""
 
     def statistic(self, is_directed: bool) -> Statistic:
         return self.directed if is_directed else self.undirected
@@ -111,6 +119,10 @@ class Model(ABC):
         It is one call so that both can share a pass. Counting the basket is not the model's job.
         """
         return self.rank(query, lists)
+
+    def learn(self, query: Query, outcome: Ints) -> None:
+        """For a timeline: these items first occurred in the moment that the query was for."""
+        return
 
     def contributions(self, item: int) -> dict[str, float] | None:
         """What each feature added to an item's score in the last list, if there are features."""

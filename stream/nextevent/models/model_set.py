@@ -58,10 +58,8 @@ class ModelSet:
                 self.scored[arm.name] = self._build(role, own, arm.changes, environment)
                 self.descriptions[arm.name] = describe(own)
 
-        # The baseline is scored and never shown, so it may use rare items too.
-        lenient = environment._replace(terms=environment.terms._replace(least_count=1))
         baseline = replace(serving, **_BASELINE_CHANGES)
-        self.baseline = self._build("the baseline", baseline, _BASELINE_CHANGES, lenient)
+        self.baseline = self._build("the baseline", baseline, _BASELINE_CHANGES, environment)
 
     @property
     def statistics(self) -> int:

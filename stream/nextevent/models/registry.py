@@ -14,6 +14,13 @@ MODELS = {
     "blend": "nextevent.models.blend.model:Blend",
 }
 
+TIMELINE_MODELS = {
+    "adjusted-confidence": "nextevent.models.timelines.rule_models:AtRiskConfidence",
+    "support": "nextevent.models.timelines.rule_models:Commonest",
+    "blend": "nextevent.models.timelines.blend:TimelineBlend",
+}
+"""What the same names mean on timelines."""
+
 PRIORS = {
     "none": "nextevent.models.priors.none:NoPrior",
     "collaborative": "nextevent.models.priors.collaborative:CollaborativePrior",
@@ -37,6 +44,10 @@ def placement_class(name: str) -> Any:
 
 def model_class(name: str) -> Any:
     return resolve_name(MODELS[name])
+
+
+def timeline_model_class(name: str) -> Any:
+    return resolve_name(TIMELINE_MODELS[name])
 
 
 def prior_class(name: str) -> Any:

@@ -235,6 +235,10 @@ def _put_entry(out: Bytes, at: int, entry: Record, sources: Sources) -> int:
     if label:
         at = _put(out, at, b',"name":')
         at = _put(out, at, text_at(sources.labels, label))
+    if entry.risk:
+        at = _put_count(out, _put(out, at, b',"risk":'), entry.risk)
+        at = _put_count(out, _put(out, at, b',"risk_low":'), entry.risk_low)
+        at = _put_count(out, _put(out, at, b',"risk_high":'), entry.risk_high)
     return _put(out, at, b"}")
 
 

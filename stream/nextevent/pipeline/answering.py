@@ -91,7 +91,7 @@ class Answerer:
         if request.open_basket and (cart := subject.cart_for(None)):
             items = [*cart.quantities, *items]
             store = store or cart.store
-        query = self._handler.query(subject, items, roll_up.items(request.exclude))
+        query = self._handler.query(subject, items, roll_up.items(request.exclude), request)
         if model.most_items and len(query.basket) > model.most_items:
             raise InputError(f"Ask for {request.placement} of at most {model.most_items} items.")
         query.top = request.top or query.top

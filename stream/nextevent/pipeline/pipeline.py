@@ -14,6 +14,7 @@ from nextevent.pipeline.roll_up import RollUp
 from nextevent.records import Emitted, Rejected
 from nextevent.settings import milliseconds
 from nextevent.subjects.cart import basket_full
+from nextevent.subjects.claim import Claim
 from nextevent.subjects.mark import Mark
 from nextevent.subjects.merging import Handover, handover_of
 from nextevent.subjects.placing import placing_hash
@@ -31,13 +32,9 @@ class Pipeline:
         handler: EventHandler,
         roll_up: RollUp,
         flagger: Flagger | None,
-        send_away: Callable[[Handover], bool],
         now: Callable[[], int],
     ) -> None:
-        """`send_away` takes a handover, and says so, if its subject lives in another shard.
-
-        `now` is the time in milliseconds. Only marks depend on it.
-        """
+        """`now` is the time in milliseconds. Only marks depend on it."""
         self._now = now
         self._keep_marks = milliseconds(parts.limits.keep_marks)
         self._max_event_ids = parts.limits.max_event_ids
@@ -52,7 +49,7 @@ class Pipeline:
         self._subjects = parts.subjects
         self._roll_up = roll_up
         self._flagger = flagger
-        self._send_away = send_away
+        self._send_away = parts.send_away
 
     def process(self, batch: Batch) -> Emitted:
         """Apply a batch of decoded records, in memory. The runtime then commits the result."""
@@ -117,6 +114,9 @@ class Pipeline:
         times = [time for time in (subject.last_time, handover.last_time) if time is not None]
         subject.last_time = max(times, default=None)
         self._handler.take_over(subject, handover)
+
+    def settle(self, claim: Claim) -> None:
+        self._handler.settle(claim)
 
     def _prepared(self, batch: Batch) -> Batch:
         batch = self._handler.prepare(self._roll_up.batch(batch))

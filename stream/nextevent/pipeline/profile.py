@@ -21,13 +21,17 @@ from nextevent.pipeline.descriptions import Descriptions
 from nextevent.pipeline.ranker import Ranker
 from nextevent.population.statistic import Statistic
 from nextevent.population.updates import CountUpdate
+from nextevent.questions import Request
 from nextevent.settings import Limits
+from nextevent.subjects.claim import Claim
 from nextevent.subjects.merging import Handover
 from nextevent.subjects.subject import Subject
 from nextevent.subjects.trend_clock import TrendClock
 
 Count = Callable[[Sequence[CountUpdate], Ints | None], None]
 """Sends updates to the population, with their items' numbers if they are at hand."""
+SendAway = Callable[[Handover | Claim], bool]
+"""Takes what is for another shard, and says so. What it does not take is for this one."""
 
 
 class Subjects(Protocol):
@@ -39,7 +43,14 @@ class Subjects(Protocol):
     def for_update(self, subject_id: str) -> Subject:
         """The subject, blank if unknown. What is done to it will be stored, if it `exists`."""
 
+    def with_hash(self, identity: bytes) -> Subject | None:
+        """As `for_update`, for a subject that exists."""
+
     def store_mark(self, subject: Subject) -> None: ...
+
+    def claim_on(self, record: bytes) -> Claim | None: ...
+
+    def store_claim(self, claim: Claim) -> None: ...
 
     def remove(self, subject: Subject, is_erasure: bool) -> None:
         """Delete all of the subject but its mark."""
@@ -61,6 +72,7 @@ class HandlerParts(NamedTuple):
     clock: TrendClock
     count_update: Count | None
     """None if nothing of the population is counted."""
+    send_away: SendAway
 
 
 class EventHandler(ABC):
@@ -86,6 +98,10 @@ class EventHandler(ABC):
         """Called after every record of a batch that `has_whole_times`."""
         return
 
+    def settle(self, claim: Claim) -> None:
+        """Take a claim that the handler of another shard has sent."""
+        return
+
     @abstractmethod
     def withdraw(self, subject: Subject, erases: bool) -> None:
         """The subject is about to be erased or merged. Subtract all that it has added."""
@@ -99,8 +115,10 @@ class EventHandler(ABC):
         """It was merged into a subject that has since been erased, so it is erased too."""
 
     @abstractmethod
-    def query(self, subject: Subject, items: Iterable[str], exclude: Iterable[str]) -> Query:
-        """For a request that names these items. It must change nothing."""
+    def query(
+        self, subject: Subject, items: Iterable[str], exclude: Iterable[str], request: Request
+    ) -> Query:
+        """For a request whose items, once rolled up, are these. It must change nothing."""
 
 
 class Profile(ABC):

@@ -141,6 +141,22 @@ class Ranker:
             for name, model in models.items()
         }
 
+    def served_risks(self, query: Query) -> dict[str, float]:
+        """By item of the serving model's list, which is not emitted."""
+        ranking = self._models.scored[MAIN].rank(query, 0)
+        names = self._vocabulary.names
+        return {names[item]: risk for item, risk in zip(ranking.items, ranking.risks, strict=True)}
+
+    @property
+    def learns(self) -> bool:
+        return bool(self._models.learners)
+
+    def teach(self, query: Query, outcome: Collection[str]) -> None:
+        """Tell the models that these items came next on a timeline."""
+        self.population.prepare(query.basket)
+        for model in self._models.learners:
+            model.learn(query, self._vocabulary.numbers(outcome))
+
     def emit_list(
         self, query: Query, token: str, subject: Subject, basket: str, serial: int, step: int
     ) -> None:

@@ -17,13 +17,14 @@ from nextevent.kernels.arrays import Bools, Ints, Longs, Records, with_room
 from nextevent.kernels.jit import Pinned
 from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.population.budget import Budget
+from nextevent.population.column_rows import rules_among
 from nextevent.population.exact_rows import NoSnapshots, RowMerger, Snapshot, Snapshots, packed
 from nextevent.population.hashed_pairs import HashedPairs
 from nextevent.population.item_sums import ALL_SUMS
 from nextevent.population.leading_pairs import LeadingPairs
 from nextevent.population.pair_store import OutOfMemoryBudgetError, PairStore
 from nextevent.population.statistic import Statistic
-from nextevent.population.statistics import statistics_in
+from nextevent.population.statistics import COLUMNS, columns_for, statistics_in
 from nextevent.population.supports import count_items
 from nextevent.population.update_log import ALONE, Placement, UpdateLog
 from nextevent.population.view import Popularity, PopulationView
@@ -49,6 +50,7 @@ class PairCounts:
         self.log = UpdateLog(vocabulary, placement)
         self.snapshots: Snapshots = NoSnapshots()
         self.stores: dict[Statistic, PairStore] = {}
+        """For those that have top rows."""
         self.mask = 0
         """The statistics that any update has named."""
         self.mentions: Longs = np.zeros(1, np.int64)
@@ -78,10 +80,13 @@ class PairCounts:
         """Count these statistics from now on."""
         self.mask |= mask
         if mask & ALL_SUMS:
-            self.view.item_sums.start_using()
+            self.view.item_sums.start_using(mask)
         for statistic in statistics_in(self.mask):
-            if statistic not in self.stores:
+            if not statistic.is_column and statistic not in self.stores:
                 self.stores[statistic] = self._new_store(statistic)
+        if columns := columns_for(mask, COLUMNS):
+            self.view.column_rows.widen(columns)
+            self.view.load_rows = self.load_stale_rows
 
     def count(self, updates: Records | list[tuple[int, ...]], items: Ints) -> None:
         """Add or subtract some records of `UPDATE`, given their items end to end."""
@@ -95,6 +100,9 @@ class PairCounts:
         if self.mask & ALL_SUMS:
             self.view.item_sums.count(arrays, first, last)
         if pairs <= _MOST_PAIRS_AT_ONCE:
+            if self.view.column_rows.columns:
+                supports = self.view.popularity.support
+                self.view.column_rows.apply(arrays, first, last, supports, self._is_stale)
             try:
                 for store in self.stores.values():
                     store.apply(arrays, first, last, self._is_stale)
@@ -112,6 +120,8 @@ class PairCounts:
         lefts = lefts[~self._is_stale[lefts]]
         for statistic in self.stores:
             copy.top_rows[statistic].copy_from(self.view.top_rows[statistic], lefts)
+        if self.view.column_rows.columns:
+            copy.column_rows.copy_from(self.view.column_rows, lefts)
         copy.popularity.support[lefts] = self.view.popularity.support[lefts]
         if self.view.item_sums.is_in_use:
             copy.item_sums.copy_from(self.view.item_sums, lefts)
@@ -140,6 +150,29 @@ class PairCounts:
             return items[largest], counts[largest]
         return items, counts
 
+    def cells(self, left: int, snapshot: Snapshot | None = None) -> tuple[Ints, Ints]:
+        """As `row`, for all columns in use: the counts are by cell and column. (a, a) is first."""
+        snapshot = snapshot or self.snapshots.snapshot_of(left)
+        columns = [
+            [each.copy() for each in self.row(statistic, left, snapshot)]
+            for statistic in COLUMNS[: self.view.column_rows.columns]
+        ]
+        others = np.unique(np.concatenate([rights for rights, _ in columns]))
+        items = np.append(np.int32(left), others[others != left])
+        cell_of = self._vocabulary.scratch
+        cell_of[items] = np.arange(len(items))
+        counts = np.zeros((len(items), len(columns)), np.int32)
+        for column, (rights, values) in enumerate(columns):
+            counts[cell_of[rights], column] = values
+        return items, counts
+
+    def rules(self, statistic: Statistic, left: int) -> tuple[Ints, Ints, Ints]:
+        """A `row`, and the denominator of each of its rules."""
+        if statistic.is_column:
+            return rules_among(statistic, *self.cells(left))
+        rights, together = self.row(statistic, left)
+        return rights, together, np.full_like(together, self.view.popularity.support[left])
+
     def before_log(self) -> tuple[Ints, Longs]:
         """Each item's support and mentions, as they would be without the updates in the log."""
         now = self.view.popularity
@@ -166,6 +199,8 @@ class PairCounts:
     def _load_row(self, left: int, snapshot: Snapshot) -> None:
         for statistic, store in self.stores.items():
             store.load_row(left, *self.row(statistic, left, snapshot))
+        if self.view.column_rows.columns:
+            self.view.column_rows.load_row(left, *self.cells(left, snapshot))
         self._is_stale[left] = False
         self._loads += 1
 
@@ -185,5 +220,6 @@ class PairCounts:
 
     def _evict_if_over_budget(self) -> None:
         self._loads = 0
-        if self.is_lagging and not self._budget.has_room():
+        # Whole rows cannot be dropped one by one.
+        if (self.is_lagging or not self.stores) and not self._budget.has_room():
             self.make_stale(self.view.drop_rarest_rows())

@@ -86,6 +86,7 @@ def _pack(stored_numbers: Ints, counts: Ints, out: Bytes) -> int:
 def _merge(
     log: LogArrays,
     left: int,
+    left_out: int,
     reach: Reach,
     next_page: int,
     packed: bytes,
@@ -129,7 +130,7 @@ def _merge(
     kept = 0
     for place in range(size):
         place_of[items[place]] = 0
-        if counts[place] > 0 and items[place] != left:
+        if counts[place] > 0 and items[place] != left_out:
             items[kept] = items[place]
             counts[kept] = counts[place]
             kept += 1
@@ -169,6 +170,7 @@ class RowMerger:
         size = _MERGE.call(
             self._log.arrays,
             left,
+            NOTHING if statistic.is_column else left,
             reach_of(statistic),
             snapshot.next_page,
             snapshot.packed.get(statistic.number, b""),

@@ -20,7 +20,7 @@ from nextevent.kernels.jit import Pinned, compiled, kernel
 from nextevent.kernels.references import reference
 from nextevent.kernels.texts import SortKeys, sorts_before
 from nextevent.kernels.vocabulary import Vocabulary
-from nextevent.population.statistics import ITEM_SUMS
+from nextevent.population.statistics import BASKET_SUMS, ITEM_SUMS, columns_for
 from nextevent.population.update_log import NO_HOUR, NO_ROW_HERE, LogArrays
 
 ALL_SUMS = sum(each.bit for each in ITEM_SUMS)
@@ -41,6 +41,7 @@ _DEFINITIONS = np.array(
             each.if_first,
             each.over_size,
             each.times_place,
+            each.per_right,
             each.has_leaders,
             each.is_of_baskets,
         )
@@ -54,6 +55,7 @@ _DEFINITIONS = np.array(
             ("if_first", "f8"),
             ("over_size", "f8"),
             ("times_place", "f8"),
+            ("per_right", "f8"),
             ("has_leaders", "?"),
             ("is_of_baskets", "?"),
         ],
@@ -81,7 +83,7 @@ class SumArrays(NamedTuple):
     """What kernels read. A *column* is the place of a sum in `ITEM_SUMS`."""
 
     of: Floats
-    """By item, and then by column."""
+    """By item, and then by column, as far as the last that is in use."""
     baskets: Floats
     """By column, for those with a half-life."""
     scales: Floats
@@ -153,9 +155,11 @@ def _weight_of(update: Record, definition: Record, landmark: int) -> float:
 
 
 @compiled
-def _term(definition: Record, position: int, size: int) -> float:
+def _term(definition: Record, position: int, update: Record) -> float:
+    size = update.length
     term = definition.constant + definition.if_first * (position == 0) + definition.over_size / size
     term += definition.times_place * ((position + 0.5) / size - 0.5)
+    term += definition.per_right * (size - update.lefts)
     return float(math.floor(term / _GRAIN + 0.5) * _GRAIN)
 
 
@@ -177,7 +181,7 @@ def _add_update(
         is_stored = len(from_page) > 0 and update.page < from_page[item]
         if is_stored or log.previous[update.start + position] == NO_ROW_HERE:
             continue
-        term = weight * _term(definition, position, update.length)
+        term = weight * _term(definition, position, update)
         sums.of[item, column] = _plus(sums.of[item, column], term, definition.half_life > 0)
         # Only the partition with the first item counts the basket, so their totals add up.
         if position == 0 and definition.half_life:
@@ -233,7 +237,7 @@ class ItemSums:
         self.latest_hour = NO_HOUR
         """Of any basket so far. Trends are read as they stood then."""
         self.arrays = SumArrays(
-            of=np.zeros((0, len(ITEM_SUMS))),
+            of=np.zeros((0, len(BASKET_SUMS))),
             baskets=np.zeros(len(ITEM_SUMS)),
             scales=np.ones(len(ITEM_SUMS)),
             leaders=np.full((len(ITEM_SUMS), LEADERS), NOTHING, np.int32),
@@ -241,15 +245,23 @@ class ItemSums:
         )
         self._vocabulary = vocabulary
 
-    def start_using(self) -> None:
+    def start_using(self, mask: int = 0) -> None:
+        """The sums of baskets, and any others in this mask."""
         if not self.is_in_use:
             self.is_in_use = True
             self._vocabulary.size_along(self)
+        if mask:
+            self._make_room(0, columns_for(mask, ITEM_SUMS))
 
     def fit(self, items: int) -> None:
-        larger = np.zeros((items, len(ITEM_SUMS)))
-        larger[: len(self.arrays.of)] = self.arrays.of
-        self.arrays = self.arrays._replace(of=larger)
+        self._make_room(items, 0)
+
+    def _make_room(self, items: int, columns: int) -> None:
+        old = self.arrays.of
+        if items > len(old) or columns > old.shape[1]:
+            larger = np.zeros(np.maximum((items, columns), old.shape))
+            larger[: len(old), : old.shape[1]] = old
+            self.arrays = self.arrays._replace(of=larger)
 
     @property
     def totals(self) -> SumTotals:
@@ -274,7 +286,8 @@ class ItemSums:
         landmark, data = packed
         sums = np.frombuffer(data, _STORED).reshape(len(items), -1)
         self._move_to(landmark)
-        self.arrays.of[items] = self._at_own_landmark(sums, landmark)
+        self._make_room(0, sums.shape[1])
+        self.arrays.of[items] = self._at_own_landmark(sums, landmark, self.arrays.of.shape[1])
 
     def copy_from(self, source: "ItemSums", items: Ints) -> None:
         self.start_using()
@@ -309,15 +322,17 @@ class ItemSums:
         self.latest_hour = hour
         arrays = self.arrays
         if _landmark_for(hour) != old_landmark:
-            arrays.of[:] = self._at_own_landmark(arrays.of, old_landmark)
+            arrays.of[:] = self._at_own_landmark(arrays.of, old_landmark, arrays.of.shape[1])
             arrays.baskets[:] = self._at_own_landmark(arrays.baskets[None], old_landmark)[0]
             _find_leaders(arrays, self._vocabulary.sort_keys)
         np.exp2(_HALVINGS_AN_HOUR * -(hour % _LANDMARK_HOURS), out=arrays.scales)
 
-    def _at_own_landmark(self, sums: Floats, landmark: int) -> Floats:
-        """Columns that an earlier release did not have are 0."""
-        whole = np.zeros((len(sums), len(ITEM_SUMS)))
+    def _at_own_landmark(
+        self, sums: Floats, landmark: int, columns: int = len(ITEM_SUMS)
+    ) -> Floats:
+        """Columns that `sums` lacks are 0."""
+        whole = np.zeros((len(sums), columns))
         whole[:, : sums.shape[1]] = sums
-        halvings = _HALVINGS_AN_HOUR * (_landmark_for(self.latest_hour) - landmark)
+        halvings = _HALVINGS_AN_HOUR[:columns] * (_landmark_for(self.latest_hour) - landmark)
         np.ldexp(whole, -halvings.round().astype(np.int32), out=whole)
         return whole

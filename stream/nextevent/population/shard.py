@@ -17,7 +17,7 @@ from nextevent.kernels.vocabulary import NO_ITEMS, Vocabulary
 from nextevent.population.budget import Budget
 from nextevent.population.counts import PairCounts
 from nextevent.population.update_log import ALONE, NO_HOUR, Placement
-from nextevent.population.updates import ADD, CountUpdate
+from nextevent.population.updates import CountUpdate
 from nextevent.population.view import PublishedRow
 
 # Publishing may have to load rows, so it stops after this long, and goes on in a later commit.
@@ -77,7 +77,7 @@ class PopulationShard:
         if self.placement:
             self._changed.append(counts.log.lefts_from(first_entry))
             self.note_changed(self._changed[-1], self.page)
-            if lowering := [each for each in updates if each.sign != ADD]:
+            if lowering := [each for each in updates if each.sign < 0]:
                 lefts = self.vocabulary.known(chain.from_iterable(u.left_items for u in lowering))
                 self.lowered |= {left: None for left in lefts.tolist() if left in self.unpublished}
 
@@ -116,4 +116,7 @@ class PopulationShard:
         for statistic in self.counts.stores:
             for row, top in zip(rows, view.top_rows[statistic].packed(lefts), strict=True):
                 row.tops[statistic.number] = top
+        if view.column_rows.columns:
+            for row, left in zip(rows, lefts.tolist(), strict=True):
+                row.cells = view.column_rows.packed(left)
         return rows

@@ -19,10 +19,12 @@ class Statistic(NamedTuple):
     """An item a counts with each item b that was added within so many places of it."""
 
     number: int
-    """Stored with its counts, so it never changes and is never used again. Below 30."""
+    """Stored with its counts, so it never changes and is never used again. Below 63, and not 30."""
     name: str
-    places_before: int
-    places_after: int
+    places_before: int = 0
+    places_after: int = 0
+    is_column: bool = False
+    """Whether it is held in `ColumnRows`, not in top rows. Only blocks of pairs count for it."""
 
     @property
     def bit(self) -> int:
@@ -30,7 +32,7 @@ class Statistic(NamedTuple):
 
 
 class ItemSum(NamedTuple):
-    """One number for each item: a sum, over the baskets that hold it, of these four terms."""
+    """One number for each item: a sum, over the baskets that hold it, of these terms."""
 
     number: int
     """As a statistic's, and never the same as one."""
@@ -40,6 +42,8 @@ class ItemSum(NamedTuple):
     over_size: float = 0.0
     times_place: float = 0.0
     """The place is (position + 1/2) / size - 1/2: below 0 early in a basket, and above 0 late."""
+    per_right: float = 0.0
+    """For each right-hand item of a block of pairs, which adds to its left-hand items' sums."""
     half_life_days: int = 0
     """If not 0, a basket's term halves in so many days of event time. It must divide 420."""
     has_leaders: bool = False

@@ -153,10 +153,13 @@ class TopRows:
         arrays.lengths.resize(len(lefts) + 2, refcheck=False)
         arrays.cells.resize(len(arrays.lengths) * WIDTH, refcheck=False)
 
+    def cells_of(self, left: int) -> Records:
+        place = self.arrays.place_of.item(left)
+        return self.arrays.cells[place * WIDTH : place * WIDTH + self.arrays.lengths.item(place)]
+
     def of(self, left: int) -> tuple[tuple[str, ...], list[int]]:
         """The items of one top row, and their counts."""
-        place = self.arrays.place_of.item(left)
-        cells = self.arrays.cells[place * WIDTH : place * WIDTH + self.arrays.lengths.item(place)]
+        cells = self.cells_of(left)
         return self._vocabulary.names_of(cells["item"]), cells["count"].tolist()
 
     def packed(self, lefts: Ints) -> list[PackedRow]:

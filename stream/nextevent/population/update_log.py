@@ -23,8 +23,8 @@ UPDATE = np.dtype(
         ("start", "i4"),  # Its first entry.
         ("length", "i4"),
         ("lefts", "i4"),  # These four are as in `CountUpdate`.
-        ("statistics", "i4"),
-        ("sign", "i1"),
+        ("statistics", "i8"),
+        ("sign", "i8"),
         ("erases", "?"),
         ("hour", "i4"),  # Or NO_HOUR.
     ],

@@ -18,6 +18,7 @@ class CountUpdate(Struct, array_like=True, gc=False):
 
     items: tuple[str, ...]
     sign: int = ADD
+    """For columns and item sums it may be any weight."""
     erases: bool = False
     """Whether it comes from an erasure, so that its items must also leave the disk."""
     lefts: int = 0
@@ -41,11 +42,14 @@ class CountUpdate(Struct, array_like=True, gc=False):
         return replace(self, sign=-self.sign, erases=erases)
 
 
-def pair_block(lefts: Collection[str], rights: Collection[str], sign: int) -> list[CountUpdate]:
+def pair_block(
+    lefts: Collection[str], rights: Collection[str], sign: int, statistics: int | None = None
+) -> list[CountUpdate]:
     """Every pair from one of `lefts` to one of `rights`, and no support."""
     if not (lefts and rights):
         return []
-    return [CountUpdate((*sorted(lefts), *sorted(rights)), sign, lefts=len(lefts))]
+    items = (*sorted(lefts), *sorted(rights))
+    return [CountUpdate(items, sign, lefts=len(lefts), statistics=statistics)]
 
 
 def supports_only(items: Collection[str], sign: int) -> list[CountUpdate]:

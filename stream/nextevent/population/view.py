@@ -17,9 +17,11 @@ from nextevent.kernels.references import reference
 from nextevent.kernels.texts import SortKeys
 from nextevent.kernels.top_counts import ITEM_COUNT, promote
 from nextevent.kernels.vocabulary import NO_ITEMS, Vocabulary
+from nextevent.population.column_rows import ColumnRows, PackedCells, rules_among
 from nextevent.population.item_sums import ItemSums, PackedSums, SumTotals
 from nextevent.population.statistic import Statistic
-from nextevent.population.statistics import STATISTICS
+from nextevent.population.statistics import COLUMNS, STATISTICS
+from nextevent.population.statistics.order import TIES
 from nextevent.population.top_rows import PackedRow, TopRows, packed_row
 
 SHRINKAGE = 20
@@ -47,6 +49,7 @@ class PublishedRow(Struct, array_like=True, gc=False):
     tops: dict[int, PackedRow] = {}
     """By each statistic's number."""
     sums: PackedSums | None = None
+    cells: PackedCells | None = None
 
     def __post_init__(self) -> None:
         if self.unpacked:
@@ -81,6 +84,7 @@ class PopulationView:
             sizes=np.zeros(1, _SIZES),
         )
         self.item_sums = ItemSums(vocabulary)
+        self.column_rows = ColumnRows(vocabulary)
         self.load_rows: Callable[[Ints], None] | None = None
         """Set once the counts behind this view have rows that are not up to date in memory."""
         self._name_index = NameIndex(vocabulary)
@@ -102,22 +106,37 @@ class PopulationView:
 
     @property
     def bytes_held(self) -> int:
-        return sum(rows.arrays.cells.nbytes for rows in self.top_rows.values())
+        tops = sum(rows.arrays.cells.nbytes for rows in self.top_rows.values())
+        return tops + self.column_rows.bytes_held
 
     def prepare(self, lefts: Ints) -> None:
         """Call this before reading these items' top rows. It may block on the disk."""
         if self.load_rows:
             self.load_rows(lefts)
 
+    def top_rules(self, statistic: Statistic, left: int) -> tuple[Ints, Ints, Ints]:
+        """The right-hand items of a prepared row, their counts, and each one's denominator."""
+        if statistic.is_column:
+            if not self.column_rows.columns:
+                return NO_ITEMS, NO_ITEMS, NO_ITEMS
+            return rules_among(statistic, *self.column_rows.row(left))
+        cells = self.top_rows[statistic].cells_of(left)
+        return (
+            cells["item"],
+            cells["count"],
+            np.full(len(cells), self.popularity.support[left], np.int32),
+        )
+
     def drop_rarest_rows(self) -> Ints:
         """Free the top rows of the rarer half of the items that have one. Returns those items."""
-        places = sum(
-            rows.arrays.place_of[: len(self._vocabulary)] for rows in self.top_rows.values()
-        )
+        tables: list[TopRows | ColumnRows] = [*self.top_rows.values()]
+        if self.column_rows.columns:
+            tables.append(self.column_rows)
+        places = sum(rows.arrays.place_of[: len(self._vocabulary)] for rows in tables)
         held = np.flatnonzero(places).astype(np.int32)
         held = held[np.argsort(self.popularity.support[held], kind="stable")]
         dropped, kept = np.split(held, [len(held) // 2])
-        for rows in self.top_rows.values():
+        for rows in tables:
             rows.keep_only(kept)
         return dropped
 
@@ -164,5 +183,8 @@ class PopulationView:
                 top_rows.replace(
                     lefts, [row.tops.get(number, (b"", b"")) for row in rows], self._name_index
                 )
+        if self.column_rows.columns or any(row.cells for row in rows):
+            self.column_rows.widen(COLUMNS.index(TIES) + 1)
+            self.column_rows.replace(lefts, [row.cells for row in rows])
         self.popularity.support[lefts] = [row.support for row in rows]
         return lefts

@@ -28,6 +28,7 @@ from nextevent.models.model_set import BASELINE
 from nextevent.pipeline.profile import EventHandler, HandlerParts, Profile
 from nextevent.population.updates import ADD, SUBTRACT, CountUpdate, purge_only
 from nextevent.profiles import repeats
+from nextevent.questions import Request
 from nextevent.records import MAIN
 from nextevent.settings import milliseconds
 from nextevent.subjects.cart import Cart, basket_full
@@ -109,7 +110,9 @@ class BasketHandler(EventHandler):
         if self._count:
             self._count(purge_only(items), None)
 
-    def query(self, subject: Subject, items: Iterable[str], exclude: Iterable[str]) -> Query:
+    def query(
+        self, subject: Subject, items: Iterable[str], exclude: Iterable[str], request: Request
+    ) -> Query:
         basket = self._vocabulary.known(items)
         excluded = self._vocabulary.known(exclude) if exclude else NO_ITEMS
         cart = subject.cart_for(None)

@@ -1,51 +1,51 @@
 """What each event does to a timeline, which never closes: each is evaluated, then learned.
 
-The events of one moment are all judged by one list, made from what came before. In a batch that is
-sorted by time, the population learns a time only when all of it has been evaluated, and a patient
-gets one list for each moment.
+In a batch that is sorted by time, the population and the models learn a time only when all of it
+has been evaluated, and a patient gets one list for each moment. The dead get no list.
 """
 
 from collections.abc import Iterable
 from hashlib import blake2b
-from itertools import chain
 
 import msgspec
 
-from nextevent.evaluation.evaluator import Evaluation, history_slice
+from nextevent.evaluation.evaluator import Evaluation
 from nextevent.evaluation.totals import Dropped
-from nextevent.events import ADDED, CLOSED, REMOVED, RETRACTED, SHOWN, Batch, Event
+from nextevent.events import ADDED, CLOSED, DESCRIBED, REMOVED, RETRACTED, SHOWN, Batch, Event
 from nextevent.models.model import Query
-from nextevent.models.model_set import BASELINE
-from nextevent.pipeline.profile import EventHandler, HandlerParts, Profile
-from nextevent.population.updates import ADD, SUBTRACT, CountUpdate, pair_block, purge_only
-from nextevent.profiles.clinical import supports
-from nextevent.records import MAIN
+from nextevent.pipeline.profile import EventHandler, HandlerParts
+from nextevent.population.updates import ADD, SUBTRACT, CountUpdate, purge_only
+from nextevent.profiles.custody import Custody
+from nextevent.profiles.timeline_counts import TimelineCounts, masked, of_sex
+from nextevent.profiles.timeline_evaluation import NO_VISIT, TimelineEvaluation
+from nextevent.profiles.timeline_queries import TimelineQueries
+from nextevent.questions import Request
+from nextevent.subjects.claim import Claim
 from nextevent.subjects.merging import Handover
-from nextevent.subjects.scorecard import Scorecard
 from nextevent.subjects.subject import Subject
 from nextevent.subjects.timeline import Occurrence, Progress, Timeline
 
-RECURRENCES = "recurrences"
-"""The slice for events that the patient has had before."""
-_NO_VISIT = "timeline"
-
 
 class TimelineHandler(EventHandler):
-    def __init__(self, parts: HandlerParts, profile: Profile, horizon: int | None) -> None:
-        self._profile = profile
+    def __init__(self, parts: HandlerParts, horizon: int | None) -> None:
         self._horizon = horizon
+        self._counts = TimelineCounts(horizon)
+        self._queries = TimelineQueries(parts, horizon)
+        self._evaluation = TimelineEvaluation(parts, horizon, self._queries.at)
+        self._custody = Custody(parts.subjects, parts.send_away, self._give_up)
         self._max_events = parts.limits.max_history
-        self._vocabulary = parts.toolkit.vocabulary
-        self._catalogue = parts.toolkit.catalogue
         self._ranker = parts.ranker
-        self._evaluator = parts.evaluator
         self._totals = parts.totals
         self._descriptions = parts.descriptions
         self._count = parts.count_update
         self._subject_named = parts.subjects.for_update
         self._is_sorted = False
         self._held_updates: list[CountUpdate] = []
-        """Those of the current time, in a sorted batch."""
+        self._held_lessons: dict[tuple[str, int], tuple[Query, list[str]]] = {}
+        """By patient and time: what was known before, and what then first occurred.
+
+        These two are of the current time, in a sorted batch.
+        """
         self._unlisted: tuple[str, str] | None = None
         """The patient and the visit whose list waits for the end of their moment."""
 
@@ -57,32 +57,8 @@ class TimelineHandler(EventHandler):
     def evaluate(self, subject: Subject, event: Event) -> Evaluation | None:
         if event.type != ADDED or event.backfill:
             return None
-        timeline = self._timeline_of(subject, event)
-        new = _occurrence_of(event, timeline)
-        old = timeline.by_record.get(event.record or "")
-        times = timeline.times.get(new.item, ())
-        # A new version of a record is news only if it says something else.
-        if (old and old.item == new.item) or new.time in times:
-            return None
-        if not self._catalogue.is_predicted(new.item):
-            return None
-
-        progress = timeline.progress
-        if progress.standing_at != new.time:
-            progress.standing_at = new.time
-            query = self._query_at(subject, timeline, new.time)
-            progress.standing = self._ranker.lists_of_all(query)
-            progress.standing[RECURRENCES] = self._commonest_own(timeline, new.time, query.top)
-        cards = {name: _scored(listed, new.item) for name, listed in progress.standing.items()}
-        recurrence = cards.pop(RECURRENCES)
-        if times:
-            self._totals.count_slice(RECURRENCES, recurrence)
-            return None
-        slices = {BASELINE: cards.pop(BASELINE)}
-        if self._evaluator.is_watched:
-            slices[history_slice(len(timeline.times))] = cards[MAIN]
-        record_id = f"{progress.token}-{timeline.next_serial()}"
-        return Evaluation(record_id, subject.id, new.basket or _NO_VISIT, cards, slices)
+        timeline = _timeline_of(subject, event)
+        return self._evaluation.of(subject, timeline, _occurrence_of(event, timeline))
 
     def apply(self, subject: Subject, event: Event) -> None:
         if event.type == ADDED:
@@ -91,6 +67,8 @@ class TimelineHandler(EventHandler):
             self._add_visit(subject, event)
         elif event.type in (REMOVED, RETRACTED):
             self._undo(subject, event)
+        elif event.type == DESCRIBED:
+            self._describe(subject, event)
         else:
             self._totals.ignore("other-event" if event.type == SHOWN else "unknown-basket")
 
@@ -107,120 +85,140 @@ class TimelineHandler(EventHandler):
                 self._unlisted = None
                 self._emit_list(self._subject_named(patient), visit)
         if not same_time:
-            self._release_updates()
+            self._release()
         if following is None:
             self._is_sorted = False
 
+    def settle(self, claim: Claim) -> None:
+        self._custody.settle(claim)
+
     def withdraw(self, subject: Subject, erases: bool) -> None:
-        updates = reversed(list(self._profile.count_updates(subject)))
-        self._send(update.undone(erases) for update in updates)
+        if timeline := subject.timeline:
+            updates = self._counts.whole(timeline, subject.counted or 0)
+            self._send(update.undone(erases) for update in reversed(updates))
+            for occurrence in timeline.by_record.values() if erases else ():
+                self._custody.delete(occurrence.record, occurrence.version)
 
     def take_over(self, subject: Subject, handover: Handover) -> None:
         """All of the patient leaves the population and returns, which beats a change for each."""
-        if not handover.timeline:
+        if not (handover.timeline or handover.is_dead or handover.sex != "unknown"):
             return
         self.withdraw(subject, erases=False)
-        timeline = self._timeline_of(subject, handover.timeline[0])
+        timeline = _timeline_of(subject, next(iter(handover.timeline), Occurrence("", 0)))
+        timeline.progress.is_dead |= handover.is_dead
+        if timeline.sex == "unknown":
+            timeline.progress.sex = handover.sex
         held = set(timeline)
+        taken = []
         for occurrence in handover.timeline:
-            if occurrence not in held:
-                if old := timeline.by_record.get(occurrence.record or ""):
+            old = timeline.by_record.get(occurrence.record or "")
+            if occurrence not in held and not (old and old.is_newer_than(occurrence.version)):
+                if old:
                     timeline.remove(old)
                     self._totals.drop("retracted")
                 timeline.add(occurrence)
+                taken.append(occurrence)
         while timeline.size > self._max_events:
             timeline.remove(next(iter(timeline)))
             self._totals.drop("too-old")
-        self._send(self._profile.count_updates(subject))
+        self._send(self._counts.whole(timeline, subject.counted or 0))
+        for occurrence in taken:
+            self._custody.claim(subject, occurrence)
 
     def discard(self, handover: Handover) -> None:
         self._send(purge_only(occurrence.item for occurrence in handover.timeline))
 
-    def query(self, subject: Subject, items: Iterable[str], exclude: Iterable[str]) -> Query:
-        if subject.timeline:
-            lefts, had = subject.timeline.before(None, self._horizon)
-            items = chain(items, lefts)
-            exclude = chain(exclude, had)
-        basket = self._vocabulary.known(items)
-        return self._ranker.query(subject, basket, len(basket), self._vocabulary.known(exclude))
-
-    def _query_at(self, subject: Subject, timeline: Timeline, time: int | None) -> Query:
-        """From what came before this time, or from all of it."""
-        lefts, had = map(self._vocabulary.numbers, timeline.before(time, self._horizon))
-        return self._ranker.query(subject, lefts, len(lefts), had)
-
-    def _commonest_own(self, timeline: Timeline, time: int, top: int) -> list[str]:
-        """What is likeliest to recur: the patient's most frequent events, and then the latest."""
-        _, had = timeline.before(time, None)
-        moments = {
-            item: len({each for each in timeline.times[item] if each < time})
-            for item in had
-            if self._catalogue.is_predicted(item)
-        }
-        return sorted(moments, key=lambda item: -moments[item])[:top]
-
-    def _timeline_of(self, subject: Subject, first: Event | Occurrence) -> Timeline:
-        if subject.timeline is None:
-            # The time is in the token because the count starts again after an erasure.
-            parts = msgspec.msgpack.encode((subject.id, first.time, first.item))
-            subject.timeline = Timeline(Progress(blake2b(parts, digest_size=10).hexdigest()), {})
-        return subject.timeline
+    def query(
+        self, subject: Subject, items: Iterable[str], exclude: Iterable[str], request: Request
+    ) -> Query:
+        return self._queries.for_request(subject, items, exclude, request)
 
     def _add(self, subject: Subject, event: Event) -> None:
-        timeline = self._timeline_of(subject, event)
+        timeline = _timeline_of(subject, event)
         new = _occurrence_of(event, timeline)
-        if timeline.has_moment(new.time) and new in timeline:
+        old = timeline.by_record.get(new.record or "")
+        if old and old.is_newer_than(new.version):
+            self._totals.ignore("older-version")
+            return
+        if new.item in timeline.items_at.get(new.time, ()) and new in timeline:
             self._totals.ignore("repeated-id")
         else:
-            self._record(timeline, new)
+            self._record(subject, timeline, new)
+            self._custody.claim(subject, new)
         self._list_after(subject, event)
 
     def _add_visit(self, subject: Subject, event: Event) -> None:
         """A close's items, if it has any that its visit lacks, are history of one time."""
         if not event.items:
             return
-        timeline = self._timeline_of(subject, event)
+        timeline = _timeline_of(subject, event)
         time = _time_of(event, timeline)
         visit = event.basket or None
         known = {o.item for o in timeline if o.basket == visit and (visit or o.time == time)}
         for item in sorted(set(event.items) - known):
-            self._record(timeline, Occurrence(item, time, visit))
+            self._record(subject, timeline, Occurrence(item, time, visit))
 
     def _undo(self, subject: Subject, event: Event) -> None:
-        timeline = subject.timeline
-        found = _named_by(event, list(timeline or ()))
-        if not (timeline and found):
-            self._totals.ignore("unknown-item" if event.item else "unknown-basket")
+        found = _named_by(event, list(subject.timeline or ()))
+        version = event.record_version if event.type == RETRACTED else None
+        if found and found[0].is_newer_than(version):
+            self._totals.ignore("older-version")
             return
         for occurrence in found:
-            self._forget(timeline, occurrence, "retracted")
-        self._list_after(subject, event)
+            self._give_up(subject, occurrence)
+        # Another patient may hold the record, or its earlier versions may be yet to come.
+        self._custody.delete(event.record, version)
+        if found:
+            self._list_after(subject, event)
+        elif version is None:
+            self._totals.ignore("unknown-item" if event.item else "unknown-basket")
 
-    def _record(self, timeline: Timeline, new: Occurrence) -> None:
+    def _describe(self, subject: Subject, event: Event) -> None:
+        timeline = _timeline_of(subject, event)
+        if event.sex not in (None, timeline.sex):
+            updates = of_sex(timeline, SUBTRACT)
+            timeline.progress.sex = event.sex or "unknown"
+            self._send(masked([*updates, *of_sex(timeline, ADD)], subject.counted or 0))
+        if event.deceased is not None:
+            timeline.progress.is_dead = event.deceased
+
+    def _record(self, subject: Subject, timeline: Timeline, new: Occurrence) -> None:
+        if self._ranker.learns and new.item not in timeline.times:
+            self._note_lesson(subject, timeline, new)
         if old := timeline.by_record.get(new.record or ""):
-            self._forget(timeline, old, "retracted")
-        if not timeline.has_moment(new.time):
+            self._give_up(subject, old)
+        if new.time not in timeline.items_at:
             self._totals.baskets += 1
-        self._send(_change(timeline, new, ADD, self._horizon))
+        self._send(self._counts.change(timeline, new, ADD, subject.counted or 0))
         while timeline.size > self._max_events:
-            self._forget(timeline, next(iter(timeline)), "too-old")
+            self._give_up(subject, next(iter(timeline)), "too-old")
 
-    def _forget(self, timeline: Timeline, occurrence: Occurrence, reason: Dropped) -> None:
-        self._send(_change(timeline, occurrence, SUBTRACT, self._horizon))
+    def _give_up(self, subject: Subject, held: Occurrence, reason: Dropped = "retracted") -> None:
+        assert subject.timeline
+        self._send(self._counts.change(subject.timeline, held, SUBTRACT, subject.counted or 0))
         self._totals.drop(reason)
+
+    def _note_lesson(self, subject: Subject, timeline: Timeline, new: Occurrence) -> None:
+        before = timeline.moment_before(new.time)
+        if before is None or (self._horizon and new.time - before > self._horizon):
+            return
+        key = subject.id, new.time
+        if key not in self._held_lessons:
+            self._held_lessons[key] = self._queries.at(subject, timeline, new.time), []
+        self._held_lessons[key][1].append(new.item)
 
     def _list_after(self, subject: Subject, event: Event) -> None:
         if event.backfill:
             return
-        visit = event.basket or _NO_VISIT
+        visit = event.basket or NO_VISIT
         if self._is_sorted:
             self._unlisted = subject.id, visit
         else:
             self._emit_list(subject, visit)
 
     def _emit_list(self, subject: Subject, visit: str) -> None:
-        if timeline := subject.timeline:
-            query = self._query_at(subject, timeline, None)
+        if (timeline := subject.timeline) and not timeline.progress.is_dead:
+            query = self._queries.at(subject, timeline, None)
             token = timeline.progress.token
             step = len(timeline.times)
             self._ranker.emit_list(query, token, subject, visit, timeline.next_serial(), step)
@@ -228,35 +226,24 @@ class TimelineHandler(EventHandler):
     def _send(self, updates: Iterable[CountUpdate]) -> None:
         self._held_updates += updates
         if not self._is_sorted:
-            self._release_updates()
+            self._release()
 
-    def _release_updates(self) -> None:
+    def _release(self) -> None:
+        """The models learn first, from counts that do not yet hold what they are to predict."""
+        for query, outcome in self._held_lessons.values():
+            self._ranker.teach(query, outcome)
+        self._held_lessons.clear()
         if self._count:
             self._count(self._held_updates, None)
         self._held_updates = []
 
 
-def _change(
-    timeline: Timeline, occurrence: Occurrence, sign: int, horizon: int | None
-) -> list[CountUpdate]:
-    """Add or remove an occurrence. It may come late, so pairs can be gained and lost at once."""
-    item = occurrence.item
-    was_had = item in timeline.times
-    was_empty = not timeline.size
-    old_lefts, old_rights = timeline.links(item, horizon)
-    if sign == ADD:
-        timeline.add(occurrence)
-    else:
-        timeline.remove(occurrence)
-    lefts, rights = timeline.links(item, horizon)
-    changed = {item} if was_had != (item in timeline.times) else set()
-    return [
-        *pair_block(old_lefts - lefts, [item], SUBTRACT),
-        *pair_block([item], old_rights - rights, SUBTRACT),
-        *supports(changed, sign, with_patient=was_empty or not timeline.size),
-        *pair_block(lefts - old_lefts, [item], ADD),
-        *pair_block([item], rights - old_rights, ADD),
-    ]
+def _timeline_of(subject: Subject, first: Event | Occurrence) -> Timeline:
+    if subject.timeline is None:
+        # The time is in the token because the count starts again after an erasure.
+        parts = msgspec.msgpack.encode((subject.id, first.time, first.item))
+        subject.timeline = Timeline(Progress(blake2b(parts, digest_size=10).hexdigest()), {})
+    return subject.timeline
 
 
 def _named_by(event: Event, held: list[Occurrence]) -> list[Occurrence]:
@@ -272,7 +259,8 @@ def _named_by(event: Event, held: list[Occurrence]) -> list[Occurrence]:
 
 
 def _occurrence_of(event: Event, timeline: Timeline) -> Occurrence:
-    return Occurrence(event.item or "", _time_of(event, timeline), event.basket, event.record)
+    time = _time_of(event, timeline)
+    return Occurrence(event.item or "", time, event.basket, event.record, event.record_version)
 
 
 def _time_of(event: Event, timeline: Timeline) -> int:
@@ -280,9 +268,3 @@ def _time_of(event: Event, timeline: Timeline) -> int:
     if event.time is not None:
         return event.time
     return timeline.moments[-1] + 1 if timeline.moments else 0
-
-
-def _scored(listed: list[str], item: str) -> Scorecard:
-    card = Scorecard(listed, answered=int(bool(listed)))
-    card.count_steps([card.rank_of(item)], [False])
-    return card

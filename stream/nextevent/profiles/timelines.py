@@ -1,47 +1,56 @@
 """`--profile clinical`: patients with timelines, for "what comes next".
 
-#a counts the patients who had a, and #(a -> b) those who had a before their first b, and within the
-horizon of it if there is one. A timeline has no rules of its own: all of them are the population's.
+Every count is of patients, and only first occurrences are predicted: see `statistics.order`. A
+timeline has no rules of its own. All of them are the population's.
 """
 
 from collections.abc import Iterator
 
 from nextevent.errors import SettingsError
-from nextevent.models.model import Model
+from nextevent.models.model import Model, PopulationTerms
+from nextevent.models.registry import TIMELINE_MODELS, timeline_model_class
+from nextevent.models.timelines.model import statistics_of_rules
 from nextevent.pipeline.profile import EventHandler, HandlerParts, Profile
-from nextevent.population.statistics.patients import PATIENTS
-from nextevent.population.updates import ADD, CountUpdate, pair_block, whole_basket
-from nextevent.profiles.clinical import patient_terms
+from nextevent.population.statistic import mask_of
+from nextevent.population.statistics.horizon import WITHIN
+from nextevent.population.statistics.order import LEADS
+from nextevent.population.updates import CountUpdate
+from nextevent.profiles.timeline_counts import TimelineCounts
 from nextevent.profiles.timeline_handler import TimelineHandler
 from nextevent.settings import SubjectSettings, milliseconds
 from nextevent.subjects.subject import Subject
 
-_MODELS = ("adjusted-confidence", "support")
-
 
 class Timelines(Profile):
-    statistics = (PATIENTS,)
-
     def __init__(self, settings: SubjectSettings) -> None:
-        self.terms = patient_terms(settings)._replace(is_only_source=True)
-        self._horizon = milliseconds(settings.horizon) if settings.horizon else None
+        horizon = self._horizon = milliseconds(settings.horizon) if settings.horizon else None
+        together = WITHIN if horizon else LEADS
+        self.terms = PopulationTerms(
+            together,
+            together,
+            settings.min_subjects,
+            counts_subjects=True,
+            has_horizon=bool(horizon),
+        )
+        self.statistics, _ = statistics_of_rules(bool(horizon))
         self.unit = "--profile clinical"
-        if self._horizon:
-            self.unit += f" --horizon {self._horizon // 1000}s"
+        if horizon:
+            self.unit += f" --horizon {horizon // 1000}s"
 
     def model_class(self, name: str) -> type[Model]:
-        if name not in _MODELS:
+        if name not in TIMELINE_MODELS:
             raise SettingsError(
                 f"--model {name} has no meaning on timelines, which have no baskets. Leave it out."
             )
-        return super().model_class(name)
+        found: type[Model] = timeline_model_class(name)
+        return found
 
     def count_updates(self, subject: Subject) -> Iterator[CountUpdate]:
-        if timeline := subject.timeline:
-            yield from whole_basket(timeline.times, ADD)
-            for item in timeline.times:
-                _, followers = timeline.links(item, self._horizon)
-                yield from pair_block([item], followers, ADD)
+        return iter(self.updates_for(subject, mask_of(self.statistics)))
+
+    def updates_for(self, subject: Subject, statistics: int) -> list[CountUpdate]:
+        timeline = subject.timeline
+        return TimelineCounts(self._horizon).whole(timeline, statistics) if timeline else []
 
     def handler(self, parts: HandlerParts) -> EventHandler:
-        return TimelineHandler(parts, self, self._horizon)
+        return TimelineHandler(parts, self._horizon)

@@ -8,11 +8,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from nextevent.events import Batch
+from nextevent.models.model import PopulationTerms
 from nextevent.pipeline.profile import EventHandler, HandlerParts, Profile
 from nextevent.population.statistics.patients import PATIENTS
-from nextevent.population.updates import ADD, CountUpdate, pair_block
+from nextevent.population.updates import ADD, CountUpdate, pair_block, supports_only, whole_basket
 from nextevent.profiles.baskets import BasketHandler
-from nextevent.profiles.clinical import patient_terms, supports
 from nextevent.settings import SubjectSettings
 from nextevent.subjects.history import ClosedBasket
 from nextevent.subjects.subject import Subject
@@ -23,7 +23,9 @@ class Visits(Profile):
     statistics = (PATIENTS,)
 
     def __init__(self, settings: SubjectSettings) -> None:
-        self.terms = patient_terms(settings)
+        self.terms = PopulationTerms(
+            PATIENTS, PATIENTS, settings.min_subjects, counts_subjects=True
+        )
 
     def count_updates(self, subject: Subject) -> Iterator[CountUpdate]:
         visits = [visit.items for visit in subject.history if visit.in_population]
@@ -68,7 +70,8 @@ def _news_in(
     for shared in map(items.intersection, others):
         for item in shared:
             met_elsewhere[item] |= shared
-    yield from supports(set(items - met_elsewhere.keys()), sign, with_patient=not others)
+    # The patient counts in the population with their first visit.
+    yield from (supports_only if others else whole_basket)(items - met_elsewhere.keys(), sign)
     # Items with the same new partners share a block.
     lefts_of: dict[frozenset[str], list[str]] = defaultdict(list)
     for item in visit:

@@ -7,7 +7,6 @@ touched.
 
 import logging
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -30,7 +29,7 @@ from nextevent.pipeline.answering import Answerer
 from nextevent.pipeline.descriptions import Descriptions
 from nextevent.pipeline.flagging import Flagger
 from nextevent.pipeline.pipeline import Pipeline
-from nextevent.pipeline.profile import Count, HandlerParts, Subjects
+from nextevent.pipeline.profile import Count, HandlerParts, SendAway, Subjects
 from nextevent.pipeline.ranker import Ranker
 from nextevent.pipeline.roll_up import RollUp
 from nextevent.population.copy import PopulationCopy
@@ -41,8 +40,8 @@ from nextevent.questions import Request
 from nextevent.runtime.memory import Memory
 from nextevent.settings import EvaluationSettings, ModelSettings, Settings
 from nextevent.settings.arms import arms_of
+from nextevent.subjects.claim import Claim
 from nextevent.subjects.history import History
-from nextevent.subjects.merging import Handover
 from nextevent.subjects.subject import Subject
 from nextevent.subjects.trend_clock import TrendClock
 
@@ -60,7 +59,13 @@ class _Strangers:
     def for_update(self, subject_id: str) -> Subject:
         return Subject(subject_id, History({}, self._vocabulary), ids_kept=1)
 
+    def with_hash(self, identity: bytes) -> Subject | None: ...
+
     def store_mark(self, subject: Subject) -> None: ...
+
+    def claim_on(self, record: bytes) -> Claim | None: ...
+
+    def store_claim(self, claim: Claim) -> None: ...
 
     def remove(self, subject: Subject, is_erasure: bool) -> None: ...
 
@@ -178,7 +183,7 @@ class Engine:
         clock: TrendClock,
         population: PopulationView,
         count: Count | None = None,
-        send_away: Callable[[Handover], bool] | None = None,
+        send_away: SendAway | None = None,
     ) -> tuple[Pipeline, Answerer]:
         """With no `send_away` there is no other shard, and a close shows in every later list."""
         settings = self.settings
@@ -196,11 +201,12 @@ class Engine:
             descriptions,
             clock,
             count,
+            send_away or (lambda _: False),
         )
         handler = self.profile.handler(parts)
         roll_up = self._roll_up
         return (
-            Pipeline(parts, handler, roll_up, self._flagger, send_away or (lambda _: False), _now),
+            Pipeline(parts, handler, roll_up, self._flagger, _now),
             Answerer(models, placements, toolkit, handler, roll_up, evaluator.arm_of, _now),
         )
 

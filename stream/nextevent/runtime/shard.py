@@ -32,8 +32,8 @@ from nextevent.state.journal import Journal, format_1_mask
 from nextevent.state.patches import PatchLog
 from nextevent.state.purge import purge_notes
 from nextevent.state.store import Store
+from nextevent.subjects.claim import Claim
 from nextevent.subjects.merging import Handover, in_pieces
-from nextevent.subjects.placing import home_partition
 from nextevent.subjects.trend_clock import TrendClock
 
 # The sweep for idle subjects reads so many stored keys for each event, and at most so many a batch.
@@ -77,7 +77,7 @@ class Shard:
         )
         self.population = PopulationShard(vocabulary, placement, limits.max_row_pairs, memory.rows)
         self.journal = Journal(store, self.population, memory.update_log)
-        self.unsent_handovers: list[Handover] = []
+        self.unsent_handovers: list[Handover | Claim] = []
         self.has_inbox = any(True for _ in islice(store.scan(inbox.PREFIX), 1))
         self._inbox_deletions: Writes = {}
 
@@ -155,8 +155,11 @@ class Shard:
             self._forget_idle_subjects(batch)
         return self._pipeline.process(batch)
 
-    def receive(self, handover: Handover) -> None:
-        """Take a merged subject that comes from another shard, or from a backup."""
+    def receive(self, handover: Handover | Claim) -> None:
+        """Take a merged subject or a claim that comes from another shard, or from a backup."""
+        if isinstance(handover, Claim):
+            self._pipeline.settle(handover)
+            return
         if not handover.is_subtracted and (first := self.recounter.progress.first):
             left = self._engine.profile.left_counted(handover)
             self._count(
@@ -171,8 +174,8 @@ class Shard:
         self.has_inbox = False
         in_flight = [inbox.IN_FLIGHT.decode(value) for _, value in stored]
         for each in in_flight:
-            if each.handover:
-                self.receive(each.handover)
+            if handover := each.handover or each.claim:
+                self.receive(handover)
         events = [(each.event, each.arrival) for each in in_flight if each.event]
         batch = Batch(
             [event for event, _ in events], lambda n: Original(f"backup:{n}", b"", 0, events[n][1])
@@ -187,7 +190,7 @@ class Shard:
         """The runtime must send them in the commit that stores the next writes."""
         return self.patch_log.take_updates() if self.patch_log else []
 
-    def take_handovers(self) -> list[Handover]:
+    def take_handovers(self) -> list[Handover | Claim]:
         """The runtime must send them in the commit that stores the next writes."""
         handovers = self.unsent_handovers
         self.unsent_handovers = []
@@ -243,11 +246,13 @@ class Shard:
         else:
             self.population.apply(updates, wanted, numbers)
 
-    def _leave_handover(self, handover: Handover) -> bool:
+    def _leave_handover(self, handover: Handover | Claim) -> bool:
         assert self._placement
-        if home_partition(handover.into, self._placement.partitions) == self._placement.number:
+        if handover.place % self._placement.partitions == self._placement.number:
             return False
-        self.unsent_handovers += in_pieces(handover)
+        self.unsent_handovers += (
+            in_pieces(handover) if isinstance(handover, Handover) else [handover]
+        )
         return True
 
     def _forget_idle_subjects(self, batch: Batch) -> None:

@@ -14,6 +14,7 @@ from nextevent.state.codec import Writes
 from nextevent.state.patches import Patch, PatchLog
 from nextevent.state.purge import purge_notes
 from nextevent.state.store import Store
+from nextevent.subjects.claim import Claim
 from nextevent.subjects.subject import Subject
 
 _BYTES_PER_ITEM_IN_CART = 150
@@ -111,6 +112,21 @@ class SubjectCache:
         assert subject.mark
         key = codec.mark_key(codec.subject_key(subject.id))
         self._writes[key] = codec.MARK.encode(subject.mark)
+
+    def with_hash(self, identity: bytes) -> Subject | None:
+        """As `for_update`, for a subject that exists."""
+        key = codec.SUBJECTS + identity
+        unwritten = (each for each in self._updated if self._entries[each].key == key)
+        stored = self._read(key)
+        subject_id = codec.HEAD.decode(stored).subject if stored else next(unwritten, None)
+        return None if subject_id is None else self.for_update(subject_id)
+
+    def claim_on(self, record: bytes) -> Claim | None:
+        stored = self._read(codec.CLAIMS + record)
+        return codec.CLAIM.decode(stored) if stored else None
+
+    def store_claim(self, claim: Claim) -> None:
+        self._writes[codec.CLAIMS + claim.record] = codec.CLAIM.encode(claim)
 
     def remove(self, subject: Subject, is_erasure: bool) -> None:
         """Delete all of the subject but its mark, and note that it must leave the disk."""
@@ -234,4 +250,4 @@ def footprint(subject: Subject) -> int:
         size += 400 + sum(150 + 40 * len(seen or ()) for seen in subject.exposure.lists.values())
     if subject.mark:
         size += 300 + len(subject.mark.event_ids) + len(subject.mark.closed_baskets)
-    return size + (2_000 + 600 * subject.timeline.size if subject.timeline else 0)
+    return size + (2_000 + 750 * subject.timeline.size if subject.timeline else 0)

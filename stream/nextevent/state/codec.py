@@ -6,7 +6,6 @@ fields at the end of one, with defaults, and nothing else without a new version.
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
-from hashlib import blake2b
 from itertools import groupby
 from typing import Any, Generic, TypeAlias, TypeVar
 
@@ -18,9 +17,11 @@ from nextevent.evaluation.totals import Totals
 from nextevent.events import Listing
 from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.subjects.cart import Cart
+from nextevent.subjects.claim import Claim
 from nextevent.subjects.exposure import Exposure
 from nextevent.subjects.history import ClosedBasket, History
 from nextevent.subjects.mark import Mark
+from nextevent.subjects.placing import identity_hash
 from nextevent.subjects.recent_ids import CHUNK, RecentIds
 from nextevent.subjects.scorecard import Scorecard
 from nextevent.subjects.subject import Subject
@@ -37,6 +38,7 @@ SUBJECTS = b"s"
 HEAD_KEY_BYTES = 17
 TOTALS_KEY = b"t"
 MARKS = b"m"
+CLAIMS = b"r"
 LOCAL = b"local/"
 """Keys that concern one store alone, and never enter a changelog."""
 SHARED_PLACES = (b"j", b"qj", b"qn", b"qv")
@@ -141,6 +143,7 @@ class _Cart(Struct, array_like=True, gc=False):
 
 HEAD = Codec(Head)
 MARK = Codec(Mark)
+CLAIM = Codec(Claim)
 TOTALS = Codec(Totals)
 LISTING = Codec(Listing)
 _CARTS = Codec(_Cart)
@@ -154,7 +157,7 @@ LEARNED = Codec(dict[str, Any])
 
 def subject_key(subject_id: str) -> bytes:
     """A hash, because keys outlive their values: in tombstones, and in RocksDB's own files."""
-    return SUBJECTS + blake2b(subject_id.encode(), digest_size=16).digest()
+    return SUBJECTS + identity_hash(subject_id)
 
 
 def mark_key(key: bytes) -> bytes:

@@ -7,18 +7,25 @@ from msgspec import Struct
 
 from nextevent.events import Event
 from nextevent.state.codec import Codec
+from nextevent.subjects.claim import Claim
 from nextevent.subjects.merging import Handover
+from nextevent.subjects.placing import placing_hash
 
 PREFIX = b"i"
 
 
 class InFlight(Struct, array_like=True):
-    """One of `event` and `handover` is given."""
+    """One of `event`, `handover` and `claim` is given. A claim has no subject."""
 
     subject: str
     event: Event | None = None
     arrival: int | None = None
     handover: Handover | None = None
+    claim: Claim | None = None
+
+    @property
+    def place(self) -> int:
+        return self.claim.place if self.claim else placing_hash(self.subject)
 
 
 IN_FLIGHT = Codec(InFlight)

@@ -10,6 +10,7 @@ from msgspec import Struct
 from nextevent.kernels.arrays import Ints, Longs
 from nextevent.population.counts import PairCounts
 from nextevent.population.exact_rows import NO_SNAPSHOT, Snapshot, packed
+from nextevent.population.statistics import statistics_in
 from nextevent.state.codec import Codec, Writes, key_number, numbered_key
 from nextevent.state.item_names import PER_PAGE, ItemNames
 from nextevent.state.store import Store
@@ -66,7 +67,7 @@ class StoredRows:
         """Every update so far must be on a page before `next_page`. Returns the bytes written."""
         old = self.snapshot_of(left)
         row = _Row(next_page)
-        for statistic in self._counts.stores:
+        for statistic in statistics_in(self._counts.mask):
             items, counts = self._counts.row(statistic, left, old)
             if len(items):
                 row.packed[statistic.number] = packed(self._names.stored_as[items], counts)

@@ -67,8 +67,7 @@ def strongest(
     def candidates() -> Iterator[tuple[tuple[float, int, str, str], ListedRule]]:
         nonlocal floor
         for left in lefts:
-            rights, together = counts.row(statistic, left)
-            support = supports.item(left)
+            rights, together, support = counts.rules(statistic, left)
             measures: dict[Order, Floats] = {
                 "confidence": together / support,
                 "adjusted-confidence": together / (support + query.k),
@@ -82,7 +81,7 @@ def strongest(
             for at in np.flatnonzero(wanted).tolist():
                 values = [measures[name].item(at) for name in list(measures)[:3]]
                 rule = ListedRule(
-                    names[left], names[rights[at]], together.item(at), support, *values
+                    names[left], names[rights[at]], together.item(at), support.item(at), *values
                 )
                 yield (-keys.item(at), -rule.together, rule.if_, rule.then), rule
                 # Most rules of a large table can then be passed over as arrays.

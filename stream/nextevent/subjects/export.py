@@ -43,4 +43,6 @@ def export(subject: Subject) -> SubjectExport:
             for each in subject.timeline or ()
         ],
         lists_shown=list(subject.exposure.lists) if subject.exposure else [],
+        sex=subject.timeline.sex if subject.timeline else "unknown",
+        deceased=subject.timeline.progress.is_dead if subject.timeline else False,
     )

@@ -9,9 +9,11 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
+from nextevent.events import Sex
 from nextevent.subjects.cart import Cart
 from nextevent.subjects.exposure import Exposure
 from nextevent.subjects.history import ClosedBasket
+from nextevent.subjects.placing import placing_hash
 from nextevent.subjects.subject import AUTO, Subject
 from nextevent.subjects.timeline import Occurrence
 
@@ -34,6 +36,13 @@ class Handover(Struct, array_like=True):
     continues: bool = False
     """Whether it is more of the history of the handover before it."""
     lists_shown: dict[str, list[int] | None] = {}
+    sex: Sex = "unknown"
+    is_dead: bool = False
+
+    @property
+    def place(self) -> int:
+        """The placing hash of the shard that it is for."""
+        return placing_hash(self.into)
 
 
 def handover_of(giver: Subject, into: str, arrival: int | None) -> Handover:
@@ -46,6 +55,8 @@ def handover_of(giver: Subject, into: str, arrival: int | None) -> Handover:
         is_subtracted=True,
         arrival=arrival,
         lists_shown=giver.exposure.lists if giver.exposure else {},
+        sex=giver.timeline.sex if giver.timeline else "unknown",
+        is_dead=giver.timeline.progress.is_dead if giver.timeline else False,
     )
 
 

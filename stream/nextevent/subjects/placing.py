@@ -6,6 +6,7 @@ placed too, when it is restored into one.
 
 import struct
 from functools import lru_cache
+from hashlib import blake2b
 
 _SEED = 0x9747B28C
 _MULTIPLIER = 0x5BD1E995
@@ -26,6 +27,11 @@ def placing_hash(subject: str) -> int:
         mixed = (mixed ^ int.from_bytes(rest, "little")) * _MULTIPLIER & _32_BITS
     mixed = (mixed ^ mixed >> 13) * _MULTIPLIER & _32_BITS
     return int(mixed ^ mixed >> 15) & 0x7FFFFFFF
+
+
+def identity_hash(name: str) -> bytes:
+    """Stands for a subject or a record wherever its name must not be kept."""
+    return blake2b(name.encode(), digest_size=16).digest()
 
 
 def home_partition(subject: str, partitions: int) -> int:

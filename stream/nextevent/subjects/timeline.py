@@ -11,6 +11,8 @@ from itertools import chain
 
 from msgspec import Struct
 
+from nextevent.events import Sex
+
 _SEGMENT_EVENTS = 32
 
 
@@ -21,10 +23,27 @@ class Occurrence(Struct, array_like=True, frozen=True, gc=False):
     time: int
     basket: str | None = None
     record: str | None = None
+    version: int | None = None
+    """Of the record, if that is known across subjects: see `claim`."""
+
+    def is_newer_than(self, version: int | None) -> bool:
+        """A record with no version, or version 0, replaces whatever came before it."""
+        return bool(version) and (self.version or 0) > (version or 0)
+
+
+class Forecast(Struct, array_like=True):
+    """The risks of one list, which are being compared with what comes within the horizon."""
+
+    start: int
+    period: int
+    """Of the totals that it counts in."""
+    risks: dict[str, float]
+    """Of the items that have not come yet."""
+    follow_up: int = 0
 
 
 class Progress(Struct, array_like=True):
-    """What the lists and accuracy records of a timeline have come to."""
+    """All that is stored of a timeline beside its events. Add fields at the end only."""
 
     token: str
     """Starts the id of every record about this timeline."""
@@ -32,10 +51,22 @@ class Progress(Struct, array_like=True):
     standing_at: int | None = None
     standing: dict[str, list[str]] = {}
     """The lists by which every event of that time is judged."""
+    sex: Sex = "unknown"
+    is_dead: bool = False
+    forecast: Forecast | None = None
 
 
 class Timeline:
-    __slots__ = ("by_record", "changed", "moments", "progress", "segments", "size", "times")
+    __slots__ = (
+        "by_record",
+        "changed",
+        "items_at",
+        "moments",
+        "progress",
+        "segments",
+        "size",
+        "times",
+    )
 
     def __init__(self, progress: Progress, segments: dict[int, list[Occurrence]]) -> None:
         self.progress = progress
@@ -44,7 +75,8 @@ class Timeline:
         self.times: dict[str, list[int]] = {}
         """By item, in order."""
         self.moments: list[int] = []
-        """The time of every occurrence, in order."""
+        """Their times, in order."""
+        self.items_at: dict[int, list[str]] = {}
         self.by_record: dict[str, Occurrence] = {}
         self.size = 0
         for occurrence in self:
@@ -58,8 +90,19 @@ class Timeline:
         self.progress.serial += 1
         return self.progress.serial
 
-    def has_moment(self, time: int) -> bool:
-        return _latest_before(self.moments, time + 1) == time
+    @property
+    def sex(self) -> Sex:
+        return self.progress.sex
+
+    def moment_before(self, time: int) -> int | None:
+        return _latest_before(self.moments, time)
+
+    def first_time(self, item: str) -> int | None:
+        return self.times[item][0] if item in self.times else None
+
+    def news_at(self, moment: int) -> set[str]:
+        """The items that first occurred then."""
+        return {item for item in self.items_at[moment] if self.times[item][0] == moment}
 
     def add(self, occurrence: Occurrence) -> None:
         number = next(reversed(self.segments), 0)
@@ -73,7 +116,7 @@ class Timeline:
         number = next(n for n, held in self.segments.items() if occurrence in held)
         self.segments[number].remove(occurrence)
         self.times[occurrence.item].remove(occurrence.time)
-        self.moments.remove(occurrence.time)
+        self.items_at[occurrence.time].remove(occurrence.item)
         self.by_record.pop(occurrence.record or "", None)
         self.changed.add(number)
         self.size -= 1
@@ -81,25 +124,21 @@ class Timeline:
             del self.segments[number]
         if not self.times[occurrence.item]:
             del self.times[occurrence.item]
+        if not self.items_at[occurrence.time]:
+            del self.items_at[occurrence.time]
+            self.moments.remove(occurrence.time)
 
-    def before(self, time: int | None, horizon: int | None) -> tuple[list[str], list[str]]:
-        """The items that may stand on the left, latest first, and all that the patient had.
-
-        The horizon reaches back from the last event before `time`: nobody knew then when the next
-        would come.
-        """
-        latest = {
-            item: found
+    def before(self, time: int | None) -> dict[str, int]:
+        """Each item's latest time before this one, or at all. The latest come first."""
+        latest = [
+            (-found, item)
             for item, times in self.times.items()
             if (found := _latest_before(times, time)) is not None
-        }
-        had = sorted(latest, key=lambda item: (-latest[item], item))
-        if horizon is None:
-            return had, had
-        return [item for item in had if latest[had[0]] - latest[item] <= horizon], had
+        ]
+        return {item: -negated for negated, item in sorted(latest)}
 
-    def links(self, item: str, horizon: int | None) -> tuple[set[str], set[str]]:
-        """The items that this one follows, and those that follow it."""
+    def links(self, item: str, horizon: int) -> tuple[set[str], set[str]]:
+        """The items that this one first follows within the horizon, and those that so follow it."""
         if not (own := self.times.get(item)):
             return set(), set()
         others = self.times.items()
@@ -110,7 +149,9 @@ class Timeline:
 
     def _index(self, occurrence: Occurrence) -> None:
         insort(self.times.setdefault(occurrence.item, []), occurrence.time)
-        insort(self.moments, occurrence.time)
+        if occurrence.time not in self.items_at:
+            insort(self.moments, occurrence.time)
+        self.items_at.setdefault(occurrence.time, []).append(occurrence.item)
         self.size += 1
         if occurrence.record:
             self.by_record[occurrence.record] = occurrence
@@ -121,8 +162,6 @@ def _latest_before(times: list[int], time: int | None) -> int | None:
     return times[place - 1] if place else None
 
 
-def _leads_to(times: list[int], first: int, horizon: int | None) -> bool:
+def _leads_to(times: list[int], first: int, horizon: int) -> bool:
     """Whether any of the times is before a first occurrence, and within the horizon of it."""
-    return times[0] < first and (
-        horizon is None or first - times[bisect_left(times, first) - 1] <= horizon
-    )
+    return times[0] < first and first - times[bisect_left(times, first) - 1] <= horizon

@@ -8,7 +8,6 @@ from itertools import islice
 import numpy as np
 from aiohttp import web
 
-from nextevent.population.top_rows import WIDTH
 from nextevent.population.view import SHRINKAGE
 from nextevent.runtime.monitor import SPANS
 from nextevent.runtime.service import Service
@@ -25,7 +24,7 @@ _HEADERS = {
 _RULES = 8
 _CHOICES = 12
 # After a restart, rows are read when needed. These many of the most popular always are.
-_LEFT_SIDES = 64
+_LEFT_SIDES = 256
 
 
 def static_files() -> Iterator[tuple[str, Callable[[web.Request], Awaitable[web.Response]]]]:
@@ -94,27 +93,27 @@ class Dashboard:
         """Each item's best rule, so that one popular item cannot fill the table."""
         population = self._service.population
         popular = population.with_popular(_LEFT_SIDES).popular
-        population.prepare(popular["item"][popular["count"] > 0][:_LEFT_SIDES])
-        tops, support = (
-            population.top_rows[self._engine.rule_statistic].arrays,
-            population.popularity.support,
-        )
-        lefts = np.flatnonzero(tops.lengths[tops.place_of])
-        best = tops.cells[tops.place_of[lefts] * WIDTH]
-        scores = best["count"] / (support[lefts] + SHRINKAGE)
-        scores *= best["count"] >= self._settings.subjects.least_backing
+        lefts = popular["item"][popular["count"] > 0][:_LEFT_SIDES]
+        population.prepare(lefts)
+        best = []
+        for left in lefts.tolist():
+            rights, together, supports = population.top_rules(self._engine.rule_statistic, left)
+            scores = together / (supports + SHRINKAGE)
+            scores *= together >= self._settings.subjects.least_backing
+            if scores.any():
+                at = int(scores.argmax())
+                best.append(
+                    (-scores[at], left, rights.item(at), together.item(at), supports.item(at))
+                )
         rules: list[dict[str, object]] = []
         shown: set[int] = set()
-        for at in np.argsort(-scores, kind="stable")[: min(500, np.count_nonzero(scores))].tolist():
-            left, (right, together) = lefts.item(at), best.item(at)
+        for _, left, right, both, support in sorted(best):
             if right not in shown and len(rules) < _RULES:
                 shown |= {left, right}
-                base_rate = max(together, support.item(right)) / population.baskets
-                counts = {
-                    "together": together,
-                    "support": support.item(left),
-                    "base_rate": base_rate,
-                }
+                base_rate = (
+                    max(both, population.popularity.support.item(right)) / population.baskets
+                )
+                counts = {"together": both, "support": support, "base_rate": base_rate}
                 rules.append({"if": self._named(left), "then": self._named(right), **counts})
         return rules
 

@@ -17,7 +17,7 @@ from nextevent.models.days import days_ago
 from nextevent.models.filters import popularity_for, traits_for
 from nextevent.models.model import Environment, Model, Query, Ranking
 from nextevent.models.ranking import PrefixRanker
-from nextevent.population.statistics import ITEM_SUMS
+from nextevent.population.statistics import BASKET_SUMS
 from nextevent.population.statistics.near import NEAR
 from nextevent.population.statistics.next import NEXT
 from nextevent.population.statistics.together import TOGETHER
@@ -47,11 +47,11 @@ class Blend(Model):
 
     def __init__(self, settings: ModelSettings, environment: Environment) -> None:
         if environment.terms.counts_subjects:
-            raise SettingsError("The blend counts baskets, not patients. Choose another model.")
+            raise SettingsError("The blend has no form for --visits. Leave out one of the two.")
         reads_population = settings.prior == "collaborative"
         self.statistics = (TOGETHER, NEAR, NEXT) if reads_population else ()
         self.learns_into = "discover" if self.only_new else settings.prior
-        self.item_sums = ITEM_SUMS if reads_population else ()
+        self.item_sums = BASKET_SUMS if reads_population else ()
         self._options = BlendOptions(reads_population, settings.min_score, self.only_new)
         learned = self._learned = environment.learned
         self._weights = learned.parameters(self.learns_into, Weights).arrays

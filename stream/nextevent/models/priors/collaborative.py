@@ -53,8 +53,7 @@ class CollaborativePrior(_Parameters, Prior):
     def build(cls, settings: ModelSettings, rule: ScoringRule, environment: Environment) -> Self:
         terms = environment.terms
         weight = rule.prior_weight or 0.0
-        shrinkage = weight if terms.is_only_source else float(SHRINKAGE)
-        return cls(shrinkage, weight, terms.least_count, terms.counts_subjects)
+        return cls(float(SHRINKAGE), weight, terms.least_count, terms.counts_subjects)
 
     def add_candidates(self, context: RuleContext, basket: Ints) -> None:
         popularity = context.popularity

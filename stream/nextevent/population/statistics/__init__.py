@@ -1,7 +1,9 @@
 """Every statistic, by the number that is stored with its counts."""
 
-from nextevent.population.statistic import ItemSum, Statistic
-from nextevent.population.statistics import places, repeats, trends
+from collections.abc import Sequence
+
+from nextevent.population.statistic import SUPPORTS, ItemSum, Statistic
+from nextevent.population.statistics import horizon, order, places, repeats, sexes, trends
 from nextevent.population.statistics.after import AFTER
 from nextevent.population.statistics.near import NEAR
 from nextevent.population.statistics.next import NEXT
@@ -12,7 +14,18 @@ STATISTICS: dict[int, Statistic] = {
     each.number: each for each in (TOGETHER, AFTER, PATIENTS, NEAR, NEXT)
 }
 
-ITEM_SUMS: tuple[ItemSum, ...] = (
+COLUMNS: tuple[Statistic, ...] = (
+    order.LEADS,
+    order.TRAILS,
+    order.TIES,
+    order.RECENT,
+    horizon.WITHIN,
+    *horizon.ONSETS,
+    *horizon.REACHED,
+)
+"""They are published in this order, so add at the end only."""
+
+BASKET_SUMS: tuple[ItemSum, ...] = (
     trends.DAY_TREND,
     trends.WEEK_TREND,
     trends.MONTH_TREND,
@@ -23,13 +36,26 @@ ITEM_SUMS: tuple[ItemSum, ...] = (
     repeats.REPEATS,
     repeats.PROMPT_REPEATS,
 )
+ITEM_SUMS: tuple[ItemSum, ...] = (
+    *BASKET_SUMS,
+    order.FOLLOWERS,
+    sexes.WOMEN,
+    sexes.MEN,
+    horizon.INCIDENT,
+    horizon.TIME_SINCE,
+    horizon.TIME_OBSERVED,
+)
 """They are stored in this order, so add at the end only."""
-_MOST_NUMBERS = 30
 
 
 def numbers_in(mask: int) -> list[int]:
-    return [number for number in range(_MOST_NUMBERS) if mask >> number & 1]
+    return [number for number in range(mask.bit_length()) if mask & ~SUPPORTS & 1 << number]
 
 
 def statistics_in(mask: int) -> list[Statistic]:
-    return [statistic for statistic in STATISTICS.values() if mask & statistic.bit]
+    return [each for each in (*STATISTICS.values(), *COLUMNS) if mask & each.bit]
+
+
+def columns_for(mask: int, columns: Sequence[Statistic | ItemSum]) -> int:
+    """How many of these, from the first, hold all of them that are in the mask."""
+    return max((count for count, each in enumerate(columns, 1) if mask & each.bit), default=0)

@@ -1,9 +1,10 @@
-"""What partitions send each other: top rows, descriptions and merged subjects.
+"""What partitions send each other: top rows, descriptions, merged subjects and claims.
 
 Each partition publishes the top rows of the items that it counts, on a compacted topic that every
 worker reads whole. These keys and encodings are stored in Kafka, so they must stay readable.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
 from hashlib import blake2b
 
@@ -14,9 +15,9 @@ from nextevent.runtime.kafka.checkpoint import Stamp
 from nextevent.runtime.kafka.internals import Message, Record
 from nextevent.runtime.kafka.outbox import OutgoingRecords
 from nextevent.runtime.kafka.topics import Topology
-from nextevent.state.codec import LISTING, Codec
+from nextevent.state.codec import CLAIM, LISTING, Codec
+from nextevent.subjects.claim import Claim
 from nextevent.subjects.merging import Handover
-from nextevent.subjects.placing import home_partition
 
 ROW_PREFIX = b"r"
 BASKETS_PREFIX = b"m"
@@ -24,6 +25,7 @@ COMPLETE_PREFIX = b"c"
 DESCRIPTION_PREFIX = b"n"
 SUM_TOTALS_PREFIX = b"t"
 LEARNED_PREFIX = b"w"
+_CLAIM_KEY = b"claim"
 ROW = Codec(PublishedRow)
 NUMBER = Codec(int)
 SUM_TOTALS = Codec(SumTotals)
@@ -31,26 +33,37 @@ HANDOVER = Codec(Handover)
 
 
 def handover_records(
-    handovers: Iterable[Handover], sender: int, clock: int, topology: Topology
+    handovers: Iterable[Handover | Claim], sender: int, clock: int, topology: Topology
 ) -> list[OutgoingRecords]:
-    """Each merged subject's state goes to the partition of the subject that it joins."""
+    """Each merged subject's state, and each claim, goes to the partition that it is for."""
+    messages: dict[int, list[Message]] = defaultdict(list)
+    stamps: dict[int, list[Stamp]] = defaultdict(list)
+    for each in handovers:
+        number = each.place % topology.partitions
+        if isinstance(each, Claim):
+            messages[number].append((_CLAIM_KEY, CLAIM.encode(each)))
+            stamps[number].append(Stamp(sender, clock, 0))
+        else:
+            messages[number].append((None, HANDOVER.encode(each)))
+            stamps[number].append(Stamp(sender, clock, each.arrival or 0))
     return [
         OutgoingRecords(
-            topology.names.handovers,
-            home_partition(each.into, topology.partitions),
-            [(None, HANDOVER.encode(each))],
-            [[Stamp(sender, clock, each.arrival or 0).header()]],
+            topology.names.handovers, number, held, [[stamp.header()] for stamp in stamps[number]]
         )
-        for each in handovers
+        for number, held in messages.items()
     ]
 
 
-def decode_handovers(records: Iterable[Record]) -> list[Handover]:
+def decode_handovers(records: Iterable[Record]) -> list[Handover | Claim]:
     """The pieces of a long history are joined again, since each costs as much as the whole."""
-    handovers: list[Handover] = []
-    for piece in (HANDOVER.decode(record.value) for record in records):
+    handovers: list[Handover | Claim] = []
+    for record in records:
+        if record.key == _CLAIM_KEY:
+            handovers.append(CLAIM.decode(record.value))
+            continue
+        piece = HANDOVER.decode(record.value)
         last = handovers[-1] if handovers else None
-        if last and piece.continues and last.into == piece.into:
+        if isinstance(last, Handover) and piece.continues and last.into == piece.into:
             last.history += piece.history
         else:
             handovers.append(piece)

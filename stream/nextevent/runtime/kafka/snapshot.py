@@ -40,6 +40,7 @@ from nextevent.state.cache import SubjectCache
 from nextevent.state.inbox import InFlight
 from nextevent.state.patches import PatchLog
 from nextevent.state.store import Store, StoreMemory
+from nextevent.subjects.claim import Claim
 
 # The workers have already held these records to their own limits.
 _ANY_SIZE = Settings().changed(max_event_bytes=2**30, max_id_bytes=2**30, max_event_depth=2**10)
@@ -171,8 +172,11 @@ class _Cut:
                 keep(inbox.IN_FLIGHT.decode(value))
             async for record in self._unreceived(TopicPartition(self._names.handovers, number)):
                 (handover,) = exchange.decode_handovers([record])
-                handover.is_subtracted = True
-                keep(InFlight(handover.into, handover=handover))
+                if isinstance(handover, Claim):
+                    keep(InFlight("", claim=handover))
+                else:
+                    handover.is_subtracted = True
+                    keep(InFlight(handover.into, handover=handover))
             async for record in self._unreceived(TopicPartition(self._names.forwarded, number)):
                 if isinstance(event := decoder.decode(record.value), Event):
                     stamp = Stamp.of(record)

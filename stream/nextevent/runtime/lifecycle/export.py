@@ -14,7 +14,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from nextevent.events import ADDED, CLOSED, Event, Listing
+from nextevent.events import ADDED, CLOSED, DESCRIBED, Event, Listing
 from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.runtime.lifecycle.snapshot import SCRATCH_MEMORY, Snapshot
 from nextevent.state import codec, inbox
@@ -92,9 +92,14 @@ def _events_of(held: Handover, listings: Mapping[str, Listing]) -> Iterator[list
     for basket in held.history:
         adds = [add(item, basket.id, basket.opened) for item in basket.items]
         yield [*adds, Event(CLOSED, subject, basket.id, time=basket.closed, items=basket.items)]
+    if held.sex != "unknown":
+        yield [Event(DESCRIBED, subject, sex=held.sex)]
     for occurrence in held.timeline:
         event = add(occurrence.item, occurrence.basket, occurrence.time)
-        yield [replace(event, record=occurrence.record)]
+        yield [replace(event, record=occurrence.record, record_version=occurrence.version)]
+    if held.is_dead:
+        last_time = max((occurrence.time for occurrence in held.timeline), default=None)
+        yield [Event(DESCRIBED, subject, time=last_time, deceased=True)]
     for cart in held.carts:
         # A closed basket is known again by its id. These need ids, or a second load doubles them.
         yield [

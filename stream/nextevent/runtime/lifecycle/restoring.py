@@ -65,7 +65,9 @@ class Resharder:
         elif key.startswith(inbox.PREFIX):
             in_flight = inbox.IN_FLIGHT.decode(value)
             if codec.mark_key(codec.subject_key(in_flight.subject)) not in self._later_marks:
-                yield home_partition(in_flight.subject, self._shards), value
+                yield in_flight.place % self._shards, value
+        elif key.startswith(codec.CLAIMS):
+            yield codec.CLAIM.decode(value).place % self._shards, value
         elif key == codec.TOTALS_KEY:
             self._totals = codec.TOTALS.decode(value)
         elif key in (codec.LEARNED_KEY, codec.CLOCK_KEY):

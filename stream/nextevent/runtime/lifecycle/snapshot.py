@@ -41,7 +41,7 @@ class Snapshot(NamedTuple):
         """What a backup holds. The marks come before the subjects, which a restore relies on."""
         for prefix in (codec.UNIT_KEY, POSITIONS_KEY, codec.LISTINGS, *_EMBEDDED_NOTES):
             yield from self.shared.scan(prefix)
-        for prefix in (codec.MARKS, codec.DESCRIPTIONS, codec.SUBJECTS):
+        for prefix in (codec.MARKS, codec.DESCRIPTIONS, codec.CLAIMS, codec.SUBJECTS):
             for shard in self.shards:
                 yield from shard.scan(prefix)
         yield from self.shared.scan(inbox.PREFIX)

@@ -1,0 +1,1 @@
+"""The models of timelines. They predict first occurrences, from the population's rules alone."""

@@ -1,0 +1,184 @@
+"""Finds, for one patient, the best rule for every item that may be listed.
+
+The rule a -> b counts those who were *at risk*: who had a before any b, or never had b. It scores
+#(a -> b) / (#at risk + K). The empty left side holds for every patient.
+
+With a horizon a rule is worth its risk instead, times n / (n + K) for the n at risk. The rule with
+the highest lower bound is chosen, since the highest of many estimates would overstate the risk.
+
+No rule is used that fewer than `least_count` patients back.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nextevent.kernels.arrays import NOTHING, Bools, Floats, Ints, Record, Records
+from nextevent.kernels.jit import compiled, kernel
+from nextevent.kernels.references import reference
+from nextevent.models.timelines.risk import Risk, life_table, steady_risk
+from nextevent.population.column_rows import ColumnArrays
+from nextevent.population.statistics import COLUMNS, ITEM_SUMS, horizon, order, sexes
+
+RULE = np.dtype(
+    [
+        ("score", "f8"),  # 0 if the item may not be listed.
+        ("risk", "f8"),
+        ("risk_low", "f8"),
+        ("risk_high", "f8"),
+        ("left", "i4"),  # Or NOTHING.
+        ("together", "i4"),
+        ("support", "i4"),
+    ],
+    align=True,
+)
+LEADS, TRAILS, TIES = map(COLUMNS.index, (order.LEADS, order.TRAILS, order.TIES))
+_WITHIN = COLUMNS.index(horizon.WITHIN)
+_ONSETS = COLUMNS.index(horizon.ONSETS[0])
+_REACHED = COLUMNS.index(horizon.REACHED[0])
+_QUARTERS = horizon.QUARTERS
+_TICKS = horizon.TICKS
+_INCIDENT = ITEM_SUMS.index(horizon.INCIDENT)
+_TIME_SINCE = ITEM_SUMS.index(horizon.TIME_SINCE)
+_TIME_OBSERVED = ITEM_SUMS.index(horizon.TIME_OBSERVED)
+_WOMEN, _MEN = map(ITEM_SUMS.index, (sexes.WOMEN, sexes.MEN))
+SEX_COLUMNS = {"female": _WOMEN, "male": _MEN, "unknown": NOTHING}
+# An item is the other sex's if this one has under 1/50 of its due share, which allows for miscoded
+# records, and if chance would leave it with none less than one time in 20.
+_MISCODED = 0.02
+_BY_CHANCE = 0.05
+
+
+class RuleOptions(NamedTuple):
+    k: float
+    least_count: int
+    has_horizon: bool
+    prefers_own: bool
+    """Whether a rule from the patient's own events stands whenever it beats the base rate."""
+
+
+class Evidence(NamedTuple):
+    """The population, and one patient. The arrays by item end with the vocabulary."""
+
+    patients: int
+    supports: Ints
+    sums: Floats
+    rows: ColumnArrays
+    lefts: Ints
+    is_barred: Bools
+    """By item: it is blocked, or the patient has had it."""
+    sex_column: int
+    followed: Ints
+    """Room for a count for each length of follow-up."""
+
+
+@compiled
+def _total(evidence: Evidence, column: int) -> float:
+    total = 0.0
+    for item in range(len(evidence.supports)):
+        total += evidence.sums[item, column]
+    return total
+
+
+@compiled
+def _bar_other_sex(evidence: Evidence) -> None:
+    own = evidence.sex_column
+    other = _WOMEN + _MEN - own
+    share = _total(evidence, own) / max(1.0, _total(evidence, own) + _total(evidence, other))
+    for item in range(len(evidence.supports)):
+        both = evidence.sums[item, own] + evidence.sums[item, other]
+        if evidence.sums[item, own] < _MISCODED * share * both:
+            evidence.is_barred[item] |= (1 - share) ** both < _BY_CHANCE
+
+
+@compiled
+def _set(rule: Record, left: int, together: int, support: int, score: float) -> None:
+    rule.left = left
+    rule.together = together
+    rule.support = support
+    rule.score = score
+
+
+@compiled
+def _set_risk(rule: Record, risk: Risk, k: float) -> None:
+    rule.risk = risk.value
+    rule.risk_low = risk.low
+    rule.risk_high = risk.high
+    rule.score = risk.value * rule.support / (rule.support + k)
+
+
+@compiled
+def _start_from_base_rates(rules: Records, evidence: Evidence, options: RuleOptions) -> None:
+    observed = _total(evidence, _TIME_OBSERVED) if options.has_horizon else 0.0
+    patients = evidence.patients
+    for item, together in enumerate(evidence.supports):
+        rule = rules[item]
+        rule.score = rule.risk = rule.risk_low = 0.0
+        evidence.is_barred[item] |= together < options.least_count
+        if evidence.is_barred[item]:
+            continue
+        if not options.has_horizon:
+            _set(rule, NOTHING, together, patients, together / (patients + options.k))
+        elif evidence.sums[item, _INCIDENT] >= options.least_count:
+            ticks = max(1.0, observed - evidence.sums[item, _TIME_SINCE])
+            _set(rule, NOTHING, together, patients, 0.0)
+            _set_risk(rule, steady_risk(evidence.sums[item, _INCIDENT], ticks / _TICKS), options.k)
+
+
+@compiled
+def _offer(
+    rule: Record, left: int, together: int, at_risk: int, base_rate: float, options: RuleOptions
+) -> None:
+    score = together / (at_risk + options.k)
+    if options.prefers_own and together <= base_rate * at_risk:
+        return
+    if score > rule.score or (options.prefers_own and rule.left == NOTHING):
+        _set(rule, left, together, at_risk, score)
+
+
+@compiled
+def _risk_of(evidence: Evidence, counts: Ints, own_counts: Ints, least_count: int) -> Risk:
+    onsets = counts[_ONSETS : _ONSETS + _QUARTERS]
+    if onsets.sum() < least_count:
+        return Risk(0.0, 0.0, 0.0)
+    for length in range(_QUARTERS + 1):
+        evidence.followed[length] = max(
+            0, own_counts[_REACHED + length] - counts[_REACHED + length]
+        )
+    return life_table(onsets, evidence.followed)
+
+
+@compiled
+def _offer_row(rules: Records, evidence: Evidence, options: RuleOptions, left: int) -> None:
+    rows = evidence.rows
+    place = rows.place_of[left]
+    own_counts = rows.counts[place, 0]
+    for cell in range(1, rows.heads[place].length):
+        counts = rows.counts[place, cell]
+        item = rows.items[place, cell]
+        together = counts[_WITHIN if options.has_horizon else LEADS]
+        if together < options.least_count or evidence.is_barred[item]:
+            continue
+        # On Kafka a row can be read between two of one event's updates.
+        at_risk = max(together, own_counts[TIES] - counts[TRAILS] - counts[TIES])
+        rule = rules[item]
+        if options.has_horizon:
+            risk = _risk_of(evidence, counts, own_counts, options.least_count)
+            if risk.low > rule.risk_low:
+                _set(rule, left, together, at_risk, 0.0)
+                _set_risk(rule, risk, options.k)
+        else:
+            _offer(
+                rule, left, together, at_risk, evidence.supports[item] / evidence.patients, options
+            )
+
+
+@kernel
+def find_best_rules(rules: Records, all_evidence: Evidence, options: RuleOptions) -> None:
+    """Fill `rules`, by item. Of equal rules, that of the earlier left-hand item stands."""
+    evidence = reference(all_evidence)
+    if evidence.sex_column != NOTHING:
+        _bar_other_sex(evidence)
+    _start_from_base_rates(rules, evidence, options)
+    for left in evidence.lefts:
+        _offer_row(rules, evidence, options, left)

@@ -1,0 +1,67 @@
+"""The chance of a first occurrence within the horizon, with its 95% interval.
+
+A patient whose record ends sooner is *censored*: they count for as long as they were followed, and
+not as free of the event. Both estimates assume that records end for reasons apart from the event.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from nextevent.kernels.arrays import Ints
+from nextevent.kernels.jit import compiled
+
+_Z = 1.96
+_FEW = 5
+
+
+class Risk(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+@compiled
+def _wilson(share: float, trials: float) -> Risk:
+    spread = _Z * _Z / trials
+    middle = (share + spread / 2) / (1 + spread)
+    half = math.sqrt(spread * (share * (1 - share) + spread / 4)) / (1 + spread)
+    return Risk(share, min(share, max(0.0, middle - half)), max(share, min(1.0, middle + half)))
+
+
+@compiled
+def life_table(onsets: Ints | Sequence[int], followed: Ints | Sequence[int]) -> Risk:
+    """The actuarial estimate, 1 - prod(1 - onsets / exposed), which assumes no shape of hazard.
+
+    `onsets` is by part of the horizon. `followed` counts the windows without an onset, by how many
+    whole parts they lasted. One that ends within a part is exposed for half of it. The interval is
+    Wilson's, for as many trials as Greenwood's variance is worth.
+    """
+    at_start = followed[len(onsets)] + 0.0
+    for part in range(len(onsets)):
+        at_start += onsets[part] + followed[part]
+    remaining = exposed = at_start
+    survival = 1.0
+    greenwood = 0.0
+    for part in range(len(onsets)):
+        exposed = remaining - followed[part] / 2
+        if onsets[part]:
+            survival *= 1 - onsets[part] / exposed
+            greenwood += onsets[part] / (exposed * max(exposed - onsets[part], 0.5))
+        remaining -= onsets[part] + followed[part]
+    is_certain = survival == 0 or survival == 1
+    trials = at_start - followed[0] if is_certain else (1 - survival) / (survival * greenwood)
+    risk = _wilson(1 - survival, max(trials, 1.0))
+    # With hardly anyone followed to the end, anything could happen there.
+    return Risk(risk.value, risk.low, 1.0) if exposed < _FEW * survival else risk
+
+
+@compiled
+def steady_risk(onsets: float, horizons: float) -> Risk:
+    """For a constant hazard, from the time at risk: 1 - exp(-onsets / horizons).
+
+    The interval is that of a Poisson count, on the log scale.
+    """
+    rate = onsets / horizons
+    factor = math.exp(_Z / math.sqrt(onsets))
+    return Risk(-math.expm1(-rate), -math.expm1(-rate / factor), -math.expm1(-rate * factor))

@@ -1,0 +1,66 @@
+"""Keeps each versioned record with the one patient whom its highest version names.
+
+A patient takes a record at once, and sends a `Claim` to the record's shard. A claim that loses
+there, then or later, goes back to its holder. So the order of arrival does not matter.
+"""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from nextevent.pipeline.profile import SendAway, Subjects
+from nextevent.subjects.claim import UNVERSIONED, Claim
+from nextevent.subjects.placing import identity_hash, placing_hash
+from nextevent.subjects.subject import Subject
+from nextevent.subjects.timeline import Occurrence
+
+
+class Custody:
+    def __init__(
+        self,
+        subjects: Subjects,
+        send_away: SendAway,
+        give_up: Callable[[Subject, Occurrence], None],
+    ) -> None:
+        self._subjects = subjects
+        self._send_away = send_away
+        self._give_up = give_up
+
+    def claim(self, subject: Subject, occurrence: Occurrence) -> None:
+        if occurrence.record and occurrence.version is not None:
+            holder = identity_hash(subject.id), placing_hash(subject.id)
+            self._send(Claim(identity_hash(occurrence.record), occurrence.version, *holder))
+
+    def delete(self, record: str | None, version: int | None) -> None:
+        if record and version is not None:
+            self._send(Claim(identity_hash(record), version))
+
+    def settle(self, claim: Claim) -> None:
+        """Take a claim that is for this shard."""
+        if claim.has_lost:
+            self._take_back(claim)
+            return
+        standing = self._subjects.claim_on(claim.record)
+        if standing is None:
+            self._subjects.store_claim(claim)
+        elif claim.beats(standing):
+            if claim.holder is None and claim.version == UNVERSIONED:
+                claim = replace(claim, version=standing.version)
+            self._subjects.store_claim(claim)
+            if standing.holder not in (None, claim.holder):
+                self._send(replace(standing, has_lost=True))
+        elif claim.holder:
+            self._send(replace(claim, has_lost=True))
+
+    def _send(self, claim: Claim) -> None:
+        if not self._send_away(claim):
+            self.settle(claim)
+
+    def _take_back(self, claim: Claim) -> None:
+        subject = self._subjects.with_hash(claim.holder) if claim.holder else None
+        if subject and subject.timeline:
+            for record, held in subject.timeline.by_record.items():
+                # A newer version may have come to the same patient since.
+                if held.version == claim.version and identity_hash(record) == claim.record:
+                    self._give_up(subject, held)
+                    return

@@ -1,0 +1,68 @@
+"""What the models are told of a patient: the events that may stand on the left, and their ages.
+
+The horizon reaches back from the patient's last event before the time in question: nobody knew then
+when the next would come.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterable
+from itertools import chain
+
+import numpy as np
+
+from nextevent.models.model import Query
+from nextevent.pipeline.profile import HandlerParts
+from nextevent.questions import Request
+from nextevent.subjects.subject import Subject
+from nextevent.subjects.timeline import Timeline
+
+
+class TimelineQueries:
+    def __init__(self, parts: HandlerParts, horizon: int | None) -> None:
+        self._horizon = horizon
+        self._vocabulary = parts.toolkit.vocabulary
+        self._ranker = parts.ranker
+
+    def at(self, subject: Subject, timeline: Timeline, time: int | None) -> Query:
+        """From what came before this time, or from all of it."""
+        latest = timeline.before(time)
+        had = self._vocabulary.numbers(latest)
+        ages = self._ages(timeline, latest)
+        query = self._ranker.query(subject, had[: len(ages)], len(ages), had)
+        query.ages = np.array(ages, np.int32)
+        query.sex = timeline.sex
+        return query
+
+    def for_request(
+        self, subject: Subject, items: Iterable[str], exclude: Iterable[str], request: Request
+    ) -> Query:
+        """The request's items are one moment each, latest first, after all that is stored."""
+        timeline = subject.timeline
+        known = self._vocabulary.number_of
+        ages = {
+            item: age for age, item in enumerate(dict.fromkeys(filter(known.__contains__, items)))
+        }
+        given = len(ages)
+        latest = timeline.before(None) if timeline else {}
+        for item, age in zip(
+            latest, self._ages(timeline, latest) if timeline else (), strict=False
+        ):
+            if item in known:
+                ages.setdefault(item, given + age)
+        lefts = self._vocabulary.known(ages)
+        excluded = self._vocabulary.known(chain(exclude, latest))
+        query = self._ranker.query(subject, lefts, len(lefts), excluded)
+        query.ages = np.fromiter(ages.values(), np.int32, len(ages))
+        query.sex = request.sex or (timeline.sex if timeline else "unknown")
+        query.is_closed = bool(request.deceased or (timeline and timeline.progress.is_dead))
+        return query
+
+    def _ages(self, timeline: Timeline, latest: dict[str, int]) -> list[int]:
+        """Of those first items of `latest` that are within the horizon."""
+        if not latest:
+            return []
+        last = next(iter(latest.values()))
+        earliest = last - self._horizon if self._horizon else timeline.moments[0]
+        moments = timeline.moments
+        end = bisect_left(moments, last)
+        return [end - bisect_left(moments, time) for time in latest.values() if time >= earliest]
