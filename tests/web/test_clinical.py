@@ -124,6 +124,7 @@ def test_a_prefetched_chart_gets_cards_and_teaches_nothing(site, patient):
     assert "Flu" not in offered
     assert offered["Cough"]["summary"].startswith("Cough: 6 of 20 patients with Flu")
     assert "Base rate: 20% of all patients" in offered["Cough"]["detail"]
+    assert "(95% interval" in offered["Cough"]["detail"]
     assert "not a diagnosis" in offered["Cough"]["detail"]
     assert site.timeline(patient) == []
     assert site.clients()[0].ok("GET", "/v1/accuracy")["events"] == before
@@ -281,6 +282,18 @@ def test_a_subscriptions_notifications_are_learned(site, patient):
     eventually(lambda: site.timeline(patient) == ["acne", "mumps"])
 
 
+def test_a_delete_undoes_a_resource_though_it_names_no_patient(site, patient):
+    paths = []
+    for code in ("gout", "acne", "mumps"):
+        resource = condition(patient, code, "2024-01-01", meta={"versionId": "1"})
+        paths.append(f"/fhir/Condition/{resource['id']}")
+        notify(site, "PUT", paths[-1], resource)
+    eventually(lambda: len(site.timeline(patient)) == 3)
+    notify(site, "DELETE", paths[0])
+    notify(site, "DELETE", f"{paths[1]}/_history/2")
+    eventually(lambda: site.timeline(patient) == ["mumps"])
+
+
 def test_hl7_messages_are_posted_as_text(site, patient):
     def admission(day, code, who=patient):
         header = f"MSH|^~\\&|EHR|H|NE|H|2024010{day}1200||ADT^A01|{day}|P|2.5"
@@ -293,6 +306,12 @@ def test_hl7_messages_are_posted_as_text(site, patient):
     long = admission(4, "R52") + "NTE|1||" + "x" * 2**18
     assert feed.call("POST", "/v1/events", long.encode())[0] == 413
     assert feed.call("POST", "/v1/events", {"type": "subject-erased", "subject": patient})[0] == 403
+
+
+def test_a_patient_whom_the_chart_shows_dead_gets_no_cards(site):
+    dead = {"resourceType": "Patient", "id": "p12", "deceasedBoolean": True}
+    assert site.cards("p12", patient_=dead) == []
+    assert site.cards("p12", patient_=dead | {"deceasedBoolean": False}) == site.cards("p12") != []
 
 
 @pytest.mark.parametrize("site", ["cluster"], indirect=True)
