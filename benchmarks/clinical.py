@@ -63,10 +63,12 @@ def model_hits(batches: list[Batch], settings: Settings) -> tuple[Hits, str]:
     cost = (time.process_time() - started) / events
     hits, leaders = defaultdict(list), []
     for outputs in (each.decoded() for each in emitted):
-        leaders += [bool(each.items[0].because.if_) for each in outputs.recommendations if each.items]
+        leaders += [each.items[0].because for each in outputs.recommendations if each.items]
         for record in outputs.accuracy:
             hits[record.subject].append(bool(record.accuracy["main"].hit_rate))
-    return hits, f"{np.mean(leaders):4.0%} of leaders by an own event, {cost * 1e6:.0f} µs an event"
+    by_rule = np.mean([bool(each.if_) for each in leaders])
+    by_any = np.mean([bool(each.if_ or each.alongside) for each in leaders])
+    return hits, f"own event {by_any:4.0%}, own rule {by_rule:4.0%}, {cost * 1e6:.0f} µs an event"
 
 
 def sums(hits: Hits, patients: list[str], skipped: Counter[str]) -> np.ndarray:

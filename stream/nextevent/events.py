@@ -38,6 +38,8 @@ DESCRIBED: Final = "subject-described"
 Sex = Literal["female", "male", "unknown"]
 STATIC: Final = "static"
 """The category of what is true of a patient from the start, and so is nothing to foretell."""
+HISTORY_CATEGORY: Final = "history"
+"""That of what a patient had before their record began."""
 MOST_CODES = 8
 """How many of an add's other `codes` are kept."""
 

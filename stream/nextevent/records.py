@@ -57,6 +57,18 @@ class Taste(Struct, frozen=True, omit_defaults=True, gc=False):
     name: str | None = None
 
 
+class Alongside(Struct, frozen=True, omit_defaults=True, gc=False):
+    """The patient has had `item`. Of all `support` patients with it, `together` also had this.
+
+    That is at any time, before it or after it.
+    """
+
+    item: str
+    together: int
+    support: int
+    name: str | None = None
+
+
 class Because(Struct, frozen=True, omit_defaults=True, gc=False):
     """The rule behind an item: of `support` baskets with all of `if`, `together` had the item.
 
@@ -73,14 +85,16 @@ class Because(Struct, frozen=True, omit_defaults=True, gc=False):
     if_names: tuple[str, ...] | None = None
     base_rate: float | None = None
     within: int | None = None
-    kind: Literal["rule", "popular", "habit", "interval", "trend", "taste", "substitute"] | None = (
-        None
-    )
+    kind: (
+        Literal["rule", "popular", "habit", "interval", "trend", "taste", "substitute", "alongside"]
+        | None
+    ) = None
     habit: Habit | None = None
     interval: Interval | None = None
     trend: Trend | None = None
     taste: Taste | None = None
     instead_of: str | None = None
+    alongside: Alongside | None = None
     text: str | None = None
 
 

@@ -1,6 +1,5 @@
 import random
 from collections import Counter
-from fractions import Fraction
 from itertools import groupby, permutations
 
 import pytest
@@ -8,47 +7,54 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nextevent import InputError, Predictor, StateError, samples
+from nextevent.population.statistics.order import LEADS
 from nextevent.population.statistics.patients import PATIENTS
 from tests.support.commands import read_records, write_events
 from tests.support.events import DAY, add, close, event, shop_for
 from tests.support.feeds import condition
+from tests.support.oracle_timelines import (
+    at_risk,
+    brute_counts,
+    brute_scores,
+    firsts,
+    stored_counts,
+)
 from tests.support.population import counts_in
 
 
-def brute_counts(timelines, horizon=None):
-    """Timelines are lists of (time, item, ...). Returns patients, supports and pairs."""
-    supports, pairs = Counter(), Counter()
-    for own in timelines:
-        first = {item: min(t for t, i, *_ in own if i == item) for _, item, *_ in own}
-        supports.update(first.keys())
-        gaps = ((a, b, first[b] - time) for time, a, *_ in own for b in first)
-        pairs.update({(a, b) for a, b, gap in gaps if 0 < gap <= (horizon or gap)})
-    return sum(map(bool, timelines)), supports, pairs
+def counts_of(predictor, statistic=LEADS):
+    return counts_in([predictor._runtime.shard.population], statistic)
 
 
-def brute_scores(own, counts, k, least, horizon):
-    patients, supports, pairs = counts
-    latest = max((time for time, *_ in own), default=0)
-    lefts = {item for time, item, *_ in own if horizon is None or latest - time <= horizon}
-    rules = [(b, n, patients) for b, n in supports.items()]
-    rules += [(b, n, supports[a]) for (a, b), n in pairs.items() if a in lefts]
-    scores = {}
-    for b, together, support in rules:
-        if together >= least and b not in {item for _, item, *_ in own}:
-            scores[b] = max(scores.get(b, 0), Fraction(together, support + k))
-    return sorted(scores.items(), key=lambda each: (-each[1], -supports[each[0]], each[0]))
+def check_reasons(items, own, timelines, counts, horizon):
+    patients, supports = counts["patients"][()], counts["supports"]
+    for entry in items:
+        rule, item = entry.because, entry.item
+        expected = supports[item], patients
+        if rule.if_:
+            pair = *rule.if_, item
+            expected = counts["within" if horizon else "leads"][pair], at_risk(timelines, *pair)
+        assert (rule.together, rule.support) == expected and rule.together >= 2
+        assert rule.base_rate == pytest.approx(supports[item] / patients, abs=1e-6)
+        assert set(rule.if_) <= set(firsts(own)) and item not in firsts(own)
+        if both := rule.alongside:
+            having = [first for first in map(firsts, timelines.values()) if both.item in first]
+            assert (both.together, both.support) == (sum(item in f for f in having), len(having))
+            assert both.item in firsts(own) and both.together >= 2
 
 
-def counts_of(predictor):
-    return counts_in([predictor._runtime.shard.population], PATIENTS)
-
-
-@settings(max_examples=25)
-@given(st.integers(0, 2**32), st.sampled_from([None, 2]))
-def test_counts_and_lists_match_brute_force_through_every_change(tmp_path_factory, seed, days):
+@settings(max_examples=16)
+@given(
+    st.integers(0, 2**32),
+    st.sampled_from([None, 4]),
+    st.sampled_from(["adjusted-confidence", "blend"]),
+)
+def test_counts_and_lists_match_brute_force_through_every_change(
+    tmp_path_factory, seed, days, model
+):
     draw, timelines, horizon = random.Random(seed), {p: [] for p in "pqrst"}, days and days * DAY
     chosen = {"profile": "clinical", "min_subjects": 2, "k": 1, "horizon": days and f"{days}d"}
-    chosen["state"] = tmp_path_factory.mktemp("state")
+    chosen |= {"state": tmp_path_factory.mktemp("state"), "model": model}
     predictor = Predictor(**chosen)
     latest, marked = dict.fromkeys(timelines, -1), dict.fromkeys(timelines, -1)
     for number in range(120):
@@ -57,8 +63,8 @@ def test_counts_and_lists_match_brute_force_through_every_change(tmp_path_factor
         record = draw.choice([each[2] for each in own] + [f"r{number}"] * (1 + 3 * len(own)))
         kept = [each for each in own if each[2] != record]
         if chance < 0.8:
-            time = marked[patient] + 1 + draw.randrange(8) * DAY
-            new = time, draw.choice("abcdefg"), record
+            time = marked[patient] + 1 + draw.randrange(14) * DAY
+            new = time, draw.choice("abcdefghi"), record
             made, own[:] = add(new[1], None, patient, time=time, record=record), [*kept, new]
             latest[patient] = max(latest[patient], time)
         elif chance < 0.96:
@@ -71,40 +77,38 @@ def test_counts_and_lists_match_brute_force_through_every_change(tmp_path_factor
             kind = "subjects-merged" if chance < 0.98 else "subject-erased"
             made, own[:] = event(kind, patient, into=other), []
         lists = predictor.process([made]).recommendations
-        if number == 60:
+        if number == 60:  # What only the blend reads is then recounted, if it was not counted.
             predictor.close()
-            predictor = Predictor(**chosen)
-        counts = brute_counts(timelines.values(), horizon)
-        assert counts_of(predictor) == counts
-        expected = [(b, float(s)) for b, s in brute_scores(own, counts, 1, 2, horizon)[:5]]
+            predictor = Predictor(**chosen, shadow=["model=blend"])
+        counts = brute_counts(timelines, horizon)
+        stored = stored_counts([predictor._runtime.shard.population])
+        uncounted = {"recent", "followers"} if number < 60 and model != "blend" else set()
+        assert stored == {name: each for name, each in counts.items() if name not in uncounted}
         for items in [*(each.items for each in lists), predictor.recommend(patient)]:
-            assert [(entry.item, entry.score) for entry in items] == expected
-            for rule, item in ((entry.because, entry.item) for entry in items):
-                assert rule.together == (
-                    counts[2][*rule.if_, item] if rule.if_ else counts[1][item]
-                )
-                assert rule.support == (counts[1][rule.if_[0]] if rule.if_ else counts[0])
-                assert rule.base_rate == pytest.approx(counts[1][item] / counts[0], abs=1e-6)
+            check_reasons(items, own, timelines, counts, horizon)
+            if model != "blend" and not horizon:
+                expected = [(b, float(s)) for b, s in brute_scores(own, timelines, 1, 2)[:5]]
+                assert [(entry.item, entry.score) for entry in items] == expected
     predictor.close()
 
 
-def random_rows(seed, count=1500):
+def random_rows(seed, count=1500, patients=150):
     draw = random.Random(seed)
     return [
-        (draw.randrange(12) * DAY, f"p{draw.randrange(150)}", draw.choice("aabbcdefghij"))
+        (draw.randrange(12) * DAY, f"p{draw.randrange(patients)}", draw.choice("aabbcdefghij"))
         for _ in range(count)
     ]
 
 
 def test_a_file_scores_all_of_a_time_before_learning_any_of_it(nextevent, tmp_path):
     timelines, ranks = {}, []
-    for time, same_time in groupby(sorted(set(rows := random_rows(1))), lambda row: row[0]):
-        counts, group = brute_counts(timelines.values()), list(same_time)
+    for time, same_time in groupby(
+        sorted(set(rows := random_rows(1, 250, 25))), lambda row: row[0]
+    ):
+        group = list(same_time)
         for _, patient, item in group:
             if item not in [i for _, i in timelines.get(patient, [])]:
-                listed = [
-                    b for b, _ in brute_scores(timelines.get(patient, []), counts, 5, 5, None)
-                ]
+                listed = [b for b, _ in brute_scores(timelines.get(patient, []), timelines, 5, 5)]
                 ranks.append((listed.index(item) + 1 if item in listed[:5] else 0, bool(listed)))
         for _, patient, item in group:
             timelines.setdefault(patient, []).append((time, item))
@@ -117,7 +121,7 @@ def test_a_file_scores_all_of_a_time_before_learning_any_of_it(nextevent, tmp_pa
     assert 0 < main["coverage"] < 1
 
 
-@pytest.mark.parametrize("flags", [[], ["--visits"]])
+@pytest.mark.parametrize("flags", [[], ["--visits"], ["--model", "blend"]])
 def test_shuffling_rows_that_share_a_time_changes_nothing(nextevent, tmp_path, flags):
     rows, outputs = random_rows(2), []
     for seed in (1, 2):
@@ -148,7 +152,7 @@ def test_on_a_stream_events_of_one_time_neither_predict_nor_follow_each_other():
     assert found == {1 / 5}
 
 
-@pytest.mark.parametrize("flags", [[], ["--visits"]])
+@pytest.mark.parametrize("flags", [[], ["--visits"], ["--model", "blend"]])
 def test_no_rule_of_too_few_patients_appears(nextevent, tmp_path, flags):
     def visits(patient, items, count):
         return [e for n in range(count) for e in shop_for(items, f"v{n}", patient)]
@@ -161,6 +165,7 @@ def test_no_rule_of_too_few_patients_appears(nextevent, tmp_path, flags):
     shown = [e for r in lists if r["subject"].startswith("many") for e in r["items"]]
     assert {entry["item"] for entry in shown} == {"cough"}
     assert min(entry["because"]["together"] for entry in shown) == 5
+    command = [each for each in command if each not in ("--model", "blend")]
     assert "rarity" not in nextevent("rules", *command).out
     assert "rarity" in nextevent("rules", *command, "--min-subjects", 4).out
 
@@ -196,7 +201,7 @@ def test_visits_count_each_patient_once(seed):
         pairs = Counter(
             pair for own in each for pair in {p for v in own for p in permutations(v, 2)}
         )
-        assert counts_of(predictor) == (len(each), supports, pairs)
+        assert counts_of(predictor, PATIENTS) == (len(each), supports, pairs)
 
 
 @pytest.mark.parametrize("status", ["entered-in-error", "refuted"])

@@ -12,7 +12,7 @@ def counts_in(shards, statistic=TOGETHER):
         for number, name in enumerate(names):
             if support := counts.view.popularity.support.item(number):
                 assert supports.setdefault(name, support) == support
-            if statistic in counts.stores:
+            if statistic.bit & counts.mask:
                 rights, together = counts.row(statistic, number)
                 pairs |= {
                     (name, names[b]): n for b, n in zip(rights, together.tolist(), strict=True)

@@ -28,12 +28,18 @@ from nextevent.records import (
     Habit,
     Interval,
     Recommendations,
+    RiskBand,
     Summary,
 )
 from nextevent.settings import CATEGORY, SubjectSettings
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-_ON_TIMELINES = {"baseline": "commonest not yet had", "recurrences": "recurrences"}
+_ON_TIMELINES = {
+    "baseline": "commonest not yet had",
+    "after the first moment": "main, with a history",
+    "baseline after the first moment": "commonest, with a history",
+    "recurrences": "recurrences",
+}
 _SECONDS_BETWEEN_NOTES = 10
 CAUTION = "A score is an association. It is not a diagnosis or a cause, nor a validated device."
 LOSS_NAMES = "0-1", "gamma", "new 0-1", "new gamma"
@@ -175,11 +181,28 @@ def show_summary(summary: Summary, subjects: SubjectSettings) -> None:
         screen.print(accuracy_table(summary.accuracy | (beside if subjects.is_timeline else {})))
     else:
         screen.print("Nothing was scored, so there is no accuracy to show.")
+    if summary.calibration:
+        screen.print()
+        screen.print(_calibration_table(summary.calibration))
     if summary.placements:
         screen.print()
         screen.print(_placements_table(summary.placements))
     if is_clinical:
         screen.print(f"\n{CAUTION}", style="dim")
+
+
+def _calibration_table(bands: list[RiskBand]) -> Table:
+    headings = "risk", "predictions", "predicted", "observed", "95% interval"
+    made = table(*headings, numbers=range(1, 5))
+    for band in bands:
+        made.add_row(
+            f"{band.risk_from:.0%} to {band.risk_to:.0%}",
+            f"{band.predictions:,}",
+            f"{band.predicted:.1%}",
+            f"{band.observed:.1%}",
+            f"{band.observed_low:.1%} to {band.observed_high:.1%}",
+        )
+    return made
 
 
 def _placements_table(placements: Mapping[str, Mapping[str, Accuracy]]) -> Table:
@@ -224,6 +247,11 @@ def in_words(because: Because) -> str:
         return (
             f"in {taste.together:,} of all {_counted(taste.support, 'basket')} "
             f"with {taste.name or taste.item}, which you bought lately"
+        )
+    if both := because.alongside:
+        return (
+            f"in {both.together:,} of {_counted(both.support, 'patient')} "
+            f"with {both.name or both.item}, before it or after"
         )
     return _rule_in_words(because)
 

@@ -58,8 +58,12 @@ class Catalogue:
         blocked: Iterable[str] = (),
         predicted_categories: Iterable[str] = (),
         sensitive: Iterable[str] = (),
+        only_left: Iterable[str] = (),
     ) -> None:
-        """With `predicted_categories`, only their items are listed and scored."""
+        """With `predicted_categories`, only their items are listed and scored.
+
+        Without, all are but those in the categories of `only_left`.
+        """
         self.listings: dict[str, Listing] = {}
         """By item: what holds unless a store says otherwise."""
         self.stores = Stores(vocabulary)
@@ -85,6 +89,7 @@ class Catalogue:
         self._vetoed = set(ranking.veto)
         self._negated = ranking.negate
         self._predicted = set(predicted_categories)
+        self._only_left = set(only_left)
         limits = dict(each.rsplit("=", 1) for each in ranking.category_left)
         self._group_of = {category: number for number, category in enumerate(limits, 1)}
         self.traits = Traits(
@@ -144,10 +149,9 @@ class Catalogue:
         return updates
 
     def is_predicted(self, item: str) -> bool:
-        if not self._predicted:
-            return True
         listing = self.listings.get(item)
-        return listing is not None and listing.category in self._predicted
+        category = listing and listing.category
+        return category in self._predicted if self._predicted else category not in self._only_left
 
     def price_of(self, item: str, store: str | None = None) -> float:
         for listing in (self.stores.listing(store, item), self.listings.get(item)):

@@ -20,6 +20,7 @@ INTERVAL = 4
 TREND = 5
 TASTE = 6
 SUBSTITUTE = 7
+ALONGSIDE = 8
 
 LEFT_SIDE = [("first", "i4"), ("second", "i4"), ("third", "i4"), ("unless", "i4")]
 """Up to three items and one negation. Those that a rule lacks are NOTHING."""

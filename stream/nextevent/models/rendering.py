@@ -15,7 +15,17 @@ from nextevent.kernels.jit import compiled, kernel
 from nextevent.kernels.references import reference
 from nextevent.kernels.texts import Texts, text_at
 from nextevent.models import sentences
-from nextevent.models.lists import HABIT, INTERVAL, NO_KIND, POPULAR, RULE, SUBSTITUTE, TREND, Lists
+from nextevent.models.lists import (
+    ALONGSIDE,
+    HABIT,
+    INTERVAL,
+    NO_KIND,
+    POPULAR,
+    RULE,
+    SUBSTITUTE,
+    TREND,
+    Lists,
+)
 
 _NAMES_BY_FIELD = {
     "item": 1,
@@ -158,7 +168,10 @@ def _put_cause(out: Bytes, at: int, entry: Record, sources: Sources) -> int:
         at = _put(out, at, b',"kind":"trend","trend":{"half_life_days":')
         at = _put(out, _put_count(out, at, entry.cause_days), b",")
     else:
-        at = _put(out, at, b',"kind":"taste","taste":{"item":')
+        if entry.kind == ALONGSIDE:
+            at = _put(out, at, b',"kind":"alongside","alongside":{"item":')
+        else:
+            at = _put(out, at, b',"kind":"taste","taste":{"item":')
         at = _put(out, _put(out, at, text_at(sources.names, entry.cause_item)), b",")
         label = sources.traits[entry.cause_item].label
         if label:

@@ -127,6 +127,8 @@ class Profile(ABC):
     """The flags that decide what a count means. State is stored with them, and needs the same."""
     statistics: Collection[Statistic] = ()
     """Those that are counted whatever the models read."""
+    only_left: Collection[str] = ()
+    """The categories that are not predicted unless `--predict` names them."""
 
     def model_class(self, name: str) -> type[Model]:
         """Raises `SettingsError` for a model that does not suit these subjects."""

@@ -48,6 +48,10 @@ class ColumnArrays(NamedTuple):
     missed: Ints
     """By place and a hash of the item: what pairs that are left out have gained since the load."""
 
+    @property
+    def by_place(self) -> tuple[Records, ...]:
+        return self[1:]
+
 
 class _Surroundings(NamedTuple):
     supports: Ints
@@ -100,6 +104,18 @@ def _change_row(
             _meet(rows, around, update, left, right)
 
 
+@compiled
+def _apply_block(rows: ColumnArrays, around: _Surroundings, log: LogArrays, update: Record) -> None:
+    first_right = update.start + update.lefts
+    rights = log.items[first_right : update.start + update.length]
+    for entry in range(update.start, first_right):
+        left = log.items[entry]
+        if log.previous[entry] != NO_ROW_HERE:
+            around.is_stale[left] |= rows.place_of[left] == 0
+            if not around.is_stale[left]:
+                _change_row(rows, around, update, left, rights)
+
+
 @kernel
 def _apply(
     all_rows: ColumnArrays, all_around: _Surroundings, log: LogArrays, updates: Records, mask: int
@@ -107,14 +123,8 @@ def _apply(
     rows = reference(all_rows)
     around = reference(all_around)
     for update in updates:
-        first_right = update.start + update.lefts
-        rights = log.items[first_right : update.start + update.length]
-        for entry in range(update.start, first_right if update.statistics & mask else 0):
-            left = log.items[entry]
-            if log.previous[entry] != NO_ROW_HERE:
-                around.is_stale[left] |= rows.place_of[left] == 0
-                if not around.is_stale[left]:
-                    _change_row(rows, around, update, left, rights)
+        if update.statistics & mask:
+            _apply_block(rows, around, reference(log), update)
 
 
 _APPLY = Pinned(_apply)
@@ -179,7 +189,7 @@ class ColumnRows:
             items = items[kept]
             counts = counts[kept]
         self._set_row(left, items, counts, totals)
-        self.arrays.heads[self.arrays.place_of[left]] = len(items), is_partial
+        self.arrays.heads[self.arrays.place_of.item(left)] = len(items), is_partial
 
     def row(self, left: int) -> tuple[Ints, Ints]:
         """The items of its cells, and their counts."""
@@ -190,8 +200,7 @@ class ColumnRows:
     def packed(self, left: int) -> PackedCells:
         items, counts = self.row(left)
         # An empty cell may be all that is left of an erased patient's item.
-        is_used = counts.any(axis=1)
-        is_used[:1] = True
+        is_used = np.count_nonzero(counts, axis=1).astype(np.bool_) | (items == left)
         return (
             self._vocabulary.names_of(items[is_used]),
             counts[is_used].astype(_COUNT).tobytes(),
@@ -230,12 +239,12 @@ class ColumnRows:
         if not arrays.place_of[left]:
             if self._places == len(arrays.heads):
                 # In place, because a copy would double the peak of a large array.
-                for each in arrays[1:]:
+                for each in arrays.by_place:
                     each.resize((len(each) * 9 // 8 + 8, *each.shape[1:]), refcheck=False)
             arrays.place_of[left] = self._places
             self._places += 1
         place = arrays.place_of[left]
-        for each in arrays[1:]:
+        for each in arrays.by_place:
             each[place] = 0
         arrays.heads["length"][place] = len(items)
         arrays.items[place, : len(items)] = items
@@ -247,7 +256,7 @@ class ColumnRows:
         self._places = 1 + len(lefts)
         self.arrays = _blank(np.zeros_like(old.place_of), self._places, columns)
         self.arrays.place_of[lefts] = np.arange(1, self._places)
-        for new, held in zip(self.arrays[1:], old[1:], strict=True):
+        for new, held in zip(self.arrays.by_place, old.by_place, strict=True):
             kept = held[old.place_of[lefts]]
             new[1:][tuple(map(slice, kept.shape))] = kept
         self.columns = columns

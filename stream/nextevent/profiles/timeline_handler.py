@@ -175,6 +175,13 @@ class TimelineHandler(EventHandler):
 
     def _describe(self, subject: Subject, event: Event) -> None:
         timeline = _timeline_of(subject, event)
+        stated = [name for name in ("sex", "deceased") if getattr(event, name) is not None]
+        versions = timeline.progress.versions
+        if version := event.record_version:
+            if any(versions.get(name, 0) > version for name in stated):
+                self._totals.ignore("older-version")
+                return
+            versions |= dict.fromkeys(stated, version)
         if event.sex not in (None, timeline.sex):
             updates = of_sex(timeline, SUBTRACT)
             timeline.progress.sex = event.sex or "unknown"

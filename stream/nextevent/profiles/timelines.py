@@ -7,6 +7,7 @@ timeline has no rules of its own. All of them are the population's.
 from collections.abc import Iterator
 
 from nextevent.errors import SettingsError
+from nextevent.events import HISTORY_CATEGORY, STATIC
 from nextevent.models.model import Model, PopulationTerms
 from nextevent.models.registry import TIMELINE_MODELS, timeline_model_class
 from nextevent.models.timelines.model import statistics_of_rules
@@ -22,6 +23,8 @@ from nextevent.subjects.subject import Subject
 
 
 class Timelines(Profile):
+    only_left = (STATIC, HISTORY_CATEGORY)
+
     def __init__(self, settings: SubjectSettings) -> None:
         horizon = self._horizon = milliseconds(settings.horizon) if settings.horizon else None
         together = WITHIN if horizon else LEADS

@@ -56,8 +56,16 @@ def evidence(
         causes = " and ".join(map(quote, because.if_names or because.if_))
         within = f" within {span(horizon)}" if horizon else ""
         sentences = [f"{counts} who had {causes}, and had not had this, went on to it{within}."]
+    elif because.alongside:
+        sentences = [f"{counts} had this."]
     else:
         sentences = [f"{counts} had this. Nothing in this patient's record points to it."]
+    if both := because.alongside:
+        sentences.insert(
+            0,
+            f"{both.together:,} of {both.support:,} patients who had "
+            f"{quote(both.name or both.item)} also had this, before or after.",
+        )
     if because.base_rate is not None:
         sentences.append(f"Base rate: {percent(because.base_rate)} of all patients ever had it.")
     if horizon and (risk := risk_in_words(entry)):

@@ -84,6 +84,7 @@ class Engine:
             settings.items.block,
             settings.subjects.predict,
             settings.items.sensitive,
+            self.profile.only_left,
         )
         self.memory = Memory(settings.limits.cache_mb)
         self.copy = PopulationCopy(self.vocabulary, self.memory.row_copies)

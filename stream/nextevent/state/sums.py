@@ -43,6 +43,7 @@ def write_sums(
 def load_sums(store: Store, counts: PairCounts, names: ItemNames, totals: SumTotals) -> None:
     """The journal must be in the log already."""
     sums = counts.view.item_sums
+    sums.start_using()
     sums.set_totals([totals])
     sums.arrays.of.fill(0)
     from_page = np.zeros(len(sums.arrays.of), np.int64)

@@ -54,6 +54,8 @@ class Progress(Struct, array_like=True):
     sex: Sex = "unknown"
     is_dead: bool = False
     forecast: Forecast | None = None
+    versions: dict[str, int] = {}
+    """Of the statements of `sex` and `is_dead` that stand, by the field of the event."""
 
 
 class Timeline:

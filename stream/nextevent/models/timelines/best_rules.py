@@ -16,6 +16,7 @@ import numpy as np
 from nextevent.kernels.arrays import NOTHING, Bools, Floats, Ints, Record, Records
 from nextevent.kernels.jit import compiled, kernel
 from nextevent.kernels.references import reference
+from nextevent.models.lists import NO_KIND
 from nextevent.models.timelines.risk import Risk, life_table, steady_risk
 from nextevent.population.column_rows import ColumnArrays
 from nextevent.population.statistics import COLUMNS, ITEM_SUMS, horizon, order, sexes
@@ -29,6 +30,10 @@ RULE = np.dtype(
         ("left", "i4"),  # Or NOTHING.
         ("together", "i4"),
         ("support", "i4"),
+        ("kind", "i4"),  # These four are for `explaining`.
+        ("companion", "i4"),
+        ("both", "i4"),
+        ("companion_support", "i4"),
     ],
     align=True,
 )
@@ -53,8 +58,6 @@ class RuleOptions(NamedTuple):
     k: float
     least_count: int
     has_horizon: bool
-    prefers_own: bool
-    """Whether a rule from the patient's own events stands whenever it beats the base rate."""
 
 
 class Evidence(NamedTuple):
@@ -92,7 +95,7 @@ def _bar_other_sex(evidence: Evidence) -> None:
 
 
 @compiled
-def _set(rule: Record, left: int, together: int, support: int, score: float) -> None:
+def set_rule(rule: Record, left: int, together: int, support: int, score: float) -> None:
     rule.left = left
     rule.together = together
     rule.support = support
@@ -114,26 +117,22 @@ def _start_from_base_rates(rules: Records, evidence: Evidence, options: RuleOpti
     for item, together in enumerate(evidence.supports):
         rule = rules[item]
         rule.score = rule.risk = rule.risk_low = 0.0
+        rule.kind = NO_KIND
         evidence.is_barred[item] |= together < options.least_count
         if evidence.is_barred[item]:
             continue
         if not options.has_horizon:
-            _set(rule, NOTHING, together, patients, together / (patients + options.k))
+            set_rule(rule, NOTHING, together, patients, together / (patients + options.k))
         elif evidence.sums[item, _INCIDENT] >= options.least_count:
             ticks = max(1.0, observed - evidence.sums[item, _TIME_SINCE])
-            _set(rule, NOTHING, together, patients, 0.0)
+            set_rule(rule, NOTHING, together, patients, 0.0)
             _set_risk(rule, steady_risk(evidence.sums[item, _INCIDENT], ticks / _TICKS), options.k)
 
 
 @compiled
-def _offer(
-    rule: Record, left: int, together: int, at_risk: int, base_rate: float, options: RuleOptions
-) -> None:
-    score = together / (at_risk + options.k)
-    if options.prefers_own and together <= base_rate * at_risk:
-        return
-    if score > rule.score or (options.prefers_own and rule.left == NOTHING):
-        _set(rule, left, together, at_risk, score)
+def at_risk(together: int, counts: Ints, own_counts: Ints) -> int:
+    """From the cells (a, b) and (a, a). On Kafka they can be read amid one event's updates."""
+    return int(max(together, own_counts[TIES] - counts[TRAILS] - counts[TIES]))
 
 
 @compiled
@@ -159,18 +158,15 @@ def _offer_row(rules: Records, evidence: Evidence, options: RuleOptions, left: i
         together = counts[_WITHIN if options.has_horizon else LEADS]
         if together < options.least_count or evidence.is_barred[item]:
             continue
-        # On Kafka a row can be read between two of one event's updates.
-        at_risk = max(together, own_counts[TIES] - counts[TRAILS] - counts[TIES])
+        support = at_risk(together, counts, own_counts)
         rule = rules[item]
         if options.has_horizon:
             risk = _risk_of(evidence, counts, own_counts, options.least_count)
             if risk.low > rule.risk_low:
-                _set(rule, left, together, at_risk, 0.0)
+                set_rule(rule, left, together, support, 0.0)
                 _set_risk(rule, risk, options.k)
-        else:
-            _offer(
-                rule, left, together, at_risk, evidence.supports[item] / evidence.patients, options
-            )
+        elif together / (support + options.k) > rule.score:
+            set_rule(rule, left, together, support, together / (support + options.k))
 
 
 @kernel

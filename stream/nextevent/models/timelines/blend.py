@@ -7,8 +7,11 @@ log of the item's risk is a feature too, and only moments within the horizon are
 
 import numpy as np
 
-from nextevent.kernels.arrays import Floats, Ints
+from nextevent.kernels.arrays import Floats, Ints, Records
+from nextevent.kernels.jit import Pinned
 from nextevent.models.model import Environment, Query
+from nextevent.models.timelines.best_rules import Evidence
+from nextevent.models.timelines.explaining import explain
 from nextevent.models.timelines.features import NAMES, features_of
 from nextevent.models.timelines.model import TimelineModel
 from nextevent.population.statistics import order
@@ -21,6 +24,7 @@ _FIRST_SQUARES = 10.0
 _CANDIDATES = 200
 # It only chooses among the rules that could explain an item.
 _K = 5.0
+_EXPLAIN = Pinned(explain)
 
 
 class _Weights:
@@ -44,7 +48,6 @@ class _Weights:
 
 
 class TimelineBlend(TimelineModel):
-    is_learned = True
     learns_into = "timelines"
 
     def k_for(self, settings: ModelSettings) -> float:
@@ -63,11 +66,15 @@ class TimelineBlend(TimelineModel):
         scores.fill(0)
         scores[self._candidates] = shares
 
+    def explain(self, rules: Records, chosen: Ints, evidence: Evidence) -> None:
+        _EXPLAIN.call(rules, chosen, evidence, self._options)
+
     def learn(self, query: Query, outcome: Ints) -> None:
-        shares = self._shares(self.best_rules(query)["score"], query)
+        rules, _ = self.best_rules(query)
+        shares = self._shares(rules["score"], query)
         has_come = (self._candidates == outcome[:, None]).any(axis=0)
         if has_come.any():
-            self._weights.step(self._features @ (has_come / has_come.sum() - shares))
+            self._weights.step(self._features @ (has_come - has_come.sum() * shares))
             self._learned.note_basket()
 
     def contributions(self, item: int) -> dict[str, float]:

@@ -5,12 +5,11 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from nextevent.kernels.arrays import NOTHING, Floats, Ints, Records
+from nextevent.kernels.arrays import Floats, Ints, Record, Records
 from nextevent.kernels.jit import Pinned, compiled, kernel
 from nextevent.kernels.references import reference
 from nextevent.kernels.texts import SortKeys, sorts_before
 from nextevent.kernels.vocabulary import NO_ITEMS, Vocabulary
-from nextevent.models import lists as entries
 from nextevent.models.filters import traits_for
 from nextevent.models.lists import Lists, end_list, new_entry, pick
 from nextevent.models.model import Environment, Model, Query, Ranking
@@ -71,26 +70,30 @@ def _choose(whole: _Standing, least_score: float, chosen: Ints) -> int:
     return length
 
 
+@compiled
+def _pick(lists: Lists, item: int, rule: Record, base_rate: float) -> None:
+    index = new_entry(lists, item, rule.score)
+    entry = lists.entries[index]
+    entry.from_population = True
+    entry.first = rule.left
+    entry.prior_together = rule.together
+    entry.prior_support = rule.support
+    entry.base_rate = base_rate
+    entry.risk = rule.risk
+    entry.risk_low = rule.risk_low
+    entry.risk_high = rule.risk_high
+    entry.kind = rule.kind
+    entry.cause_item = rule.companion
+    entry.cause_together = rule.both
+    entry.cause_support = rule.companion_support
+    pick(lists, index)
+
+
 @kernel
-def _append(
-    all_lists: Lists, standing: _Standing, chosen: Ints, patients: int, gives_kinds: bool
-) -> None:
+def _append(all_lists: Lists, standing: _Standing, chosen: Ints, patients: int) -> None:
     lists = reference(all_lists)
     for item in chosen:
-        rule = standing.rules[item]
-        index = new_entry(lists, item, rule.score)
-        entry = lists.entries[index]
-        entry.from_population = True
-        entry.first = rule.left
-        entry.prior_together = rule.together
-        entry.prior_support = rule.support
-        entry.base_rate = standing.supports[item] / patients
-        entry.risk = rule.risk
-        entry.risk_low = rule.risk_low
-        entry.risk_high = rule.risk_high
-        if gives_kinds:
-            entry.kind = entries.POPULAR if rule.left == NOTHING else entries.RULE
-        pick(lists, index)
+        _pick(lists, item, standing.rules[item], standing.supports[item] / patients)
     end_list(lists)
 
 
@@ -114,8 +117,6 @@ class TimelineModel(Model):
     """
 
     has_left_sides: ClassVar[bool] = True
-    is_learned: ClassVar[bool] = False
-    """If so, it gives its own scores, and the rules only explain them."""
 
     @abstractmethod
     def k_for(self, settings: ModelSettings) -> float: ...
@@ -123,9 +124,7 @@ class TimelineModel(Model):
     def __init__(self, settings: ModelSettings, environment: Environment) -> None:
         terms = environment.terms
         self.statistics, self.item_sums = statistics_of_rules(terms.has_horizon)
-        self._options = RuleOptions(
-            self.k_for(settings), terms.least_count, terms.has_horizon, self.is_learned
-        )
+        self._options = RuleOptions(self.k_for(settings), terms.least_count, terms.has_horizon)
         self._least_score = float(settings.min_score)
         toolkit = environment.toolkit
         self._vocabulary = toolkit.vocabulary
@@ -135,15 +134,15 @@ class TimelineModel(Model):
         self._prepared_for: object = None
 
     def rank(self, query: Query, lists: int) -> Ranking:
-        rules = self.best_rules(query)
+        rules, evidence = self.best_rules(query)
         self.rescore(rules["score"], query)
         supports = query.population.popularity.support
         standing = _Standing(rules, supports, self._vocabulary.sort_keys)
         chosen = np.empty(query.top, np.int32)
         chosen = chosen[: _CHOOSE.call(standing, self._least_score, chosen)]
         if lists:
-            patients = query.population.baskets
-            _APPEND.call(self._writer.lists, standing, chosen, patients, self.is_learned)
+            self.explain(rules, chosen, evidence)
+            _APPEND.call(self._writer.lists, standing, chosen, evidence.patients)
         risks = rules["risk"][chosen].tolist() if self._options.has_horizon else ()
         return Ranking([], [], chosen.tolist(), risks)
 
@@ -151,8 +150,12 @@ class TimelineModel(Model):
         """May replace the rules' scores, which are by item. One that is 0 must stay so."""
         return
 
-    def best_rules(self, query: Query) -> Records:
-        """By item, until any model of timelines is next asked."""
+    def explain(self, rules: Records, chosen: Ints, evidence: Evidence) -> None:
+        """May give the chosen items other rules."""
+        return
+
+    def best_rules(self, query: Query) -> tuple[Records, Evidence]:
+        """They are by item, and stand until any model of timelines is next asked."""
         population = query.population
         if population is not self._prepared_for:
             # Nothing may have been counted yet, and kernels check no bounds.
@@ -174,4 +177,4 @@ class TimelineModel(Model):
         )
         rules = self._scratch.rules[:items]
         _FIND_BEST_RULES.call(rules, evidence, self._options)
-        return rules
+        return rules, evidence

@@ -1,0 +1,92 @@
+"""Every count of timelines by its definition. A timeline is a list of (time, item, ...)."""
+
+from collections import Counter, defaultdict
+from fractions import Fraction
+
+from nextevent.population.statistics import COLUMNS, ITEM_SUMS, order
+from tests.support.population import counts_in
+
+
+def firsts(own):
+    return {item: min(t for t, i, *_ in own if i == item) for _, item, *_ in own}
+
+
+def brute_counts(timelines, horizon=None, sexes=None):
+    """By each statistic's name: its counts by pair, or by item. Timelines are by patient."""
+    counts = defaultdict(Counter)
+    for patient, own in timelines.items():
+        first = firsts(own)
+        counts["patients"][()] += bool(own)
+        counts["supports"].update(first.keys())
+        if sex := {"female": "women", "male": "men"}.get((sexes or {}).get(patient)):
+            counts[sex].update(first.keys())
+        for a in first:
+            times = sorted({t for t, i, *_ in own if i == a})
+            for b, onset in first.items():
+                sign = (first[a] > onset) - (first[a] < onset)
+                counts[("ties", "trails", "leads")[sign]][a, b] += 1
+                if earlier := [t for t in times if t < onset]:
+                    counts["followers"][a] += 1
+                    age = len({t for t, *_ in own if earlier[-1] < t < onset})
+                    counts["recent"][a, b] += 128 >> age
+                    if horizon and onset - earlier[-1] <= horizon:
+                        counts["within"][a, b] += 1
+            if horizon:
+                _count_windows(counts, a, times, first, max(t for t, *_ in own), horizon)
+        if horizon and own:
+            start, end = min(first.values()), max(t for t, *_ in own)
+            ticks = {time: time * 64 // horizon for time, *_ in own}
+            counts["time observed"][()] += ticks[end] - ticks[start]
+            for item, onset in first.items():
+                counts["incident"][item] += onset > start
+                counts["time since"][item] += ticks[end] - ticks[onset]
+    return defaultdict(Counter, {name: +each for name, each in counts.items() if +each})
+
+
+def _count_windows(counts, a, times, first, end, horizon):
+    starts = times[:1]
+    for time in times:
+        starts += [time] * (time - starts[-1] >= horizon)
+    for start in (each for each in starts if each < end):
+        quarters = sum(end - start >= Fraction(n, 4) * horizon for n in (1, 2, 3, 4))
+        for b, onset in first.items():
+            counts[f"reached {quarters}"][a, b] += onset <= start + horizon
+            for n in range(4):
+                counts[f"onsets {n}"][a, b] += n < Fraction(4 * (onset - start), horizon) <= n + 1
+
+
+def stored_counts(shards):
+    """The same, as some shards of the population hold them."""
+    counts = defaultdict(Counter)
+    for statistic in COLUMNS:
+        counts[statistic.name].update(counts_in(shards, statistic)[2])
+    patients, supports, _ = counts_in(shards, order.LEADS)
+    counts["patients"][()] = patients
+    counts["supports"].update(supports)
+    for shard in shards:
+        sums = shard.counts.view.item_sums.arrays.of
+        for statistic, column in zip(ITEM_SUMS, sums.T.tolist(), strict=False):
+            for item, value in zip(shard.vocabulary.names, column, strict=False):
+                counts[statistic.name][() if statistic.name == "time observed" else item] += value
+    # Not `+each`, which would hide a count below zero.
+    kept = {name: Counter({k: n for k, n in each.items() if n}) for name, each in counts.items()}
+    return defaultdict(Counter, {name: each for name, each in kept.items() if each})
+
+
+def at_risk(timelines, a, b):
+    """The patients who had a before any b, or never had b."""
+    each = map(firsts, timelines.values())
+    return sum(a in first and first[a] < first.get(b, first[a] + 1) for first in each)
+
+
+def brute_scores(own, timelines, k, least):
+    """The default model's list, best first, with no horizon."""
+    counts = brute_counts(timelines)
+    supports, had = counts["supports"], firsts(own)
+    rules = [(b, n, counts["patients"][()]) for b, n in supports.items()]
+    rules += [(b, n, at_risk(timelines, a, b)) for (a, b), n in counts["leads"].items() if a in had]
+    scores = {}
+    for b, together, support in rules:
+        if together >= least and b not in had:
+            scores[b] = max(scores.get(b, 0), Fraction(together, support + k))
+    return sorted(scores.items(), key=lambda each: (-each[1], -supports[each[0]], each[0]))
