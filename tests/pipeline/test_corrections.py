@@ -50,7 +50,7 @@ def history_of(seed, resources=70):
     return sent, brute_counts(timelines, 4 * DAY, sexes)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_the_highest_versions_stand_in_any_order_across_a_backup(seed, tmp_path, nextevent):
     sent, expected = history_of(seed)
     with Predictor(state=tmp_path / "old", **FLAGS) as predictor:

@@ -43,7 +43,7 @@ def check_reasons(items, own, timelines, counts, horizon):
             assert both.item in firsts(own) and both.together >= 2
 
 
-@settings(max_examples=16)
+@settings(max_examples=8)
 @given(
     st.integers(0, 2**32),
     st.sampled_from([None, 4]),

@@ -7,7 +7,7 @@ import pytest
 
 from nextevent import Predictor
 from nextevent.population.item_sums import LEADERS
-from nextevent.population.statistics import ITEM_SUMS, STATISTICS
+from nextevent.population.statistics import BASKET_SUMS, COLUMNS, ITEM_SUMS, STATISTICS
 from nextevent.state import codec
 from tests.support.commands import eventually
 from tests.support.events import DAY, HOUR, close, event, random_events, shop_for
@@ -29,7 +29,7 @@ def counted(shards):
     latest = max(view.latest_hour for view in views)
     found = {}
     for (shard, _), view in zip(shards, views, strict=True):
-        for column, each in enumerate(ITEM_SUMS):
+        for column, each in enumerate(BASKET_SUMS):
             days = each.half_life_days or np.inf
             scale = view.arrays.scales[column] * 0.5 ** ((latest - view.latest_hour) / 24 / days)
             names = [None, *shard.population.vocabulary.names]
@@ -61,7 +61,7 @@ def mixed_events(seed):
 
 
 def test_numbers_are_unique_and_half_lives_divide_the_landmarks_step():
-    numbers = [*STATISTICS, *(each.number for each in ITEM_SUMS)]
+    numbers = [*STATISTICS, *(each.number for each in (*ITEM_SUMS, *COLUMNS))]
     assert len(set(numbers)) == len(numbers) and numbers[5:14] == list(range(5, 14))
     assert all(420 % (each.half_life_days or 1) == 0 for each in ITEM_SUMS)
 

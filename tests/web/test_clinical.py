@@ -148,7 +148,9 @@ def test_the_chart_adds_to_and_corrects_what_is_stored_for_one_call(site):
         assert not {"Flu", "Cough"} & set(site.offered(patient, conditions=bundle(cough)))
         status = {"coding": [{"code": "entered-in-error"}]}
         error = condition(patient, "flu", "2024-01-01", verificationStatus=status)
-        assert "Flu" in site.offered(patient, conditions=bundle(error))
+        assert "with Flu" in stored["Cough"]["summary"]
+        corrected = site.offered(patient, conditions=bundle(error))
+        assert "with Flu" not in corrected["Cough"]["summary"]
         assert site.offered(patient) == stored
 
 
