@@ -147,10 +147,11 @@ def test_the_chart_adds_to_and_corrects_what_is_stored_for_one_call(site):
         cough = condition(patient, "cough", "2024-04-02")
         assert not {"Flu", "Cough"} & set(site.offered(patient, conditions=bundle(cough)))
         status = {"coding": [{"code": "entered-in-error"}]}
-        error = condition(patient, "flu", "2024-01-01", verificationStatus=status)
-        assert "with Flu" in stored["Cough"]["summary"]
+        # Without the review, the flu is the latest event, and so is within the horizon.
+        error = condition(patient, "review", "2024-04-01", verificationStatus=status)
+        assert "with Flu" not in stored["Cough"]["summary"]
         corrected = site.offered(patient, conditions=bundle(error))
-        assert "with Flu" not in corrected["Cough"]["summary"]
+        assert "with Flu" in corrected["Cough"]["summary"]
         assert site.offered(patient) == stored
 
 
