@@ -83,7 +83,10 @@ class Broker:
         format_options: Sequence[str] = (),
         controller_port: int | None = None,
         cluster_id: str | None = None,
+        plugins: Path | None = None,
     ) -> None:
+        """`plugins` is a folder of compiled classes that `properties` may name."""
+        self._plugins = [str(plugins)] if plugins else []
         self.data = data.resolve()
         self.port = port or free_port()
         self.address = f"127.0.0.1:{self.port}"
@@ -135,7 +138,7 @@ class Broker:
         config.write_text("".join(f"{key}={value}\n" for key, value in self._properties.items()))
         # The optimising compiler would take a core from the workers for minutes after each start.
         tuning = ["-Xms256m", "-Xmx1g", "-XX:MaxGCPauseMillis=20", "-XX:TieredStopAtLevel=1"]
-        java = ["java", *tuning, "-cp", f"{jars()}/*"]
+        java = ["java", *tuning, "-cp", os.pathsep.join([f"{jars()}/*", *self._plugins])]
         with self.log.open("wb") as log:
             if not (self.data / "logs/meta.properties").exists():
                 tool = ["kafka.tools.StorageTool", "format", "-t", self._cluster_id, "-c", config]

@@ -17,7 +17,7 @@ class SettingsError(InputError):
 
 
 class SettingsWarning(UserWarning):
-    """A setting that one of the models cannot use. The others do use it."""
+    """A setting, ours or a topic's, that works only in part. The command goes on."""
 
 
 class StateError(NexteventError):

@@ -85,6 +85,10 @@ def main() -> None:
     sys.setswitchinterval(0.001)
     # Libraries would print their own account of a failure that gets one clear line here.
     logging.getLogger().addHandler(logging.NullHandler())
+    # Windows would write pipes and files in a code page that lacks most items' names, and "→".
+    if sys.platform == "win32":
+        for stream in (sys.stdout, sys.stderr):
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
     status = run(sys.argv[1:])
     gc.freeze()  # Spares the exit a last, slow collection.
     sys.exit(status)

@@ -79,12 +79,15 @@ def start_logging(logs: LogSettings) -> None:
 
 def run_service(main: Callable[[], Coroutine[None, None, None]], logs: LogSettings) -> None:
     """Run a worker or a server. A bug ends it with a log line: a traceback can quote events."""
-    import uvloop
+    try:
+        from uvloop import run
+    except ImportError:  # There is none for Windows.
+        from asyncio import run  # type: ignore[assignment]
 
     # Nothing has been taken on yet, so a stop this early is a clean one too.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:
-        uvloop.run(main())
+        run(main())
     except NexteventError:
         raise
     except Exception:

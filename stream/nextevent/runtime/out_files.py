@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from hashlib import blake2b
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import msgspec
 
@@ -89,7 +89,7 @@ class OutFiles:
                 file.flush()
                 if self._durable:
                     os.fsync(file.fileno())
-                ends.append(_end_at(file.fileno(), os.fstat(file.fileno()).st_size))
+                ends.append(_end_at(file, os.fstat(file.fileno()).st_size))
         self._ends[self._folder_key] = ends
         return {_KEY: _ENDS.encode(self._ends)}
 
@@ -103,7 +103,7 @@ class OutFiles:
     def _truncate_to_checkpoint(self) -> None:
         ends = self._ends.get(self._folder_key, [])
         for index, file in enumerate(self._files):
-            ours = index < len(ends) and _end_at(file.fileno(), ends[index].length) == ends[index]
+            ours = index < len(ends) and _end_at(file, ends[index].length) == ends[index]
             file.truncate(ends[index].length if ours else 0)
 
     @contextmanager
@@ -116,7 +116,8 @@ class OutFiles:
             ) from None
 
 
-def _end_at(descriptor: int, length: int) -> _End:
+def _end_at(file: BinaryIO, length: int) -> _End:
     start = max(0, length - _TAIL_BYTES)
-    tail = os.pread(descriptor, length - start, start)
+    file.seek(start)  # It is open for appending, so this moves no write.
+    tail = file.read(length - start)
     return _End(length, blake2b(tail, digest_size=8).digest())

@@ -23,6 +23,8 @@ from nextevent.settings.values import (
     Port,
     Positive,
     Proportion,
+    SaslExtension,
+    TokenUrl,
     Topic,
     Weight,
     about,
@@ -284,19 +286,38 @@ class SecuritySettings(Group, frozen=True, kw_only=True):
 
     security_protocol: Annotated[
         Literal["PLAINTEXT", "SSL", "SASL_SSL", "SASL_PLAINTEXT"] | None,
-        about("Default: SASL_SSL given a username, SSL given a tls file."),
+        about("Default: SASL_SSL given a username or tokens, SSL given a tls file."),
     ] = None
     tls_ca: Annotated[str | None, about("A PEM file of authorities. Default: the system's.")] = None
     tls_cert: Annotated[str | None, about("A PEM certificate, for a broker that asks for one.")] = (
         None
     )
     tls_key: Annotated[str | None, about("Its unencrypted PEM key.")] = None
+    tls_lenient: Annotated[
+        bool, about("Skip Python 3.13's strict X.509 checks, which many private authorities fail.")
+    ] = False
     sasl_mechanism: Annotated[
-        Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], about("For SASL.")
+        Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM"],
+        about("For SASL."),
     ] = "PLAIN"
-    sasl_username: Annotated[str | None, about("For SASL.")] = None
+    sasl_username: Annotated[str | None, about("For SASL. With a token URL, the client id.")] = None
     sasl_password_file: Annotated[
-        str | None, about("Holds the password. Or set NEXTEVENT_SASL_PASSWORD.")
+        str | None, about("Holds the password or client secret. Or set NEXTEVENT_SASL_PASSWORD.")
+    ] = None
+    oauth_token_url: Annotated[
+        TokenUrl | None, about("For OAUTHBEARER: gives tokens for the client id and secret.")
+    ] = None
+    oauth_scope: Annotated[str | None, about("The scopes to ask it for, with spaces between.")] = (
+        None
+    )
+    oauth_token_file: Annotated[
+        str | None, about("For OAUTHBEARER: holds a token, which something else renews.")
+    ] = None
+    sasl_extension: Annotated[
+        tuple[SaslExtension, ...], about("Sent with a token, such as logicalCluster=lkc-123.")
+    ] = ()
+    aws_region: Annotated[
+        str | None, about("For AWS_MSK_IAM. Default: the one in the broker's name.")
     ] = None
 
 

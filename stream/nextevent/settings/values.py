@@ -35,6 +35,12 @@ Duration = Annotated[
 Topic = Annotated[
     str, accepts("made of letters, digits, '.', '_' and '-'", pattern=r"^[A-Za-z0-9._-]{1,200}$")
 ]
+TokenUrl = Annotated[
+    str, accepts("an https or http URL with no login in it", pattern=r"^https?://[^/\s@]+(/\S*)?$")
+]
+SaslExtension = Annotated[
+    str, accepts("NAME=VALUE, with a name of letters", pattern=r"^(?!auth=)[A-Za-z]+=[ -~]+$")
+]
 ItemOrCategory = Annotated[str, accepts("an item, or category:NAME", min_length=1)]
 CategoryLimit = Annotated[str, accepts("CATEGORY=N, with N from 0 to 3", pattern=r"^.+=[0-3]$")]
 ArmText = Annotated[

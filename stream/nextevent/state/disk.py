@@ -1,6 +1,7 @@
 """Writing small files so that neither a crash nor a power cut leaves half of one."""
 
 import os
+import sys
 from pathlib import Path
 
 
@@ -15,7 +16,11 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 def sync_path(path: Path) -> None:
     """Get a file's content, or a folder's list of names, onto the disk."""
-    descriptor = os.open(path, os.O_RDONLY)
+    # Windows cannot open a folder, and flushes only a file that is open for writing.
+    is_windows = sys.platform == "win32"
+    if is_windows and path.is_dir():
+        return
+    descriptor = os.open(path, os.O_RDWR if is_windows else os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:

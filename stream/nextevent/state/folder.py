@@ -5,7 +5,6 @@ that holds anything else is refused before a byte is written to it. So is one wh
 has vanished.
 """
 
-import fcntl
 from pathlib import Path
 from typing import Literal
 
@@ -54,7 +53,6 @@ class StateFolder:
             is_new = not {entry.name for entry in path.iterdir()} - _HARMLESS
             if not is_new:
                 _checked_marker(path, runtime)
-            self._lock = (path / _LOCK).open("ab")
             self._take_lock()
             if not (path / MARKER).exists():
                 marker = _Marker(FORMAT, runtime, awaits_database=runtime == "embedded")
@@ -82,13 +80,16 @@ class StateFolder:
             ) from None
 
     def close(self) -> None:
-        self._lock.close()
+        self._lock.release()
 
     def _take_lock(self) -> None:
+        import filelock  # Slow to import, and a replay without --state needs none.
+
+        # On Unix this is flock, as in release 1, so each release keeps the other out.
+        self._lock = filelock.FileLock(self.path / _LOCK, blocking=False, thread_local=False)
         try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            self._lock.close()
+            self._lock.acquire()
+        except filelock.Timeout:
             raise StateError(
                 f"{self.path} is locked: another nextevent is using it. "
                 "Stop that one, or give --state another folder."

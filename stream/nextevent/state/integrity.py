@@ -14,6 +14,7 @@ None of this reads the tables' data. RocksDB checks each block of that when it i
 """
 
 import os
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable
@@ -132,9 +133,12 @@ def _open(
     """Read-only, replaying the given logs or else all of them."""
     path = path.resolve()
     # rocksdict writes a file into any folder that it opens, even to read. So it gets one of links.
-    with tempfile.TemporaryDirectory(prefix="nextevent-") as view:
+    with tempfile.TemporaryDirectory(prefix="nextevent-", ignore_cleanup_errors=True) as view:
         for file in [path / "CURRENT", *path.glob("MANIFEST-*"), *(logs or [])]:
-            Path(view, file.name).symlink_to(path / file.name)
+            if sys.platform == "win32":  # Where making a link takes a privilege.
+                shutil.copyfile(path / file.name, Path(view, file.name))
+            else:
+                Path(view, file.name).symlink_to(path / file.name)
         options.set_db_paths([rocksdict.DBPath(str(path), sys.maxsize)])
         options.set_wal_dir(str(path) if logs is None else view)
         access = rocksdict.AccessType.read_only()

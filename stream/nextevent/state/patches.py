@@ -24,6 +24,7 @@ from nextevent.subjects.subject import Subject
 PREFIX = b"j"
 _MOST_SECONDS = 10.0
 _MOST_PATCHES = 50_000
+_MOST_RECORD_BYTES = 900_000
 
 
 class Patch(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -67,6 +68,22 @@ class _Record(Struct, array_like=True, gc=False):
 
 # Patches are much alike, so together they shrink to less than half.
 _RECORD = CompressedCodec(_Record)
+
+
+def _in_pieces(record: _Record) -> Iterator[bytes]:
+    """Encoded. One that is too large for Kafka becomes several, which read as the whole would."""
+    encoded = _RECORD.encode(record)
+    patches = record.patches
+    updates = record.updates
+    half = (len(patches) + len(updates)) // 2
+    if len(encoded) <= _MOST_RECORD_BYTES or not half:
+        yield encoded
+        return
+    early = patches[:half]
+    cut = half - len(early)
+    yield from _in_pieces(_Record(record.first_number, early, updates[:cut], record.has_sent))
+    later = _Record(record.first_number + len(early), patches[half:], updates[cut:], False)
+    yield from _in_pieces(later)
 
 
 class PatchLog:
@@ -130,8 +147,9 @@ class PatchLog:
             self._cleared_at = time.monotonic()
         updates = self.unsent_updates[self._updates_stored :]
         record = _Record(self.next_number - len(self._new), self._new, updates, self._has_sent)
-        writes[numbered_key(PREFIX, key)] = _RECORD.encode(record)
-        self._keys.append(key)
+        for number, piece in enumerate(_in_pieces(record), key):
+            writes[numbered_key(PREFIX, number)] = piece
+            self._keys.append(number)
         self._new = []
         self._updates_stored = len(self.unsent_updates)
         self._has_sent = False

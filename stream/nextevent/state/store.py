@@ -4,7 +4,6 @@ It knows nothing of what they mean: see `codec`. No error of rocksdict escapes. 
 CorruptStateError and any other failure as StorageError, each with the path and a cure.
 """
 
-import resource
 import shutil
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
@@ -18,6 +17,7 @@ from nextevent.state import witness
 from nextevent.state.codec import Writes
 from nextevent.state.disk import sync_path
 from nextevent.state.integrity import damage, is_unused, open_verified
+from nextevent.state.open_files import allow_open_files
 from nextevent.state.tuning import LATE_OPTIONS, MB, StoreMemory, store_options
 
 __all__ = ["MB", "Store", "StoreMemory"]
@@ -165,7 +165,7 @@ class Store:
             holding.set_max_open_files(-1)
             return holding
 
-        _allow_open_files(len(list(self.path.glob("*.sst"))) + _SPARE_DESCRIPTORS)
+        allow_open_files(len(list(self.path.glob("*.sst"))) + _SPARE_DESCRIPTORS)
         self._db = open_verified(self.path, options).db
 
     def _open_for_writing(self) -> None:
@@ -204,11 +204,3 @@ class Store:
         if "Corruption" in cause or "No such file" in cause:
             return damage(self.path, cause)
         return StorageError(f"{self.path}: {cause}. Check the disk's free space and permissions.")
-
-
-def _allow_open_files(count: int) -> None:
-    """Raise the process's soft limit, as far as its hard limit allows."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if soft != resource.RLIM_INFINITY and soft < count:
-        allowed = count if hard == resource.RLIM_INFINITY else min(count, hard)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))

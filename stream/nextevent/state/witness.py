@@ -61,7 +61,8 @@ class Witness:
     def note_written(self, sequence: int) -> None:
         with self._lock:
             self._written = max(self._written, sequence)
-            os.pwrite(self._file.fileno(), self._content(), 0)
+            self._file.seek(0)
+            self._file.write(self._content())
 
     def note_synced(self, sequence: int) -> None:
         """Blocks until the note is on the disk."""

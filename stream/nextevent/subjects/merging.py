@@ -6,7 +6,7 @@ data. Nothing is dropped on the way: a basket whose id is taken gets another.
 
 from collections.abc import Iterator
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
 from nextevent.events import Sex
@@ -17,8 +17,8 @@ from nextevent.subjects.placing import placing_hash
 from nextevent.subjects.subject import AUTO, Subject
 from nextevent.subjects.timeline import Occurrence
 
-# So many of the largest baskets still fit in a Kafka record.
-_BASKETS_AT_ONCE = 100
+# Half of what a Kafka topic takes by default. A larger basket is a piece by itself.
+_PIECE_BYTES = 2**19
 
 
 class Handover(Struct, array_like=True):
@@ -34,7 +34,7 @@ class Handover(Struct, array_like=True):
     arrival: int | None = None
     """The Kafka timestamp of the merge, by which an erasure that overtook it is known."""
     continues: bool = False
-    """Whether it is more of the history of the handover before it."""
+    """Whether it is more of the baskets of the handover before it."""
     lists_shown: dict[str, list[int] | None] = {}
     sex: Sex = "unknown"
     is_dead: bool = False
@@ -61,11 +61,24 @@ def handover_of(giver: Subject, into: str, arrival: int | None) -> Handover:
 
 
 def in_pieces(whole: Handover) -> Iterator[Handover]:
-    """Each fits in a Kafka record. The first carries the open baskets and the timeline."""
-    yield replace(whole, history=whole.history[:_BASKETS_AT_ONCE])
-    for start in range(_BASKETS_AT_ONCE, len(whole.history), _BASKETS_AT_ONCE):
-        history = whole.history[start : start + _BASKETS_AT_ONCE]
-        yield replace(whole, history=history, carts=[], timeline=[], lists_shown={}, continues=True)
+    """Each fits in a Kafka record. The first carries the timeline, and the carts come last."""
+    piece = replace(whole, history=[], carts=[])
+    size = 0
+    baskets: list[ClosedBasket | Cart] = [*whole.history, *whole.carts]
+    for basket in baskets:
+        own_size = len(msgpack.encode(basket))
+        if size and size + own_size > _PIECE_BYTES:
+            yield piece
+            piece = replace(
+                whole, history=[], carts=[], timeline=[], lists_shown={}, continues=True
+            )
+            size = 0
+        if isinstance(basket, Cart):
+            piece.carts.append(basket)
+        else:
+            piece.history.append(basket)
+        size += own_size
+    yield piece
 
 
 def joined_baskets(subject: Subject, handover: Handover) -> list[ClosedBasket]:

@@ -145,11 +145,11 @@ class Audit:
 
 def _append(path: str, lines: bytes) -> None:
     """The file is opened each time, so it can be rotated by renaming it."""
-    descriptor = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
-    with os.fdopen(descriptor, "ab") as file:
-        size = os.fstat(descriptor).st_size
+    with open(path, "a+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        size = os.fstat(file.fileno()).st_size
+        file.seek(max(0, size - 1))
         # A crash or a full disk may have left half a line, which must not spoil the next.
-        is_torn = size > 0 and os.pread(descriptor, 1, size - 1) != b"\n"
+        is_torn = size > 0 and file.read(1) != b"\n"
         file.write(b"\n" + lines if is_torn else lines)
         file.flush()
-        os.fsync(descriptor)
+        os.fsync(file.fileno())

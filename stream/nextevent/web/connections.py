@@ -8,12 +8,12 @@ Time here is counted in sweeps, so a client is not blamed for time in which the 
 """
 
 import asyncio
-import resource
 from collections import OrderedDict
 
 from aiohttp import StreamReader, web
 
 from nextevent.settings import ServerSettings, milliseconds
+from nextevent.state.open_files import allow_open_files
 
 _SWEEP_SECONDS = 0.5
 _STALLED_SECONDS = 1.0
@@ -192,8 +192,4 @@ class Connection(web.RequestHandler):
 
 def _affordable(wanted: int) -> int:
     """Connections get half of the open files at most. RocksDB, Kafka and peers need the rest."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    needed = 2 * wanted if hard == resource.RLIM_INFINITY else min(2 * wanted, hard)
-    if soft != resource.RLIM_INFINITY and soft < needed:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (needed, hard))
-    return needed // 2
+    return allow_open_files(2 * wanted) // 2

@@ -68,7 +68,10 @@ async def serving(
     """Answer requests while the block runs. SIGTERM and SIGINT call `stop`."""
     loop = asyncio.get_running_loop()
     for number in (signal.SIGTERM, signal.SIGINT):
-        loop.add_signal_handler(number, stop)
+        try:
+            loop.add_signal_handler(number, stop)
+        except NotImplementedError:  # On Windows.
+            signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop))
     runner = web.AppRunner(app, shutdown_timeout=2)
     await runner.setup()
     assert runner.server is not None

@@ -9,7 +9,6 @@ Arguments: the workbook's path, the most bytes of memory, and perhaps the name o
 
 import csv
 import json
-import resource
 import sys
 from contextlib import suppress
 from datetime import date, time
@@ -51,7 +50,12 @@ def _as_text(cell: object) -> object:
 
 if __name__ == "__main__":
     workbook, most_bytes, *sheet = sys.argv[1:]
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    with suppress(ValueError):  # A lower limit is in force already.
+    # Windows has no such limits, and elsewhere a lower one may be in force already.
+    with suppress(ImportError, ValueError):
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_DATA, (int(most_bytes), int(most_bytes)))
+    # Otherwise Windows would change the line breaks within cells.
+    sys.stdout.reconfigure(newline="")  # type: ignore[union-attr]
     print_table(workbook, sheet[0] if sheet else None)

@@ -5,13 +5,13 @@ open or aborted transaction.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaConsumer
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.errors import KafkaError
+from aiokafka.errors import KafkaConnectionError, KafkaError
 
 from nextevent.errors import BrokerError
 from nextevent.runtime.kafka.internals import read_raw_records
@@ -35,7 +35,7 @@ def client_options(connection: Connection) -> dict[str, Any]:
         "bootstrap_servers": [address.strip() for address in connection.kafka.broker.split(",")],
         "client_id": "nextevent",
         "request_timeout_ms": REQUEST_TIMEOUT_MS,
-        **security_options(connection.security),
+        **security_options(connection.kafka.broker, connection.security),
     }
 
 
@@ -64,13 +64,38 @@ def explaining_failures(
         ) from None
 
 
+def _reconnecting(call: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
+    async def retried(*arguments: Any, **options: Any) -> Any:
+        try:
+            return await call(*arguments, **options)
+        except KafkaConnectionError:
+            return await call(*arguments, **options)
+
+    return retried
+
+
+class _Admin(AIOKafkaAdminClient):  # type: ignore[misc]
+    """A broker answers the first request after a SASL session's end by closing the connection.
+
+    Producers and consumers then ask again by themselves. These calls are all safe to repeat too.
+    """
+
+    create_topics = _reconnecting(AIOKafkaAdminClient.create_topics)
+    delete_records = _reconnecting(AIOKafkaAdminClient.delete_records)
+    delete_topics = _reconnecting(AIOKafkaAdminClient.delete_topics)
+    describe_cluster = _reconnecting(AIOKafkaAdminClient.describe_cluster)
+    describe_configs = _reconnecting(AIOKafkaAdminClient.describe_configs)
+    describe_consumer_groups = _reconnecting(AIOKafkaAdminClient.describe_consumer_groups)
+    describe_topics = _reconnecting(AIOKafkaAdminClient.describe_topics)
+
+
 @asynccontextmanager
 async def admin_client(connection: Connection) -> AsyncIterator[AIOKafkaAdminClient]:
     """Waits for the broker, and raises BrokerError if it cannot be reached in time.
 
     Every command starts here, so this is where a failure to connect is diagnosed.
     """
-    admin = AIOKafkaAdminClient(**client_options(connection))
+    admin = _Admin(**client_options(connection))
     try:
         try:
             await asyncio.wait_for(admin.start(), _CONNECT_SECONDS)

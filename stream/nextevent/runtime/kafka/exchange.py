@@ -65,6 +65,7 @@ def decode_handovers(records: Iterable[Record]) -> list[Handover | Claim]:
         last = handovers[-1] if handovers else None
         if isinstance(last, Handover) and piece.continues and last.into == piece.into:
             last.history += piece.history
+            last.carts += piece.carts
         else:
             handovers.append(piece)
     return handovers

@@ -6,13 +6,14 @@ used here, and when any other module reads or overrides a private name of a libr
 
 import asyncio
 import logging
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, conn
 from aiokafka.consumer import fetcher
-from aiokafka.errors import IllegalOperation, KafkaError
+from aiokafka.errors import IllegalOperation, KafkaError, SaslAuthenticationFailed
 from aiokafka.producer import sender
 from aiokafka.record.memory_records import MemoryRecords
 from aiokafka.structs import OffsetAndMetadata
@@ -85,6 +86,26 @@ def read_raw_records() -> None:
     """Make this process's consumers return `Record`s, and read past odd or compacted batches."""
     fetcher.MemoryRecords = _Fetched
     fetcher.PartitionRecords = _RawRecords
+
+
+class _TokenAuthenticator(conn.OAuthAuthenticator):  # type: ignore[misc]
+    """A broker refuses a token with a challenge (RFC 7628), which aiokafka takes for a welcome."""
+
+    def __init__(self, *, sasl_oauth_token_provider: Any) -> None:
+        super().__init__(sasl_oauth_token_provider=sasl_oauth_token_provider)
+        self._provider = sasl_oauth_token_provider
+
+    async def step(self, payload: bytes | None) -> Any:
+        # A welcome is empty, or on MSK some JSON with no status.
+        if payload and b'"status"' in payload:
+            self._provider.note_refusal()
+            raise SaslAuthenticationFailed(payload[:200].decode(errors="replace"))
+        return await super().step(payload)
+
+
+def notice_refused_tokens() -> None:
+    """Make this process's connections fail when their token is refused, and tell its provider."""
+    conn.OAuthAuthenticator = _TokenAuthenticator
 
 
 def shorten_transaction_backoff() -> None:
@@ -173,17 +194,30 @@ def progress_of(consumer: AIOKafkaConsumer, partition: object) -> Progress | Non
     return Progress(state.position, state.lso)
 
 
+@contextmanager
+def _without_faust_variables() -> Iterator[None]:
+    """Faust reads these as it is imported. They are meant for the user's own Faust apps."""
+    names = [name for name in os.environ if name.startswith(("FAUST_", "F_"))]
+    hidden = {name: os.environ.pop(name) for name in names}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
+
+
 def new_faust_app(
     group_id: str, new_consumer: Callable[[object], AIOKafkaConsumer], **options: Any
 ) -> "faust.App":
     """A Faust app that starts its consumer and nothing else: no producer, agents or tables.
 
-    Faust calls `new_consumer` in the consumer's own thread, with its partition assignor.
+    Faust calls `new_consumer` in the consumer's own thread, with its partition assignor. No
+    environment variable reaches it.
     """
     # Faust is slow to import and only workers need it, so its subclasses are defined in here.
-    import faust
-    from faust.app.base import BootStrategy
-    from faust.transport.drivers import aiokafka as driver
+    with _without_faust_variables():
+        import faust
+        from faust.app.base import BootStrategy
+        from faust.transport.drivers import aiokafka as driver
 
     faust_log = logging.getLogger("faust")
 
@@ -216,13 +250,18 @@ def new_faust_app(
         def _new_transport(self) -> _Transport:
             return _Transport(self.conf.broker_consumer, self)
 
+        def _init_fixups(self) -> list[Any]:
+            """Faust would set up Django wherever DJANGO_SETTINGS_MODULE is set."""
+            return []
+
         def _create_directories(self) -> None:
             """There are no Faust tables to keep."""
 
         async def _wait_for_table_recovery_completed(self) -> bool:
             return False
 
-    return _App(group_id, **options)
+    # Otherwise APP_VERSION, BROKER_URL, TIMEZONE and the like would override the options.
+    return _App(group_id, env={}, **options)
 
 
 def raise_if_crashed(app: "faust.App") -> None:

@@ -5,6 +5,7 @@ so agreeing needs no lock, and the answer never changes. It also notes which top
 created, and whether a restore is unfinished.
 """
 
+import asyncio
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
@@ -74,8 +75,11 @@ class Manifest:
             return
         with explaining_failures(self._connection):
             async with AIOKafkaProducer(**client_options(self._connection), acks="all") as producer:
-                for key, value in new.items():
-                    await producer.send_and_wait(self._topic, msgspec.json.encode(value), key=key)
+                sent = [
+                    await producer.send(self._topic, msgspec.json.encode(value), key, partition=0)
+                    for key, value in new.items()
+                ]
+                await asyncio.gather(*sent)
         await self.read()
 
     def get(self, key: bytes, kind: type[T]) -> T | None:

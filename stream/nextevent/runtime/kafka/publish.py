@@ -5,6 +5,7 @@ events keep their order. There is no transaction: after a failure, what was sent
 """
 
 import asyncio
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
@@ -54,10 +55,13 @@ async def publish(
                 await send_all(producer, held.records_for(listings))
             started = time.monotonic()
             for batch in map(Batch.unbundled, batches):
-                size = max(1, int(rate / _SENDS_PER_SECOND)) if rate else len(batch.events)
-                for piece in batch.pieces(size):
-                    if rate:
-                        await asyncio.sleep(started + published.events / rate - time.monotonic())
+                start = 0
+                while start < len(batch.events):
+                    size = (
+                        await _due(rate, started, published.events) if rate else len(batch.events)
+                    )
+                    piece = batch.piece(start, size)
+                    start += size
                     outgoing = event_records(piece, topology, forwards_refusals=False)
                     await asyncio.wait_for(send_all(producer, outgoing), _SEND_TIMEOUT)
                     rejected = sum(isinstance(event, Refusal) for event in piece.events)
@@ -69,6 +73,17 @@ async def publish(
         finally:
             await internals.discard(producer)
     return published
+
+
+async def _due(rate: float, started: float, sent: int) -> int:
+    """Waits until an event is due, and returns how many to send.
+
+    That is all that fell due during the last send, so a long round trip makes sends larger, and
+    not the rate lower.
+    """
+    await asyncio.sleep(started + sent / rate - time.monotonic())
+    overdue = (time.monotonic() - started) * rate - sent
+    return max(1, int(min(overdue + rate / _SENDS_PER_SECOND, sys.maxsize)))
 
 
 def listing_records(listings: Iterable[Listing], topology: Topology) -> OutgoingRecords:

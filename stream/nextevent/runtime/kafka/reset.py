@@ -31,7 +31,7 @@ from nextevent.runtime.kafka.topics import (
     delete_topics,
     existing_manifest,
     partition_counts,
-    topic_config,
+    topic_configs,
 )
 from nextevent.runtime.lifecycle.snapshot import Snapshot
 from nextevent.state import codec
@@ -148,7 +148,8 @@ async def _empty(
     connection: Connection, admin: AIOKafkaAdminClient, topic: str, count: int
 ) -> None:
     partitions = [TopicPartition(topic, number) for number in range(count)]
-    if "delete" in (await topic_config(admin, topic)).get("cleanup.policy", "delete"):
+    configs = await topic_configs(admin, [topic])
+    if "delete" in configs[topic].get("cleanup.policy", "delete"):
         async with plain_consumer(connection, isolation_level="read_uncommitted") as consumer:
             consumer.assign(partitions)
             ends = await consumer.end_offsets(partitions)

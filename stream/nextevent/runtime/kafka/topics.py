@@ -6,28 +6,32 @@ it. The input and output topics may have any count.
 """
 
 import asyncio
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from aiokafka import errors
-from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from nextevent.errors import BrokerError, StateError
 from nextevent.runtime.kafka.connection import Connection, admin_client
 from nextevent.runtime.kafka.manifest import LAYOUT_KEY, Layout, Manifest, created_records
+from nextevent.runtime.kafka.topic_creation import answers_in, check_answers, create_topics
+from nextevent.runtime.kafka.topic_settings import (
+    DAY_MS,
+    Config,
+    Fault,
+    config_faults,
+    kept_for,
+    partition_faults,
+    plan_for,
+    warn,
+)
 from nextevent.settings import KafkaSettings
 from nextevent.state.codec import FORMAT
 
 _DEFAULT_PARTITIONS = 4
-_LARGE = {"max.message.bytes": str(64 * 2**20)}
-# Segments roll daily, because the one being written is never compacted.
-_COMPACTED = _LARGE | {
-    "cleanup.policy": "compact",
-    "segment.bytes": str(128 * 2**20),
-    "max.compaction.lag.ms": "86400000",
-    "delete.retention.ms": "86400000",
-}
 
 
 class TopicNames(NamedTuple):
@@ -72,6 +76,9 @@ class TopicNames(NamedTuple):
     @classmethod
     def default(cls, prefix: str) -> "TopicNames":
         return cls.of(KafkaSettings(prefix=prefix))
+
+    def role_of(self, topic: str) -> str:
+        return "events" if topic in self.events else self._fields[self.index(topic)]
 
     @property
     def between_partitions(self) -> tuple[str, ...]:
@@ -118,8 +125,8 @@ async def prepare(
 ) -> tuple[Topology, Manifest]:
     """Create the topics that are missing, and wait until the broker shows them.
 
-    `notes` go into the manifest. Raises BrokerError if the broker refuses or a partition count is
-    wrong, and StateError if the state is of a newer format.
+    `notes` go into the manifest. Raises BrokerError if the broker refuses or a topic is unfit,
+    and StateError if the state is of a newer format.
     """
     names = TopicNames.of(connection.kafka)
     wanted = {*names.all, names.assessments} if with_assessments else set(names.all)
@@ -129,12 +136,17 @@ async def prepare(
         known = [counts[t] for t in (*names.co_partitioned, *names.events) if t in counts]
         partitions = connection.kafka.partitions or next(iter(known), _DEFAULT_PARTITIONS)
         _check_counts(names, counts, partitions)
+        # Before anything is created, so that a refusal leaves nothing behind.
+        configs = await topic_configs(admin, counts)
+        _check_topics(names, counts, configs)
         if missing := wanted - counts.keys():
-            new = {topic: _new_topic(names, topic, partitions) for topic in missing}
-            created = await _create(admin, connection.kafka.replication, new)
+            new = {topic: plan_for(names.role_of(topic), partitions) for topic in missing}
+            created = await create_topics(admin, connection.kafka.replication, new)
             counts = await _await_topics(admin, wanted, present=True)
             _check_counts(names, counts, partitions)
-        retention = await _tombstone_retention(admin, names.changelog)
+            configs |= await topic_configs(admin, missing)
+            _check_topics(names, {topic: counts[topic] for topic in missing}, configs)
+    retention = int(configs.get(names.changelog, {}).get("delete.retention.ms", DAY_MS))
     manifest = Manifest(connection, names.manifest)
     await manifest.read()
     proposal = Layout(FORMAT, partitions)
@@ -159,8 +171,7 @@ async def create_carried(connection: Connection, topic: str, lifetime_ms: int | 
     """Unless it exists. With no lifetime, it keeps its records for good."""
     async with admin_client(connection) as admin:
         if not await partition_counts(admin, {topic}):
-            config = {"retention.ms": str(lifetime_ms or -1)}
-            await _create(admin, connection.kafka.replication, {topic: _NewTopic(1, config)})
+            await create_topics(admin, connection.kafka.replication, {topic: kept_for(lifetime_ms)})
             await _await_topics(admin, {topic}, present=True)
 
 
@@ -168,7 +179,9 @@ async def delete_topics(admin: AIOKafkaAdminClient, topics: list[str]) -> None:
     """Waits until they are gone."""
     if topics:
         response = await admin.delete_topics(topics)
-        _check_answers(response.topic_error_codes, "delete", errors.UnknownTopicOrPartitionError)
+        check_answers(
+            answers_in(response.topic_error_codes), "delete", errors.UnknownTopicOrPartitionError
+        )
         await _await_topics(admin, set(topics), present=False)
 
 
@@ -216,59 +229,35 @@ async def _await_topics(
     raise BrokerError(f"The broker is slow to change {min(topics)} and others. Try again.")
 
 
-class _NewTopic(NamedTuple):
-    partitions: int
-    config: dict[str, str]
-
-
-def _new_topic(names: TopicNames, topic: str, partitions: int) -> _NewTopic:
-    special = {
-        names.changelog: _NewTopic(partitions, _COMPACTED),
-        names.totals: _NewTopic(partitions, _COMPACTED),
-        names.rows: _NewTopic(partitions, _COMPACTED),
-        # Rewritten twice a second, and read whole by each worker that starts.
-        names.status: _NewTopic(partitions, _COMPACTED | {"segment.bytes": str(2**22)}),
-        names.catalogue: _NewTopic(1, _COMPACTED),
-        names.manifest: _NewTopic(1, {"retention.ms": "-1"}),
+async def topic_configs(admin: AIOKafkaAdminClient, topics: Iterable[str]) -> dict[str, Config]:
+    """A topic that this client may not describe has an empty one."""
+    resources = [ConfigResource(ConfigResourceType.TOPIC, topic) for topic in topics]
+    return {
+        described["resource_name"]: {
+            each["config_names"]: each["config_value"]
+            for each in described["config_entries"]
+            if each["config_value"] is not None
+        }
+        for response in await admin.describe_configs(resources)
+        for described in response.to_object()["resources"]
     }
-    return special.get(topic, _NewTopic(partitions, _LARGE))
 
 
-async def _create(
-    admin: AIOKafkaAdminClient, replication: int | None, topics: Mapping[str, _NewTopic]
-) -> set[str]:
-    """Returns those that this call created, and not another at the same moment."""
-    replicas = replication or min(3, len((await admin.describe_cluster())["brokers"]))
-    in_sync = {"min.insync.replicas": str(max(1, replicas - 1))}
-    response = await admin.create_topics(
-        [
-            NewTopic(topic, new.partitions, replicas, topic_configs=new.config | in_sync)
-            for topic, new in sorted(topics.items())
-        ]
-    )
-    _check_answers(response.topic_errors, "create", errors.TopicAlreadyExistsError)
-    return {topic for topic, code, *_ in response.topic_errors if not code}
-
-
-def _check_answers(answers: list[tuple[str, int]], verb: str, harmless: type) -> None:
-    for topic, code, *_ in answers:
-        if (error := errors.for_code(code)) not in (errors.NoError, harmless):
-            raise BrokerError(
-                f"The broker would not {verb} {topic} ({error.__name__}). "
-                "Check this client's permissions, and --replication."
-            )
-
-
-async def topic_config(admin: AIOKafkaAdminClient, topic: str) -> dict[str, str]:
-    (response,) = await admin.describe_configs([ConfigResource(ConfigResourceType.TOPIC, topic)])
-    (described,) = response.to_object()["resources"]
-    return {each["config_names"]: each["config_value"] for each in described["config_entries"]}
-
-
-async def _tombstone_retention(admin: AIOKafkaAdminClient, changelog: str) -> int:
-    config = await topic_config(admin, changelog)
-    if (policy := config.get("cleanup.policy", "compact")) != "compact":
-        raise BrokerError(
-            f"{changelog} has cleanup.policy={policy}, which would lose state. Set it to compact."
-        )
-    return int(config.get("delete.retention.ms", _COMPACTED["delete.retention.ms"]))
+def _check_topics(
+    names: TopicNames, counts: Mapping[str, int], configs: Mapping[str, Config]
+) -> None:
+    """Raises BrokerError, with every fatal fault at once. Warns of the others."""
+    topics_with: dict[Fault, list[str]] = defaultdict(list)
+    for topic, count in sorted(counts.items()):
+        role = names.role_of(topic)
+        for fault in (*partition_faults(role, count), *config_faults(role, configs.get(topic, {}))):
+            topics_with[fault].append(topic)
+    fatal = []
+    for fault, topics in topics_with.items():
+        message = f"{', '.join(topics)} {'each ' * (len(topics) > 1)}has {fault.text}"
+        if fault.is_fatal:
+            fatal.append(message)
+        else:
+            warn(message)
+    if fatal:
+        raise BrokerError(" ".join(fatal))
