@@ -14,9 +14,9 @@ KEYLESS = "keyless"
 
 
 class Feed(threading.Thread):
-    """Sends about 400 events a second until `finish`, and remembers them in order."""
+    """Sends about 40 events every `pause` seconds until `finish`, and remembers them in order."""
 
-    def __init__(self, cluster, seed):
+    def __init__(self, cluster, seed, pause=0.1):
         super().__init__(daemon=True)
         self.first_deliveries = []
         self.count = 0
@@ -24,6 +24,7 @@ class Feed(threading.Thread):
         self._with_ids = []
         self._failures = []
         self._cluster = cluster
+        self._pause = pause
         self._draw = random.Random(seed)
         self._finished = threading.Event()
         self._sending = threading.Lock()
@@ -40,7 +41,7 @@ class Feed(threading.Thread):
         for burst in itertools.count():
             with self._sending:
                 self._send_burst(self._draw.choice(list(self._producers)), burst)
-            if self._finished.wait(0.1):
+            if self._finished.wait(self._pause):
                 return
 
     @contextmanager

@@ -39,10 +39,10 @@ REMEMBERING = {"max_event_ids": 10**6}
 
 
 class Run:
-    def __init__(self, cluster, seed, settings, fenced):
+    def __init__(self, cluster, seed, settings, fenced, pause):
         self.cluster = cluster
         self.folder = cluster.folder
-        self.feed = Feed(cluster, seed)
+        self.feed = Feed(cluster, seed, pause)
         self.draw = random.Random(seed)
         self.workers = []
         self.old_disks = []
@@ -108,7 +108,7 @@ def flags_for(settings):
     return [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
 
 
-def survive(broker, folder, faults, settings, seed=0, fenced=True, tell=print):
+def survive(broker, folder, faults, settings, seed=0, fenced=True, tell=print, pause=0.1):
     """Returns every way in which the outcome differs from an undisturbed one."""
     with Cluster(broker, folder) as cluster, Cluster(broker, folder, launch=fork) as calm:
         admin = AdminClient({"bootstrap.servers": broker.address, "log_level": 0})
@@ -116,7 +116,7 @@ def survive(broker, folder, faults, settings, seed=0, fenced=True, tell=print):
             f"{cluster.prefix}.changelog", cluster.partitions, config=EAGER_COMPACTION
         )
         admin.create_topics([changelog])[changelog.topic].result()
-        run = Run(cluster, seed, settings, fenced)
+        run = Run(cluster, seed, settings, fenced, pause)
         feed = run.feed
         for worker in [run.start(), run.start()]:
             eventually(worker.is_ready)

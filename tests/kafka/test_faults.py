@@ -31,7 +31,8 @@ def own_broker(tmp_path_factory):
 @pytest.mark.timeout(900)
 def test_each_kind_of_fault_leaves_every_count_exact(own_broker, tmp_path):
     faults = [name for name in FAULTS if name != "full disk"]
-    assert survive(own_broker, tmp_path, faults, {"model": "blend"}) == []
+    # Less traffic than `make chaos` sends: each event is processed four times, to compare.
+    assert survive(own_broker, tmp_path, faults, {"model": "blend"}, pause=0.25) == []
 
 
 def test_a_full_disk_and_other_faults_change_no_list(own_broker, tmp_path):
