@@ -64,6 +64,8 @@ class Request(Struct, gc=False):
     """This and `sex` are what the caller knows of a patient. None leaves it to what is stored."""
     chart: Sequence[Event] = ()
     """Dated events of the patient, to be laid over their timeline for this request only."""
+    shadow: str | None = None
+    """Answer `next` by this model, not the serving one. No question can ask for that."""
 
 
 _read_strictly = msgspec.json.Decoder(_KnownFieldsOnly).decode

@@ -169,7 +169,7 @@ class Losses(Struct, frozen=True, gc=False):
 
 
 class Difference(Struct, frozen=True):
-    """A shadow's AvgCorrect less the serving model's, on the same baskets, with a 95% interval."""
+    """One model's AvgCorrect less another's, on the same baskets, with a 95% interval."""
 
     baskets: int
     avg_correct: float
@@ -199,7 +199,10 @@ class BasketAccuracy(Struct, frozen=True, gc=False):
 
 
 class Accuracy(Struct, frozen=True, omit_defaults=True):
-    """A model's accuracy so far: `avg_correct` over `baskets`, the other rates over `steps`."""
+    """A model's accuracy so far: `avg_correct` over `baskets`, the other rates over `steps`.
+
+    `low` and `high` are the 95% interval of `avg_correct`. Intervals take baskets as independent.
+    """
 
     baskets: int
     steps: int
@@ -211,6 +214,9 @@ class Accuracy(Struct, frozen=True, omit_defaults=True):
     losses: Losses | None = None
     versus_main: Difference | None = None
     coverage: float | None = None
+    low: float | None = None
+    high: float | None = None
+    versus_baseline: Difference | None = None
 
 
 class EarlierPeriod(Struct, frozen=True, omit_defaults=True):

@@ -20,6 +20,7 @@ _COMMANDS = (
     *(
         "demo",
         "replay",
+        "report",
         "serve",
         "worker",
         "publish",

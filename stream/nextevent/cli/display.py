@@ -144,8 +144,10 @@ def _accuracy_cells(scores: Accuracy) -> dict[str, str]:
     cells = {"steps": f"{scores.steps:,}"} | {name: f"{rate:.4f}" for name, rate in rates.items()}
     if scores.revenue is not None:
         cells["revenue of hits"] = f"{scores.revenue:,.2f}"
-    if lead := scores.versus_main:
-        cells["lead over main"] = f"{lead.avg_correct:+.4f} ±{lead.high - lead.avg_correct:.4f}"
+    for other, lead in (("baseline", scores.versus_baseline), ("main", scores.versus_main)):
+        if lead:
+            margin = lead.high - lead.avg_correct
+            cells[f"lead over {other}"] = f"{lead.avg_correct:+.4f} ±{margin:.4f}"
     return cells
 
 
@@ -176,9 +178,10 @@ def show_summary(summary: Summary, subjects: SubjectSettings) -> None:
     if summary.serving:
         screen.print(f"Serving {summary.serving}")
     screen.print()
-    beside = {words: summary.slices[n] for n, words in _ON_TIMELINES.items() if n in summary.slices}
+    titles = _ON_TIMELINES if subjects.is_timeline else {"baseline": "baseline"}
+    beside = {title: summary.slices[n] for n, title in titles.items() if n in summary.slices}
     if summary.accuracy[MAIN].steps:
-        screen.print(accuracy_table(summary.accuracy | (beside if subjects.is_timeline else {})))
+        screen.print(accuracy_table(summary.accuracy | beside))
     else:
         screen.print("Nothing was scored, so there is no accuracy to show.")
     if summary.calibration:

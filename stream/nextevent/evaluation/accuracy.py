@@ -6,7 +6,7 @@ derived from them, never added. They are stored as they stand: add fields at the
 
 import math
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from nextevent.records import Accuracy, Difference, Losses
 from nextevent.subjects.scorecard import Scorecard
@@ -53,11 +53,16 @@ class Tally(Struct, array_like=True):
     baskets_with_losses: int = 0
     versus_main: PairedDifferences | None = None
     answered: int | None = None
+    versus_baseline: PairedDifferences | None = None
+    versus_zero: PairedDifferences = field(default_factory=PairedDifferences)
+    """For the interval of AvgCorrect itself. Format 1's baskets are not in it."""
 
     def count(self, card: Scorecard) -> None:
         self.baskets += 1
         self.steps += card.steps
-        self.correct_shares += card.avg_correct
+        correct_share = card.avg_correct
+        self.correct_shares += correct_share
+        self.versus_zero.count(correct_share)
         self.hits += card.hits
         self.reciprocal_ranks += card.reciprocal_ranks
         if card.revenue is not None:
@@ -73,10 +78,15 @@ class Tally(Struct, array_like=True):
         self.versus_main = self.versus_main or PairedDifferences()
         self.versus_main.count(card.avg_correct - main.avg_correct)
 
+    def compare_with_baseline(self, card: Scorecard, baseline: Scorecard) -> None:
+        self.versus_baseline = self.versus_baseline or PairedDifferences()
+        self.versus_baseline.count(card.avg_correct - baseline.avg_correct)
+
     def accuracy(self) -> Accuracy:
         avg_correct = self.correct_shares / (self.baskets or 1)
         steps = self.steps or 1
         losses = [total / self.baskets_with_losses for total in self.losses or ()]
+        own = self.versus_zero.difference() if self.versus_zero.baskets == self.baskets else None
         return Accuracy(
             baskets=self.baskets,
             steps=self.steps,
@@ -88,4 +98,7 @@ class Tally(Struct, array_like=True):
             losses=Losses(*losses) if losses else None,
             versus_main=self.versus_main.difference() if self.versus_main else None,
             coverage=None if self.answered is None else self.answered / steps,
+            low=max(0.0, own.low) if own else None,
+            high=min(1.0, own.high) if own else None,
+            versus_baseline=self.versus_baseline.difference() if self.versus_baseline else None,
         )

@@ -49,6 +49,11 @@ def history_slice(length: int) -> str:
     return _HISTORY_SLICES[bisect_right(_HISTORY_STARTS, length)]
 
 
+def slice_of(model: str, steps: str) -> str:
+    """The name of the slice for a model, or the baseline, on some of the steps."""
+    return steps if model == MAIN else f"{model} {steps}"
+
+
 class Evaluator:
     def __init__(
         self,
@@ -129,11 +134,12 @@ class Evaluator:
             card.count_steps(list(ranks), [False] * len(ranks))
             tallies.setdefault(name, Tally()).count(card)
         tallies[BASELINE].compare(cards[BASELINE], cards[MAIN])
+        tallies[MAIN].compare_with_baseline(cards[MAIN], cards[BASELINE])
 
     def _add_to_totals(self, evaluation: Evaluation) -> None:
         totals = self._totals
         cards = evaluation.cards
-        totals.count(cards)
+        totals.count(cards, evaluation.slices.get(BASELINE))
         if self._holdout:
             group = "holdout" if self.arm_of(evaluation.subject) == HOLDOUT else "shown"
             totals.count_slice(group, cards[MAIN])

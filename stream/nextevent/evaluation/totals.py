@@ -90,9 +90,12 @@ class Totals(Struct, array_like=True):
     def note_model(self, model: ModelSettings) -> None:
         """Start a new period if another model has been serving."""
         if self.model is not None and self.model != model:
-            self._end_period()
-            self.period += 1
+            self.start_period()
         self.model = model
+
+    def start_period(self) -> None:
+        self._end_period()
+        self.period += 1
 
     def ended(self) -> "Totals":
         """A copy whose period is over, as it will be once its partition has changed model too."""
@@ -124,7 +127,7 @@ class Totals(Struct, array_like=True):
     def drop(self, reason: Dropped) -> None:
         self.dropped[reason] = self.dropped.get(reason, 0) + 1
 
-    def count(self, cards: Mapping[str, Scorecard]) -> None:
+    def count(self, cards: Mapping[str, Scorecard], baseline: Scorecard | None) -> None:
         main = cards[MAIN]
         for model, card in cards.items():
             # A shadow that came or went while the basket was open has seen only a part of it.
@@ -133,6 +136,8 @@ class Totals(Struct, array_like=True):
                 tally.count(card)
                 if card is not main:
                     tally.compare(card, main)
+                if baseline:
+                    tally.compare_with_baseline(card, baseline)
 
     def count_slice(self, name: str, card: Scorecard) -> None:
         if card.steps:

@@ -40,6 +40,9 @@ class Query(Struct, gc=False):
     """When the basket was opened, or when the list is for."""
     blocked: Bools | None = None
     """By item, in place of the catalogue's own: see `filters`."""
+    subject: str = ""
+    basket_id: str = ""
+    """These two are for a model that looks its lists up. The second is only given for a cart."""
     ages: Ints = NO_ITEMS
     """On a timeline, for each item of `basket`: how many moments have come since its latest."""
     sex: Sex = "unknown"

@@ -58,8 +58,10 @@ class ModelSet:
                 self.scored[arm.name] = self._build(role, own, arm.changes, environment)
                 self.descriptions[arm.name] = describe(own)
 
+        # The obvious guess is the commonest, however long they take to come.
+        plain = environment._replace(terms=environment.terms._replace(has_horizon=False))
         baseline = replace(serving, **_BASELINE_CHANGES)
-        self.baseline = self._build("the baseline", baseline, _BASELINE_CHANGES, environment)
+        self.baseline = self._build("the baseline", baseline, _BASELINE_CHANGES, plain)
 
     @property
     def statistics(self) -> int:

@@ -54,8 +54,8 @@ class Answerer:
         model: Model
         if request.placement == NEXT:
             serving = self._models.serving(arm)
-            model = self._models.scored[serving]
-            description = self._models.descriptions[serving]
+            model = self._models.scored[request.shadow or serving]
+            description = request.shadow or self._models.descriptions[serving]
         else:
             model = self._placements[request.placement]
             description = request.placement

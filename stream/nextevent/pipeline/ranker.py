@@ -122,7 +122,15 @@ class Ranker:
         history = subject.history
         blocked = blocked_for(self._catalogue, store) if store else None
         return Query(
-            history, self.population, basket, first_ranked, self._top, excluded, time, blocked
+            history,
+            self.population,
+            basket,
+            first_ranked,
+            self._top,
+            excluded,
+            time,
+            blocked,
+            subject.id,
         )
 
     def score_baseline(self, subject: Subject, basket: Ints) -> Scorecard:
@@ -207,6 +215,7 @@ class Ranker:
         basket = self._numbers_of(run.subject, cart, run.steps)
         first_ranked = len(basket) - run.steps
         query = self.query(run.subject, basket, first_ranked, NO_ITEMS, cart.opened, cart.store)
+        query.basket_id = cart.id
         added = basket[first_ranked:]
 
         lists = run.steps or 1

@@ -13,7 +13,7 @@ class Budget:
     """It only keeps the account. Each holder asks before it grows, and shrinks when it is over."""
 
     def __init__(self, limit: float = float("inf")) -> None:
-        self._limit = limit
+        self.limit = limit
         self._holders: WeakSet[Holder] = WeakSet()
 
     def charge(self, holder: Holder) -> None:
@@ -23,4 +23,4 @@ class Budget:
         self._holders.discard(holder)
 
     def has_room(self, more: int = 0) -> bool:
-        return sum(holder.bytes_held for holder in self._holders) + more <= self._limit
+        return sum(holder.bytes_held for holder in self._holders) + more <= self.limit

@@ -8,7 +8,7 @@ event that comes late or twice cannot open it again.
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from nextevent.evaluation.evaluator import Evaluation, history_slice
+from nextevent.evaluation.evaluator import Evaluation, history_slice, slice_of
 from nextevent.evaluation.totals import Dropped
 from nextevent.events import (
     ABANDONED,
@@ -75,14 +75,12 @@ class BasketHandler(EventHandler):
         if main is None or not main.steps or event.backfill:
             return None
         self._evaluator.measure_losses(subject.history, cart)
-        slices = {}
+        slices = {BASELINE: self._ranker.score_baseline(subject, basket)}
         if self._evaluator.is_watched:
-            slices = {
-                BASELINE: self._ranker.score_baseline(subject, basket),
-                "repeat": main.of_repeats(),
-                "new": main.of_new_items(),
-                history_slice(len(subject.history)): main,
-            }
+            for name, card in (cart.cards | slices).items():
+                slices[slice_of(name, "repeat")] = card.of_repeats()
+                slices[slice_of(name, "new")] = card.of_new_items()
+            slices[history_slice(len(subject.history))] = main
         is_mixed = cart.period != self._totals.period
         return Evaluation(cart.token, subject.id, cart.id, cart.cards, slices, is_mixed)
 

@@ -7,7 +7,7 @@ occurrence counts in the models' accuracy.
 from collections.abc import Callable
 
 from nextevent.evaluation import calibration
-from nextevent.evaluation.evaluator import Evaluation, history_slice
+from nextevent.evaluation.evaluator import Evaluation, history_slice, slice_of
 from nextevent.models.model import Query
 from nextevent.models.model_set import BASELINE
 from nextevent.pipeline.profile import HandlerParts
@@ -19,7 +19,7 @@ from nextevent.subjects.timeline import Forecast, Occurrence, Timeline
 RECURRENCES = "recurrences"
 """The slice for events that the patient has had before."""
 WITH_HISTORY = "after the first moment"
-"""This, and the same after the baseline's name, leave out the events that nothing came before."""
+"""The slice that leaves out the events that nothing came before."""
 NO_VISIT = "timeline"
 
 
@@ -61,8 +61,7 @@ class TimelineEvaluation:
             return None
         slices = {BASELINE: cards.pop(BASELINE)}
         if timeline.size and timeline.moments[0] < new.time:
-            slices[WITH_HISTORY] = cards[MAIN]
-            slices[f"{BASELINE} {WITH_HISTORY}"] = slices[BASELINE]
+            slices |= {slice_of(n, WITH_HISTORY): card for n, card in (cards | slices).items()}
         if self._is_watched:
             slices[history_slice(len(timeline.times))] = cards[MAIN]
         record_id = f"{progress.token}-{timeline.next_serial()}"

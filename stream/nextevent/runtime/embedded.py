@@ -20,7 +20,7 @@ from nextevent.events import Batch, Listing
 from nextevent.models.registry import NEXT
 from nextevent.questions import Request
 from nextevent.records import Emitted
-from nextevent.runtime.engine import Engine
+from nextevent.runtime.engine import Engine, Guests
 from nextevent.runtime.shard import Shard
 from nextevent.settings import Settings
 from nextevent.state import codec
@@ -29,10 +29,10 @@ from nextevent.state.folder import DATABASE, StateFolder, require_state
 from nextevent.state.purge import Purger
 from nextevent.state.store import Store
 
-Use = Literal["batch", "serving", "reading"]
+Use = Literal["batch", "serving", "reading", "studying"]
 """A server counts the dashboard's slices, and does background work itself.
 
-Reading changes no file.
+Reading changes no file. A study is a batch that counts those slices too.
 """
 
 
@@ -46,13 +46,14 @@ class Embedded:
         use: Use = "batch",
         report_recount: Callable[[float], None] = lambda _: None,
         only_placement: str | None = None,
+        guests: Guests | None = None,
     ) -> None:
         """`report_recount` gets the share that is done, if the population must first be counted.
 
         With `only_placement`, nothing is counted for any other, nor for the models of `next`.
         """
         self.durable = state is not None and use != "reading"
-        self.engine = Engine(settings, is_watched=use == "serving")
+        self.engine = Engine(settings, use in ("serving", "studying"), guests)
         if only_placement:
             self.engine.statistics = self.engine.start_placement(only_placement)
         self._use = use
@@ -108,7 +109,7 @@ class Embedded:
         """Store what the shard does inside, and any writes of the caller's, in one atomic write."""
         with self._atomically() as writes:
             yield writes
-        if self._use == "batch":
+        if self._use in ("batch", "studying"):
             while self._shard.has_pending_work:
                 self.maintain()
             if self.durable and self.purger.is_due:

@@ -7,6 +7,7 @@ touched.
 
 import logging
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -20,7 +21,7 @@ from nextevent.formats.catalogue import read_catalogue, read_roll_up
 from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.models.catalogue import Catalogue
 from nextevent.models.learned import Learned
-from nextevent.models.model import Environment
+from nextevent.models.model import Environment, Model
 from nextevent.models.model_set import ModelSet
 from nextevent.models.placements.placements import Placements
 from nextevent.models.sentences import NO_SENTENCES, templates
@@ -46,6 +47,9 @@ from nextevent.subjects.subject import Subject
 from nextevent.subjects.trend_clock import TrendClock
 
 log = logging.getLogger(__name__)
+
+Guests = Mapping[str, type[Model]]
+"""Shadows that no setting can name."""
 
 
 class _Strangers:
@@ -73,7 +77,9 @@ class _Strangers:
 
 
 class Engine:
-    def __init__(self, settings: Settings, is_watched: bool = False) -> None:
+    def __init__(
+        self, settings: Settings, is_watched: bool = False, guests: Guests | None = None
+    ) -> None:
         """`is_watched` if the slices that only the dashboard shows should be counted."""
         self.settings = settings
         self.profile = profile_for(settings.subjects)
@@ -94,6 +100,7 @@ class Engine:
         """Those of which that copy is complete, as a mask."""
         self.memory.rows.charge(self.population)
         self._is_watched = is_watched
+        self._guests = guests or {}
         own_sentences = Path(settings.items.sentences) if settings.items.sentences else None
         is_shop = not self.profile.terms.counts_subjects
         sentences = templates(own_sentences) if is_shop else NO_SENTENCES
@@ -141,9 +148,12 @@ class Engine:
     def build_models(self, learned: Learned) -> ModelSet:
         environment = Environment(self._toolkit, self.profile.terms, learned)
         settings = self.settings
-        return ModelSet(
+        models = ModelSet(
             settings.ranking, settings.evaluation, environment, self.profile.model_class
         )
+        for name, model_class in self._guests.items():
+            models.scored[name] = model_class(settings.ranking, environment)
+        return models
 
     def build_placements(self, learned: Learned) -> Placements:
         environment = Environment(self._toolkit, self.profile.terms, learned)

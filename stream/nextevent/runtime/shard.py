@@ -133,13 +133,13 @@ class Shard:
         if not models.keep_to(complete) and not progress.is_restored:
             stand_in = engine.build_stand_in(self._learned, self.totals, complete)
         self.can_serve = stand_in is not None or models.keep_to(complete)
-        self._models = stand_in or models
+        self.models = stand_in or models
         if self.can_serve:
             progress.is_restored = False
-            self.totals.note_model(self._models.settings)
+            self.totals.note_model(self.models.settings)
             self.totals.experiment.note_design(engine.design)
         self._pipeline, self._answerer = engine.build_pipeline(
-            self._models,
+            self.models,
             engine.build_placements(self._learned),
             self.cache,
             self.totals,
@@ -232,7 +232,7 @@ class Shard:
 
     def summary(self) -> Summary:
         partition = self._placement.number if self._placement else None
-        return self.totals.summary(partition, self._models.chooses_k)
+        return self.totals.summary(partition, self.models.chooses_k)
 
     def _count(self, updates: Sequence[CountUpdate], numbers: Ints | None = None) -> None:
         wanted = self.recounter.progress.wanted

@@ -1,0 +1,108 @@
+"""`nextevent report`: one page that says whether nextevent is worth running on some data."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+import typer
+
+from nextevent.cli.display import accuracy_table, console, print_json, progress, tell
+from nextevent.cli.options import AsJson, Files, with_settings
+from nextevent.errors import InputError
+from nextevent.settings import (
+    FileSettings,
+    ItemSettings,
+    Limits,
+    ModelSettings,
+    RecordSettings,
+    Settings,
+    SubjectSettings,
+)
+
+if TYPE_CHECKING:
+    from nextevent.events import Batch
+
+
+@with_settings(
+    ModelSettings,
+    ItemSettings,
+    SubjectSettings,
+    RecordSettings,
+    Limits,
+    FileSettings,
+    also=("shadow",),
+)
+def report(
+    settings: Settings,
+    files: Files,
+    out: Annotated[
+        Path | None, typer.Option(help="The page. Default: report.html, or none with --json.")
+    ] = None,
+    warm_up: Annotated[
+        float, typer.Option(metavar="SHARE", help="Leave this first part of the time unscored.")
+    ] = 0.2,
+    lists: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Also score your present recommender's lists."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Try every model on your files, and write one page that says whether it is worth running."""
+    from nextevent.cli.report_page import page_of
+    from nextevent.cli.report_page.terms import Terms
+    from nextevent.cli.report_page.verdict import headline
+    from nextevent.formats.files import input_files
+    from nextevent.state.backup import whole_file
+    from nextevent.study.trial.advice import advice_for
+    from nextevent.study.trial.given_lists import read_lists
+    from nextevent.study.trial.run import run_trial, with_rivals
+    from nextevent.study.trial.survey import Survey
+
+    if not 0 <= warm_up < 1:
+        raise InputError(f"--warm-up {warm_up:g} is no share. Give 0 or more, and less than 1.")
+    inputs = input_files(files, settings.inputs)
+    if any(file.size is None for file in inputs):
+        raise InputError("A report reads its input twice, which a pipe cannot give. Save it first.")
+    out = out or (None if as_json else Path("report.html"))
+    read = [path for file in inputs for path in file.paths] + [lists] * (lists is not None)
+    if out and out.exists() and any(path and path.exists() and out.samefile(path) for path in read):
+        raise InputError(f"{out} is one of the files to be read. Give --out another name.")
+    given = read_lists(lists, settings.inputs) if lists else None
+    settings = with_rivals(settings)
+    notes: list[str] = []
+
+    def note(text: str) -> None:
+        notes.append(text)
+        tell(text)
+
+    with ExitStack() as resources:
+        # A bad path fails now, and not after the work.
+        page = resources.enter_context(whole_file(out)) if out else None
+        survey = Survey.of(_batches(files, settings, "Reading", note))
+        batches = _batches(files, settings, "Scoring", lambda _: None)
+        trial = run_trial(settings, survey, batches, warm_up, given)
+        if page:
+            page.write(page_of(trial, ", ".join(path.name or str(path) for path in files), notes))
+
+    if as_json:
+        summary = msgspec.structs.replace(
+            trial.summary, accuracy=trial.accuracy, earlier_periods=[]
+        )
+        print_json(summary)
+        return
+    console().print(accuracy_table(trial.accuracy))
+    print(f"\nIs it worth running? {headline(advice_for(trial), Terms.of(settings))}\nWrote {out}.")
+
+
+def _batches(
+    files: list[Path], settings: Settings, doing: str, note: Callable[[str], None]
+) -> Iterator["Batch"]:
+    from nextevent.formats.files import input_files
+
+    for file in input_files(files, settings.inputs):
+        with progress(f"{doing} {file.name}", file.size) as advance:
+            for batch in file.batches(note):
+                yield batch
+                advance(file.bytes_read, "")
