@@ -115,7 +115,8 @@ def placements(trial: Trial) -> Element | None:
     )
     explanation = note(
         "Each is judged on the items that it is meant to find, against the obvious list for its "
-        "place. The lead is in points of AvgCorrect."
+        "place. The lead is in points of AvgCorrect. Together and substitutes leave out staples "
+        "on purpose, so the best sellers can beat them here. Judge those two by an experiment."
     )
     return section("Each placement", table(headings, rows), explanation) if rows else None
 
