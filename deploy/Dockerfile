@@ -4,7 +4,7 @@ WORKDIR /src
 COPY pyproject.toml constraints.txt README.md ./
 COPY stream stream
 RUN python -m venv /opt/nextevent \
-    && /opt/nextevent/bin/pip install --no-cache-dir --constraint constraints.txt .
+    && /opt/nextevent/bin/pip install --no-cache-dir --constraint constraints.txt '.[avro,protobuf]'
 
 FROM python:3.11-slim
 COPY --from=build /opt/nextevent /opt/nextevent

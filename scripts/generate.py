@@ -1,13 +1,15 @@
 """Write the files that are derived from the types. Run it with `make generate`."""
 
+import inspect
 import json
 from itertools import groupby
 from pathlib import Path
 
 import msgspec
+from msgspec import inspect as types
 
 from nextevent.classify.decision_list import DecisionList
-from nextevent.events import GivenListing, Incoming
+from nextevent.events import Event, GivenListing, Incoming
 from nextevent.records import BasketAccuracy, Flag, Recommendations, Rejected, Summary
 from nextevent.settings.options import OPTIONS, Option
 from nextevent.web.routes import openapi
@@ -22,6 +24,20 @@ SCHEMAS = {
     "rejected": Rejected,
     "flags": Flag,
     "model": DecisionList,
+}
+AVRO_SCHEMAS = {
+    "event": Event,
+    **{n: SCHEMAS[n] for n in ("recommendations", "accuracy", "totals", "rejected", "flags")},
+}
+AVRO_TYPES = {
+    types.NoneType: "null",
+    types.BoolType: "boolean",
+    types.IntType: "long",
+    types.FloatType: "double",
+    types.StrType: "string",
+    types.BytesType: "string",  # It is base64 in the JSON.
+    # An enum's symbols cannot hold a hyphen, and a new one would break older readers.
+    types.LiteralType: "string",
 }
 SETTINGS_INTRO = """# Settings
 
@@ -43,6 +59,44 @@ def schema(name: str, described: object) -> str:
     return json.dumps(heading | msgspec.json.schema(described), indent=2) + "\n"
 
 
+def avro_schema(described: type) -> str:
+    """Of the JSON as it is, so that a parsed record can be written as Avro unchanged."""
+    schema = avro_type(types.type_info(described), set())
+    return json.dumps({"namespace": "nextevent"} | schema, indent=2) + "\n"
+
+
+def avro_type(info: types.Type, defined: set[type]):
+    """`defined` has the records met so far. Avro defines each once, and then uses its name."""
+    match info:
+        case types.Metadata():
+            return avro_type(info.type, defined)
+        case types.UnionType():
+            branches = [avro_type(each, defined) for each in info.types]
+            # A default is of the first branch, and a writer takes the first that fits.
+            order = {"null": 0, "boolean": 1, "long": 2}
+            return sorted(branches, key=lambda branch: order.get(str(branch), 3))
+        case types.ListType() | types.VarTupleType():
+            return {"type": "array", "items": avro_type(info.item_type, defined)}
+        case types.DictType():
+            return {"type": "map", "values": avro_type(info.value_type, defined)}
+        case types.StructType() if info.cls in defined:
+            return info.cls.__name__
+        case types.StructType():
+            defined.add(info.cls)
+            doc = inspect.cleandoc(info.cls.__doc__ or "").partition("\n\n")[0].replace("\n", " ")
+            fields = [avro_field(each, defined) for each in info.fields]
+            return {"type": "record", "name": info.cls.__name__, "doc": doc, "fields": fields}
+    return AVRO_TYPES[type(info)]
+
+
+def avro_field(field: types.Field, defined: set[type]) -> dict:
+    described = {"name": field.encode_name, "type": avro_type(field.type, defined)}
+    if field.required:
+        return described
+    has_factory = field.default_factory is not msgspec.NODEFAULT
+    return described | {"default": field.default_factory() if has_factory else field.default}
+
+
 def settings_row(option: Option) -> str:
     choices = f" {option.wanted.capitalize()}." if option.wanted.startswith("one of") else ""
     default = "" if option.default in (None, ()) else f"`{str(option.default).lower()}`"
@@ -59,6 +113,7 @@ def settings_page() -> str:
 
 def generated() -> dict[Path, str]:
     files = {ROOT / f"schemas/{name}.json": schema(name, each) for name, each in SCHEMAS.items()}
+    files |= {ROOT / f"schemas/{n}.avsc": avro_schema(each) for n, each in AVRO_SCHEMAS.items()}
     files[ROOT / "schemas/openapi.json"] = json.dumps(openapi(), indent=2) + "\n"
     return files | {ROOT / "docs/settings.md": settings_page()}
 

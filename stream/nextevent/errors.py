@@ -36,6 +36,10 @@ class BrokerError(NexteventError):
     """Kafka cannot be reached, or its topics do not fit the settings."""
 
 
+class RegistryError(NexteventError):
+    """A schema cannot be had now, through no fault of the record that needs it."""
+
+
 def import_extra(module: str, extra: str, wanted_by: str) -> ModuleType:
     """Import a library that only some installations have."""
     try:

@@ -54,6 +54,8 @@ Reason = Literal[
     "invalid-field",
     "invalid-row",
     "unsupported-format",
+    "unknown-schema",
+    "invalid-encoding",
     "basket-full",
 ]
 

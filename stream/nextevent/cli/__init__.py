@@ -25,6 +25,7 @@ _COMMANDS = (
         "worker",
         "publish",
         "tail",
+        "inspect",
         "reset",
         "backup",
         "restore",

@@ -63,8 +63,17 @@ def tune(
 
 
 def _print_tuned_with(values: Mapping[str, object]) -> None:
-    """Each setting that differs from its default, written as JSON, which TOML reads too."""
+    """Each setting that differs from its default."""
     for name, option in OPTIONS.items():
         is_kept = option.group in _KEPT_GROUPS and name not in _NOT_KEPT
         if is_kept and values[name] != option.default:
-            print(f"{name} = {msgspec.json.encode(values[name]).decode()}")
+            print(f"{name} = {_as_toml(msgspec.to_builtins(values[name]))}")
+
+
+def _as_toml(value: object) -> str:
+    """Apart from its tables, TOML reads JSON."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_as_toml(k)} = {_as_toml(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ",".join(map(_as_toml, value)) + "]"
+    return msgspec.json.encode(value).decode()

@@ -78,9 +78,15 @@ class InputFile:
                     if isinstance(event, Refusal) and not cause:
                         cause = f"{batch.original(index).origin}: {event.detail}"
                 yield batch.as_backfill() if backfill else batch
+        for doubt in self.doubts():
+            tell(doubt)
         if not usable:
             cause = cause or "It holds no events. docs/inputs.md lists what can be read."
             raise InputError(f"{self.name}: nothing in it could be used. {cause}")
+
+    def doubts(self) -> list[str]:
+        """What the records read so far suggest is wrong with the mappings."""
+        return [f"{self.name}: {doubt}" for doubt in self._decoder.mappings.doubts()]
 
     def baskets(self, tell: Callable[[str], None]) -> list[tuple[str, ...]]:
         """The items that were added to each basket, or that its close gives."""

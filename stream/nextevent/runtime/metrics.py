@@ -42,6 +42,8 @@ class Metrics:
         self.lag: dict[int, int] = {}
         self.recounted: dict[int, float] = {}
         self.failures = 0
+        self.waiting: str | None = None
+        """Why some input must wait for the schema registry, if it must."""
         # One count for each bound, and one for what exceeds them all.
         self._latency_counts = np.zeros(len(_LATENCY_MS) + 1, np.int64)
         self._latency_sum = 0.0
@@ -62,6 +64,8 @@ class Metrics:
         yield from self._of_history()
         yield from self._of_models()
         yield GaugeMetricFamily("nextevent_healthy", "1 if /healthz passes.", self._is_healthy())
+        waiting = "1 while some input waits for the schema registry."
+        yield GaugeMetricFamily("nextevent_waiting_for_registry", waiting, bool(self.waiting))
         failures = "Batches dropped after a failure, to be processed again."
         yield CounterMetricFamily("nextevent_failed_batches", failures, self.failures)
         bounds = [*map(str, _LATENCY_MS / 1000), "+Inf"]

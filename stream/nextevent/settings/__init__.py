@@ -20,6 +20,7 @@ from nextevent.settings.groups import (
     ModelSettings,
     OutputSettings,
     RecordSettings,
+    RegistrySettings,
     SecuritySettings,
     ServerSettings,
     SubjectSettings,
@@ -40,6 +41,7 @@ __all__ = [
     "ModelSettings",
     "OutputSettings",
     "RecordSettings",
+    "RegistrySettings",
     "SecuritySettings",
     "ServerSettings",
     "Settings",
@@ -65,6 +67,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     items: ItemSettings = ItemSettings()
     subjects: SubjectSettings = SubjectSettings()
     records: RecordSettings = RecordSettings()
+    registry: RegistrySettings = RegistrySettings()
     limits: Limits = Limits()
     files: FileSettings = FileSettings()
     outputs: OutputSettings = OutputSettings()

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from nextevent.formats.registry import FORMATS
 from nextevent.models.registry import MODELS, PLACEMENTS, PRIORS
+from nextevent.settings.mappings import FieldMapping
 from nextevent.settings.values import (
     ArmText,
     CategoryLimit,
@@ -173,10 +174,30 @@ class RecordSettings(Group, frozen=True, kw_only=True):
         FormatName,
         about("What wrote the records. auto goes by each record's fields."),
     ] = "auto"
+    mapping: Annotated[
+        tuple[FieldMapping, ...],
+        about("Where your own records keep each field: a table of the config file, or JSON."),
+    ] = ()
     max_event_bytes: Annotated[Count, about("A larger event is rejected.")] = 262_144
     max_event_depth: Annotated[Count, about("An event with deeper JSON is rejected.")] = 32
     max_bundle_bytes: Annotated[Count, about("A larger FHIR Bundle is rejected.")] = 2**26
     max_id_bytes: Annotated[Count, about("An event with a longer identifier is rejected.")] = 256
+
+
+class RegistrySettings(Group, frozen=True, kw_only=True):
+    """Where the schemas of a topic's Avro, Protobuf and JSON Schema records are."""
+
+    heading = "Schema registry"
+
+    schema_registry: Annotated[str | None, about("Its URL; separate several with commas.")] = None
+    schema_registry_username: Annotated[str | None, about("A user, or an API key.")] = None
+    schema_registry_password_file: Annotated[
+        str | None, about("Holds the password. Or set NEXTEVENT_SCHEMA_REGISTRY_PASSWORD.")
+    ] = None
+    schema_registry_token_file: Annotated[
+        str | None, about("Holds a bearer token. Or set NEXTEVENT_SCHEMA_REGISTRY_TOKEN.")
+    ] = None
+    schema_registry_ca: Annotated[str | None, about("A PEM file of authorities.")] = None
 
 
 class Limits(Group, frozen=True, kw_only=True):

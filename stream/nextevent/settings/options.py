@@ -16,6 +16,7 @@ from msgspec.structs import FieldInfo, fields
 
 from nextevent.errors import SettingsError
 from nextevent.settings import Group, Settings
+from nextevent.settings.mappings import checked_mappings
 
 
 class Option(NamedTuple):
@@ -39,6 +40,8 @@ class Option(NamedTuple):
 
     def checked(self, value: object, place: str) -> Any:
         """The value in the setting's own type. An error names `place` as where it was written."""
+        if self.name == "mapping":
+            return checked_mappings(value, place)
         if self.repeats and isinstance(value, str):
             value = re.split(r"\s*,\s*", value.strip())
         with suppress(msgspec.ValidationError):

@@ -168,10 +168,10 @@ class Api:
         return as_json(Updated(len(listings)))
 
     async def health(self, _: web.Request) -> web.Response:
-        return _verdict(self._service.why_unhealthy())
+        return _verdict(self._service.why_unhealthy(), self._service.metrics.waiting)
 
     async def readiness(self, _: web.Request) -> web.Response:
-        return _verdict(self._service.why_not_ready())
+        return _verdict(self._service.why_not_ready(), self._service.metrics.waiting)
 
     async def _answer(self, request: web.Request, body: bytes) -> web.Response:
         if len(body) <= _DECODED_IN_PLACE_BYTES:
@@ -330,7 +330,7 @@ def _original(
     return original_of_part(events[index], whole) if is_part else whole
 
 
-def _verdict(problem: str | None) -> web.Response:
+def _verdict(problem: str | None, waiting: str | None) -> web.Response:
     if problem:
         raise unavailable(problem)
-    return as_json(Health("ok"))
+    return as_json(Health("ok", waiting))

@@ -23,5 +23,8 @@ class Updated(Struct):
     updated: int
 
 
-class Health(Struct):
+class Health(Struct, omit_defaults=True):
+    """`waiting` says why some input is held up by a fault that no restart would cure."""
+
     status: str
+    waiting: str | None = None

@@ -5,34 +5,45 @@ registry. Native events are always understood, since `publish` and the API write
 Decoding never raises: every record gives at least one event, refusal or skip.
 """
 
-import codecs
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
-from nextevent.decoding import EventDecoder, explain
+from nextevent.decoding import EventDecoder
 from nextevent.events import Decoded, Event, Original, Refusal
+from nextevent.formats.feeds.envelopes import DELETE, SNAPSHOT, Row, unwrapped
+from nextevent.formats.feeds.fields import Unset, left_out, without_unset
+from nextevent.formats.feeds.mapping import Mappings
+from nextevent.formats.feeds.mapping.changes import DELETED
+from nextevent.formats.feeds.opening import Carrier, Opener
 from nextevent.formats.feeds.parts import checked, original_of_part, with_originals
+from nextevent.formats.feeds.serialised import Schemas
+from nextevent.formats.feeds.serialised.framing import framed, id_header
 from nextevent.formats.format import Fields, Format, Headers, JsonFormat, TextFormat, Translation
 from nextevent.formats.registry import FORMATS, format_class
 from nextevent.settings import InputSettings
 
 __all__ = ["FeedDecoder", "Headers", "original_of_part", "with_originals"]
 
-# Confluent's serialisers put a zero byte and a four-byte schema id before the value.
-_FRAMING_BYTES = 5
-_BINARY = Refusal(
-    "unsupported-format",
-    "The record has Confluent's framing around Avro or Protobuf. Send JSON, or JSON Schema.",
+_TOMBSTONE = left_out("tombstone", "it has no row")
+_NATIVE_FIELDS = frozenset(Event.__struct_encode_fields__)
+_OTHER_TOPICS = Refusal(
+    "missing-field",
+    "The record is no event, and every mapping is for other topics. "
+    "Add a [[mapping]] for this topic; or, for files and requests, one without `topics`.",
 )
-_read_object = msgspec.json.Decoder(Fields).decode
 
 
 class FeedDecoder:
-    """Tries a record as a native event, and then offers it to each format in turn."""
+    """Tries a record as a native event, and then offers it to the mappings and to each format.
 
-    def __init__(self, settings: InputSettings) -> None:
+    `topic` chooses among the mappings. With `schemas`, fetch a record's before decoding it.
+    """
+
+    def __init__(
+        self, settings: InputSettings, topic: str | None = None, schemas: Schemas | None = None
+    ) -> None:
         self._native = EventDecoder(settings.records)
         self._max_id_bytes = settings.records.max_id_bytes
         self._chosen = settings.records.format
@@ -44,21 +55,27 @@ class FeedDecoder:
             if isinstance(each, TextFormat) and self._chosen in ("auto", name)
         }
         self._markers = [each.marker for each in self._formats.values() if each.marker]
+        self.opener = Opener(self._native, schemas, self._may_be_large)
+        self.mappings = Mappings(settings, topic)
+        if self.mappings.readers:
+            # A company's record may pass for a native event too. Every record has this marker.
+            self._markers = [b""]
         self.seen: dict[str, Format] = {}
         """The formats of the records so far, by name."""
         self.max_bytes = max(each.max_bytes for each in formats.values())
         """No format accepts a larger record."""
 
-    def decode(self, data: bytes | None, headers: Headers = ()) -> Event | list[Decoded]:
+    def decode(
+        self, data: bytes | None, headers: Headers = (), carrier: Carrier | None = None
+    ) -> Event | list[Decoded]:
         """A plain native event comes alone, so that the usual case makes no list."""
         if headers:
             headers = tuple(headers)  # Each format reads them.
-            for name, each in self._formats.items():
-                if header_fields := each.fields_in_headers(headers):
-                    return self._decode_body(name, header_fields, data or b"{}")
+            if self._claim_by(headers) or id_header(headers, "value"):
+                return self._decode_foreign(data or b"{}", headers, carrier, None)
         event = self._native.decode(data)
         if not data:
-            return [event]
+            return [_TOMBSTONE if data is None and self.mappings.readers else event]
         if type(event) is Event:
             # `any` and `in` would each cost more than the search, for every event.
             for marker in self._markers:
@@ -66,7 +83,7 @@ class FeedDecoder:
                     break
             else:
                 return event
-        return self._decode_foreign(data) or [event]
+        return self._decode_foreign(data, headers, carrier, event)
 
     def decode_record(self, record: Original) -> Event | list[Decoded]:
         """As `decode`, for a record of which only the start may have been kept."""
@@ -91,57 +108,99 @@ class FeedDecoder:
         """Show a record to the formats before any is decoded. Its faults come out later."""
         data = record.data
         wanting = [each for each in self._formats.values() if each.may_explain_others(data)]
-        if not wanting or self._check_envelope(data):
+        if not wanting or isinstance(fields := self.opener.value(data), Refusal):
             return
         with suppress(msgspec.DecodeError, RecursionError):
-            fields = _read_object(data.removeprefix(codecs.BOM_UTF8))
             for each in wanting:
                 if each.recognises(fields):
                     each.survey(fields)
 
-    def _decode_foreign(self, data: bytes) -> list[Decoded]:
-        """Empty if no format claims the record, so that the native decoder's verdict stands."""
-        if _is_framed(data):
-            if (value := _unframed(data)) is None:
-                return [_BINARY]
-            found = self.decode(value)
-            return [found] if isinstance(found, Event) else found
+    def _decode_foreign(
+        self, data: bytes, headers: Headers, carrier: Carrier | None, as_is: Event | Refusal | None
+    ) -> list[Decoded]:
+        """`as_is` is the native decoder's verdict on the bytes, or None if headers overrule it."""
+        # 1. Formats with a syntax of their own.
         for name, text_format in self._text_formats.items():
-            if text_format.recognises(data):
+            if as_is and text_format.recognises(data):
                 self.seen[name] = text_format
                 if len(data) > text_format.max_bytes:
                     return [self._native.too_large(len(data))]
                 return self.checked(text_format.events_in(data))
-        if refusal := self._check_envelope(data):
-            return [refusal]
-        try:
-            record = _read_object(data.removeprefix(codecs.BOM_UTF8))
-        except (msgspec.DecodeError, RecursionError):
-            return []
+
+        # 2. Parse it, and take off its envelopes.
+        is_bare = as_is is not None and framed(data, ()) is None
+        record = self.opener.value(data, headers)
+        if isinstance(record, Refusal):
+            return [as_is if as_is and is_bare else record]
+        row = Row(record) if type(as_is) is Event else unwrapped(record)
+        if (fields := row.fields) is None:
+            return [_TOMBSTONE]
+        native = as_is if as_is and is_bare and fields is record else self._as_native(row)
+
+        # 3. The company's mappings. What `publish` and the API write is never theirs.
+        claim = self._claim_by(headers)
+        is_ours = type(native) is Event and fields.keys() <= _NATIVE_FIELDS and not row.operation
+        misfit = None
+        if self.mappings.readers and not is_ours and not self._native.is_too_large(data):
+            if isinstance(beside := self._beside(headers, carrier), Refusal):
+                return [beside]
+            if isinstance(mapped := self.mappings.events_in(row, beside), list):
+                self.seen["mapped"] = self.mappings
+                return self.checked(iter(mapped))
+            misfit = msgspec.structs.replace(mapped, is_native=False)
+        if row.operation == DELETE:
+            return [misfit or DELETED]
+
+        # 4. Other tools' formats.
+        if not is_bare:
+            fields = without_unset(fields)
+        if claim:
+            name, header_fields = claim
+            return self._translate(name, self._formats[name].with_body(header_fields, fields))
         for name, each in self._formats.items():
-            if self._chosen == name or (self._chosen == "auto" and each.recognises(record)):
-                return self._translate(name, record)
-        return []
+            if type(native) is Event and not (each.marker and each.recognises(fields)):
+                continue
+            if self._chosen == name or (self._chosen == "auto" and each.recognises(fields)):
+                return self._translate(name, fields)
 
-    def _decode_body(self, name: str, header_fields: Fields, data: bytes) -> list[Decoded]:
-        """Decode a record that a format has claimed by its headers."""
-        value = _unframed(data) if _is_framed(data) else data
-        if value is None:
-            return [_BINARY]
-        if refusal := self._check_envelope(value):
-            return [refusal]
-        try:
-            body = _read_object(value.removeprefix(codecs.BOM_UTF8))
-        except (msgspec.DecodeError, RecursionError) as error:
-            return [explain(error, value)]
-        return self._translate(name, self._formats[name].with_body(header_fields, body))
+        # 5. Nobody's. Unless it was meant as a native event, a mapping says best what it lacks.
+        if isinstance(native, Event) or native.reason == "too-large" or "subject" in fields:
+            return [native]
+        return [misfit or (_OTHER_TOPICS if self.mappings.settings.records.mapping else native)]
 
-    def _check_envelope(self, data: bytes) -> Refusal | None:
-        any_size = self._native.is_too_large(data) and any(
+    def _as_native(self, row: Row) -> Event | Refusal:
+        """A schema gives every field, where JSON would have left out those that say nothing."""
+        fields = {
+            name: value
+            for name, value in (row.fields or {}).items()
+            if value is not None and not (isinstance(value, Unset) and name in ("time", "quantity"))
+        }
+        if row.operation == SNAPSHOT:
+            fields["backfill"] = True
+        return self._native.convert(without_unset(fields))
+
+    def _beside(self, headers: Headers, carrier: Carrier | None) -> Fields | Refusal:
+        """What a mapping can name outside the value."""
+        texts = {name: (value or b"").decode(errors="replace") for name, value in headers}
+        if carrier is None:
+            return {"$headers": texts}
+        key = self.opener.key(carrier.key, headers) if self.mappings.needs_key else None
+        if isinstance(key, Refusal):
+            return key
+        return {"$headers": texts, "$key": key, "$timestamp": carrier.timestamp}
+
+    def _claim_by(self, headers: Headers) -> tuple[str, Fields] | None:
+        """The name of the format that has fields in these headers, and those fields."""
+        for name, each in self._formats.items() if headers else ():
+            if header_fields := each.fields_in_headers(headers):
+                return name, header_fields
+        return None
+
+    def _may_be_large(self, data: bytes) -> bool:
+        return any(
             len(data) <= each.max_bytes and each.may_be_large(data)
             for each in self._formats.values()
         )
-        return self._native.check_envelope(data, any_size=any_size)
 
     def _translate(self, name: str, record: Fields) -> list[Decoded]:
         self.seen[name] = self._formats[name]
@@ -150,13 +209,3 @@ class FeedDecoder:
         except msgspec.ValidationError as error:
             detail = f"{str(error)[:200]}. Send a {name} record."
             return [Refusal("invalid-field", detail, is_native=False)]
-
-
-def _is_framed(data: bytes) -> bool:
-    return data[0] == 0 and len(data) > _FRAMING_BYTES
-
-
-def _unframed(data: bytes) -> bytes | None:
-    """The JSON object inside Confluent's framing, or None if something else is there."""
-    value = data[_FRAMING_BYTES:].lstrip()
-    return value if value.startswith(b"{") else None

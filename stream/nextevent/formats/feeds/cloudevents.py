@@ -1,7 +1,8 @@
 """CloudEvents whose type ends in a native one, and whose data holds that event's fields.
 
 In structured mode the record is the whole envelope. In binary mode the envelope's attributes are
-headers, and the record is the data. Both give the same event.
+headers, and the record is the data. Both give the same event. A structured event may repeat its
+attributes as headers, so headers alone do not show the mode.
 """
 
 import re
@@ -55,7 +56,9 @@ class CloudEvents(JsonFormat):
 
     def fields_in_headers(self, headers: Headers) -> Fields:
         """Binary mode. Kafka's headers start with ce_, and HTTP's, which are quoted, with ce-."""
-        texts = ((name.lower(), (value or b"").decode(errors="replace")) for name, value in headers)
+        texts = [(name.lower(), (value or b"").decode(errors="replace")) for name, value in headers]
+        if dict(texts).get("content-type", "").lower().startswith("application/cloudevents"):
+            return {}
         return {
             name[3:]: unquote(text) if name[2] == "-" else text
             for name, text in texts
@@ -63,4 +66,7 @@ class CloudEvents(JsonFormat):
         }
 
     def with_body(self, header_fields: Fields, body: Fields) -> Fields:
+        # A structured event whose content type was lost or left out.
+        if "specversion" in body and body.get("id") == header_fields.get("id", body.get("id")):
+            return body
         return header_fields | {"data": body}

@@ -5,10 +5,23 @@ Feeds write ids as text or numbers, and have several ways to leave one out.
 
 from typing import TypeAlias
 
+import msgspec
+
 from nextevent.events import Refusal, Skipped
+from nextevent.formats.format import Fields
 
 Id: TypeAlias = str | int | None
 OTHER_EVENT = Skipped("other-event")
+
+
+class Unset(int):
+    """A 0 that may only mean that no number was given: Protobuf 3 sends the two alike."""
+
+
+def without_unset(fields: Fields) -> Fields:
+    """With plain zeros, for code that cannot make use of the doubt."""
+    plain: Fields = msgspec.to_builtins(fields, enc_hook=int)
+    return plain
 
 
 def left_out(what: str, why: str) -> Skipped:

@@ -95,6 +95,16 @@ class Inputs:
         self._ration(records)
         return records
 
+    def put_back(self, source: TopicPartition, offset: int) -> None:
+        """Fetch nothing of this source until `resume`, and then go on from `offset`."""
+        assert self._consumer
+        self._consumer.seek(source, offset)
+        self._consumer.pause(source)
+
+    def resume(self, sources: set[TopicPartition]) -> None:
+        assert self._consumer
+        self._consumer.resume(*sources.intersection(self._sources))
+
     def progress(self) -> dict[TopicPartition, Progress]:
         """For each input that has been fetched: the position after what was taken, and the end."""
         found = ((each, internals.progress_of(self._consumer, each)) for each in self._sources)
@@ -132,6 +142,10 @@ class Inputs:
         partitions would then be weeks apart in event time, and the population further behind.
         """
         lags = {source: end - position for source, (position, end) in self.progress().items()}
+        assert self._consumer
+        # What was put back may lag far behind, and must not shrink the others' shares.
+        for source in self._consumer.paused() - self._held.keys():
+            lags.pop(source, None)
         whole_lag = sum(lag for source, lag in lags.items() if source.topic != self._rationed_topic)
         self._is_behind = whole_lag > most
         records: dict[TopicPartition, list[Record]] = {}

@@ -11,15 +11,35 @@ from collections.abc import Mapping
 import msgspec
 from aiokafka import TopicPartition
 
+from nextevent.errors import SettingsError
 from nextevent.events import Batch, Decoded, Event, Original
 from nextevent.formats.feeds import FeedDecoder, original_of_part
+from nextevent.formats.feeds.serialised import Schemas
 from nextevent.runtime.kafka.checkpoint import Stamp
 from nextevent.runtime.kafka.internals import Headers, Message, Record
 from nextevent.runtime.kafka.outbox import OutgoingRecords
-from nextevent.runtime.kafka.topics import Topology
+from nextevent.runtime.kafka.topics import TopicNames, Topology
+from nextevent.settings import Settings
+from nextevent.settings.mappings import did_you_mean
 from nextevent.subjects.placing import placing_hash
 
 _ORIGIN = "nextevent-origin"
+
+
+def topic_decoders(
+    settings: Settings, names: TopicNames, schemas: Schemas | None
+) -> dict[str, FeedDecoder]:
+    """By topic. Raises SettingsError if a mapping names one that is not read."""
+    for number, mapping in enumerate(settings.records.mapping, 1):
+        for topic in mapping.given("topics"):
+            if topic not in names.events:
+                raise SettingsError(
+                    f"Mapping {number} is for the topic {topic}, which is not read."
+                    f"{did_you_mean(topic, names.events)} Correct it, or add it to --events-topic."
+                )
+    decoders = {topic: FeedDecoder(settings.inputs, topic, schemas) for topic in names.events}
+    # What is forwarded has been mapped already, or has been refused by the API.
+    return decoders | {names.forwarded: FeedDecoder(settings.changed(mapping=()).inputs)}
 
 
 def decode_and_route(
@@ -27,7 +47,7 @@ def decode_and_route(
     number: int,
     clock: int,
     topology: Topology,
-    decoder: FeedDecoder,
+    decoders: Mapping[str, FeedDecoder],
 ) -> tuple[Batch, list[OutgoingRecords]]:
     """The events that belong here, and records that forward the others to their subjects' homes.
 
@@ -38,7 +58,6 @@ def decode_and_route(
     source_ends: list[int] = []
     forwarded: dict[int, list[Message]] = defaultdict(list)
     headers: dict[int, list[Headers]] = defaultdict(list)
-    decode = decoder.decode
     partitions = topology.partitions
 
     def first_read(source: TopicPartition, record: Record) -> Original:
@@ -58,8 +77,9 @@ def decode_and_route(
         headers[home].append([(_ORIGIN, original.origin.encode()), stamp.header()])
 
     for source, records in fetched.items():
+        decode = decoders[source.topic].decode
         for record in records:
-            decoded = decode(record.value, record.headers)
+            decoded = decode(record.value, record.headers, record)
             for event in decoded if isinstance(decoded, list) else (decoded,):
                 if type(event) is Event and placing_hash(event.subject) % partitions != number:
                     value = record.value if event is decoded else msgspec.json.encode(event)

@@ -56,7 +56,7 @@ class WorkerContext(NamedTuple):
     first_statistics: int
     monitor: Monitor
     address: str
-    decoder: FeedDecoder
+    decoders: Mapping[str, FeedDecoder]
     learning: SharedLearning
 
 
@@ -192,9 +192,9 @@ class Partition:
 
         # 3. Our own subjects' events. The rest are forwarded.
         if events := self.events_among(fetched):
-            decoder = self._context.decoder
+            decoders = self._context.decoders
             batch, onward = decode_and_route(
-                events, self.number, checkpoint.clock, topology, decoder
+                events, self.number, checkpoint.clock, topology, decoders
             )
             outgoing += onward
             outgoing += self._outputs(shard.process(batch))

@@ -18,7 +18,6 @@ from aiokafka import TopicPartition, errors
 
 from nextevent.decoding import EventDecoder
 from nextevent.errors import BrokerError, CorruptStateError
-from nextevent.formats.feeds import FeedDecoder
 from nextevent.population.item_sums import ALL_SUMS
 from nextevent.population.shard import PopulationShard
 from nextevent.runtime.engine import Engine
@@ -28,10 +27,12 @@ from nextevent.runtime.kafka.connection import Connection
 from nextevent.runtime.kafka.count_updates import CountUpdateReader
 from nextevent.runtime.kafka.group import Group
 from nextevent.runtime.kafka.inputs import Inputs
+from nextevent.runtime.kafka.intake import topic_decoders
 from nextevent.runtime.kafka.internals import Record, shorten_transaction_backoff
 from nextevent.runtime.kafka.outbox import merge_by_partition
 from nextevent.runtime.kafka.ownership import Ownership
 from nextevent.runtime.kafka.partition import Partition, Round, WorkerContext
+from nextevent.runtime.kafka.schema_wait import SchemaWait, schemas_for
 from nextevent.runtime.kafka.topics import Topology
 from nextevent.runtime.kafka.writer import worker_stem
 from nextevent.runtime.metrics import Metrics
@@ -79,6 +80,9 @@ class Worker:
         self._records_per_round = max(1, _LIST_ITEMS_PER_ROUND // settings.ranking.top)
         self._records_since_updates = 0
         self._topology = topology
+        schemas = schemas_for(settings)
+        decoders = topic_decoders(settings, topology.names, schemas)
+        self._schema_wait = SchemaWait(schemas, decoders, self.metrics) if schemas else None
         warm_up(settings)
         shorten_transaction_backoff()
 
@@ -96,7 +100,7 @@ class Worker:
             first_statistics,
             self.monitor,
             address,
-            FeedDecoder(settings.inputs),
+            decoders,
             self._broadcast.learning,
         )
         self._group = Group(connection, session_ms, self._on_assigned)
@@ -229,6 +233,12 @@ class Worker:
         while self._inputs.gaps:
             gap = self._inputs.gaps.pop()
             self._owner_of(gap.source).note_gap(gap)
+        if self._schema_wait:
+            await self._schema_wait.hold_back(fetched, self._inputs)
+            # A restart would not bring the registry back, so waiting for it is not being stuck.
+            for source in self._schema_wait.sources:
+                if (number := source.partition % self._topology.partitions) in self._stuck_since:
+                    self._stuck_since[number] = time.monotonic()
         return fetched
 
     async def _commit(self, fetched: Fetched, due: Round) -> None:

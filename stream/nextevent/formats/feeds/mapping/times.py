@@ -1,0 +1,45 @@
+"""Reads the time in a mapped record, by the mapping's `time_format` and `time_zone`.
+
+Each record stands alone, so nothing is guessed that one value cannot show. A date such as
+03/04/2024 and a count of days both need a format.
+"""
+
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+from nextevent.events import epoch_milliseconds
+from nextevent.settings.mappings import MILLISECONDS_IN, FieldMapping
+
+# From 1973 to 2128. The units are a thousand apart, so at most one gives a time in between.
+_EARLIEST = 1e11
+_LATEST = 5e12
+
+
+class TimeReader:
+    def __init__(self, mapping: FieldMapping) -> None:
+        self._format = mapping.time_format
+        self._zone = ZoneInfo(mapping.time_zone) if mapping.time_zone else UTC
+
+    def milliseconds(self, value: object) -> int | None:
+        """Since 1970. None if it is no time, or not in the mapping's format."""
+        if isinstance(value, bool) or not isinstance(value, str | int | float):
+            return None
+        try:
+            if self._format and self._format not in MILLISECONDS_IN:
+                return self._placed(datetime.strptime(str(value), self._format))
+            if isinstance(value, str) and not value.replace(".", "", 1).isdigit():
+                return self._placed(datetime.fromisoformat(value))
+            return self._from_count(value if isinstance(value, int) else float(value))
+        except (ValueError, OverflowError):
+            return None
+
+    def _placed(self, time: datetime) -> int:
+        return epoch_milliseconds(time if time.tzinfo else time.replace(tzinfo=self._zone))
+
+    def _from_count(self, count: float) -> int | None:
+        for unit in [self._format] if self._format else ["s", "ms", "us", "ns"]:
+            scale = MILLISECONDS_IN[unit]
+            time = count * scale if scale >= 1 else count // round(1 / scale)
+            if _EARLIEST <= time < _LATEST:
+                return round(time)
+        return None
