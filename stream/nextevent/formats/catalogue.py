@@ -1,8 +1,10 @@
 """Tables about items: the catalogue, and the roll-up of clinical codes.
 
-Each is read whole or not at all: a bad row raises, and the message gives its number.
+Each is read whole or not at all: a bad row raises, and the message gives its number. Only rows
+that are about no item, such as a total or a further picture, are skipped, and they are counted.
 """
 
+import logging
 import re
 from collections.abc import Container
 from pathlib import Path
@@ -13,22 +15,34 @@ from msgspec.structs import replace
 from nextevent.errors import InputError
 from nextevent.events import Listing
 from nextevent.formats.tables.columns import by_usual_names, listed
-from nextevent.formats.tables.small import open_small_table
+from nextevent.formats.tables.names import folded, proposed
+from nextevent.formats.tables.numbers import plain_numbers
+from nextevent.formats.tables.small import is_total, open_small_table
 from nextevent.settings import InputSettings
+
+log = logging.getLogger(__name__)
 
 _USUAL_NAMES = {
     "item": "item itemid productid sku stockcode variantsku conceptid event code id product",
-    "name": "name itemname productname conceptname title display description label longtitle",
-    "category": "category productcategory department domainid type",
-    "price": "price unitprice variantprice",
-    "available": "available instock availability stock",
+    "name": "name itemname productname conceptname title display description label longtitle "
+    "bezeichnung nom nombre nome naam",
+    "category": "category productcategory department domainid type "
+    "categories kategorie categorie categoria",
+    "price": "price unitprice variantprice regularprice preis prix precio preco prezzo prijs",
+    "available": "available instock availability stock stockstatus",
     "store": "store storeid",
 }
-_AVAILABLE = dict.fromkeys(("true", "yes", "y", "in stock", "in_stock"), True)
-_AVAILABLE |= dict.fromkeys(("false", "no", "n", "out of stock", "out_of_stock"), False)
-# A spreadsheet's errors, such as #DIV/0!, begin with a hash.
-_PRICE = re.compile(r"[^\d.,#-]*+(\d{1,3}(?:[., ]\d{3})+(?=[.,]\d\d?\b)|\d*)(?:[.,](\d+))?[^\d.,]*")
-_COUNT = re.compile(r"-?\d{1,100}")
+# As `folded` writes them. What can be ordered for later is still for sale.
+_IN_STOCK = """true t yes y instock available backorder onbackorder preorder lowstock
+    limitedavailability wahr vrai ja oui si"""
+_SOLD_OUT = "false f no n outofstock soldout unavailable discontinued falsch faux nein non"
+_AVAILABLE = dict.fromkeys(_IN_STOCK.split(), True) | dict.fromkeys(_SOLD_OUT.split(), False)
+# A number with a currency or a unit. A spreadsheet's errors, such as #DIV/0!, begin with a hash.
+_PRICE = re.compile(
+    r"(?:[^\d.,#(\u2212-]++\.?(?= )|[^\d.,#(\u2212-]*+) ?([\d.,'\u2019\s]*\d)[^\d]*"
+)
+_COUNT = re.compile(r"-?\d[\d.,]{0,100}")
+_WHOLE_NUMBER = re.compile(r"(\d+)[.,]00?")
 _OMOP_DOMAINS = {"Condition": "condition", "Drug": "medication", "Procedure": "procedure"}
 
 
@@ -36,25 +50,90 @@ def read_catalogue(
     path: Path, settings: InputSettings, only: Container[str] | None = None
 ) -> dict[str, Listing]:
     """The listings by key. `only` picks some out of a vocabulary too large to hold."""
-    listings: dict[str, Listing] = {}
-    with open_small_table(path, _any_sheet(settings)) as (name, header, rows):
-        columns = by_usual_names(header, _USUAL_NAMES)
+    with open_small_table(path, _any_sheet(settings), _is_header) as table:
+        name = table.name
+        columns = _columns_of(table.header)
         if "item" not in columns:
-            raise InputError(f"{name}: found no item column among {listed(header)}. Call it item.")
-        is_omop = "concept" in header[columns["item"]].lower()
-        for number, row in rows:
-            cells: dict[str, object] = {role: row[at] for role, at in columns.items() if row[at]}
-            if only is not None and cells.get("item") not in only:
-                continue
-            if is_omop and "category" in cells:
-                cells["category"] = _OMOP_DOMAINS.get(row[columns["category"]], cells["category"])
-            try:
-                listing = msgspec.convert(_typed(cells), Listing, strict=False)
-            except msgspec.ValidationError as error:
-                raise InputError(f"{name}:{number}: {error}. Mend the row.") from None
-            earlier = listings.get(listing.key)
-            listings[listing.key] = earlier.overlaid(listing) if earlier else listing
+            raise InputError(
+                f"{name}: found no item column among {listed(table.header)}. Call it item."
+            )
+        item = columns["item"]
+        rows = [each for each in table.rows if only is None or each[1][item] in only]
+    for note in table.notes:
+        if "--encoding" in note:
+            log.warning("%s: %s", name, note)
+    rows = _about_items(rows, columns, name)
+    _mend_whole_numbers([row for _, row in rows], item)
+    written = {row[columns["price"]] for _, row in rows} if "price" in columns else set()
+    amounts = {cell: found[1] for cell in written if (found := _PRICE.fullmatch(cell[:100]))}
+    heading = table.header[columns.get("price", 0)]
+    numbers = plain_numbers(
+        {heading: amounts.values()}, name, table.separator, settings.files.decimal
+    )[heading]
+    prices = {cell: float(numbers[each]) for cell, each in amounts.items() if each in numbers}
+    is_omop = "concept" in table.header[item].lower()
+    listings: dict[str, Listing] = {}
+    for number, row in rows:
+        cells = {role: row[at] for role, at in columns.items() if row[at]}
+        if is_omop and "category" in cells:
+            cells["category"] = _OMOP_DOMAINS.get(cells["category"], cells["category"])
+        try:
+            listing = msgspec.convert(_typed(cells, prices), Listing, strict=False)
+        except (msgspec.ValidationError, ValueError) as error:
+            raise InputError(f"{name}:{number}: {error}. Mend the row.") from None
+        earlier = listings.get(listing.key)
+        listings[listing.key] = earlier.overlaid(listing) if earlier else listing
     return listings
+
+
+def items_in(path: Path, settings: InputSettings) -> set[str]:
+    """Only the ids of a catalogue, unchecked."""
+    with open_small_table(path, _any_sheet(settings), _is_header) as table:
+        item = _columns_of(table.header).get("item")
+        return set() if item is None else {row[item] for _, row in table.rows}
+
+
+def _columns_of(header: list[str]) -> dict[str, int]:
+    columns = by_usual_names(header, _USUAL_NAMES)
+    if "item" not in columns and (candidates := proposed("item", header)):
+        columns["item"] = candidates[0]
+    return columns
+
+
+def _is_header(row: list[str]) -> bool:
+    columns = _columns_of(row)
+    return "item" in columns and len(set(columns.values())) > 1
+
+
+def _about_items(
+    rows: list[tuple[int, list[str]]], columns: dict[str, int], name: str
+) -> list[tuple[int, list[str]]]:
+    # A product may be called Total, but it would have a name or a category, or come earlier.
+    described = [columns[role] for role in ("name", "category") if role in columns]
+    totals = {
+        number
+        for number, row in rows
+        if is_total(row)
+        and (sum(bool(row[at]) for at in {columns["item"], *described}) < 2)
+        and (described or number >= rows[-1][0] - 2)
+    }
+    blank = {number for number, row in rows if not row[columns["item"]]} - totals
+    if rows and len(blank) == len(rows):
+        raise InputError(f"{name}:{min(blank)}: no row has an item. Fill in that column.")
+    for skipped, why in ((totals, "as totals"), (blank, "without an item")):
+        if skipped:
+            log.warning(
+                "%s: skipped %d rows %s, from row %d", name, len(skipped), why, min(skipped)
+            )
+    return [each for each in rows if each[0] not in totals and each[0] not in blank]
+
+
+def _mend_whole_numbers(rows: list[list[str]], item: int) -> None:
+    """17850.0 is 17850 unless the column has other decimals, as in the tables of events."""
+    decimals = [row for row in rows if re.fullmatch(r"[A-Za-z]?\d+[.,]\d+", row[item])]
+    if all(_WHOLE_NUMBER.fullmatch(row[item]) for row in decimals):
+        for row in decimals:
+            row[item] = _WHOLE_NUMBER.sub(r"\1", row[item])
 
 
 def _any_sheet(settings: InputSettings) -> InputSettings:
@@ -62,24 +141,23 @@ def _any_sheet(settings: InputSettings) -> InputSettings:
     return settings._replace(files=replace(settings.files, sheet=None))
 
 
-def _typed(cells: dict[str, object]) -> dict[str, object]:
-    """Read prices such as $1,250.00, and availability as a word or a count of stock."""
-    if (
-        "price" in cells
-        and (price := _PRICE.fullmatch(str(cells["price"])))
-        and any(price.groups())
-    ):
-        cells["price"] = float(f"{re.sub(r'[., ]', '', price[1])}.{price[2] or 0}")
-    if "available" in cells:
-        stock = str(cells["available"]).lower()
-        is_count = _COUNT.fullmatch(stock)
-        cells["available"] = int(stock) > 0 if is_count else _AVAILABLE.get(stock, stock)
-    return cells
+def _typed(cells: dict[str, str], prices: dict[str, float]) -> dict[str, object]:
+    """Availability is a word or a count of stock. Raises `ValueError` for any other."""
+    typed: dict[str, object] = dict(cells)
+    if cells.get("price") in prices:
+        typed["price"] = prices[cells["price"]]
+    if (stock := cells.get("available")) and _COUNT.fullmatch(stock):
+        typed["available"] = not stock.startswith("-") and bool(stock.strip("0.,"))
+    elif stock and folded(stock) in _AVAILABLE:
+        typed["available"] = _AVAILABLE[folded(stock)]
+    elif stock:
+        raise ValueError(f"{stock[:40]!r} is no availability: write yes, no or a count of stock")
+    return typed
 
 
 def read_roll_up(path: Path, settings: InputSettings) -> dict[str, str]:
     """The first column holds codes, and the second their groups."""
-    with open_small_table(path, _any_sheet(settings)) as (name, header, rows):
+    with open_small_table(path, _any_sheet(settings)) as (name, header, rows, *_):
         if len(header) < 2:
             raise InputError(
                 f"{name} has one column. Give --roll-up a code and a group on each row."

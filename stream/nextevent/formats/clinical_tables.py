@@ -22,7 +22,8 @@ from nextevent.formats.scratch import Scratch
 from nextevent.formats.sources import Source
 from nextevent.formats.tables.columns import find_columns, listed, plain
 from nextevent.formats.tables.header import find_header
-from nextevent.formats.tables.sheets import MISSING, Sheet, sheet_of
+from nextevent.formats.tables.sheets import Sheet, sheet_of
+from nextevent.formats.tables.values import MISSING
 from nextevent.settings import InputSettings
 
 # What comes with a trial's or a database's tables, in forms that are not read.
@@ -53,7 +54,9 @@ class ClinicalTables:
         if PurePath(source.name).suffix.lower() in _NOT_TABLES:
             yield self._skipped(source.name, "it is not CSV, a workbook or Parquet")
             return
-        sheet = sheet_of(source, self._scratch, self._settings)
+        yield from self.read_sheet(source, sheet_of(source, self._scratch, self._settings))
+
+    def read_sheet(self, source: Source, sheet: Sheet) -> Iterator[Batch]:
         head = sheet.head()
         if not any(map(any, head)):
             return

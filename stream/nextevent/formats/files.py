@@ -6,33 +6,47 @@ that take `tell` call it with a line for the user about what was recognised.
 """
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from itertools import chain
+import io
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
+from itertools import chain, islice
 from pathlib import Path
+from typing import get_args
 
 from nextevent.errors import InputError
-from nextevent.events import ADDED, CLOSED, Batch, Decoded, Event, Original, Refusal
+from nextevent.events import ADDED, CLOSED, Batch, Decoded, Event, EventType, Original, Refusal
 from nextevent.formats import json_records, meds, sources
 from nextevent.formats.batching import batched
+from nextevent.formats.catalogue import items_in
 from nextevent.formats.chronology import in_time_order
 from nextevent.formats.clinical_tables import ClinicalTables
 from nextevent.formats.feeds import FeedDecoder, with_originals
 from nextevent.formats.profile import reading_profile
 from nextevent.formats.scratch import Scratch, scratch_for
 from nextevent.formats.sources import Source
+from nextevent.formats.tables import json_tables
+from nextevent.formats.tables.columns import find_columns
 from nextevent.formats.tables.events import read_table
-from nextevent.formats.tables.layouts import table_in
-from nextevent.formats.tables.sheets import Sheet, sheet_of
+from nextevent.formats.tables.joining import describes_orders, joined
+from nextevent.formats.tables.layouts import layout_of, preview_of, table_in
+from nextevent.formats.tables.sheets import Sheet, nested_records, sheet_of
 from nextevent.records import KEPT_BYTES
 from nextevent.settings import InputSettings
+from nextevent.text import mention_of, whole_characters
+
+# JSON is a table only if the decoder understands none of so many records.
+_TRIED_RECORDS = 50
+_EVENT_TYPES = get_args(EventType)
 
 
 def input_files(paths: Sequence[Path], settings: InputSettings) -> list["InputFile"]:
     """One for each path, or one for all if a subject's events are spread over them."""
-    if reading_profile(settings.subjects).merges_files and paths:
+    files = [InputFile(path, settings) for path in paths]
+    merges = reading_profile(settings.subjects).merges_files
+    if len(files) > 1 and (merges or any(each.is_part() for each in files)):
         return [InputFile(paths[0], settings, paths[1:])]
-    return [InputFile(path, settings) for path in paths]
+    return files
 
 
 class InputFile:
@@ -66,6 +80,31 @@ class InputFile:
             with sources.open_file(path) as file:
                 digests.append(hashlib.file_digest(file, "sha256").digest())
         return hashlib.sha256(b"".join(digests)).digest()
+
+    def is_part(self) -> bool:
+        """Whether it starts as a shard of an unordered feed or as a table of orders does."""
+        if self.size is None or not self.paths:
+            return False
+        probe = InputFile(self.paths[0], self._settings)
+        # Whatever is wrong with it comes out when it is read.
+        with suppress(InputError), scratch_for(self.name) as scratch, sources.explaining_damage(""):
+            return probe._starts_as_part(scratch)
+        return False
+
+    def _starts_as_part(self, scratch: Scratch) -> bool:
+        settings = self._settings
+        with sources.open_file(self.paths[0]) as file:
+            for source in sources.unwrapped(self.paths[0], file, scratch, settings.files):
+                if records := self._records_in(source, scratch):
+                    for record in islice(records, _TRIED_RECORDS):
+                        self._decoder.decode_record(record)
+                    return any(each.is_unordered for each in self._decoder.seen.values())
+                if source.file_type == "text":
+                    start = whole_characters(source.stream.read(sources.HEAD_BYTES))
+                    source = source._replace(stream=sources.buffered(io.BytesIO(start)), path=None)
+                found = preview_of(sheet_of(source, scratch, settings), settings)
+                return bool(found and describes_orders(found) and not layout_of(found, settings))
+        return False
 
     def batches(self, tell: Callable[[str], None], backfill: bool = False) -> Iterator[Batch]:
         """Raises at the end if nothing in the file could be used."""
@@ -130,40 +169,95 @@ class InputFile:
             self._survey(paths)
         read_sheet = partial(self._read_sheet, catalogue, scratch, tell)
         tables = ClinicalTables(self._settings, self._decoder, scratch, tell, read_sheet)
+        waiting: list[Sheet] = []  # A table may be joined to one that comes later.
+
+        def read_waiting() -> Iterator[Batch]:
+            for sheet in joined(waiting, scratch, self._settings, tell):
+                yield from read_sheet(sheet)
+            waiting.clear()
+
         for path in paths:
             with sources.open_file(path) as file:
                 before = self.bytes_read
                 for source in sources.unwrapped(path, file, scratch, self._settings.files):
-                    if records := self._records_in(source, scratch):
-                        for batch in batched(self._decoded(source, records, tell)):
+                    found = self._records_or_sheet(source, scratch, tell)
+                    if found is None and self._profile.describes_subjects:
+                        yield from tables.read(source)
+                    elif found is None:
+                        waiting.append(sheet_of(source, scratch, self._settings))
+                    elif isinstance(found, Sheet) and self._profile.describes_subjects:
+                        yield from tables.read_sheet(source, found)
+                    elif isinstance(found, Sheet):
+                        waiting.append(found)
+                    else:
+                        yield from read_waiting()
+                        for batch in batched(self._decoded(source, found, tell)):
                             self.bytes_read = before + file.tell() if self.size else 0
                             yield batch
-                    elif self._profile.describes_subjects:
-                        yield from tables.read(source)
-                    else:
-                        yield from read_sheet(sheet_of(source, scratch, self._settings))
+        yield from read_waiting()
         yield from tables.finish(has_other_events=bool(self._decoder.seen))
 
     def _survey(self, paths: Sequence[Path]) -> None:
         """A record may refer to one that comes later, or in another file."""
         longest = self._decoder.max_bytes
+        files = self._settings.files
         with scratch_for(self.name) as scratch:
             for path in paths:
                 with sources.open_file(path) as file:
-                    found = sources.unwrapped(path, file, scratch, self._settings.files)
-                    for source in filter(json_records.is_json, found):
-                        source.limit_unpacking()
-                        for record in json_records.records_in(source, scratch, longest):
-                            self._decoder.survey(record)
+                    for source in sources.unwrapped(path, file, scratch, files):
+                        if json_records.is_json(source, files):
+                            source.limit_unpacking()
+                            for record in json_records.records_in(source, scratch, longest, files):
+                                self._decoder.survey(record)
 
     def _records_in(self, source: Source, scratch: Scratch) -> Iterator[Original] | None:
         """None if it is a table."""
+        files = self._settings.files
         start = source.stream.peek(sources.HEAD_BYTES) if source.file_type == "text" else b""
         if text_format := self._decoder.text_format_of(start):
             return text_format.records_in(source.stream, source.name)
-        if json_records.is_json(source):
-            return json_records.records_in(source, scratch, self._decoder.max_bytes)
+        if json_records.is_json(source, files):
+            return json_records.records_in(source, scratch, self._decoder.max_bytes, files)
+        if lines := nested_records(source, scratch):
+            return json_records.lines_of(lines, source.name, self._decoder.max_bytes)
         return None
+
+    def _records_or_sheet(
+        self, source: Source, scratch: Scratch, tell: Callable[[str], None]
+    ) -> Iterator[Original] | Sheet | None:
+        """A sheet for JSON that is a table, and None for any other table."""
+        files = self._settings.files
+        if json_records.is_json(source, files) and (
+            encoding := mention_of(json_records.encoding_in(source, files))
+        ):
+            tell(f"{source.name}: JSON in {encoding}")
+        if not (records := self._records_in(source, scratch)):
+            return None
+        first: list[Original] = []
+        # A decoder of its own, so that what it has seen is not lost to the real reading.
+        decoder = FeedDecoder(self._settings)
+        for record in islice(records, _TRIED_RECORDS):
+            first.append(record)
+            decoded = decoder.decode_record(record)
+            parts = [decoded] if isinstance(decoded, Event) else decoded
+            if not all(isinstance(each, Refusal) for each in parts):
+                return chain(first, records)
+        whole = json_records.with_whole_document(source, first, scratch, files)
+        if self._settings.records.format != "auto" or not self._is_table(whole):
+            return chain(first, records)
+        source.limit_unpacking()
+        return json_tables.sheet_of_json(source, chain(whole, records), scratch)
+
+    def _is_table(self, records: list[Original]) -> bool:
+        if not records or not (head := json_tables.head_of(records)):
+            return False
+        # Events that are all faulty are rejected one by one, each with its cause.
+        if any(cell in _EVENT_TYPES for row in head[1:] for cell in row):
+            return False
+        files = self._settings.files
+        has_flags = files.layout != "auto" or files.item_col is not None
+        has_items = find_columns(head[0], self._settings, head[1:]).hold_items
+        return has_flags or has_items or json_tables.are_lists(records)
 
     def _decoded(
         self, source: Source, records: Iterator[Original], tell: Callable[[str], None]
@@ -187,8 +281,13 @@ class InputFile:
         self, catalogue: Path | None, scratch: Scratch, tell: Callable[[str], None], sheet: Sheet
     ) -> Iterator[Batch]:
         settings = self._settings
-        if table := table_in(sheet, scratch, settings):
+        if table := table_in(sheet, scratch, settings, self._known_items):
             yield from read_table(table, scratch, settings, tell, self._note_share, catalogue)
+
+    @cached_property
+    def _known_items(self) -> Container[str]:
+        path = self._settings.catalogue
+        return items_in(Path(path), self._settings) if path and Path(path).is_file() else ()
 
     def _note_share(self, share: float) -> None:
         self.bytes_read = int(share * (self.size or 0))

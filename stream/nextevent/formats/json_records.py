@@ -8,41 +8,73 @@ import io
 import re
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import BinaryIO
 
 from nextevent.events import Original
 from nextevent.formats.scratch import Scratch
-from nextevent.formats.sources import HEAD_BYTES, Source, open_file
+from nextevent.formats.sources import HEAD_BYTES, Source, chosen_encoding, open_file
 from nextevent.records import KEPT_BYTES
+from nextevent.settings import FileSettings
+from nextevent.text import UNICODE, UTF8, encoding_of, mention_of, whole_characters
 
-_UTF16 = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
-_ARRAY = re.compile(rb"\[\s*(\{|\]\s*$)")
+_ARRAY = re.compile(rb"\[\s*(\{|\[|\]\s*$)")
+_OBJECT = re.compile(rb'\{\s*("[^"]*"\s*:|\}|"?$)')
+# A document that holds a whole table can be far longer than any record.
+LONGEST_DOCUMENT = 2**26
+_SAMPLE = 1024
 _PRETTY = re.compile(rb'\{[^\n]*(?<![}\r])\r?\n\s*"')
 # Everything up to the next bracket, or up to a string that the block cuts short.
 _TOKEN = re.compile(rb'(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+")*+(?:([\[\]{}])|("))?', re.DOTALL)
 
 
-def is_json(source: Source) -> bool:
+def is_json(source: Source, files: FileSettings) -> bool:
     """By its name or its first lines. Consumes nothing of the stream."""
     name = source.name.lower().removesuffix(".gz")
     if source.file_type != "text" or name.endswith((".csv", ".tsv")):
         return False
-    start = _start_of(source.stream).replace(b"\0", b"").lstrip(b"\xff\xfe \t\r\n")
-    # JSON Lines may well begin with a broken line.
-    has_objects = any(line.startswith(b"{") for line in start.splitlines()[:20])
+    text = source.stream.peek(HEAD_BYTES).decode(encoding_in(source, files), "replace")
+    start = text.lstrip("\ufeff \t\r\n").encode(errors="replace")
+    # JSON Lines may well begin with a broken line. But {a,b} is a basket.
+    has_objects = any(map(_OBJECT.match, start.splitlines()[:20]))
     return name.endswith((".jsonl", ".ndjson", ".json")) or has_objects or bool(_ARRAY.match(start))
 
 
-def records_in(source: Source, scratch: Scratch, longest: int) -> Iterator[Original]:
-    """Of a record longer than `longest`, only the start is kept."""
+def encoding_in(source: Source, files: FileSettings) -> str:
+    """Stray bytes leave JSON as UTF-8, so that only the records that have them are refused."""
+    start = whole_characters(source.stream.peek(HEAD_BYTES)[:_SAMPLE])
+    return chosen_encoding(files) or encoding_of(start, UNICODE) or UTF8
+
+
+def records_in(
+    source: Source, scratch: Scratch, longest: int, files: FileSettings
+) -> Iterator[Original]:
+    """In UTF-8. Of a record longer than `longest`, only the start is kept."""
     stream = source.stream
     start = _start_of(source.stream)
-    if start.startswith(_UTF16) or (b"\r" in start and b"\n" not in start):
+    encoding = encoding_in(source, files)
+    if mention_of(encoding) or (b"\r" in start and b"\n" not in start):
         source.limit_unpacking()
-        with _recoded(stream, scratch, "utf-16" if start.startswith(_UTF16) else "utf-8") as copy:
+        with _recoded(stream, scratch, encoding) as copy:
             yield from _split(copy, source.name, longest)
     else:
         yield from _split(stream, source.name, longest)
+
+
+def with_whole_document(
+    source: Source, first: list[Original], scratch: Scratch, files: FileSettings
+) -> list[Original]:
+    """A file's first records, read again if there is only one and it was cut short."""
+    if len(first) != 1 or first[0].length == len(first[0].data) or not source.path:
+        return first
+    with open_file(source.path) as file:
+        return list(records_in(source._replace(stream=file), scratch, LONGEST_DOCUMENT, files))
+
+
+def lines_of(path: Path, name: str, longest: int) -> Iterator[Original]:
+    """The records of JSON Lines that we wrote ourselves."""
+    with open_file(path) as file:
+        yield from _lines(file, name, max(longest, KEPT_BYTES))
 
 
 def _split(stream: io.BufferedReader, name: str, longest: int) -> Iterator[Original]:

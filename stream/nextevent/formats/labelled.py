@@ -4,8 +4,10 @@ The file is held whole. Rows without a label are left out and counted, and the l
 never a feature.
 """
 
+import re
 from collections import Counter
 from collections.abc import Callable, Collection
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +23,10 @@ from nextevent.classify.examples import (
 )
 from nextevent.errors import InputError
 from nextevent.formats.tables.columns import find_columns, listed, plain
-from nextevent.formats.tables.small import open_small_table
+from nextevent.formats.tables.numbers import is_written_number, plain_numbers
+from nextevent.formats.tables.sheets import HEAD_ROWS
+from nextevent.formats.tables.small import SmallTable, is_total, open_small_table
+from nextevent.formats.tables.values import mostly
 from nextevent.settings import InputSettings
 
 
@@ -47,8 +52,21 @@ class Wanted(NamedTuple):
 def read_examples(
     path: Path, wanted: Wanted, settings: InputSettings, tell: Callable[[str], None]
 ) -> Labelled:
-    with open_small_table(path, settings) as (name, header, numbered):
-        rows = dict(numbered)
+
+    def has_label(row: list[str]) -> bool:
+        return len(row) > 1 and plain(wanted.label or "") in filter(None, map(plain, row))
+
+    with open_small_table(path, settings, has_label) as table:
+        rows = dict(table.rows)
+    name = table.name
+    header = table.header
+    for note in table.notes:
+        if "--encoding" in note:
+            tell(f"{name}: {note}")
+    totals = [number for number, row in rows.items() if is_total(row)]
+    if totals and totals == [max(rows)]:
+        tell(f"{name}: left out row {totals[0]}, as a total")
+        del rows[totals[0]]
     label_column = None if wanted.label is None else _column(wanted.label, header, name, "--label")
     if label_column is not None and (
         blank := [number for number, row in rows.items() if not row[label_column]]
@@ -60,7 +78,9 @@ def read_examples(
     if not rows:
         raise InputError(f"{name} has no rows below its header. Check the file.")
     roles = find_columns(
-        ["" if n == label_column else each for n, each in enumerate(header)], settings
+        ["" if n == label_column else each for n, each in enumerate(header)],
+        settings,
+        list(islice(rows.values(), HEAD_ROWS)),
     ).at
     owner = [roles[role] for role in ("subject", "basket") if role in roles]
     as_baskets = wanted.as_baskets
@@ -72,6 +92,7 @@ def read_examples(
             label_column,
             *(_column(each, header, name, "--drop") for each in wanted.dropped),
         }
+        _write_numbers_plainly(table, list(rows.values()), dropped, settings)
         return _table(name, header, rows, label_column, dropped, wanted.as_text, tell)
     if "item" not in roles or not owner:
         raise InputError(f"{name}: found no baskets. Name --basket-col and --item-col.")
@@ -87,6 +108,24 @@ def _column(wanted: str, header: list[str], name: str, flag: str) -> int:
     raise InputError(
         f"{name}: no column is called {wanted!r}. Give {flag} one of {listed(header[::-1])}."
     )
+
+
+def _write_numbers_plainly(
+    table: SmallTable, rows: list[list[str]], dropped: set[int | None], settings: InputSettings
+) -> None:
+    """In each column that is mostly numbers, 1.250,50 becomes 1250.50."""
+    distinct = {n: {row[n] for row in rows} for n in range(len(table.header)) if n not in dropped}
+    numeric = {
+        n: cells
+        for n, cells in distinct.items()
+        if mostly(is_written_number, [cell for cell in cells if re.search(r"\w\w\w|\d", cell)])
+    }
+    columns = {table.header[n]: sorted(cells) for n, cells in numeric.items()}
+    numbers = plain_numbers(columns, table.name, table.separator, settings.files.decimal)
+    for n in numeric:
+        plainly = numbers[table.header[n]]
+        for row in rows:
+            row[n] = plainly.get(row[n], row[n])
 
 
 def _table(

@@ -20,6 +20,8 @@ class ReadingProfile(NamedTuple):
     """Names and categories are taken from a table's columns, or from a catalogue beside it."""
     describes_subjects: bool = False
     """Sex and death are read, and so a folder may hold tables that are not of events."""
+    rows_are_sales: bool = True
+    """So a row may be a view or be voided, a subject a guest, and a basket's number be reused."""
 
 
 _PROFILES = {
@@ -30,6 +32,7 @@ _PROFILES = {
         allows_partial_dates=True,
         describes_items=True,
         describes_subjects=True,
+        rows_are_sales=False,
     ),
 }
 

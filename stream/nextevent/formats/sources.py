@@ -85,6 +85,25 @@ def unwrapped(
     return _unwrapped(whole, scratch, 0)
 
 
+def rereadable(source: Source, scratch: Scratch) -> Path:
+    """A file with the source's bytes. Nothing may have been consumed of its stream."""
+    path = _on_disk(source, scratch, 1).path
+    assert path
+    return path
+
+
+def chosen_encoding(settings: FileSettings) -> str | None:
+    """That of `--encoding`. Raises if there is none of that name."""
+    try:
+        if settings.encoding:
+            io.TextIOWrapper(io.BytesIO(), settings.encoding)
+    except (LookupError, ValueError):
+        raise InputError(
+            f"--encoding cannot be {settings.encoding!r}. Give one such as cp1251 or gbk."
+        ) from None
+    return settings.encoding
+
+
 def _unwrapped(source: Source, scratch: Scratch, depth: int) -> Iterator[Source]:
     name, start = source.name, source.stream.peek(4)
     if depth > _MOST_WRAPPINGS:
@@ -117,7 +136,7 @@ def _gunzipped(source: Source, depth: int) -> Source:
     packed = source.stream if depth else PackedStream(source.stream, allowance)
     stream = gzip.GzipFile(fileobj=cast(Any, packed), mode="rb")
     unpacked = UnpackedStream(stream, allowance, is_limited=depth > 0)
-    return Source(source.name, "text", _buffered(unpacked), allowance)
+    return Source(source.name, "text", buffered(unpacked), allowance)
 
 
 def _unzipped(source: Source, scratch: Scratch, depth: int) -> Iterator[Source]:
@@ -140,7 +159,7 @@ def _unzipped(source: Source, scratch: Scratch, depth: int) -> Iterator[Source]:
                     stream = archive.open(member)
                 with stream:
                     name = f"{source.name}/{member.filename}"
-                    inner = Source(name, "text", _buffered(stream), source.allowance)
+                    inner = Source(name, "text", buffered(stream), source.allowance)
                     with _as_bad_zip():
                         inner.stream.peek(1)
                     yield from _unwrapped(inner, scratch, depth + 1)
@@ -163,7 +182,7 @@ def _is_data(path: PurePath) -> bool:
     )
 
 
-def _buffered(stream: IO[bytes] | UnpackedStream) -> io.BufferedReader:
+def buffered(stream: IO[bytes] | UnpackedStream) -> io.BufferedReader:
     return io.BufferedReader(cast(Any, stream), HEAD_BYTES)
 
 

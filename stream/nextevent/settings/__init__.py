@@ -57,6 +57,8 @@ class InputSettings(NamedTuple):
     files: FileSettings
     records: RecordSettings
     subjects: SubjectSettings
+    catalogue: str | None = None
+    """Its items show which column of a table is the item."""
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -79,7 +81,7 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     @property
     def inputs(self) -> InputSettings:
-        return InputSettings(self.files, self.records, self.subjects)
+        return InputSettings(self.files, self.records, self.subjects, self.items.catalogue)
 
     def by_name(self) -> dict[str, Any]:
         """Every value, under the name that users know it by."""

@@ -249,6 +249,12 @@ class FileSettings(Group, frozen=True, kw_only=True):
     date_order: Annotated[Literal["dmy", "mdy"] | None, about("For dates such as 03/04/2024.")] = (
         None
     )
+    decimal: Annotated[
+        Literal["point", "comma"] | None, about("The decimal mark, for numbers such as 1,250.")
+    ] = None
+    encoding: Annotated[
+        str | None, about("Such as cp1251 or gbk. Default: UTF-8, UTF-16 or Windows-1252.")
+    ] = None
     sheet: Annotated[str | None, about("Of a workbook. Default: the longest.")] = None
     shuffle: Annotated[
         bool, about("Shuffle the items of a table's baskets, the same way each time.")

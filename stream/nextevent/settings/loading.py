@@ -16,6 +16,7 @@ from nextevent.settings import Settings
 from nextevent.settings.arms import arms_of
 from nextevent.settings.options import OPTIONS, Option
 from nextevent.settings.shadows import shadow_changes
+from nextevent.text import UNICODE, UTF8, codec_for, encoding_of
 
 ENV_PREFIX = "NEXTEVENT_"
 
@@ -114,7 +115,7 @@ def _values_in(config: Path) -> dict[str, Any]:
 def read_toml(path: Path, flag: str, how_to_write: str) -> dict[str, Any]:
     try:
         data = path.read_bytes()
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text = data.decode(codec_for(encoding_of(data, UNICODE) or UTF8))
         return tomllib.loads(re.sub(r"\r\n?", "\n", text))
     except OSError as error:
         raise SettingsError(f"{path}: {error.strerror}. Check the {flag} path.") from None

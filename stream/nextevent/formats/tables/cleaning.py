@@ -4,16 +4,18 @@ Each step that few files need is added only when a count shows that this one doe
 """
 
 from collections.abc import Callable, Iterator
-from itertools import chain
+from itertools import chain, compress
 
 from nextevent.errors import InputError
 from nextevent.events import Original, Refusal, Skipped
 from nextevent.formats.profile import reading_profile
 from nextevent.formats.qualifiers import qualified_name
 from nextevent.formats.scratch import Scratch, literal
+from nextevent.formats.tables import marks
 from nextevent.formats.tables.columns import NOT_OCCURRED, UNCODED
 from nextevent.formats.tables.layouts.layout import ItemTable
-from nextevent.formats.tables.sheets import MISSING
+from nextevent.formats.tables.sheets import BLANKS
+from nextevent.formats.tables.values import TOTAL
 from nextevent.formats.times import read_time
 from nextevent.settings import InputSettings
 
@@ -21,7 +23,16 @@ _IDS = "subject", "basket", "item"
 _ROLES = *_IDS, "written", "position", "quantity", "name", "category", "occurred"
 _UNTIDY = r"'^\s|\s$|[^ -~]'"
 _SPACES = "' ' || chr(0) || chr(9) || chr(10)"
-_BLANKS = f"[{', '.join(map(literal, sorted(MISSING)))}]"
+# As a spreadsheet shows a long number, such as 2.69848E+10, and then saves it.
+_ROUNDED = r"\d([.,]\d{1,5})?E\+(0[7-9]|[1-9]\d)"
+# The few files that have such texts in a column take a further step.
+_SIGNS = {"total": f".*{TOTAL}.*", "rounded": _ROUNDED, "guest": marks.GUEST}
+_SKIPS = {
+    "return": "as returns, with a quantity of 0 or less or marked so",
+    "void": "as voided or cancelled",
+    "total": "as totals",
+    "look": "as views or other actions that change no basket",
+}
 # Below zero as programs, typesetters and accountants write it, or zero.
 _NO_PURCHASE = r"^[-−(]\s*[\d.,]|\d\s*-$|^\+?[.,]?0[0.,]*([eE][-+]?\d+)?(\s*\pL+)?$"  # noqa: RUF001
 _FAULTS: dict[str, Refusal | Skipped] = {
@@ -33,6 +44,11 @@ _FAULTS: dict[str, Refusal | Skipped] = {
     "subject": Refusal("missing-field", "The row has no patient. Add one."),
     "undated": Refusal("missing-field", "The row has no time, which a timeline needs. Add it."),
     "time": Refusal("invalid-field", "{} is not a time. Write it as 2026-03-01T10:00:00Z."),
+    "rounded": Refusal(
+        "invalid-field",
+        "A spreadsheet has rounded an id, as in 2.69848E+10, so different ones look the same. "
+        "Export the file again, and do not save it from a spreadsheet.",
+    ),
     "length": Refusal("invalid-field", "An identifier is too long. Raise --max-id-bytes."),
 }
 
@@ -41,35 +57,50 @@ def load(
     table: ItemTable, scratch: Scratch, settings: InputSettings, tell: Callable[[str], None]
 ) -> None:
     """Create `checked`, which has every row and its fault, and `purchases`, those with none."""
-    _read_cells(table, scratch)
-    scratch.run(
-        f"CREATE OR REPLACE VIEW as_written AS SELECT row, overflows, {_by_role(table)} FROM raw"
-    )
+    signs = _read_cells(table, scratch)
+    are_sales = reading_profile(settings.subjects).rows_are_sales
+    action = marks.action_sql(table, scratch, tell) if are_sales else "'purchase'"
+    scratch.run(f"""CREATE OR REPLACE VIEW as_written AS
+        SELECT row, overflows, {_by_role(table, "total" in signs)}, {action} AS action,
+            {marks.voided_sql(table)} AS is_voided FROM raw""")
     cells = "as_written" if settings.subjects.is_timeline else _carried_down(table, scratch)
+    if table.columns.marks_first_rows:
+        voided = "SELECT basket FROM as_written WHERE is_voided AND basket NOT NULL"
+        cells = f"(SELECT * REPLACE (is_voided OR basket IN ({voided}) AS is_voided) FROM {cells})"
     scratch.run(f"CREATE OR REPLACE VIEW cells AS FROM {cells}")
     timed = "SELECT *, NULL::BIGINT AS time FROM cells"
     if "time" in table.columns.at:
         order = _read_times(table, scratch, settings, tell)
         timed = f"SELECT cells.*, {order} AS time FROM cells LEFT JOIN times USING (written)"
     day = "strftime(make_timestamp(1000 * time), '%Y-%m-%d')"
+    fault = _fault(table, settings, "rounded" in signs)
+    unused = "overflows, quantity, is_total, is_voided"
+    if "action" not in table.columns.at:
+        unused += ", action"
     scratch.run(f"""
-        CREATE OR REPLACE TABLE checked AS SELECT * EXCLUDE (overflows, quantity) REPLACE (
+        CREATE OR REPLACE TABLE checked AS SELECT * EXCLUDE ({unused}) REPLACE (
             coalesce(subject, 'anonymous-{table.tag}-' || basket) AS subject,
             coalesce(basket, {day}, '{table.tag}') AS basket,
             CASE WHEN fault = 'time' THEN written END AS written
-        ) FROM (SELECT *, {_fault(table, settings)} AS fault FROM ({timed}));
+        ) FROM (SELECT *, {fault} AS fault, basket NOT NULL AS has_basket FROM ({timed}));
         DROP TABLE raw;
         CREATE OR REPLACE VIEW purchases AS FROM checked WHERE fault IS NULL""")
-    ((rows, returns),) = scratch.run("SELECT max(row), count_if(fault = 'return') FROM checked")
+    faults = scratch.run("SELECT fault, count(*), max(row) FROM checked GROUP BY 1 ORDER BY 1")
+    rows = max((last for *_, last in faults), default=0)
     name = table.sheet.name
     lines = table.sheet.lines
-    if returns:
-        tell(f"{name}: skipped {returns:,} rows as returns, with a quantity of 0 or less")
+    for fault, count, _ in faults:
+        if fault in _SKIPS:
+            tell(f"{name}: skipped {count:,} rows {_SKIPS[fault]}")
+        elif fault == "rounded":
+            tell(f"{name}: {count:,} rows are rejected, since a spreadsheet rounded their ids")
+    if are_sales and "subject guest" in signs and "basket" in table.columns.at:
+        marks.forget_guests(table, scratch, tell)
     if table.header and (inside := lines - (rows or lines)) > 0:
         tell(f"{name}: {inside:,} lines are inside quoted cells, and are not rows")
 
 
-def _fault(table: ItemTable, settings: InputSettings) -> str:
+def _fault(table: ItemTable, settings: InputSettings, has_rounded: bool) -> str:
     """SQL for the name of a row's first fault, or NULL."""
     at = table.columns.at
     on_timeline = settings.subjects.is_timeline
@@ -77,24 +108,29 @@ def _fault(table: ItemTable, settings: InputSettings) -> str:
     named = [role for role in _IDS if role in at and table.header]
     headings = [f"{r} = {literal(before.get(r, '') + table.header[at[r]])}" for r in named]
     faults = {
+        "total": "is_total",
         "overflow": "overflows",
+        "void": "is_voided OR action = 'void'",
         "not-occurred": "occurred" in at and "upper(occurred) = 'N'",
-        "item": "item IS NULL",
         "header": " AND ".join(headings),
+        "look": "action = 'look'",
+        "item": "item IS NULL",
+        "rounded": has_rounded and " OR ".join(f"{role} ~ '{_ROUNDED}'" for role in _IDS),
         "owner": "subject IS NULL AND basket IS NULL",
         "subject": on_timeline and "subject" in at and "subject IS NULL",
         "time": "written IS NOT NULL AND time IS NULL",
         "undated": on_timeline and "time" in at and "written IS NULL",
         "length": " OR ".join(f"strlen({role}) > {settings.records.max_id_bytes}" for role in _IDS),
-        "return": f"regexp_matches(quantity, {literal(_NO_PURCHASE)})",
+        "return": f"""action = 'return'
+            OR action <> 'remove' AND regexp_matches(quantity, {literal(_NO_PURCHASE)})""",
     }
     cases = " ".join(f"WHEN {test} THEN '{name}'" for name, test in faults.items() if test)
     return f"CASE {cases} END"
 
 
 def bad_rows(table: ItemTable, scratch: Scratch) -> Iterator[tuple[Refusal | Skipped, Original]]:
-    """The rows that `load` found faulty, as they were written. Returns and blanks are not."""
-    query = "SELECT row, fault, written FROM checked WHERE fault <> 'return' ORDER BY row"
+    """The rows that `load` found faulty, as they were written. Skips and blanks are not."""
+    query = f"SELECT row, fault, written FROM checked WHERE fault NOT IN {(*_SKIPS,)} ORDER BY row"
     rows = enumerate(table.sheet.rows(), 1)
     for number, fault, written in chain.from_iterable(scratch.stream(query)):
         cells = next((cells for at, cells in rows if at == number), ["?"])
@@ -106,29 +142,35 @@ def bad_rows(table: ItemTable, scratch: Scratch) -> Iterator[tuple[Refusal | Ski
             yield verdict, table.sheet.original(*place)
 
 
-def _read_cells(table: ItemTable, scratch: Scratch) -> None:
-    """The columns that have a role, tidied. Few values need it, so each distinct one is checked."""
+def _read_cells(table: ItemTable, scratch: Scratch) -> set[str]:
+    """The columns that have a role, tidied. Few values need it, so each distinct one is checked.
+
+    Returns the `_SIGNS` that were seen, each alone and after its role.
+    """
     sheet = table.sheet
     used = [
         f"{_clipped(f'c{at}', sheet.longest_cell)} AS c{at}" for at in table.columns.at.values()
     ]
-    types = {f"c{n}": "VARCHAR" for n in range(table.width + 1)}
     scratch.run(f"""CREATE OR REPLACE TABLE raw AS
         SELECT ordinality AS row, trim(c{table.width}) <> '' AS overflows, {", ".join(used)}
-        FROM read_csv({literal(sheet.path)}, columns = {types}, delim = {literal(sheet.separator)},
-            quote = '"', escape = '"', nullstr = {_BLANKS}, header = false, auto_detect = false,
-            compression = 'none', strict_mode = false, null_padding = true, parallel = false
-        ) WITH ORDINALITY WHERE ordinality > {table.first}""")
+        FROM {sheet.as_sql(table.width + 1)} WHERE ordinality > {table.first}""")
+    signs = set()
     for role, at in table.columns.at.items():
         scratch.run(f"CREATE OR REPLACE TABLE texts AS SELECT DISTINCT c{at} AS text FROM raw")
         if scratch.run(f"FROM texts WHERE regexp_matches(text, {_UNTIDY}) LIMIT 1"):
             tidied = f"nfc_normalize(trim(replace(text, chr(160), ' '), {_SPACES}))"
             scratch.run(f"""
-                UPDATE raw SET c{at} = CASE WHEN {tidied} NOT IN {_BLANKS} THEN {tidied} END
+                UPDATE raw SET c{at} = CASE WHEN {tidied} NOT IN {BLANKS} THEN {tidied} END
                 FROM texts WHERE c{at} = text AND text <> {tidied};
                 UPDATE texts SET text = {tidied}""")
         if role in _IDS:
             _mend_whole_numbers(f"c{at}", scratch)
+        if role in (*_IDS, "time"):
+            tests = (f"bool_or(text ~ {literal(each)})" for each in _SIGNS.values())
+            (seen,) = scratch.run(f"SELECT {', '.join(tests)} FROM texts")
+            for sign in compress(_SIGNS, seen):
+                signs |= {sign, f"{role} {sign}"}
+    return signs
 
 
 def _clipped(column: str, longest: int) -> str:
@@ -150,9 +192,10 @@ def _mend_whole_numbers(column: str, scratch: Scratch) -> None:
         scratch.run(rf"UPDATE raw SET {column} = regexp_replace({column}, {whole}, '\1')")
 
 
-def _by_role(table: ItemTable) -> str:
+def _by_role(table: ItemTable, has_totals: bool) -> str:
     """SQL that selects a column for every role, NULL where the table has none."""
     cell = {role: f"c{at}" for role, at in table.columns.at.items()}
+    is_total = marks.total_sql(cell) if has_totals else "false"
     if "time" in cell:
         cell["time"] = f"nullif({cell['time']}, 'NA')"
     if "clock" in cell:  # A spreadsheet gives a date its own midnight.
@@ -174,12 +217,15 @@ def _by_role(table: ItemTable) -> str:
             cell["item"] = f"{literal(qualifier)} || {cell['item']}"
         cell["category"] = literal(table.columns.category)
     cell["written"] = cell.get("time", "NULL::VARCHAR")
-    return ", ".join(f'{cell.get(role, "NULL::VARCHAR")} AS "{role}"' for role in _ROLES)
+    roles = (f'{cell.get(role, "NULL::VARCHAR")} AS "{role}"' for role in _ROLES)
+    return f"{', '.join(roles)}, {is_total} AS is_total"
 
 
 def _carried_down(table: ItemTable, scratch: Scratch) -> str:
     """An order's later rows may leave its own fields blank."""
     cells = "as_written"
+    if "action" in table.columns.at:  # In a log, a view has no order of its own or of another.
+        return cells
     # A row with a time of its own and no basket is a new order, not a part of the last.
     for role, within, condition in (
         ("basket", "", "written IS NULL"),

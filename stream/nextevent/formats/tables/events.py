@@ -19,6 +19,8 @@ from nextevent.formats.profile import reading_profile
 from nextevent.formats.scratch import Scratch
 from nextevent.formats.tables.cleaning import bad_rows, load
 from nextevent.formats.tables.layouts.layout import ItemTable
+from nextevent.formats.tables.logs import has_carts, log_events
+from nextevent.formats.tables.plausibility import check_baskets, gather_baskets
 from nextevent.settings import InputSettings
 
 # The most items in one event. See `Event`: such a bundle costs far less than its single adds.
@@ -44,6 +46,11 @@ def read_table(
     if reading_profile(settings.subjects).rows_have_own_times:
         yield from _row_events(table, scratch, settings, tell, concepts)
         return
+    if has_carts(table, scratch):
+        yield from batched(log_events(table, scratch))
+        return
+    gather_baskets(scratch)
+    check_baskets(table, scratch, tell)
     baskets = _sorted_baskets(scratch, settings.files.shuffle, report)
     sample = list(islice(baskets, _SAMPLED_BASKETS))
     if not settings.files.shuffle and has_fixed_order([basket.items for basket in sample]):
@@ -66,9 +73,6 @@ def _sorted_baskets(
     scratch: Scratch, shuffle: bool, report: Callable[[float], None]
 ) -> Iterator[_Basket]:
     """Two sorted streams, because collecting items into lists would not spill to disk."""
-    scratch.run("""CREATE OR REPLACE TABLE baskets AS
-        SELECT subject, basket, min(time) AS opened, min(row) AS first, count(*) AS size
-        FROM purchases GROUP BY ALL""")
     ((total,),) = scratch.run("SELECT count(*) FROM baskets")
     within = "md5(basket || item)" if shuffle else "try_cast(position AS DOUBLE), row"
     items = chain.from_iterable(
@@ -77,7 +81,8 @@ def _sorted_baskets(
                 ORDER BY opened, first, {within}""")
         )
     )
-    baskets = chain.from_iterable(scratch.stream("FROM baskets ORDER BY opened, first"))
+    query = "SELECT subject, basket, opened, first, size FROM baskets ORDER BY opened, first"
+    baskets = chain.from_iterable(scratch.stream(query))
     for done, (subject, basket, time, row, size) in enumerate(baskets, 1):
         if not done % 64:
             report(done / total)

@@ -4,7 +4,6 @@ Later steps therefore read one kind of file, and row n of the copy is row n as a
 show it. The copy is on disk, so a pipe can be read twice.
 """
 
-import codecs
 import csv
 import io
 import re
@@ -17,19 +16,22 @@ from typing import NamedTuple, TextIO
 from nextevent.errors import InputError
 from nextevent.events import Original
 from nextevent.formats.scratch import Scratch, literal
-from nextevent.formats.sources import Source
+from nextevent.formats.sources import Source, chosen_encoding, rereadable
+from nextevent.formats.tables.values import MISSING
 from nextevent.formats.tables.workbooks import copy_workbook
 from nextevent.records import KEPT_BYTES
 from nextevent.settings import InputSettings
+from nextevent.text import codec_for, encoding_of, mention_of, whole_characters
 
 HEAD_ROWS = 200
-MISSING = {"", "NaN", "nan", "NaT", "NULL", "null", "\\N", "#N/A", "<NA>"}
-"""Not "NA" or "None", which are names too."""
+BLANKS = f"[{', '.join(map(literal, sorted(MISSING)))}]"
+"""The missing values, as SQL."""
 _BLOCK = 2**16
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _EMPTY_LINE = re.compile(r"^\n", re.MULTILINE)
 _COMMENTS = "@", "# ", "% ", "```"
-_WINDOWS_1252 = {0xDC00 + n: bytes([n]).decode("cp1252", "replace") for n in range(128, 256)}
+_MARKUP = re.compile(r"\s*<(\?xml|!doctype|[a-z][\w:]*[ >].*[<>]|[a-z][\w:]*>\s*$)", re.IGNORECASE)
+_SAMPLE_BYTES = 2**18
 # Lines that are too long wait in memory, so only the first few keep much of their text.
 _OVERLONG_KEPT_WHOLE = 16
 _LATER_KEPT = 256
@@ -60,6 +62,14 @@ class Sheet(NamedTuple):
         """The first rows, trimmed, from which the header and the layout are recognised."""
         return [[cell.strip() for cell in row] for row in islice(self.rows(), HEAD_ROWS)]
 
+    def as_sql(self, width: int) -> str:
+        """A DuckDB table of the text columns c0, c1... and `ordinality`, the row's number."""
+        types = {f"c{n}": "VARCHAR" for n in range(width)}
+        return f"""read_csv({literal(self.path)}, columns = {types},
+            delim = {literal(self.separator)}, quote = '"', escape = '"', nullstr = {BLANKS},
+            header = false, auto_detect = false, compression = 'none', strict_mode = false,
+            null_padding = true, parallel = false) WITH ORDINALITY"""
+
     def clipped(self, cell: str) -> str:
         """A cell that is about to be repeated on many rows. One that was too long still is."""
         if len(cell) <= self.longest_cell or len(cell := cell.strip()) <= self.longest_cell:
@@ -80,9 +90,24 @@ def sheet_of(source: Source, scratch: Scratch, settings: InputSettings) -> Sheet
         names = copy_workbook(source, settings.files.sheet, path)
         return Sheet(source.name, path, notes=tuple(f"sheet {name!r}" for name in names))
     if source.file_type == "parquet":
-        return _from_parquet(source, scratch)
-    source.limit_unpacking()
-    return _from_text(source, scratch.new_path(), settings.records.max_event_bytes)
+        return Sheet(source.name, _copy_of_parquet(source, scratch, "HEADER"), notes=("Parquet",))
+    original = rereadable(source, scratch)
+    encoding = chosen_encoding(settings.files) or encoding_of(_sample_of(original))
+    if not encoding:
+        raise _no_text(source.name)
+    with original.open(encoding=codec_for(encoding), errors="replace") as text:
+        try:
+            sheet = _from_text(
+                text, source.name, scratch.new_path(), settings.records.max_event_bytes
+            )
+        except UnicodeError:  # UTF-16 was chosen, and there is no byte-order mark.
+            raise _no_text(source.name) from None
+    if original != source.path:
+        original.unlink()
+    mention = mention_of(encoding)
+    if mention and not settings.files.encoding:
+        mention = f"encoding {mention} (see --encoding)"
+    return sheet._replace(notes=(mention, *sheet.notes)) if mention else sheet
 
 
 def write_sheet(name: str, path: Path, rows: Iterable[Iterable[object]]) -> Sheet:
@@ -91,12 +116,30 @@ def write_sheet(name: str, path: Path, rows: Iterable[Iterable[object]]) -> Shee
     return Sheet(name, path)
 
 
-def _from_text(source: Source, path: Path, longest: int) -> Sheet:
+def _sample_of(path: Path) -> bytes:
+    """The first blocks that are not plain ASCII, since the first accent may come late."""
+    sample = b""
+    carried = b""
+    with path.open("rb") as file:
+        while len(sample) < _SAMPLE_BYTES and (read := file.read(_BLOCK)):
+            block = carried + read
+            whole = (whole_characters(block) or block) if len(read) == _BLOCK else block
+            carried = block[len(whole) :]
+            if not whole.isascii():
+                sample += whole
+    return sample
+
+
+def _no_text(name: str) -> InputError:
+    return InputError(
+        f"{name} is no text in an encoding that was tried. Name its own with --encoding, "
+        "or save it as UTF-8 CSV or xlsx."
+    )
+
+
+def _from_text(text: TextIO, name: str, path: Path, longest: int) -> Sheet:
     """Copy the text as UTF-8, blanking lines that run on for `longest` characters."""
-    is_utf16 = source.stream.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    encoding = ("utf-16", "replace") if is_utf16 else ("utf-8-sig", "surrogateescape")
-    text = io.TextIOWrapper(source.stream, *encoding)
-    notes = {"UTF-16"} if is_utf16 else set()
+    unreadable = 0
     overlong: list[Original] = []
     lines = 0
     with path.open("wb") as file:
@@ -104,23 +147,21 @@ def _from_text(source: Source, path: Path, longest: int) -> Sheet:
             block += (rest := text.readline(longest))
             if len(rest) == longest and not rest.endswith("\n"):
                 start = block.rfind("\n") + 1
-                place = f"{source.name}:{lines + block.count(chr(10)) + 1}"
+                place = f"{name}:{lines + block.count(chr(10)) + 1}"
                 most = KEPT_BYTES if len(overlong) < _OVERLONG_KEPT_WHOLE else _LATER_KEPT
-                kept = block[start:][:most].encode(errors="surrogateescape")
+                kept = block[start:][:most].encode()
                 overlong.append(Original(place, kept, len(block) - start + _skip_line(text)))
                 block = block[:start] + "\n"
             # DuckDB would pass over an empty line, and miscount the rows after it.
             block = _EMPTY_LINE.sub(" \n", block) if "\n\n" in f"\n{block}" else block
             lines += block.count("\n") + (not block.endswith("\n"))
-            try:
-                file.write(block.encode())
-            except UnicodeEncodeError:  # Bytes that were not UTF-8 were escaped as surrogates.
-                notes.add("Windows-1252")
-                file.write(block.translate(_WINDOWS_1252).encode())
-    text.detach()
-    separator = _separator_of(path, source.name)
-    notes.add(_SEPARATORS.get(separator, "spaces"))
-    return Sheet(source.name, path, separator, tuple(sorted(notes)), tuple(overlong), lines)
+            unreadable += block.count("\ufffd")
+            file.write(block.encode(errors="replace"))
+    separator = _separator_of(path, name)
+    notes = [_SEPARATORS.get(separator, "spaces")]
+    if unreadable:
+        notes.append(f"{unreadable:,} characters could not be read (see --encoding)")
+    return Sheet(name, path, separator, tuple(notes), tuple(overlong), lines)
 
 
 def _skip_line(text: TextIO) -> int:
@@ -135,7 +176,9 @@ def _separator_of(path: Path, name: str) -> str:
     with path.open(encoding="utf-8") as file:
         lines = [line for line in islice(file, HEAD_ROWS) if not line.startswith(_COMMENTS)]
     if sum(line.count("\0") + line.count("\ufffd") for line in lines) > 10 + 2 * len(lines):
-        raise InputError(f"{name} is no text that can be read. Save it as UTF-8 CSV, or xlsx.")
+        raise _no_text(name)
+    if lines and _MARKUP.match(lines[0][:1000]):
+        raise InputError(f"{name} is XML or HTML, which is not read. Export it as CSV or xlsx.")
     if lines and (declared := re.fullmatch(r'"?sep=([\t;|,])"?\s*', lines[0])):
         return declared[1]
 
@@ -144,14 +187,29 @@ def _separator_of(path: Path, name: str) -> str:
         widths = Counter(len(row) for row in rows if len(row) > 1)
         return widths.total(), max(widths.values(), default=0)
 
+    # A line that is all one list is one cell, whatever is between its items.
+    if lines and all(
+        line.strip()[:1] + line.strip()[-1:] in ("[]", "{}", "()", "") for line in lines
+    ):
+        return "\t"
     best = max(_SEPARATORS, key=merit)
     has_one_column = name.lower().removesuffix(".gz").endswith((".csv", ".tsv")) and not all(
         word.isdigit() for line in lines for word in line.split()
     )
+    has_one_column |= any(line.startswith('"') for line in lines)
     return best if merit(best)[0] else "," if has_one_column else " "
 
 
-def _from_parquet(source: Source, scratch: Scratch) -> Sheet:
+def nested_records(source: Source, scratch: Scratch) -> Path | None:
+    """Parquet with lists of objects in it, as JSON Lines. None for a flat table."""
+    if source.file_type != "parquet":
+        return None
+    described = scratch.run(f"DESCRIBE FROM read_parquet({literal(source.path)})")
+    is_nested = any(kind.startswith("STRUCT") and kind.endswith("[]") for _, kind, *_ in described)
+    return _copy_of_parquet(source, scratch, "FORMAT json") if is_nested else None
+
+
+def _copy_of_parquet(source: Source, scratch: Scratch, form: str) -> Path:
     """Measured before it is copied, since a few bytes of Parquet can repeat a value without end."""
     table = f"read_parquet({literal(source.path)})"
     scratch.run("SET TimeZone = 'UTC'")
@@ -159,5 +217,5 @@ def _from_parquet(source: Source, scratch: Scratch) -> Sheet:
     for rows in scratch.stream(f"SELECT list_sum(list_value(*COLUMNS(*)))::BIGINT FROM ({sizes})"):
         source.allowance.spend(sum(size for (size,) in rows))
     path = scratch.new_path()
-    scratch.run(f"COPY (FROM {table}) TO {literal(path)} (HEADER)")
-    return Sheet(source.name, path, notes=("Parquet",))
+    scratch.run(f"COPY (FROM {table}) TO {literal(path)} ({form})")
+    return path

@@ -4,18 +4,21 @@ It may come in any file that a table of events may. But a bad row raises, since 
 to keep going and no list of rejects.
 """
 
+import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from nextevent.errors import InputError
-from nextevent.formats import sources
-from nextevent.formats.scratch import scratch_for
+from nextevent.formats import json_records, sources
+from nextevent.formats.scratch import Scratch, scratch_for
 from nextevent.formats.tables.header import find_header
-from nextevent.formats.tables.sheets import MISSING, sheet_of
+from nextevent.formats.tables.json_tables import sheet_of_json
+from nextevent.formats.tables.sheets import Sheet, sheet_of
+from nextevent.formats.tables.values import MISSING, TOTAL
 from nextevent.settings import InputSettings
 
 # Composing accents takes quadratic time, and a cell this long is no identifier or name.
@@ -30,25 +33,47 @@ class SmallTable(NamedTuple):
     header: list[str]
     rows: Iterator[tuple[int, list[str]]]
     """Each with its number. A row is as wide as the header, and a missing value is empty."""
+    separator: str
+    notes: tuple[str, ...]
+    """What was recognised."""
 
 
 @contextmanager
-def open_small_table(path: Path, settings: InputSettings) -> Iterator[SmallTable]:
+def open_small_table(
+    path: Path, settings: InputSettings, names_columns: Callable[[list[str]], bool] | None = None
+) -> Iterator[SmallTable]:
+    """`names_columns` may know the header when it sees it."""
     name = sources.printable_name(path)
     with scratch_for(name) as scratch, sources.open_file(path) as file:
         with sources.explaining_damage(name):
             sheets = [
-                sheet_of(each, scratch, settings)
+                _sheet_of(each, scratch, settings)
                 for each in sources.unwrapped(path, file, scratch, settings.files)
             ]
         head = sheets[0].head() if len(sheets) == 1 else []
         if not any(map(any, head)) or sheets[0].overlong:
             raise InputError(f"{name} is not one table with a header. Give CSV, xlsx or Parquet.")
-        rows = islice(enumerate(sheets[0].rows(), 1), find_header(head), None)
+        rows = islice(enumerate(sheets[0].rows(), 1), find_header(head, names_columns), None)
         header = _tidy(next(rows)[1])
         while not header[-1]:
             header.pop()
-        yield SmallTable(name, header, _padded(rows, len(header), name))
+        sheet = sheets[0]
+        yield SmallTable(name, header, _padded(rows, header, name), sheet.separator, sheet.notes)
+
+
+def is_total(row: list[str]) -> bool:
+    """Whether the row's first words say that it adds up the others."""
+    return bool(re.fullmatch(TOTAL, next(filter(None, row), "")))
+
+
+def _sheet_of(source: sources.Source, scratch: Scratch, settings: InputSettings) -> Sheet:
+    if not json_records.is_json(source, settings.files):
+        return sheet_of(source, scratch, settings)
+    source.limit_unpacking()
+    records = json_records.records_in(
+        source, scratch, json_records.LONGEST_DOCUMENT, settings.files
+    )
+    return sheet_of_json(source, records, scratch)
 
 
 def _tidy(cells: list[str]) -> list[str]:
@@ -59,14 +84,16 @@ def _tidy(cells: list[str]) -> list[str]:
 
 
 def _padded(
-    rows: Iterator[tuple[int, list[str]]], width: int, name: str
+    rows: Iterator[tuple[int, list[str]]], header: list[str], name: str
 ) -> Iterator[tuple[int, list[str]]]:
+    width = len(header)
     spare = _FREE_PADDING
     for number, row in rows:
         cells = ["" if cell in MISSING else cell for cell in _tidy(row)]
         if any(cells[width:]):
             raise InputError(f"{name}:{number} has more cells than the header. Check its quotes.")
-        if any(cells):
+        # Exports that were pasted together repeat their header.
+        if any(cells) and (width < 2 or cells[:width] != header):
             spare += _PADDING_PER_CELL * len(cells) - width
             if spare < 0:
                 raise InputError(

@@ -4,19 +4,36 @@ Each layout is a `Layout` in a file of this folder, known here only through the 
 that none recognises stops the run, with the flags that would settle it.
 """
 
+from collections.abc import Container, Iterable
+
 from nextevent.formats.registry import LAYOUTS, layout_class
 from nextevent.formats.scratch import Scratch
-from nextevent.formats.tables.columns import check_chosen, find_columns
+from nextevent.formats.tables.columns import check_chosen, chosen_columns, find_columns
 from nextevent.formats.tables.header import find_header
 from nextevent.formats.tables.layouts.layout import ItemTable, Layout, Preview, unrecognised
 from nextevent.formats.tables.sheets import Sheet
+from nextevent.formats.tables.values import counts_up
 from nextevent.settings import InputSettings
 
 # Room for an item's name, of which 1,000 characters are kept.
 _LONGEST_CELL = 1024
 
 
-def table_in(sheet: Sheet, scratch: Scratch, settings: InputSettings) -> ItemTable | None:
+def table_in(
+    sheet: Sheet, scratch: Scratch, settings: InputSettings, known_items: Container[str] = ()
+) -> ItemTable | None:
+    """None if the sheet is blank."""
+    if not (preview := preview_of(sheet, settings, known_items)):
+        return None
+    check_chosen(preview.columns, preview.header, sheet.name, settings.files)
+    if not (layout := layout_of(preview, settings)):
+        raise unrecognised(preview)
+    return layout.read(preview, scratch)
+
+
+def preview_of(
+    sheet: Sheet, settings: InputSettings, known_items: Container[str] = ()
+) -> Preview | None:
     """None if the sheet is blank."""
     sheet = sheet._replace(longest_cell=max(_LONGEST_CELL, 2 * settings.records.max_id_bytes))
     head = sheet.head()
@@ -25,11 +42,26 @@ def table_in(sheet: Sheet, scratch: Scratch, settings: InputSettings) -> ItemTab
     index = find_header(
         head, lambda row: find_columns(row, settings).hold_items, may_be_ragged=True
     )
-    preview = Preview(sheet, head, index, find_columns(head[index], settings))
-    check_chosen(preview.columns, preview.header, sheet.name, settings.files)
+    header = head[index]
+    chosen = chosen_columns(settings.files).values()
+    # Flags give the columns of a table without a header by their numbers.
+    if chosen and all(map(str.isdigit, chosen)) and not _is_numbering(header, chosen):
+        header = [str(n + 1) for n in range(len(header))]
+        index -= 1
+    body = [row for row in head[index + 1 :] if any(row)]
+    columns = find_columns(header, settings, body, known_items)
+    return Preview(sheet, head, index, header, body, columns)
+
+
+def _is_numbering(row: list[str], chosen: Iterable[str]) -> bool:
+    """Whether the row is a header with those numbers as names, such as 0, 1, 2."""
+    return set(chosen) <= set(row) and counts_up([cell for cell in row if cell.isdigit()])
+
+
+def layout_of(preview: Preview, settings: InputSettings) -> Layout | None:
     chosen = settings.files.layout
     for name in LAYOUTS:
         layout: Layout = layout_class(name)()
         if chosen == name or (chosen == "auto" and layout.recognises(preview)):
-            return layout.read(preview, scratch)
-    raise unrecognised(preview)
+            return layout
+    return None

@@ -13,7 +13,7 @@ from nextevent.formats.tables.layouts.layout import (
     content_tag,
     unpivot,
 )
-from nextevent.formats.tables.sheets import MISSING
+from nextevent.formats.tables.values import MISSING
 
 
 class Attributes(Layout):

@@ -1,14 +1,16 @@
 """One basket a line: ragged, padded under "Item 1, Item 2", or numbered as FIMI and SPMF files are.
 
-Almost any text can be read this way, so a sheet that looks like a table is not claimed: its ids and
-dates would be learned as items.
+Almost any text can be read this way, so the data must show it: no place in the lines holds dates or
+prices, and the lines differ in length or their items change places.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter
+from collections.abc import Callable
+from itertools import pairwise
 
 from nextevent.formats.scratch import Scratch
-from nextevent.formats.tables.columns import plain
+from nextevent.formats.tables import values
 from nextevent.formats.tables.layouts.layout import (
     BasketRows,
     ItemTable,
@@ -19,22 +21,38 @@ from nextevent.formats.tables.layouts.layout import (
     present,
     unpivot,
 )
-from nextevent.formats.tables.sheets import MISSING
+from nextevent.formats.tables.lists import splitter_for
+from nextevent.formats.tables.names import LISTS, plain
+from nextevent.formats.tables.values import MISSING
 
-_NUMBERED = re.compile(r"(item|product|v|col|column|unnamed)?\d{1,9}")
+_NUMBERED = re.compile(r"(item|product|produkt|produit|artikel|sku|v|x|col|column|unnamed)?\d{1,9}")
 _SPMF_NAME = re.compile(r"@ITEM=(\d+)=(.+)")
+# Items, and perhaps after colons the basket's utility and each item's.
+_SPMF_LINE = re.compile(r"[-\d ]+(:[-\d.]+:[-\d. ]+(:\d+)?)?")
+_PADDING = {"None", "NA", "N/A", "-", "?"}
+_COMMENT_MARKS = "@", "#", "%"
+_WANDERING = 0.2
+# So few lines show nothing by repeating, so their differing lengths are enough.
+_FEW_LINES = 8
 
 
 class BasketPerLine(Layout):
     def recognises(self, preview: Preview) -> bool:
-        if preview.sheet.separator == " " or _numbered_columns(preview.head, preview.header_index):
+        if _numbered_columns(preview.head, preview.header_index):
             return True
-        return len(preview.columns.at) < 2 and not _looks_like_a_table(preview.header, preview.body)
+        lines = _Lines(preview.head)
+        has_header = len(preview.columns.at) > 1 and preview.sheet.separator != " "
+        is_named = has_header and not lines.has_items_in(preview.header)
+        return not is_named and lines.are_baskets(preview.sheet.separator == " ")
 
     def read(self, preview: Preview, scratch: Scratch) -> ItemTable:
         sheet = preview.sheet
         if numbered := _numbered_columns(preview.head, preview.header_index):
-            baskets = _lines(preview.all_rows_below_header(), slice(numbered[0], numbered[-1] + 1))
+            columns = slice(numbered[0], numbered[-1] + 1)
+            padding = _padding([row[columns] for row in preview.body])
+            baskets = _baskets(
+                preview.all_rows_below_header(), lambda row: _items(row[columns], padding)
+            )
             return unpivot(
                 sheet,
                 baskets,
@@ -43,33 +61,165 @@ class BasketPerLine(Layout):
                 description="one basket a row",
                 tag=content_tag(preview.body),
             )
-        description, baskets = _bare_lines(enumerate(sheet.rows(), 1), preview.head)
+        lines = _Lines(preview.head)
+        rows = enumerate(sheet.rows(), 1)
         return unpivot(
             sheet,
-            baskets,
+            _spmf(rows) if lines.are_numbers else _baskets(rows, lines.items_in),
             scratch,
-            context={},
-            description=description,
+            context={} if lines.time is None else {"time": lines.time},
+            description=lines.description,
             tag=content_tag(preview.head),
         )
 
 
-def _lines(rows: NumberedRows, columns: slice) -> BasketRows:
-    for number, row in rows:
-        if not "".join(row).startswith(("sep=", "```")):
-            yield number, row, present(row[columns])
+class _Lines:
+    """The first lines of a sheet that has no header, and what they show."""
+
+    def __init__(self, head: list[list[str]]) -> None:
+        rows = [row for row in head if any(row) and not _is_aside(row)]
+        rows = [row for row in rows if not _is_comment(row)] or rows
+        self._rows = rows
+        self.are_numbers = all(_SPMF_LINE.fullmatch(" ".join(row)) for row in rows) and not any(
+            values.is_date(cell) for row in rows[:3] for cell in row[:10]
+        )
+        self._is_one_cell = all(len(present(row)) < 2 for row in rows)
+        self._heading = rows[0] if rows and self._is_heading(rows[0]) else None
+        rows = rows[1:] if self._heading else rows
+        firsts = values.column_of(rows, 0)
+        self._split = splitter_for(firsts, False, True) if self._is_one_cell else None
+        self._padding = _padding(rows)
+        self._start = 0
+        self.time: int | None = None
+        self.description = "one basket a line"
+        if not self.are_numbers and not self._is_one_cell:
+            if _are_ids(firsts, rows):
+                self._start = 1
+                self.description += ", after its id"
+            if values.mostly(values.is_date, values.column_of(rows, self._start), 1):
+                self.time = self._start
+                self._start += 1
+                self.description += ", after its time"
+        self._baskets = [self.items_in(row) for row in rows]
+
+    def _is_heading(self, row: list[str]) -> bool:
+        return self._is_one_cell and plain(row[0]) in (*LISTS.split(), "basket", "transaction")
+
+    def items_in(self, row: list[str]) -> list[str]:
+        if row == self._heading:
+            return []
+        if self._split:
+            return [item for cell in row for item in self._split(cell.strip())]
+        return _items(row[self._start :], self._padding)
+
+    def has_items_in(self, header: list[str]) -> bool:
+        """Whether what was taken for a header is a basket, since its cells come again."""
+        counts = Counter(item for basket in self._baskets for item in basket)
+        return 2 * sum(counts[cell] > 1 for cell in header) > len(present(header))
+
+    def are_baskets(self, is_spaced: bool) -> bool:
+        baskets = self._baskets
+        lengths = Counter(map(len, baskets))
+        if self._split or all("=" in item for basket in baskets for item in basket):
+            return bool(baskets)
+        if self.are_numbers:
+            return self._are_numbered_baskets(is_spaced)
+        if max(lengths) < 2 or self._has_typed_place() or self._has_header():
+            return False
+        wandering = values.wandering([[i for i in b if not values.is_number(i)] for b in baskets])
+        if len(lengths) == 1:
+            return wandering > _WANDERING or len(baskets) == 1
+        has_gaps = sum(_has_gap(row[self._start :]) for row in self._rows) > len(baskets) / 5
+        if has_gaps:
+            # Items in columns of their own are a matrix. Values in them are a table.
+            places = (set(values.column_of(self._rows, n)) for n in range(max(lengths)))
+            return all(len(each - {""}) < 2 for each in places) or self._wanders_in_place()
+        is_ragged = max(lengths.values()) < 0.8 * len(baskets)
+        is_padded = len(set(map(len, self._rows))) == 1
+        return wandering > _WANDERING / 4 or (
+            is_ragged and (len(baskets) < _FEW_LINES or not (is_padded or is_spaced))
+        )
+
+    def _wanders_in_place(self) -> bool:
+        rows = [[c or f"\0{n}" for n, c in enumerate(row)] for row in self._rows]
+        return values.wandering(rows) > _WANDERING
+
+    def _are_numbered_baskets(self, is_spaced: bool) -> bool:
+        """Lines of one length may be a table of ids, such as user, item and rating."""
+        baskets = [basket for _, _, basket in _spmf(enumerate(self._rows))]
+        if len(set(map(len, baskets))) > 1 or len(baskets) < 3:
+            return True
+        if any(len(set(basket)) < len(basket) for basket in baskets) or len(baskets[0]) < 2:
+            return False
+        if any(values.mostly(values.is_time_in_digits, c) for c in zip(*baskets, strict=True)):
+            return False
+        runs = sum(a[0] == b[0] for a, b in pairwise(baskets)) / len(baskets)
+        is_sorted = all(b == sorted(b, key=lambda item: (len(item), item)) for b in baskets)
+        if is_spaced and is_sorted and len(baskets[0]) > 3:
+            return True
+        return runs < 0.3 and (values.wandering(baskets) > 0.5 or (is_spaced and is_sorted))
+
+    def _has_typed_place(self) -> bool:
+        """Whether one place in the lines holds what no other does: dates, prices or numbers."""
+        baskets = self._baskets
+        items = [item for basket in baskets for item in basket]
+        for place in range(min(40, max(map(len, baskets)))):
+            cells = [basket[place] for basket in baskets if place < len(basket)]
+            if 2 * len(cells) < len(baskets) or len(cells) < 2:
+                break
+            for test in (values.is_number, values.is_amount, values.is_clock, _is_address):
+                if values.mostly(test, cells, 0.75) and not values.mostly(test, items, 0.9):
+                    return True
+            if values.mostly(values.is_date, cells, 0.75):
+                return True
+        return False
+
+    def _has_header(self) -> bool:
+        """Whether the first line is as wide as the grid, and is not made of what the rest hold."""
+        first, *rest = self._baskets
+        widths = Counter(map(len, self._rows))
+        is_grid = widths[len(self._rows[0])] > 0.8 * len(self._rows) and len(rest) > 1
+        others = {item for basket in rest for item in basket}
+        is_widest = len(first) >= max(map(len, self._baskets))
+        return is_grid and is_widest and others.isdisjoint(first)
 
 
-def _bare_lines(rows: NumberedRows, head: list[list[str]]) -> tuple[str, BasketRows]:
-    """Lines without a header, and how they were taken, in words."""
-    filled = [row for row in head if any(row) and not _is_comment(row)]
-    if all(cell.lstrip("-").isdigit() for row in filled for cell in row):
-        return "one basket a line", _spmf(rows)
-    firsts = [re.fullmatch(r"(\D*)(\d{1,9})", row[0]) if row[1:] else None for row in filled]
-    starts = {found and (found[1], int(found[2]) - place) for place, found in enumerate(firsts)}
-    if len(filled) > 2 and len(starts) == 1 and None not in starts:
-        return "one basket a line, after an id that counts up", _lines(rows, slice(1, None))
-    return "one basket a line", _lines(rows, slice(None))
+def _are_ids(firsts: list[str], rows: list[list[str]]) -> bool:
+    """Whether each line starts with a code of its own, unlike the items that follow."""
+    found = [re.fullmatch(r"(\D*)(\d{1,18})", cell) for cell in firsts]
+    numbers = [each[2] for each in found if each]
+    prefixes = {each and each[1] for each in found}
+    if len(firsts) < 3 or len(prefixes) > 1 or None in prefixes or values.variety(firsts) < 1:
+        return False
+    alike = re.compile(re.escape(prefixes.pop() or "") + r"\d+")
+    is_apart = not any(alike.fullmatch(cell) for row in rows for cell in row[1:])
+    return all(row[1:] for row in rows) and (is_apart or values.counts_up(numbers))
+
+
+def _is_address(cell: str) -> bool:
+    return "@" in cell[1:]
+
+
+def _has_gap(row: list[str]) -> bool:
+    return any(a in MISSING and b not in MISSING for a, b in pairwise(row))
+
+
+def _padding(rows: list[list[str]]) -> set[str]:
+    """Words for nothing that only ever fill lines up to the same length."""
+    words = _PADDING if len(set(map(len, rows))) == 1 else set()
+    before_items = {a for row in rows for a, b in pairwise(row) if b not in MISSING | words}
+    return words - before_items
+
+
+def _items(cells: list[str], padding: set[str]) -> list[str]:
+    items = present(cells)
+    while items and items[-1] in padding:
+        items.pop()
+    return items
+
+
+def _baskets(rows: NumberedRows, items_in: Callable[[list[str]], list[str]]) -> BasketRows:
+    return ((number, row, items_in(row)) for number, row in rows if not _is_aside(row))
 
 
 def _spmf(rows: NumberedRows) -> BasketRows:
@@ -78,37 +228,19 @@ def _spmf(rows: NumberedRows) -> BasketRows:
     for number, row in rows:
         if _is_comment(row):
             names.update(_SPMF_NAME.findall(" ".join(row)))
-        else:  # Negative numbers end an itemset or a sequence.
-            yield number, row, [names.get(c, c) for c in present(row) if not c.startswith("-")]
+        elif not _is_aside(row):
+            text = " ".join(row)
+            cells = text.partition(":")[0].split() if ":" in text else present(row)
+            # Negative numbers end an itemset or a sequence.
+            yield number, row, [names.get(c, c) for c in cells if not c.startswith("-")]
+
+
+def _is_aside(row: list[str]) -> bool:
+    return bool(row) and row[0].startswith(("sep=", "```"))
 
 
 def _is_comment(row: list[str]) -> bool:
-    return bool(row) and row[0].startswith(("@", "#", "%"))
-
-
-def _looks_like_a_table(header: list[str], body: list[list[str]]) -> bool:
-    """Its rows are of one width, and its first row is not made of what the others hold."""
-    rows = [[cell for cell in row if cell not in MISSING] for row in (header, *body)]
-    width = len(rows[0])
-    is_ragged = len({len(row) for row in (header, *body)}) > 1
-    least_share = 0.8 if is_ragged else 0.5
-    if width < 2 or sum(len(row) == width for row in rows) < least_share * len(rows):
-        return False
-    if max(map(len, rows)) > (width + 1 if is_ragged else width):
-        return False
-    places: dict[str, set[int]] = defaultdict(set)
-    for row in rows[1:]:
-        for place, cell in enumerate(row):
-            places[cell].add(place)
-    if all("=" in cell for cell in rows[0]):
-        return False
-    is_header = places.keys().isdisjoint(rows[0])
-    # A table's values keep to their columns, whereas an item can be anywhere in a basket.
-    wander = any(places[cell] - {n} for n, cell in enumerate(rows[0])) or any(
-        len(p) > 1 for c, p in places.items() if not c.isdigit()
-    )
-    is_even = all(len(row) == width for row in rows)
-    return (is_header and (is_even or len(rows) > 5)) or (is_even and not wander)
+    return bool(row) and row[0].startswith(_COMMENT_MARKS)
 
 
 def _numbered_columns(head: list[list[str]], at: int) -> list[int]:

@@ -13,7 +13,8 @@ from typing import NamedTuple, TypeAlias
 from nextevent.errors import InputError
 from nextevent.formats.scratch import Scratch
 from nextevent.formats.tables.columns import Columns, listed
-from nextevent.formats.tables.sheets import MISSING, Sheet, write_sheet
+from nextevent.formats.tables.sheets import Sheet, write_sheet
+from nextevent.formats.tables.values import MISSING
 
 CONTEXT_ROLES = "subject", "basket", "time"
 """The columns that describe a basket, rather than an item in it."""
@@ -30,16 +31,10 @@ class Preview(NamedTuple):
     sheet: Sheet
     head: list[list[str]]
     header_index: int
+    header: list[str]
+    body: list[list[str]]
+    """The first rows below the header, less blank ones."""
     columns: Columns
-
-    @property
-    def header(self) -> list[str]:
-        return self.head[self.header_index]
-
-    @property
-    def body(self) -> list[list[str]]:
-        """The first rows below the header, less blank ones."""
-        return [row for row in self.head[self.header_index + 1 :] if any(row)]
 
     @property
     def context(self) -> dict[str, int]:
@@ -127,7 +122,10 @@ def unrecognised(preview: Preview) -> InputError:
     else:
         role = "item"
         flags = "--item-col"
+    refuted = "".join(f" {each}." for each in preview.columns.refuted)
+    guessed = "".join(f" Note: {n}." for n in preview.sheet.notes if "--encoding" in n)
     return InputError(
-        f"{preview.sheet.name}: found no {role} column among {listed(preview.header)}. "
-        f"Name it with {flags}, or pass --layout baskets or attributes."
+        f"{preview.sheet.name}: found no {role} column among {listed(preview.header)}, and its "
+        f"lines do not look like baskets.{refuted}{guessed} Name it with {flags} (by number, if "
+        "there is no header), or pass --layout baskets, one-hot or attributes."
     )

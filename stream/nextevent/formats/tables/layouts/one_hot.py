@@ -1,13 +1,15 @@
-"""A matrix with a column for each item and a row for each basket, of 0/1 or TRUE/FALSE.
+"""A matrix with a column for each item and a row for each basket, of flags or quantities.
 
-The item columns are chosen from the first rows. Further down, another whole number counts as
-present, and anything else stops the reading rather than being guessed at.
+The item columns are chosen from the first rows. Any quantity above 0 is a purchase, and a cell that
+is neither a flag nor a number stops the reading rather than being guessed at.
 """
 
+import re
 from bisect import bisect_left
 
 from nextevent.errors import InputError
 from nextevent.formats.scratch import Scratch
+from nextevent.formats.tables import values
 from nextevent.formats.tables.columns import plain
 from nextevent.formats.tables.layouts.layout import (
     BasketRows,
@@ -19,25 +21,50 @@ from nextevent.formats.tables.layouts.layout import (
     unpivot,
 )
 
-_TRUE = {"1", "1.0", "true", "t", "yes", "y"}
-_FLAGS = _TRUE | {"0", "0.0", "false", "f", "no", "n", "?", "na", "nan", ""}
+_TRUE = {"1", "1.0", "1,0", "true", "t", "yes", "y", "x", "wahr", "vrai", "verdadero"}
+_FALSE = {
+    "0",
+    "0.0",
+    "0,0",
+    "false",
+    "f",
+    "no",
+    "n",
+    "?",
+    "na",
+    "nan",
+    "",
+    "falsch",
+    "faux",
+    "falso",
+}
+_FLAGS = _TRUE | _FALSE
+# What a pivot table calls the row and the column that add up the others.
+_MARGIN = re.compile(f"{values.TOTAL}|All")
 
 
 class OneHot(Layout):
     def recognises(self, preview: Preview) -> bool:
         header = preview.header
-        flags = _flag_columns(preview)
-        # The first column may be an index, under any name.
-        explained = {0, *flags, *preview.columns.at.values()}
-        has_others = any(name and n not in explained for n, name in enumerate(header))
-        has_names = any(header[n].lower() not in _FLAGS for n in flags)
+        body = preview.body
         item = preview.columns.at.get("item")
-        has_item_column = item is not None and not _are_flags(preview.body, item)
-        return len(flags) > 1 and has_names and not has_others and not has_item_column
+        if item is not None and not _are_flags(body, item):
+            return False
+        items = _item_columns(preview)
+        # The first column may be an index, under any name.
+        explained = {0, *items, *preview.columns.at.values()}
+        has_others = any(
+            name and n not in explained and not _MARGIN.fullmatch(name)
+            for n, name in enumerate(header)
+        )
+        has_names = any(header[n].lower() not in _FLAGS for n in items)
+        if len(items) < 2 or not has_names or has_others:
+            return False
+        return all(_are_flags(body, n) for n in items) or _are_quantities(preview, items)
 
     def read(self, preview: Preview, scratch: Scratch) -> ItemTable:
         rows = preview.all_rows_below_header()
-        baskets = _baskets(rows, preview.sheet.name, _flag_columns(preview), preview.header)
+        baskets = _baskets(rows, preview.sheet.name, _item_columns(preview), preview.header)
         return unpivot(
             preview.sheet,
             baskets,
@@ -50,29 +77,53 @@ class OneHot(Layout):
 
 def _baskets(rows: NumberedRows, file: str, flags: list[int], header: list[str]) -> BasketRows:
     for number, row in rows:
+        if row and _MARGIN.fullmatch(row[0]):
+            continue
         within = flags[: bisect_left(flags, len(row))]
-        cells = [(header[n], row[n].strip().lower()) for n in within]
+        cells = [(header[n], c) for n in within if (c := row[n].strip().lower()) not in _FALSE]
         for name, cell in cells:
-            if cell not in _FLAGS and not cell.isdigit():
+            if cell not in _TRUE and not values.is_number(cell):
                 raise InputError(
                     f"{file}:{number}: {name[:40]!r} is {cell[:40]!r} in a one-hot matrix. "
                     "Write 0 or 1, or pass --layout attributes."
                 )
-        yield number, row, [name for name, cell in cells if cell in _TRUE or cell not in _FLAGS]
+        yield (
+            number,
+            row,
+            [name for name, c in cells if c in _TRUE or float(c.replace(",", ".")) > 0],
+        )
+
+
+def _are_quantities(preview: Preview, items: list[int]) -> bool:
+    """Any table may be all numbers. But most items are absent from most baskets."""
+    columns = [[c.lower() for c in values.column_of(preview.body, n)] for n in items]
+    absent = [sum(cell in _FALSE for cell in cells) / len(cells) for cells in columns]
+    has_names = not all(values.is_number(preview.header[n]) for n in items) or preview.context
+    is_sparse = sum(absent) > 0.35 * len(absent) and sum(map(bool, absent)) > 0.8 * len(absent)
+    return bool(has_names) and len(items) > 2 and is_sparse
 
 
 def _are_flags(body: list[list[str]], column: int) -> bool:
     return bool(body) and all(row[column].lower() in _FLAGS for row in body if column < len(row))
 
 
-def _flag_columns(preview: Preview) -> list[int]:
-    """The columns that stand for items."""
+def _item_columns(preview: Preview) -> list[int]:
     context = preview.context.values()
     body = preview.body
+
+    def holds_item(column: int) -> bool:
+        cells = values.column_of(body, column)
+        is_index = (
+            column == 0 and all(cells) and values.variety(cells) == 1 and "0" not in cells[1:]
+        )
+        are_numbers = all(cell.lower() in _FLAGS or values.is_number(cell) for cell in cells)
+        return _are_flags(body, column) or (bool(body) and are_numbers and not is_index)
+
     return [
         n
         for n, name in enumerate(preview.header)
         if plain(name) not in ("", "id", "index", "unnamed0")
+        and not _MARGIN.fullmatch(name)
         and n not in context
-        and _are_flags(body, n)
+        and holds_item(n)
     ]

@@ -4,11 +4,11 @@ Usually each row holds one item, and the sheet is used as it stands. If the colu
 sheet is rewritten with a row for each of their items.
 """
 
-import re
 from collections.abc import Iterable
 
+from nextevent.errors import InputError
 from nextevent.formats.scratch import Scratch
-from nextevent.formats.tables.columns import LISTS, Columns, plain
+from nextevent.formats.tables.columns import Columns, plain
 from nextevent.formats.tables.layouts.layout import (
     CONTEXT_ROLES,
     BasketRows,
@@ -17,13 +17,14 @@ from nextevent.formats.tables.layouts.layout import (
     NumberedRows,
     Preview,
     content_tag,
-    present,
     unpivot,
     unrecognised,
 )
+from nextevent.formats.tables.lists import Splitter, splitter_for
+from nextevent.formats.tables.names import LISTS
 from nextevent.formats.tables.sheets import Sheet, write_sheet
+from nextevent.formats.tables.values import column_of, variety
 
-_LISTED = re.compile(r""" *(?:"([^"]*)"|'([^']*)'(?= *(?:[,;|]|$))|([^,;|]+))""")
 # DuckDB takes memory for every column, used or not, and pads every row to the full width.
 _MOST_COLUMNS = 256
 
@@ -39,13 +40,17 @@ class ItemPerRow(Layout):
         if not columns.hold_items:
             raise unrecognised(preview)
         tag = content_tag(preview.body)
-        if _hold_lists(header, preview.body, columns.at["item"]):
-            baskets = _lists(preview.all_rows_below_header(), columns.at["item"])
+        if split := _splitter(preview):
+            # A list that was written without quotes runs on to the end of its row.
+            at = columns.at["item"]
+            cells = slice(at, None if at == len(header) - 1 else at + 1)
+            baskets = _lists(preview.all_rows_below_header(), cells, split)
+            marks = {r: n for r, n in columns.at.items() if r.startswith(("status", "void", "act"))}
             return unpivot(
                 sheet,
                 baskets,
                 scratch,
-                context=preview.context,
+                context=preview.context | marks,
                 description="a list of items a row",
                 tag=tag,
             )
@@ -83,20 +88,31 @@ def _rewritten(sheet: Sheet, scratch: Scratch, rows: Iterable[list[str]]) -> She
 
 
 def _describe(header: list[str], columns: Columns) -> str:
-    found = [f"{role.replace('_', ' ')} {header[n]!r}" for role, n in columns.at.items()]
+    roles = [(role.split()[0], n) for role, n in columns.at.items()]
+    found = [f"{role.replace('_', ' ')} {header[n]!r}" for role, n in roles]
     found += [f"no {role} (see --{role}-col)" for role in CONTEXT_ROLES if role not in columns.at]
     return f"one row per item, with {', '.join(found)}"
 
 
-def _hold_lists(header: list[str], body: list[list[str]], column: int) -> bool:
-    """A comma alone says nothing, since names have them too."""
-    cells = [row[column] for row in body if column < len(row) and row[column]]
-    are_bracketed = bool(cells) and all(cell[0] + cell[-1] == "[]" for cell in cells)
-    return are_bracketed or plain(header[column]) in LISTS.split()
+def _splitter(preview: Preview) -> Splitter | None:
+    """None if each row has one item."""
+    at = preview.columns.at
+    cells = column_of(preview.body, at["item"])
+    heading = preview.header[at["item"]]
+    if any(cell.startswith("[{") and ":" in cell for cell in cells):
+        raise InputError(
+            f"{preview.sheet.name}: {heading!r} holds objects, not items. Export the table as "
+            "JSON, or with one row per item."
+        )
+    has_own_rows = None
+    if "basket" in at:
+        owners = (column_of(preview.body, at[role]) for role in ("basket", "subject") if role in at)
+        keys = list(map("\n".join, zip(*owners, strict=True)))
+        has_own_rows = variety(keys) > 0.9
+    is_plural = plain(heading) in LISTS.split()
+    return splitter_for(cells, is_plural, has_own_rows)
 
 
-def _lists(rows: NumberedRows, column: int) -> BasketRows:
-    """Such as `a, b`, `a|b` or `["a", "b"]`."""
+def _lists(rows: NumberedRows, cells: slice, split: Splitter) -> BasketRows:
     for number, row in rows:
-        text = "".join(row[column : column + 1]).strip().removeprefix("[").removesuffix("]")
-        yield number, row, present(map("".join, _LISTED.findall(text)))
+        yield number, row, split(",".join(row[cells]).strip(" ,"))

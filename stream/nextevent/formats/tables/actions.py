@@ -1,0 +1,97 @@
+"""The columns that say that a row is not simply a purchase.
+
+An event log has a column of actions, such as "view" and "add_to_cart". A till or a shop marks
+voided lines and cancelled orders with a status or a flag. Both are known by their values.
+"""
+
+import re
+from collections.abc import Collection, Sequence
+from typing import Literal
+
+from nextevent.formats.tables.names import folded
+from nextevent.formats.tables.values import column_of, grouped, is_date, mostly
+
+Action = Literal["purchase", "add", "remove", "return", "void", "look"]
+
+_VOIDED = (
+    "void(ed)?|cancel+(ed|ation)?|failed|declined|deleted|trash|storn(o|iert)|annul+(e|ee|ato)|"
+    "(cancel|anul)ad[oa]|geannuleerd|anulowane|отмен[её]н|已取消"
+)
+VOIDED_STATUS = rf"(?i)(wc-|order[ _])?({_VOIDED}|annulée?)([ _]by[ _].*)?"
+NOT_SET = r"(?i)f|false|falsch|faux|falso|n|no|non|nein|nee|none|na|n/a|-|0+([.,]0+)?|0000-.*"
+"""How a flag says no. Anything else, such as a date or an x, says yes."""
+_CART = "(shopping)?(cart|basket|bag)"
+# Matched against the whole value, as `folded` writes it, less a word for the item.
+_ACTIONS: dict[Action, str] = {
+    "remove": f"(remove|delete)d?(from)?{_CART}|removed?|{_CART}remove",
+    "add": f"add(ed)?((to)?{_CART})?|{_CART}(add)?s?|atc",
+    "purchase": "purchased?|buy|bought|sale|sold|transaction|order(s|ed|completed?|placed)?|"
+    "payment|paid|checkoutcompleted?|completedorder|conversion|verkauf|vente|venta",
+    "return": "refund(ed)?|return(ed)?|creditnote|retoure?|devolucion",
+    "void": _VOIDED,
+    "look": "(page|detail)?view(ed|s)?(list|cart|page)?|pv|click(ed|s)?|impression|detail|search|"
+    "browse|fav(ou?rite)?|(add(ed)?to)?wishlist|like|read|star|(begin)?checkout(started)?",
+}
+_ACTION_NAME = re.compile(r".*(event|action|behaviou?r|feedback|interaction|activity)(type|name)?")
+_TYPE_NAME = re.compile(r".*(type|kind|typ|tipo)")
+_STATUS_NAME = re.compile(r".*(status|state|statut|estado|stato|статус|状态).{0,12}")
+_FLAG_NAME = re.compile(
+    r"(is|was|line|item|order)?(void|cancel|storn|annul|anulad|deleted)"
+    r"(ed|led|lation|o|iert|e|a)?(flag|ind|yn|at|on|date|time)?"
+)
+_YES = re.compile(r"(?i)t|true|wahr|vrai|y|yes|ja|oui|s[ií]|x|-?1(\.0)?|void(ed)?|cancell?ed")
+
+
+def action_of(value: str) -> Action | None:
+    """
+    >>> action_of("Product Added"), action_of("remove_from_cart"), action_of("tea")
+    ('add', 'remove', None)
+    """
+    word = re.sub("product|item", "", folded(value))
+    return next((each for each, words in _ACTIONS.items() if re.fullmatch(words, word)), None)
+
+
+def names_actions(name: str) -> bool:
+    return bool(_ACTION_NAME.fullmatch(folded(name)))
+
+
+def find_marks(
+    header: Sequence[str], body: Sequence[Sequence[str]], roles: dict[str, int]
+) -> dict[str, int]:
+    """The roles `action`, `status 1`, `status 2`... and `void 1`..., among the free columns."""
+    found: dict[str, int] = {}
+    for at, name in enumerate(map(folded, header)):
+        if at in roles.values():
+            continue
+        cells = column_of(body, at)
+        if _STATUS_NAME.fullmatch(name):
+            found[f"status {at + 1}"] = at
+        elif _FLAG_NAME.fullmatch(name):
+            if not any(cells) or mostly(_is_flag, cells):
+                found[f"void {at + 1}"] = at
+        elif "action" not in found and _are_actions(name, set(cells) - {""}):
+            found["action"] = at
+    return found
+
+
+def is_on_first_rows(cells: Sequence[str], baskets: Sequence[str]) -> bool:
+    """Whether only an order's first row has it filled, so that it holds for the others too."""
+    groups = grouped([cell or " " for cell in cells], baskets)
+    is_blank_below = all(set(group[1:]) <= {" "} for group in groups)
+    return is_blank_below and all(group[0] != " " for group in groups)
+
+
+def _is_flag(cell: str) -> bool:
+    return bool(_YES.fullmatch(cell) or re.fullmatch(NOT_SET, cell)) or is_date(cell)
+
+
+def _are_actions(name: str, values: Collection[str]) -> bool:
+    """The vaguer the name, the more the values must show."""
+    if not 0 < len(values) < 30:
+        return False
+    actions = list(map(action_of, values))
+    if names_actions(name):
+        return any(actions)
+    if _TYPE_NAME.fullmatch(name):
+        return all(actions) or ("purchase" in actions and len(set(actions) - {None}) > 1)
+    return all(actions) and "purchase" in actions and len(set(actions)) > 1

@@ -1,0 +1,109 @@
+"""Joins tables that come together: the lines of orders, and the orders with their customers.
+
+A table of lines has items. A table of orders has none, and one row for each basket id of the lines.
+Other tables, such as products or aisles, are named and passed over, but only beside one of lines.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from nextevent.errors import InputError
+from nextevent.formats.scratch import Scratch, literal
+from nextevent.formats.tables import values
+from nextevent.formats.tables.columns import listed
+from nextevent.formats.tables.layouts import layout_of, preview_of
+from nextevent.formats.tables.layouts.layout import Preview
+from nextevent.formats.tables.names import plain
+from nextevent.formats.tables.sheets import Sheet
+from nextevent.settings import InputSettings
+
+
+def joined(
+    sheets: Sequence[Sheet], scratch: Scratch, settings: InputSettings, tell: Callable[[str], None]
+) -> Iterator[Sheet]:
+    """The sheets to read, in their order."""
+    previews = [preview_of(each, settings) for each in sheets] if len(sheets) > 1 else []
+    lines = [each for each in previews if each and each.columns.hold_items]
+    if not lines:
+        yield from sheets
+        return
+    others = [
+        each
+        for each in previews
+        if each and not each.columns.hold_items and not layout_of(each, settings)
+    ]
+    pairs = {
+        each.sheet.path: (other, key)
+        for each in lines
+        for other in reversed(others)
+        if (key := _key_for(each, other)) is not None
+    }
+    used = {other.sheet.path for other, _ in pairs.values()}
+    for preview in filter(None, previews):
+        sheet = preview.sheet
+        if sheet.path in pairs:
+            yield _join(preview, *pairs[sheet.path], scratch, tell)
+        elif preview not in others:
+            yield sheet
+        elif sheet.path not in used:
+            if preview.columns.at.keys() >= {"basket", "time"} and not pairs:
+                yield sheet  # It may be lines whose item was not found, which must stop the run.
+            tell(f"{sheet.name}: skipped, since it has no baskets: {listed(preview.header[:4])}")
+
+
+def describes_orders(preview: Preview) -> bool:
+    """Whether the table is of use only beside one of lines."""
+    has_context = not preview.columns.at.keys().isdisjoint(("subject", "time"))
+    return has_context and "item" not in preview.columns.at
+
+
+def _key_for(lines: Preview, orders: Preview) -> int | None:
+    """The column of `orders` that the lines' basket refers to."""
+    if "basket" not in lines.columns.at or not describes_orders(orders):
+        return None
+    names = list(map(plain, orders.header))
+    wanted = plain(lines.header[lines.columns.at["basket"]])
+    key = names.index(wanted) if wanted in names else orders.columns.at.get("basket")
+    # A bare id is that of an order only if the table is called so.
+    is_named = wanted.removesuffix("id") in plain(orders.sheet.name.rpartition("/")[2])
+    if wanted not in names and "id" in names and is_named:
+        key = names.index("id")
+    is_unique = key is not None and values.variety(values.column_of(orders.body, key)) == 1
+    return key if is_unique else None
+
+
+def _join(
+    lines: Preview, orders: Preview, key: int, scratch: Scratch, tell: Callable[[str], None]
+) -> Sheet:
+    """The lines with their orders' cells after their own, each on the row that it had."""
+    own = set(map(plain, lines.header))
+    added = [
+        at
+        for at, name in enumerate(orders.header)
+        if at != key and at != orders.columns.at.get("basket") and plain(name) not in own
+    ]
+    first = lines.header_index + 1
+    cells = [f"l.c{at}" for at in range(len(lines.header))] + [
+        f"CASE WHEN l.ordinality = {first} THEN {literal(orders.header[at])} ELSE o.c{at} END"
+        for at in added
+    ]
+    basket = lines.columns.at["basket"]
+    both = f"""{lines.sheet.as_sql(len(lines.header))} l LEFT JOIN (
+            SELECT DISTINCT ON (trim(c{key})) * FROM {orders.sheet.as_sql(len(orders.header))}
+            WHERE ordinality > {orders.header_index + 1} ORDER BY ordinality
+        ) o ON trim(l.c{basket}) = trim(o.c{key})"""
+    ((count, matched),) = scratch.run(
+        f"SELECT count(l.c{basket}), count(o.c{key}) FROM {both} WHERE l.ordinality > {first}"
+    )
+    name = lines.sheet.name
+    if count and not matched:
+        raise InputError(
+            f"{name}: no {lines.header[basket]!r} is in {orders.sheet.name}, so the two cannot be "
+            "joined. Give tables of the same export, or this one alone."
+        )
+    if matched < count:
+        tell(f"{name}: {count - matched:,} rows have no order in {orders.sheet.name}")
+    path = scratch.new_path()
+    scratch.run(f"""COPY (SELECT {", ".join(cells)} FROM {both} ORDER BY l.ordinality)
+        TO {literal(path)} (FORMAT csv, HEADER false)""")
+    note = f"joined to {orders.sheet.name} by {orders.header[key]!r}"
+    return lines.sheet._replace(path=path, separator=",", notes=(*lines.sheet.notes, note))

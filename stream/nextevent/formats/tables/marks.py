@@ -1,0 +1,80 @@
+"""SQL for the rows of a table that are no purchases, and for ids that stand for nobody.
+
+These are views and other actions, voided lines, total rows and guests. cleaning.py skips and
+counts them.
+"""
+
+from collections.abc import Callable
+
+from nextevent.formats.scratch import Scratch, literal
+from nextevent.formats.tables.actions import NOT_SET, VOIDED_STATUS, action_of, names_actions
+from nextevent.formats.tables.columns import listed
+from nextevent.formats.tables.layouts.layout import ItemTable
+from nextevent.formats.tables.values import TOTAL
+
+GUEST = r"(?i)guest|anonymous|walk[- ]?in( customer)?|cash( customer| sale)?|gast|\(not set\)|0+(\.0)?|-1"
+"""Ids that may stand for anyone who did not sign in."""
+_MOST_ACTIONS = 1000
+
+
+def action_sql(table: ItemTable, scratch: Scratch, tell: Callable[[str], None]) -> str:
+    """What each row of `raw` does: an `Action`."""
+    name = table.sheet.name
+    if (at := table.columns.at.get("action")) is None:
+        taken = table.columns.at.values()
+        for at, heading in enumerate(table.header):
+            if at not in taken and not table.columns.category and names_actions(heading):
+                tell(f"{name}: every row is taken as a purchase, whatever {heading!r} says")
+        return "'purchase'"
+    query = f"SELECT DISTINCT c{at} FROM raw WHERE c{at} NOT NULL ORDER BY 1 LIMIT {_MOST_ACTIONS}"
+    actions = {text: action_of(text) for (text,) in scratch.run(query)}
+    if {"purchase", "add"}.isdisjoint(actions.values()):
+        tell(f"{name}: no action is a purchase, so {listed(list(actions))} are all taken as such")
+        actions = {text: each for text, each in actions.items() if each not in (None, "look")}
+        otherwise = "purchase"
+    else:
+        if unknown := [text for text, each in actions.items() if not each]:
+            tell(f"{name}: the actions {listed(unknown)} are not known, and are skipped")
+        otherwise = "look"
+    cases = "".join(f"WHEN c{at} = {literal(t)} THEN '{a}' " for t, a in actions.items() if a)
+    return f"CASE {cases} WHEN c{at} IS NULL THEN 'purchase' ELSE '{otherwise}' END"
+
+
+def voided_sql(table: ItemTable) -> str:
+    """Whether a row of `raw` is marked as voided or cancelled."""
+    tests = [
+        f"c{at} ~ {literal(VOIDED_STATUS)}"
+        if role.startswith("status")
+        else f"c{at} !~ {literal(NOT_SET)}"
+        for role, at in table.columns.at.items()
+        if role.startswith(("status", "void"))
+    ]
+    return f"coalesce({' OR '.join(tests) or 'false'}, false)"
+
+
+def total_sql(cells: dict[str, str]) -> str:
+    """Whether a row adds up others. An item or a customer may be called Total, in a full row."""
+    cells = {role: cells[role] for role in ("subject", "basket", "item", "time") if role in cells}
+    says = " OR ".join(f"{cell} ~ {literal(TOTAL)}" for cell in cells.values())
+    lacks = f"{cells['item']} IS NULL OR {cells.get('basket') or cells['subject']} IS NULL"
+    subtotal = literal(f"{TOTAL} .*|.* {TOTAL}")
+    places = [f"{cells[role]} ~ {literal(TOTAL)}" for role in ("basket", "time") if role in cells]
+    places += [f"({cells['item']} IS NULL AND {cell} ~ {subtotal})" for cell in cells.values()]
+    return f"coalesce((({says}) AND ({lacks})) OR {' OR '.join(places)}, false)"
+
+
+def forget_guests(table: ItemTable, scratch: Scratch, tell: Callable[[str], None]) -> None:
+    """Give each basket of a guest a subject of its own, in `checked`."""
+    held = "SELECT subject, count(DISTINCT basket) AS baskets FROM purchases GROUP BY ALL"
+    guests = scratch.run(f"FROM ({held}) WHERE subject ~ {literal(GUEST)} AND baskets > 1")
+    ((most, has_one),) = scratch.run(f"""SELECT coalesce(max(baskets), 0), bool_or(subject ~ '0*1')
+        FROM ({held}) WHERE subject !~ {literal(GUEST)}""")
+    for guest, baskets in sorted(guests):
+        # Where customers are numbered from 0, that one is like any other.
+        if not guest.strip("0") and baskets < (3 * most if has_one else most):
+            if not has_one or baskets > most:
+                tell(f"{table.sheet.name}: {guest!r} is taken as one customer. If guests, blank it")
+        elif most:
+            tell(f"{table.sheet.name}: {guest!r} is taken as a new guest in {baskets:,} baskets")
+            scratch.run(f"""UPDATE checked SET subject = 'anonymous-{table.tag}-' || basket
+                WHERE subject = {literal(guest)}""")

@@ -1,0 +1,122 @@
+"""What a column's name proposes that it holds.
+
+A name only proposes: values.py confirms or refutes. The usual names come first, in their order, and
+then any that is made of a word for the thing and perhaps a word such as "id" or "number". Case,
+accents and separators never matter.
+"""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
+
+LISTS = "items products itemlist productlist itemids productids skus"
+# Likeliest first, as `plain` writes them.
+_USUAL = {
+    "subject": """subject subjectid usubjid personid customerid customer userid user householdid
+        householdkey household patientid patient membernumber memberid member clientid client
+        customernumber customerno custid shopperid accountid email customeremail billingemail""",
+    "basket": """basket basketid orderid order cartid cart invoiceno invoice invoiceid
+        invoicenumber transactionid transaction transactionno ordernumber orderno billno receiptid
+        receipt receiptno ticketid tid visitid visit visitoccurrenceid encounterid encounter hadmid
+        sessionid""",
+    "item": f"""item itemid productid product sku stockcode productcode itemcode articleid article
+        variantid productname itemname itemdescription lineitemname lineitemsku conditionconceptid
+        drugconceptid procedureconceptid aedecod mhdecod cmdecod aeterm mhterm cmtrt event
+        eventcode code icdcode diagnosis drug symptom description productdescription {LISTS}""",
+    "time": """timestamp datetime invoicedate orderdate createdat transactiontimestamp eventtime
+        transactiondate purchasedate orderedat datecreated tdat conditionstartdate
+        drugexposurestartdate proceduredate aestdtc mhstdtc cmstdtc starttime startdate start
+        visitdate eventdate date day time""",
+    "clock": "time ordertime invoicetime transactiontime transtime uhrzeit heure hora ora tijd",
+    "position": "position addtocartorder linenumber lineno line sequence seq seqnum",
+    "quantity": """quantity qty lineitemquantity itemquantity units productqty productquantity
+        qtyordered quantityordered orderqty menge anzahl quantite qte cantidad quantidade quantita
+        aantal antal ilosc количество 数量""",
+    "name": "name itemname eventname conceptname display label description longtitle",
+    "category": "category eventtype type domainid domain kind",
+}
+_USUAL_NAMES = {role: names.split() for role, names in _USUAL.items()}
+# Words for the thing itself, likeliest first.
+_THINGS = {
+    "subject": """customer cust user client member shopper buyer visitor household patient loyalty
+        loyaltycard kunde kunden cliente klant klient kund usuario utilisateur paciente case email
+        клиент покупатель 客户 用户 会员 顧客 고객""",
+    "basket": """order salesorder invoice transaction trans txn trx receipt basket cart ticket bill
+        sale purchase check bestell bestellung auftrag auftrags rechnung rechnungs beleg bon
+        kassenbon commande facture panier pedido factura venta venda compra ordine scontrino
+        bestelling zamowienia paragon session usersession заказ заказа чек чека 订单 注文 伝票
+        주문""",
+    "item": """sku product prod item article menuitem variant stock goods asin upc ean gtin barcode
+        plu isbn material artikel produkt produktu produit producto produto prodotto articulo
+        articolo vare towar movie book track dish activity medication procedure товар товара
+        артикул номенклатура 商品 产品 상품""",
+    "time": "date datum fecha data timestamp time дата 日期 时间 日付",
+}
+_IDS = """id key no nr num number nummer numero code cod codigo codice kod ref reference sku uuid n
+    номер код 编号 号 编码 番号 コド 번호"""
+_LABELS = "name title desc description bezeichnung nom nome nombre naam nazwa 名称 名 명"
+_LINKS = "(?:de|du|del|do|da|di)?"
+_BRACKETED = re.compile(r"\(.*?\)|\[.*?\]")
+# Longer names are sentences or data, and comparing them costs time.
+_LONGEST = 80
+
+
+def plain(name: str) -> str:
+    """A column's name in lower case and without separators, as names are compared."""
+    return re.sub(r"[\W_]", "", name).lower()
+
+
+def proposed(role: str, header: Sequence[str]) -> list[int]:
+    """The columns whose names suggest the role, likeliest first."""
+    ranks = ((_rank(role, name), at) for at, name in enumerate(header) if len(name) <= _LONGEST)
+    return [at for _, at in sorted((rank, at) for rank, at in ranks if rank)]
+
+
+def is_usual(role: str, name: str) -> bool:
+    return plain(name) in _USUAL_NAMES[role]
+
+
+def folded(text: str) -> str:
+    """As `plain`, and without accents.
+
+    >>> folded("N° d'Échéance")
+    'ndecheance'
+    """
+    return unicodedata.normalize("NFC", plain(unicodedata.normalize("NFKD", text[:_LONGEST])))
+
+
+@lru_cache(maxsize=4096)
+def _rank(role: str, name: str) -> tuple[int, ...]:
+    """Lower is likelier. Empty if the name does not suggest the role."""
+    usual = _USUAL_NAMES[role]
+    if plain(name) in usual:
+        return 0, usual.index(plain(name))
+    # "Email (Billing)" and "line_items.sku" say it in a part.
+    bare = _BRACKETED.sub("", name)
+    for part, form in enumerate(map(folded, (bare, re.split(r"[.:/]", bare)[-1]))):
+        if role not in _THINGS:
+            if form in usual:
+                return 1, usual.index(form)
+        elif found := _made_of_words(role, form):
+            return 1, part, *found
+    return ()
+
+
+def _made_of_words(role: str, name: str) -> tuple[int, ...]:
+    """Whether it is a label rather than an id, and how likely its thing is."""
+    for place, thing in enumerate(_THINGS[role].split()):
+        before, found, after = name.partition(thing)
+        if found and (around := _around().fullmatch(f"{before}/{after}")):
+            return bool(around["label"] or around["label_after"]), place
+    return ()
+
+
+@lru_cache(maxsize=1)
+def _around() -> re.Pattern[str]:
+    """What may stand before and after the thing, which is written as a slash."""
+    ids, labels = ("|".join(words.split()) for words in (_IDS, _LABELS))
+    return re.compile(
+        f"(?:line|order|pos|ext|external)?(?:(?:{ids}|(?P<label>{labels})){_LINKS})?/"
+        f"s?(?:{ids}|(?P<label_after>{labels}))?"
+    )

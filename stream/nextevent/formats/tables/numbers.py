@@ -1,0 +1,71 @@
+"""Numbers as people write them: 1,250.50, 1.250,50, 1 250,5 or $1,250.
+
+Whether a point or a comma marks the decimals is decided over a whole column, and failing that over
+the whole table. What is still ambiguous raises, since a price of 1.25 for 1,250 would not show.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+
+from nextevent.errors import InputError
+
+_CURRENCY = r"[$€£¥₹₽₩]|R\$|US\$|USD|EUR|GBP|CHF|kr\.?|zł"
+_WRITTEN = re.compile(
+    rf"([-+−]?)(?:(?:{_CURRENCY})\s?)?(-?)([\d.,][\d.,'’\s]{{0,40}}?)\s?(?:{_CURRENCY}|%)?"  # noqa: RUF001
+)
+_GROUPS = r"(?:\d*|[1-9]\d{0,2}(?:[G'’\s]\d\d\d?)*[G'’\s]\d{3})"  # noqa: RUF001
+_FORMS = {
+    "point": re.compile(_GROUPS.replace("G", ",") + r"(?:\.\d+)?"),
+    "comma": re.compile(_GROUPS.replace("G", ".") + r"(?:,\d+)?"),
+}
+
+
+def plain_numbers(
+    columns: Mapping[str, Collection[str]], table: str, separator: str, chosen: str | None
+) -> dict[str, dict[str, str]]:
+    """For each column, its cells that are numbers, each as Python would write it.
+
+    `separator` is that of the table's file, and `chosen` is `--decimal`.
+
+    >>> plain_numbers({"price": ["1.250", "2,5", "free"]}, "items.csv", ";", None)
+    {'price': {'1.250': '1250', '2,5': '2.5'}}
+    """
+    readings = {name: _readings(cells) for name, cells in columns.items()}
+    shown = {name: _marks_shown(each.values()) for name, each in readings.items()}
+    in_table = set().union(*shown.values())
+    numbers = {}
+    for name, cells in readings.items():
+        marks = {chosen} if chosen else shown[name] or in_table
+        unclear = [cell for cell, each in cells.items() if len(set(each.values())) > 1]
+        # A file with commas between its cells comes from where the decimals follow a point.
+        if not marks and (separator == "," or (separator != ";" and "," not in "".join(unclear))):
+            marks = {"point"}
+        if unclear and len(marks) != 1:
+            raise InputError(
+                f"{table}: {name!r} has {unclear[0]!r}, which can be thousands or decimals. "
+                "Pass --decimal point or comma, for the mark that comes before the decimals."
+            )
+        mark = max(marks, default="point")
+        numbers[name] = {cell: each.get(mark) or min(each.values()) for cell, each in cells.items()}
+    return numbers
+
+
+def is_written_number(cell: str) -> bool:
+    return bool(_readings([cell]))
+
+
+def _readings(cells: Iterable[str]) -> dict[str, dict[str, str]]:
+    """For each cell that is a number: what it is, by each decimal mark that it allows."""
+    readings: dict[str, dict[str, str]] = {}
+    for cell in cells:
+        if found := _WRITTEN.fullmatch(cell):
+            sign = "-" if (found[1] + found[2]).strip("+") else ""
+            for mark, form in _FORMS.items():
+                if form.fullmatch(found[3]):
+                    digits = re.sub(r"[^\d.]" if mark == "point" else r"[^\d,]", "", found[3])
+                    readings.setdefault(cell, {})[mark] = sign + digits.replace(",", ".")
+    return readings
+
+
+def _marks_shown(readings: Iterable[dict[str, str]]) -> set[str]:
+    return {mark for each in readings if len(each) == 1 for mark in each}

@@ -1,0 +1,79 @@
+"""Checks that a whole table's baskets are what its columns promised.
+
+The first rows cannot show that receipt numbers start again each day, or that one id stands for
+every guest. What can be mended is, and the rest is warned about.
+"""
+
+import re
+from collections.abc import Callable
+
+from nextevent.formats.scratch import Scratch
+from nextevent.formats.tables.layouts.layout import ItemTable
+from nextevent.formats.tables.names import plain
+
+_HOUR = 3_600_000
+# A till's day may pass midnight, but a sale does not last for hours.
+_SPANS_DAYS = f"last - opened > {6 * _HOUR} AND last // {24 * _HOUR} > opened // {24 * _HOUR}"
+_MAY_LAST_DAYS = re.compile("cart|basket|session|visit|encounter|hadm|case|panier")
+# Fewer baskets can look odd by chance.
+_ENOUGH_BASKETS = 20
+
+
+def gather_baskets(scratch: Scratch) -> None:
+    """Create `baskets` from `purchases`."""
+    scratch.run("""CREATE OR REPLACE TABLE baskets AS
+        SELECT subject, basket, min(time) AS opened, max(time) AS last, min(row) AS first,
+            count(*) AS size
+        FROM purchases GROUP BY ALL""")
+
+
+def check_baskets(table: ItemTable, scratch: Scratch, tell: Callable[[str], None]) -> None:
+    name = table.sheet.name
+    at = table.columns.at
+    ((total, rows, spanning, subjects),) = scratch.run(f"""SELECT count(*), sum(size),
+        count_if({_SPANS_DAYS}), count(DISTINCT subject) FROM baskets""")
+    heading = table.header[at["basket"]] if table.header and "basket" in at else ""
+    if spanning and heading and not _MAY_LAST_DAYS.search(plain(heading)):
+        if _numbers_restart(scratch):
+            tell(f"{name}: {heading!r} starts again on other days, so each day's is a new basket")
+            _split_by_day(table, scratch)
+        else:
+            tell(f"{name}: {spanning:,} baskets span several days. Check --basket-col")
+    if total < _ENOUGH_BASKETS:
+        return
+    if rows == total:
+        tell(f"{name}: every basket has one item, so none go together. Check --basket-col")
+    if 5 < subjects < total / 2:
+        ((most,),) = scratch.run(
+            "SELECT count(*) FROM baskets GROUP BY subject ORDER BY 1 DESC LIMIT 1"
+        )
+        if 2 * most > total:
+            tell(
+                f"{name}: one subject has {most:,} of {total:,} baskets. If it is guests, blank it"
+            )
+    repeats = "SELECT count(DISTINCT item) < count(*) FROM (FROM purchases LIMIT 20000)"
+    if not scratch.run(repeats)[0][0]:
+        tell(f"{name}: no item comes twice, so nothing can be learned. Check --item-col")
+
+
+def _numbers_restart(scratch: Scratch) -> bool:
+    """Whether most rows are under numbers that come on several days, the lowest among them."""
+    ((share, lowest_does),) = scratch.run(f"""
+        SELECT sum(size) FILTER (spans) / sum(size), arg_min(spans, (length(basket), basket))
+        FROM (SELECT *, {_SPANS_DAYS} AS spans FROM (
+            SELECT basket, min(opened) AS opened, max(last) AS last, sum(size) AS size
+            FROM baskets GROUP BY basket))""")
+    return bool(lowest_does and share >= 0.5)
+
+
+def _split_by_day(table: ItemTable, scratch: Scratch) -> None:
+    day = "strftime(make_timestamp(1000 * time), ' %Y-%m-%d')"
+    # A row without a time belongs to the sale above it.
+    scratch.run(f"""UPDATE checked SET basket = basket || day,
+            subject = subject || if(starts_with(subject, 'anonymous-{table.tag}-'), day, '')
+        FROM (
+            SELECT row AS number, last_value({day} IGNORE NULLS)
+                OVER (PARTITION BY subject, basket ORDER BY row) AS day
+            FROM purchases SEMI JOIN (FROM baskets WHERE {_SPANS_DAYS}) USING (subject, basket)
+        ) WHERE row = number AND day NOT NULL""")
+    gather_baskets(scratch)
