@@ -68,6 +68,11 @@ def literal(value: object) -> str:
     return "'" + str(value).replace("'", "''") + "'"
 
 
+def matches(value: str, pattern: str) -> str:
+    """SQL for whether the whole of a value matches."""
+    return f"regexp_full_match({value}, {literal(pattern)})"
+
+
 @contextmanager
 def scratch_for(name: str) -> Iterator[Scratch]:
     """Scratch space for the named file. DuckDB's errors and a full disk become our own errors."""

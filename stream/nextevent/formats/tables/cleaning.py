@@ -10,7 +10,7 @@ from nextevent.errors import InputError
 from nextevent.events import Original, Refusal, Skipped
 from nextevent.formats.profile import reading_profile
 from nextevent.formats.qualifiers import qualified_name
-from nextevent.formats.scratch import Scratch, literal
+from nextevent.formats.scratch import Scratch, literal, matches
 from nextevent.formats.tables import marks
 from nextevent.formats.tables.columns import NOT_OCCURRED, UNCODED
 from nextevent.formats.tables.layouts.layout import ItemTable
@@ -115,7 +115,7 @@ def _fault(table: ItemTable, settings: InputSettings, has_rounded: bool) -> str:
         "header": " AND ".join(headings),
         "look": "action = 'look'",
         "item": "item IS NULL",
-        "rounded": has_rounded and " OR ".join(f"{role} ~ '{_ROUNDED}'" for role in _IDS),
+        "rounded": has_rounded and " OR ".join(matches(role, _ROUNDED) for role in _IDS),
         "owner": "subject IS NULL AND basket IS NULL",
         "subject": on_timeline and "subject" in at and "subject IS NULL",
         "time": "written IS NOT NULL AND time IS NULL",
@@ -166,7 +166,7 @@ def _read_cells(table: ItemTable, scratch: Scratch) -> set[str]:
         if role in _IDS:
             _mend_whole_numbers(f"c{at}", scratch)
         if role in (*_IDS, "time"):
-            tests = (f"bool_or(text ~ {literal(each)})" for each in _SIGNS.values())
+            tests = (f"bool_or({matches('text', each)})" for each in _SIGNS.values())
             (seen,) = scratch.run(f"SELECT {', '.join(tests)} FROM texts")
             for sign in compress(_SIGNS, seen):
                 signs |= {sign, f"{role} {sign}"}

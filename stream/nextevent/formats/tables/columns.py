@@ -197,9 +197,9 @@ class _Evidence:
     def _baskets(self, columns: dict[int, list[str]]) -> dict[int, list[str]]:
         """A basket's id repeats, unless each row is a whole basket."""
         columns = self._ids("basket", columns)
-        if not columns and "subject" not in self._index:
+        if not columns:
             bare = [at for at, name in enumerate(self._header) if plain(name) in ("id", "number")]
-            return {at: c for at, c in self._free(bare).items() if values.variety(c) < 1}
+            return {at: c for at, c in self._free(bare).items() if self._may_be_baskets(c)}
         filled = {at: cells for at, cells in columns.items() if any(cells)}
         # A key of the row may be called a transaction. But a session holds several orders.
         repeating = {
@@ -212,6 +212,14 @@ class _Evidence:
         is_row_key = len(first) >= _ENOUGH_ROWS and all(first) and values.variety(first) == 1
         has_lists = any("," in cell or "|" in cell for cell in self._first_proposed("item"))
         return (repeating if is_row_key and not has_lists else {}) or filled or columns
+
+    def _may_be_baskets(self, cells: list[str]) -> bool:
+        """Each id repeats within one subject, and some subject has several."""
+        subjects = self["subject"]
+        if not subjects or values.variety(cells) == 1:
+            return values.variety(cells) < 1
+        has_one_owner = all(len(set(each)) == 1 for each in values.grouped(subjects, cells))
+        return has_one_owner and len(set(cells)) > len(set(subjects))
 
     def _first_proposed(self, role: str) -> list[str]:
         return next(iter(self._free(proposed(role, self._header)).values()), [])

@@ -6,13 +6,13 @@ counts them.
 
 from collections.abc import Callable
 
-from nextevent.formats.scratch import Scratch, literal
+from nextevent.formats.scratch import Scratch, literal, matches
 from nextevent.formats.tables.actions import NOT_SET, VOIDED_STATUS, action_of, names_actions
 from nextevent.formats.tables.columns import listed
 from nextevent.formats.tables.layouts.layout import ItemTable
 from nextevent.formats.tables.values import TOTAL
 
-GUEST = r"(?i)guest|anonymous|walk[- ]?in( customer)?|cash( customer| sale)?|gast|\(not set\)|0+(\.0)?|-1"
+GUEST = r"(?i)guest|anonymous|walk[- ]?in( customer)?|cash( customer| sale)?|gast|0+(\.0)?|-1"
 """Ids that may stand for anyone who did not sign in."""
 _MOST_ACTIONS = 1000
 
@@ -43,9 +43,9 @@ def action_sql(table: ItemTable, scratch: Scratch, tell: Callable[[str], None]) 
 def voided_sql(table: ItemTable) -> str:
     """Whether a row of `raw` is marked as voided or cancelled."""
     tests = [
-        f"c{at} ~ {literal(VOIDED_STATUS)}"
+        matches(f"c{at}", VOIDED_STATUS)
         if role.startswith("status")
-        else f"c{at} !~ {literal(NOT_SET)}"
+        else "NOT " + matches(f"c{at}", NOT_SET)
         for role, at in table.columns.at.items()
         if role.startswith(("status", "void"))
     ]
@@ -55,20 +55,22 @@ def voided_sql(table: ItemTable) -> str:
 def total_sql(cells: dict[str, str]) -> str:
     """Whether a row adds up others. An item or a customer may be called Total, in a full row."""
     cells = {role: cells[role] for role in ("subject", "basket", "item", "time") if role in cells}
-    says = " OR ".join(f"{cell} ~ {literal(TOTAL)}" for cell in cells.values())
+    says = " OR ".join(matches(cell, TOTAL) for cell in cells.values())
     lacks = f"{cells['item']} IS NULL OR {cells.get('basket') or cells['subject']} IS NULL"
-    subtotal = literal(f"{TOTAL} .*|.* {TOTAL}")
-    places = [f"{cells[role]} ~ {literal(TOTAL)}" for role in ("basket", "time") if role in cells]
-    places += [f"({cells['item']} IS NULL AND {cell} ~ {subtotal})" for cell in cells.values()]
+    subtotal = f"{TOTAL} .*|.* {TOTAL}"
+    places = [matches(cells[role], TOTAL) for role in ("basket", "time") if role in cells]
+    places += [f"({cells['item']} IS NULL AND {matches(cell, subtotal)})" for cell in cells.values()]
     return f"coalesce((({says}) AND ({lacks})) OR {' OR '.join(places)}, false)"
 
 
 def forget_guests(table: ItemTable, scratch: Scratch, tell: Callable[[str], None]) -> None:
     """Give each basket of a guest a subject of its own, in `checked`."""
     held = "SELECT subject, count(DISTINCT basket) AS baskets FROM purchases GROUP BY ALL"
-    guests = scratch.run(f"FROM ({held}) WHERE subject ~ {literal(GUEST)} AND baskets > 1")
-    ((most, has_one),) = scratch.run(f"""SELECT coalesce(max(baskets), 0), bool_or(subject ~ '0*1')
-        FROM ({held}) WHERE subject !~ {literal(GUEST)}""")
+    is_guest = matches("subject", GUEST)
+    is_one = matches("subject", "0*1")
+    guests = scratch.run(f"FROM ({held}) WHERE {is_guest} AND baskets > 1")
+    ((most, has_one),) = scratch.run(f"""SELECT coalesce(max(baskets), 0), bool_or({is_one})
+        FROM ({held}) WHERE NOT {is_guest}""")
     for guest, baskets in sorted(guests):
         # Where customers are numbered from 0, that one is like any other.
         if not guest.strip("0") and baskets < (3 * most if has_one else most):
