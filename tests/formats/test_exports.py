@@ -48,9 +48,13 @@ WITH_CUSTOMERS = {
     "French": lines("N° de commande;Code client;Passée le;Produit", "{order};{who};{day};{item}"),
     "Spanish": lines("id_pedido,id_cliente,fecha,nombre_producto", PLAIN[1]),
     "Chinese": lines("订单号,会员编号,下单时间,商品名称", PLAIN[1]),
-    "line numbers": lines("Order,Customer,When,Item,Material", "{order},{who},{day},{line}0,{item}"),
+    "line numbers": lines(
+        "Order,Customer,When,Item,Material", "{order},{who},{day},{line}0,{item}"
+    ),
     "row keys": lines("item_id,order_id,user,TRX_DT,product", "7{n:03}," + PLAIN[1]),
-    "a row key as transaction": lines("transaction_id,receipt_no,user,date,sku", "t{n}," + PLAIN[1]),
+    "a row key as transaction": lines(
+        "transaction_id,receipt_no,user,date,sku", "t{n}," + PLAIN[1]
+    ),
     "an empty column": lines("order,customer,date,product_name,sku", PLAIN[1] + ","),
     "a weekday and a birthday": lines(
         "Day,Birthday,order,customer,rung_up,item", "Friday,1980-01-01," + PLAIN[1]
@@ -153,7 +157,26 @@ def test_a_customer_numbered_0_is_guests_only_if_it_stands_out(read):
         rows = "".join(f"{n},{who},fig\n" for n, who in enumerate(customers))
         return len({event.subject for event in read("order,customer,item\n" + rows).events})
 
-    assert (subjects("001122"), subjects("00000012"), subjects(["Guest", "Guest", "a"])) == (3, 8, 3)
+    assert (subjects("001122"), subjects("00000012"), subjects(["Guest", "Guest", "a"])) == (
+        3,
+        8,
+        3,
+    )
+
+
+def test_joined_orders_without_times_keep_their_turns(read):
+    tables = {
+        "lines.csv": "order_id,product_id\n1,fig\n2,rye\n",
+        "orders.csv": "order_id,user_id,order_number\n1,ann,2\n2,ann,1\n",
+    }
+    assert read(zipped(tables)).items == [["rye"], ["fig"]]
+
+
+def test_an_amount_is_no_basket_and_a_count_no_item(read):
+    found = read(lines("customer,date,item,Sales", "{who},{day},{item},{line}"))
+    assert found.items == BASKETS
+    with pytest.raises(InputError, match="'Items' only counts"):
+        read(orders("Order,Customer,Items\n", lambda o, w, d, i: f"{o},{w},{len(i)}"))
 
 
 def test_a_product_may_be_called_total(read):

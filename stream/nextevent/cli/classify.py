@@ -25,7 +25,17 @@ class Likelihood(StrEnum):
 
 
 @with_settings(
-    also=("k", "layout", "sheet", "subject_col", "basket_col", "item_col", "max_unzipped_mb")
+    also=(
+        "k",
+        "layout",
+        "sheet",
+        "encoding",
+        "decimal",
+        "subject_col",
+        "basket_col",
+        "item_col",
+        "max_unzipped_mb",
+    )
 )
 def classify(
     settings: Settings,

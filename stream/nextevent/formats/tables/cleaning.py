@@ -20,7 +20,7 @@ from nextevent.formats.times import read_time
 from nextevent.settings import InputSettings
 
 _IDS = "subject", "basket", "item"
-_ROLES = *_IDS, "written", "position", "quantity", "name", "category", "occurred"
+_ROLES = *_IDS, "written", "position", "quantity", "name", "category", "occurred", "turn"
 _UNTIDY = r"'^\s|\s$|[^ -~]'"
 _SPACES = "' ' || chr(0) || chr(9) || chr(10)"
 # As a spreadsheet shows a long number, such as 2.69848E+10, and then saves it.

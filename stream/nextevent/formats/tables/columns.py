@@ -14,7 +14,7 @@ from nextevent.formats.profile import reading_profile
 from nextevent.formats.qualifiers import HISTORY
 from nextevent.formats.tables import values
 from nextevent.formats.tables.actions import find_marks, is_on_first_rows
-from nextevent.formats.tables.names import folded, is_usual, plain, proposed
+from nextevent.formats.tables.names import LISTS, TURN, folded, is_usual, plain, proposed
 from nextevent.settings import FileSettings, InputSettings
 
 __all__ = [
@@ -122,6 +122,8 @@ def find_columns(
     # History often has no start, but was there by the day on which it was taken.
     if category == "history" and "mhdtc" in names:
         index["noted" if time not in ("", "mhdtc") else "time"] = names.index("mhdtc")
+    if TURN in header:
+        index["turn"] = header.index(TURN)
     profile = reading_profile(settings.subjects)
     unused = set() if profile.describes_items and not category else {"name", "category"}
     if category and "quantity" not in chosen:  # A drug is never returned.
@@ -165,7 +167,8 @@ class _Evidence:
         candidates = proposed(role, self._header)
         names = list(map(plain, self._header)) if role == "basket" else []
         if "lineitemname" in names and "name" in names:  # Shopify calls the order its name.
-            candidates.append(names.index("name"))
+            usual = sum(is_usual(role, self._header[at]) for at in candidates)
+            candidates.insert(usual, names.index("name"))
         cells = self._free(candidates)
         if self._body and role == "subject":
             cells = self._subjects(cells)
@@ -196,7 +199,11 @@ class _Evidence:
 
     def _baskets(self, columns: dict[int, list[str]]) -> dict[int, list[str]]:
         """A basket's id repeats, unless each row is a whole basket."""
-        columns = self._ids("basket", columns)
+        columns = {
+            at: cells
+            for at, cells in self._ids("basket", columns).items()
+            if is_usual("basket", self._header[at]) or not self._has_many_owners(cells)
+        }
         if not columns:
             bare = [at for at, name in enumerate(self._header) if plain(name) in ("id", "number")]
             return {at: c for at, c in self._free(bare).items() if self._may_be_baskets(c)}
@@ -212,6 +219,15 @@ class _Evidence:
         is_row_key = len(first) >= _ENOUGH_ROWS and all(first) and values.variety(first) == 1
         has_lists = any("," in cell or "|" in cell for cell in self._first_proposed("item"))
         return (repeating if is_row_key and not has_lists else {}) or filled or columns
+
+    def _has_many_owners(self, cells: list[str]) -> bool:
+        """Whether its values are shared by subjects even on one day, as a code or an amount is."""
+        if not self["subject"]:
+            return False
+        times = self._first_proposed("time") or [""] * len(cells)
+        keys = [cell and (cell, time[:10]) for cell, time in zip(cells, times, strict=True)]
+        owners = values.grouped(self["subject"], keys)
+        return 4 * sum(len(set(each)) > 1 for each in owners) > len(owners)
 
     def _may_be_baskets(self, cells: list[str]) -> bool:
         """Each id repeats within one subject, and some subject has several."""
@@ -230,7 +246,7 @@ class _Evidence:
         if columns and plain(self._header[next(iter(columns))]) in _STANDARD:
             return columns
         for at, cells in list(columns.items()):
-            if fault := self._why_no_item(cells, has_rival=len(columns) > 1):
+            if fault := self._why_no_item(self._header[at], cells, has_rival=len(columns) > 1):
                 self.refuted.append(f"{self._header[at]!r} {fault}")
                 del columns[at]
         most = max((sum(map(bool, cells)) for cells in columns.values()), default=0)
@@ -254,8 +270,11 @@ class _Evidence:
         has_better = any(values.variety(cells) <= 0.8 for cells in recurring.values())
         return known or (recurring if is_doubtful and has_better else columns)
 
-    def _why_no_item(self, cells: list[str], has_rival: bool) -> str:
+    def _why_no_item(self, name: str, cells: list[str], has_rival: bool) -> str:
         baskets = self["basket"] or self["subject"]
+        are_counts = values.mostly(lambda cell: cell.isdigit() and len(cell) < 3, cells, 1)
+        if are_counts and plain(name) in LISTS.split() and values.variety(self["basket"]) == 1:
+            return "only counts the items"
         if not baskets or not (has_rival or len(cells) >= _ENOUGH_ROWS):
             return ""
         if values.are_line_numbers(cells, baskets):

@@ -12,9 +12,11 @@ from nextevent.formats.tables import values
 from nextevent.formats.tables.columns import listed
 from nextevent.formats.tables.layouts import layout_of, preview_of
 from nextevent.formats.tables.layouts.layout import Preview
-from nextevent.formats.tables.names import plain
+from nextevent.formats.tables.names import TURN, plain
 from nextevent.formats.tables.sheets import Sheet
 from nextevent.settings import InputSettings
+
+_TURNS = "ordernumber", "orderno", "orderseq", "ordersequence"
 
 
 def joined(
@@ -81,9 +83,12 @@ def _join(
         for at, name in enumerate(orders.header)
         if at != key and at != orders.columns.at.get("basket") and plain(name) not in own
     ]
+    header = list(orders.header)
+    if "time" not in lines.columns.at | orders.columns.at:
+        header = [TURN if plain(name) in _TURNS else name for name in header]
     first = lines.header_index + 1
     cells = [f"l.c{at}" for at in range(len(lines.header))] + [
-        f"CASE WHEN l.ordinality = {first} THEN {literal(orders.header[at])} ELSE o.c{at} END"
+        f"CASE WHEN l.ordinality = {first} THEN {literal(header[at])} ELSE o.c{at} END"
         for at in added
     ]
     basket = lines.columns.at["basket"]

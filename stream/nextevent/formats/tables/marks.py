@@ -59,7 +59,9 @@ def total_sql(cells: dict[str, str]) -> str:
     lacks = f"{cells['item']} IS NULL OR {cells.get('basket') or cells['subject']} IS NULL"
     subtotal = f"{TOTAL} .*|.* {TOTAL}"
     places = [matches(cells[role], TOTAL) for role in ("basket", "time") if role in cells]
-    places += [f"({cells['item']} IS NULL AND {matches(cell, subtotal)})" for cell in cells.values()]
+    places += [
+        f"({cells['item']} IS NULL AND {matches(cell, subtotal)})" for cell in cells.values()
+    ]
     return f"coalesce((({says}) AND ({lacks})) OR {' OR '.join(places)}, false)"
 
 

@@ -11,6 +11,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 LISTS = "items products itemlist productlist itemids productids skus"
+TURN = "Turn among the orders"
+"""The name that a join gives to a column that puts orders without times in order."""
 # Likeliest first, as `plain` writes them.
 _USUAL = {
     "subject": """subject subjectid usubjid personid customerid customer userid user householdid
@@ -53,6 +55,8 @@ _THINGS = {
         артикул номенклатура 商品 产品 상품""",
     "time": "date datum fecha data timestamp time дата 日期 时间 日付",
 }
+# Alone, these are as often amounts, and so are plurals such as "orders".
+_VAGUE = {"sale", "purchase", "bill", "check", "trans", "venta", "venda", "compra", "stock", "case"}
 _IDS = """id key no nr num number nummer numero code cod codigo codice kod ref reference sku uuid n
     номер код 编号 号 编码 番号 コド 번호"""
 _LABELS = "name title desc description bezeichnung nom nome nombre naam nazwa 名称 名 명"
@@ -107,6 +111,9 @@ def _made_of_words(role: str, name: str) -> tuple[int, ...]:
     """Whether it is a label rather than an id, and how likely its thing is."""
     for place, thing in enumerate(_THINGS[role].split()):
         before, found, after = name.partition(thing)
+        is_bare = not before and after in ("", "s")
+        if is_bare and (thing in _VAGUE or (after and role != "item")):
+            continue
         if found and (around := _around().fullmatch(f"{before}/{after}")):
             return bool(around["label"] or around["label_after"]), place
     return ()

@@ -23,7 +23,7 @@ def gather_baskets(scratch: Scratch) -> None:
     """Create `baskets` from `purchases`."""
     scratch.run("""CREATE OR REPLACE TABLE baskets AS
         SELECT subject, basket, min(time) AS opened, max(time) AS last, min(row) AS first,
-            count(*) AS size
+            count(*) AS size, min(try_cast(turn AS BIGINT)) AS place
         FROM purchases GROUP BY ALL""")
 
 

@@ -17,6 +17,8 @@ from nextevent.settings import InputSettings
 
 # Room for an item's name, of which 1,000 characters are kept.
 _LONGEST_CELL = 1024
+# A title or a second header may share a name with the header, but not so many rows.
+_RECURRING = 4
 
 
 def table_in(
@@ -39,9 +41,16 @@ def preview_of(
     head = sheet.head()
     if not any(map(any, head)):
         return None
-    index = find_header(
-        head, lambda row: find_columns(row, settings).hold_items, may_be_ragged=True
-    )
+
+    def names_columns(row: list[str]) -> bool:
+        """A basket may hold a "book" and a "ticket", but then other baskets do too."""
+        columns = find_columns(row, settings)
+        if not columns.hold_items:
+            return False
+        names = {row[at] for at in columns.at.values()}
+        return sum(each != row and not names.isdisjoint(each) for each in head) < _RECURRING
+
+    index = find_header(head, names_columns, may_be_ragged=True)
     header = head[index]
     chosen = chosen_columns(settings.files).values()
     # Flags give the columns of a table without a header by their numbers.

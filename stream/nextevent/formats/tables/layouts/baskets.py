@@ -92,6 +92,9 @@ class _Lines:
         self._start = 0
         self.time: int | None = None
         self.description = "one basket a line"
+        is_ragged = len({len(present(row)) for row in rows}) > 1
+        if self.are_numbers and is_ragged and len(rows) >= _FEW_LINES and values.counts_up(firsts):
+            self.are_numbers = False  # They are baskets after their ids.
         if not self.are_numbers and not self._is_one_cell:
             if _are_ids(firsts, rows):
                 self._start = 1
@@ -126,9 +129,12 @@ class _Lines:
             return self._are_numbered_baskets(is_spaced)
         if max(lengths) < 2 or self._has_typed_place() or self._has_header():
             return False
-        wandering = values.wandering([[i for i in b if not values.is_number(i)] for b in baskets])
-        if len(lengths) == 1:
-            return wandering > _WANDERING or len(baskets) == 1
+        if len(lengths) == 1:  # The same number may well be in two columns of a table.
+            words = [
+                [f"\0{n}" if values.is_number(i) else i for n, i in enumerate(b)] for b in baskets
+            ]
+            return values.wandering(words) > _WANDERING or len(baskets) == 1
+        wandering = values.wandering(baskets)
         has_gaps = sum(_has_gap(row[self._start :]) for row in self._rows) > len(baskets) / 5
         if has_gaps:
             # Items in columns of their own are a matrix. Values in them are a table.
@@ -168,7 +174,7 @@ class _Lines:
             if 2 * len(cells) < len(baskets) or len(cells) < 2:
                 break
             for test in (values.is_number, values.is_amount, values.is_clock, _is_address):
-                if values.mostly(test, cells, 0.75) and not values.mostly(test, items, 0.9):
+                if values.mostly(test, cells, 0.75) and not values.mostly(test, items, 0.6):
                     return True
             if values.mostly(values.is_date, cells, 0.75):
                 return True

@@ -60,6 +60,10 @@ class OneHot(Layout):
         has_names = any(header[n].lower() not in _FLAGS for n in items)
         if len(items) < 2 or not has_names or has_others:
             return False
+        # A matrix has one word for yes. With several, the letters are items themselves.
+        marks = {cell.lower() for n in items for cell in values.column_of(body, n)} & _TRUE
+        if "x" in marks and len(marks) > 1:
+            return False
         return all(_are_flags(body, n) for n in items) or _are_quantities(preview, items)
 
     def read(self, preview: Preview, scratch: Scratch) -> ItemTable:
