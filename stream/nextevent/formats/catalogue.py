@@ -18,6 +18,7 @@ from nextevent.formats.tables.columns import by_usual_names, listed
 from nextevent.formats.tables.names import folded, proposed
 from nextevent.formats.tables.numbers import plain_numbers
 from nextevent.formats.tables.small import is_total, open_small_table
+from nextevent.formats.tables.values import is_number
 from nextevent.settings import InputSettings
 
 log = logging.getLogger(__name__)
@@ -41,6 +42,7 @@ _AVAILABLE = dict.fromkeys(_IN_STOCK.split(), True) | dict.fromkeys(_SOLD_OUT.sp
 _PRICE = re.compile(
     r"(?:[^\d.,#(\u2212-]++\.?(?= )|[^\d.,#(\u2212-]*+) ?([\d.,'\u2019\s]*\d)[^\d]*"
 )
+_NO_PRICE = "na", "n/a", "-", "none"
 _COUNT = re.compile(r"-?\d[\d.,]{0,100}")
 _WHOLE_NUMBER = re.compile(r"(\d+)[.,]00?")
 _OMOP_DOMAINS = {"Condition": "condition", "Drug": "medication", "Procedure": "procedure"}
@@ -146,6 +148,10 @@ def _typed(cells: dict[str, str], prices: dict[str, float]) -> dict[str, object]
     typed: dict[str, object] = dict(cells)
     if cells.get("price") in prices:
         typed["price"] = prices[cells["price"]]
+    elif cells.get("price", "").lower() in _NO_PRICE:
+        del typed["price"]
+    elif "price" in cells and not is_number(cells["price"]):
+        raise ValueError(f"{cells['price'][:40]!r} is no price: write a number, or leave it blank")
     if (stock := cells.get("available")) and _COUNT.fullmatch(stock):
         typed["available"] = not stock.startswith("-") and bool(stock.strip("0.,"))
     elif stock and folded(stock) in _AVAILABLE:

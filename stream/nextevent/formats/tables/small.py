@@ -79,7 +79,7 @@ def _sheet_of(source: sources.Source, scratch: Scratch, settings: InputSettings)
 def _tidy(cells: list[str]) -> list[str]:
     return [
         unicodedata.normalize("NFC", cell) if len(cell) <= _LONGEST_COMPOSED else cell
-        for cell in map(str.strip, cells)
+        for cell in (each.replace("\xa0", " ").strip(" \0\t\r\n").strip() for each in cells)
     ]
 
 
@@ -92,8 +92,9 @@ def _padded(
         cells = ["" if cell in MISSING else cell for cell in _tidy(row)]
         if any(cells[width:]):
             raise InputError(f"{name}:{number} has more cells than the header. Check its quotes.")
-        # Exports that were pasted together repeat their header.
-        if any(cells) and (width < 2 or cells[:width] != header):
+        # Exports that were pasted together repeat their header, and chat adds a code fence.
+        is_aside = cells[:1] == ["```"] or (width > 1 and cells[:width] == header)
+        if any(cells) and not is_aside:
             spare += _PADDING_PER_CELL * len(cells) - width
             if spare < 0:
                 raise InputError(
