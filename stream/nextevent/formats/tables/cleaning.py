@@ -26,7 +26,12 @@ _SPACES = "' ' || chr(0) || chr(9) || chr(10)"
 # As a spreadsheet shows a long number, such as 2.69848E+10, and then saves it.
 _ROUNDED = r"\d([.,]\d{1,5})?E\+(0[7-9]|[1-9]\d)"
 # The few files that have such texts in a column take a further step.
-_SIGNS = {"total": f".*{TOTAL}.*", "rounded": _ROUNDED, "guest": marks.GUEST}
+_SIGNS = {
+    "total": f"(.* )?{TOTAL}( .*)?",
+    "rounded": _ROUNDED,
+    "guest": marks.GUEST,
+    "whole": r"\d+[.,]00?",
+}
 _SKIPS = {
     "return": "as returns, with a quantity of 0 or less or marked so",
     "void": "as voided or cancelled",
@@ -107,6 +112,7 @@ def _fault(table: ItemTable, settings: InputSettings, has_rounded: bool) -> str:
     before = {"item": table.columns.qualifier}
     named = [role for role in _IDS if role in at and table.header]
     headings = [f"{r} = {literal(before.get(r, '') + table.header[at[r]])}" for r in named]
+    is_none = f"regexp_matches(quantity, {literal(_NO_PURCHASE)})" if "quantity" in at else "false"
     faults = {
         "total": "is_total",
         "overflow": "overflows",
@@ -121,8 +127,7 @@ def _fault(table: ItemTable, settings: InputSettings, has_rounded: bool) -> str:
         "time": "written IS NOT NULL AND time IS NULL",
         "undated": on_timeline and "time" in at and "written IS NULL",
         "length": " OR ".join(f"strlen({role}) > {settings.records.max_id_bytes}" for role in _IDS),
-        "return": f"""action = 'return'
-            OR action <> 'remove' AND regexp_matches(quantity, {literal(_NO_PURCHASE)})""",
+        "return": f"action = 'return' OR action <> 'remove' AND {is_none}",
     }
     cases = " ".join(f"WHEN {test} THEN '{name}'" for name, test in faults.items() if test)
     return f"CASE {cases} END"
@@ -163,14 +168,19 @@ def _read_cells(table: ItemTable, scratch: Scratch) -> set[str]:
                 UPDATE raw SET c{at} = CASE WHEN {tidied} NOT IN {BLANKS} THEN {tidied} END
                 FROM texts WHERE c{at} = text AND text <> {tidied};
                 UPDATE texts SET text = {tidied}""")
-        if role in _IDS:
-            _mend_whole_numbers(f"c{at}", scratch)
         if role in (*_IDS, "time"):
-            tests = (f"bool_or({matches('text', each)})" for each in _SIGNS.values())
-            (seen,) = scratch.run(f"SELECT {', '.join(tests)} FROM texts")
-            for sign in compress(_SIGNS, seen):
-                signs |= {sign, f"{role} {sign}"}
+            signs |= {each for sign in _signs_in(scratch) for each in (sign, f"{role} {sign}")}
+        if role in _IDS and f"{role} whole" in signs:
+            _mend_whole_numbers(f"c{at}", scratch)
     return signs
+
+
+def _signs_in(scratch: Scratch) -> Iterator[str]:
+    """Those that `texts` shows. Most columns show none, which one search settles."""
+    any_sign = matches("text", "|".join(f"(?:{each})" for each in _SIGNS.values()))
+    if scratch.run(f"FROM texts WHERE {any_sign} LIMIT 1"):
+        tests = (f"bool_or({matches('text', each)})" for each in _SIGNS.values())
+        yield from compress(_SIGNS, *scratch.run(f"SELECT {', '.join(tests)} FROM texts"))
 
 
 def _clipped(column: str, longest: int) -> str:
