@@ -242,8 +242,11 @@ class InputFile:
             parts = [decoded] if isinstance(decoded, Event) else decoded
             if not all(isinstance(each, Refusal) for each in parts):
                 return chain(first, records)
+        # Whoever named a format or a mapping wants to hear why it does not fit.
+        if self._settings.records.format != "auto" or self._settings.records.mapping:
+            return chain(first, records)
         whole = json_records.with_whole_document(source, first, scratch, files)
-        if self._settings.records.format != "auto" or not self._is_table(whole):
+        if not self._is_table(whole):
             return chain(first, records)
         source.limit_unpacking()
         return json_tables.sheet_of_json(source, chain(whole, records), scratch)

@@ -57,7 +57,7 @@ def read_lists(path: Path, settings: InputSettings) -> dict[Owner, list[str]]:
     if path.suffix.lower() in (".jsonl", ".ndjson"):
         return dict(_lines_in(path))
     ranked: dict[Owner, list[tuple[float, str]]] = defaultdict(list)
-    with open_small_table(path, settings) as (name, header, rows):
+    with open_small_table(path, settings) as (name, header, rows, *_):
         columns = by_usual_names(header, _USUAL_NAMES)
         if "item" not in columns:
             raise InputError(f"{name}: found no item column among {listed(header)}. Call it item.")
