@@ -3,6 +3,7 @@
 It uses the readers of `replay` and of the workers, so what it shows is what they would learn.
 """
 
+import sys
 from collections import Counter
 from contextlib import closing
 from itertools import groupby
@@ -79,7 +80,9 @@ def inspect(
         print_json({"records": records, "notes": notes, "counts": counts})
     else:
         for line in (line for record in records for line in _lines(record)):
-            print(printable(line))
+            # A terminal that is not UTF-8 cannot show every item's name.
+            encoding = sys.stdout.encoding
+            print(printable(line).encode(encoding, "backslashreplace").decode(encoding))
         for note in notes:
             tell(note)
         print(f"{len(records):,} records: " + ", ".join(f"{n:,} {k}" for k, n in counts.items()))
