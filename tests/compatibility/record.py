@@ -14,7 +14,7 @@ from pathlib import Path
 from deploy.kafka.broker import Broker
 from nextevent import MaxScoreClassifier, RuleSetClassifier
 from nextevent.state.codec import FORMAT
-from tests.compatibility.story import BASKETS, PIPELINES, TABLE, flags_for
+from tests.compatibility.story import BASKETS, PIPELINES, SINCE_FORMAT_2, TABLE, flags_for
 from tests.support.cluster import Cluster
 from tests.support.commands import NEXTEVENT, write_events
 
@@ -56,7 +56,7 @@ def main():
     RuleSetClassifier(random_state=0).fit(*TABLE).save(folder / "rule-sets.json")
     MaxScoreClassifier(k=0, baskets=True).fit(*BASKETS).save(folder / "max-score.json")
     with tempfile.TemporaryDirectory() as work, Broker(Path(work, "broker")) as broker:
-        for name, (settings, events) in PIPELINES.items():
+        for name, (settings, events) in (PIPELINES | SINCE_FORMAT_2).items():
             record(name, settings, events, folder, broker, Path(work))
 
 

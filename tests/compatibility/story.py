@@ -1,4 +1,4 @@
-"""What the fixtures were recorded from. It must not change, and so draws on no shared helper."""
+"""What the fixtures were recorded from. It may only grow, and so draws on no shared helper."""
 
 DAY = 86_400_000
 
@@ -30,6 +30,39 @@ _SHOPPING += _shop("ann", "open", ["salsa"], 21)[:1]
 PIPELINES = {
     "retail": ({"shadow": "blend"}, _SHOPPING),
     "clinical": ({"profile": "clinical"}, [e for n in range(6) for e in _fall_ill(f"p{n}")]),
+}
+
+
+def _stay(number):
+    """Half are women, who alone get a cyst two days after their pain. All are seen on day 7."""
+    patient = f"p{number}"
+    sex = "female" if number % 2 else "male"
+    course = {"pain": 0, "review": 7} | ({"cyst": 2} if sex == "female" else {})
+    return [
+        _event("subject-described", patient, sex=sex, deceased=number == 0),
+        *(
+            _event("item-added", patient, item=code, time=day * DAY)
+            | {"record": f"{code}/{number}", "record_version": 2}
+            for code, day in sorted(course.items(), key=lambda each: each[1])
+        ),
+    ]
+
+
+_SHOWN = _event("list-shown", "ann", list="next-1", items=["chips"], time=21 * DAY)
+SINCE_FORMAT_2 = {
+    "shop": (
+        {
+            "model": "blend",
+            "arm": "rules=0.01:support",
+            "score-placement": "due",
+            "keep-marks": "200y",
+        },
+        [*_SHOPPING, _SHOWN],
+    ),
+    "ward": (
+        {"profile": "clinical", "model": "blend", "horizon": "4d"},
+        [event for number in range(14) for event in _stay(number)],
+    ),
 }
 TABLE = [[age, ward] for age in range(8) for ward in ("east", "west", None)] * 9
 TABLE = TABLE, [2 <= age < 5 and ward != "west" for age, ward in TABLE]

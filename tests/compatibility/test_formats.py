@@ -17,17 +17,26 @@ from nextevent.population.statistics.together import TOGETHER
 from nextevent.runtime.kafka import exchange
 from nextevent.runtime.kafka.count_updates import CountUpdateReader
 from nextevent.state.codec import FORMAT
-from tests.compatibility.story import BASKETS, PIPELINES, TABLE, flags_for
+from tests.compatibility.story import BASKETS, PIPELINES, SINCE_FORMAT_2, TABLE, flags_for
 from tests.support.cluster import Cluster
 from tests.support.commands import eventually
-from tests.support.events import close
+from tests.support.events import close, event
 from tests.support.server import Client
 from tests.support.stored import baskets_of, miscounted, shards_of_changelog, subjects_in
 
 # The format in the making has no fixture until it is released.
 FIXTURES = [Path(__file__).with_name(f"format-{number}") for number in range(1, FORMAT)]
 FIXTURES += Path(__file__).parent.glob(f"format-{FORMAT}")
-pytestmark = pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
+SETTINGS = {name: settings for name, (settings, _) in (PIPELINES | SINCE_FORMAT_2).items()}
+every_fixture = pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
+every_pipeline = pytest.mark.parametrize(
+    ("fixture", "name"),
+    [
+        pytest.param(fixture, name, id=f"{fixture.name}-{name}")
+        for fixture in FIXTURES
+        for name in (PIPELINES if fixture.name == "format-1" else SETTINGS)
+    ],
+)
 
 
 def check_retail(client):
@@ -53,10 +62,40 @@ def check_clinical(client):
     assert [each["record"] for each in timeline] == ["flu", "cough"]
 
 
-CHECKS = {"retail": check_retail, "clinical": check_clinical}
+def check_shop(client):
+    assert eventually(lambda: client.items(subject="ann", items=["salsa"]))[0] == "chips"
+    assert client.ok("GET", "/v1/subjects/ann")["lists_shown"] == ["next-1"]
+    totals = eventually(
+        lambda: (found := client.ok("GET", "/v1/accuracy"))["subjects"] == 2 and found
+    )
+    assert totals["lists"]["next"]["shown"] == 1 and "rules" in totals["experiment"]["arms"]
+    assert totals["placements"]["due"]["main"]["steps"] == 39
+    client.post([close("again", "gone", items=["jam"], time=0)])
+    eventually(lambda: client.ok("GET", "/v1/accuracy")["ignored"].get("erased") == 1)
 
 
-@pytest.mark.parametrize("name", PIPELINES)
+def check_ward(client):
+    def listed(**question):
+        return {
+            each["item"]: each for each in client.recommend(items=["pain"], **question)["items"]
+        }
+
+    cyst = eventually(lambda: listed(sex="female").get("cyst"))
+    assert (cyst["because"]["together"], cyst["because"]["support"], cyst["risk"]) == (7, 14, 0.5)
+    assert "cyst" not in listed(subject="p2") and not listed(subject="p0")
+    client.post([event("basket-retracted", "nobody", record="cyst/1", record_version=3)])
+    eventually(lambda: len(client.ok("GET", "/v1/subjects/p1")["timeline"]) == 2)
+
+
+CHECKS = {
+    "retail": check_retail,
+    "clinical": check_clinical,
+    "shop": check_shop,
+    "ward": check_ward,
+}
+
+
+@every_pipeline
 @pytest.mark.parametrize("source", ["zip", "backup"])
 def test_state_and_backups_open(fixture, name, source, nextevent, servers, tmp_path):
     if source == "zip":
@@ -66,7 +105,7 @@ def test_state_and_backups_open(fixture, name, source, nextevent, servers, tmp_p
             nextevent("restore", fixture / f"{name}.backup", "--state", tmp_path / "state").status
             == 0
         )
-    CHECKS[name](Client(servers.start(*flags_for(PIPELINES[name][0])).port))
+    CHECKS[name](Client(servers.start(*flags_for(SETTINGS[name])).port))
 
 
 def load_topics(fixture, name, cluster):
@@ -85,14 +124,15 @@ def load_topics(fixture, name, cluster):
     assert producer.flush(60) == 0
 
 
-@pytest.mark.parametrize("name", PIPELINES)
+@every_pipeline
 def test_topics_restore(fixture, name, broker, tmp_path):
     with Cluster(broker, tmp_path, partitions=2) as cluster:
         load_topics(fixture, name, cluster)
-        (worker,) = cluster.start_ready("a", *flags_for(PIPELINES[name][0]))
+        (worker,) = cluster.start_ready("a", *flags_for(SETTINGS[name]))
         CHECKS[name](Client(worker.port))
 
 
+@every_fixture
 def test_a_pipeline_is_backed_up_and_counts_a_new_statistic(fixture, broker, nextevent, servers):
     with Cluster(broker, servers.folder, partitions=2) as cluster:
         load_topics(fixture, "retail", cluster)
@@ -115,6 +155,7 @@ def test_a_pipeline_is_backed_up_and_counts_a_new_statistic(fixture, broker, nex
     check_retail(Client(servers.start("--shadow", "blend").port))
 
 
+@every_fixture
 def test_records_in_flight_decode(fixture):
     topics = json.loads(gzip.decompress((fixture / "retail.topics.json.gz").read_bytes()))["topics"]
     values = {
@@ -128,6 +169,7 @@ def test_records_in_flight_decode(fixture):
     assert (handover.into, handover.history[0].items) == ("bob", ("tea",))
 
 
+@every_fixture
 def test_saved_models_predict(fixture):
     for kind, name, (examples, labels) in (
         (RuleSetClassifier, "rule-sets", TABLE),
