@@ -1,13 +1,14 @@
-"""Whether every rule model, prior and family still gives release 1's records, byte for byte."""
+"""Whether every rule model, prior and family still gives release 1's records, but for new fields."""
 
 import argparse
 import csv
-import filecmp
 import gzip
+import json
 import shlex
 import tempfile
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from itertools import zip_longest
 from pathlib import Path
 
 from benchmarks import release
@@ -24,7 +25,8 @@ FOR_BASKETS = (
     "--k auto --max-row-pairs 200",
     "--max-left 3 --max-partners 6 --category-left 2=1 --veto category:0 --catalogue {catalogue}",
 )
-FOR_PATIENTS = ("", "--horizon 30d --shadow support", "--visits")
+# On timelines, release 1's denominators counted patients who were not at risk.
+FOR_PATIENTS = ("--visits",)
 
 
 def write_catalogue(baskets: Path, path: Path) -> None:
@@ -34,6 +36,17 @@ def write_catalogue(baskets: Path, path: Path) -> None:
     with path.open("w", newline="") as file:
         rows = ((item, number % 50, 1 + number % 37) for item, number in hashes.items())
         csv.writer(file).writerows([("item", "category", "price"), *rows])
+
+
+def agree(now: Path, then: Path) -> bool:
+    def without_new_fields(record: dict) -> dict:
+        return {name: value for name, value in record.items() if name not in ("model", "text")}
+
+    with now.open() as new, then.open() as old:
+        return all(
+            json.loads(one, object_hook=without_new_fields) == json.loads(other)
+            for one, other in zip_longest(new, old, fillvalue="null")
+        )
 
 
 def compare(file: Path, flags: str, folder: Path) -> bool:
@@ -48,7 +61,7 @@ def compare(file: Path, flags: str, folder: Path) -> bool:
     with ThreadPoolExecutor() as pool:
         now, then = pool.map(replay, ("now", "then"), ({}, release.environment()))
     names = ["recommendations.jsonl", "accuracy.jsonl", "rejected.jsonl"]
-    same, _, _ = filecmp.cmpfiles(folder / "now", folder / "then", names, shallow=False)
+    same = [name for name in names if agree(folder / "now" / name, folder / "then" / name)]
     verdict = "same" if same == names else "DIFFERENT"
     print(f"{verdict:10}{now / then:5.2f} x the CPU  {file.name} {flags}", flush=True)
     return same == names

@@ -37,6 +37,7 @@ def test_a_delete_erases_but_a_strangers_does_not(nextevent, tmp_path):
         ADD | {"properties": {"productId": "tea", "name": "Green tea"}},
         ADD | {"properties": {"Product ID": "tea", "product_id": None}},
         ADD | {"properties": {"id": "tea", "name": "Green tea"}},
+        ADD | {"properties": {"productId": "7", "sku": "tea"}},  # As release 1 read it.
         {"event": "Product Added", "user_id": "ann", "properties": {"sku": "tea"}},
         {"batch": [{"action": "track", "sessionId": "ann"} | ADD | {"userId": None}]},
     ],

@@ -166,4 +166,8 @@ def _of_order(event: Fields, properties: Fields) -> Translation:
 def _folded(properties: Fields) -> Fields:
     """Segment finds a property whatever its case and separators. The spec's own spelling wins."""
     given = sorted(properties.items(), key=lambda each: (each[1] is not None, each[0].islower()))
-    return {_SEPARATORS.sub("", name.lower()): value for name, value in given}
+    folded = {_SEPARATORS.sub("", name.lower()): value for name, value in given}
+    # Release 1 took such a product by its SKU, and stored histories know it by that.
+    if properties.get("product_id") in (None, "") and properties.get("sku") not in (None, ""):
+        folded.pop("productid", None)
+    return folded
