@@ -219,6 +219,7 @@ def test_shards_given_apart_are_sorted_together(tmp_path):
         ("item;price\na;1,250\n", {"decimal": "point"}, [1250]),
         ("item;price\na;CHF 1'250.50\nb;1 250\n", {}, [1250.5, 1250]),
         ('[{"sku": "a", "price": 1.125}]', {}, [1.125]),
+        ("item,price\na,8.5E-01\n", {}, [0.85]),
     ],
 )
 def test_the_decimal_mark_is_decided_over_the_column(tmp_path, content, flags, prices):

@@ -79,9 +79,12 @@ def load(
         timed = f"SELECT cells.*, {order} AS time FROM cells LEFT JOIN times USING (written)"
     day = "strftime(make_timestamp(1000 * time), '%Y-%m-%d')"
     fault = _fault(table, settings, "rounded" in signs)
-    unused = "overflows, quantity, is_total, is_voided"
-    if "action" not in table.columns.at:
-        unused += ", action"
+    # Columns that the table lacks would take time to store, so only the view has them.
+    given = {*table.columns.at, *(("name", "category") if table.columns.category else ())}
+    absent = [role for role in ("position", "name", "category", "turn") if role not in given]
+    blanks = "".join(f', NULL::VARCHAR AS "{role}"' for role in absent)
+    absent += [] if "action" in given else ["action", "has_basket"]
+    unused = ", ".join(["overflows", "quantity", "occurred", "is_total", "is_voided", *absent])
     scratch.run(f"""
         CREATE OR REPLACE TABLE checked AS SELECT * EXCLUDE ({unused}) REPLACE (
             coalesce(subject, 'anonymous-{table.tag}-' || basket) AS subject,
@@ -89,12 +92,12 @@ def load(
             CASE WHEN fault = 'time' THEN written END AS written
         ) FROM (SELECT *, {fault} AS fault, basket NOT NULL AS has_basket FROM ({timed}));
         DROP TABLE raw;
-        CREATE OR REPLACE VIEW purchases AS FROM checked WHERE fault IS NULL""")
-    faults = scratch.run("SELECT fault, count(*), max(row) FROM checked GROUP BY 1 ORDER BY 1")
-    rows = max((last for *_, last in faults), default=0)
+        CREATE OR REPLACE VIEW purchases AS SELECT *{blanks} FROM checked WHERE fault IS NULL""")
+    ((rows,),) = scratch.run("SELECT max(row) FROM checked")
+    faults = scratch.run("SELECT fault, count(*) FROM checked WHERE fault NOT NULL GROUP BY 1")
     name = table.sheet.name
     lines = table.sheet.lines
-    for fault, count, _ in faults:
+    for fault, count in sorted(faults):
         if fault in _SKIPS:
             tell(f"{name}: skipped {count:,} rows {_SKIPS[fault]}")
         elif fault == "rounded":

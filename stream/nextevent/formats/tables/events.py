@@ -78,10 +78,10 @@ def _sorted_baskets(
     items = chain.from_iterable(
         chain.from_iterable(
             scratch.stream(f"""SELECT item FROM purchases JOIN baskets USING (subject, basket)
-                ORDER BY opened, place, first, {within}""")
+                ORDER BY place, {within}""")
         )
     )
-    query = "SELECT subject, basket, opened, first, size FROM baskets ORDER BY opened, place, first"
+    query = "SELECT subject, basket, opened, first, size FROM baskets ORDER BY place"
     baskets = chain.from_iterable(scratch.stream(query))
     for done, (subject, basket, time, row, size) in enumerate(baskets, 1):
         if not done % 64:

@@ -64,6 +64,8 @@ _LINKS = "(?:de|du|del|do|da|di)?"
 _BRACKETED = re.compile(r"\(.*?\)|\[.*?\]")
 # Longer names are sentences or data, and comparing them costs time.
 _LONGEST = 80
+# In a wider table, only the usual names are looked for.
+_MOST_COLUMNS = 256
 
 
 def plain(name: str) -> str:
@@ -73,8 +75,16 @@ def plain(name: str) -> str:
 
 def proposed(role: str, header: Sequence[str]) -> list[int]:
     """The columns whose names suggest the role, likeliest first."""
+    if len(header) > _MOST_COLUMNS:
+        places = _places(tuple(header))
+        return [places[name] for name in _USUAL_NAMES[role] if name in places]
     ranks = ((_rank(role, name), at) for at, name in enumerate(header) if len(name) <= _LONGEST)
     return [at for _, at in sorted((rank, at) for rank, at in ranks if rank)]
+
+
+@lru_cache(maxsize=2)
+def _places(header: tuple[str, ...]) -> dict[str, int]:
+    return {plain(name): at for at, name in reversed(list(enumerate(header)))}
 
 
 def is_usual(role: str, name: str) -> bool:

@@ -20,11 +20,12 @@ _ENOUGH_BASKETS = 20
 
 
 def gather_baskets(scratch: Scratch) -> None:
-    """Create `baskets` from `purchases`."""
+    """Create `baskets` from `purchases`. They are replayed by `place`."""
     scratch.run("""CREATE OR REPLACE TABLE baskets AS
         SELECT subject, basket, min(time) AS opened, max(time) AS last, min(row) AS first,
-            count(*) AS size, min(try_cast(turn AS BIGINT)) AS place
-        FROM purchases GROUP BY ALL""")
+            count(*) AS size,
+            row_number() OVER (ORDER BY opened, min(try_cast(turn AS BIGINT)), first) AS place
+        FROM purchases GROUP BY subject, basket""")
 
 
 def check_baskets(table: ItemTable, scratch: Scratch, tell: Callable[[str], None]) -> None:
@@ -51,7 +52,7 @@ def check_baskets(table: ItemTable, scratch: Scratch, tell: Callable[[str], None
             tell(
                 f"{name}: one subject has {most:,} of {total:,} baskets. If it is guests, blank it"
             )
-    repeats = "SELECT count(DISTINCT item) < count(*) FROM (FROM purchases LIMIT 20000)"
+    repeats = "SELECT count(DISTINCT item) < count(*) FROM (FROM purchases LIMIT 5000)"
     if not scratch.run(repeats)[0][0]:
         tell(f"{name}: no item comes twice, so nothing can be learned. Check --item-col")
 

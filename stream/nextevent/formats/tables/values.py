@@ -20,7 +20,7 @@ TOTAL = (
     r"gesamtergebnis|razem|итого|всего|合计|总计|合計)( g[eé]n[eé]ral)? ?:?"
 )
 """What a spreadsheet or a report calls the row that adds up the others."""
-_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE]\+?\d+)?")
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?")
 _AMOUNT = re.compile(r"[-$€£]*\d[\d.,]*[.,]\d\d? ?[€%]?|[$€£]\d+")
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)? ?([ap]m)?", re.IGNORECASE)
 # 2001 to 2036, in seconds or a finer unit; and a date without separators.
