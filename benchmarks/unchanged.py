@@ -1,4 +1,4 @@
-"""Whether every rule model, prior and family still gives release 1's records, but for new fields."""
+"""Whether every rule model, prior and family gives release 1's records, but for new fields."""
 
 import argparse
 import csv
