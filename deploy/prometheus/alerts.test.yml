@@ -99,3 +99,59 @@ tests:
       - {series: 'nextevent_correct_shares_total{model="main"}', values: 0+1x1600 1600x200}
     alert_rule_test:
       - {eval_time: 29h, alertname: NexteventAccuracyFalling}
+
+  - name: one malformed post, and then one every minute
+    interval: 1m
+    input_series:
+      - {series: 'nextevent_refused_posts_total{code="bad-request"}', values: 0x5 1x55 2+1x60}
+    alert_rule_test:
+      - {eval_time: 40m, alertname: NexteventMalformedPosts}
+      - eval_time: 100m
+        alertname: NexteventMalformedPosts
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Posts of events keep being refused whole. The dashboard's health page has the cure.
+
+  - name: a daily backup is missed
+    interval: 1m
+    input_series:
+      - {series: nextevent_last_backup_timestamp_seconds, values: 60x1700}
+    alert_rule_test:
+      - {eval_time: 25h, alertname: NexteventBackupOld}
+      - eval_time: 27h
+        alertname: NexteventBackupOld
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: No backup in --backup-folder is from the last 26 hours. Run `nextevent backup`.
+
+  # Of 100 baskets, 30 are won or lost outright. A net loss of 10 has the interval -0.21 to +0.01,
+  # and one of 12 has -0.22 to -0.01.
+  - name: behind the baseline within noise, and then beyond it
+    interval: 1m
+    input_series:
+      - {series: 'nextevent_paired_baskets{placement="next", model="main"}', values: 100x200}
+      - {series: 'nextevent_lead_squares{placement="next", model="main"}', values: 30x200}
+      - {series: 'nextevent_lead_differences{placement="next", model="main"}', values: -10x100 -12x100}
+    alert_rule_test:
+      - {eval_time: 90m, alertname: NexteventBehindBaseline}
+      - eval_time: 180m
+        alertname: NexteventBehindBaseline
+        exp_alerts:
+          - exp_labels: {severity: warning, placement: next, model: main}
+            exp_annotations:
+              summary: The serving model is behind the frequency baseline. Compare others with --shadow.
+
+  - name: the schema registry blinks, and then stays away
+    interval: 1m
+    input_series:
+      - {series: 'nextevent_waiting_for_registry{instance="a"}', values: 0 1x2 0x5 1x20}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: NexteventWaitingForRegistry}
+      - eval_time: 20m
+        alertname: NexteventWaitingForRegistry
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Input is waiting for the schema registry. A worker's /healthz says why.

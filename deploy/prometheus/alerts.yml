@@ -22,6 +22,13 @@ groups:
         annotations:
           summary: No worker answers Prometheus.
 
+      - alert: NexteventWaitingForRegistry
+        expr: max(nextevent_waiting_for_registry) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Input is waiting for the schema registry. A worker's /healthz says why.
+
       # Events expire while workers are away, so the count before may be days old, or unknown.
       - alert: NexteventEventsExpired
         expr: |
@@ -61,3 +68,43 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: AvgCorrect is 30% below yesterday's. Check for changed item or subject ids.
+
+      - alert: NexteventMalformedPosts
+        expr: sum(rate(nextevent_refused_posts_total[10m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Posts of events keep being refused whole. The dashboard's health page has the cure.
+
+      # The metric is there only with --backup-folder. This allows for one backup a day.
+      - alert: NexteventBackupOld
+        expr: time() - max(nextevent_last_backup_timestamp_seconds) > 26 * 3600
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: No backup in --backup-folder is from the last 26 hours. Run `nextevent backup`.
+
+      # AvgCorrect less the baseline's on the same baskets, as on the dashboard: from 30 baskets on.
+      - record: model:nextevent_lead:baskets
+        expr: sum by (placement, model) (nextevent_paired_baskets) >= 30
+
+      - record: model:nextevent_lead:mean
+        expr: sum by (placement, model) (nextevent_lead_differences) / model:nextevent_lead:baskets
+
+      # Half the width of its 95% interval.
+      - record: model:nextevent_lead:margin
+        expr: |
+          1.96 * sqrt(
+            clamp_min(
+              sum by (placement, model) (nextevent_lead_squares) / model:nextevent_lead:baskets
+                - model:nextevent_lead:mean ^ 2,
+              0
+            ) / (model:nextevent_lead:baskets - 1)
+          )
+
+      - alert: NexteventBehindBaseline
+        expr: model:nextevent_lead:mean{placement="next", model="main"} + model:nextevent_lead:margin < 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The serving model is behind the frequency baseline. Compare others with --shadow.

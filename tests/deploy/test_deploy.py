@@ -1,4 +1,5 @@
 import json
+import math
 import re
 import subprocess
 import urllib.parse
@@ -14,6 +15,7 @@ from nextevent import samples
 from nextevent.cli import app
 from nextevent.settings.loading import load_settings
 from nextevent.settings.options import OPTIONS
+from nextevent.state.backup import write_backup
 from tests.support.commands import NEXTEVENT, eventually
 from tests.support.http import request
 from tests.support.needs import need_program
@@ -68,7 +70,10 @@ def test_alerts_fire_when_they_should_and_not_before():
 def prometheus(cluster, tmp_path):
     """A query function for a real Prometheus that scrapes a real, busy worker."""
     need_program("prometheus", "prometheus")
-    (worker,) = cluster.start_ready("a")
+    (tmp_path / "backups").mkdir()
+    write_backup([], tmp_path / "backups" / "empty", lambda _: None)
+    (worker,) = cluster.start_ready("a", "--backup-folder", tmp_path / "backups")
+    cluster.send([{"type": "item-removed", "subject": "ann", "item": "never added"}])
     config = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())
     config["global"] = {"scrape_interval": "1s", "evaluation_interval": "1s"}
     config["rule_files"] = [str(DEPLOY / "prometheus/alerts.yml")]
@@ -113,4 +118,4 @@ def test_every_dashboard_query_and_alert_metric_has_real_data(prometheus):
     queries += set(re.findall(r"\b(?:model:)?nextevent_[\w:]+", alerts))
     assert len(queries) > 18
     for query in (each.replace("$__rate_interval", "1m") for each in queries):
-        eventually(lambda query=query: any(value >= 0 for value in prometheus(query)))
+        eventually(lambda query=query: any(map(math.isfinite, prometheus(query))))

@@ -22,6 +22,7 @@ _CONTEXT.set_forkserver_preload(["tests.support.preloaded"])
 _ENTRY_POINTS = {
     "nextevent": ("nextevent.cli", "main"),
     "tests.chaos.rigged": ("tests.chaos.rigged", "run"),
+    "tests.support.clocked": ("tests.support.clocked", "run"),
 }
 
 

@@ -27,6 +27,9 @@ WORDED = {
     "in 1 of all 1 basket with sku-1, which you bought lately": _because(
         "taste", "population", item="sku-1", together=1, support=1
     ),
+    "in 6 of 40 patients with Fever, before it or after": _because(
+        "alongside", "population", item="386661006", name="Fever", together=6, support=40
+    ),
     "in 12 of all 30,000 baskets": _because("popular", "population"),
     "in 12 of your 30,000 baskets with salsa": _because("rule") | {"if": ["salsa"]},
 }

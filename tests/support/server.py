@@ -73,8 +73,8 @@ class Servers:
         for server in self._started:
             server.stop(signal.SIGKILL)
 
-    def start(self, *flags, environment=None, port=None):
-        command = [*NEXTEVENT, "serve", *flags]
+    def start(self, *flags, environment=None, port=None, program=NEXTEVENT):
+        command = [*program, "serve", *flags]
         self._started.append(
             WorkerProcess(command, self.folder / "state", environment, port, self._launch)
         )

@@ -159,7 +159,7 @@ def test_every_route_but_health_and_static_files_wants_a_token(clients):
     routes = [(route.method, route.path.replace("{id}", "x"), route.scope) for route in ROUTES]
     routes += [("GET", path, Scope.READ) for path in ("/metrics", "/openapi.json")]
     routes += [("GET", f"/dashboard/{path}", Scope.READ) for path in ("overview", "items")]
-    routes += [("GET", "/dashboard/subjects", Scope.ADMIN)]
+    routes += [("GET", f"/dashboard/{path}", Scope.ADMIN) for path in ("subjects", "subject")]
     for method, path, scope in routes:
         found = [Client(port, t).call(method, path)[0] for t in (None, "wrong", "read-secret")]
         refused = [401, 401, 200 if scope is Scope.READ else 403]

@@ -5,6 +5,7 @@ partition and moves with it between workers, so sum over partitions. No label ho
 item.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import get_args
 
@@ -12,10 +13,11 @@ import numpy as np
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
-from nextevent.evaluation.accuracy import Tally
+from nextevent.evaluation.accuracy import PairedDifferences, Tally
 from nextevent.evaluation.totals import Totals
 from nextevent.events import Reason
 from nextevent.kernels.arrays import Floats
+from nextevent.models.registry import NEXT
 from nextevent.records import MAIN
 
 _LATENCY_MS = np.array([5, 10, 25, 50, 75, 100, 250, 500, 1000, 5000, 30_000, 300_000])
@@ -29,6 +31,14 @@ _SUMS = {
     "correct_shares": ("correct_shares", "The sum of those baskets' AvgCorrect."),
     "steps": ("steps", "Steps in those baskets."),
     "hits": ("hits", "Steps whose item was in the list."),
+}
+_LEADS = {
+    "paired_baskets": ("baskets", "Baskets on which the model and the baseline were both scored."),
+    "lead_differences": (
+        "total",
+        "The sum over those of the model's AvgCorrect less the baseline's.",
+    ),
+    "lead_squares": ("squares", "The sum of the squares of those differences."),
 }
 _RATES = {"avg_correct": "AvgCorrect", "hit_rate": "The hit rate", "mrr": "Mean reciprocal rank"}
 
@@ -44,6 +54,7 @@ class Metrics:
         self.failures = 0
         self.waiting: str | None = None
         """Why some input must wait for the schema registry, if it must."""
+        self.refused_posts = Counter({"bad-request": 0, "too-large": 0})
         # One count for each bound, and one for what exceeds them all.
         self._latency_counts = np.zeros(len(_LATENCY_MS) + 1, np.int64)
         self._latency_sum = 0.0
@@ -63,11 +74,17 @@ class Metrics:
         yield from self._of_partitions()
         yield from self._of_history()
         yield from self._of_models()
+        yield from self._of_leads()
         yield GaugeMetricFamily("nextevent_healthy", "1 if /healthz passes.", self._is_healthy())
         waiting = "1 while some input waits for the schema registry."
         yield GaugeMetricFamily("nextevent_waiting_for_registry", waiting, bool(self.waiting))
         failures = "Batches dropped after a failure, to be processed again."
         yield CounterMetricFamily("nextevent_failed_batches", failures, self.failures)
+        meaning = "Posts of events that were malformed or too large, and were refused whole."
+        refused = CounterMetricFamily("nextevent_refused_posts", meaning, labels=["code"])
+        for code, count in self.refused_posts.items():
+            refused.add_metric([code], count)
+        yield refused
         bounds = [*map(str, _LATENCY_MS / 1000), "+Inf"]
         yield HistogramMetricFamily(
             "nextevent_latency_seconds",
@@ -125,3 +142,18 @@ class Metrics:
             for values, tally in tallies:
                 rates.add_metric(values, getattr(tally.accuracy(), name))
             yield rates
+
+    def _of_leads(self) -> Iterator[Metric]:
+        """Sums, from which a query makes a lead and its interval. Gauges, since they can fall."""
+        labels = ["partition", "placement", "model"]
+        leads = []
+        for number, totals in self.totals.items():
+            for model, tally in ({MAIN: Tally()} | totals.tallies).items():
+                leads.append(([str(number), NEXT, model], tally.versus_baseline))
+            for placement, tallies in totals.placements.items():
+                leads.append(([str(number), placement, MAIN], tallies[MAIN].versus_baseline))
+        for name, (field, meaning) in _LEADS.items():
+            sums = GaugeMetricFamily(f"nextevent_{name}", meaning, labels=labels)
+            for values, lead in leads:
+                sums.add_metric(values, getattr(lead or PairedDifferences(), field))
+            yield sums

@@ -5,15 +5,17 @@ Each span keeps a ring of them, under keys that come round again, so their numbe
 """
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from nextevent.evaluation.totals import Totals
 from nextevent.kernels.arrays import Floats
+from nextevent.models.model_set import BASELINE
 from nextevent.state.codec import Codec, Writes
 
 
@@ -34,6 +36,10 @@ PREFIX = b"local/status/"
 _LATEST = PREFIX + b"now"
 # A little under the half second between two ticks of a worker.
 _REPORT_SECONDS = 0.4
+WAITS_MS = 2.0 ** (np.arange(-12, 124) / 4)
+"""What each bucket of latency stands for, to within 9%. Stored readings name them by position."""
+_WAIT_BOUNDS = np.sqrt(WAITS_MS[:-1] * WAITS_MS[1:])
+_CHARTED_SLICES = BASELINE, "shown", "holdout"
 
 
 class Reading(Struct, array_like=True):
@@ -46,9 +52,11 @@ class Reading(Struct, array_like=True):
     """By model or slice: baskets, the sum of their AvgCorrect, steps and hits."""
     lag: int = 0
     latency_ms: tuple[float, float] | None = None
-    """The median and the 99th percentile."""
+    """Format 1 only, and never read: one moment's percentiles say nothing of an interval."""
     period: int = 0
     """The tallies start again from zero in each."""
+    waits: dict[int, int] = {}
+    """By bucket of `WAITS_MS`: how many events took that long to be committed."""
 
 
 class Status(Struct, array_like=True):
@@ -58,6 +66,10 @@ class Status(Struct, array_like=True):
     owner: str
     totals: Totals
     reading: Reading
+    recounted: float = 1.0
+    """How much of the histories a recount has read. 1 when there is none."""
+    refused_posts: dict[str, int] = {}
+    """By error code: malformed posts to the workers that have held this partition."""
 
 
 _STATUS = Codec(Status)
@@ -65,9 +77,10 @@ _READING = Codec(Reading)
 
 
 def _reading_of(totals: Totals, now: float) -> Reading:
+    slices = {name: totals.slices[name] for name in _CHARTED_SLICES if name in totals.slices}
     tallies = {
         name: (each.baskets, each.correct_shares, each.steps, each.hits)
-        for name, each in (totals.tallies | totals.slices).items()
+        for name, each in (totals.tallies | slices).items()
     }
     return Reading(now, totals.events, sum(totals.rejected.values()), tallies, period=totals.period)
 
@@ -82,7 +95,13 @@ class Monitor:
 
     def __init__(self) -> None:
         self.statuses: dict[int, Status] = {}
+        self.unreported_posts: Counter[str] = Counter()
+        """Malformed posts to this process. Whichever partition reports next takes them along."""
         self._readings: dict[bytes, Reading] = {}
+
+    def now(self) -> float:
+        """The only clock that readings and charts go by, so that a test can pass a month."""
+        return time.time()
 
     def take(self, key: bytes, value: bytes | None) -> None:
         """Apply one record that a `Reporter` made."""
@@ -118,12 +137,15 @@ class Reporter:
 
     def __init__(self, monitor: Monitor, partition: int, owner: str, totals: Totals) -> None:
         self.lag = 0
+        self.recounted = 1.0
         self._monitor = monitor
         self._partition = partition
         self._owner = owner
         self._totals = totals
         self._last = _reading_of(totals, 0.0)
-        self._waits: list[Floats] = []
+        self._last_recounted = 1.0
+        self._new_waits: list[Floats] = []
+        self._refused_posts: Counter[str] = Counter()
         self._has_news = True
 
     def note_news(self) -> None:
@@ -133,34 +155,60 @@ class Reporter:
         """Note that events were committed, and how long each had waited."""
         self._has_news = True
         if len(waits_ms):
-            self._waits.append(waits_ms)
+            self._new_waits.append(waits_ms)
 
     @property
     def is_due(self) -> bool:
-        has_news = self._has_news or self.lag != self._last.lag
-        return has_news and abs(time.time() - self._last.time) >= _REPORT_SECONDS
+        has_news = (
+            self._has_news
+            or self.lag != self._last.lag
+            or self.recounted != self._last_recounted
+            or bool(self._monitor.unreported_posts)
+        )
+        return has_news and abs(self._monitor.now() - self._last.time) >= _REPORT_SECONDS
 
     def take_records(self) -> Writes:
         """The status, and an opening reading for each interval that has just begun."""
-        now = time.time()
+        monitor = self._monitor
+        now = monitor.now()
         last = self._last
+        if not last.time and (earlier := monitor.statuses.get(self._partition)):
+            self._go_on_from(earlier)
+        self._refused_posts += monitor.unreported_posts
+        monitor.unreported_posts.clear()
+
         reading = self._last = _reading_of(self._totals, now)
         reading.lag = self.lag
+        reading.waits = dict(Counter(last.waits) + _histogram_of(self._new_waits))
+        self._new_waits = []
+        self._last_recounted = self.recounted
         self._has_news = False
-        if self._waits:
-            reading.latency_ms = tuple(
-                np.percentile(np.concatenate(self._waits), (50, 99)).tolist()
-            )
-            self._waits = []
         # An interval opens with the totals from before its first activity.
-        opening = Reading(
-            now, last.events, last.rejected, last.tallies, self.lag, reading.latency_ms, last.period
-        )
+        opening = replace(last, time=now, lag=self.lag)
         records: Writes = {
             _key(span, self._partition, now): _READING.encode(opening)
             for span, (seconds, _) in SPANS.items()
             if now // seconds != last.time // seconds
-            and not self._monitor.has_reading(span, self._partition, now)
+            and not monitor.has_reading(span, self._partition, now)
         }
-        status = Status(self._partition, self._owner, self._totals, reading)
+        refused = dict(self._refused_posts)
+        status = Status(
+            self._partition, self._owner, self._totals, reading, self.recounted, refused
+        )
         return records | {b"%b/%d" % (_LATEST, self._partition): _STATUS.encode(status)}
+
+    def _go_on_from(self, earlier: Status) -> None:
+        """Take from the last owner's report what the shard's totals lack."""
+        last = self._last
+        last.waits = earlier.reading.waits
+        self._refused_posts.update(earlier.refused_posts)
+        if earlier.reading.period != last.period:
+            # The next opening also ends the old model's last interval.
+            last.period = earlier.reading.period
+            last.tallies = earlier.reading.tallies
+
+
+def _histogram_of(waits_ms: list[Floats]) -> Counter[int]:
+    waits = np.concatenate([np.zeros(0), *waits_ms])
+    buckets, counts = np.unique(np.searchsorted(_WAIT_BOUNDS, waits), return_counts=True)
+    return Counter(dict(zip(buckets.tolist(), counts.tolist(), strict=True)))

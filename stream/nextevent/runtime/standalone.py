@@ -190,7 +190,8 @@ class Standalone:
     def _report(self) -> None:
         waiting = sum(len(job.batch.events) - job.events_done for job in self._jobs)
         self._reporter.lag = self.metrics.lag[0] = waiting
-        self.metrics.recounted[0] = self._runtime.shard.recounter.share_done
+        recounted = self._runtime.shard.recounter.share_done
+        self._reporter.recounted = self.metrics.recounted[0] = recounted
         if self._reporter.is_due or self._stopping:
             records = self._reporter.take_records()
             self._runtime.store.write(records)

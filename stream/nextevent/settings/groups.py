@@ -402,6 +402,9 @@ class ServerSettings(Group, frozen=True, kw_only=True):
     audit_file: Annotated[
         str | None, about("Append here who read or erased which subject, as JSON Lines.")
     ] = None
+    backup_folder: Annotated[
+        str | None, about("Where you keep backups. The dashboard and /metrics show the newest.")
+    ] = None
     cors_origin: Annotated[
         tuple[Origin, ...], about("Let pages from this origin call the API.")
     ] = ()

@@ -61,6 +61,15 @@ def write_backup(
     return count
 
 
+def is_backup(path: Path) -> bool:
+    """Whether it starts as a backup does, and is no longer being written. Raises OSError."""
+    try:
+        with gzip.open(path) as zipped:
+            return path.suffix != ".partial" and zipped.read(len(_MAGIC)) == _MAGIC
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        return False
+
+
 def read_backup(path: Path, report: Callable[[int], None]) -> Iterator[Writes]:
     """The records, a few megabytes at a time. `report` gets the bytes read so far.
 

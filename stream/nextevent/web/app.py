@@ -18,17 +18,19 @@ from nextevent.errors import InputError
 from nextevent.runtime.service import Service, UnavailableError
 from nextevent.web.api import Api
 from nextevent.web.audit import Audit
+from nextevent.web.backups import BackupFolder
 from nextevent.web.clinical import outcomes
 from nextevent.web.clinical.routes import clinical_endpoints
 from nextevent.web.connections import Connection
-from nextevent.web.dashboard import Dashboard, static_files
+from nextevent.web.dashboard import dashboard_endpoints
 from nextevent.web.guard import Guard
 from nextevent.web.problems import RefusedError, as_json, bad_request, busy, unavailable
-from nextevent.web.routes import RECOMMEND, ROUTES, Endpoint, Handler, openapi, reads
+from nextevent.web.routes import RECOMMEND, ROUTES, Endpoint, Handler, openapi
 from nextevent.web.shortcut import SHORTCUT, Shortcut
 from nextevent.web.tokens import Scope
 
 log = logging.getLogger(__name__)
+_MALFORMED = 400, 413, 415, 422
 _PREFLIGHT = {
     "Access-Control-Allow-Methods": "GET, POST, DELETE",
     "Access-Control-Allow-Headers": "Authorization, Content-Type",
@@ -39,7 +41,7 @@ _PREFLIGHT = {
 def make_app(service: Service, guard: Guard, audit: Audit) -> web.Application:
     api = Api(service, guard, audit)
     app = web.Application()
-    _add_routes(app.router, _endpoints(service, api, audit), guard, audit)
+    _add_routes(app.router, _endpoints(service, api, guard, audit), guard, audit)
     app[SHORTCUT] = _shortcut(api, guard, audit)
     app.on_cleanup.append(lambda _: api.peers.close())
     return app
@@ -55,25 +57,45 @@ def _shortcut(api: Api, guard: Guard, audit: Audit) -> Shortcut:
     return Shortcut(RECOMMEND.method, RECOMMEND.path, answer)
 
 
-def _endpoints(service: Service, api: Api, audit: Audit) -> list[Endpoint]:
-    dashboard = Dashboard(service, audit)
+def _endpoints(service: Service, api: Api, guard: Guard, audit: Audit) -> list[Endpoint]:
     registry = CollectorRegistry()
     registry.register(service.metrics)
     ProcessCollector(registry=registry)
+    if folder := service.engine.settings.server.backup_folder:
+        registry.register(BackupFolder(folder))
 
     async def describe(_: web.Request) -> web.Response:
         return as_json(openapi())
 
-    return [
+    endpoints = [
         *(Endpoint(r.method, r.path, r.scope, getattr(api, r.handler), r.attempt) for r in ROUTES),
         *clinical_endpoints(service, api, audit),
         Endpoint("GET", "/metrics", Scope.READ, make_aiohttp_handler(registry)),
         Endpoint("GET", "/openapi.json", Scope.READ, describe),
-        Endpoint("GET", "/dashboard/overview", Scope.READ, dashboard.overview),
-        Endpoint("GET", "/dashboard/items", Scope.READ, dashboard.items),
-        Endpoint("GET", "/dashboard/subjects", Scope.ADMIN, dashboard.subjects, reads),
-        *(Endpoint("GET", path, Scope.OPEN, handler) for path, handler in static_files()),
+        *dashboard_endpoints(service, api, guard, audit),
     ]
+    return [
+        each._replace(handler=_counting_malformed(each.handler, service))
+        if each.scope is Scope.WRITE
+        else each
+        for each in endpoints
+    ]
+
+
+def _counting_malformed(handler: Handler, service: Service) -> Handler:
+    """A post that is refused whole yields no record, so the pipeline's totals never hear of it."""
+
+    async def handle(request: web.Request) -> web.StreamResponse:
+        try:
+            return await handler(request)
+        except Exception as error:
+            refusal = _refusal_for(error)
+            if refusal.status in _MALFORMED:
+                service.metrics.refused_posts[refusal.code] += 1
+                service.monitor.unreported_posts[refusal.code] += 1
+            raise refusal from None
+
+    return handle
 
 
 def _add_routes(

@@ -1,17 +1,21 @@
 """Turns the partitions' readings into the lines of the dashboard's charts.
 
-A reading holds running totals, so an interval's value is the difference of two. Counts and lag are
-summed over the partitions, and latency is the worst partition's. Every line has one point for each
-entry of `time`.
+A reading holds running totals, so an interval's value is the difference of two, summed over the
+partitions. That holds for latency too, whose totals are a histogram. No rate mixes two periods, and
+the line of a model that is no longer scored ends where it last was. Every line has one point for
+each entry of `time`.
 """
 
 from collections import defaultdict
+from collections.abc import Collection
 
 import numpy as np
 from msgspec import Struct
 
+from nextevent.evaluation.totals import Totals
 from nextevent.kernels.arrays import Floats
-from nextevent.runtime.monitor import SPANS, Monitor, Span
+from nextevent.records import MAIN
+from nextevent.runtime.monitor import SPANS, WAITS_MS, Monitor, Span
 
 # A rate is taken over at least so many of the latest baskets, or it would be mostly noise.
 _BASKETS = 500
@@ -24,6 +28,14 @@ Line = list[float]
 """NaN, which becomes null, is a gap."""
 
 
+class Retired(Struct):
+    """A model that served in an earlier period, or a shadow that is no longer scored."""
+
+    model: str
+    avg_correct: Line
+    hit_rate: Line
+
+
 class Series(Struct):
     time: list[int]
     events: Line
@@ -31,11 +43,14 @@ class Series(Struct):
     lag: Line
     latency_p50: Line
     latency_p99: Line
-    avg_correct: dict[str, Line]
-    hit_rate: dict[str, Line]
+    avg_correct: dict[str, Line] = {}
+    hit_rate: dict[str, Line] = {}
+    retired: list[Retired] = []
 
 
-def series(monitor: Monitor, span: Span, now: float) -> Series:
+def series(monitor: Monitor, span: Span, totals: Totals, scored: Collection[str]) -> Series:
+    """`scored` names the models that are being scored now."""
+    now = monitor.now()
     seconds, kept = SPANS[span]
     intervals = monitor.intervals(span, now)
     last = int(now // seconds)
@@ -44,30 +59,37 @@ def series(monitor: Monitor, span: Span, now: float) -> Series:
     events = np.zeros(size)
     rejected = np.zeros(size)
     lag = np.zeros(size)
-    latency = np.full((2, size), np.nan)
-    sums: dict[str, Floats] = defaultdict(lambda: np.zeros((size, len(_NONE_YET))))
+    waits = np.zeros((size, len(WAITS_MS)))
+    sums: dict[tuple[int, str], Floats] = defaultdict(lambda: np.zeros((size, len(_NONE_YET))))
     for at in range(size):
         for start, end in intervals.get(first + at, ()):
             events[at] += end.events - start.events
             rejected[at] += end.rejected - start.rejected
             lag[at] += start.lag
-            latency[:, at] = np.fmax(latency[:, at], start.latency_ms or np.nan)
+            for bucket, count in end.waits.items():
+                if (new := count - start.waits.get(bucket, 0)) > 0:
+                    waits[at, bucket] += new
             before = start.tallies if start.period == end.period else {}
             for name, tally in end.tallies.items():
-                sums[name][at] += np.subtract(tally, before.get(name, _NONE_YET))
+                sums[end.period, name][at] += np.subtract(tally, before.get(name, _NONE_YET))
     elapsed = now - last * seconds
-    rates = {name: _rates(each) for name, each in sums.items()}
-    p50, p99 = latency.tolist()
-    return Series(
+    lines = Series(
         time=[number * seconds for number in range(first, last + 1)],
         events=_per_second(events, seconds, elapsed),
         rejected=_per_second(rejected, seconds, elapsed),
         lag=lag.tolist(),
-        latency_p50=p50,
-        latency_p99=p99,
-        avg_correct={name: correct for name, (correct, _) in rates.items()},
-        hit_rate={name: hits for name, (_, hits) in rates.items()},
+        latency_p50=_quantile(waits, 0.5),
+        latency_p99=_quantile(waits, 0.99),
     )
+    for (period, name), each in sorted(sums.items()):
+        is_current = period == totals.period
+        if is_current and (name in scored or name not in totals.tallies):
+            lines.avg_correct[name], lines.hit_rate[name] = _rates(each, is_live=True)
+        elif each[:, 0].any() and (is_current or name == MAIN):
+            earlier = totals.earlier.get(period)
+            model = name if is_current else earlier.model if earlier else "an earlier model"
+            lines.retired.append(Retired(model, *_rates(each, is_live=False)))
+    return lines
 
 
 def _per_second(counts: Floats, seconds: int, elapsed: float) -> Line:
@@ -77,12 +99,23 @@ def _per_second(counts: Floats, seconds: int, elapsed: float) -> Line:
     return list(rates.tolist())
 
 
-def _rates(sums: Floats) -> tuple[Line, Line]:
+def _quantile(waits: Floats, share: float) -> Line:
+    """Of each interval's histogram. An interval with no event is a gap."""
+    running = waits.cumsum(axis=1)
+    whole = running[:, -1]
+    buckets = (running >= share * whole[:, None]).argmax(axis=1)
+    return list(np.where(whole > 0, WAITS_MS[buckets], np.nan).tolist())
+
+
+def _rates(sums: Floats, is_live: bool) -> tuple[Line, Line]:
     """AvgCorrect and the hit rate, each over a window that reaches back `_BASKETS` baskets."""
     running = np.vstack([np.zeros(len(_NONE_YET)), sums.cumsum(axis=0)])
     baskets_so_far = running[:, 0]
     reach = np.searchsorted(baskets_so_far, baskets_so_far[1:] - _BASKETS, side="right")
     starts = (reach - 1).clip(0)
-    baskets, correct, steps, hits = (running[1:] - running[starts]).T
+    windows = running[1:] - running[starts]
+    if not is_live:
+        windows[np.flatnonzero(sums[:, 0])[-1] + 1 :] = np.nan
+    baskets, correct, steps, hits = windows.T
     with np.errstate(invalid="ignore"):
         return (correct / baskets).tolist(), (hits / steps).tolist()

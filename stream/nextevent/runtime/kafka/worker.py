@@ -321,7 +321,8 @@ class Worker:
                 waits = np.maximum(0.0, waited)
                 self.metrics.observe(waits)
                 partition.reporter.note(waits)
-            self.metrics.recounted[number] = partition.shard.recounter.share_done
+            recounted = partition.shard.recounter.share_done
+            self.metrics.recounted[number] = partition.reporter.recounted = recounted
             partition.shard.arrange_models()
             partition.purge_if_due()
 

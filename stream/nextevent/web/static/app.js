@@ -1,50 +1,98 @@
-// Keeps the page in step with the server.
+// Shows the page that the address names, and keeps it in step with the server.
+//
+// A page has a `title()`, and `show(overview)`, which is called at every poll. It may have
+// `open()`, for when the address changes, and `lose()`, for when the server cannot be reached.
 
-import { refreshCart, startCart } from "./cart.js";
-import { byId } from "./dom.js";
-import { showOverview } from "./panels.js";
-import { askForToken, call } from "./server.js";
+import { amend, here } from "./address.js";
+import { byId, setText } from "./dom.js";
+import * as health from "./page-health.js";
+import * as items from "./page-items.js";
+import * as models from "./page-models.js";
+import * as overview from "./page-overview.js";
+import * as subjects from "./page-subjects.js";
+import { askForToken, call, causeOf, hasToken, signOut } from "./server.js";
 import { useProfile } from "./words.js";
 
 const REFRESH_MS = 2000;
+const PAGES = { overview, items, subjects, models, health };
+const SPANS = ["10m", "6h", "30d"];
 let latest;
 let wake;
 
+const pageName = () => (Object.hasOwn(PAGES, here().page) ? here().page : "overview");
+const page = () => PAGES[pageName()];
+const span = () => SPANS.find((each) => each === here().query.get("span")) ?? SPANS[0];
+
 function showStatus(status, notice) {
-  if (byId("status").textContent !== status) byId("status").textContent = status;
+  setText(byId("status"), status);
   byId("status").className = `pill ${notice ? "bad" : "good"}`;
-  if (byId("notice").textContent !== (notice ?? "")) byId("notice").textContent = notice ?? "";
+  setText(byId("notice"), notice ?? "");
   byId("notice").hidden = !notice;
   document.body.classList.toggle("stale", status === "Disconnected");
 }
 
+function showLatest() {
+  const { model, totals } = latest;
+  const k = model.name === "adjusted-confidence" ? ` · ${totals.serving ?? `k=${model.k}`}` : "";
+  setText(byId("model"), `${model.name}${k} · top ${model.top}`);
+  setText(byId("title"), page().title());
+  document.title = `${page().title()} · nextevent`;
+  byId("empty").hidden = totals.events + totals.rejected > 0;
+  byId("caution").hidden = model.profile !== "clinical";
+  page().show(latest);
+}
+
+function openPage() {
+  for (const name of Object.keys(PAGES)) byId(`${name}-page`).hidden = name !== pageName();
+  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.dataset.page === pageName() ? "page" : null;
+  byId("span").hidden = !page().hasCharts;
+  document.querySelector(`#span [value="${span()}"]`).checked = true;
+  page().open?.();
+  if (latest && !document.body.classList.contains("stale")) showLatest();
+}
+
 async function refresh() {
-  const span = document.querySelector("#span :checked").value;
+  const asked = span();
+  let answer;
   try {
-    latest = await call(`dashboard/overview?span=${span}`);
+    answer = await call(`dashboard/overview?span=${asked}`);
   } catch (error) {
-    if (error.status === 401) return askForToken().then(refresh);
-    const cause = error.status ? error.message : "The server cannot be reached.";
-    return showStatus("Disconnected", `${cause} These are the last figures that it gave. Trying again…`);
+    if (error.status === 401 || error.status === 403 && hasToken()) return askForToken().then(refresh);
+    page().lose?.();
+    return showStatus("Disconnected", `${causeOf(error)} These are the last figures that it gave. Trying again…`);
   }
+  if (asked !== span()) return refresh();
+  latest = answer;
+  byId("sign-out").hidden = !hasToken();
   useProfile(latest.model);
   showStatus(latest.problem ? "Degraded" : "Live", latest.problem);
-  showOverview(latest);
-  refreshCart();
+  showLatest();
 }
 
 function switchTheme() {
   const { dataset } = document.documentElement;
   const isDark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   localStorage.setItem("theme", (dataset.theme = isDark ? "light" : "dark"));
-  if (latest) showOverview(latest);
+  if (latest && page().hasCharts) showLatest();
 }
 
 document.documentElement.dataset.theme = localStorage.getItem("theme") ?? "";
 useProfile({ profile: "retail" });
-startCart();
 byId("theme").onclick = switchTheme;
-byId("span").onchange = document.onvisibilitychange = () => wake?.();
+byId("sign-out").onclick = signOut;
+byId("span").onchange = ({ target }) => {
+  amend({ span: target.value });
+  wake?.();
+};
+document.onvisibilitychange = () => wake?.();
+window.onhashchange = () => {
+  openPage();
+  // As after a page load: the keyboard and a screen reader start again from the top.
+  byId("title").focus({ preventScroll: true });
+  scrollTo(0, 0);
+  wake?.();
+};
+openPage();
 for (;;) {
   if (!document.hidden || !latest) await refresh();
   await new Promise((resolve) => setTimeout((wake = resolve), REFRESH_MS));

@@ -1,93 +1,119 @@
-// The cart to try. It only asks /v1/recommend, so it changes nothing.
+// The cart to try. It only asks /v1/recommend, so it changes nothing. Its content is in the address.
 
-import { byId, make } from "./dom.js";
-import { call } from "./server.js";
-import { reason, words } from "./words.js";
+import { addressOf, amend, here, queryOf } from "./address.js";
+import { button, byId, fill, make, setText } from "./dom.js";
+import { Freshness } from "./freshness.js";
+import { entry, isUnsettled, named, noteOn, recommend } from "./lists.js";
+import { startPicker } from "./picker.js";
+import { call, causeOf, PATIENT_MS } from "./server.js";
+import { counted, words } from "./words.js";
 
-const basket = new Map();
-let choices = [];
+// So that typing an id does not look up, and put in the audit record, each start of it.
+const TYPING_MS = 400;
+const names = new Map();
+const freshness = new Freshness();
 let latestQuestion = 0;
-let isUntouched = true;
+let isAsking = false;
+let isAdmin = false;
+let typing;
 
-function add(item, name) {
-  basket.set(item, name ?? item);
+const basket = () => [...new Set(here().query.getAll("item"))];
+const subject = () => here().query.get("subject") ?? "";
+
+function change(items) {
+  amend({ item: items });
+  byId("item").focus({ preventScroll: true });
   update();
 }
 
-function chip([item, name]) {
-  const onclick = () => {
-    basket.delete(item);
-    byId("item").focus();
-    update();
-  };
-  return make("li", {}, make("button", { onclick, ariaLabel: `Remove ${name}` }, `${name} ×`));
+function add({ item, name }) {
+  names.set(item, name);
+  change([...new Set([...basket(), item])]);
 }
 
-function recommendation({ item, name, score, because }) {
-  const onclick = () => {
-    byId("item").focus({ preventScroll: true });
-    add(item, name);
+function showBasket() {
+  const chip = (item) => {
+    const remove = () => change(basket().filter((other) => other !== item));
+    const label = named({ item, name: names.get(item) });
+    const ariaLabel = `Remove ${make("span", {}, label).textContent}`;
+    return make("li", {}, button(remove, { ariaLabel }, label, " ×"));
   };
-  const text = make("span", {}, name ?? item, make("small", {}, reason(because)));
-  const figure = make("span", { className: "score" }, score.toFixed(2));
-  return make("li", {}, make("button", { onclick, title: "Add" }, text, figure));
+  fill(byId("basket"), basket().map(chip));
 }
 
-function noteFor(answer) {
-  if (answer.holdout) return `This ${words.subject} is in the holdout, and is shown nothing.`;
-  if (answer.degraded) return `This ${words.subject}'s worker is away, so these are the population's rules.`;
-  return answer.items.length ? "" : "Nothing to recommend yet.";
+function showList(answer) {
+  const choice = (listed) => button(() => add(listed), { className: "entry", title: "Add" }, entry(listed, named(listed)));
+  fill(byId("recommendations"), answer.items.map((listed) => make("li", {}, choice(listed))));
+  setText(byId("cart-note"), noteOn(answer));
+}
+
+async function aboutSubject(id) {
+  if (!id.trim()) return "";
+  if (!isAdmin) return `Only the admin token can tell whether this ${words.subject} is known.`;
+  try {
+    const found = await call(`dashboard/subject?${queryOf({ id })}`, null, PATIENT_MS);
+    const history = words.isTimeline ? counted(found.event_count, "events") : counted(found.basket_count, words.scored);
+    return make("a", { href: addressOf("subjects", { id }) }, `Known, with ${history}`);
+  } catch (error) {
+    if (error.status !== 404) return causeOf(error);
+    return make("strong", { className: "warm" }, `Unknown ${words.subject}. This is the list for someone new.`);
+  }
+}
+
+// An address has only the ids.
+async function learnNames() {
+  const id = basket().filter((item) => !names.has(item));
+  if (!id.length) return;
+  for (const { item, name } of await call(`dashboard/items?${queryOf({ id })}`).catch(() => [])) names.set(item, name);
 }
 
 async function update() {
   const question = ++latestQuestion;
-  byId("basket").replaceChildren(...[...basket].map(chip));
-  let answer = { items: [] };
-  let note;
-  try {
-    answer = await call("v1/recommend", { subject: byId("subject").value || null, items: [...basket.keys()] });
-    note = noteFor(answer);
-  } catch (error) {
-    note = error.status ? error.message : "The server cannot be reached.";
-  }
+  isAsking = true;
+  showBasket();
+  const asked = recommend({ subject: subject().trim() || null, items: basket() });
+  const [answer, about] = await Promise.all([asked, aboutSubject(subject()), learnNames()]);
   if (question !== latestQuestion) return;
-  byId("recommendations").replaceChildren(...answer.items.map(recommendation));
-  byId("cart-note").textContent = note;
+  isAsking = false;
+  if (isUnsettled(answer)) freshness.expire();
+  showBasket();
+  showList(answer);
+  fill(byId("subject-note"), about);
 }
 
-const findItems = (text) => call(`dashboard/items?q=${encodeURIComponent(text)}`).catch(() => []);
-
-async function offerItems() {
-  choices = await findItems(byId("item").value);
-  byId("items").replaceChildren(...choices.map(({ name }) => make("option", { value: name })));
+function clear(problem) {
+  latestQuestion++;
+  isAsking = false;
+  freshness.expire();
+  showList({ items: [], problem });
+  fill(byId("subject-note"));
 }
 
-async function offerSubjects() {
-  // A read token may not list subjects, and the field still takes any id.
-  const subjects = await call("dashboard/subjects").catch(() => []);
-  byId("subjects").replaceChildren(...subjects.map((value) => make("option", { value })));
+export function openCart() {
+  byId("subject").value = subject();
+  showBasket();
+  clear("Loading…");
 }
 
-async function addTyped(event) {
-  event.preventDefault();
-  const text = byId("item").value.trim();
-  byId("item").value = "";
-  if (!text) return;
-  const found = [...choices, ...(await findItems(text))];
-  const same = (name) => name.toLowerCase() === text.toLowerCase();
-  const { item, name } = found.find((each) => same(each.name) || same(each.item)) ?? { item: text };
-  add(item, name);
+export const loseCart = () => clear("There is no list while the server cannot be reached.");
+
+// Otherwise a list stays still while it is being used, and a subject's is not read again and again.
+export function pollCart(overview) {
+  isAdmin = overview.is_admin;
+  const isAtRest = !subject() && !byId("recommendations").matches(":hover, :focus-within");
+  if (!isAsking && (freshness.isDue(overview) || isAtRest)) update();
 }
 
-export function startCart() {
-  byId("add").onsubmit = addTyped;
-  byId("item").oninput = byId("item").onfocus = offerItems;
-  byId("subject").onfocus = offerSubjects;
-  byId("subject").oninput = update;
-  document.querySelector(".cart").addEventListener("focusin", () => (isUntouched = false));
-}
-
-// Once someone is using the cart, its list moves only when they do.
-export function refreshCart() {
-  if (isUntouched) update();
-}
+startPicker(byId("add"), add);
+byId("subject").onfocus = async () => {
+  const subjects = isAdmin ? await call("dashboard/subjects").catch(() => []) : [];
+  fill(byId("subjects"), subjects.map((value) => make("option", { value })));
+};
+byId("subject").onblur = () => fill(byId("subjects"));
+byId("subject").oninput = ({ target }) => {
+  amend({ subject: target.value });
+  clear("Loading…");
+  isAsking = true;
+  clearTimeout(typing);
+  typing = setTimeout(() => byId("overview-page").hidden || update(), TYPING_MS);
+};

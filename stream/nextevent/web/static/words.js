@@ -1,33 +1,58 @@
-// Numbers and rules in words, in the terms of the server's profile.
+// Numbers, times and rules in words, in the terms of the server's profile.
 
+import { setText } from "./dom.js";
+
+// `scored` is what accuracy is averaged over, and `counted` what a population rule counts.
 const PROFILES = {
-  retail: { subject: "subject", Subject: "Subject", item: "item", cart: "cart", scored: "baskets", own: "your" },
-  clinical: { subject: "patient", Subject: "Patient", item: "event", cart: "timeline", scored: "visits", own: "this patient's" },
+  retail: { subject: "subject", Subject: "Subject", item: "item", Product: "Product", "a product": "a product", cart: "cart", scored: "baskets", counted: "baskets", own: "your" },
+  clinical: { subject: "patient", Subject: "Patient", item: "event", Product: "Event", "a product": "an event", cart: "visit", scored: "visits", counted: "visits", own: "this patient's" },
+};
+const ON_TIMELINES = { cart: "timeline", scored: "events", counted: "patients" };
+
+export const PLACEMENTS = {
+  next: { title: "Next in the cart" },
+  due: { title: "Due again", baseline: "the subject's most frequent items" },
+  discover: { title: "New to them", baseline: "the most popular that are new to the subject" },
+  together: { title: "Goes with it", baseline: "the most popular" },
+  substitutes: { title: "Instead of it", baseline: "the most popular" },
 };
 
-export const words = { ...PROFILES.retail, isTimeline: false };
+export const words = { ...PROFILES.retail };
 
-export function useProfile({ profile, is_timeline }) {
-  Object.assign(words, PROFILES[profile], { isTimeline: is_timeline });
-  if (is_timeline) words.scored = "events";
-  else if (profile === "clinical") words.cart = "visit";
+export function useProfile({ profile, is_timeline, horizon }) {
+  Object.assign(words, PROFILES[profile], is_timeline && ON_TIMELINES, { isTimeline: is_timeline, isClinical: profile === "clinical", horizon });
   for (const element of document.querySelectorAll("[data-words]")) {
     element.dataset.words ||= element.textContent;
-    const text = element.dataset.words.replace(/\{(\w+)\}/g, (_, name) => words[name]);
-    if (element.textContent !== text) element.textContent = text;
+    setText(element, element.dataset.words.replace(/\{([\w ]+)\}/g, (_, name) => words[name]));
   }
 }
 
+export const sum = (numbers) => Object.values(numbers).reduce((a, b) => a + b, 0);
 export const count = (number) => number.toLocaleString("en", { maximumFractionDigits: 1 });
+export const counted = (number, plural) => `${count(number)} ${number === 1 ? plural.slice(0, -1) : plural}`;
 export const percent = (share) => `${(100 * share).toFixed(1)}%`;
-export const points = (share) => `${share < -0.0005 ? "−" : "+"}${Math.abs(100 * share).toFixed(1)}`;
+export const lift = (ratio) => `${ratio.toLocaleString("en", { maximumFractionDigits: ratio < 10 ? 2 : 0 })}×`;
+export const signed = (number, digits) => `${Number(number.toFixed(digits)) < 0 ? "−" : "+"}${Math.abs(number).toFixed(digits)}`;
+export const points = (share) => signed(100 * share, 1);
+
+const DATE_AND_TIME = { year: "numeric", month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hourCycle: "h23", timeZoneName: "short" };
+export const localTime = (seconds) => new Date(1000 * seconds).toLocaleString("en", { ...DATE_AND_TIME, second: "2-digit" });
+
+// In UTC, as it is stored: a date with no time would be the day before in a zone to the west.
+export function eventTime(time) {
+  return time ? `${time.slice(0, 10)} ${time.slice(11, 16)} UTC`.replace(" 00:00 UTC", "") : "Undated";
+}
 
 // Two significant digits, so that a rare item's share is not shown as none.
 const share = ({ together, support }) => (together / Math.max(1, support)).toLocaleString("en", { style: "percent", maximumSignificantDigits: 2 });
-const counted = (number, plural) => `${count(number)} ${number === 1 ? plural.slice(0, -1) : plural}`;
+
+export function risk({ risk, risk_low, risk_high }) {
+  return risk != null && `risk ${percent(risk)} within ${words.horizon} (${percent(risk_low)} to ${percent(risk_high)})`;
+}
 
 export function reason(because) {
-  const { habit, interval, trend, taste } = because;
+  const { habit, interval, trend, taste, alongside } = because;
+  if (alongside) return `in ${count(alongside.together)} of ${counted(alongside.support, "patients")} with ${alongside.name ?? alongside.item}, before it or after`;
   if (habit) return habitReason(habit);
   if (interval) return intervalReason(interval);
   if (trend) return `in ${count(trend.together)} of ${count(trend.support)} recent baskets (${share(trend)}), against ${share(because)} usually`;

@@ -1,0 +1,139 @@
+// Each model, placement and arm against what it has to beat, with intervals and a verdict.
+//
+// Every lead is the server's paired one. No figure here is the difference of two totals, which may
+// be of different baskets.
+
+import { byId, card, fill, make, quiet, range, row, small, table } from "./dom.js";
+import { FEW, leadCell, verdict } from "./verdicts.js";
+import { count, percent, PLACEMENTS, signed, words } from "./words.js";
+
+const capital = (text) => text[0].toUpperCase() + text.slice(1);
+const amount = (number) => number.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
+const withInterval = (scores) => [percent(scores.avg_correct), scores.low != null && small(`${percent(scores.low)} to ${percent(scores.high)}`)];
+
+export const title = () => "Models and experiments";
+
+export function show({ model, totals }) {
+  fill(
+    byId("models-page"),
+    modelsCard(model, totals),
+    totals.experiment && experimentCard(totals.experiment),
+    words.isTimeline ? calibrationCard(model, totals) : !words.isClinical && placementsCard(totals),
+    totals.lists && listsCard(totals.lists),
+    row(historiesCard(totals), noveltyCard(totals)),
+    totals.earlier_periods && periodsCard(totals.earlier_periods),
+  );
+}
+
+// Each entry has a label, its scores, and the cells that follow them.
+function comparison(heading, entries, more = []) {
+  const leads = entries.map(({ scores }) => scores.versus_baseline).filter(Boolean);
+  const reach = Math.max(0.001, ...leads.flatMap(({ low, high }) => [-low, high]));
+  const rows = entries.map(({ label, scores, isBaseline, cells = [] }) => {
+    const lead = scores.versus_baseline;
+    const paired = lead && lead.baskets !== scores.baskets && small(`${count(lead.baskets)} with the baseline`);
+    const picture = lead && range({ ...lead, value: lead.avg_correct, mark: 0 }, -reach, reach);
+    const said = isBaseline ? "–" : [verdict(lead), picture];
+    return [label, [count(scores.baskets), paired], withInterval(scores), percent(scores.hit_rate), leadCell(lead), said, ...cells];
+  });
+  return table([heading, capital(words.scored), "AvgCorrect", "Hit rate", "Lead on baseline", "Verdict", ...more], rows, "Nothing scored yet");
+}
+
+function modelsCard(model, { accuracy, slices = {}, model: serving, earlier_periods }) {
+  const hasRivals = Object.keys(accuracy).length > 1;
+  const role = (name) => (name === "main" ? "serving" : model.scored.includes(name) ? "scored beside it" : "retired: no longer scored");
+  const entries = Object.entries(accuracy).map(([name, scores]) => {
+    const lead = scores.versus_main;
+    const cells = hasRivals ? [name === "main" ? "–" : [verdict(lead), lead && make("div", {}, leadCell(lead))]] : [];
+    return { label: [name === "main" ? (serving ?? model.name) : name, small(role(name))], scores, cells };
+  });
+  if (slices.baseline) {
+    const label = ["frequency baseline", small(words.isTimeline ? "the commonest events" : `the ${words.subject}'s most frequent ${words.item}s`)];
+    entries.push({ label, scores: slices.baseline, isBaseline: true, cells: hasRivals ? ["–"] : [] });
+  }
+  const since = earlier_periods ? "Since the model last changed" : "Since the start";
+  const note = `${since}. A lead is in points of AvgCorrect on the very same ${words.scored}, and counts only if its 95% interval excludes 0`;
+  return card("models", "Against the baseline", note, comparison("Model", entries.filter(({ scores }) => scores.steps), hasRivals ? ["Against serving"] : []));
+}
+
+function placementsCard({ placements = {} }) {
+  const entries = Object.entries(placements).map(([name, { main, baseline }]) => ({
+    label: [name, small(`against ${PLACEMENTS[name].baseline}`)],
+    scores: main,
+    cells: [percent(baseline.hit_rate)],
+  }));
+  const content = entries.length
+    ? comparison("Placement", entries, ["Baseline's hit rate"])
+    : quiet("None has been scored. A placement starts when it is first asked for, or with --score-placement.");
+  const staples = "together and substitutes leave out staples on purpose, so trailing the most popular items is expected. Judge them by an experiment.";
+  return card("placements", "By placement", "The models above fill the placement next. Each of the others has a baseline of its own", content, (placements.together || placements.substitutes) && quiet(staples));
+}
+
+function experimentCard({ control, arms, warning }) {
+  const estimate = (each) => (each ? [amount(each.value), small(`${amount(each.low)} to ${amount(each.high)}`)] : "–");
+  const measures = [["Items", "items_per_subject"]];
+  if (Object.values(arms).some((arm) => arm.revenue_per_subject?.value)) measures.push(["Revenue", "revenue_per_subject"]);
+  const rows = Object.entries(arms).map(([name, arm]) => {
+    const against = (measure) => {
+      if (name === control) return "–";
+      if (warning) return "No verdict";
+      const lead = arm.versus_control?.[measure];
+      const size = lead && small(`${signed(lead.value, 2)} (${signed(lead.low, 2)} to ${signed(lead.high, 2)})`);
+      return [verdict(lead, Math.min(arm.subjects, arms[control].subjects)), size];
+    };
+    const about = [name === control && "the control", arm.model ?? "shown no list", `${percent(arm.share)} of ${words.subject}s`];
+    const label = [name, small(about.filter(Boolean).join(" · "))];
+    return [label, count(arm.subjects), ...measures.flatMap(([, measure]) => [estimate(arm[measure]), against(measure)])];
+  });
+  const headings = ["Arm", `${words.Subject}s`, ...measures.flatMap(([name]) => [`${name} each`, `${name} against control`])];
+  const note = "All that each arm bought, from a list or not, with 95% intervals. Fix the end date beforehand: stopping at the first lead finds flukes";
+  return card("experiment", "Experiment", note, warning && make("p", { className: "notice" }, warning), table(headings, rows));
+}
+
+function listsCard(lists) {
+  const rows = Object.entries(lists).map(([name, { shown, adds, revenue }]) => [name, count(shown), count(adds), amount(revenue)]);
+  const note = "What was added from a list might have been bought anyway. Only an experiment tells";
+  return card("lists", "Lists shown", note, table(["Placement", "Shown", "Adds", "Revenue"], rows));
+}
+
+function calibrationCard({ horizon }, { calibration = [] }) {
+  const most = Math.max(...calibration.flatMap((band) => [band.predicted, band.observed_high]));
+  const rows = calibration.map((band) => {
+    const { predicted, observed, observed_low: low, observed_high: high } = band;
+    let said = predicted > high ? "Predicted too high" : predicted < low ? "Predicted too low" : "Within the interval";
+    if (band.predictions < FEW) said = "Too few to tell";
+    const picture = range({ low, value: observed, high, mark: predicted }, 0, most);
+    const seen = [percent(observed), small(`${percent(low)} to ${percent(high)}`)];
+    return [`${percent(band.risk_from)} to ${percent(band.risk_to)}`, count(band.predictions), percent(predicted), seen, [make("strong", {}, said), picture]];
+  });
+  const note = horizon && `Of the events listed with each risk, how many came within ${horizon}. The tick is what was predicted, and the bar the 95% interval of what was observed`;
+  const none = horizon ? "No prediction has been followed up yet" : "A list has risks only with --horizon";
+  return card("calibration", "Predicted against observed risk", note, table(["Risk", "Predictions", "Predicted", "Observed", "Verdict"], rows, none));
+}
+
+function sliceTable(heading, entries) {
+  const scored = entries.filter(([, scores]) => scores?.steps);
+  const rows = scored.map(([name, scores]) => [name, count(scores.steps), withInterval(scores), percent(scores.hit_rate)]);
+  return table([heading, "Steps", "AvgCorrect", "Hit rate"], rows, "Nothing scored yet");
+}
+
+function historiesCard({ slices = {} }) {
+  const histories = Object.entries(slices).filter(([name]) => /^history \d/.test(name));
+  const byLength = histories.map(([name, scores]) => [name.slice("history ".length).replace("-", "–"), scores]);
+  byLength.sort(([a], [b]) => parseInt(a) - parseInt(b));
+  return card("histories", "By length of history", `The serving model, by the ${words.subject}'s earlier ${words.scored}`, sliceTable("History", byLength));
+}
+
+function noveltyCard({ accuracy, slices = {} }) {
+  const both = (kind) => [[kind, slices[kind]], [[kind, small("the baseline")], slices[`baseline ${kind}`]]];
+  const entries = words.isTimeline
+    ? [["first occurrences", accuracy.main], ...both("after the first moment"), ["recurrences", slices.recurrences]]
+    : [...both("repeat"), ...both("new")];
+  return card("novelty", `Repeat and new ${words.item}s`, "The serving model, and the baseline", sliceTable("Kind", entries));
+}
+
+function periodsCard(periods) {
+  const entries = periods.toReversed().filter(({ accuracy }) => accuracy.main).map(({ model, accuracy }) => ({ label: model, scores: accuracy.main }));
+  const note = `Newest first. Each met other ${words.scored}, so compare their leads and not their AvgCorrect`;
+  return card("periods", "Models that served earlier", note, comparison("Model", entries));
+}
