@@ -28,9 +28,25 @@ def own_broker(tmp_path_factory):
     broker.stop(signal.SIGKILL)
 
 
+EVERY_FAULT = [name for name in FAULTS if name != "full disk"]
+ONE_OF_EACH_KIND = [
+    "kill -9 when partly-sent",
+    "kill -9 when erasing",
+    "freeze while claiming",
+    "join and leave",
+    "corrupt disk",
+    "broker kill -9",
+    "kill -9 in a backup, a restore and a recount",
+]
+
+
 @pytest.mark.timeout(900)
-def test_each_kind_of_fault_leaves_every_count_exact(own_broker, tmp_path):
-    faults = [name for name in FAULTS if name != "full disk"]
+@pytest.mark.parametrize(
+    "faults",
+    [ONE_OF_EACH_KIND, pytest.param(EVERY_FAULT, marks=pytest.mark.thorough)],
+    ids=["some", "all"],
+)
+def test_each_kind_of_fault_leaves_every_count_exact(own_broker, tmp_path, faults):
     # Less traffic than `make chaos` sends: each event is processed four times, to compare.
     assert survive(own_broker, tmp_path, faults, {"model": "blend"}, pause=0.25) == []
 

@@ -9,7 +9,7 @@ from confluent_kafka.admin import AdminClient, NewPartitions
 from deploy.kafka.broker import free_port
 from nextevent import Predictor, samples
 from tests.support.cluster import by_subject
-from tests.support.commands import eventually, read_records
+from tests.support.commands import eventually, read_records, write_events
 from tests.support.compare import plain
 from tests.support.events import add, close, random_events, shop_for
 
@@ -146,12 +146,14 @@ def test_publish_tail_and_reset(cluster, nextevent, tmp_path, monkeypatch):
     assert len(cluster.records("recommendations")) == 3
 
 
-def test_another_partition_count_is_refused(cluster, nextevent):
-    nextevent.json("publish", samples.GROCERIES, *cluster.flags)
-    where = "publish", samples.GROCERIES, *cluster.flags[:4]
+def test_another_partition_count_is_refused(cluster, nextevent, tmp_path):
+    file = write_events(tmp_path / "events.jsonl", shop_for("xy"))
+    nextevent.json("publish", file, *cluster.flags)
+    where = "publish", file, *cluster.flags[:4]
     assert "scatter subjects" in nextevent.refusal(*where, "--partitions", 8)
     admin = AdminClient({"bootstrap.servers": cluster.broker.address})
     names = [name for name in admin.list_topics(timeout=30).topics if cluster.prefix in name]
+    names = [name for name in names if not name.endswith((".manifest", ".catalogue"))]
     for done in admin.create_partitions([NewPartitions(name, 8) for name in names]).values():
         done.result()
     eventually(lambda: "8 partitions where 4" in nextevent(*where).err)
