@@ -3,7 +3,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 from deploy.kafka.broker import Broker, missing_tools
 from tests.support.brokers import QUICK_CLEANER
@@ -19,6 +19,8 @@ settings.register_profile(
     deadline=None,
     database=None,
     suppress_health_check=list(HealthCheck),
+    # Shrinking a failure takes minutes against an oracle, and would push CI past its limit.
+    phases=[Phase.explicit, Phase.generate] + [Phase.shrink] * ("CI" not in os.environ),
 )
 settings.load_profile("seeded")
 

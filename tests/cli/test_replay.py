@@ -3,6 +3,7 @@ import pytest
 from nextevent import Predictor, samples
 from tests.support.commands import read_records, write_events
 from tests.support.events import random_events, shop_for
+from tests.support.oracle import interval
 
 
 def contents(folder):
@@ -35,8 +36,12 @@ def test_the_records_add_up_to_the_totals(nextevent, tmp_path):
         (r["steps"], r["accuracy"]["main"]) for r in read_records(tmp_path / "accuracy.jsonl")
     ]
     steps = sum(size for size, _ in baskets)
+    low, high = interval([scores["avg_correct"] for _, scores in baskets])
+    assert totals.pop("versus_baseline")["baskets"] == len(baskets)
     assert totals == pytest.approx(
         {
+            "low": low,
+            "high": high,
             "baskets": len(baskets),
             "steps": steps,
             "avg_correct": sum(scores["avg_correct"] for _, scores in baskets) / len(baskets),

@@ -116,6 +116,8 @@ def test_no_other_module_uses_a_private_name_of_a_library():
     assert found == {
         PACKAGE / "web/shortcut.py": {"_buffer"},  # tests/web/test_shortcut.py fails if it goes.
         PACKAGE / "kernels/linking.py": LINKING,
+        # tests/formats/test_serialised.py reads with it.
+        PACKAGE / "formats/feeds/serialised/avro.py": {"_read_py"},
     }
 
 

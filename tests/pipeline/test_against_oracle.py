@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from nextevent import Predictor
 from tests.support.compare import close_to, nearest_floats, plain
 from tests.support.events import event_mixes, random_events, shop_for
-from tests.support.oracle import Oracle
+from tests.support.oracle import Oracle, interval
 
 MODELS = ["adjusted-confidence", "min-support", "support"]
 numbers = st.fixed_dictionaries(
@@ -48,7 +48,9 @@ def check(events, cuts, state=None, listings=(), **chosen):
     predictor.close()
     assert plain(lists) == nearest_floats(oracle.lists)
     assert plain(baskets, "revenue") == close_to(oracle.baskets)
-    assert plain(summary.accuracy["main"], "revenue") == close_to(oracle.accuracy())
+    accuracy = plain(summary.accuracy["main"], "revenue", "versus_baseline")
+    # The square root in an interval magnifies the rounding of a variance near 0.
+    assert accuracy == pytest.approx(nearest_floats(oracle.accuracy()), abs=1e-7)
     assert (summary.rejected, summary.ignored) == (oracle.rejected, oracle.ignored)
     assert (summary.events, summary.subjects) == (len(events) - oracle.rejected, len(oracle.people))
     assert len({record.id for record in lists}) > 0.9 * len(lists) or not lists
@@ -65,6 +67,20 @@ def test_any_mix_of_events_in_any_batches_matches_brute_force(model, events, cut
 @given(event_mixes, st.sets(st.integers(0, 160), max_size=4), tight_limits)
 def test_restarts_change_nothing(tmp_path_factory, events, cuts, limits):
     check(events, cuts, tmp_path_factory.mktemp("state"), k=1, prior="collaborative", **limits)
+
+
+def test_the_lead_over_the_baseline_is_taken_basket_by_basket():
+    events = random_events(3, 600)
+    own = Oracle(prior="none", k=1).run(events).correct_shares()
+    baseline = Oracle(prior="none", model="support").run(events).correct_shares()
+    leads = [a - b for a, b in zip(own, baseline, strict=True)]
+    low, high = interval(leads)
+    assert low < high
+    predictor = Predictor(prior="none", k=1)
+    predictor.process(events)
+    assert plain(predictor.summary().accuracy["main"].versus_baseline) == close_to(
+        {"baskets": len(leads), "avg_correct": sum(leads) / len(leads), "low": low, "high": high}
+    )
 
 
 def test_long_histories_span_segments_and_chunks_across_restarts(tmp_path):

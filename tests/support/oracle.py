@@ -6,7 +6,8 @@ Every list is worked out from the raw baskets at every event, with nothing cache
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from fractions import Fraction
-from math import inf
+from math import inf, sqrt
+from statistics import mean, stdev
 
 from tests.support.oracle_rules import rank
 
@@ -207,7 +208,20 @@ class Oracle:
 
     def accuracy(self):
         steps = sum(map(len, self.closed_ranks))
-        return {"baskets": len(self.closed_ranks), "steps": steps, **scores(self.closed_ranks)}
+        found = {"baskets": len(self.closed_ranks), "steps": steps, **scores(self.closed_ranks)}
+        if len(self.closed_ranks) > 1:
+            low, high = interval(self.correct_shares())
+            found |= {"low": max(low, Fraction(0)), "high": min(high, Fraction(1))}
+        return found
+
+    def correct_shares(self):
+        return [Fraction(ranks.count(1), len(ranks)) for ranks in self.closed_ranks]
+
+
+def interval(values):
+    """Of their mean, at 95%."""
+    margin = Fraction(1.96 * stdev(values) / sqrt(len(values)))
+    return mean(values) - margin, mean(values) + margin
 
 
 def scores(baskets):

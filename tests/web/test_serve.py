@@ -101,6 +101,8 @@ def test_accuracy_is_sliced_by_history_and_by_repeats(servers):
     slices = client.ok("GET", "/v1/accuracy")["slices"]
     assert {name: (each["steps"], each["hit_rate"]) for name, each in slices.items()} == {
         "baseline": (5, 2 / 5),
+        "baseline new": (3, 0),
+        "baseline repeat": (2, 1),
         "new": (3, 0),
         "repeat": (2, 1),
         "history 0": (2, 0),

@@ -147,7 +147,9 @@ def _show_accuracy(rules: _Run, blend: _Run) -> None:
     )
     models = blend.accuracy | rules.accuracy
     models[f"{_BASELINE} (baseline)"] = models.pop(_BASELINE)
-    screen.print(accuracy_table(models))
+    # The leads follow, with intervals over households in place of baskets.
+    rates = {name: replace(scores, versus_baseline=None) for name, scores in models.items()}
+    screen.print(accuracy_table(rates))
     screen.print("\nAvgCorrect is how often the top item was the very next one added. Against the")
     screen.print("baseline, on the same baskets, with a 95% interval over households:")
     for run in (blend, rules):

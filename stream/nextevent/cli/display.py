@@ -129,6 +129,8 @@ def accuracy_table(models: Mapping[str, Accuracy]) -> Table:
     rows = {name: _accuracy_cells(scores) for name, scores in models.items()}
     headings = list(dict.fromkeys(heading for cells in rows.values() for heading in cells))
     made = table("model", *headings, numbers=range(1, len(headings) + 1))
+    # In a narrow terminal, a name may break between its words, but not within one.
+    made.columns[0].min_width = max(len(word) for name in rows for word in name.split())
     for name, cells in rows.items():
         made.add_row(printable(name), *(cells.get(heading, "") for heading in headings))
     return made

@@ -29,6 +29,8 @@ R = TypeVar("R")
 OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Unless `forceinline` is given, a helper inherits it from its caller, and so would all below it.
 HELPER_OPTIONS = OPTIONS | {"pipeline_class": HelperCompiler, "forceinline": False}
+# LLVM's flags for: no NaN, no infinity, and the sign of zero does not matter.
+_FINITE = "nnan", "ninf", "nsz"
 _SOURCE_ROOT = Path(__file__).parents[2]
 _IMPORTS = re.compile(r"^from (nextevent[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 # A file with none of these imports holds no compiled code, so editing it recompiles nothing.
@@ -51,8 +53,18 @@ def inlined(function: F) -> F:
 
 
 def vectorised(function: F) -> F:
-    """As `compiled`, but sums may be taken in any order, so that many are taken at once."""
-    return cast(F, register_jitable(fastmath=True, **HELPER_OPTIONS)(function))
+    """As `compiled`, for loops over finite numbers that can take many elements at once.
+
+    A loop that writes an array takes one at a time when its arrays happen to lie close together in
+    memory. Both ways must round alike, so nothing may be reordered or approximated.
+    """
+    return cast(F, register_jitable(fastmath=set(_FINITE), **HELPER_OPTIONS)(function))
+
+
+def summing(function: F) -> F:
+    """As `vectorised`, but the sum may be taken in any order. It must write to no array."""
+    flags = {*_FINITE, "reassoc", "contract"}
+    return cast(F, register_jitable(fastmath=flags, **HELPER_OPTIONS)(function))
 
 
 def slicing(function: F) -> F:

@@ -6,7 +6,7 @@ No output may be an input too: the compiled loop would then take one element at 
 import numpy as np
 
 from nextevent.kernels.arrays import Singles
-from nextevent.kernels.jit import inlined, vectorised
+from nextevent.kernels.jit import inlined, summing, vectorised
 
 _f = np.float32
 _MANTISSA_BITS = 23
@@ -49,7 +49,7 @@ def add_scaled(totals: Singles, values: Singles, size: int, factor: float) -> No
         totals[index] += values[index] * single
 
 
-@vectorised
+@summing
 def total(values: Singles, size: int) -> float:
     found = _f(0)
     for index in range(size):
@@ -57,7 +57,7 @@ def total(values: Singles, size: int) -> float:
     return float(found)
 
 
-@vectorised
+@summing
 def dot(one: Singles, other: Singles, size: int) -> float:
     found = _f(0)
     for index in range(size):
@@ -79,8 +79,6 @@ def exponentiate(logits: Singles, odds: Singles, size: int) -> float:
     highest = _f(-1e8)
     for index in range(size):
         highest = logits[index] if logits[index] > highest else highest
-    found = _f(0)
     for index in range(size):
         odds[index] = _exp(logits[index] - highest)
-        found += odds[index]
-    return float(found)
+    return total(odds, size)

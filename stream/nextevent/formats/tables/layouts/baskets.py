@@ -43,7 +43,10 @@ class BasketPerLine(Layout):
         lines = _Lines(preview.head)
         has_header = len(preview.columns.at) > 1 and preview.sheet.separator != " "
         is_named = has_header and not lines.has_items_in(preview.header)
-        return not is_named and lines.are_baskets(preview.sheet.separator == " ")
+        is_spaced = preview.sheet.separator == " "
+        # One word a line shows nothing either way, so FIMI's file ending decides.
+        is_fimi = is_spaced and preview.sheet.name.lower().removesuffix(".gz").endswith(".dat")
+        return not is_named and (lines.are_baskets(is_spaced) or (is_fimi and lines.are_single))
 
     def read(self, preview: Preview, scratch: Scratch) -> ItemTable:
         sheet = preview.sheet
@@ -105,6 +108,10 @@ class _Lines:
                 self.description += ", after its time"
         self._baskets = [self.items_in(row) for row in rows]
 
+    @property
+    def are_single(self) -> bool:
+        return all(len(basket) == 1 for basket in self._baskets)
+
     def _is_heading(self, row: list[str]) -> bool:
         return self._is_one_cell and plain(row[0]) in (*LISTS.split(), "basket", "transaction")
 
@@ -133,7 +140,8 @@ class _Lines:
             words = [
                 [f"\0{n}" if values.is_number(i) else i for n, i in enumerate(b)] for b in baskets
             ]
-            return values.wandering(words) > _WANDERING or len(baskets) == 1
+            is_one_basket = all(basket == baskets[0] for basket in baskets)
+            return values.wandering(words) > _WANDERING or is_one_basket
         wandering = values.wandering(baskets)
         has_gaps = sum(_has_gap(row[self._start :]) for row in self._rows) > len(baskets) / 5
         if has_gaps:
