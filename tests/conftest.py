@@ -1,9 +1,11 @@
 import os
 import signal
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
+from hypothesis.internal.conjecture import providers
 
 from deploy.kafka.broker import Broker, missing_tools
 from tests.support.brokers import QUICK_CLEANER
@@ -23,6 +25,9 @@ settings.register_profile(
     phases=[Phase.explicit, Phase.generate] + [Phase.shrink] * ("CI" not in os.environ),
 )
 settings.load_profile("seeded")
+# Hypothesis also draws the constants of whichever of our modules happen to be imported. A seeded
+# test's examples would then depend on the tests that ran before it in the same process.
+patch.object(providers, "_get_local_constants", lambda: providers._local_constants).start()
 
 DATA = os.environ.get("NEXTEVENT_DATA")
 for name in [name for name in os.environ if name.startswith("NEXTEVENT_")]:

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from nextevent import Predictor
 from tests.support.compare import close_to, nearest_floats, plain
-from tests.support.events import event_mixes, random_events, shop_for
+from tests.support.events import ITEMS, add, event, event_mixes, random_events, shop_for
 from tests.support.oracle import Oracle, interval
 
 MODELS = ["adjusted-confidence", "min-support", "support"]
@@ -69,8 +69,15 @@ def test_restarts_change_nothing(tmp_path_factory, events, cuts, limits):
     check(events, cuts, tmp_path_factory.mktemp("state"), k=1, prior="collaborative", **limits)
 
 
+def test_an_erasure_does_not_revive_an_id_that_is_past_the_limit():
+    before, after = ([add("a", basket, id=name) for name in "123"] for basket in "xy")
+    oracle = check([*before, event("subject-erased", "ann"), *after], [], max_event_ids=2)
+    assert oracle.ignored == {"repeated-id": 2}
+
+
 def test_the_lead_over_the_baseline_is_taken_basket_by_basket():
-    events = random_events(3, 600)
+    draw = random.Random(3)
+    events = [e for n in range(60) for e in shop_for(draw.sample(ITEMS, 3), f"b{n}")]
     own = Oracle(prior="none", k=1).run(events).correct_shares()
     baseline = Oracle(prior="none", model="support").run(events).correct_shares()
     leads = [a - b for a, b in zip(own, baseline, strict=True)]

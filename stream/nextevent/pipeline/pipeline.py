@@ -202,7 +202,9 @@ class Pipeline:
         """Put the subject's event ids, and this one, in its mark."""
         mark = subject.mark = self._live_mark(subject) or Mark(placing_hash(subject.id))
         mark.changed_at = self._now()
-        event_ids = [*subject.event_ids] if event_id is None else [*subject.event_ids, event_id]
+        event_ids = subject.event_ids.within_limit()
+        if event_id is not None:
+            event_ids.append(event_id)
         mark.remember(event_ids, closed_baskets, self._max_event_ids)
         return mark
 

@@ -41,6 +41,10 @@ class RecentIds:
         number = self._number_of.get(identifier)
         return number is not None and number >= self.total - self._limit
 
+    def within_limit(self) -> list[str]:
+        """Those that still count. Iterating gives all that are stored."""
+        return [identifier for identifier in self if identifier in self]
+
     def latest(self, count: int) -> list[str]:
         """The last so many that were added, which must all be in the tail."""
         return self.tail[len(self.tail) - count :]
