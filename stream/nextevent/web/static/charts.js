@@ -4,6 +4,8 @@ import { byId, make } from "./dom.js";
 import { localTime } from "./words.js";
 
 const FONT = "11px system-ui, sans-serif";
+// uPlot would also step by 2.5, and a tick at 0.25% would then be labelled 0.3%.
+const STEPS = Array.from({ length: 15 }, (_, n) => [1, 2, 5].map((digit) => Number(`${digit}e${n - 3}`))).flat();
 
 // A canvas cannot read a CSS variable, so let an element work it out.
 function color(name) {
@@ -65,13 +67,13 @@ export class Chart {
     const label = (_, ticks) => ticks.map((tick) => this.format(tick).replace(".0%", "%"));
     return {
       ...this.size(),
-      padding: [8, 20, 0, 0],
+      padding: [8, 28, 0, 0],
       cursor: { y: false, drag: { x: false } },
       legend: { markers: { fill: (_, index) => color(lines[index - 1]?.color ?? "quiet") } },
       scales: { y: { range: (_, __, most) => [0, Math.max(this.least, 1.15 * (most ?? 0))] } },
       axes: [
         { ...axis, grid: { show: false }, values: clock, space: 64, size: 38 },
-        { ...axis, grid, values: label, size: 46, gap: 4, space: 36 },
+        { ...axis, grid, values: label, incrs: STEPS, size: 46, gap: 4, space: 36 },
       ],
       series: [{ label: "time", value: moment }, ...lines.map((line, index) => this.series(line, index))],
     };

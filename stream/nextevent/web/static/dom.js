@@ -32,6 +32,7 @@ export function fill(element, ...children) {
 
 export const quiet = (text) => text && make("p", { className: "quiet" }, text);
 export const small = (text) => text && make("small", {}, text);
+export const flag = (name) => make("code", { className: "flag" }, name);
 export const row = (...cards) => make("div", { className: "row halves" }, cards);
 
 export function card(id, title, note, ...children) {

@@ -2,7 +2,7 @@
 
 import { DROPPED, IGNORED, REFUSED, REJECTED } from "./causes.js";
 import { Chart } from "./charts.js";
-import { byId, card, figure, fill, make, table } from "./dom.js";
+import { byId, card, figure, fill, flag, make, table } from "./dom.js";
 import { count, counted, localTime, percent, sum } from "./words.js";
 
 const compact = (number) => number.toLocaleString("en", { notation: "compact", maximumFractionDigits: 1 });
@@ -50,9 +50,9 @@ function showFigures({ workers, partitions, lag, backups }) {
 
 function backupFigure(backups) {
   const name = "Last backup";
-  if (!backups) return figure(name, "Unknown", "Name the folder of your backups with --backup-folder");
+  if (!backups) return figure(name, "Unknown", ["Name the folder of your backups with ", flag("--backup-folder")]);
   if (backups.problem) return figure(name, "Unknown", make("span", { className: "bad" }, backups.problem));
-  if (!backups.newest) return figure(name, "None", make("span", { className: "bad" }, "Make one in --backup-folder, with nextevent backup"));
+  if (!backups.newest) return figure(name, "None", make("span", { className: "bad" }, "Make one in ", flag("--backup-folder"), ", with nextevent backup"));
   const { time, size } = backups.newest;
   const hours = Math.floor((Date.now() / 1000 - time) / 3600);
   const age = hours < 1 ? "Within the hour" : `${hours < 48 ? counted(hours, "hours") : counted(Math.floor(hours / 24), "days")} ago`;
