@@ -1,5 +1,6 @@
 """The commands of docs/grocer.md, typed into one shell as written. Only the port differs."""
 
+import csv
 import json
 import os
 import re
@@ -18,7 +19,7 @@ from tests.support.needs import need_program
 
 ROOT = Path(__file__).parents[1]
 # tests/web/test_storefront.py starts the storefront.
-NOT_RUN = ("python examples/storefront/app.py", "nextevent lists")
+NOT_RUN = "python examples/storefront/app.py"
 
 
 def follow_guide(folder):
@@ -73,7 +74,12 @@ def test_the_guide_leads_from_an_export_to_an_experiment(tmp_path):
     assert all(answer["items"] and not answer["ignored"] for answer in answers)
     assert "antacid" not in out.lower()
 
-    result = json.loads(out[out.index("\n{\n") :])
+    result, _ = json.JSONDecoder().raw_decode(out, out.index("\n{\n") + 1)
     assert result["lists"] == {"together": {"shown": 1, "adds": 2, "revenue": pytest.approx(3.2)}}
     shares = {name: arm["share"] for name, arm in result["experiment"]["arms"].items()}
     assert shares == pytest.approx({"holdout": 0.1, "b": 0.45, "main": 0.45})
+
+    assert "other arms" not in err
+    mailed = list(csv.DictReader((tmp_path / "lists.csv").read_text().splitlines()))
+    assert 150 < len({row["subject"] for row in mailed}) < 200, "a tenth of 200 are held out"
+    assert all(row["name"] and "antacid" not in row["item"] for row in mailed)
