@@ -62,9 +62,21 @@ def test_real_groceries_score_as_in_independent_implementations(nextevent, data,
 def test_the_summary_is_readable(nextevent, tmp_path):
     file = write_events(tmp_path / "events.jsonl", [*shop_for("xy"), *shop_for("xy", "c"), {}])
     result = nextevent("replay", file)
-    assert "6 events, 2 baskets, 1 subjects, 1 rejected" in result.out
+    assert "6 events, 2 baskets, 1 subject, 1 rejected" in result.out
     assert "0.5000" in result.out
     assert "events.jsonl:7" in result.err
+
+
+@pytest.mark.parametrize(("columns", "tables"), [(80, 3), (200, 1)])
+def test_no_row_of_the_accuracy_wraps(nextevent, tmp_path, monkeypatch, columns, tables):
+    monkeypatch.setenv("COLUMNS", str(columns))
+    file = write_events(tmp_path / "events.jsonl", [*shop_for("xy"), *shop_for("xy", "c")])
+    shown = nextevent("replay", file, "--shadow", "min-support theta=3", "--losses").out
+    rows = shown.splitlines()[1:]
+    starts = "model ", "main ", "min-support theta=3 ", "baseline "
+    assert all(row.startswith(starts) and len(row) <= columns for row in rows if row)
+    assert sum(row.startswith("model ") for row in rows) == tables
+    assert "lead over baseline" in shown and "lead over main" in shown and "new gamma" in shown
 
 
 def test_each_mistake_gets_one_clear_line(nextevent, tmp_path):

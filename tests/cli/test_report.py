@@ -7,6 +7,7 @@ from html.parser import HTMLParser
 import pytest
 
 from nextevent import samples
+from tests.support.browser import check_access, chromium
 from tests.support.commands import read_records, write_events
 from tests.support.events import DAY, shop_for
 
@@ -152,6 +153,14 @@ def test_lists_that_know_the_answers_get_a_no(nextevent, shop, tmp_path):
     assert re.search(r"No\. The \w+ is behind your present lists", printed.out)
 
 
+@pytest.mark.parametrize(("more", "is_told"), [("", True), (",tea\n", False)])
+def test_it_says_when_no_list_is_for_an_empty_cart(nextevent, shop, tmp_path, more, is_told):
+    (tmp_path / "lists.csv").write_text("for,item\nham,eggs\n" + more)
+    page = tmp_path / "report.html"
+    printed = nextevent("report", shop, "--lists", tmp_path / "lists.csv", "--out", page)
+    assert ("empty cart" in printed.err, "empty cart" in Page(page).text) == (is_told, is_told)
+
+
 def test_noise_gets_no_yes(nextevent, tmp_path):
     draw = random.Random(1)
     events = [
@@ -197,4 +206,17 @@ def test_a_clinics_report_has_the_caution_first_and_the_risks_of_replay(nexteven
         assert re.findall(r"[\d.]+%", row)[:2] == [
             f"{band[f]:.1%}" for f in ("predicted", "observed")
         ]
+    assert "The default's risks within 90d" in page.text and "of the next 90d" in page.text
     assert "For a patient who has had" in page.text and "shopper" not in page.text
+
+
+def test_the_page_is_accessible_on_a_desktop_and_a_phone(nextevent, shop, tmp_path):
+    clinic = samples.PATIENTS, "--profile", "clinical", "--horizon", "90d"
+    pages = {tmp_path / "shop.html": [shop], tmp_path / "clinic.html": clinic}
+    for path, arguments in pages.items():
+        assert nextevent("report", *arguments, "--out", path).status == 0
+    with chromium() as browser:
+        page = browser.new_page()
+        for path in pages:
+            page.goto(path.as_uri())
+            check_access(page)

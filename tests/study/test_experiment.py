@@ -53,3 +53,11 @@ def test_identical_baskets_are_foretold_by_chance_alone(nextevent, tmp_path):
     ] * 15
     assert plot.read_bytes().startswith(b"\x89PNG")
     assert "needs 220 baskets" in nextevent.refusal("experiment", file, "--test", 200)
+
+
+def test_it_does_not_ask_for_a_shuffle_since_it_shuffles(nextevent, tmp_path):
+    file = tmp_path / "sorted.dat"
+    file.write_text("a b c d\nb c e\na c d e f\n" * 50)
+    assert "--shuffle" in nextevent("replay", file).err
+    result = nextevent("experiment", file, "--trials", 2)
+    assert result.status == 0 and "--shuffle" not in result.err

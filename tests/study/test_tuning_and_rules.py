@@ -60,6 +60,15 @@ def test_exported_items_survive_and_formulas_stay_text(nextevent, tmp_path):
     assert rows[1][:2] == ['5%, "ripe"', "'=1+1"]
 
 
+def test_rules_finds_an_item_in_any_case_and_says_when_it_finds_none(nextevent, tmp_path):
+    file = write_events(tmp_path / "events.jsonl", shop_for(["SALSA", "CHIPS"]))
+    (rule,) = nextevent.json("rules", file, "--if", "salsa")["rules"]
+    assert (rule["if"], rule["then"]) == ("SALSA", "CHIPS")
+    result = nextevent("rules", file, "--if", "sals")
+    assert (result.status, result.out) == (0, "")
+    assert "whole id or name" in result.err
+
+
 def test_listing_rules_changes_no_file_of_the_state(nextevent, tmp_path):
     with Predictor(state=tmp_path) as predictor:
         predictor.learn("ann", ["salsa", "chips"])

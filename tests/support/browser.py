@@ -1,14 +1,25 @@
-"""The dashboard in a real browser: opening its pages, reading them, and checking them with axe."""
+"""Pages in a real browser: opening them, reading them, and checking them with axe."""
 
+import shutil
+from contextlib import contextmanager
 from decimal import ROUND_HALF_UP, Decimal
 
 from axe_playwright_python.sync_playwright import Axe
-from playwright.sync_api import expect
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.needs import need_program
 
 PHONE = {"width": 360, "height": 740}
 DESKTOP = {"width": 1280, "height": 800}
 # The page polls every two seconds, and at once when it hears that it has become visible.
 _HURRY = "setInterval(() => document.dispatchEvent(new Event('visibilitychange')), 400)"
+
+
+@contextmanager
+def chromium():
+    need_program("chromium", "chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
 
 class Visitor:

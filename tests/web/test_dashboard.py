@@ -4,13 +4,12 @@ import json
 import os
 import random
 import re
-import shutil
 import time
 from typing import NamedTuple, get_args
 from urllib.parse import quote
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from nextevent.evaluation.totals import Dropped, Ignored
 from nextevent.events import Reason
@@ -18,6 +17,7 @@ from tests.support.browser import (
     Visitor,
     cells,
     check_access,
+    chromium,
     go,
     lead_text,
     percent,
@@ -29,7 +29,6 @@ from tests.support.cluster import Cluster
 from tests.support.commands import NEXTEVENT, eventually, read_records, write_events
 from tests.support.events import DAY, add, close, event, shop_for
 from tests.support.forked import fork
-from tests.support.needs import need_program
 from tests.support.reasons import WORDED
 from tests.support.server import Client, Servers
 
@@ -90,9 +89,8 @@ def health(client):
 
 @pytest.fixture(scope="module")
 def browser():
-    need_program("chromium", "chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture

@@ -100,11 +100,11 @@ def bound(
         print(f"Training losses of {name}: {', '.join(f'{n} {loss:.4f}' for n, loss in named)}")
     shown = table("result", "beta", "slack", "bound", "", numbers=(1, 2, 3))
     for found in bounds:
-        figures = ("" if n is None else f"{n:.6g}" for n in (found.beta, found.slack, found.bound))
+        figures = ("" if n is None else f"{n:.5g}" for n in (found.beta, found.slack, found.bound))
         marks = ["vacuous"] * found.vacuous + ["no guarantee"] * (not found.guarantee)
         shown.add_row(found.name, *figures, ", ".join(marks))
     console().print(shown, "", *(f"{each.name}: {each.note}" for each in bounds), sep="\n")
     if is_estimate:
         print(f"These are estimates: p = {p:.3g} is a sample frequency, not a probability.")
     if any(found.vacuous for found in bounds):
-        print("A bound of 1 or more says nothing. Choose K with `nextevent tune`, not with these.")
+        print("A bound of 1 or more says nothing. Choose K with `nextevent tune` instead.")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from nextevent import samples
-from nextevent.cli.display import accuracy_table, console, progress, show_step
+from nextevent.cli.display import console, progress, show_accuracy, show_step
 from nextevent.cli.options import MODEL_GROUPS, with_settings
 from nextevent.events import ADDED, Event
 from nextevent.records import MAIN, Accuracy, BasketAccuracy, Difference, Recommendations
@@ -53,18 +53,17 @@ class _Run(NamedTuple):
 @with_settings(*MODEL_GROUPS, SubjectSettings, RecordSettings)
 def demo(settings: Settings) -> None:
     """Replay a bundled year of real grocery baskets, and walk through one cart, or one patient."""
-    if settings.subjects.profile == "clinical":
-        from nextevent.cli.demo_clinical import walk_through_a_timeline
+    from nextevent.cli.compiling import telling_of_compiling
+    from nextevent.cli.demo_clinical import walk_through_a_timeline
 
-        walk_through_a_timeline(settings)
-    else:
-        _walk_through_a_cart(settings)
+    is_clinical = settings.subjects.profile == "clinical"
+    with telling_of_compiling():
+        (walk_through_a_timeline if is_clinical else _walk_through_a_cart)(settings)
 
 
 def _walk_through_a_cart(settings: Settings) -> None:
     screen = console()
     screen.print("Replaying real grocery baskets (The Complete Journey, by 84.51°).")
-    screen.print("The first run also compiles the kernels: about half a minute.", style="dim")
     # A shadow's lists are not emitted, so the blend needs a replay in which it serves.
     blend = _replay(_for_the_blend(settings))
     rules = _replay(_for_rules(settings))
@@ -74,7 +73,7 @@ def _walk_through_a_cart(settings: Settings) -> None:
     which = "the default model" if rules.model == _DEFAULT else f"--model {rules.model}"
     _show_cart(f"Household {rules.scores[cart].subject} fills a cart, under {which}.", rules, cart)
     _show_cart("The same cart under --model blend, which learns what to weigh.", blend, cart)
-    _show_accuracy(rules, blend)
+    _show_comparison(rules, blend)
     screen.print("\nNow try your own baskets: nextevent replay orders.csv --shadow blend")
 
 
@@ -134,7 +133,7 @@ def _show_cart(heading: str, run: _Run, basket: str) -> None:
         show_step(added, record, coming, "recommended")
 
 
-def _show_accuracy(rules: _Run, blend: _Run) -> None:
+def _show_comparison(rules: _Run, blend: _Run) -> None:
     from nextevent.study.leads import lead_over_subjects
 
     screen = console()
@@ -149,7 +148,7 @@ def _show_accuracy(rules: _Run, blend: _Run) -> None:
     models[f"{_BASELINE} (baseline)"] = models.pop(_BASELINE)
     # The leads follow, with intervals over households in place of baskets.
     rates = {name: replace(scores, versus_baseline=None) for name, scores in models.items()}
-    screen.print(accuracy_table(rates))
+    show_accuracy(rates)
     screen.print("\nAvgCorrect is how often the top item was the very next one added. Against the")
     screen.print("baseline, on the same baskets, with a 95% interval over households:")
     for run in (blend, rules):

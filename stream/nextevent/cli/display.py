@@ -125,8 +125,23 @@ def table(*headings: str, numbers: range | tuple[int, ...] = ()) -> Table:
     return made
 
 
-def accuracy_table(models: Mapping[str, Accuracy]) -> Table:
-    rows = {name: _accuracy_cells(scores) for name, scores in models.items()}
+def show_accuracy(models: Mapping[str, Accuracy]) -> None:
+    """One table if it fits the terminal. Otherwise each group of figures has a table of its own."""
+    screen = console()
+    whole = _table_of({name: _rates(s) | _losses(s) | _leads(s) for name, s in models.items()})
+    unlimited = screen.options.update_width(sys.maxsize)
+    if screen.measure(whole, options=unlimited).maximum <= screen.width:
+        screen.print(whole)
+        return
+    screen.print(_table_of({name: _rates(scores) for name, scores in models.items()}))
+    for cells_of in (_losses, _leads):
+        if rows := {name: cells for name, scores in models.items() if (cells := cells_of(scores))}:
+            screen.print()
+            screen.print(_table_of(rows))
+
+
+def _table_of(rows: Mapping[str, Mapping[str, str]]) -> Table:
+    """Of each model's cells, by their headings."""
     headings = list(dict.fromkeys(heading for cells in rows.values() for heading in cells))
     made = table("model", *headings, numbers=range(1, len(headings) + 1))
     # In a narrow terminal, a name may break between its words, but not within one.
@@ -136,33 +151,43 @@ def accuracy_table(models: Mapping[str, Accuracy]) -> Table:
     return made
 
 
-def _accuracy_cells(scores: Accuracy) -> dict[str, str]:
+def _rates(scores: Accuracy) -> dict[str, str]:
     rates = {"AvgCorrect": scores.avg_correct, "loss": scores.loss}
     rates |= {"hit rate": scores.hit_rate, "MRR": scores.mrr}
     if scores.coverage is not None:
         rates["coverage"] = scores.coverage
-    if scores.losses:
-        rates |= zip(LOSS_NAMES, msgspec.structs.astuple(scores.losses), strict=True)
     cells = {"steps": f"{scores.steps:,}"} | {name: f"{rate:.4f}" for name, rate in rates.items()}
     if scores.revenue is not None:
         cells["revenue of hits"] = f"{scores.revenue:,.2f}"
-    for other, lead in (("baseline", scores.versus_baseline), ("main", scores.versus_main)):
-        if lead:
-            margin = lead.high - lead.avg_correct
-            cells[f"lead over {other}"] = f"{lead.avg_correct:+.4f} ±{margin:.4f}"
     return cells
+
+
+def _losses(scores: Accuracy) -> dict[str, str]:
+    if not scores.losses:
+        return {}
+    losses = zip(LOSS_NAMES, msgspec.structs.astuple(scores.losses), strict=True)
+    return {name: f"{loss:.4f}" for name, loss in losses}
+
+
+def _leads(scores: Accuracy) -> dict[str, str]:
+    return {
+        f"lead over {other}": f"{lead.avg_correct:+.4f} ±{lead.high - lead.avg_correct:.4f}"
+        for other, lead in (("baseline", scores.versus_baseline), ("main", scores.versus_main))
+        if lead
+    }
 
 
 def show_summary(summary: Summary, subjects: SubjectSettings) -> None:
     """The totals and the accuracy, in the words of the profile."""
     screen = console()
     is_clinical = subjects.profile == "clinical"
-    baskets = "visits" if is_clinical else "baskets"
+    basket = "visit" if is_clinical else "basket"
     if subjects.is_timeline:
-        baskets = "moments"
+        basket = "moment"
     screen.print(
-        f"{summary.events:,} events, {summary.baskets:,} {baskets}, {summary.subjects:,} "
-        f"{'patients' if is_clinical else 'subjects'}, {summary.rejected:,} rejected"
+        f"{counted(summary.events, 'event')}, {counted(summary.baskets, basket)}, "
+        f"{counted(summary.subjects, 'patient' if is_clinical else 'subject')}, "
+        f"{summary.rejected:,} rejected"
     )
     for heading, counts in (
         ("Rejected", summary.rejected_by_reason),
@@ -183,7 +208,7 @@ def show_summary(summary: Summary, subjects: SubjectSettings) -> None:
     titles = _ON_TIMELINES if subjects.is_timeline else {"baseline": "baseline"}
     beside = {title: summary.slices[n] for n, title in titles.items() if n in summary.slices}
     if summary.accuracy[MAIN].steps:
-        screen.print(accuracy_table(summary.accuracy | beside))
+        show_accuracy(summary.accuracy | beside)
     else:
         screen.print("Nothing was scored, so there is no accuracy to show.")
     if summary.calibration:
@@ -250,12 +275,12 @@ def in_words(because: Because) -> str:
         )
     if taste := because.taste:
         return (
-            f"in {taste.together:,} of all {_counted(taste.support, 'basket')} "
+            f"in {taste.together:,} of all {counted(taste.support, 'basket')} "
             f"with {taste.name or taste.item}, which you bought lately"
         )
     if both := because.alongside:
         return (
-            f"in {both.together:,} of {_counted(both.support, 'patient')} "
+            f"in {both.together:,} of {counted(both.support, 'patient')} "
             f"with {both.name or both.item}, before it or after"
         )
     return _rule_in_words(because)
@@ -271,8 +296,8 @@ def _interval_in_words(interval: Interval) -> str:
     # Halves round up, as they do in the dashboard.
     days = math.floor(interval.days + 0.5)
     days_since = math.floor(interval.days_since + 0.5)
-    every = "day" if days <= 1 else _counted(days, "day")
-    since = "less than a day" if interval.days_since < 1 else _counted(days_since, "day")
+    every = "day" if days <= 1 else counted(days, "day")
+    since = "less than a day" if interval.days_since < 1 else counted(days_since, "day")
     return f"you buy it about every {every}, and last did {since} ago"
 
 
@@ -280,7 +305,7 @@ def _count(number: float) -> str:
     return f"{number:,.1f}".removesuffix(".0")
 
 
-def _counted(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 

@@ -35,7 +35,7 @@ def experiment(
 
     if plot:
         plots.check_can_plot(plot)
-    baskets = InputFile(file, settings.inputs).baskets(tell)
+    baskets = InputFile(file, settings.inputs).baskets(_tell_unless_of_order)
     with progress("Trials", trials) as advance:
         results = run_trials(baskets, trials, (train, test), seed, lambda done: advance(done, ""))
     if plot:
@@ -49,3 +49,9 @@ def experiment(
         shown.add_row(each.name, f"{each.mean:.4f}", f"{each.sd:.4f}", mark)
     console().print(shown)
     print(f"\n* Not significantly below the best (paired t-test at 5%, {trials} trials).")
+
+
+def _tell_unless_of_order(note: str) -> None:
+    """Every trial shuffles its baskets, so a fixed order in the file flatters nothing."""
+    if "--shuffle" not in note:
+        tell(note)

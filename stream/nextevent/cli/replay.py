@@ -38,6 +38,7 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Run files through the predictor, with no broker, and report its accuracy."""
+    from nextevent.cli.compiling import telling_of_compiling
     from nextevent.formats.files import InputFile, input_files
     from nextevent.runtime.embedded import Embedded
     from nextevent.runtime.out_files import OutFiles
@@ -46,7 +47,7 @@ def replay(
     if settings.outputs.risk_assessments and out is None:
         raise SettingsError("--risk-assessments has nowhere to write. Give --out a folder.")
     inputs = input_files(files, settings.inputs)
-    with ExitStack() as resources:
+    with telling_of_compiling(), ExitStack() as resources:
         runtime = resources.enter_context(Embedded(settings, state, "batch", recount_teller()))
         out_files = None
         if out is not None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 import typer
 
-from nextevent.cli.display import accuracy_table, console, print_json, progress, tell
+from nextevent.cli.display import print_json, progress, show_accuracy, tell
 from nextevent.cli.options import AsJson, Files, with_settings
 from nextevent.errors import InputError
 from nextevent.settings import (
@@ -50,9 +50,10 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Try every model on your files, and write one page that says whether it is worth running."""
+    from nextevent.cli.compiling import telling_of_compiling
     from nextevent.cli.report_page import page_of
     from nextevent.cli.report_page.terms import Terms
-    from nextevent.cli.report_page.verdict import headline
+    from nextevent.cli.report_page.verdict import NO_OPENING_LIST, headline
     from nextevent.formats.files import input_files
     from nextevent.state.backup import whole_file
     from nextevent.study.trial.advice import advice_for
@@ -77,7 +78,7 @@ def report(
         notes.append(text)
         tell(text)
 
-    with ExitStack() as resources:
+    with telling_of_compiling(), ExitStack() as resources:
         # A bad path fails now, and not after the work.
         page = resources.enter_context(whole_file(out)) if out else None
         survey = Survey.of(_batches(files, settings, "Reading", note))
@@ -86,13 +87,15 @@ def report(
         if page:
             page.write(page_of(trial, ", ".join(path.name or str(path) for path in files), notes))
 
+    if trial.lists_miss_first_steps:
+        tell(NO_OPENING_LIST)
     if as_json:
         summary = msgspec.structs.replace(
             trial.summary, accuracy=trial.accuracy, earlier_periods=[]
         )
         print_json(summary)
         return
-    console().print(accuracy_table(trial.accuracy))
+    show_accuracy(trial.accuracy)
     print(f"\nIs it worth running? {headline(advice_for(trial), Terms.of(settings))}\nWrote {out}.")
 
 

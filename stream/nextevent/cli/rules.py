@@ -1,6 +1,6 @@
 """`nextevent rules`: lists association rules. Given `--state`, it only reads."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Collection, Mapping
 from enum import StrEnum
 from functools import partial
 from itertools import chain
@@ -24,6 +24,7 @@ from nextevent.settings import (
 if TYPE_CHECKING:
     from nextevent.population.counts import PairCounts
     from nextevent.runtime.embedded import Embedded
+    from nextevent.study.listing import RuleQuery
 
 _HEADINGS = "if", "then", "together", "support", "confidence", "adjusted_confidence", "lift"
 _PLOTTED_KS, _PLOTTED_RULES = (0.0, 10.0, 50.0), 1000
@@ -58,6 +59,7 @@ def rules(
     as_json: AsJson = False,
 ) -> None:
     """List the rules of one subject or of the population, from files or from state."""
+    from nextevent.cli.compiling import telling_of_compiling
     from nextevent.formats.files import input_files
     from nextevent.runtime.embedded import Embedded
     from nextevent.study import plots
@@ -71,7 +73,10 @@ def rules(
     if plot:
         plots.check_can_plot(plot)
     settings = settings.changed(prior="collaborative" if subject is None else "none", shadow=())
-    with Embedded(settings, state, "reading" if state else "batch") as runtime:
+    with (
+        telling_of_compiling(),
+        Embedded(settings, state, "reading" if state else "batch") as runtime,
+    ):
         for file in input_files(files or (), settings.inputs):
             with progress(file.name, file.size) as advance:
                 for batch in file.batches(tell):
@@ -100,13 +105,15 @@ def rules(
                 k: [rule.together for rule in find(ranked._replace(k=k))] for k in _PLOTTED_KS
             }
             plots.plot_support_by_rank(supports, subject or "The population", plot)
+    if not listed:
+        tell(_why_none(query))
     if out:
         rows = ((*astuple(r), *[names.get(r.if_), names.get(r.then)] * bool(names)) for r in listed)
         write_csv(out, (*_HEADINGS, *["if_name", "then_name"] * bool(names)), rows)
         tell(f"Wrote {len(listed):,} rules to {out}.")
     if as_json:
         print_json({"rules": listed})
-    elif not out:
+    elif listed and not out:
         shown = table(*(each.replace("_confidence", "") for each in _HEADINGS), numbers=range(2, 7))
         for if_, then, together, support, *rates in map(astuple, listed):
             numbers = f"{together:,}", f"{support:,}", *(f"{rate:.3f}" for rate in rates)
@@ -135,8 +142,17 @@ def _counts_of(runtime: "Embedded", subject: str | None) -> "PairCounts":
     return counted(updates, engine.vocabulary, statistic)
 
 
-def _item_called(text: str | None, names: Mapping[str, str], items: Container[str]) -> str | None:
-    """By its id, or else by its display name."""
+def _item_called(text: str | None, names: Mapping[str, str], items: Collection[str]) -> str | None:
+    """By its id, or else by its display name or its id in any case."""
     if text is None or text in items:
         return text
-    return next((item for item, name in names.items() if name.casefold() == text.casefold()), text)
+    called = chain(names.items(), zip(items, items, strict=True))
+    return next((item for item, name in called if name.casefold() == text.casefold()), text)
+
+
+def _why_none(query: "RuleQuery") -> str:
+    """It does not say whether an item is known, which could tell of a single patient."""
+    reason = f"No rule has a count of {query.min_together:,} or more"
+    if query.left is None and query.right is None:
+        return f"{reason}."
+    return f"{reason} and matches. --if and --then take an item's whole id or name."

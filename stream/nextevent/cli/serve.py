@@ -59,6 +59,7 @@ def serve(
 async def _serve(settings: Settings, state: Path | None, demo: bool) -> None:
     import asyncio
 
+    from nextevent.cli.compiling import telling_of_compiling
     from nextevent.runtime.embedded import Embedded
     from nextevent.runtime.standalone import Standalone
     from nextevent.runtime.warm_up import warm_up
@@ -74,7 +75,8 @@ async def _serve(settings: Settings, state: Path | None, demo: bool) -> None:
         Embedded(settings, state, "serving", recount_teller()) as runtime,
     ):
         start_logging(settings.logs)
-        warm_up(settings)
+        with telling_of_compiling():
+            warm_up(settings)
         service = Standalone(runtime)
         async with serving(
             make_app(service, guard, audit), listener, settings.server, service.stop

@@ -11,7 +11,7 @@ from typing import Annotated
 import msgspec
 import typer
 
-from nextevent.cli.display import in_words, printable
+from nextevent.cli.display import counted, in_words, printable
 from nextevent.cli.options import with_settings
 from nextevent.records import MAIN, BasketAccuracy, Flag, Recommendations, Rejected, Summary
 from nextevent.settings import (
@@ -90,7 +90,7 @@ def _lines(output: Output, value: bytes) -> list[str]:
         basket = msgspec.json.decode(value, type=BasketAccuracy)
         scores = basket.accuracy[MAIN]
         return [
-            f"{basket.subject}, basket {basket.basket}: {basket.steps} steps, "
+            f"{basket.subject}, basket {basket.basket}: {counted(basket.steps, 'step')}, "
             f"AvgCorrect {scores.avg_correct:.2f}, hit rate {scores.hit_rate:.2f}"
         ]
     if output is Output.TOTALS:

@@ -37,7 +37,7 @@ def page_of(trial: Trial, source: str, notes: list[str]) -> bytes:
         verdict.models(trial, terms),
         evidence.learning_curve(trial, terms),
         evidence.kinds_of_item(trial, terms),
-        evidence.calibration(trial),
+        evidence.calibration(trial, terms),
         evidence.placements(trial),
         evidence.samples(trial, terms),
         evidence.rules(trial, terms),

@@ -76,7 +76,7 @@ def kinds_of_item(trial: Trial, terms: Terms) -> Element | None:
     return section(title, table(headings, rows), explanation) if rows else None
 
 
-def calibration(trial: Trial) -> Element | None:
+def calibration(trial: Trial, terms: Terms) -> Element | None:
     rows = [
         (
             f"{band.risk_from:.0%} to {band.risk_to:.0%}",
@@ -89,8 +89,8 @@ def calibration(trial: Trial) -> Element | None:
     ]
     headings = "Risk", "Predictions", "Predicted", "Observed", "95% interval"
     explanation = note(
-        f"The serving model's risks within {trial.settings.subjects.horizon}, and how often the "
-        "events came, allowing for records that ended sooner."
+        f"{terms.model(MAIN)}'s risks within {trial.settings.subjects.horizon}, and how often "
+        "the events came, allowing for records that ended sooner."
     )
     return section("Do the risks hold?", table(headings, rows), explanation) if rows else None
 
@@ -130,7 +130,11 @@ def samples(trial: Trial, terms: Terms) -> Element | None:
             table((terms.item.title(), "Why"), rows, texts=2),
         )
     model = terms.model(BLEND if BLEND in trial.accuracy else MAIN)
-    explanation = note(f"From the end of the history. {model} made the lists of what comes next.")
+    horizon = trial.settings.subjects.horizon
+    explanation = note(
+        f"From the end of the history. {model} made the lists of what comes next.",
+        f" Each risk is that of the next {horizon}." if horizon else None,
+    )
     return section("Sample lists", explanation, *parts) if parts else None
 
 

@@ -16,6 +16,10 @@ _ANSWERS = {
     "behind": "No. {model} is behind {other}.",
     "unknown": "There is too little data to tell.",
 }
+NO_OPENING_LIST = (
+    "None of your lists is for an empty cart, so they miss every first item, and the lead over "
+    "them is too large. Add a list for each subject or for everyone, such as the best sellers."
+)
 _STANDINGS = {
     "ahead": "Ahead",
     "level": "No clear difference",
@@ -61,6 +65,7 @@ def answer(trial: Trial, advice: Advice, terms: Terms) -> Element:
             f"got {percent(baseline.avg_correct)} and {percent(baseline.hit_rate)}.",
         ),
         given,
+        tag("p", NO_OPENING_LIST, class_="caution") if trial.lists_miss_first_steps else None,
         note(f"This measures how well the past would have been foretold. {limit}"),
     )
 
@@ -120,13 +125,13 @@ def how_to_start(trial: Trial, advice: Advice) -> Element:
             else f"Start with {advice.cores} Kafka workers and {3 * advice.cores} partitions."
         )
     commands = (
-        f"nextevent replay FILE --state state --backfill {advice.flags}\n"
-        f"nextevent serve --state state {advice.flags}"
+        f"nextevent replay FILE --state state --backfill {advice.flags}",
+        f"nextevent serve --state state {advice.flags}",
     )
     return section(
         "How to start",
         tag("p", "Load the history, and then serve it. Add any other flags that this report had."),
-        tag("pre", commands),
+        *(tag("pre", command) for command in commands),
         tag("p", machine),
         note(
             "That allows live events five times this trial's cost, and keeps each core half idle."

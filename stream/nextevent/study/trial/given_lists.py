@@ -5,7 +5,7 @@ everyone. At each step the first of those that exists is used, less what the car
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -90,6 +90,11 @@ def _lines_in(path: Path) -> Iterator[tuple[Owner, list[str]]]:
         raise InputError(f"{path}: {error.strerror}. Check --lists.") from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{path}:{number}: {error}. Give each line a list of `items`.") from None
+
+
+def has_opening_list(owners: Iterable[Owner]) -> bool:
+    """Whether any list is for an empty cart. If none is, every basket's first step is a miss."""
+    return any(not owner.item and owner.step in ("", "0") for owner in owners)
 
 
 class GivenLists(Model):

@@ -55,6 +55,8 @@ class Trial(NamedTuple):
     """Of CPU time, for all models together. It is the median over the pieces of the input."""
     cache_mb: int
     """What would have held the population's rows whole."""
+    lists_miss_first_steps: bool
+    """Whether lists were given, and none of them is for an empty cart."""
 
     @property
     def accuracy(self) -> dict[str, Accuracy]:
@@ -131,6 +133,7 @@ def run_trial(
             int((counts.view.popularity.support > 0).sum()) or len(runtime.engine.vocabulary),
             statistics.median(rates),
             round(settings.limits.cache_mb * growth),
+            lists is not None and not given_lists.has_opening_list(lists),
         )
 
 
