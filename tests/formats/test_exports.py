@@ -73,6 +73,20 @@ WITH_CUSTOMERS = {
         PLAIN[0] + "\n", lambda o, w, d, i: f"{o},{w},{d},1 x {'; 2 x '.join(i)}"
     ),
     "bars": orders(PLAIN[0] + "\n", lambda o, w, d, i: f"{o},{w},{d},{'|'.join(i)}"),
+    "sums": orders(PLAIN[0] + "s\n", lambda o, w, d, i: f"{o},{w},{d},{' + '.join(i)}"),
+    "counts in brackets": orders(
+        PLAIN[0] + "s\n", lambda o, w, d, i: f"{o},{w},{d},{' (2); '.join(i)} (1)"
+    ),
+    "counts by item": orders(
+        PLAIN[0] + "s\n", lambda o, w, d, i: f'{o},{w},{d},"{dict.fromkeys(i, 2)}"'
+    ),
+    "longer names": lines("shop-order-id,Buyer Username,date,Sold Product Name", PLAIN[1]),
+    "ids kept as text": lines(PLAIN[0], '="{order}",{who},{day},="{item}"'),
+    "dashes under the header": lines(PLAIN[0] + "\n-----,--------,----,----", PLAIN[1]),
+    "a negative amount": lines(PLAIN[0] + ",Amount", PLAIN[1] + ",2.50")
+    + "505,dan,2025-06-21,ham,-$2.50\n",
+    "a return flag": lines(PLAIN[0] + ",is_return", PLAIN[1] + ",0") + "505,dan,2025-06-21,ham,1\n",
+    "Japanese dates": lines(*PLAIN).replace("2025-06-", "2025年6月"),
     "nested JSON": json.dumps({"orders": NESTED}),
     "nested JSON Lines": "\n".join(map(json.dumps, NESTED)),
     "JSON by column": json.dumps(
@@ -102,6 +116,15 @@ BASKETS_ALONE = {
     "braces": orders("", lambda o, w, d, i: "{" + ",".join(i) + "}"),
     "lists a line": orders("", lambda o, w, d, i: json.dumps(i)),
     "ids out of order": orders("", lambda o, w, d, i: ",".join([f"T{o * 37 % 100}", *i])),
+    "labelled lines": orders("", lambda o, w, d, i: f"{o}: {', '.join(i)}"),
+    "a title": orders("Baskets for June\n\n", lambda o, w, d, i: ",".join(i)),
+    "a comment": orders("# From the till\n", lambda o, w, d, i: ",".join(i)),
+    "ja and nein": orders(
+        "bon;fig;oats;leek;rye;plum\n",
+        lambda o, w, d, i: ";".join(
+            [str(o), *("ja" if x in i else "nein" for x in ("fig", "oats", "leek", "rye", "plum"))]
+        ),
+    ),
     "padded with NA": orders("", lambda o, w, d, i: ",".join([*i, "NA"][:3])),
     "quantities": orders(
         "bon;fig;oats;leek;rye;plum;Total\n",
@@ -118,8 +141,56 @@ def test_an_export_of_baskets_alone(read, name):
 
 
 @pytest.mark.parametrize(
+    ("name", "separator", "baskets"),
+    [
+        ("a.txt", " ", "a b/c d"),
+        ("a.txt", " ", "milk bread/milk eggs/milk jam"),
+        ("a.txt", " ", "a b/a b c/a b/a b c d/a/a b c/a b/a/a b c/a b"),
+        ("a.txt", " ", "1 2 3/1 2 4/1 2 5"),
+        ("a.txt", " ", "11 7/11 7/11 7"),
+        ("a.txt", " ", "p1 p2/p2 p3/p3 p1"),
+        ("a.dat", " ", "3 1/3 2/3 1/3 4"),
+        ("a.basket", ",", "milk/bread/milk"),
+        ("a.csv", ",", "1 2/1 3/2 3"),
+        ("a.csv", ",", "22633 71053/84406B 84879/22633 POST/71053 22633"),
+        ("a.csv", ",", "book ticket/book pen/pen ink"),
+        ("a.csv", ",", "milk rice tea/tea"),
+    ],
+)
+def test_a_few_plain_lines_are_baskets(read, name, separator, baskets):
+    text = baskets.replace(" ", separator).replace("/", "\n")
+    assert read(text, name).items == [basket.split() for basket in baskets.split("/")]
+
+
+@pytest.mark.parametrize(
+    ("content", "baskets"),
+    [
+        ("order,sku,description\n1,1,tea\n1,2,jam\n2,1,tea\n2,2,jam\n", [["1", "2"], ["1", "2"]]),
+        ("order,item\n1,1\n1,2\n1,3\n2,1\n2,2\n3,1\n3,2\n3,3\n", [[*"123"], [*"12"], [*"123"]]),
+        ("user,item\nann,A1 B2\nann,B2 A1\nbob,A1 B2\n", [["A1 B2", "B2 A1"], ["A1 B2"]]),
+        ("order,item\n1,(new)\n1,(old)\n", [["(new)", "(old)"]]),
+        ('order,items\n1,"[""caf\\u00e9"", ""tea""]"\n', [["café", "tea"]]),
+    ],
+)
+def test_items_stay_as_they_were_meant(read, content, baskets):
+    assert read(content).items == baskets
+
+
+def test_a_diagnosis_table_gives_its_codes(read):
+    content = 'MRN,Seen,Diagnosis Name,ICD-10 Code\n007,"June 13th, 2025 at 12:00 AM",Asthma,J45\n'
+    (event,) = read(content, profile="clinical").events
+    assert (event.subject, event.item, event.time) == ("007", "J45", 1_749_772_800_000)
+
+
+@pytest.mark.parametrize(
     "content",
     [
+        "C1,fig,oats\nC2,rye\nC1,oats,rye,fig\n",
+        "1::10::5\n1::11::3\n2::10::4\n",
+        "7 fig 1\n7 rye 2\n8 fig 1\n9 oats 1\n",
+        "".join(f"{who} {item}\n" for who in ("ann", "bob", "cat") for item in ("fig", "rye")) * 3,
+        "product\nfig\nrye\nfig\n",
+        "@relation shop\n@attribute fig {t}\n@attribute rye {t}\n@data\nt,?\n?,t\n",
         lines("a,b,c,d", PLAIN[1]),
         lines("", "{order} {who} {day} {item}"),
         lines("", "{order}\t{line}\t5\t88125094{n}"),
@@ -130,7 +201,7 @@ def test_an_export_of_baskets_alone(read, name):
     ],
 )
 def test_what_shows_no_reading_stops_the_run(read, content):
-    with pytest.raises(InputError, match=r"--item-col|XML"):
+    with pytest.raises(InputError, match=r"--item-col|--basket-col|XML|ARFF"):
         read(content)
 
 
@@ -226,6 +297,35 @@ def test_the_decimal_mark_is_decided_over_the_column(tmp_path, content, flags, p
     (file := tmp_path / "items").write_text(content, encoding="utf-8")
     found = read_catalogue(file, load_settings(flags).inputs)
     assert [each.price for each in found.values()] == prices
+
+
+def catalogue(tmp_path, content):
+    (file := tmp_path / "items.csv").write_text(content, encoding="utf-8")
+    found = read_catalogue(file, Settings().inputs).values()
+    return [(each.category, each.price, each.available, each.store) for each in found]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Type,SKU,Categories,Regular price,In stock?\nsimple,a,fruit,2.5,0\n",
+        "sku,Cost Price,Retail Price,Dept,Qty On Hand\na,1,2.5,fruit,0\n",
+        "sku,Price (USD),Category Name,is_available,Store Name\na,2.5,fruit,no,Main\n",
+        "Artikelnummer;Warengruppe;VK-Preis;Bestand\na;fruit;2,50;0\n",
+        "sku,category,price,stock\na,fruit,\uff12\uff0e\uff15,0\n",
+    ],
+)
+def test_a_catalogue_may_call_its_columns_otherwise(tmp_path, content):
+    assert catalogue(tmp_path, content) == [("fruit", 2.5, False, None)]
+
+
+def test_a_catalogue_says_what_it_could_not_use(tmp_path, caplog):
+    assert catalogue(tmp_path, "sku,Stock Level\na,plenty\n") == [(None, None, None, None)]
+    assert catalogue(tmp_path, "sku,site,price\na,x,2\na,y,3\n") == [(None, 3, None, None)]
+    assert "only the items are read" in caplog.text and "1 rows overrule" in caplog.text
+    for row, cause in (("a,99p", "no price"), ("4.00638E+12,2", "rounded")):
+        with pytest.raises(InputError, match=cause):
+            catalogue(tmp_path, f"sku,price\n{row}\n")
 
 
 def test_examples_with_ambiguous_numbers_are_refused(tmp_path):

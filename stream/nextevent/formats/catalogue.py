@@ -6,7 +6,8 @@ that are about no item, such as a total or a further picture, are skipped, and t
 
 import logging
 import re
-from collections.abc import Container
+import unicodedata
+from collections.abc import Callable, Container
 from pathlib import Path
 
 import msgspec
@@ -18,7 +19,7 @@ from nextevent.formats.tables.columns import by_usual_names, listed
 from nextevent.formats.tables.names import folded, proposed
 from nextevent.formats.tables.numbers import plain_numbers
 from nextevent.formats.tables.small import is_total, open_small_table
-from nextevent.formats.tables.values import is_number
+from nextevent.formats.tables.values import ROUNDED, column_of, is_number, mostly, variety
 from nextevent.settings import InputSettings
 
 log = logging.getLogger(__name__)
@@ -27,20 +28,32 @@ _USUAL_NAMES = {
     "item": "item itemid productid sku stockcode variantsku conceptid event code id product",
     "name": "name itemname productname conceptname title display description label longtitle "
     "bezeichnung nom nombre nome naam",
-    "category": "category productcategory department domainid type "
-    "categories kategorie categorie categoria",
+    "category": "category productcategory department domainid "
+    "categories kategorie categorie categoria type",
     "price": "price unitprice variantprice regularprice preis prix precio preco prezzo prijs",
     "available": "available instock availability stock stockstatus",
     "store": "store storeid",
+}
+# Names that only propose, as `folded` writes them less any brackets. The values must confirm.
+_LIKELY_NAMES = {
+    "name": "(product|item|artikel|produkt)(title|desc(ription)?|bezeichnung|name)",
+    "category": "(main|product|item|reporting)?(category|department|dept)(name)?"
+    "|product(type|group)|warengruppe",
+    "price": "(unit|retail|selling|list|vk|verkaufs)?(price|preis|prix)(usd|eur|gbp|ttc|brutto)?",
+    "available": "is(available|instock)|(stock|inventory)(level|qty|quantity|count)|inventory"
+    "|(qty|quantity)?onhand|(lager)?bestand",
+    "store": "(store|branch)(code|no|number|name)|filiale",
 }
 # As `folded` writes them. What can be ordered for later is still for sale.
 _IN_STOCK = """true t yes y instock available backorder onbackorder preorder lowstock
     limitedavailability wahr vrai ja oui si"""
 _SOLD_OUT = "false f no n outofstock soldout unavailable discontinued falsch faux nein non"
 _AVAILABLE = dict.fromkeys(_IN_STOCK.split(), True) | dict.fromkeys(_SOLD_OUT.split(), False)
-# A number with a currency or a unit. A spreadsheet's errors, such as #DIV/0!, begin with a hash.
+# A number with a currency or a unit. A spreadsheet's errors, such as #DIV/0!, begin with a hash,
+# and 99p or 1.2k is not that number.
 _PRICE = re.compile(
-    r"(?:[^\d.,#(\u2212-]++\.?(?= )|[^\d.,#(\u2212-]*+) ?([\d.,'\u2019\s]*\d)[^\d]*"
+    r"(?:[^\d.,#(\u2212-]++\.?(?= )|[^\d.,#(\u2212-]*+) ?([\d.,'\u2019\s]*\d)"
+    r"(?!\s?[pck¢]$)[^\d]*"
 )
 _NO_PRICE = "na", "n/a", "-", "none"
 _COUNT = re.compile(r"-?\d[\d.,]{0,100}")
@@ -65,9 +78,16 @@ def read_catalogue(
         if "--encoding" in note:
             log.warning("%s: %s", name, note)
     rows = _about_items(rows, columns, name)
+    _add_likely_columns(columns, table.header, [row for _, row in rows])
+    if only is None and len(columns) == 1 < len(table.header):
+        log.warning(
+            "%s: only the items are read. Call the other columns name, category, price, "
+            "available or store.",
+            name,
+        )
     _mend_whole_numbers([row for _, row in rows], item)
     written = {row[columns["price"]] for _, row in rows} if "price" in columns else set()
-    amounts = {cell: found[1] for cell in written if (found := _PRICE.fullmatch(cell[:100]))}
+    amounts = {cell: found[1] for cell in written if (found := _as_price(cell))}
     heading = table.header[columns.get("price", 0)]
     numbers = plain_numbers(
         {heading: amounts.values()}, name, table.separator, settings.files.decimal
@@ -75,6 +95,7 @@ def read_catalogue(
     prices = {cell: float(numbers[each]) for cell, each in amounts.items() if each in numbers}
     is_omop = "concept" in table.header[item].lower()
     listings: dict[str, Listing] = {}
+    repeated = []
     for number, row in rows:
         cells = {role: row[at] for role, at in columns.items() if row[at]}
         if is_omop and "category" in cells:
@@ -85,6 +106,16 @@ def read_catalogue(
             raise InputError(f"{name}:{number}: {error}. Mend the row.") from None
         earlier = listings.get(listing.key)
         listings[listing.key] = earlier.overlaid(listing) if earlier else listing
+        if earlier and listing.overlaid(earlier) != listings[listing.key]:
+            repeated.append(number)
+    if repeated:
+        log.warning(
+            "%s: %d rows overrule an earlier one for the same item, from row %d. If they are "
+            "for different stores, call that column store.",
+            name,
+            len(repeated),
+            repeated[0],
+        )
     return listings
 
 
@@ -100,6 +131,28 @@ def _columns_of(header: list[str]) -> dict[str, int]:
     if "item" not in columns and (candidates := proposed("item", header)):
         columns["item"] = candidates[0]
     return columns
+
+
+def _add_likely_columns(columns: dict[str, int], header: list[str], rows: list[list[str]]) -> None:
+    """Give the roles that no usual name took to columns whose every value suits them."""
+    has_repeats = variety(column_of(rows, columns["item"])) < 1
+    suits: dict[str, Callable[[str], object]] = {
+        "price": lambda cell: _as_price(cell) or cell.lower() in _NO_PRICE,
+        "available": lambda cell: _COUNT.fullmatch(cell) or folded(cell) in _AVAILABLE,
+        # One store's name on every row does not make the prices that store's alone.
+        "store": lambda _: has_repeats,
+    }
+    for at, heading in enumerate(header):
+        name = folded(heading.partition("(")[0])
+        for role, names in _LIKELY_NAMES.items():
+            is_free = role not in columns and at not in columns.values()
+            is_named = is_free and re.fullmatch(names, name)
+            if is_named and mostly(suits.get(role, bool), column_of(rows, at), 1):
+                columns[role] = at
+
+
+def _as_price(cell: str) -> re.Match[str] | None:
+    return _PRICE.fullmatch(unicodedata.normalize("NFKC", cell[:100]))
 
 
 def _is_header(row: list[str]) -> bool:
@@ -145,6 +198,8 @@ def _any_sheet(settings: InputSettings) -> InputSettings:
 
 def _typed(cells: dict[str, str], prices: dict[str, float]) -> dict[str, object]:
     """Availability is a word or a count of stock. Raises `ValueError` for any other."""
+    if re.fullmatch(ROUNDED, cells["item"]):
+        raise ValueError(f"a spreadsheet has rounded the id {cells['item']}: save ids as text")
     typed: dict[str, object] = dict(cells)
     if cells.get("price") in prices:
         typed["price"] = prices[cells["price"]]

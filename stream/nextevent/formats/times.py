@@ -48,7 +48,7 @@ def read_time(text: str, partial: bool = False) -> Readings:
         else:
             time = epoch_milliseconds(datetime.fromisoformat(text))
     except (ValueError, OverflowError):
-        return _from_writing(" ".join(text.lower().split()))
+        return _from_writing(_plainly(text))
     return Readings(time, time)
 
 
@@ -64,6 +64,16 @@ def _from_number(text: str) -> int:
     if number * scale >= _YEAR_10000:
         raise ValueError
     return round(number * scale)
+
+
+def _plainly(text: str) -> str:
+    """
+    >>> _plainly("March 3rd, 2025 at 10h15"), _plainly("2025年3月3日")
+    ('march 3, 2025 10:15', '2025-3-3')
+    """
+    text = re.sub(r"(?<=\d)(st|nd|rd|th|日|일)| at(?= )", "", text.lower())
+    text = re.sub(r"(?<=\d)h(?=\d)", ":", re.sub("[年月년월]", "-", text))
+    return " ".join(text.split())
 
 
 def _from_writing(text: str) -> Readings:

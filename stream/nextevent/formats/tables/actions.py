@@ -37,8 +37,11 @@ _TYPE_NAME = re.compile(r".*(type|kind|typ|tipo)")
 _STATUS_NAME = re.compile(r".*(status|state|statut|estado|stato|статус|状态).{0,12}")
 _FLAG_NAME = re.compile(
     r"(is|was|line|item|order)?(void|cancel|storn|annul|anulad|deleted)"
-    r"(ed|led|lation|o|iert|e|a)?(flag|ind|yn|at|on|date|time)?"
+    r"(ed|led|lation|o|iert|e|a)?(flag|ind|yn|at|on|date|time)?|is(return|refund)"
 )
+_AMOUNT_NAME = re.compile(r"(net|gross|line)?(amount|total|sales|betrag|montant|import[eo]|valor)")
+NEGATIVE = r"[^\d(−-]{0,4}[(−-]\D{0,4}[0.,]*[1-9].*"  # noqa: RUF001
+"""An amount below zero, as programs and accountants write it."""
 _YES = re.compile(r"(?i)t|true|wahr|vrai|y|yes|ja|oui|s[ií]|x|-?1(\.0)?|void(ed)?|cancell?ed")
 
 
@@ -58,7 +61,7 @@ def names_actions(name: str) -> bool:
 def find_marks(
     header: Sequence[str], body: Sequence[Sequence[str]], roles: dict[str, int]
 ) -> dict[str, int]:
-    """The roles `action`, `status 1`, `status 2`... and `void 1`..., among the free columns."""
+    """The roles `action`, `amount`, `status 1`... and `void 1`..., among the free columns."""
     found: dict[str, int] = {}
     for at, name in enumerate(map(folded, header)):
         if at in roles.values():
@@ -69,6 +72,10 @@ def find_marks(
         elif _FLAG_NAME.fullmatch(name):
             if not any(cells) or mostly(_is_flag, cells):
                 found[f"void {at + 1}"] = at
+        elif _AMOUNT_NAME.fullmatch(name) and "quantity" not in roles:
+            # Only its sign shows a refund. But a bank writes every purchase as below zero.
+            if not mostly(re.compile(NEGATIVE).fullmatch, cells, 0.5):
+                found.setdefault("amount", at)
         elif "action" not in found and _are_actions(name, set(cells) - {""}):
             found["action"] = at
     return found

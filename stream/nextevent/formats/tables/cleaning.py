@@ -12,23 +12,22 @@ from nextevent.formats.profile import reading_profile
 from nextevent.formats.qualifiers import qualified_name
 from nextevent.formats.scratch import Scratch, literal, matches
 from nextevent.formats.tables import marks
+from nextevent.formats.tables.actions import NEGATIVE
 from nextevent.formats.tables.columns import NOT_OCCURRED, UNCODED
 from nextevent.formats.tables.layouts.layout import ItemTable
 from nextevent.formats.tables.sheets import BLANKS
-from nextevent.formats.tables.values import TOTAL
+from nextevent.formats.tables.values import AS_TEXT, ROUNDED, TOTAL
 from nextevent.formats.times import read_time
 from nextevent.settings import InputSettings
 
 _IDS = "subject", "basket", "item"
 _ROLES = *_IDS, "written", "position", "quantity", "name", "category", "occurred", "turn"
-_UNTIDY = r"'^\s|\s$|[^ -~]'"
+_UNTIDY = r"""'^\s|\s$|[^ -~]|^="'"""
 _SPACES = "' ' || chr(0) || chr(9) || chr(10)"
-# As a spreadsheet shows a long number, such as 2.69848E+10, and then saves it.
-_ROUNDED = r"\d([.,]\d{1,5})?E\+(0[7-9]|[1-9]\d)"
 # The few files that have such texts in a column take a further step.
 _SIGNS = {
     "total": f"(.* )?{TOTAL}( .*)?",
-    "rounded": _ROUNDED,
+    "rounded": ROUNDED,
     "guest": marks.GUEST,
     "whole": r"\d+[.,]00?",
 }
@@ -36,6 +35,7 @@ _SKIPS = {
     "return": "as returns, with a quantity of 0 or less or marked so",
     "void": "as voided or cancelled",
     "total": "as totals",
+    "dashes": "of dashes",
     "look": "as views or other actions that change no basket",
 }
 # Below zero as programs, typesetters and accountants write it, or zero.
@@ -116,15 +116,18 @@ def _fault(table: ItemTable, settings: InputSettings, has_rounded: bool) -> str:
     named = [role for role in _IDS if role in at and table.header]
     headings = [f"{r} = {literal(before.get(r, '') + table.header[at[r]])}" for r in named]
     is_none = f"regexp_matches(quantity, {literal(_NO_PURCHASE)})" if "quantity" in at else "false"
+    if "amount" in at and "quantity" not in at:
+        is_none = matches("quantity", NEGATIVE)
     faults = {
         "total": "is_total",
+        "dashes": "contains(item, '--') AND trim(concat(item, subject, basket), ':-') = ''",
         "overflow": "overflows",
         "void": "is_voided OR action = 'void'",
         "not-occurred": "occurred" in at and "upper(occurred) = 'N'",
         "header": " AND ".join(headings),
         "look": "action = 'look'",
         "item": "item IS NULL",
-        "rounded": has_rounded and " OR ".join(matches(role, _ROUNDED) for role in _IDS),
+        "rounded": has_rounded and " OR ".join(matches(role, ROUNDED) for role in _IDS),
         "owner": "subject IS NULL AND basket IS NULL",
         "subject": on_timeline and "subject" in at and "subject IS NULL",
         "time": "written IS NOT NULL AND time IS NULL",
@@ -167,6 +170,7 @@ def _read_cells(table: ItemTable, scratch: Scratch) -> set[str]:
         scratch.run(f"CREATE OR REPLACE TABLE texts AS SELECT DISTINCT c{at} AS text FROM raw")
         if scratch.run(f"FROM texts WHERE regexp_matches(text, {_UNTIDY}) LIMIT 1"):
             tidied = f"nfc_normalize(trim(replace(text, chr(160), ' '), {_SPACES}))"
+            tidied = rf"regexp_replace({tidied}, {literal(AS_TEXT)}, '\1')"
             scratch.run(f"""
                 UPDATE raw SET c{at} = CASE WHEN {tidied} NOT IN {BLANKS} THEN {tidied} END
                 FROM texts WHERE c{at} = text AND text <> {tidied};
@@ -209,6 +213,8 @@ def _by_role(table: ItemTable, has_totals: bool) -> str:
     """SQL that selects a column for every role, NULL where the table has none."""
     cell = {role: f"c{at}" for role, at in table.columns.at.items()}
     is_total = marks.total_sql(cell) if has_totals else "false"
+    if "amount" in cell:
+        cell.setdefault("quantity", cell["amount"])
     if "time" in cell:
         cell["time"] = f"nullif({cell['time']}, 'NA')"
     if "clock" in cell:  # A spreadsheet gives a date its own midnight.

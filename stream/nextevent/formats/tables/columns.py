@@ -277,10 +277,12 @@ class _Evidence:
             return "only counts the items"
         if not baskets or not (has_rival or len(cells) >= _ENOUGH_ROWS):
             return ""
-        if values.are_line_numbers(cells, baskets):
-            return "only numbers the lines of each basket"
         # With nothing beside them, ids that count up are all that the table can mean.
         has_others = len(self._header) > len(self._index) + 1
+        # A line of an order is called an item, but not a product or a SKU.
+        may_be_line = "item" in plain(name) or not is_usual("item", name)
+        if has_others and may_be_line and values.are_line_numbers(cells, baskets):
+            return "only numbers the lines of each basket"
         is_long = len(cells) >= _ENOUGH_ROWS and len(set(baskets)) > 1
         return "only numbers the rows" if has_others and is_long and values.counts_up(cells) else ""
 

@@ -17,7 +17,8 @@ TURN = "Turn among the orders"
 _USUAL = {
     "subject": """subject subjectid usubjid personid customerid customer userid user householdid
         householdkey household patientid patient membernumber memberid member clientid client
-        customernumber customerno custid shopperid accountid email customeremail billingemail""",
+        customernumber customerno custid shopperid accountid email customeremail billingemail
+        emailaddress""",
     "basket": """basket basketid orderid order cartid cart invoiceno invoice invoiceid
         invoicenumber transactionid transaction transactionno ordernumber orderno billno receiptid
         receipt receiptno ticketid tid visitid visit visitoccurrenceid encounterid encounter hadmid
@@ -33,8 +34,9 @@ _USUAL = {
     "clock": "time ordertime invoicetime transactiontime transtime uhrzeit heure hora ora tijd",
     "position": "position addtocartorder linenumber lineno line sequence seq seqnum",
     "quantity": """quantity qty lineitemquantity itemquantity units productqty productquantity
-        qtyordered quantityordered orderqty menge anzahl quantite qte cantidad quantidade quantita
-        aantal antal ilosc количество 数量""",
+        qtyordered quantityordered orderqty orderquantity qtysold quantitysold unitssold
+        quantitypurchased menge anzahl quantite qte cantidad unidades uds quantidade qtd qtde
+        quantita qta aantal antal ilosc количество 数量""",
     "name": "name itemname eventname conceptname display label description longtitle",
     "category": "category eventtype type domainid domain kind",
 }
@@ -43,23 +45,23 @@ _USUAL_NAMES = {role: names.split() for role, names in _USUAL.items()}
 _THINGS = {
     "subject": """customer cust user client member shopper buyer visitor household patient loyalty
         loyaltycard kunde kunden cliente klant klient kund usuario utilisateur paciente case email
-        клиент покупатель 客户 用户 会员 顧客 고객""",
+        contact kd mrn pat клиент покупатель 客户 用户 会员 顧客 고객""",
     "basket": """order salesorder invoice transaction trans txn trx receipt basket cart ticket bill
         sale purchase check bestell bestellung auftrag auftrags rechnung rechnungs beleg bon
         kassenbon commande facture panier pedido factura venta venda compra ordine scontrino
-        bestelling zamowienia paragon session usersession заказ заказа чек чека 订单 注文 伝票
-        주문""",
+        bestelling zamowienia paragon paragonu document doc documento session usersession заказ
+        заказа чек чека 订单 注文 伝票 주문""",
     "item": """sku product prod item article menuitem variant stock goods asin upc ean gtin barcode
         plu isbn material artikel produkt produktu produit producto produto prodotto articulo
-        articolo vare towar movie book track dish activity medication procedure товар товара
-        артикул номенклатура 商品 产品 상품""",
+        articolo art vare towar towaru movie book track dish activity medication procedure
+        diagnosis diagnose dx icd9 icd10 drug товар товара артикул номенклатура 商品 产品 상품""",
     "time": "date datum fecha data timestamp time дата 日期 时间 日付",
 }
 # Alone, these are as often amounts, and so are plurals such as "orders".
-_VAGUE = {"sale", "purchase", "bill", "check", "trans", "venta", "venda", "compra", "stock", "case"}
+_VAGUE = "sale purchase bill check trans venta venda compra stock case art contact doc document"
 _IDS = """id key no nr num number nummer numero code cod codigo codice kod ref reference sku uuid n
     номер код 编号 号 编码 番号 コド 번호"""
-_LABELS = "name title desc description bezeichnung nom nome nombre naam nazwa 名称 名 명"
+_LABELS = "name title desc description bezeichnung libelle nom nome nombre naam nazwa 名称 名 명"
 _LINKS = "(?:de|du|del|do|da|di)?"
 _BRACKETED = re.compile(r"\(.*?\)|\[.*?\]")
 # Longer names are sentences or data, and comparing them costs time.
@@ -108,7 +110,12 @@ def _rank(role: str, name: str) -> tuple[int, ...]:
         return 0, usual.index(plain(name))
     # "Email (Billing)" and "line_items.sku" say it in a part.
     bare = _BRACKETED.sub("", name)
-    for part, form in enumerate(map(folded, (bare, re.split(r"[.:/]", bare)[-1]))):
+    parts = [bare, re.split(r"[.:/]", bare)[-1]]
+    if role == "subject":  # "Buyer email" stands for the buyer.
+        parts.append(re.sub(r"(?i)e-?mail|user ?name", "id", bare))
+    elif role in ("basket", "item"):  # So does "amazon-order-id" for the order.
+        parts.append("".join(re.split(r"[\W_]+", bare.strip(" .#"))[-2:]))
+    for part, form in enumerate(map(folded, parts)):
         if role not in _THINGS:
             if form in usual:
                 return 1, usual.index(form)
@@ -122,7 +129,7 @@ def _made_of_words(role: str, name: str) -> tuple[int, ...]:
     for place, thing in enumerate(_THINGS[role].split()):
         before, found, after = name.partition(thing)
         is_bare = not before and after in ("", "s")
-        if is_bare and (thing in _VAGUE or (after and role != "item")):
+        if is_bare and (thing in _VAGUE.split() or (after and role != "item")):
             continue
         if found and (around := _around().fullmatch(f"{before}/{after}")):
             return bool(around["label"] or around["label_after"]), place

@@ -14,6 +14,8 @@ _WRITTEN = re.compile(
     rf"([-+−]?)(?:(?:{_CURRENCY})\s?)?(-?)([\d.,][\d.,'’\s]{{0,40}}?)\s?(?:{_CURRENCY}|%)?"  # noqa: RUF001
 )
 _GROUPS = r"(?:\d*|[1-9]\d{0,2}(?:[G'’\s]\d\d\d?)*[G'’\s]\d{3})"  # noqa: RUF001
+# Digits and marks as East Asian keyboards type them.
+_FULL_WIDTH = {0xFEE0 + code: code for code in range(0x21, 0x7F)}
 _FORMS = {
     "point": re.compile(_GROUPS.replace("G", ",") + r"(?:\.\d+)?"),
     "comma": re.compile(_GROUPS.replace("G", ".") + r"(?:,\d+)?"),
@@ -58,7 +60,7 @@ def _readings(cells: Iterable[str]) -> dict[str, dict[str, str]]:
     """For each cell that is a number: what it is, by each decimal mark that it allows."""
     readings: dict[str, dict[str, str]] = {}
     for cell in cells:
-        if found := _WRITTEN.fullmatch(cell):
+        if found := _WRITTEN.fullmatch(cell.translate(_FULL_WIDTH)):
             sign = "-" if (found[1] + found[2]).strip("+") else ""
             for mark, form in _FORMS.items():
                 if form.fullmatch(found[3]):

@@ -174,7 +174,10 @@ def _skip_line(text: TextIO) -> int:
 def _separator_of(path: Path, name: str) -> str:
     """The one that splits the most lines, and then the most evenly."""
     with path.open(encoding="utf-8") as file:
-        lines = [line for line in islice(file, HEAD_ROWS) if not line.startswith(_COMMENTS)]
+        head = list(islice(file, HEAD_ROWS))
+    lines = [line for line in head if not line.startswith(_COMMENTS)]
+    if any(line.lower().startswith("@attribute ") for line in head):
+        raise InputError(f"{name} is ARFF, which is not read. Export it as CSV.")
     if sum(line.count("\0") + line.count("\ufffd") for line in lines) > 10 + 2 * len(lines):
         raise _no_text(name)
     if lines and _MARKUP.match(lines[0][:1000]):

@@ -18,7 +18,7 @@ from nextevent.formats.scratch import Scratch, scratch_for
 from nextevent.formats.tables.header import find_header
 from nextevent.formats.tables.json_tables import sheet_of_json
 from nextevent.formats.tables.sheets import Sheet, sheet_of
-from nextevent.formats.tables.values import MISSING, TOTAL
+from nextevent.formats.tables.values import AS_TEXT, MISSING, TOTAL
 from nextevent.settings import InputSettings
 
 # Composing accents takes quadratic time, and a cell this long is no identifier or name.
@@ -77,6 +77,7 @@ def _sheet_of(source: sources.Source, scratch: Scratch, settings: InputSettings)
 
 
 def _tidy(cells: list[str]) -> list[str]:
+    cells = [re.sub(AS_TEXT, r"\1", cell) if cell.startswith("=") else cell for cell in cells]
     return [
         unicodedata.normalize("NFC", cell) if len(cell) <= _LONGEST_COMPOSED else cell
         for cell in (each.replace("\xa0", " ").strip(" \0\t\r\n").strip() for each in cells)

@@ -20,6 +20,10 @@ TOTAL = (
     r"gesamtergebnis|razem|итого|всего|合计|总计|合計)( g[eé]n[eé]ral)? ?:?"
 )
 """What a spreadsheet or a report calls the row that adds up the others."""
+AS_TEXT = r'^="(.*)"$'
+"""How an export keeps a spreadsheet from dropping the zeros of 00123."""
+ROUNDED = r"\d([.,]\d{1,5})?E\+(0[7-9]|[1-9]\d)"
+"""As a spreadsheet shows a long number, such as 2.69848E+10, and then saves it."""
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?")
 _AMOUNT = re.compile(r"[-$€£]*\d[\d.,]*[.,]\d\d? ?[€%]?|[$€£]\d+")
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)? ?([ap]m)?", re.IGNORECASE)
@@ -105,7 +109,7 @@ def are_line_numbers(cells: Cells, baskets: Cells) -> bool:
     return is_first and len(long) > 1 and all(map(counts_up, long))
 
 
-def wandering(lists: Iterable[Sequence[str]]) -> float:
+def wandering(lists: Iterable[Sequence[object]]) -> float:
     """The share of the values that are met in more than one place of a list.
 
     A table's values keep to their columns, whereas an item can be anywhere in a basket.

@@ -41,6 +41,13 @@ class Preview(NamedTuple):
         """The columns that describe a basket, by role."""
         return {role: at for role, at in self.columns.at.items() if role in CONTEXT_ROLES}
 
+    @property
+    def header_is_basket(self) -> bool:
+        """Whether half of its cells come again in other rows, as items do and names do not."""
+        names = set(self.header) - MISSING
+        others = {cell for row in self.head if present(row) != present(self.header) for cell in row}
+        return 2 * len(names & others) >= len(names)
+
     def all_rows_below_header(self) -> NumberedRows:
         return islice(enumerate(self.sheet.rows(), 1), self.header_index + 1, None)
 

@@ -21,23 +21,10 @@ from nextevent.formats.tables.layouts.layout import (
     unpivot,
 )
 
-_TRUE = {"1", "1.0", "1,0", "true", "t", "yes", "y", "x", "wahr", "vrai", "verdadero"}
-_FALSE = {
-    "0",
-    "0.0",
-    "0,0",
-    "false",
-    "f",
-    "no",
-    "n",
-    "?",
-    "na",
-    "nan",
-    "",
-    "falsch",
-    "faux",
-    "falso",
-}
+_YES = "1 1.0 1,0 true t yes y x ✓ ✔ wahr ja vrai oui verdadero sí"
+_NO = "0 0.0 0,0 false f no n ? - na nan falsch nein faux non falso"
+_TRUE = set(_YES.split())
+_FALSE = {"", *_NO.split()}
 _FLAGS = _TRUE | _FALSE
 # What a pivot table calls the row and the column that add up the others.
 _MARGIN = re.compile(f"{values.TOTAL}|All")
@@ -63,6 +50,11 @@ class OneHot(Layout):
         # A matrix has one word for yes. With several, the letters are items themselves.
         marks = {cell.lower() for n in items for cell in values.column_of(body, n)} & _TRUE
         if "x" in marks and len(marks) > 1:
+            return False
+        # Under a long first basket, shorter ones leave columns empty, as if they were all no.
+        is_ragged = any(len(row) < len(header) for row in body)
+        is_empty = not any(cell for n in items for cell in values.column_of(body, n))
+        if is_empty or (is_ragged and preview.header_is_basket):
             return False
         return all(_are_flags(body, n) for n in items) or _are_quantities(preview, items)
 

@@ -21,7 +21,7 @@ from nextevent.formats.tables.layouts.layout import (
     unrecognised,
 )
 from nextevent.formats.tables.lists import Splitter, splitter_for
-from nextevent.formats.tables.names import LISTS
+from nextevent.formats.tables.names import LISTS, is_usual
 from nextevent.formats.tables.sheets import Sheet, write_sheet
 from nextevent.formats.tables.values import column_of, variety
 
@@ -31,7 +31,11 @@ _MOST_COLUMNS = 256
 
 class ItemPerRow(Layout):
     def recognises(self, preview: Preview) -> bool:
-        return preview.columns.hold_items
+        at = preview.columns.at
+        ids = [role for role in ("subject", "basket", "item") if role in at]
+        # "book, ticket" is a header, unless those words are among the items below it.
+        are_usual = all(is_usual(role, preview.header[at[role]]) for role in ids)
+        return preview.columns.hold_items and (are_usual or not preview.header_is_basket)
 
     def read(self, preview: Preview, scratch: Scratch) -> ItemTable:
         sheet = preview.sheet
@@ -105,11 +109,12 @@ def _splitter(preview: Preview) -> Splitter | None:
             "JSON, or with one row per item."
         )
     has_own_rows = None
-    if "basket" in at:
-        owners = (column_of(preview.body, at[role]) for role in ("basket", "subject") if role in at)
+    is_plural = plain(heading) in LISTS.split()
+    if "basket" in at or not is_plural:
+        roles = "subject", "basket" if "basket" in at else "time"
+        owners = (column_of(preview.body, at[role]) for role in roles if role in at)
         keys = list(map("\n".join, zip(*owners, strict=True)))
         has_own_rows = variety(keys) > 0.9
-    is_plural = plain(heading) in LISTS.split()
     return splitter_for(cells, is_plural, has_own_rows)
 
 
