@@ -138,6 +138,7 @@ def test_every_private_name_still_exists_upstream():
             (consumer, ["_coordinator", "_subscription"]),
             (coordinator, ["_rejoin_needed_fut", "_coordination_task"]),
             (records, ["_records_iterator"]),
+            (internals.conn.AIOKafkaConnection("127.0.0.1", 1), ["_writer"]),
         ]
         checked = set()
         try:

@@ -1,8 +1,10 @@
+import asyncio
 import os
 import signal
 
 import pytest
 import trustme
+import uvloop
 from cryptography.hazmat.primitives.serialization import (
     Encoding,
     NoEncryption,
@@ -11,6 +13,8 @@ from cryptography.hazmat.primitives.serialization import (
 )
 
 from deploy.kafka.broker import Broker, free_port, missing_tools
+from nextevent.runtime.kafka.connection import Connection, admin_client
+from nextevent.settings import Settings
 from tests.support.cluster import Cluster
 from tests.support.commands import eventually, write_events
 from tests.support.events import shop_for
@@ -92,6 +96,29 @@ def test_every_command_works_through_a_secured_listener(
         assert (
             nextevent("reset", "--yes", "--backup", tmp_path / "backup", *cluster.flags).status == 0
         )
+
+
+@pytest.mark.parametrize("run", [asyncio.run, uvloop.run], ids=["asyncio", "uvloop"])
+def test_closing_a_connection_does_not_wait_for_the_broker(secure, run):
+    settings = Settings().changed(
+        broker=f"127.0.0.1:{secure.ports['SSL']}",
+        tls_ca=str(secure.folder / "ca.pem"),
+        tls_cert=str(secure.folder / "client.pem"),
+    )
+
+    async def connect_and_close():
+        async with admin_client(Connection(settings.kafka, settings.security)) as admin:
+            await admin.describe_cluster()
+            secure.process.send_signal(signal.SIGSTOP)
+            closing = asyncio.ensure_future(admin.close())
+            for _ in range(100):
+                await asyncio.sleep(0)
+            was_closed = closing.done()
+            secure.process.send_signal(signal.SIGCONT)
+            await closing
+        return was_closed
+
+    assert run(connect_and_close())
 
 
 @pytest.mark.parametrize("mechanism", MECHANISMS)

@@ -108,6 +108,27 @@ def notice_refused_tokens() -> None:
     conn.OAuthAuthenticator = _TokenAuthenticator
 
 
+_close_politely = conn.AIOKafkaConnection.close
+
+
+def _close_at_once(connection: Any, reason: Any = None, exc: Any = None) -> Any:
+    writer = connection._writer
+    is_open = writer is not None and not writer.is_closing()
+    closed = _close_politely(connection, reason, exc)
+    if is_open:
+        writer.transport.abort()
+    return closed
+
+
+def close_connections_at_once() -> None:
+    """Make this process's connections close without waiting for the broker's side of TLS to.
+
+    With a fetch in flight, or a broker that is away, that wait lasts 30 seconds. Cutting it short
+    loses nothing: closing fails every request that has not been answered.
+    """
+    conn.AIOKafkaConnection.close = _close_at_once
+
+
 def shorten_transaction_backoff() -> None:
     """A transaction that begins while the last is finishing must retry. That takes under 20 ms."""
     sender.BACKOFF_OVERRIDE = 0.004
