@@ -92,3 +92,11 @@ def test_threads_take_turns():
 def test_help_loads_no_heavy_library():
     code = "import sys, nextevent.cli; print({'numba', 'faust', 'rocksdict'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_with_no_subject_the_population_answers():
+    predictor = Predictor()
+    for number in range(40):
+        predictor.learn(number, ["salsa", "chips"] if number % 2 else ["tea", "jam"])
+    (listed,) = predictor.recommend(items=["salsa"], placement="together")
+    assert (listed.item, listed.because.together, listed.because.support) == ("chips", 20, 20)

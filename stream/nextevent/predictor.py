@@ -83,7 +83,7 @@ class Predictor:
 
     def recommend(
         self,
-        subject: Id,
+        subject: Id | None = None,
         items: Iterable[Id] = (),
         *,
         top: int | None = None,
@@ -101,12 +101,15 @@ class Predictor:
         """A list for a basket holding `items`: by default the likeliest next items.
 
         The arguments are the fields of docs/placements.md. It changes no history and no other list.
-        `sex` and `deceased` describe a patient, for this question only.
+        `sex` and `deceased` describe a patient, for this question only. With no subject, the
+        population answers.
         """
         if top is not None:
             top = load_settings({"top": top}).ranking.top
+        # Ids are checked as those of an event, which needs a subject.
+        owner = "anyone" if subject is None else subject
         basket, excluded = (
-            self._checked(type=events.CLOSED, subject=subject, items=_listed(given))
+            self._checked(type=events.CLOSED, subject=owner, items=_listed(given))
             for given in (items, exclude)
         )
         question = {
@@ -120,7 +123,7 @@ class Predictor:
             "deceased": deceased,
         }
         request = self._questions.decode(_as_json(question))
-        request.subject = basket.subject
+        request.subject = "" if subject is None else basket.subject
         request.items = basket.items or ()
         request.exclude = excluded.items or ()
         request.top = top
