@@ -328,6 +328,14 @@ def test_a_catalogue_says_what_it_could_not_use(tmp_path, caplog):
             catalogue(tmp_path, f"sku,price\n{row}\n")
 
 
+def test_a_spreadsheet_error_leaves_a_column_numeric(tmp_path):
+    (file := tmp_path / "a.csv").write_text("rate,buys\n1.5,no\n#DIV/0!,yes\n2,yes\n")
+    told = []
+    found = read_examples(file, Wanted("buys"), Settings().inputs, told.append)
+    assert str(found.examples.columns["rate"].tolist()) == "[1.5, nan, 2.0]"
+    assert "as blank, from row 3" in told[0]
+
+
 def test_examples_with_ambiguous_numbers_are_refused(tmp_path):
     (file := tmp_path / "a.csv").write_text("income;buys\n1.250;no\n900;yes\n")
     with pytest.raises(InputError, match=r"'1\.250'.*--decimal"):
