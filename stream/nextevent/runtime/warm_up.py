@@ -11,10 +11,13 @@ def warm_up(settings: Settings) -> None:
     """Run one basket through a throwaway engine with the same models."""
     events = [Event(ADDED, "a", item="b"), Event(CLOSED, "a")]
     with Embedded(settings.changed(catalogue=None, roll_up=None), use="serving") as runtime:
-        runtime.process(Batch.of(events))
         is_shop = not runtime.engine.profile.terms.counts_subjects
-        for placement in (NEXT, *PLACEMENTS) if is_shop else (NEXT,):
-            runtime.answer(Request("a", ["b"], placement=placement))
+        placements = (NEXT, *PLACEMENTS) if is_shop else (NEXT,)
+        # The placements start while there is no history, or the log would tell of a recount.
+        for batch in ([], events):
+            runtime.process(Batch.of(batch))
+            for placement in placements:
+                runtime.answer(Request("a", ["b"], placement=placement))
         counts = runtime.shard.population.counts
         for is_lagging in (False, True):
             counts.warm_up(is_lagging)
