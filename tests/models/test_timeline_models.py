@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 from nextevent import Predictor
-from nextevent.models.timelines.risk import life_table
+from nextevent.models.timelines.risk import life_table, steady_risk
 from nextevent.population.column_rows import WIDTH
 from tests.support.events import DAY, add, event
 from tests.support.oracle_timelines import at_risk, brute_counts, firsts
@@ -54,6 +54,28 @@ def test_a_common_but_slow_event_has_a_small_risk_and_comes_after_a_quick_one(mo
     assert (rash.item, rash.risk) == ("rash", pytest.approx(share, abs=1e-6))
     assert gout.because.base_rate == pytest.approx(0.32, abs=0.04)
     assert gout.risk == pytest.approx(0.002, rel=0.2) and gout.score < rash.score / 10
+
+
+@MODELS
+def test_a_hazard_drawn_out_from_short_records_is_unsure_and_yields_to_a_rule(model):
+    cohort = [[(0, "A"), (4, "B")]] * 10 + [[(0, "B"), (4, "A")]] * 30 + [[(0, "C")]] * 60
+    predictor = taught(cohort, horizon="30d", model=model)
+    (ruled,) = predictor.recommend("new", ["A"], only=["B"])
+    assert (ruled.because.if_, ruled.because.together, ruled.because.support) == (("A",), 10, 10)
+    # If those whose records end never have A, it is 30 of the 90 who began without it.
+    (unruled,) = predictor.recommend("new", ["C"], only=["A"])
+    assert unruled.because.if_ == () and unruled.risk_low < 30 / 90
+
+
+@pytest.mark.parametrize("rate", [0.02, 0.4])
+def test_a_steady_hazards_interval_covers_the_truth_19_times_in_20(rate):
+    draw, covered = np.random.default_rng(4), 0
+    for _ in range(1000):
+        delays, stays = draw.exponential(1 / rate, 400), draw.exponential(2, 400)
+        onsets, at_risk_for = (delays < stays).sum(), np.minimum(delays, stays).sum()
+        _, low, high = steady_risk(onsets, at_risk_for, stays.mean())
+        covered += low <= 1 - math.exp(-rate) <= high
+    assert 0.92 < covered / 1000 < 0.98
 
 
 def test_a_life_table_is_as_worked_by_hand():

@@ -35,6 +35,8 @@ def _summary(entry: Recommendation, horizon: str | None) -> str:
     counts = f"{because.together:,} of {because.support:,} patients"
     risk = ""
     if horizon and entry.risk is not None:
+        # Only a rule's count keeps to the horizon.
+        counts += "" if because.if_ else " at any time"
         risk = f", risk {percent(entry.risk)} in {span(horizon)}"
     ending = f"{risk} (association, not diagnosis)"
     room = _MOST_SUMMARY_BYTES - len(f": {counts} with {ending}")

@@ -114,6 +114,7 @@ def _set_risk(rule: Record, risk: Risk, k: float) -> None:
 def _start_from_base_rates(rules: Records, evidence: Evidence, options: RuleOptions) -> None:
     observed = _total(evidence, _TIME_OBSERVED) if options.has_horizon else 0.0
     patients = evidence.patients
+    record_length = observed / _TICKS / max(1, patients)
     for item, together in enumerate(evidence.supports):
         rule = rules[item]
         rule.score = rule.risk = rule.risk_low = 0.0
@@ -126,7 +127,8 @@ def _start_from_base_rates(rules: Records, evidence: Evidence, options: RuleOpti
         elif evidence.sums[item, _INCIDENT] >= options.least_count:
             ticks = max(1.0, observed - evidence.sums[item, _TIME_SINCE])
             set_rule(rule, NOTHING, together, patients, 0.0)
-            _set_risk(rule, steady_risk(evidence.sums[item, _INCIDENT], ticks / _TICKS), options.k)
+            risk = steady_risk(evidence.sums[item, _INCIDENT], ticks / _TICKS, record_length)
+            _set_risk(rule, risk, options.k)
 
 
 @compiled

@@ -57,11 +57,14 @@ def life_table(onsets: Ints | Sequence[int], followed: Ints | Sequence[int]) -> 
 
 
 @compiled
-def steady_risk(onsets: float, horizons: float) -> Risk:
+def steady_risk(onsets: float, horizons: float, record_length: float) -> Risk:
     """For a constant hazard, from the time at risk: 1 - exp(-onsets / horizons).
 
-    The interval is that of a Poisson count, on the log scale.
+    The interval is Wilson's, for as many trials as would give these onsets. `record_length` is the
+    mean, in horizons. Past it the hazard is only assumed, so the low end lets it stop there.
     """
     rate = onsets / horizons
-    factor = math.exp(_Z / math.sqrt(onsets))
-    return Risk(-math.expm1(-rate), -math.expm1(-rate / factor), -math.expm1(-rate * factor))
+    risk = -math.expm1(-rate)
+    trials = onsets / risk
+    within_records = -math.expm1(-rate * min(1.0, record_length))
+    return Risk(risk, _wilson(within_records, trials).low, _wilson(risk, trials).high)
