@@ -121,7 +121,7 @@ def _close_at_once(connection: Any, reason: Any = None, exc: Any = None) -> Any:
 
 
 def close_connections_at_once() -> None:
-    """Make this process's connections close without waiting for the broker's side of TLS to.
+    """Make this process's connections close without waiting for the broker to end TLS.
 
     With a fetch in flight, or a broker that is away, that wait lasts 30 seconds. Cutting it short
     loses nothing: closing fails every request that has not been answered.
