@@ -17,10 +17,10 @@ import numpy as np
 
 from benchmarks.common import basket_files
 from benchmarks.scoring import TOP, Basket, baskets_in, rates, score_ours
-from nextevent.models.blend import feature, features
-from nextevent.models.blend.context import CONTEXTS, RERANKING_WEIGHTS
-from nextevent.models.blend.weights import RerankingWeights, Weights
-from nextevent.runtime.embedded import Embedded
+from nextevent.baskets.models.blend import feature, features
+from nextevent.baskets.models.blend.context import CONTEXTS, RERANKING_WEIGHTS
+from nextevent.baskets.models.blend.weights import RerankingWeights, Weights
+from nextevent.runtime.embedded.runtime import Embedded
 from nextevent.settings.loading import load_settings
 from nextevent.state import codec
 

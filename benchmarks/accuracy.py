@@ -11,7 +11,7 @@ from benchmarks.common import basket_files, interval, some_of
 from benchmarks.peers.recommenders import PEERS
 from benchmarks.peers.recommenders.peer import Peer
 from benchmarks.scoring import FILES, TOP, Basket, Sums, baskets_in, rates, score_ours
-from nextevent.runtime.embedded import Embedded
+from nextevent.runtime.embedded.runtime import Embedded
 from nextevent.settings.loading import load_settings
 
 OURS = {"blend": {"model": "blend"}, "default": {}, "no-prior": {"prior": "none", "k": 1}}

@@ -20,11 +20,11 @@ from msgspec.structs import replace
 
 from benchmarks.common import basket_files, interval
 from benchmarks.scoring import FILES, TOP, Basket, baskets_in, score_ours
-from nextevent.models.blend.context import CONTEXTS, SHORTLIST, BlendScratch
-from nextevent.models.blend.feature import reranking_features
-from nextevent.models.blend.model import Blend
-from nextevent.models.model import Query, Ranking
-from nextevent.runtime.embedded import Embedded
+from nextevent.baskets.models.blend.context import CONTEXTS, SHORTLIST, BlendScratch
+from nextevent.baskets.models.blend.feature import reranking_features
+from nextevent.baskets.models.blend.model import Blend
+from nextevent.core.models.model import Query, Ranking
+from nextevent.runtime.embedded.runtime import Embedded
 from nextevent.settings.loading import load_settings
 
 # Shares of the baskets, in order. Those before the first only warm up the counts.

@@ -14,7 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.common import data_folder
 from nextevent import MaxScoreClassifier, RuleSetClassifier
-from nextevent.classify.validation import folds_for
+from nextevent.research.classify.validation import folds_for
 
 FILES = "tic-tac-toe.csv", "mushroom.csv", "adult.csv.gz"
 

@@ -13,10 +13,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import data_folder, interval
-from nextevent.events import ADDED, Batch, Event
-from nextevent.formats.files import InputFile
-from nextevent.runtime.embedded import Embedded
-from nextevent.runtime.warm_up import warm_up
+from nextevent.core.events import ADDED, Batch, Event
+from nextevent.io.files import InputFile
+from nextevent.runtime.embedded.runtime import Embedded
+from nextevent.runtime.embedded.warm_up import warm_up
 from nextevent.settings import Settings
 from nextevent.settings.loading import load_settings
 

@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 
 from nextevent import samples
-from nextevent.formats.files import InputFile
+from nextevent.io.files import InputFile
 from nextevent.settings import Settings
 
 NEXTEVENT = [sys.executable, "-m", "nextevent"]

@@ -13,9 +13,9 @@ from benchmarks.common import data_folder, some_of
 from benchmarks.peers.recommenders.tifu import Tifu
 from benchmarks.scoring import TOP, Basket, baskets_in
 from nextevent import Predictor
-from nextevent.arrival import wall_clock
-from nextevent.models.registry import NEXT, PLACEMENTS
-from nextevent.subjects.history import DAY
+from nextevent.baskets.history import DAY
+from nextevent.core.arrival import wall_clock
+from nextevent.core.models.registry import NEXT, PLACEMENTS
 from tests.support.events import shop_for
 
 FILES = {

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextevent.events import ADDED, CLOSED, Batch, Event
-from nextevent.formats.files import InputFile
-from nextevent.runtime.embedded import Embedded
+from nextevent.core.events import ADDED, CLOSED, Batch, Event
+from nextevent.io.files import InputFile
+from nextevent.runtime.embedded.runtime import Embedded
 from nextevent.settings import Settings
 
 FILES = "onlineretail", "journey_types", "journey_products", "prescriptions"

@@ -8,9 +8,9 @@ from pathlib import Path
 import msgspec
 from msgspec import inspect as types
 
-from nextevent.classify.decision_list import DecisionList
-from nextevent.events import Event, GivenListing, Incoming
-from nextevent.records import BasketAccuracy, Flag, Recommendations, Rejected, Summary
+from nextevent.core.events import Event, GivenListing, Incoming
+from nextevent.core.records import BasketAccuracy, Flag, Recommendations, Rejected, Summary
+from nextevent.research.classify.decision_list import DecisionList
 from nextevent.settings.options import OPTIONS, Option
 from nextevent.settings.stored import OF_PIPELINE, OF_STATE
 from nextevent.web.routes import openapi

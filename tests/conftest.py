@@ -13,6 +13,7 @@ from tests.support.cluster import Cluster
 from tests.support.commands import Nextevent
 from tests.support.forked import fork
 from tests.support.needs import need
+from tests.support.reading import Reading
 from tests.support.server import Servers
 
 settings.register_profile(
@@ -36,16 +37,16 @@ for name in [name for name in os.environ if name.startswith("NEXTEVENT_")]:
 
 # A file runs whole in one process. The long ones go first, so that the processes end together.
 LONGEST_FILES = [
-    "tests/kafka/test_faults.py",
-    "tests/kafka/test_lifecycle.py",
+    "tests/runtime/kafka/test_faults.py",
+    "tests/runtime/kafka/test_lifecycle.py",
     "tests/web/test_contract.py",
-    "tests/kafka/test_worker.py",
-    "tests/models/test_blend.py",
-    "tests/kafka/test_history.py",
+    "tests/runtime/kafka/test_worker.py",
+    "tests/baskets/test_blend.py",
+    "tests/runtime/kafka/test_history.py",
     "tests/web/test_dashboard.py",
-    "tests/classify/test_command.py",
-    "tests/kafka/test_security.py",
-    "tests/pipeline/test_against_oracle.py",
+    "tests/research/test_command.py",
+    "tests/runtime/kafka/test_security.py",
+    "tests/baskets/test_against_oracle.py",
     "tests/web/test_hostile.py",
     "tests/web/test_serve.py",
     "tests/web/test_storefront.py",
@@ -89,3 +90,14 @@ def cluster(broker, tmp_path):
 def servers(tmp_path):
     with Servers(tmp_path, launch=fork) as made:
         yield made
+
+
+@pytest.fixture
+def read(tmp_path):
+    def run(content, name="input", **settings):
+        if isinstance(content, str | bytes):
+            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+            content = tmp_path / name
+        return Reading(content, settings)
+
+    return run

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from nextevent import InputError, NexteventError, Predictor, StateError
-from nextevent.subjects.export import export
+from nextevent.core.subjects.export import export
 
 
 @pytest.fixture

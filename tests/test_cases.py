@@ -11,8 +11,8 @@ import tracemalloc
 import pytest
 
 from nextevent import Predictor
-from nextevent.models.rules.context import RuleScratch
-from nextevent.population.top_rows import WIDTH
+from nextevent.baskets.models.rules.context import RuleScratch
+from nextevent.core.population.top_rows import WIDTH
 from tests.support.commands import read_records, write_events
 from tests.support.events import add, close, shop_for
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextevent.decoding import EventDecoder
-from nextevent.events import Event, Refusal
+from nextevent.core.decoding import EventDecoder
+from nextevent.core.events import Event, Refusal
 from nextevent.settings import Settings
 from tests.support.events import add, close
 

@@ -8,7 +8,7 @@ import jsonschema
 import msgspec
 import pytest
 
-from nextevent.records import Flag
+from nextevent.core.records import Flag
 from scripts.generate import ROOT, generated
 from tests.support.commands import read_records, write_events
 from tests.support.events import add, random_events

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import nextevent
-from nextevent.models.registry import MODELS, PRIORS
+from nextevent.core.models.registry import MODELS, PRIORS
 
 PACKAGE = Path(nextevent.__file__).parent
 SHARED = ["pipeline", "state", "population", "subjects", "evaluation", "kernels", "runtime"]

@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
+from nextevent.core.records import Recommendation
 from nextevent.errors import InputError, NexteventError, StateError, import_extra
-from nextevent.records import Recommendation
 
 if TYPE_CHECKING:
-    from nextevent.classify.estimators import MaxScoreClassifier as MaxScoreClassifier
-    from nextevent.classify.estimators import RuleSetClassifier as RuleSetClassifier
     from nextevent.predictor import Predictor
+    from nextevent.research.classify.estimators import MaxScoreClassifier as MaxScoreClassifier
+    from nextevent.research.classify.estimators import RuleSetClassifier as RuleSetClassifier
 
 # The classifiers are public too, but `import *` must work without scikit-learn.
 __all__ = ["InputError", "NexteventError", "Predictor", "Recommendation", "StateError"]
@@ -22,7 +22,7 @@ def __getattr__(name: str) -> object:
         return Predictor
     if name in ("MaxScoreClassifier", "RuleSetClassifier"):
         import_extra("sklearn", "classify", name)
-        from nextevent.classify import estimators
+        from nextevent.research.classify import estimators
 
         return getattr(estimators, name)
     raise AttributeError(f"module 'nextevent' has no attribute {name!r}")

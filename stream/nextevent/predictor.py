@@ -13,17 +13,17 @@ from typing import NoReturn, Self
 
 import msgspec
 
-from nextevent import events
 from nextevent.arguments import as_json, items_in, plain, quantities_in, time_in
-from nextevent.arrival import as_live, wall_clock
-from nextevent.decoding import EventDecoder
+from nextevent.core import events
+from nextevent.core.arrival import as_live, wall_clock
+from nextevent.core.decoding import EventDecoder
+from nextevent.core.events import Batch, Decoded, Event, Listing, Original, Refusal, Sex
+from nextevent.core.models.registry import NEXT
+from nextevent.core.questions import QuestionDecoder
+from nextevent.core.records import Answer, Outputs, Recommendation, Summary
 from nextevent.errors import InputError, SettingsError, StateError
-from nextevent.events import Batch, Decoded, Event, Listing, Original, Refusal, Sex
-from nextevent.formats.feeds import FeedDecoder, with_originals
-from nextevent.models.registry import NEXT
-from nextevent.questions import QuestionDecoder
-from nextevent.records import Answer, Outputs, Recommendation, Summary
-from nextevent.runtime.embedded import Embedded
+from nextevent.io.feeds import FeedDecoder, with_originals
+from nextevent.runtime.embedded.runtime import Embedded
 from nextevent.runtime.updates import Updates
 from nextevent.settings.loading import load_settings
 from nextevent.settings.stored import HOW_TABLES_ARE_READ, OF_STATE

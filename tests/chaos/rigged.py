@@ -11,12 +11,13 @@ from pathlib import Path
 from aiokafka import AIOKafkaProducer
 
 from nextevent.cli import main
-from nextevent.pipeline.removals import Removals
+from nextevent.core.pipeline.removals import Removals
 from nextevent.runtime import recount
-from nextevent.runtime.kafka import claim, restore, writer
-from nextevent.runtime.kafka.changelog import ChangelogReader
-from nextevent.runtime.kafka.partition import Partition
-from nextevent.runtime.lifecycle.snapshot import Snapshot
+from nextevent.runtime.backups.snapshot import Snapshot
+from nextevent.runtime.kafka.commits import claim, writer
+from nextevent.runtime.kafka.commits.changelog import ChangelogReader
+from nextevent.runtime.kafka.tools import restore
+from nextevent.runtime.kafka.worker.partition import Partition
 from nextevent.runtime.shard import Shard
 from nextevent.state import journal
 from nextevent.state.cache import SubjectCache

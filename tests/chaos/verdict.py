@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 
 from nextevent import Predictor
+from nextevent.core.population.statistics import statistics_in
 from nextevent.errors import CorruptStateError
-from nextevent.population.statistics import statistics_in
 from nextevent.runtime.engine import Engine
-from nextevent.runtime.kafka.exchange import BASKETS_PREFIX, ROW_PREFIX
+from nextevent.runtime.kafka.exchange.records import BASKETS_PREFIX, ROW_PREFIX
 from nextevent.settings.loading import load_settings
 from nextevent.state.store import MB, Store, StoreMemory
 from tests.chaos.feed import KEYLESS

@@ -1,7 +1,7 @@
 import pytest
 
 from nextevent.cli.blend_advice import blend_advice
-from nextevent.records import Accuracy, Difference, Summary
+from nextevent.core.records import Accuracy, Difference, Summary
 from nextevent.settings import Settings
 
 

@@ -2,7 +2,7 @@ import msgspec
 import pytest
 
 from nextevent.cli.display import in_words
-from nextevent.records import Because
+from nextevent.core.records import Because
 from tests.support.reasons import WORDED
 
 

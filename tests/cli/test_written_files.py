@@ -29,7 +29,7 @@ main()
 """
 SPILLING = """
 import os
-from nextevent.formats.scratch import scratch_for
+from nextevent.io.scratch import scratch_for
 with scratch_for("a table") as scratch:
     scratch.run("SET memory_limit = '16MB'")
     scratch.run("CREATE TABLE t AS SELECT hash(range) FROM range(4_000_000)")
@@ -38,7 +38,7 @@ with scratch_for("a table") as scratch:
 KILLED_WHILE_WRITING = """
 import os
 from nextevent.cli import main
-from nextevent.runtime.out_files import OutFiles
+from nextevent.runtime.embedded.out_files import OutFiles
 checkpoint = OutFiles.checkpoint
 OutFiles.checkpoint = lambda self: (checkpoint(self), os.kill(os.getpid(), 9))
 main()
@@ -205,7 +205,7 @@ def test_a_killed_replay_runs_again_but_not_over_what_came_since(
 def test_two_replays_cannot_write_to_one_folder_at_once(
     nextevent, orders, others, tmp_path, monkeypatch
 ):
-    from nextevent.runtime.out_files import OutFiles
+    from nextevent.runtime.embedded.out_files import OutFiles
 
     def meanwhile(files, emitted):
         monkeypatch.undo()

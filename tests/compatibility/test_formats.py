@@ -11,11 +11,11 @@ import pytest
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from nextevent import MaxScoreClassifier, RuleSetClassifier
+from nextevent.core.population.statistics.after import AFTER
+from nextevent.core.population.statistics.together import TOGETHER
 from nextevent.kernels.vocabulary import Vocabulary
-from nextevent.population.statistics.after import AFTER
-from nextevent.population.statistics.together import TOGETHER
-from nextevent.runtime.kafka import exchange
-from nextevent.runtime.kafka.count_updates import CountUpdateReader
+from nextevent.runtime.kafka.exchange import records as exchange
+from nextevent.runtime.kafka.exchange.count_updates import CountUpdateReader
 from nextevent.state.codec import FORMAT
 from tests.compatibility.story import BASKETS, PIPELINES, SINCE_FORMAT_2, TABLE, flags_for
 from tests.support.cluster import Cluster

@@ -10,25 +10,25 @@ from pathlib import Path
 import msgspec
 
 from nextevent import Predictor
-from nextevent.classify import decision_list
-from nextevent.events import Event, Original, Refusal
-from nextevent.formats.catalogue import read_catalogue, read_roll_up
-from nextevent.formats.feeds import FeedDecoder, with_originals
-from nextevent.formats.files import InputFile
-from nextevent.formats.times import read_time
+from nextevent.core.events import Event, Original, Refusal
+from nextevent.core.records import Rejected
+from nextevent.io.catalogue import read_catalogue, read_roll_up
+from nextevent.io.feeds import FeedDecoder, with_originals
+from nextevent.io.files import InputFile
+from nextevent.io.times import read_time
 from nextevent.kernels.vocabulary import Vocabulary
-from nextevent.records import Rejected
+from nextevent.research.classify import decision_list
 from nextevent.settings.loading import load_settings
 from nextevent.state import codec
 from nextevent.state.backup import read_backup
 from nextevent.state.store import Store, StoreMemory
-from tests.formats.test_fhir import FHIR_FINDINGS
-from tests.formats.test_hl7v2 import ADMISSION, RESULTS
-from tests.formats.test_tables import TWINS
 from tests.fuzz.harness import Cost, Target
 from tests.fuzz.mutations import mutated_json
+from tests.io.test_tables import TWINS
 from tests.support.events import random_events
 from tests.support.feeds import as_cloudevent, as_ga4, as_segment, condition, shop_activity
+from tests.timelines.test_fhir import FHIR_FINDINGS
+from tests.timelines.test_hl7v2 import ADMISSION, RESULTS
 
 RETAIL = load_settings({}).inputs
 CLINICAL = load_settings({"profile": "clinical"}).inputs

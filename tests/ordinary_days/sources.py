@@ -5,9 +5,9 @@ import json
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from tests.formats.test_clinical_tables import write_parquet
 from tests.support.events import DAY, HOUR, close, event
 from tests.support.feeds import condition
+from tests.timelines.test_clinical_tables import write_parquet
 
 
 class Fact(NamedTuple):

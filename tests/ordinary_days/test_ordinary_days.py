@@ -8,7 +8,7 @@ from itertools import count
 import pytest
 
 from nextevent import Predictor
-from nextevent.formats.files import input_files
+from nextevent.io.files import input_files
 from tests.ordinary_days.sources import SOURCES, Fhir, Shop
 from tests.ordinary_days.story import Story, code_of, facts_in
 from tests.support.commands import eventually

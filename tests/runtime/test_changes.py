@@ -3,11 +3,11 @@
 import random
 
 from nextevent import Predictor
-from nextevent.population.statistics.after import AFTER
-from nextevent.population.statistics.together import TOGETHER
-from nextevent.questions import Request
+from nextevent.core.population.statistics.after import AFTER
+from nextevent.core.population.statistics.together import TOGETHER
+from nextevent.core.questions import Request
 from nextevent.runtime import recount
-from nextevent.runtime.embedded import Embedded
+from nextevent.runtime.embedded.runtime import Embedded
 from nextevent.settings import Settings
 from nextevent.state import journal
 from nextevent.state.store import Store

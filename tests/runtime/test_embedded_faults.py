@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from nextevent import Predictor, samples
-from nextevent.runtime.embedded import Embedded
+from nextevent.runtime.embedded.runtime import Embedded
 from nextevent.settings import Settings
 from tests.support.disk import files_holding, telltale
 from tests.support.population import counts_in
@@ -16,7 +16,7 @@ from tests.support.population import counts_in
 RIGGED = """
 import os, sys
 from nextevent.cli import main
-from nextevent.runtime.out_files import OutFiles
+from nextevent.runtime.embedded.out_files import OutFiles
 from nextevent.runtime import replay
 from nextevent.state.store import Store
 replay._BATCHES_PER_WRITE = 5

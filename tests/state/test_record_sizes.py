@@ -4,11 +4,11 @@ import random
 
 import msgspec
 
-from nextevent.population.updates import CountUpdate
+from nextevent.baskets.cart import Cart
+from nextevent.baskets.history import ClosedBasket
+from nextevent.core.population.updates import CountUpdate
+from nextevent.core.subjects.merging import Handover, in_pieces
 from nextevent.state.patches import Patch, PatchLog
-from nextevent.subjects.cart import Cart
-from nextevent.subjects.history import ClosedBasket
-from nextevent.subjects.merging import Handover, in_pieces
 
 DEFAULT_LIMIT = 1_048_588
 _draw = random.Random(1)

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nextevent import Predictor, StateError
-from nextevent.questions import Request
-from nextevent.runtime.embedded import Embedded
+from nextevent.core.questions import Request
+from nextevent.runtime.embedded.runtime import Embedded
 from nextevent.settings import Settings
 from nextevent.state import codec
 from nextevent.state.store import Store, StoreMemory

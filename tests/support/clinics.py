@@ -8,7 +8,7 @@ import csv
 import json
 from typing import NamedTuple
 
-from tests.formats.test_clinical_tables import write_parquet
+from tests.timelines.test_clinical_tables import write_parquet
 
 NAME = "Jane Doe"
 NAMED = "100"

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 
 from hypothesis import strategies as st
 
-from nextevent.arrival import as_live, wall_clock
-from nextevent.decoding import EventDecoder
-from nextevent.events import Batch, epoch_milliseconds
+from nextevent.core.arrival import as_live, wall_clock
+from nextevent.core.decoding import EventDecoder
+from nextevent.core.events import Batch, epoch_milliseconds
 from nextevent.settings import Settings
 
 MINUTE = 60_000

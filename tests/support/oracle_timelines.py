@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from fractions import Fraction
 
-from nextevent.population.statistics import COLUMNS, ITEM_SUMS, order
+from nextevent.core.population.statistics import COLUMNS, ITEM_SUMS, order
 from tests.support.population import counts_in
 
 

@@ -1,6 +1,6 @@
 """Compiles the kernels that most tests need, or else each test process would do so for itself."""
 
-from nextevent.runtime.warm_up import warm_up
+from nextevent.runtime.embedded.warm_up import warm_up
 from nextevent.settings import Settings
 
 if __name__ == "__main__":

@@ -11,8 +11,8 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # As `nextevent` does before
 for module in (
     "faust",
     "nextevent.cli",
-    "nextevent.runtime.kafka.gateway",
-    "nextevent.runtime.standalone",
+    "nextevent.runtime.kafka.worker.gateway",
+    "nextevent.runtime.embedded.standalone",
     "nextevent.web.app",
     "tests.chaos.rigged",
 ):

@@ -5,8 +5,8 @@ import json
 import signal
 import subprocess
 
-from nextevent.runtime.embedded import Embedded
-from nextevent.runtime.standalone import Standalone
+from nextevent.runtime.embedded.runtime import Embedded
+from nextevent.runtime.embedded.standalone import Standalone
 from nextevent.settings.loading import load_settings
 from nextevent.web.app import make_app
 from nextevent.web.audit import Audit

@@ -6,17 +6,17 @@ from pathlib import Path
 
 import msgspec
 
-from nextevent.population.statistics.after import AFTER
-from nextevent.population.statistics.near import NEAR
-from nextevent.population.statistics.next import NEXT
-from nextevent.population.statistics.together import TOGETHER
-from nextevent.population.update_log import Placement
+from nextevent.core.population.statistics.after import AFTER
+from nextevent.core.population.statistics.near import NEAR
+from nextevent.core.population.statistics.next import NEXT
+from nextevent.core.population.statistics.together import TOGETHER
+from nextevent.core.population.update_log import Placement
+from nextevent.core.subjects.export import export
 from nextevent.runtime.engine import Engine
 from nextevent.runtime.shard import Shard
 from nextevent.settings import Settings
 from nextevent.state import codec
 from nextevent.state.store import MB, Store, StoreMemory
-from nextevent.subjects.export import export
 from tests.support.oracle_rules import neighbour_counts, population_counts
 from tests.support.population import counts_in
 

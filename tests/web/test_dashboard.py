@@ -11,8 +11,8 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import expect
 
-from nextevent.evaluation.totals import Dropped, Ignored
-from nextevent.events import Reason
+from nextevent.core.accuracy.totals import Dropped, Ignored
+from nextevent.core.events import Reason
 from tests.support.browser import (
     Visitor,
     cells,

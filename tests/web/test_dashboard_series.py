@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pytest
 
-from nextevent.evaluation.accuracy import Tally
-from nextevent.evaluation.totals import Totals
+from nextevent.core.accuracy.accuracy import Tally
+from nextevent.core.accuracy.totals import Totals
 from nextevent.runtime.monitor import Monitor, Reporter
 from nextevent.settings import ModelSettings
 from nextevent.web.series import series

@@ -18,9 +18,9 @@ from urllib.parse import quote
 import pytest
 
 from nextevent import Predictor
+from nextevent.core.events import MOST_CHARACTERS_A_BYTE
 from nextevent.errors import InputError
-from nextevent.events import MOST_CHARACTERS_A_BYTE
-from nextevent.runtime.standalone import Standalone
+from nextevent.runtime.embedded.standalone import Standalone
 from nextevent.web import splitting
 from nextevent.web.api import PART_SIZE
 from nextevent.web.problems import RefusedError

@@ -6,8 +6,8 @@ serve the very model that was scored.
 
 from msgspec.structs import replace
 
-from nextevent.models.blend.model import Blend
-from nextevent.records import MAIN, Difference, Summary
+from nextevent.baskets.models.blend.model import Blend
+from nextevent.core.records import MAIN, Difference, Summary
 from nextevent.settings import ModelSettings, Settings
 from nextevent.settings.options import OPTIONS
 from nextevent.settings.shadows import shadow_changes

@@ -39,11 +39,11 @@ def bound(
     as_json: AsJson = False,
 ) -> None:
     """Work out generalisation bounds, from numbers or from a file's baskets."""
-    from nextevent.evaluation.margin_loss import MarginLoss
-    from nextevent.formats.files import InputFile
-    from nextevent.models.registry import model_class
-    from nextevent.study.bounds import THEOREMS, BoundInputs
-    from nextevent.study.sample import Sample
+    from nextevent.baskets.margin_loss import MarginLoss
+    from nextevent.core.models.registry import model_class
+    from nextevent.io.files import InputFile
+    from nextevent.research.studies.bounds import THEOREMS, BoundInputs
+    from nextevent.research.studies.sample import Sample
 
     if (
         not (0 < delta < 1 and 0 <= error <= 1 and (p is None or 0 < p <= 1))

@@ -62,8 +62,8 @@ def classify(
     as_json: AsJson = False,
 ) -> None:
     """Fit a readable two-class model to a labelled file, or apply a saved one."""
-    from nextevent.classify.rule_sets import Search
     from nextevent.cli import classifying
+    from nextevent.research.classify.rule_sets import Search
 
     if load and (cv or save):
         raise InputError("--load applies a model as it is. Leave out --cv and --save.")

@@ -13,16 +13,16 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import asdict, astuple
 
-from nextevent.classify import decision_list
-from nextevent.classify.decision_list import DecisionList
-from nextevent.classify.examples import BasketExamples, Examples, TableExamples
-from nextevent.classify.max_score import LabelCounts, Scoring, vc_slack
-from nextevent.classify.rule_sets import Search, fit_rule_set
-from nextevent.classify.validation import Result, cross_validate, result_of
 from nextevent.cli.display import print_json, printable, progress, tell, write_csv
 from nextevent.errors import InputError
-from nextevent.formats.labelled import Labelled, Wanted, read_examples, two_labels
 from nextevent.kernels.arrays import Bools
+from nextevent.research.classify import decision_list
+from nextevent.research.classify.decision_list import DecisionList
+from nextevent.research.classify.examples import BasketExamples, Examples, TableExamples
+from nextevent.research.classify.labelled import Labelled, Wanted, read_examples, two_labels
+from nextevent.research.classify.max_score import LabelCounts, Scoring, vc_slack
+from nextevent.research.classify.rule_sets import Search, fit_rule_set
+from nextevent.research.classify.validation import Result, cross_validate, result_of
 from nextevent.settings import Settings
 
 _SHOWN_RULES = 30

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from nextevent import samples
 from nextevent.cli.display import console, lead_in_figures, progress, show_accuracy, show_step
 from nextevent.cli.options import MODEL_GROUPS, with_settings
-from nextevent.events import ADDED, Event
-from nextevent.records import MAIN, Accuracy, BasketAccuracy, Difference, Recommendations
+from nextevent.core.events import ADDED, Event
+from nextevent.core.records import MAIN, Accuracy, BasketAccuracy, Difference, Recommendations
 from nextevent.settings import (
     ModelSettings,
     RecordSettings,
@@ -93,8 +93,8 @@ def _for_rules(settings: Settings) -> Settings:
 
 
 def _replay(settings: Settings) -> _Run:
-    from nextevent.formats.files import InputFile
-    from nextevent.runtime.embedded import Embedded
+    from nextevent.io.files import InputFile
+    from nextevent.runtime.embedded.runtime import Embedded
 
     model = settings.ranking.model
     file = InputFile(samples.GROCERIES, settings.inputs)
@@ -134,7 +134,7 @@ def _show_cart(heading: str, run: _Run, basket: str) -> None:
 
 
 def _show_comparison(rules: _Run, blend: _Run) -> None:
-    from nextevent.study.leads import lead_over_subjects
+    from nextevent.research.studies.leads import lead_over_subjects
 
     screen = console()
     households = {record.subject for record in rules.scores.values()}

@@ -9,10 +9,10 @@ from itertools import pairwise
 
 from nextevent import samples
 from nextevent.cli.display import console, show_step, show_summary
-from nextevent.events import Event
-from nextevent.formats.files import InputFile
-from nextevent.records import Recommendations
-from nextevent.runtime.embedded import Embedded
+from nextevent.core.events import Event
+from nextevent.core.records import Recommendations
+from nextevent.io.files import InputFile
+from nextevent.runtime.embedded.runtime import Embedded
 from nextevent.settings import Settings
 
 _LENGTHS = range(3, 6)

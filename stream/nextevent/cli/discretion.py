@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nextevent.cli.display import tell
-from nextevent.records import Rejected
+from nextevent.core.records import Rejected
 from nextevent.settings import Settings
 
 

@@ -21,8 +21,7 @@ import msgspec
 from rich.console import Console
 from rich.table import Table
 
-from nextevent.errors import InputError
-from nextevent.records import (
+from nextevent.core.records import (
     MAIN,
     Accuracy,
     Because,
@@ -33,6 +32,7 @@ from nextevent.records import (
     RiskBand,
     Summary,
 )
+from nextevent.errors import InputError
 from nextevent.settings import CATEGORY, SubjectSettings
 from nextevent.temporary import draft_of
 

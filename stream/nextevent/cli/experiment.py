@@ -29,9 +29,9 @@ def experiment(
     as_json: AsJson = False,
 ) -> None:
     """Compare the 15 algorithms of Rudin et al. on a file's baskets, as their paper does."""
-    from nextevent.formats.files import InputFile
-    from nextevent.study import plots
-    from nextevent.study.experiment import ALGORITHMS, outcomes, run_trials
+    from nextevent.io.files import InputFile
+    from nextevent.research.studies import plots
+    from nextevent.research.studies.experiment import ALGORITHMS, outcomes, run_trials
 
     if plot:
         plots.check_can_plot(plot)

@@ -12,7 +12,7 @@ from nextevent.cli.places import State, require_new, with_snapshot
 from nextevent.settings import KafkaSettings, SecuritySettings, Settings
 
 if TYPE_CHECKING:
-    from nextevent.runtime.lifecycle.snapshot import Snapshot
+    from nextevent.runtime.backups.snapshot import Snapshot
 
 
 @with_settings(KafkaSettings, SecuritySettings)
@@ -30,7 +30,7 @@ def export(
 def _write(snapshot: "Snapshot", out: Path) -> int:
     from contextlib import nullcontext
 
-    from nextevent.runtime.lifecycle.export import exported_lines
+    from nextevent.runtime.backups.export import exported_lines
     from nextevent.state.backup import whole_file
 
     events = 0

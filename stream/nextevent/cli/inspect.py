@@ -16,8 +16,8 @@ from msgspec import Struct
 
 from nextevent.cli.display import print_json, printable, tell
 from nextevent.cli.options import AsJson, with_settings
+from nextevent.core.events import Decoded, Event, Original, Refusal, Skipped
 from nextevent.errors import InputError
-from nextevent.events import Decoded, Event, Original, Refusal, Skipped
 from nextevent.settings import (
     FileSettings,
     KafkaSettings,
@@ -93,9 +93,9 @@ def inspect(
 def _of_topics(settings: Settings, limit: int) -> tuple[list[Understood], list[str]]:
     import asyncio
 
-    from nextevent.runtime.kafka.connection import Connection
-    from nextevent.runtime.kafka.sample import sample_of_topics
-    from nextevent.runtime.kafka.stored_settings import stored_in_pipeline
+    from nextevent.runtime.kafka.client.connection import Connection
+    from nextevent.runtime.kafka.tools.sample import sample_of_topics
+    from nextevent.runtime.kafka.topics.stored_settings import stored_in_pipeline
     from nextevent.runtime.remembering import in_force
     from nextevent.settings.stored import OF_PIPELINE
 
@@ -106,7 +106,7 @@ def _of_topics(settings: Settings, limit: int) -> tuple[list[Understood], list[s
 
 
 def _of_file(file: Path, settings: Settings, limit: int) -> tuple[list[Understood], list[str]]:
-    from nextevent.formats.files import InputFile
+    from nextevent.io.files import InputFile
 
     source = InputFile(file, settings.inputs)
     notes: list[str] = []
@@ -166,7 +166,7 @@ def _lines(understood: Understood) -> list[str]:
 
 
 def _in_words(event: Event) -> str:
-    from nextevent.formats.feeds.envelopes import time_text
+    from nextevent.io.feeds.envelopes import time_text
 
     fields = msgspec.to_builtins(event)
     if event.time is not None:

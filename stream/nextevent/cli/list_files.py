@@ -16,11 +16,11 @@ from typing import TYPE_CHECKING, BinaryIO, TypeAlias, cast
 import msgspec
 
 from nextevent.cli.display import inert
+from nextevent.core.records import Answer
 from nextevent.errors import InputError
-from nextevent.records import Answer
 
 if TYPE_CHECKING:
-    from nextevent.runtime.lifecycle.lists import Lists
+    from nextevent.runtime.backups.lists import Lists
 
 Writer: TypeAlias = Callable[["Lists", BinaryIO], None]
 
@@ -60,7 +60,7 @@ def holds_lists(path: Path) -> bool:
 
 
 def _parquet_columns(path: Path) -> list[str]:
-    from nextevent.formats.scratch import file_literal, scratch_for
+    from nextevent.io.scratch import file_literal, scratch_for
 
     with scratch_for(str(path)) as scratch:
         return [row[0] for row in scratch.run(f"DESCRIBE FROM read_parquet({file_literal(path)})")]
@@ -94,7 +94,7 @@ def _write_json_lines(lists: "Lists", file: BinaryIO) -> None:
 
 def _write_parquet(lists: "Lists", file: BinaryIO) -> None:
     """DuckDB converts a scratch file, a row group at a time."""
-    from nextevent.formats.scratch import file_literal, literal, scratch_for
+    from nextevent.io.scratch import file_literal, literal, scratch_for
 
     columns = {lists.owner_field: "VARCHAR"} | _COLUMNS
     types = ", ".join(f"{literal(name)}: {literal(kind)}" for name, kind in columns.items())

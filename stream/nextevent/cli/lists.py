@@ -12,14 +12,14 @@ from nextevent.cli.display import progress, recount_teller, tell
 from nextevent.cli.list_files import writer_for
 from nextevent.cli.options import with_settings
 from nextevent.cli.places import State, require_new, with_snapshot
+from nextevent.core.events import Time
+from nextevent.core.models.registry import NEXT, PLACEMENTS
+from nextevent.core.questions import QuestionDecoder, Request
 from nextevent.errors import InputError
-from nextevent.events import Time
-from nextevent.models.registry import NEXT, PLACEMENTS
-from nextevent.questions import QuestionDecoder, Request
 from nextevent.settings import KafkaSettings, ModelSettings, SecuritySettings, Settings
 
 if TYPE_CHECKING:
-    from nextevent.runtime.lifecycle.snapshot import Snapshot
+    from nextevent.runtime.backups.snapshot import Snapshot
 
 _LISTS_BETWEEN_REPORTS = 256
 
@@ -46,9 +46,9 @@ def lists(
 ) -> None:
     """Write a list for every subject, or with together and substitutes for every item."""
     from nextevent.cli.list_files import holds_lists
-    from nextevent.profiles import profile_for
-    from nextevent.runtime.embedded import Embedded
-    from nextevent.runtime.lifecycle.lists import lists_in, require_shop
+    from nextevent.domains import profile_for
+    from nextevent.runtime.backups.lists import lists_in, require_shop
+    from nextevent.runtime.embedded.runtime import Embedded
     from nextevent.state.backup import whole_file
     from nextevent.temporary import temporary_folder
 
@@ -94,7 +94,7 @@ def _number_or_text(text: str) -> float | str:
 
 
 def _copy(snapshot: "Snapshot", folder: Path) -> float:
-    from nextevent.runtime.lifecycle.lists import copy_for_lists
+    from nextevent.runtime.backups.lists import copy_for_lists
 
     with progress("Copying the state", snapshot.subject_count()) as advance:
         return copy_for_lists(snapshot, folder, lambda done: advance(done, ""))

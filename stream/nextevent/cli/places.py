@@ -18,7 +18,7 @@ from nextevent.settings.loading import refuse_ignored
 from nextevent.settings.options import OPTIONS
 
 if TYPE_CHECKING:
-    from nextevent.runtime.lifecycle.snapshot import Snapshot
+    from nextevent.runtime.backups.snapshot import Snapshot
 
 T = TypeVar("T")
 State = Annotated[
@@ -61,13 +61,13 @@ def require_new(file: Path) -> None:
 def with_snapshot(settings: Settings, state: Path | None, use: Callable[["Snapshot"], T]) -> T:
     """Whatever holds the state may be running."""
     if folder := folder_meant(state, settings):
-        from nextevent.runtime.lifecycle.snapshot import snapshot_of_folder
+        from nextevent.runtime.backups.snapshot import snapshot_of_folder
 
         with snapshot_of_folder(folder) as snapshot:
             return use(snapshot)
 
-    from nextevent.runtime.kafka.snapshot import snapshot_of_pipeline
-    from nextevent.runtime.kafka.stored_settings import connection_to_pipeline
+    from nextevent.runtime.kafka.tools.snapshot import snapshot_of_pipeline
+    from nextevent.runtime.kafka.topics.stored_settings import connection_to_pipeline
 
     async def run() -> T:
         connection = await connection_to_pipeline(settings)

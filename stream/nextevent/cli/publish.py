@@ -44,13 +44,13 @@ def publish(
     """Send the events of files to Kafka."""
     import asyncio
 
-    from nextevent.formats.catalogue import read_catalogue
-    from nextevent.formats.files import input_files
-    from nextevent.runtime.kafka.connection import Connection
-    from nextevent.runtime.kafka.publish import Published
-    from nextevent.runtime.kafka.publish import publish as send
-    from nextevent.runtime.kafka.stored_settings import with_pipeline_settings
-    from nextevent.runtime.kafka.topics import TopicNames
+    from nextevent.io.catalogue import read_catalogue
+    from nextevent.io.files import input_files
+    from nextevent.runtime.kafka.client.connection import Connection
+    from nextevent.runtime.kafka.tools.publish import Published
+    from nextevent.runtime.kafka.tools.publish import publish as send
+    from nextevent.runtime.kafka.topics.stored_settings import with_pipeline_settings
+    from nextevent.runtime.kafka.topics.topology import TopicNames
 
     if not files and not catalogue:
         raise InputError("There is nothing to publish. Give files, or --catalogue.")

@@ -13,8 +13,8 @@ import typer
 from nextevent.cli.discretion import Teller
 from nextevent.cli.display import print_json, progress, recount_teller, show_summary, tell
 from nextevent.cli.options import MODEL_GROUPS, AsJson, Backfill, Files, with_settings
+from nextevent.core.records import MAIN, Emitted, Rejected
 from nextevent.errors import SettingsError
-from nextevent.records import MAIN, Emitted, Rejected
 from nextevent.settings import (
     FileSettings,
     Limits,
@@ -51,10 +51,10 @@ def replay(
 ) -> None:
     """Run files through the predictor, with no broker, and report its accuracy."""
     from nextevent.cli.compiling import telling_of_compiling
-    from nextevent.formats.files import InputFile, input_files
-    from nextevent.runtime.embedded import Embedded
-    from nextevent.runtime.out_files import OutFiles
-    from nextevent.runtime.replay import replay as replay_file
+    from nextevent.io.files import InputFile, input_files
+    from nextevent.runtime.embedded.out_files import OutFiles
+    from nextevent.runtime.embedded.replay import replay as replay_file
+    from nextevent.runtime.embedded.runtime import Embedded
 
     if settings.outputs.risk_assessments and out is None:
         raise SettingsError("--risk-assessments has nowhere to write. Give --out a folder.")

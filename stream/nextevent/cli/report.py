@@ -24,7 +24,7 @@ from nextevent.settings import (
 )
 
 if TYPE_CHECKING:
-    from nextevent.events import Batch
+    from nextevent.core.events import Batch
 
 
 @with_settings(
@@ -56,15 +56,15 @@ def report(
 ) -> None:
     """Try every model on your files, and write one page that says whether it is worth running."""
     from nextevent.cli.compiling import telling_of_compiling
-    from nextevent.cli.report_page import page_of
-    from nextevent.cli.report_page.terms import Terms
-    from nextevent.cli.report_page.verdict import NO_OPENING_LIST, headline
-    from nextevent.formats.files import input_files
+    from nextevent.io.files import input_files
+    from nextevent.report.advice import advice_for
+    from nextevent.report.given_lists import read_lists
+    from nextevent.report.page import page_of
+    from nextevent.report.page.terms import Terms
+    from nextevent.report.page.verdict import NO_OPENING_LIST, headline
+    from nextevent.report.run import run_trial, with_rivals
+    from nextevent.report.survey import Survey
     from nextevent.state.backup import whole_file
-    from nextevent.study.trial.advice import advice_for
-    from nextevent.study.trial.given_lists import read_lists
-    from nextevent.study.trial.run import run_trial, with_rivals
-    from nextevent.study.trial.survey import Survey
 
     if not 0 <= warm_up < 1:
         raise InputError(f"--warm-up {warm_up:g} is no share. Give 0 or more, and less than 1.")
@@ -121,7 +121,7 @@ def _free_name() -> Path:
 def _batches(
     files: list[Path], settings: Settings, doing: str, note: Callable[[str], None]
 ) -> Iterator["Batch"]:
-    from nextevent.formats.files import input_files
+    from nextevent.io.files import input_files
 
     for file in input_files(files, settings.inputs):
         with progress(f"{doing} {file.name}", file.size) as advance:

@@ -30,8 +30,8 @@ def reset(
     no_backup: Annotated[bool, typer.Option("--no-backup", help="Write no backup.")] = False,
 ) -> None:
     """Back up a pipeline, then delete its state and outputs. Workers start over from the events."""
-    from nextevent.runtime.kafka.stored_settings import with_pipeline_settings
-    from nextevent.runtime.kafka.topics import TopicNames
+    from nextevent.runtime.kafka.topics.stored_settings import with_pipeline_settings
+    from nextevent.runtime.kafka.topics.topology import TopicNames
 
     if backup and no_backup:
         raise InputError("Give either --backup or --no-backup.")
@@ -60,14 +60,14 @@ def _default_backup(prefix: str) -> Path:
 
 
 async def _reset(settings: Settings, topics: list[str], file: Path | None) -> None:
-    from nextevent.runtime.kafka.connection import Connection
-    from nextevent.runtime.kafka.reset import (
+    from nextevent.runtime.kafka.client.connection import Connection
+    from nextevent.runtime.kafka.tools.reset import (
         carry_marks,
         carry_settings,
         clear_state,
         require_no_workers,
     )
-    from nextevent.runtime.kafka.snapshot import snapshot_of_pipeline
+    from nextevent.runtime.kafka.tools.snapshot import snapshot_of_pipeline
 
     connection = Connection(settings.kafka, settings.security)
     await require_no_workers(connection)

@@ -36,13 +36,13 @@ def restore(
     size = file.stat().st_size if file.is_file() else 0
     newer = erasures_from or []
     if folder := folder_meant(state, settings):
-        from nextevent.runtime.lifecycle.restoring import restore_folder
+        from nextevent.runtime.backups.restoring import restore_folder
 
         place = str(folder)
         with progress("Restoring", size) as advance:
             restored = restore_folder(file, folder, newer, yes, lambda done: advance(done, ""))
     else:
-        from nextevent.runtime.kafka.restore import restore_pipeline
+        from nextevent.runtime.kafka.tools.restore import restore_pipeline
 
         if yes:
             raise InputError("--yes replaces only embedded state. For a pipeline, first run reset.")

@@ -23,9 +23,9 @@ from nextevent.settings import (
 )
 
 if TYPE_CHECKING:
-    from nextevent.population.counts import PairCounts
-    from nextevent.runtime.embedded import Embedded
-    from nextevent.study.listing import ListedRule, RuleQuery
+    from nextevent.core.population.counts import PairCounts
+    from nextevent.research.studies.listing import ListedRule, RuleQuery
+    from nextevent.runtime.embedded.runtime import Embedded
 
 _HEADINGS = "if", "then", "together", "support", "confidence", "adjusted_confidence", "lift"
 _PLOTTED_KS, _PLOTTED_RULES = (0.0, 10.0, 50.0), 1000
@@ -62,10 +62,10 @@ def rules(
 ) -> None:
     """List the rules of one subject or of the population, from files or from state."""
     from nextevent.cli.compiling import telling_of_compiling
-    from nextevent.formats.files import input_files
-    from nextevent.runtime.embedded import Embedded
-    from nextevent.study import plots
-    from nextevent.study.listing import RuleQuery, strongest
+    from nextevent.io.files import input_files
+    from nextevent.research.studies import plots
+    from nextevent.research.studies.listing import RuleQuery, strongest
+    from nextevent.runtime.embedded.runtime import Embedded
 
     if bool(files) == bool(state) or settings.ranking.k == "auto":
         raise InputError("Give either files or --state, and a number for --k.")
@@ -152,9 +152,9 @@ def _as_rows(
 
 def _counts_of(runtime: "Embedded", subject: str | None) -> "PairCounts":
     """The stored population's, if they will do. They can be read while the runtime is open."""
-    from nextevent.population.updates import CountUpdate
+    from nextevent.core.population.updates import CountUpdate
+    from nextevent.research.studies.listing import counted
     from nextevent.state import codec
-    from nextevent.study.listing import counted
 
     engine = runtime.engine
     statistic = engine.rule_statistic

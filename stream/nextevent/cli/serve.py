@@ -23,7 +23,7 @@ from nextevent.settings import (
 )
 
 if TYPE_CHECKING:
-    from nextevent.runtime.standalone import Standalone
+    from nextevent.runtime.embedded.standalone import Standalone
 
 _DEMO_SECONDS = 0.1
 # The sample, and how many of its events are sent at a time.
@@ -62,9 +62,9 @@ async def _serve(settings: Settings, state: Path | None, demo: bool) -> None:
     import asyncio
 
     from nextevent.cli.compiling import telling_of_compiling
-    from nextevent.runtime.embedded import Embedded
-    from nextevent.runtime.standalone import Standalone
-    from nextevent.runtime.warm_up import warm_up
+    from nextevent.runtime.embedded.runtime import Embedded
+    from nextevent.runtime.embedded.standalone import Standalone
+    from nextevent.runtime.embedded.warm_up import warm_up
     from nextevent.web.app import make_app
     from nextevent.web.audit import Audit
     from nextevent.web.guard import Guard
@@ -99,7 +99,7 @@ async def _stream_sample(service: "Standalone") -> None:
     """Feed the sample in slowly enough to watch on the dashboard."""
     import asyncio
 
-    from nextevent.formats.files import InputFile
+    from nextevent.io.files import InputFile
 
     settings = service.engine.settings
     sample, size = _DEMOS[settings.subjects.profile]

@@ -14,14 +14,14 @@ def settings(given: Settings, state: State = None) -> None:
     import tomli_w
 
     if folder := folder_meant(state, given):
-        from nextevent.runtime.lifecycle.snapshot import snapshot_of_folder
+        from nextevent.runtime.backups.snapshot import snapshot_of_folder
         from nextevent.runtime.remembering import stored_in
 
         with snapshot_of_folder(folder) as snapshot:
             stored = stored_in(snapshot.shared)
     else:
-        from nextevent.runtime.kafka.connection import Connection
-        from nextevent.runtime.kafka.stored_settings import stored_in_pipeline
+        from nextevent.runtime.kafka.client.connection import Connection
+        from nextevent.runtime.kafka.topics.stored_settings import stored_in_pipeline
 
         stored = asyncio.run(stored_in_pipeline(Connection(given.kafka, given.security)))
         if stored is None:

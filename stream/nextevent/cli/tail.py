@@ -13,7 +13,7 @@ import typer
 
 from nextevent.cli.display import counted, in_words, printable
 from nextevent.cli.options import with_settings
-from nextevent.records import MAIN, BasketAccuracy, Flag, Recommendations, Rejected, Summary
+from nextevent.core.records import MAIN, BasketAccuracy, Flag, Recommendations, Rejected, Summary
 from nextevent.settings import (
     KafkaSettings,
     SecuritySettings,
@@ -45,9 +45,9 @@ def tail(
     """Show what the workers have committed to an output topic."""
     import asyncio
 
-    from nextevent.runtime.kafka.stored_settings import connection_to_pipeline
-    from nextevent.runtime.kafka.tail import read_topic
-    from nextevent.runtime.kafka.topics import TopicNames
+    from nextevent.runtime.kafka.client.tail import read_topic
+    from nextevent.runtime.kafka.topics.stored_settings import connection_to_pipeline
+    from nextevent.runtime.kafka.topics.topology import TopicNames
 
     async def show(left: int) -> None:
         connection = await connection_to_pipeline(settings)

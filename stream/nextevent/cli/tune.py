@@ -33,8 +33,8 @@ def tune(
     as_json: AsJson = False,
 ) -> None:
     """Choose K for a file. The findings go to stderr, and a TOML config to stdout."""
-    from nextevent.formats.files import InputFile
-    from nextevent.study import tuning
+    from nextevent.io.files import InputFile
+    from nextevent.research.studies import tuning
 
     source = InputFile(file, settings.inputs)
     with progress(source.name, source.size) as advance:

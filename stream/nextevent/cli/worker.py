@@ -29,7 +29,7 @@ from nextevent.settings import (
 )
 
 if TYPE_CHECKING:
-    from nextevent.runtime.kafka.joining import Joined
+    from nextevent.runtime.kafka.worker.joining import Joined
     from nextevent.web.audit import Audit
     from nextevent.web.guard import Guard
 
@@ -62,7 +62,7 @@ def worker(
 
 
 async def _work(settings: Settings, state: Path) -> None:
-    from nextevent.runtime.kafka.joining import join
+    from nextevent.runtime.kafka.worker.joining import join
     from nextevent.state.folder import StateFolder
     from nextevent.web.audit import Audit
     from nextevent.web.guard import Guard
@@ -86,10 +86,10 @@ async def _run(
     joined: "Joined", state: Path, listener: socket.socket, guard: "Guard", audit: "Audit"
 ) -> "Joined | None":
     """Until it is told to stop, or the pipeline has new settings. Returns those, if so."""
-    from nextevent.runtime.kafka.connection import Connection
-    from nextevent.runtime.kafka.gateway import Gateway
-    from nextevent.runtime.kafka.joining import after_a_change
-    from nextevent.runtime.kafka.worker import Worker
+    from nextevent.runtime.kafka.client.connection import Connection
+    from nextevent.runtime.kafka.worker.gateway import Gateway
+    from nextevent.runtime.kafka.worker.joining import after_a_change
+    from nextevent.runtime.kafka.worker.worker import Worker
     from nextevent.web.app import make_app
     from nextevent.web.server import address_of, serving
 

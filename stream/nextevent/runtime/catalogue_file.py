@@ -14,12 +14,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from nextevent.core.catalogue.catalogue import Catalogue
+from nextevent.core.catalogue.guards import Guard, near_match
+from nextevent.core.catalogue.ledger import TRACE, Change
+from nextevent.core.events import HISTORY_CATEGORY, STATIC, Listing, tidy
 from nextevent.errors import InputError, SettingsError
-from nextevent.events import HISTORY_CATEGORY, STATIC, Listing, tidy
-from nextevent.formats.catalogue import read_catalogue
-from nextevent.models.catalogue import Catalogue
-from nextevent.models.guards import Guard, near_match
-from nextevent.models.ledger import TRACE, Change
+from nextevent.io.catalogue import read_catalogue
 from nextevent.settings import CATEGORY, Settings
 
 log = logging.getLogger(__name__)

@@ -12,45 +12,45 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from nextevent.arrival import wall_clock
-from nextevent.classify.decision_list import load
+from nextevent.baskets.flagging import Flagger
+from nextevent.baskets.history import History
+from nextevent.baskets.lists.sentences import NO_SENTENCES, templates
+from nextevent.baskets.placements.placements import Placements
+from nextevent.baskets.ranker import Ranker
+from nextevent.core.accuracy.evaluator import Evaluator
+from nextevent.core.accuracy.experiment import ArmDesign
+from nextevent.core.accuracy.totals import Totals
+from nextevent.core.arrival import wall_clock
+from nextevent.core.catalogue.catalogue import Catalogue
+from nextevent.core.models.learned import Learned
+from nextevent.core.models.model import Environment, Model
+from nextevent.core.models.model_set import ModelSet
+from nextevent.core.models.toolkit import Toolkit
+from nextevent.core.pipeline.answering import Answerer
+from nextevent.core.pipeline.handler import Count, HandlerParts, SendAway, Subjects
+from nextevent.core.pipeline.pipeline import Pipeline
+from nextevent.core.population.copy import PopulationCopy
+from nextevent.core.population.statistic import mask_of
+from nextevent.core.population.view import PopulationView
+from nextevent.core.questions import Request
+from nextevent.core.subjects.claim import Claim
+from nextevent.core.subjects.mark import Mark
+from nextevent.core.subjects.subject import Subject
+from nextevent.core.subjects.trend_clock import TrendClock
+from nextevent.domains import profile_for
 from nextevent.errors import InputError, SettingsError
-from nextevent.evaluation.evaluator import Evaluator
-from nextevent.evaluation.experiment import ArmDesign
-from nextevent.evaluation.totals import Totals
-from nextevent.formats.catalogue import read_roll_up
+from nextevent.io.catalogue import read_roll_up
 from nextevent.kernels.vocabulary import Vocabulary
-from nextevent.models.catalogue import Catalogue
-from nextevent.models.learned import Learned
-from nextevent.models.model import Environment, Model
-from nextevent.models.model_set import ModelSet
-from nextevent.models.placements.placements import Placements
-from nextevent.models.sentences import NO_SENTENCES, templates
-from nextevent.models.toolkit import Toolkit
-from nextevent.pipeline.answering import Answerer
-from nextevent.pipeline.descriptions import Descriptions
-from nextevent.pipeline.flagging import Flagger
-from nextevent.pipeline.pipeline import Pipeline
-from nextevent.pipeline.profile import Count, HandlerParts, SendAway, Subjects
-from nextevent.pipeline.ranker import Ranker
-from nextevent.pipeline.roll_up import RollUp
-from nextevent.pipeline.shared_names import SharedNames
-from nextevent.population.copy import PopulationCopy
-from nextevent.population.statistic import mask_of
-from nextevent.population.view import PopulationView
-from nextevent.profiles import profile_for
-from nextevent.questions import Request
+from nextevent.research.classify.decision_list import load
 from nextevent.runtime.catalogue_file import CatalogueFile
 from nextevent.runtime.memory import Memory
 from nextevent.runtime.model_classes import ModelClasses
 from nextevent.settings import EvaluationSettings, ModelSettings, Settings
 from nextevent.settings.arms import arms_of
 from nextevent.settings.stored import file_of, for_tables
-from nextevent.subjects.claim import Claim
-from nextevent.subjects.history import History
-from nextevent.subjects.mark import Mark
-from nextevent.subjects.subject import Subject
-from nextevent.subjects.trend_clock import TrendClock
+from nextevent.timelines.names.descriptions import Descriptions
+from nextevent.timelines.names.shared_names import SharedNames
+from nextevent.timelines.roll_up import RollUp
 
 # Long enough for a nightly job that is a little late.
 _UNASKED_MS = 36 * 3_600_000

@@ -3,7 +3,7 @@
 Beyond it are the interpreter and the kernels, and a few hundred bytes for each distinct item.
 """
 
-from nextevent.population.budget import Budget
+from nextevent.core.population.budget import Budget
 from nextevent.state.store import MB, StoreMemory
 
 

@@ -13,12 +13,12 @@ import numpy as np
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
-from nextevent.evaluation.accuracy import Mean, Tally
-from nextevent.evaluation.totals import Totals
-from nextevent.events import Reason
+from nextevent.core.accuracy.accuracy import Mean, Tally
+from nextevent.core.accuracy.totals import Totals
+from nextevent.core.events import Reason
+from nextevent.core.models.registry import NEXT
+from nextevent.core.records import MAIN
 from nextevent.kernels.arrays import Floats
-from nextevent.models.registry import NEXT
-from nextevent.records import MAIN
 
 _LATENCY_MS = np.array([5, 10, 25, 50, 75, 100, 250, 500, 1000, 5000, 30_000, 300_000])
 _BY_REASON = {

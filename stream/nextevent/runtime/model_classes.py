@@ -1,10 +1,10 @@
 """From a model's name to its class: one of the profile's, or one of the user's own."""
 
+from nextevent.baskets.models.own_model import own_model_class
+from nextevent.core.models.model import Model
+from nextevent.core.models.registry import is_own
+from nextevent.domains import profile_for
 from nextevent.errors import SettingsError
-from nextevent.models.model import Model
-from nextevent.models.own_model import own_model_class
-from nextevent.models.registry import is_own
-from nextevent.profiles import profile_for
 from nextevent.settings import Settings
 
 

@@ -13,9 +13,9 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from nextevent.evaluation.totals import Totals
+from nextevent.core.accuracy.totals import Totals
+from nextevent.core.models.model_set import BASELINE
 from nextevent.kernels.arrays import Floats
-from nextevent.models.model_set import BASELINE
 from nextevent.state.codec import Codec, Writes
 
 

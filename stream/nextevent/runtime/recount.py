@@ -17,16 +17,16 @@ from operator import and_
 
 from msgspec import Struct
 
-from nextevent.arrival import wall_clock
-from nextevent.pipeline.profile import Profile
-from nextevent.population.statistics import numbers_in
-from nextevent.population.update_log import Placement
-from nextevent.population.updates import CountUpdate
+from nextevent.core.arrival import wall_clock
+from nextevent.core.pipeline.handler import Profile
+from nextevent.core.population.statistics import numbers_in
+from nextevent.core.population.update_log import Placement
+from nextevent.core.population.updates import CountUpdate
+from nextevent.core.subjects.subject import Subject
 from nextevent.state import codec
 from nextevent.state.cache import SubjectCache
 from nextevent.state.codec import Codec, Writes
 from nextevent.state.store import Store
-from nextevent.subjects.subject import Subject
 
 log = logging.getLogger(__name__)
 

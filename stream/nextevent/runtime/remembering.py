@@ -10,12 +10,12 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from nextevent.arrival import wall_clock
+from nextevent.baskets.models.own_model import OwnModel
+from nextevent.core.arrival import wall_clock
+from nextevent.core.models.registry import is_own
+from nextevent.domains import profile_for
 from nextevent.errors import SettingsError
 from nextevent.kernels.vocabulary import Vocabulary
-from nextevent.models.own_model import OwnModel
-from nextevent.models.registry import is_own
-from nextevent.profiles import profile_for
 from nextevent.settings import Limits, Settings, milliseconds
 from nextevent.settings.loading import refuse_conflicts
 from nextevent.settings.options import OPTIONS

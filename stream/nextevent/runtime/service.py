@@ -10,11 +10,11 @@ from typing import Protocol
 import msgspec
 from msgspec import Struct
 
-from nextevent.evaluation.totals import Totals
-from nextevent.events import Batch, Reason
-from nextevent.models.ledger import Change
-from nextevent.population.view import PopulationView
-from nextevent.records import Flag
+from nextevent.core.accuracy.totals import Totals
+from nextevent.core.catalogue.ledger import Change
+from nextevent.core.events import Batch, Reason
+from nextevent.core.population.view import PopulationView
+from nextevent.core.records import Flag
 from nextevent.runtime.engine import Engine
 from nextevent.runtime.metrics import Metrics
 from nextevent.runtime.monitor import Monitor

@@ -11,20 +11,22 @@ population.
 from collections.abc import Sequence
 from itertools import islice
 
-from nextevent.arrival import latest
-from nextevent.events import Batch, Event, Original
+from nextevent.core.arrival import latest
+from nextevent.core.events import Batch, Event, Original
+from nextevent.core.models.learned import Learned
+from nextevent.core.population.shard import PopulationShard
+from nextevent.core.population.update_log import ALONE, Placement
+from nextevent.core.population.updates import CountUpdate
+from nextevent.core.questions import Request
+from nextevent.core.records import Emitted, Summary
+from nextevent.core.subjects.claim import Claim
+from nextevent.core.subjects.merging import Handover, in_pieces
+from nextevent.core.subjects.trend_clock import TrendClock
 from nextevent.kernels.arrays import Ints
-from nextevent.models.learned import Learned
-from nextevent.pipeline.descriptions import Descriptions
-from nextevent.population.shard import PopulationShard
-from nextevent.population.update_log import ALONE, Placement
-from nextevent.population.updates import CountUpdate
-from nextevent.questions import Request
-from nextevent.records import Emitted, Summary
 from nextevent.runtime.engine import Engine
 from nextevent.runtime.recount import Recounter
 from nextevent.runtime.sweeps import MarkSweep
-from nextevent.state import codec, inbox, tallies
+from nextevent.state import codec, inbox
 from nextevent.state.cache import SubjectCache
 from nextevent.state.codec import Writes
 from nextevent.state.journal import Journal, format_1_mask
@@ -32,9 +34,8 @@ from nextevent.state.patches import PatchLog
 from nextevent.state.purge import purge_notes
 from nextevent.state.store import Store
 from nextevent.state.stored_totals import TotalsWriter, read_totals
-from nextevent.subjects.claim import Claim
-from nextevent.subjects.merging import Handover, in_pieces
-from nextevent.subjects.trend_clock import TrendClock
+from nextevent.timelines.names import tallies
+from nextevent.timelines.names.descriptions import Descriptions
 
 # The sweep for idle subjects reads so many stored keys for each event, and at most so many a batch.
 _SWEPT_PER_EVENT = 16

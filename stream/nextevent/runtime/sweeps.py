@@ -6,7 +6,7 @@ An expired mark has no effect whether or not it has been swept, so the pace deci
 import time
 from itertools import islice
 
-from nextevent.arrival import wall_clock
+from nextevent.core.arrival import wall_clock
 from nextevent.settings import milliseconds
 from nextevent.state import codec
 from nextevent.state.codec import Writes

@@ -4,9 +4,9 @@ from itertools import islice
 
 import msgspec
 
-from nextevent.decoding import EventDecoder
+from nextevent.core.decoding import EventDecoder
+from nextevent.core.events import Listing
 from nextevent.errors import InputError
-from nextevent.events import Listing
 
 _MOST_NAMED = 20
 _MOST_NAME_CHARACTERS = 64

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from msgspec import Struct
 
-from nextevent.formats.registry import FORMATS
-from nextevent.models.registry import MODELS, PLACEMENTS, PRIORS
+from nextevent.core.models.registry import MODELS, PLACEMENTS, PRIORS
+from nextevent.io.registry import FORMATS
 from nextevent.settings.mappings import FieldMapping
 from nextevent.settings.values import (
     ArmText,

@@ -13,8 +13,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from nextevent.core.models.registry import is_own
 from nextevent.errors import SettingsError
-from nextevent.models.registry import is_own
 from nextevent.settings import Intent, Settings
 from nextevent.settings.arms import arms_of
 from nextevent.settings.options import OPTIONS, Option

@@ -8,15 +8,15 @@ from collections import OrderedDict
 from collections.abc import Callable
 from itertools import islice
 
+from nextevent.core.subjects.claim import Claim
+from nextevent.core.subjects.mark import Mark
+from nextevent.core.subjects.subject import Subject
 from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.state import codec, patches
 from nextevent.state.codec import Writes
 from nextevent.state.patches import Patch, PatchLog
 from nextevent.state.purge import purge_notes
 from nextevent.state.store import Store
-from nextevent.subjects.claim import Claim
-from nextevent.subjects.mark import Mark
-from nextevent.subjects.subject import Subject
 
 _BYTES_PER_ITEM_IN_CART = 150
 _BYTES_PER_ID = 170

@@ -12,23 +12,23 @@ from typing import Any, Generic, TypeAlias, TypeVar
 import msgspec
 from msgspec import Struct
 
+from nextevent.baskets.cart import Cart
+from nextevent.baskets.history import ClosedBasket, History
+from nextevent.core.accuracy.totals import Totals
+from nextevent.core.events import Listing
+from nextevent.core.subjects.claim import Claim
+from nextevent.core.subjects.exposure import Exposure
+from nextevent.core.subjects.ledger import Ledger
+from nextevent.core.subjects.mark import Mark
+from nextevent.core.subjects.placing import identity_hash
+from nextevent.core.subjects.recent_ids import CHUNK, RecentIds
+from nextevent.core.subjects.scorecard import Scorecard
+from nextevent.core.subjects.subject import Subject
+from nextevent.core.subjects.trend_clock import TrendClock
 from nextevent.errors import CorruptStateError, StateError
-from nextevent.evaluation.totals import Totals
-from nextevent.events import Listing
 from nextevent.kernels.vocabulary import Vocabulary
-from nextevent.subjects.cart import Cart
-from nextevent.subjects.claim import Claim
-from nextevent.subjects.exposure import Exposure
-from nextevent.subjects.history import ClosedBasket, History
-from nextevent.subjects.ledger import Ledger
-from nextevent.subjects.mark import Mark
-from nextevent.subjects.placing import identity_hash
-from nextevent.subjects.recent_ids import CHUNK, RecentIds
-from nextevent.subjects.scorecard import Scorecard
-from nextevent.subjects.subject import Subject
-from nextevent.subjects.timeline import Occurrence, Progress, Timeline
-from nextevent.subjects.trend_clock import TrendClock
-from nextevent.subjects.wordings import Wording, Wordings
+from nextevent.timelines.names.wordings import Wording, Wordings
+from nextevent.timelines.timeline import Occurrence, Progress, Timeline
 
 FORMAT = 3
 

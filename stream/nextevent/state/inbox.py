@@ -5,11 +5,11 @@ A restored shard applies these before any new event, and deletes them in the sam
 
 from msgspec import Struct
 
-from nextevent.events import Event
+from nextevent.core.events import Event
+from nextevent.core.subjects.claim import Claim
+from nextevent.core.subjects.merging import Handover
+from nextevent.core.subjects.placing import placing_hash
 from nextevent.state.codec import Codec
-from nextevent.subjects.claim import Claim
-from nextevent.subjects.merging import Handover
-from nextevent.subjects.placing import placing_hash
 
 PREFIX = b"i"
 

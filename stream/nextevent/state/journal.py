@@ -13,12 +13,12 @@ import time
 import numpy as np
 from msgspec import Struct
 
+from nextevent.core.population.item_sums import SumTotals
+from nextevent.core.population.shard import PopulationShard
+from nextevent.core.population.statistic import SUPPORTS
+from nextevent.core.population.update_log import NO_HOUR, NO_ROW_HERE, UPDATE, distinct
 from nextevent.errors import CorruptStateError
 from nextevent.kernels.arrays import Bools, Ints, Records
-from nextevent.population.item_sums import SumTotals
-from nextevent.population.shard import PopulationShard
-from nextevent.population.statistic import SUPPORTS
-from nextevent.population.update_log import NO_HOUR, NO_ROW_HERE, UPDATE, distinct
 from nextevent.state import item_names, sums
 from nextevent.state.codec import Codec, Writes, key_number, numbered_key
 from nextevent.state.item_names import ItemNames

@@ -13,13 +13,13 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from nextevent.population.updates import CountUpdate
+from nextevent.baskets.cart import Cart
+from nextevent.core.population.updates import CountUpdate
+from nextevent.core.subjects.scorecard import Scorecard
+from nextevent.core.subjects.subject import Subject
 from nextevent.state.codec import Writes, key_number, numbered_key
 from nextevent.state.compressed import CompressedCodec
 from nextevent.state.store import Store
-from nextevent.subjects.cart import Cart
-from nextevent.subjects.scorecard import Scorecard
-from nextevent.subjects.subject import Subject
 
 PREFIX = b"j"
 _MOST_SECONDS = 10.0

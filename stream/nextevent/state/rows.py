@@ -7,10 +7,10 @@ kept apart, in pages, as they stood before the updates that the journal still ho
 import numpy as np
 from msgspec import Struct
 
+from nextevent.core.population.counts import PairCounts
+from nextevent.core.population.exact_rows import NO_SNAPSHOT, Snapshot, packed
+from nextevent.core.population.statistics import statistics_in
 from nextevent.kernels.arrays import Ints, Longs
-from nextevent.population.counts import PairCounts
-from nextevent.population.exact_rows import NO_SNAPSHOT, Snapshot, packed
-from nextevent.population.statistics import statistics_in
 from nextevent.state.codec import Codec, Writes, key_number, numbered_key
 from nextevent.state.item_names import PER_PAGE, ItemNames
 from nextevent.state.store import Store

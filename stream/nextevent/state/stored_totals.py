@@ -6,11 +6,11 @@ period or an experiment ends. A backup, and formats 1 and 2, have all three in t
 
 from msgspec.structs import replace
 
-from nextevent.evaluation.accuracy import Tally
-from nextevent.evaluation.calibration import Band
-from nextevent.evaluation.experiment import Experiment
-from nextevent.evaluation.tallies import Period
-from nextevent.evaluation.totals import Totals
+from nextevent.core.accuracy.accuracy import Tally
+from nextevent.core.accuracy.calibration import Band
+from nextevent.core.accuracy.experiment import Experiment
+from nextevent.core.accuracy.tallies import Period
+from nextevent.core.accuracy.totals import Totals
 from nextevent.state.codec import TOTALS, TOTALS_KEY, Codec, Read, Writes
 
 _ACCURACY_KEY = b"ta"

@@ -7,9 +7,9 @@ after. Loading applies those again, in the same order, so even the rounding is a
 import numpy as np
 from msgspec import Struct
 
+from nextevent.core.population.counts import PairCounts
+from nextevent.core.population.item_sums import PackedSums, SumTotals
 from nextevent.kernels.arrays import Ints
-from nextevent.population.counts import PairCounts
-from nextevent.population.item_sums import PackedSums, SumTotals
 from nextevent.state.codec import Codec, Writes, key_number, numbered_key
 from nextevent.state.item_names import PER_PAGE, ItemNames
 from nextevent.state.store import Store

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Iterable, Sequence
 from aiohttp import hdrs, web
 from msgspec.structs import asdict
 
-from nextevent.records import SubjectExport
+from nextevent.core.records import SubjectExport
 from nextevent.runtime.service import Receipt
 from nextevent.web.connections import Connection
 from nextevent.web.pacing import paced

@@ -14,17 +14,27 @@ import msgspec
 from aiohttp import web
 from msgspec.structs import replace
 
-from nextevent.arrival import as_live, wall_clock
-from nextevent.decoding import EventDecoder
-from nextevent.events import ERASED, MERGED, Batch, Decoded, Event, Listing, Original, Refusal, tidy
-from nextevent.formats.feeds import FeedDecoder, Headers, original_of_part
-from nextevent.models.ledger import Change, updates
-from nextevent.models.registry import NEXT
-from nextevent.questions import QuestionDecoder
+from nextevent.core.arrival import as_live, wall_clock
+from nextevent.core.catalogue.ledger import Change, updates
+from nextevent.core.decoding import EventDecoder
+from nextevent.core.events import (
+    ERASED,
+    MERGED,
+    Batch,
+    Decoded,
+    Event,
+    Listing,
+    Original,
+    Refusal,
+    tidy,
+)
+from nextevent.core.models.registry import NEXT
+from nextevent.core.questions import QuestionDecoder
+from nextevent.core.subjects.export import export
+from nextevent.io.feeds import FeedDecoder, Headers, original_of_part
 from nextevent.runtime.service import Receipt, Service, count_refused_post, origin_of
 from nextevent.runtime.shard import Shard
 from nextevent.runtime.updates import Updates
-from nextevent.subjects.export import export
 from nextevent.web.answers import Receipts, answer_in_pieces, export_pieces
 from nextevent.web.audit import Access, Audit
 from nextevent.web.guard import Guard

@@ -16,11 +16,11 @@ from prometheus_client.aiohttp import make_aiohttp_handler
 
 from nextevent.errors import InputError
 from nextevent.runtime.service import Service, UnavailableError, count_refused_post
+from nextevent.timelines.routes import outcomes
+from nextevent.timelines.routes.routes import clinical_endpoints
 from nextevent.web.api import Api
 from nextevent.web.audit import Audit
 from nextevent.web.backups import BackupFolder
-from nextevent.web.clinical import outcomes
-from nextevent.web.clinical.routes import clinical_endpoints
 from nextevent.web.connections import Connection
 from nextevent.web.dashboard import dashboard_endpoints
 from nextevent.web.guard import Guard

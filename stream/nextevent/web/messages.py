@@ -6,7 +6,7 @@ schemas/openapi.json.
 
 from msgspec import Struct
 
-from nextevent.records import Flag, Recommendations
+from nextevent.core.records import Flag, Recommendations
 from nextevent.runtime.service import Rejection
 
 

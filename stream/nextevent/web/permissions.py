@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from nextevent.events import (
+from nextevent.core.events import (
     ABANDONED,
     ADDED,
     CLOSED,

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import msgspec
 from aiohttp import web
 
-from nextevent.events import GivenListing, Incoming, Listing
-from nextevent.questions import Question
-from nextevent.records import Answer, SubjectExport, Summary
+from nextevent.core.events import GivenListing, Incoming, Listing
+from nextevent.core.questions import Question
+from nextevent.core.records import Answer, SubjectExport, Summary
 from nextevent.web.audit import Access
 from nextevent.web.messages import Deleted, EventReceipt, Health, Updated
 from nextevent.web.problems import JSON, Problem

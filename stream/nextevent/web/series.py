@@ -12,9 +12,9 @@ from collections.abc import Collection
 import numpy as np
 from msgspec import Struct
 
-from nextevent.evaluation.totals import Totals
+from nextevent.core.accuracy.totals import Totals
+from nextevent.core.records import MAIN
 from nextevent.kernels.arrays import Floats
-from nextevent.records import MAIN
 from nextevent.runtime.monitor import SPANS, WAITS_MS, Monitor, Span
 
 # A rate is taken over at least so many of the latest baskets, or it would be mostly noise.

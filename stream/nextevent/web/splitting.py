@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import msgspec
 import numpy as np
 
-from nextevent.formats.format import TextFormat
+from nextevent.io.format import TextFormat
 from nextevent.web.pacing import paced
 from nextevent.web.problems import RefusedError, bad_request, too_large
 

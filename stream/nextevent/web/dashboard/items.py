@@ -11,11 +11,11 @@ import numpy as np
 from aiohttp import web
 from msgspec import Struct, field
 
+from nextevent.core.population.floor import shown_count, shown_row, shown_rule
+from nextevent.core.population.statistics.together import TOGETHER
+from nextevent.core.population.top_rows import WIDTH
+from nextevent.core.population.view import SHRINKAGE
 from nextevent.kernels.arrays import Bools, Ints, Records
-from nextevent.population.floor import shown_count, shown_row, shown_rule
-from nextevent.population.statistics.together import TOGETHER
-from nextevent.population.top_rows import WIDTH
-from nextevent.population.view import SHRINKAGE
 from nextevent.runtime.service import Service
 from nextevent.web.pacing import paced
 from nextevent.web.problems import RefusedError, as_json

@@ -8,7 +8,7 @@ from collections import Counter
 
 from aiohttp import web
 
-from nextevent.records import MAIN
+from nextevent.core.records import MAIN
 from nextevent.runtime.monitor import SPANS, Status
 from nextevent.runtime.service import Service
 from nextevent.settings.arms import arms_of

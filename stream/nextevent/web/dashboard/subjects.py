@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 from aiohttp import web
 
-from nextevent.events import tidy
-from nextevent.records import SubjectExport
+from nextevent.core.events import tidy
+from nextevent.core.records import SubjectExport
+from nextevent.core.subjects.export import export
 from nextevent.runtime.service import Service
-from nextevent.subjects.export import export
-from nextevent.subjects.wordings import Wording
+from nextevent.timelines.names.wordings import Wording
 from nextevent.web.api import Api
 from nextevent.web.audit import Access, Audit
 from nextevent.web.problems import RefusedError, as_json, bad_request, owner_away

@@ -1,0 +1,1 @@
+"""Shoppers, who fill baskets: `--profile retail`. Start at `domain.py`."""

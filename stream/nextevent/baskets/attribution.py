@@ -1,0 +1,118 @@
+"""Counts what subjects are shown and what they buy, by placement and by arm.
+
+An add is credited to a list only if the subject was shown that list first, and its revenue only if
+the item is still in the basket at the close. An arm counts all that its subjects buy, credited or
+not. A refund takes back what its basket was counted as, and a merged subject brings its figures to
+the arm of the one that it joins.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from nextevent.baskets.cart import Cart
+from nextevent.core.accuracy.assignment import Assignment
+from nextevent.core.accuracy.totals import Totals
+from nextevent.core.catalogue.catalogue import Catalogue
+from nextevent.core.models.registry import NEXT, PLACEMENTS
+from nextevent.core.subjects.exposure import Enrolment, Exposure, Outcomes, Sale
+from nextevent.core.subjects.subject import Subject
+from nextevent.settings.arms import HOLDOUT
+
+
+def placement_of(list_id: str) -> str:
+    """An answer's id begins with its placement. Every streamed list is the cart's."""
+    name = list_id.partition("-")[0]
+    return name if name in PLACEMENTS else NEXT
+
+
+class Attribution:
+    def __init__(self, assignment: Assignment, catalogue: Catalogue, totals: Totals) -> None:
+        self._assignment = assignment
+        self._catalogue = catalogue
+        self._totals = totals
+
+    def enrol(self, subject: Subject) -> None:
+        """The subject has come to the shop, so it counts in its arm even if it buys nothing."""
+        self._count(subject, Outcomes())
+
+    def show(self, subject: Subject, list_id: str, items: Sequence[str] | None) -> None:
+        """An empty list is no impression, and the holdout's lists are all empty."""
+        if items == () or self._assignment.arm_of(subject.id) == HOLDOUT:
+            self.enrol(subject)
+            return
+        subject.exposure = subject.exposure or Exposure()
+        subject.exposure.show(list_id, items)
+        subject.needs_whole_write = True
+        self._sales_of(placement_of(list_id)).shown += 1
+        self._count(subject, Outcomes(shown=1))
+
+    def credit_add(self, subject: Subject, cart: Cart, item: str, list_id: str) -> None:
+        """Once for each item of a basket. The caller notes that the cart has changed."""
+        if (
+            item not in cart.credited
+            and subject.exposure
+            and subject.exposure.has_seen(list_id, item)
+        ):
+            placement = cart.credited[item] = placement_of(list_id)
+            self._sales_of(placement).adds += 1
+            self._count(subject, Outcomes(adds=1))
+
+    def close(
+        self,
+        subject: Subject,
+        quantities: Mapping[str, float],
+        cart: Cart | None,
+        store: str | None,
+    ) -> Sale | None:
+        """Returns what to keep with the basket, if it was counted anywhere."""
+        experiment = self._totals.experiment
+        if not (experiment.design or (cart and cart.credited)):
+            return None
+        sale = Sale(0.0, {}, experiment.stamp if experiment.design else None)
+        for item, quantity in quantities.items():
+            revenue = quantity * self._catalogue.price_of(item, store)
+            sale.revenue += revenue
+            if cart and (placement := cart.credited.get(item)):
+                sale.credited[placement] = sale.credited.get(placement, 0.0) + revenue
+        self._credit(sale, 1)
+        self._count(subject, _outcomes_of(sale, len(quantities), 1))
+        return sale
+
+    def refund(self, subject: Subject, sale: Sale | None, items: int) -> None:
+        """A basket of so many items is being retracted."""
+        if sale:
+            self._credit(sale, -1)
+            if sale.stamp and self._totals.experiment.owns(sale.stamp):
+                self._count(subject, _outcomes_of(sale, items, -1))
+
+    def take_over(
+        self, subject: Subject, brought: Enrolment | None, sales: Iterable[Sale], continues: bool
+    ) -> None:
+        """A merged subject arrives, with what was withdrawn of it and the sales of its baskets.
+
+        Its figures count in this subject's arm, whichever it was in itself. To keep them only
+        within one arm would favour the larger arms. `continues` if they have come already.
+        """
+        if not (brought and self._totals.experiment.owns(brought.stamp)):
+            for sale in sales:  # This subject must not be charged for their refunds.
+                sale.stamp = None
+        elif not continues:
+            self._count(subject, brought.outcomes)
+
+    def _credit(self, sale: Sale, sign: int) -> None:
+        for placement, revenue in sale.credited.items():
+            self._sales_of(placement).credited += sign * revenue
+
+    def _sales_of(self, placement: str) -> Outcomes:
+        return self._totals.lists.setdefault(placement, Outcomes())
+
+    def _count(self, subject: Subject, more: Outcomes) -> None:
+        totals = self._totals
+        if totals.experiment.design:
+            totals.experiment.count(subject, more, totals.ended_experiments)
+
+
+def _outcomes_of(sale: Sale, items: int, sign: int) -> Outcomes:
+    credited = sum(sale.credited.values(), 0.0)
+    return Outcomes(
+        sign * items, sign * sale.revenue, credited=sign * credited, orders=sign * bool(items)
+    )

@@ -1,0 +1,219 @@
+"""A subject's closed baskets, oldest first. Everything about the population derives from these.
+
+They are held in segments, each stored under its own key, so that a close rewrites only the last.
+Segments hold item names, and the index of numbers is built when the subject is read.
+"""
+
+import math
+from collections.abc import Collection, Iterable, Iterator
+from itertools import accumulate, chain, compress, islice
+from operator import itemgetter
+
+import numpy as np
+from msgspec import Struct
+
+from nextevent.baskets.purchase_index import NO_PURCHASES, extended, index_of, without
+from nextevent.baskets.share import (
+    MOST_PURCHASES,
+    MOST_REPEATS,
+    MOST_TRENDING_A_DAY,
+    Share,
+    surplus,
+)
+from nextevent.core.subjects.exposure import Sale
+from nextevent.kernels.arrays import Floats, Ints
+from nextevent.kernels.vocabulary import Vocabulary
+
+DAY = 86_400_000
+"""In milliseconds."""
+SEGMENT_ITEMS = 24
+"""A segment takes baskets until it holds this many items. Each close rewrites the last one."""
+
+
+class ClosedBasket(Struct, array_like=True, gc=False):
+    """Stored as it stands: add fields at the end only, with defaults."""
+
+    id: str
+    items: tuple[str, ...]
+    opened: int | None = None
+    closed: int | None = None
+    in_population: bool = False
+    """False if it was too large to count, or is beyond the subject's `share`."""
+    hour: int | None = None
+    """At which it counts in the trends: see `trend_clock`. Format 1's baskets are in none."""
+    sale: Sale | None = None
+    is_stamped: bool = False
+    """Whether `closed` is only the time of its arrival."""
+
+    @property
+    def own_time(self) -> int | None:
+        return None if self.is_stamped else self.closed
+
+
+class History:
+    """The baskets, and the index that kernels read. `changed` names the segments to be stored."""
+
+    __slots__ = (
+        "_days",
+        "_items_in_last",
+        "_share",
+        "changed",
+        "index",
+        "item_count",
+        "segment_of",
+        "segments",
+    )
+
+    def __init__(self, segments: dict[int, list[ClosedBasket]], vocabulary: Vocabulary) -> None:
+        self.segments = segments
+        self.segment_of = {b.id: number for number, held in segments.items() for b in held}
+        self.item_count = sum(len(basket.items) for basket in self)
+        self.changed: set[int] = set()
+        self._items_in_last = self._count_last_segment()
+        self._days: Floats | None = None
+        self._share: Share | None = None
+        self.index = NO_PURCHASES
+        if segments:
+            numbers = vocabulary.numbers(list(chain.from_iterable(basket.items for basket in self)))
+            self.index = index_of(numbers, [len(basket.items) for basket in self], vocabulary)
+            # Share the vocabulary's strings, and let the decoded copies go.
+            names = iter(vocabulary.names_of(numbers))
+            for basket in self:
+                basket.items = tuple(islice(names, len(basket.items)))
+
+    def __len__(self) -> int:
+        return len(self.segment_of)
+
+    def __iter__(self) -> Iterator[ClosedBasket]:
+        return chain.from_iterable(self.segments.values())
+
+    @property
+    def days(self) -> Floats:
+        """When each basket was opened, in days since 1970, or NaN."""
+        if self._days is None:
+            self._days = np.array([basket.opened for basket in self], np.float64) / DAY
+        return self._days
+
+    @property
+    def may_exceed_its_share(self) -> bool:
+        """Most histories are far too short to, and are spared the counting."""
+        return len(self) >= MOST_REPEATS or 2 * self.item_count > MOST_PURCHASES
+
+    def make_room_for(self, basket: ClosedBasket) -> list[ClosedBasket]:
+        """Before appending it: bound the subject's share of the population.
+
+        Returns the earlier baskets that have left the population for it.
+        """
+        if not (self.may_exceed_its_share or 2 * len(basket.items) > MOST_PURCHASES):
+            self._share = None
+            return []
+        if self._share is None:
+            self._share = Share(each for each in self if each.in_population)
+        left_out = self._share.take(basket)
+        if left_out and left_out[0] is basket:
+            basket.in_population = False
+            return []
+        return self._leave_population(left_out)
+
+    def trim_share(self) -> list[ClosedBasket]:
+        """As `make_room_for`, over the whole history. Returns all the baskets that have left."""
+        self._share = None
+        return self._leave_population(list(surplus(self)))
+
+    def is_in_a_burst(self, time: int) -> bool:
+        """Whether a basket of this time would be more than the trends take in a day."""
+        latest = chain.from_iterable(map(reversed, reversed(self.segments.values())))
+        earlier = next(islice(latest, MOST_TRENDING_A_DAY - 1, None), None)
+        return bool(earlier and earlier.closed is not None and abs(time - earlier.closed) < DAY)
+
+    def place_of(self, basket: ClosedBasket) -> int:
+        """Counted from 0 for the oldest. It takes longer the older the basket is."""
+        later = next(n for n, each in enumerate(reversed(self.segment_of)) if each == basket.id)
+        return len(self) - 1 - later
+
+    def oldest(self, count: int) -> list[str]:
+        return list(islice(self.segment_of, count))
+
+    def latest(self) -> str | None:
+        return next(reversed(self.segment_of), None)
+
+    def latest_items(self) -> tuple[str, ...]:
+        return next(reversed(self.segments.values()))[-1].items if self.segments else ()
+
+    def append(self, basket: ClosedBasket, numbers: Ints, vocabulary: Vocabulary) -> None:
+        """`numbers` are those of the basket's items."""
+        segment = next(reversed(self.segments), 0)
+        if self._items_in_last >= SEGMENT_ITEMS:
+            segment += 1
+            self._items_in_last = 0
+        self.segments.setdefault(segment, []).append(basket)
+        self.segment_of[basket.id] = segment
+        self.changed.add(segment)
+        self.item_count += len(basket.items)
+        self._items_in_last += len(basket.items)
+        if self._days is not None:
+            opened = math.nan if basket.opened is None else basket.opened / DAY
+            self._days = np.concatenate((self._days, (opened,)))
+        self.index = extended(self.index, numbers, vocabulary)
+
+    def remove(self, basket_ids: Collection[str], vocabulary: Vocabulary) -> list[ClosedBasket]:
+        leaving = set(basket_ids)
+        is_leaving = np.array([basket.id in leaving for basket in self])
+        baskets = list(compress(self, is_leaving))
+        for segment in {self.segment_of.pop(basket_id) for basket_id in leaving}:
+            self.segments[segment] = [b for b in self.segments[segment] if b.id not in leaving]
+            if not self.segments[segment]:
+                del self.segments[segment]
+            self.changed.add(segment)
+        self.item_count -= sum(len(basket.items) for basket in baskets)
+        self._items_in_last = self._count_last_segment()
+        self._days = None
+        if any(basket.in_population for basket in baskets):
+            self._share = None
+        self.index = without(self.index, is_leaving, vocabulary)
+        return baskets
+
+    def with_others(self, others: list[ClosedBasket]) -> list[ClosedBasket]:
+        """Both sets of baskets, in order of time.
+
+        An undated one stays after the one before it, or if it is of the others, before the next.
+        A time of arrival is no date here, since the order would depend on how they were sent.
+        """
+        own = _filled((basket.own_time for basket in self), -math.inf)
+        theirs = _filled((basket.own_time for basket in reversed(others)), math.inf)[::-1]
+        timed = zip([*own, *theirs], [*self, *others], strict=True)
+        return [basket for _, basket in sorted(timed, key=itemgetter(0))]
+
+    def replaced(self, baskets: list[ClosedBasket], vocabulary: Vocabulary) -> "History":
+        """A history of these baskets, to be stored in place of this one."""
+        segments: dict[int, list[ClosedBasket]] = {}
+        room = 0
+        for basket in baskets:
+            if room <= 0:
+                segments[len(segments)] = []
+                room = SEGMENT_ITEMS
+            segments[len(segments) - 1].append(basket)
+            room -= len(basket.items)
+        successor = History(segments, vocabulary)
+        numbers = segments.keys() | self.segments.keys()
+        successor.changed = self.changed | {
+            n for n in numbers if segments.get(n) != self.segments.get(n)
+        }
+        return successor
+
+    def _leave_population(self, baskets: list[ClosedBasket]) -> list[ClosedBasket]:
+        for basket in baskets:
+            basket.in_population = False
+            self.changed.add(self.segment_of[basket.id])
+        return baskets
+
+    def _count_last_segment(self) -> int:
+        last = next(reversed(self.segments.values()), [])
+        return sum(len(basket.items) for basket in last)
+
+
+def _filled(times: Iterable[int | None], first: float) -> list[float]:
+    """With the last that was known in place of each None."""
+    return list(
+        accumulate(times, lambda last, time: last if time is None else time, initial=first)
+    )[1:]

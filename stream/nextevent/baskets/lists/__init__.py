@@ -1,0 +1,1 @@
+"""Shoppers' lists as arrays, and the kernel that writes them as JSON."""

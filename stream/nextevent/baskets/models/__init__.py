@@ -1,0 +1,1 @@
+"""The models that rank what a cart gets next, each with an explanation."""

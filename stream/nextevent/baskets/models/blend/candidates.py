@@ -1,0 +1,93 @@
+"""The blend's candidates: the subject's own items, the most popular, and the basket's top rows.
+
+A feature's file may add more. A new column has every feature at 0.
+"""
+
+from nextevent.baskets.models.blend.context import (
+    BARRED,
+    COLUMNS_CLEARED_AT_ONCE,
+    BlendContext,
+    Workspace,
+)
+from nextevent.baskets.models.blend.feature import RULE_KINDS
+from nextevent.baskets.purchase_index import find_item
+from nextevent.core.population.top_rows import TopRowArrays, top_row
+from nextevent.kernels.arrays import NOTHING
+from nextevent.kernels.jit import compiled, inlined
+from nextevent.kernels.vectors import fill
+
+POPULAR_CANDIDATES = 30
+
+
+@compiled
+def _clear_more(space: Workspace) -> None:
+    first = space.progress[0].cleared
+    space.progress[0].cleared += COLUMNS_CLEARED_AT_ONCE
+    for feature in range(len(space.weights)):
+        if first < space.progress[0].own_columns or not space.traits[feature].is_own:
+            fill(space.features[feature, first:], COLUMNS_CLEARED_AT_ONCE, 0.0)
+            fill(space.sums[feature, first:], COLUMNS_CLEARED_AT_ONCE, 0.0)
+
+
+@compiled
+def _add_column(context: BlendContext, item: int) -> int:
+    space = context.space
+    column = space.progress[0].columns
+    space.progress[0].columns += 1
+    if column == space.progress[0].cleared:
+        _clear_more(space)
+    space.column_of[item] = column
+    space.bars[column] = BARRED if context.traits.blocked[item] else 0.0
+    candidate = space.candidates[column]
+    candidate.item = item
+    candidate.together = candidate.weighted = candidate.prior = 0
+    candidate.before = candidate.after = 0
+    candidate.is_touched = candidate.has_fine_features = 0
+    candidate.place = NOTHING
+    for kind in range(RULE_KINDS):
+        candidate.lefts[kind] = NOTHING
+        candidate.strengths[kind] = 0
+    return int(column)
+
+
+@inlined
+def find_column(context: BlendContext, item: int) -> int:
+    space = context.space
+    return find_item(space.candidates, space.progress[0].columns, space.column_of, item)
+
+
+@inlined
+def ensure_column(context: BlendContext, item: int) -> int:
+    """The item's column, which is added if it has none."""
+    column = find_column(context, item)
+    return column if column != NOTHING else _add_column(context, item)
+
+
+@compiled
+def add_own_items(context: BlendContext) -> None:
+    """Start afresh, with the items of the subject's history."""
+    history = context.history
+    progress = context.space.progress[0]
+    progress.columns = progress.settled = progress.cleared = progress.shortlisted = 0
+    progress.own_columns = history.slot_count
+    for slot in range(history.slot_count):
+        _add_column(context, history.slots[slot].item)
+    if context.options.only_new:
+        fill(context.space.bars, history.slot_count, BARRED)
+
+
+@compiled
+def add_top_row(context: BlendContext, rows: TopRowArrays, left: int) -> None:
+    for cell in top_row(rows, left):
+        ensure_column(context, cell.item)
+
+
+@compiled
+def add_popular(context: BlendContext) -> None:
+    """Enough of the most popular items that the basket has not used up."""
+    wanted = max(POPULAR_CANDIDATES, context.top)
+    for cell in context.popularity.popular[: context.popularity.sizes[0].popular]:
+        if not wanted:
+            return
+        if not context.traits.blocked[cell.item]:
+            wanted -= context.space.bars[ensure_column(context, cell.item)] == 0

@@ -1,0 +1,107 @@
+"""The real counts behind each cause, as an entry of a list shows them.
+
+`together` and `support` are always those of a plain rule, over all time. A cause that is no rule
+from the basket has the rule with no left side there, and its own counts beside it.
+"""
+
+from nextevent.baskets.lists import entries as lists
+from nextevent.baskets.models.blend.candidates import find_column
+from nextevent.baskets.models.blend.context import BlendContext
+from nextevent.baskets.models.blend.feature import (
+    HABIT,
+    INTERVAL,
+    POPULATION_RULE,
+    RULE_KINDS,
+    TASTE,
+)
+from nextevent.baskets.models.blend.features.trends import COLUMNS_BY_HALF_LIFE
+from nextevent.baskets.models.habits import give_habit, give_interval
+from nextevent.baskets.purchase_index import count_together
+from nextevent.core.population.statistics.near import NEAR_PLACES
+from nextevent.core.population.top_rows import count_in
+from nextevent.kernels.arrays import NOTHING, Record
+from nextevent.kernels.jit import compiled
+
+# An item is trending if its recent share is so many times its usual one, on so many baskets.
+_LEAST_RISE = 1.25
+_LEAST_TRENDING = 2.0
+
+
+@compiled
+def _own_rule(context: BlendContext, column: int, left: int, entry: Record) -> int:
+    slot = find_column(context, left)
+    together = entry.together = count_together(context.history, slot, column)
+    entry.support = context.history.slots[slot].count
+    return together
+
+
+@compiled
+def _population_rule(context: BlendContext, left: int, entry: Record) -> int:
+    together = count_in(context.together, left, entry.item)
+    if not together:  # Only the largest pairs are published.
+        together = count_in(context.near, left, entry.item)
+        entry.within = NEAR_PLACES
+    entry.prior_together = together
+    entry.prior_support = context.popularity.support[left]
+    return together
+
+
+@compiled
+def _taste(context: BlendContext, entry: Record) -> int:
+    taste = context.space.tastes[entry.item]
+    if not taste.total:
+        return 0
+    together = count_in(context.together, taste.left, entry.item)
+    entry.kind = lists.TASTE
+    entry.cause_item = taste.left
+    entry.cause_together = together
+    entry.cause_support = context.popularity.support[taste.left]
+    return together
+
+
+@compiled
+def _popularity(context: BlendContext, entry: Record) -> int:
+    """A trend, at the half-life that shows the greatest rise, if there is any to speak of."""
+    sums = context.item_sums
+    entry.kind = lists.POPULAR
+    best_share = _LEAST_RISE * entry.prior_together / max(1.0, entry.prior_support)
+    for column in COLUMNS_BY_HALF_LIFE:
+        # On Kafka an item's sums can arrive before the hour and the totals that they belong with.
+        together = min(sums.of[entry.item, column] * sums.scales[column], entry.prior_together)
+        baskets = max(together, sums.baskets[column] * sums.scales[column])
+        if together >= _LEAST_TRENDING and together > best_share * baskets:
+            best_share = together / baskets
+            entry.kind = lists.TREND
+            entry.cause_together = round(10 * together) / 10
+            entry.cause_support = round(10 * baskets) / 10
+            entry.cause_days = sums.definitions[column].half_life // 24
+    return int(entry.prior_together)
+
+
+@compiled
+def give_evidence(context: BlendContext, column: int, cause: int, entry: Record) -> int:
+    """Explain the entry by this cause. Returns how many baskets back it, which may be none."""
+    history = context.history
+    entry.first = NOTHING
+    entry.within = 0
+    if cause < RULE_KINDS:
+        left = entry.first = context.space.candidates[column].lefts[cause]
+        entry.kind = lists.RULE
+        entry.from_population = cause >= POPULATION_RULE
+        if left == NOTHING:
+            return 0
+        if entry.from_population:
+            return _population_rule(context, left, entry)
+        return _own_rule(context, column, left, entry)
+    if cause in (HABIT, INTERVAL):
+        if column >= history.slot_count:
+            return 0
+        if cause == HABIT:
+            return give_habit(history, column, entry)
+        return give_interval(history, column, context.days_ago, context.dates, entry)
+    if not context.options.reads_population:
+        return 0
+    entry.from_population = True
+    entry.prior_together = context.popularity.support[entry.item]
+    entry.prior_support = context.popularity.sizes[0].baskets
+    return _taste(context, entry) if cause == TASTE else _popularity(context, entry)

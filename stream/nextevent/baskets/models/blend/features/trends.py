@@ -1,0 +1,61 @@
+"""What the population is buying now. The leaders of the day and of the week are candidates.
+
+Each feature is ln(1 + 300c / (N + 20)), where c is the item's `ItemSum` of the same name, and N
+counts all baskets with the same half-life.
+"""
+
+from nextevent.baskets.models.blend.candidates import ensure_column
+from nextevent.baskets.models.blend.context import BlendContext
+from nextevent.baskets.models.blend.feature import POPULARITY, declare
+from nextevent.core.population.statistics import ITEM_SUMS
+from nextevent.core.population.statistics.trends import (
+    DAY_TREND,
+    MONTH_TREND,
+    TRENDING_SHARE,
+    WEEK_TREND,
+)
+from nextevent.core.population.view import SHRINKAGE
+from nextevent.kernels.arrays import NOTHING
+from nextevent.kernels.jit import compiled
+from nextevent.kernels.vectors import take_logs
+
+_SUMS = DAY_TREND, WEEK_TREND, MONTH_TREND, TRENDING_SHARE
+_FEATURES = tuple(declare(each.name, POPULARITY, divisor=3) for each in _SUMS)
+_COLUMNS = tuple(map(ITEM_SUMS.index, _SUMS))
+_WITH_LEADERS = tuple(ITEM_SUMS.index(each) for each in _SUMS if each.has_leaders)
+_NEGLIGIBLE = 1e-12
+# On Kafka an item's sums can arrive before their hour, and would then overflow single precision.
+_MOST = 1e9
+COLUMNS_BY_HALF_LIFE = tuple(map(ITEM_SUMS.index, (DAY_TREND, WEEK_TREND, MONTH_TREND)))
+"""Among the item sums: those that count baskets."""
+
+
+@compiled
+def on_begin(context: BlendContext) -> None:
+    if not context.options.reads_population:
+        return
+    for column in _WITH_LEADERS:
+        for item in context.item_sums.leaders[column]:
+            if item != NOTHING:
+                ensure_column(context, item)
+
+
+@compiled
+def on_columns(context: BlendContext, first: int, last: int) -> None:
+    if not context.options.reads_population:
+        return
+    space = context.space
+    sums = context.item_sums
+    # One pass over the items, since each one's sums lie together, and far from the next one's.
+    for column in range(first, last):
+        of_item = sums.of[space.candidates[column].item]
+        for index in range(len(_FEATURES)):
+            weighted = of_item[_COLUMNS[index]] * sums.scales[_COLUMNS[index]]
+            weighted = min(weighted, _MOST)
+            space.sums[_FEATURES[index], column] = weighted if weighted > _NEGLIGIBLE else 0.0
+    for index, feature in enumerate(_FEATURES):
+        baskets = sums.baskets[_COLUMNS[index]] * sums.scales[_COLUMNS[index]]
+        factor = 300 / (baskets + SHRINKAGE)
+        take_logs(
+            space.features[feature, first:], space.sums[feature, first:], last - first, factor
+        )

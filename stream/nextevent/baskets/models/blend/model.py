@@ -1,0 +1,117 @@
+"""The blend as a `Model`. docs/blend.md describes it.
+
+A serving blend and a shadow blend share their weights, unless only one reads the population.
+"""
+
+from collections.abc import Collection
+from typing import ClassVar
+
+from nextevent.baskets.models.blend.candidates import POPULAR_CANDIDATES
+from nextevent.baskets.models.blend.context import BlendOptions, BlendScratch
+from nextevent.baskets.models.blend.feature import reranking_features
+from nextevent.baskets.models.blend.features.taste import latest_items
+from nextevent.baskets.models.blend.scorer import BlendScorer
+from nextevent.baskets.models.blend.weights import RerankingWeights, Weights
+from nextevent.baskets.models.days import days_ago
+from nextevent.baskets.models.ranking import PrefixRanker
+from nextevent.core.catalogue.filters import popularity_for, traits_for
+from nextevent.core.models.model import Environment, Model, Query, Ranking
+from nextevent.core.population.statistics import BASKET_SUMS
+from nextevent.core.population.statistics.near import NEAR
+from nextevent.core.population.statistics.next import NEXT
+from nextevent.core.population.statistics.together import TOGETHER
+from nextevent.errors import SettingsError
+from nextevent.settings import ModelSettings
+
+_RULE_FAMILIES = (
+    "directed",
+    "max_left",
+    "category_left",
+    "frequent",
+    "negate",
+    "veto",
+    "half_life",
+)
+# A longer list of the popular would slow the counting of every basket.
+_MOST_POPULAR_SKIPPED = 100
+
+
+class Blend(Model):
+    reads_time = True
+    only_new: ClassVar[bool] = False
+
+    @classmethod
+    def unusable(cls, settings: ModelSettings) -> Collection[str]:
+        is_prior_usable = settings.prior in ("collaborative", "none")
+        return _RULE_FAMILIES if is_prior_usable else ("prior", *_RULE_FAMILIES)
+
+    def __init__(self, settings: ModelSettings, environment: Environment) -> None:
+        if environment.terms.counts_subjects:
+            raise SettingsError("The blend has no form for --visits. Leave out one of the two.")
+        reads_population = settings.prior == "collaborative"
+        self.statistics = (TOGETHER, NEAR, NEXT) if reads_population else ()
+        self.learns_into = "discover" if self.only_new else settings.prior
+        self.item_sums = BASKET_SUMS if reads_population else ()
+        self._options = BlendOptions(reads_population, settings.min_score, self.only_new)
+        learned = self._learned = environment.learned
+        self._weights = learned.parameters(self.learns_into, Weights).arrays
+        name = f"{self.learns_into} reranking"
+        self._reranking = learned.parameters(name, RerankingWeights).arrays
+        toolkit = environment.toolkit
+        self._vocabulary = toolkit.vocabulary
+        self._catalogue = toolkit.catalogue
+        self._scratch = toolkit.scratch(BlendScratch)
+        self._ranker = PrefixRanker(toolkit)
+
+    def rank(self, query: Query, lists: int) -> Ranking:
+        return self._rank(query, lists, learns=False)
+
+    def rank_and_learn(self, query: Query, lists: int) -> Ranking:
+        self._learned.note_basket()
+        return self._rank(query, lists, learns=True)
+
+    def contributions(self, item: int) -> dict[str, float]:
+        """What each feature added to the item's log odds, against the shortlist's mean."""
+        space = self._scratch.space
+        parts = self._scratch.shortlist.parts[:, : space.progress["shortlisted"].item()]
+        leads = parts[:, space.candidates["place"][space.column_of[item]]] - parts.mean(axis=1)
+        # Adding 0.0 turns -0.0 into 0.0.
+        rounded = (round(lead, 6) + 0.0 for lead in leads.tolist())
+        return {each.name: lead for each, lead in zip(reranking_features(), rounded, strict=True)}
+
+    def _rank(self, query: Query, lists: int, learns: bool) -> Ranking:
+        population = query.population
+        history = query.history
+        if self.item_sums:
+            population.item_sums.start_using()
+            if population.load_rows:
+                population.prepare(latest_items(history, self._vocabulary))
+        self._scratch.make_room(len(history), query.top)
+        popular = query.top + POPULAR_CANDIDATES
+        if self.only_new:
+            popular += min(history.index.slot_count, _MOST_POPULAR_SKIPPED)
+        served = self._weights.served
+        reranking = self._reranking.served
+        scorer = BlendScorer(
+            self._options,
+            history.index,
+            *days_ago(history, query.time),
+            self._scratch.space,
+            self._scratch.shortlist,
+            # Copies, so that what the basket teaches is not served to it.
+            served.copy() if learns else served,
+            reranking.copy() if learns else reranking,
+            self._weights,
+            self._reranking,
+            learns,
+            popularity_for(query, self._catalogue, popular),
+            population.item_sums.arrays,
+            population.top_rows[TOGETHER].arrays,
+            population.top_rows[NEAR].arrays,
+            population.top_rows[NEXT].arrays,
+            traits_for(query, self._catalogue),
+            self._vocabulary.sort_keys,
+            query.excluded,
+            query.top,
+        )
+        return self._ranker.rank(scorer, query, lists)

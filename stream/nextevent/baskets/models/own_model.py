@@ -1,0 +1,187 @@
+"""A user's own model: plain Python from outside the package, as a `Model`.
+
+It is any object with `score(cart, history, population)`. Everything else is done here, so it is
+filtered, explained, served and scored like ours. Its code is imported only if this process's own
+settings name it, and never because a state, a backup or a topic does.
+
+In a server, a failure of that code costs the list, and is logged. Anywhere else it is an error.
+"""
+
+import logging
+import math
+import sys
+import time
+import traceback
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import islice
+from numbers import Integral, Real
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, ClassVar
+
+import numpy as np
+
+from nextevent.baskets.lists.entries import ENTRY, LEFT_SIDE, Lists
+from nextevent.baskets.models.own_population import Population
+from nextevent.core.catalogue.filters import traits_for
+from nextevent.core.models.model import Environment, Model, Query, Ranking
+from nextevent.core.population.statistics.together import TOGETHER
+from nextevent.core.subjects.scorecard import UNLISTED
+from nextevent.errors import InputError, SettingsError
+from nextevent.kernels.arrays import NOTHING
+from nextevent.settings import ModelSettings
+
+log = logging.getLogger(__name__)
+
+_RULES_OPTIONS = "directed", "max_left", "category_left", "frequent", "negate", "veto", "half_life"
+_SECONDS_BETWEEN_LOGS = 10
+_MOST_NAME_CHARACTERS = 256
+_WANTED = "Return a dictionary of items and finite numbers."
+
+Scored = tuple[str, float]
+
+
+class _NonsenseError(Exception):
+    """Its message quotes nothing that the model returned, so it may be logged."""
+
+
+class OwnModel(Model):
+    """`own_model_class` makes a subclass for each of a process's own models."""
+
+    name: ClassVar[str]
+    scorer: ClassVar[Any]
+    is_serving: ClassVar[bool]
+    logged_at: ClassVar[float] = -math.inf
+
+    @classmethod
+    def unusable(cls, settings: ModelSettings) -> Collection[str]:
+        is_prior_usable = settings.prior in ("collaborative", "none")
+        return _RULES_OPTIONS if is_prior_usable else ("prior", *_RULES_OPTIONS)
+
+    def __init__(self, settings: ModelSettings, environment: Environment) -> None:
+        if environment.terms.counts_subjects:
+            raise SettingsError(f"{self.name} is for baskets, not for patients. Leave it out.")
+        self.statistics = (TOGETHER,) if settings.prior == "collaborative" else ()
+        self._toolkit = environment.toolkit
+        self._least_score = settings.min_score or -math.inf
+
+    def rank(self, query: Query, lists: int) -> Ranking:
+        vocabulary = self._toolkit.vocabulary
+        basket = vocabulary.names_of(query.basket)
+        history = tuple(each.items for each in query.history)
+        population = Population(query.population, vocabulary)
+        bought = Counter(item for items in history for item in items)
+        ranks = []
+        listed: list[Scored] = []
+        for length in range(query.first_ranked, len(basket) + 1):
+            scores = self._scores(basket[:length], history, population)
+            listed = list(islice(self._listable(scores, basket[:length], query), query.top))
+            items = [item for item, _ in listed]
+            if length > len(basket) - lists:
+                # It gives no reason, so an entry has the counts of the rule with no left side.
+                entries = [(vocabulary.number_of[i], score, bought[i]) for i, score in listed]
+                _append_list(self._toolkit.writer.lists, entries, len(history))
+            if length < len(basket):
+                came = basket[length]
+                ranks.append(items.index(came) + 1 if came in items else UNLISTED)
+        repeats = [item in bought for item in basket[query.first_ranked :]]
+        return Ranking(ranks, repeats, [vocabulary.number_of[item] for item, _ in listed])
+
+    def _scores(
+        self, cart: Sequence[str], history: Sequence[Sequence[str]], population: Population
+    ) -> list[Scored]:
+        """The best first. Ties go to the name that sorts first."""
+        try:
+            scores = _checked(self.scorer.score(cart, history, population))
+        except (Exception, SystemExit) as error:
+            self._fail(error)
+            return []
+        return sorted(scores.items(), key=lambda each: (-each[1], each[0]))
+
+    def _listable(
+        self, scores: list[Scored], cart: Sequence[str], query: Query
+    ) -> Iterator[Scored]:
+        vocabulary = self._toolkit.vocabulary
+        unwanted = {*cart, *vocabulary.names_of(query.excluded)}
+        for item, score in scores:
+            if score < self._least_score:
+                return
+            # A request's own filter was made before this item was known, so it cannot vouch for it.
+            if item in unwanted or (query.blocked is not None and item not in vocabulary.number_of):
+                continue
+            (number,) = vocabulary.numbers([item])
+            if not traits_for(query, self._toolkit.catalogue).blocked[number]:
+                yield item, score
+
+    @classmethod
+    def _fail(cls, error: BaseException) -> None:
+        is_nonsense = isinstance(error, _NonsenseError)
+        if not cls.is_serving:
+            cause = str(error) if is_nonsense else f"It raised {_described(error)}. Mend it."
+            raise InputError(f"The model {cls.name} failed. {cause}") from error
+        if time.monotonic() - cls.logged_at > _SECONDS_BETWEEN_LOGS:
+            cls.logged_at = time.monotonic()
+            facts = {"model": cls.name, "cause": str(error) if is_nonsense else None}
+            log.error("a model failed, so its list is empty", exc_info=error, extra=facts)
+
+
+def own_model_class(name: str, given: object | None, is_serving: bool) -> type[Model]:
+    """`given` is the object or its class. Without one, `name` says where to import it from."""
+    try:
+        found = _imported(name) if given is None else given
+        scorer = found() if isinstance(found, type) else found
+    except (Exception, SystemExit) as error:
+        raise SettingsError(
+            f"The model {name} cannot be loaded: {_described(error)}. Write it as "
+            "package.module:Name, in this folder or on PYTHONPATH."
+        ) from error
+    if not callable(getattr(scorer, "score", None)):
+        raise SettingsError(f"The model {name} has no method score(cart, history, population).")
+    return type("OwnModel", (OwnModel,), {"name": name, "scorer": scorer, "is_serving": is_serving})
+
+
+def _append_list(lists: Lists, listed: Sequence[tuple[int, float, int]], baskets: int) -> None:
+    """`listed` has items, their scores, and how many of the subject's `baskets` had each."""
+    first, picked, ended = lists.used.item()
+    entries = lists.entries[first : first + len(listed)]
+    entries[:] = np.zeros(1, ENTRY)
+    for field in (*(name for name, _ in LEFT_SIDE), "prior_left"):
+        entries[field] = NOTHING
+    if listed:
+        entries["item"], entries["score"], entries["together"] = zip(*listed, strict=True)
+    entries["support"] = baskets
+    lists.picks[picked : picked + len(listed)] = range(first, first + len(listed))
+    lists.ends[ended + 1] = picked + len(listed)
+    lists.used[0] = first + len(listed), picked + len(listed), ended + 1
+
+
+def _imported(name: str) -> object:
+    # As `python -m` would, but last, so that no file here can take the place of a library.
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.append(here)
+    return resolve_name(name)
+
+
+def _checked(scores: Any) -> dict[str, float]:
+    """A pandas Series will do too."""
+    if not isinstance(scores, Mapping) and not hasattr(scores, "to_dict"):
+        raise _NonsenseError(f"It returned a {type(scores).__name__}. {_WANTED}")
+    checked = {}
+    for item, score in scores.items():
+        if not isinstance(item, str | Integral) or not 0 < len(str(item)) <= _MOST_NAME_CHARACTERS:
+            raise _NonsenseError(f"It returned a {type(item).__name__} that is no item. {_WANTED}")
+        if not isinstance(score, Real) or not math.isfinite(score):
+            raise _NonsenseError(f"It returned a score that is no finite number. {_WANTED}")
+        # This refuses half a surrogate pair, which no record could hold.
+        checked[str(item).encode().decode()] = float(score)
+    return checked
+
+
+def _described(error: BaseException) -> str:
+    """With the line of the user's code at which it was raised, if it was."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [each for each in frames if each.filename != __file__ and each.filename[0] != "<"]
+    is_own = own and not isinstance(error, ImportError | AttributeError | SyntaxError)
+    place = f" at {Path(own[-1].filename).name}:{own[-1].lineno}" if is_own else ""
+    return f"{type(error).__name__}{place} ({str(error)[:200]})"

@@ -1,0 +1,50 @@
+"""The `Placement` interface: a model that also says how it is to be judged, and against what.
+
+A placement's lists are asked for, not streamed. So when a basket closes, it asks itself the
+question that the basket answers, before anything of that basket has been learned.
+"""
+
+from abc import abstractmethod
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from nextevent.core.catalogue.catalogue import Catalogue
+from nextevent.core.catalogue.filters import popularity_for, traits_for
+from nextevent.core.models.model import Model, Query
+from nextevent.core.subjects.scorecard import UNLISTED
+from nextevent.kernels.arrays import Ints
+
+
+class Closing(NamedTuple):
+    query: Query
+    """For the whole basket, from its first step."""
+    has_order: bool
+    """False for a basket that came only as a list of items."""
+    removed: Ints
+    """What was taken out of it, the latest last."""
+
+
+class Trial(NamedTuple):
+    """For each step: where its item stood in the placement's list, and in the baseline's."""
+
+    ranks: Sequence[int] = ()
+    baseline_ranks: Sequence[int] = ()
+
+
+class Placement(Model):
+    @abstractmethod
+    def judge_and_learn(self, closing: Closing) -> Trial:
+        """With no steps, if the basket does not answer the placement's question."""
+
+
+def ranks_in(listed: Sequence[int], came: Iterable[int]) -> list[int]:
+    place_of = {item: place for place, item in enumerate(listed, 1)}
+    return [place_of.get(item, UNLISTED) for item in came]
+
+
+def most_popular(query: Query, catalogue: Catalogue, skipped: Collection[int]) -> list[int]:
+    """At least a list's worth, even after the whole basket has been taken out of them."""
+    popularity = popularity_for(query, catalogue, query.top + min(len(skipped), 100))
+    items = popularity.popular["item"][: popularity.sizes["popular"].item()]
+    allowed = items[~traits_for(query, catalogue).blocked[items]].tolist()
+    return [item for item in allowed if item not in skipped]

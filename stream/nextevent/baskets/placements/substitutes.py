@@ -1,0 +1,287 @@
+"""`substitutes`: what is bought in the same company as an item a, but instead of it.
+
+a's *companions* are the items x that go with it most beyond chance, each by an excess of
+P(x | a) - P(x). A candidate b's score is the share of that excess that b has too, less the more
+that it is bought with a itself. Items of a's category come first. Below those with company come
+the ones that are only seldom bought with a: of its category or, if it has no companion, popular.
+
+Large baskets make everything go with everything, so P(x) is first multiplied by the lift of a's
+whole top row. A pair that is too rare for that row is taken to be as common as it could be.
+
+It is judged on one item that a basket lacks: the last taken out, or else the first of the subject's
+last basket. The step is a hit if the basket has a listed item that the last one lacked.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from nextevent.baskets.lists import entries as lists
+from nextevent.baskets.models.ranking import PrefixRanker
+from nextevent.baskets.placements.association import is_beyond_chance, least_share
+from nextevent.baskets.placements.placement import Closing, Placement, Trial, most_popular, ranks_in
+from nextevent.baskets.placements.table import Table, TableScorer, ensure_row, table_for
+from nextevent.baskets.purchase_index import NO_PURCHASES, PurchaseIndex
+from nextevent.core.models.model import Environment, Query, Ranking
+from nextevent.core.population.statistics.together import TOGETHER
+from nextevent.core.population.top_rows import WIDTH, TopRowArrays, count_in, top_row
+from nextevent.core.population.view import Popularity
+from nextevent.core.subjects.scorecard import UNLISTED
+from nextevent.kernels.arrays import NOTHING, Ints, Record, Records
+from nextevent.kernels.jit import compiled
+from nextevent.kernels.vocabulary import NO_ITEMS, Vocabulary
+from nextevent.settings import ModelSettings
+
+_COMPANIONS = 16
+_COMPARED = 10
+"""A loose bar for each pair: a substitute has to pass it twice."""
+_POPULAR = 64
+_LEAST_SCORE = 0.15
+# Between the square roots of #(a and b) by chance and in fact. A half is one standard error.
+_LEAST_GAP = 1.0
+_LEAST_GAP_IF_UNLIKE = 2.0
+# b is no substitute once it is bought with a this often, as a share of what chance would give.
+_MOST_TOGETHER = 0.6
+
+_RIVAL = np.dtype(
+    [
+        ("shared", "f8"),  # The excess that it has in common with a. 0 between rankings.
+        ("most_shared", "f8"),
+        ("expected", "f8"),  # #(a and b), if only a companion brought them together.
+        ("companion", "i4"),
+        ("together", "i4"),  # With that companion.
+    ],
+    align=True,
+)
+
+
+class _Scratch:
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        """`fit` makes the arrays."""
+
+    def fit(self, items: int) -> None:
+        self.rivals = np.zeros(items, _RIVAL)
+        self.found = np.zeros(items, np.int32)
+
+
+class _Context(NamedTuple):
+    table: Table
+    history: PurchaseIndex
+    popularity: Popularity
+    top_rows: TopRowArrays
+    traits: Records
+    rivals: Records
+    """By item."""
+    found: Ints
+    alike: Ints
+    """The items of the wanted ones' categories."""
+
+
+@compiled
+def _general_lift(context: _Context, item: int) -> float:
+    """Of its whole top row, if that is full. A shorter one may hold nothing but true companions."""
+    cells = top_row(context.top_rows, item)
+    supports = context.popularity.support
+    together = 0.0
+    by_chance = 0.0
+    for cell in cells:
+        together += cell.count
+        by_chance += max(supports[cell.item], cell.count) / context.popularity.sizes[0].baskets
+    return max(1.0, together / (by_chance * max(1, supports[item]))) if len(cells) == WIDTH else 1.0
+
+
+@compiled
+def _excess(context: _Context, item: int, companion: int, together: int, lift: float) -> float:
+    """A lower bound on P(x | item) - lift P(x), or 0 if that is within chance."""
+    supports = context.popularity.support
+    base_rate = lift * max(supports[companion], together) / context.popularity.sizes[0].baskets
+    support = max(supports[item], together)
+    if not is_beyond_chance(together, support, base_rate, _COMPARED):
+        return 0.0
+    return max(0.0, least_share(together, support) - base_rate)
+
+
+@compiled
+def _meet_rivals(
+    context: _Context, companion: Record, excess: float, lift: float, found: int
+) -> int:
+    """Among the items that go with this companion. Returns how many have been found in all."""
+    cells = top_row(context.top_rows, companion.item)
+    support = max(1, context.popularity.support[companion.item])
+    for cell in cells:
+        shared = min(excess, _excess(context, cell.item, companion.item, cell.count, lift))
+        if not shared:
+            continue
+        rival = context.rivals[cell.item]
+        if not rival.shared:
+            context.found[found] = cell.item
+            found += 1
+            rival.most_shared = rival.expected = 0.0
+        rival.shared += shared
+        rival.expected = max(rival.expected, companion.count * cell.count / support)
+        if shared > rival.most_shared:
+            rival.most_shared = shared
+            rival.companion = companion.item
+            rival.together = cell.count
+    return found
+
+
+@compiled
+def _offer(
+    context: _Context, wanted: int, item: int, score: float, left: int, together: int
+) -> None:
+    row = context.table.rows[ensure_row(context.table, item)]
+    if score > row.score:
+        row.score = score
+        row.precedence = _are_alike(context, wanted, item)
+        row.cause = wanted
+        row.left = left
+        row.together = together
+
+
+@compiled
+def _are_alike(context: _Context, wanted: int, item: int) -> bool:
+    category = context.traits[wanted].category
+    return bool(category != 0 and context.traits[item].category == category)
+
+
+@compiled
+def _most_together(context: _Context, wanted: int, item: int) -> int:
+    cells = top_row(context.top_rows, wanted)
+    together = count_in(context.top_rows, wanted, item)
+    return int(cells[WIDTH - 1].count) if not together and len(cells) == WIDTH else together
+
+
+@compiled
+def _offer_if_avoided(context: _Context, wanted: int, item: int, by_chance: float) -> None:
+    """A staple's company is everybody, so all that can show is that the two are seldom together."""
+    supports = context.popularity.support
+    expected = by_chance * supports[item]
+    least_gap = _LEAST_GAP if _are_alike(context, wanted, item) else _LEAST_GAP_IF_UNLIKE
+    if item == wanted or expected < least_gap**2:
+        return
+    together = _most_together(context, wanted, item)
+    if math.sqrt(expected) - math.sqrt(together) >= least_gap:
+        share = supports[item] / (supports[item] + supports[wanted])
+        score = _LEAST_SCORE * share * (1 - together / expected / _MOST_TOGETHER)
+        _offer(context, wanted, item, score, NOTHING, supports[item])
+
+
+@compiled
+def _offer_avoided_popular(context: _Context, wanted: int, by_chance: float) -> None:
+    """Each must be avoided more than the others are: what is bought alone avoids everything."""
+    popularity = context.popularity
+    popular = popularity.popular[: min(_POPULAR, popularity.sizes[0].popular)]
+    together = 0
+    supports = 0
+    for cell in popular:
+        if cell.item != wanted:
+            together += _most_together(context, wanted, cell.item)
+            supports += popularity.support[cell.item]
+    for cell in popular:
+        others_together = together - _most_together(context, wanted, cell.item)
+        others_supports = max(1, supports - popularity.support[cell.item])
+        usual = min(by_chance, others_together / others_supports)
+        _offer_if_avoided(context, wanted, cell.item, usual)
+
+
+@compiled
+def _offer_substitutes(context: _Context, wanted: int) -> None:
+    popularity = context.popularity
+    lift = _general_lift(context, wanted)
+    companions = 0
+    found = 0
+    whole_excess = 0.0
+    for cell in top_row(context.top_rows, wanted):
+        excess = _excess(context, wanted, cell.item, cell.count, lift)
+        if excess and companions < _COMPANIONS:
+            companions += 1
+            whole_excess += excess
+            found = _meet_rivals(context, cell, excess, lift, found)
+
+    by_chance = popularity.support[wanted] / max(1, popularity.sizes[0].baskets)
+    for item in context.found[:found]:
+        rival = context.rivals[item]
+        is_alike = _are_alike(context, wanted, item)
+        together = _most_together(context, wanted, item)
+        if is_alike:  # The category gives it the benefit of the doubt.
+            together = count_in(context.top_rows, wanted, item)
+        expected = rival.expected + lift * by_chance * popularity.support[item]
+        score = rival.shared / whole_excess * (1 - together / expected / _MOST_TOGETHER)
+        rival.shared = 0.0
+        if is_alike or score >= _LEAST_SCORE:
+            _offer(context, wanted, item, score, rival.companion, rival.together)
+
+    for item in context.alike:
+        if _are_alike(context, wanted, item):
+            _offer_if_avoided(context, wanted, item, by_chance)
+    if not companions:
+        _offer_avoided_popular(context, wanted, by_chance)
+
+
+class _Scorer(_Context, TableScorer):
+    __slots__ = ()
+
+    def fill_table(self, basket: Ints) -> None:
+        for wanted in basket:
+            _offer_substitutes(self, wanted)
+
+    def explain_row(self, row: Record, entry: Record) -> None:
+        entry.kind = lists.SUBSTITUTE
+        entry.cause_item = row.cause
+        entry.from_population = True
+        entry.first = row.left
+        entry.prior_together = row.together
+        entry.prior_support = self.popularity.sizes[0].baskets
+        if row.left != NOTHING:
+            entry.prior_support = self.popularity.support[row.left]
+
+
+class Substitutes(Placement):
+    statistics = (TOGETHER,)
+    most_items = 10
+
+    def __init__(self, settings: ModelSettings, environment: Environment) -> None:
+        self._toolkit = environment.toolkit
+        self._scratch = environment.toolkit.scratch(_Scratch)
+        self._ranker = PrefixRanker(environment.toolkit)
+
+    def rank(self, query: Query, lists: int) -> Ranking:
+        population = query.population
+        top_rows = population.top_rows[TOGETHER]
+        for wanted in query.basket.tolist() if population.load_rows else ():
+            population.prepare(self._toolkit.vocabulary.numbers(top_rows.of(wanted)[0]))
+        catalogue = self._toolkit.catalogue
+        listings = map(catalogue.listings.get, self._toolkit.vocabulary.names_of(query.basket))
+        categories = {listing.category for listing in listings if listing}
+        scorer = _Scorer(
+            table_for(query, self._toolkit, least_score=0.0),
+            NO_PURCHASES,
+            population.popularity,
+            top_rows.arrays,
+            catalogue.traits.of,
+            self._scratch.rivals,
+            self._scratch.found,
+            np.concatenate([NO_ITEMS, *map(catalogue.items_in, filter(None, categories))]),
+        )
+        return self._ranker.rank(scorer, query, lists)
+
+    def judge_and_learn(self, closing: Closing) -> Trial:
+        query = closing.query
+        basket = set(query.basket.tolist())
+        last = self._toolkit.vocabulary.numbers(query.history.latest_items()).tolist()
+        lacking = [item for item in (*closing.removed[::-1].tolist(), *last) if item not in basket]
+        news = basket.difference(last)
+        if not (lacking and news):
+            return Trial()
+        wanted = np.array(lacking[:1], np.int32)
+        query.population.prepare(wanted)
+        listed = self.rank(replace(query, basket=wanted, first_ranked=1), 0).items
+        popular = most_popular(query, self._toolkit.catalogue, lacking[:1])[: query.top]
+        return Trial([_best(ranks_in(listed, news))], [_best(ranks_in(popular, news))])
+
+
+def _best(ranks: list[int]) -> int:
+    return min((rank for rank in ranks if rank != UNLISTED), default=UNLISTED)

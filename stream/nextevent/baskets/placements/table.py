@@ -1,0 +1,150 @@
+"""A `Scorer` for placements that work out their candidates afresh for each list.
+
+A subclass fills a table with a row for each candidate, and explains a row. This does the rest.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nextevent.baskets.lists.entries import Lists, new_entry
+from nextevent.baskets.purchase_index import find_item
+from nextevent.core.catalogue.filters import traits_for
+from nextevent.core.models.model import Query
+from nextevent.core.models.toolkit import Toolkit
+from nextevent.kernels.arrays import NOTHING, Bools, Ints, Record, Records
+from nextevent.kernels.jit import compiled
+from nextevent.kernels.references import compiled_method
+from nextevent.kernels.texts import SortKeys, sorts_before
+from nextevent.kernels.vocabulary import Vocabulary
+
+_ROW = np.dtype(
+    [
+        ("score", "f8"),  # From 0 to 1. A row of 0 is not listed.
+        ("precedence", "f8"),  # Added to the score, for the order alone.
+        ("item", "i4"),
+        ("cause", "i4"),  # These three are the placement's own, for explaining.
+        ("left", "i4"),
+        ("together", "i4"),
+    ],
+    align=True,
+)
+_PLACES = 1e6
+
+
+class Table(NamedTuple):
+    rows: Records
+    used: Ints
+    """One number."""
+    row_of: Ints
+    """By item. See `find_item`."""
+    basket: Ints
+    excluded: Ints
+    blocked: Bools
+    sort_keys: SortKeys
+    least_score: float
+
+
+class _Scratch:
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.used = np.zeros(1, np.int32)
+
+    def fit(self, items: int) -> None:
+        self.rows = np.zeros(items, _ROW)
+
+
+def table_for(query: Query, toolkit: Toolkit, least_score: float) -> Table:
+    scratch = toolkit.scratch(_Scratch)
+    return Table(
+        scratch.rows,
+        scratch.used,
+        toolkit.vocabulary.scratch,
+        query.basket,
+        query.excluded,
+        traits_for(query, toolkit.catalogue).blocked,
+        toolkit.vocabulary.sort_keys,
+        max(least_score, 1 / _PLACES),
+    )
+
+
+@compiled
+def find_row(table: Table, item: int) -> int:
+    return find_item(table.rows, table.used[0], table.row_of, item)
+
+
+@compiled
+def ensure_row(table: Table, item: int) -> int:
+    """The item's row, which is added with a score of 0 if it has none."""
+    index = find_row(table, item)
+    if index == NOTHING:
+        index = table.row_of[item] = table.used[0]
+        table.used[0] += 1
+        row = table.rows[index]
+        row.item = item
+        row.score = row.precedence = 0.0
+    return index
+
+
+@compiled
+def _withhold(table: Table, items: Ints) -> None:
+    for item in items:
+        index = find_row(table, item)
+        if index != NOTHING:
+            table.rows[index].score = 0.0
+
+
+class TableScorer:
+    """To be mixed into a named tuple that has `table` and `history`."""
+
+    __slots__ = ()
+    table: Table
+
+    @compiled_method
+    def fill_table(self, basket: Ints) -> None:
+        raise NotImplementedError
+
+    @compiled_method
+    def explain_row(self, row: Record, entry: Record) -> None:
+        raise NotImplementedError
+
+    def begin(self, basket: Ints, first_ranked: int) -> None:
+        pass
+
+    def take_in(self, basket: Ints, position: int, listed: Ints) -> None:
+        pass
+
+    def bring_up_to_date(self, length: int) -> int:
+        table = self.table
+        table.used[0] = 0
+        self.fill_table(table.basket[:length])
+        _withhold(table, table.basket[:length])
+        _withhold(table, table.excluded)
+        return int(table.used[0])
+
+    def contender(self, index: int) -> int:
+        return index
+
+    def merit(self, candidate: int) -> float:
+        return float(self.table.rows[candidate].score + self.table.rows[candidate].precedence)
+
+    def least_merit(self) -> float:
+        return 0.0
+
+    def may_list(self, candidate: int) -> bool:
+        row = self.table.rows[candidate]
+        return bool(row.score >= self.table.least_score and not self.table.blocked[row.item])
+
+    def wins_tie(self, candidate: int, other: int) -> bool:
+        return sorts_before(self.table.sort_keys, self.item_of(candidate), self.item_of(other))
+
+    def item_of(self, candidate: int) -> int:
+        return int(self.table.rows[candidate].item)
+
+    def candidate_for(self, item: int) -> int:
+        return find_row(self.table, item)
+
+    def entry_for(self, candidate: int, place: int, lists: Lists) -> int:
+        row = self.table.rows[candidate]
+        entry = new_entry(lists, row.item, round(_PLACES * row.score) / _PLACES)
+        self.explain_row(row, lists.entries[entry])
+        return entry

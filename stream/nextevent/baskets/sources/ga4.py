@@ -1,0 +1,135 @@
+"""Google Analytics 4: rows of its BigQuery export, and Measurement Protocol requests.
+
+The subject is the user if one is known, and otherwise the device. Signing in merges the device into
+the user, so that a guest's cart is kept.
+"""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct, field
+
+from nextevent.core.events import ADDED, CLOSED, MERGED, REMOVED, Refusal
+from nextevent.io.feeds.fields import OTHER_EVENT, Id, first_given, lacking, malformed
+from nextevent.io.feeds.mapping.times import from_count
+from nextevent.io.feeds.parts import order_lines
+from nextevent.io.format import Fields, JsonFormat, Translation
+
+_TYPES = {"add_to_cart": ADDED, "remove_from_cart": REMOVED, "purchase": CLOSED}
+_SIGN_INS = "login", "sign_up"
+_CURE = "Send a ga4 record."
+
+
+class _Item(Struct):
+    item_id: Id = None
+    item_name: Id = None
+    quantity: float | None = None
+
+    @property
+    def item(self) -> Id:
+        return first_given(self.item_id, self.item_name)
+
+
+class _Bought(_Item):
+    quantity: Any = None
+    """An odd one is no reason to lose the order."""
+
+
+class _Details(Struct):
+    items: list[Any] | None = None
+    transaction_id: Id = None
+
+
+class _Event(Struct):
+    name: str
+    params: Fields = {}
+    timestamp_micros: int | None = None
+
+
+class _Record(Struct):
+    """The fields of both shapes: a request has `events`, and a row has `event_name`."""
+
+    user_id: Id = None
+    user_pseudo_id: Id = None
+    client_id: Id = None
+    app_instance_id: Id = None
+    timestamp_micros: int | None = None
+    events: list[Any] = field(default_factory=list)
+    event_name: str | None = None
+    event_timestamp: int | None = None
+    ecommerce: Fields | None = None
+    batch_page_id: int | None = None
+    batch_ordering_id: int | None = None
+    batch_event_index: int | None = None
+
+    def rank_at(self, microseconds: int) -> str | None:
+        """Events that were sent together share a timestamp, and only these fields order them."""
+        in_batch = self.batch_page_id, self.batch_ordering_id, self.batch_event_index
+        if in_batch == (None, None, None) and not microseconds % 1000:
+            return None
+        return "".join(f"{each or 0:016}" for each in (microseconds % 1000, *in_batch))
+
+
+class Ga4(JsonFormat):
+    is_unordered = True
+
+    def recognises(self, record: Fields) -> bool:
+        has_user = not record.keys().isdisjoint(
+            ("user_id", "user_pseudo_id", "client_id", "app_instance_id")
+        )
+        return has_user and ("event_name" in record or "events" in record)
+
+    def events_in(self, record: Fields) -> Translation:
+        parsed = msgspec.convert(record, _Record, strict=False)
+        device = first_given(parsed.user_pseudo_id, parsed.client_id, parsed.app_instance_id)
+        subject = first_given(parsed.user_id, device)
+        events = parsed.events
+        if parsed.event_name:
+            given = {name: value for name, value in (parsed.ecommerce or {}).items() if value}
+            events = [_Event(parsed.event_name, record | given, parsed.event_timestamp)]
+        if not events:
+            yield lacking("event_name or events")
+        is_guest = first_given(parsed.user_id) is None
+        is_known = device not in (None, subject)
+        for each in events:
+            try:
+                event = msgspec.convert(each, _Event, strict=False)
+                # Whatever the field's name says, senders also put milliseconds and seconds in it.
+                count = event.timestamp_micros or parsed.timestamp_micros
+                time = count and (from_count(count) or count // 1000)
+                common = {"subject": subject, "time": time, "rank": parsed.rank_at(count or 0)}
+                if event.name in _SIGN_INS and is_known:
+                    yield common | {"type": MERGED, "subject": device, "into": subject}
+                else:
+                    yield from _events(event, common | {"guest": is_guest})
+            except msgspec.ValidationError as error:
+                yield malformed(error, _CURE)
+
+
+def _events(event: _Event, common: Fields) -> Translation:
+    """One event for an order, or one for each item that enters or leaves the cart."""
+    if not (event_type := _TYPES.get(event.name)):
+        yield OTHER_EVENT
+        return
+    details = msgspec.convert(event.params, _Details, strict=False)
+    if common["subject"] is None:
+        yield lacking("user_id, user_pseudo_id or client_id")
+    elif event_type == CLOSED:
+        # Orders without an id are not repeats of each other.
+        order = first_given(details.transaction_id)
+        lines = [msgspec.convert(each, _Bought, strict=False) for each in details.items or ()]
+        bought = order_lines([(line.item, line.quantity) for line in lines])
+        yield common | bought | {"type": event_type, "id": order and f"order:{order}"}
+    else:
+        for each in details.items or [{}]:
+            yield _cart_change(each, common | {"type": event_type})
+
+
+def _cart_change(given: object, common: Fields) -> Fields | Refusal:
+    try:
+        line = msgspec.convert(given, _Item, strict=False)
+    except msgspec.ValidationError as error:
+        return malformed(error, _CURE)
+    if line.item is None:
+        return lacking("item_id or item_name in items")
+    return common | {"item": line.item, "quantity": line.quantity}

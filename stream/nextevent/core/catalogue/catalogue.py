@@ -1,0 +1,287 @@
+"""What is known about items apart from baskets, and what the settings say of each.
+
+Field by field, the stored listings (see `ledger`) override what events have said. The result is
+kept twice: as listings for Python, and as *traits* by item number for the kernels. A product that
+has left the catalogue keeps its name and category, so that guards still know it, and is never
+offered. An item that was never in the catalogue is.
+"""
+
+from collections.abc import Iterable, Mapping
+from functools import reduce
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from nextevent.core.catalogue.guards import Guard, Guards, Spellings, folded
+from nextevent.core.catalogue.ledger import Ledger
+from nextevent.core.catalogue.stores import Stores
+from nextevent.core.events import Listing
+from nextevent.kernels.arrays import Bools, Ints, Records, with_room
+from nextevent.kernels.texts import texts_of
+from nextevent.kernels.top_counts import ITEM_COUNT
+from nextevent.kernels.vocabulary import NO_ITEMS, Vocabulary
+from nextevent.settings import ModelSettings
+from nextevent.timelines.names.wordings import is_uncoded
+
+TRAIT = np.dtype(
+    [
+        ("price", "f8"),
+        ("negations", "i8"),  # Bit n is set if the item falls under `Traits.negated[n]`.
+        ("label", "i4"),  # Its display name among `Catalogue.labels`, or 0.
+        ("group", "i4"),  # Its category among `Traits.limits`, or 0 if that has no limit.
+        ("category", "i4"),  # A number of its own for each category, or 0 for none.
+        ("forbidden", "?"),  # Never listed, even if asked for.
+        ("unavailable", "?"),  # Unless a store says otherwise.
+        ("sensitive", "?"),
+        ("sensitive_itself", "?"),  # By its own name, and not only by its category.
+        ("vetoable", "?"),
+        ("free_text", "?"),  # A clinical record's text, with no code. Only its patient sees it.
+    ],
+    align=True,
+)
+_LONGEST_LEFT_SIDE = 3
+
+
+class Traits(NamedTuple):
+    of: Records
+    blocked: Bools
+    """By item: whether it may not be listed."""
+    limits: Ints
+    """By group: the most of its items that one left side may hold."""
+    negated: Ints
+    """What may be negated, items and categories alike, as numbers of the vocabulary."""
+    vetoable: Ints
+    dearest: Records
+    """The items that have a price, the dearest first. Empty until `keep_dearest` is called."""
+
+
+class Catalogue:
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        ranking: ModelSettings,
+        blocked: Iterable[str] = (),
+        predicted_categories: Iterable[str] = (),
+        sensitive: Iterable[str] = (),
+        only_left: Iterable[str] = (),
+        is_shop: bool = True,
+    ) -> None:
+        """With `predicted_categories`, only their items are listed and scored.
+
+        Without, all are but those in the categories of `only_left`. Unless it `is_shop`, a
+        listing only describes a code, and the code is still predicted once the listing is deleted.
+        """
+        self.is_shop = is_shop
+        self.ledger = Ledger()
+        self.guards = Guards(
+            block=blocked,
+            sensitive=sensitive,
+            negate=ranking.negate,
+            veto=ranking.veto,
+            predict=predicted_categories,
+        )
+        self.spellings = Spellings(vocabulary)
+        self.listings: dict[str, Listing] = {}
+        """By item: what holds unless a store says otherwise."""
+        self.stores = Stores(vocabulary)
+        self.from_events: dict[str, Listing] = {}
+        self.labels = texts_of([b""])
+        """Display names, as JSON strings."""
+        self.longest_label = 0
+        self.passed_over = 0
+        """How many items a list may have to skip."""
+        self.has_prices = False
+
+        self._vocabulary = vocabulary
+        self._from_stores: dict[str, Listing] = {}
+        self._label_of: dict[str | None, int] = {None: 0}
+        self._keeps_dearest = False
+        self._category_numbers = {"": 0}
+        """By folded name, as are all categories below."""
+        self._members: dict[str, Ints] = {}
+        self._negation_bits = {
+            Guard.of("negate", name): 1 << bit for bit, name in enumerate(ranking.negate)
+        }
+        self._predicted = {each.name for each in self.guards.all if each.flag == "predict"}
+        self._only_left = set(only_left)
+        limits = dict(each.rsplit("=", 1) for each in ranking.category_left)
+        self._group_of = {folded(category): number for number, category in enumerate(limits, 1)}
+        self.traits = Traits(
+            of=np.zeros(0, TRAIT),
+            blocked=np.zeros(0, np.bool_),
+            limits=np.array([_LONGEST_LEFT_SIDE, *map(int, limits.values())], np.int32),
+            negated=vocabulary.numbers(ranking.negate),
+            vetoable=np.zeros(0, np.int32),
+            dearest=np.zeros(0, ITEM_COUNT),
+        )
+        vocabulary.size_along(self)
+        self._refresh(set())
+        if self.guards.items:
+            self._guard_by_name(vocabulary.names)
+            vocabulary.on_new_names = self._guard_by_name
+
+    def fit(self, items: int) -> None:
+        known = len(self.traits.of)
+        of = with_room(self.traits.of, items)
+        self.traits = self.traits._replace(of=of, blocked=with_room(self.traits.blocked, items))
+        self.stores.forget_derived()
+        if self._predicted:  # An item is in no category until it is listed.
+            of["forbidden"][known:] = self.traits.blocked[known:] = True
+            self.passed_over += len(self.traits.of) - known
+
+    def keep_dearest(self) -> None:
+        """Keep the items in order of price from now on. That costs a sort at every change."""
+        if not self._keeps_dearest:
+            self._keeps_dearest = True
+            self._refresh(set())
+
+    def describe(self, listings: Iterable[Listing]) -> None:
+        """Take what events have said of some items."""
+        new = {each.item: each for each in listings if self.from_events.get(each.item) != each}
+        if new:
+            self.from_events |= new
+            self._refresh(set(new))
+
+    def take(self, records: Mapping[str, Listing | None]) -> None:
+        """Records of the ledger that have been stored."""
+        if keys := self.ledger.take(records):
+            self._refresh(keys)
+
+    def listing(self, item: str, store: str | None) -> Listing | None:
+        """The item's, or one store's own. None if it has left, or only events have named it."""
+        if not self.ledger.deletions(item, store):
+            return None
+        return (
+            self.ledger.standing(Listing(item, store=store).key) if store else self.listings[item]
+        )
+
+    def is_predicted(self, item: str) -> bool:
+        listing = self.listings.get(item)
+        given = listing.category if listing else None
+        category = folded(given) if given else ""
+        if self._predicted:
+            return category in self._predicted
+        return category not in self._only_left and not is_uncoded(given)
+
+    def price_of(self, item: str, store: str | None = None) -> float:
+        for listing in (self.stores.listing(store, item), self.listings.get(item)):
+            if listing and listing.price is not None:
+                return listing.price
+        return 0.0
+
+    def categories(self) -> set[str]:
+        """Those that have an item, folded."""
+        in_use = set(np.unique(self.traits.of["category"]).tolist()) - {0}
+        return {name for name, number in self._category_numbers.items() if number in in_use}
+
+    def items_in(self, category: str) -> Ints:
+        category = folded(category)
+        if not category or category not in self._category_numbers:
+            return NO_ITEMS
+        if category not in self._members:
+            is_member = self.traits.of["category"] == self._category_numbers[category]
+            self._members[category] = np.flatnonzero(is_member).astype(np.int32)
+        return self._members[category]
+
+    def _refresh(self, keys: set[str]) -> None:
+        items = set()
+        ledger = self.ledger
+        # What a store's deleted listing means depends on whether the item has one of its own.
+        in_stores = (each for key in keys for each in ledger.store_keys.get(key, ()))
+        for key in sorted(keys.union(each for each in in_stores if each not in ledger.listed)):
+            listing = ledger.standing(key)
+            if listing and listing.store:
+                self.stores.set(key, self._in_store(key, listing))
+                if self._take_description(listing) or listing.item not in ledger.listed:
+                    items.add(listing.item)
+            else:
+                items.add(key)
+        for item in items:
+            if listing := self._layered(item):
+                self.listings[item] = listing
+            else:
+                self.listings.pop(item, None)
+        if items or not keys:
+            self._refresh_traits(items)
+        self.has_prices = self._has_own_prices or self.stores.has_prices
+
+    def _layered(self, key: str) -> Listing | None:
+        given = self._from_stores.get(key), self.from_events.get(key), self.ledger.standing(key)
+        layers = list(filter(None, given))
+        return reduce(Listing.overlaid, layers) if layers else None
+
+    def _in_store(self, key: str, listing: Listing) -> Listing | None:
+        """Once a store's listing is deleted the default holds. With none, the item has left it."""
+        if key in self.ledger.listed:
+            return listing
+        if listing.item in self.ledger.listed or not self.is_shop:
+            return None
+        return Listing(listing.item, available=False, store=listing.store)
+
+    def _guard_by_name(self, names: Iterable[str]) -> None:
+        """An item may first be met in a basket, and in any letter case."""
+        if guarded := {name for name in names if folded(name) in self.guards.items}:
+            self._refresh_traits(guarded)
+
+    def _take_description(self, listing: Listing) -> bool:
+        """A name or a category is the item's, even if only a store gives it.
+
+        Returns if it is news.
+        """
+        known = self._from_stores.get(listing.item)
+        heard = Listing(listing.item, listing.name, listing.category)
+        self._from_stores[listing.item] = known.overlaid(heard) if known else heard
+        return self._from_stores[listing.item] != known
+
+    def _refresh_traits(self, items: set[str]) -> None:
+        listings = [self.listings.get(item) or Listing(item) for item in items]
+        self._add_labels({each.name for each in listings if each.name} - self._label_of.keys())
+        numbers = self._vocabulary.numbers(items)
+        traits = self.traits.of
+        traits[numbers] = np.array(list(map(self._traits_of, listings)), TRAIT)
+        changed = traits[numbers]
+        blocked = changed["forbidden"] | changed["unavailable"] | changed["sensitive"]
+        self.traits.blocked[numbers] = blocked
+        self.stores.forget_derived()
+        self._members = {}
+        self.passed_over = int((self.traits.blocked | traits["vetoable"]).sum())
+        self._has_own_prices = bool(traits["price"].any())
+        vetoable = np.flatnonzero(traits["vetoable"]).astype(np.int32)
+        self.traits = self.traits._replace(vetoable=vetoable, dearest=self._dearest())
+
+    def _traits_of(self, listing: Listing) -> tuple[object, ...]:
+        """In the order of TRAIT."""
+        item = listing.item
+        category = folded(listing.category or "")
+        guards = self.guards.on(item, category)
+        flags = {guard.flag for guard in guards}
+        has_left = self.is_shop and self.ledger.has_left(item)
+        categories = self._category_numbers
+        return (
+            listing.price or 0.0,
+            sum({self._negation_bits.get(guard, 0) for guard in guards}),
+            self._label_of[listing.name or None],
+            self._group_of.get(category, 0),
+            categories.setdefault(category, len(categories)),
+            "block" in flags or has_left or not self.is_predicted(item),
+            listing.available is False,
+            "sensitive" in flags,
+            any(guard.flag == "sensitive" and not guard.is_category for guard in guards),
+            "veto" in flags,
+            is_uncoded(listing.category) and not self.is_predicted(item),
+        )
+
+    def _add_labels(self, new: set[str]) -> None:
+        known = len(self._label_of)
+        quoted = list(map(msgspec.json.encode, new))
+        self.labels = texts_of(quoted, self.labels, known)
+        self.longest_label = max([self.longest_label, *map(len, quoted)])
+        self._label_of.update((label, number) for number, label in enumerate(new, known))
+
+    def _dearest(self) -> Records:
+        listings = self.listings.values() if self._keeps_dearest else ()
+        priced = sorted((-each.price, each.item) for each in listings if each.price)
+        dearest = np.zeros(len(priced), ITEM_COUNT)
+        dearest["item"] = self._vocabulary.numbers([item for _, item in priced])
+        return dearest

@@ -1,0 +1,76 @@
+"""What single stores say of items: their own availability and prices.
+
+Where a store says nothing, the listing that names no store holds.
+"""
+
+from collections import OrderedDict
+from typing import NamedTuple
+
+import numpy as np
+
+from nextevent.core.events import Listing
+from nextevent.kernels.arrays import Bools, Ints, Records
+from nextevent.kernels.vocabulary import Vocabulary
+
+# Each takes two bytes an item. One that is dropped is quickly made again.
+_MOST_DERIVED = 128
+
+
+class Stock(NamedTuple):
+    """By item, in one store."""
+
+    unavailable: Bools
+    blocked: Bools
+
+
+class Stores:
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.has_prices = False
+        self._vocabulary = vocabulary
+        self._by_key: dict[str, Listing] = {}
+        self._by_store: dict[str, dict[str, Listing]] = {}
+        self._stated: dict[str, tuple[Ints, Bools]] = {}
+        """By store: the items whose availability it states, and whether each is unavailable."""
+        self._derived: OrderedDict[str, Stock] = OrderedDict()
+
+    def knows(self, store: str | None) -> bool:
+        return store in self._by_store
+
+    def listing(self, store: str | None, item: str) -> Listing | None:
+        return self._by_store[store].get(item) if store in self._by_store else None
+
+    def set(self, key: str, listing: Listing | None) -> None:
+        """None withdraws the listing that has this key. Number its item before any ranking."""
+        about = listing or self._by_key.pop(key, None)
+        if about is None:
+            return
+        assert about.store
+        if listing:
+            self._by_key[key] = self._by_store.setdefault(about.store, {})[about.item] = listing
+            self.has_prices = self.has_prices or bool(listing.price)
+        else:
+            del self._by_store[about.store][about.item]
+        self._stated.pop(about.store, None)
+        self._derived.pop(about.store, None)
+
+    def forget_derived(self) -> None:
+        """Call this when the items' traits change."""
+        self._derived.clear()
+
+    def stock(self, store: str, traits: Records) -> Stock:
+        """For a store that it knows."""
+        if store not in self._derived:
+            items, lacks = self._stated.get(store) or self._gather(store)
+            unavailable = traits["unavailable"].copy()
+            unavailable[items] = lacks
+            blocked = unavailable | traits["forbidden"] | traits["sensitive"]
+            self._derived[store] = Stock(unavailable, blocked)
+            if len(self._derived) > _MOST_DERIVED:
+                self._derived.popitem(last=False)
+        return self._derived[store]
+
+    def _gather(self, store: str) -> tuple[Ints, Bools]:
+        stated = [each for each in self._by_store[store].values() if each.available is not None]
+        items = self._vocabulary.numbers([each.item for each in stated])
+        self._stated[store] = items, np.array([not each.available for each in stated], np.bool_)
+        return self._stated[store]

@@ -1,0 +1,246 @@
+"""From native JSON to checked events.
+
+Bad input never raises: it becomes a `Refusal`, which keeps its place in a batch. Size, encoding and
+depth are checked before parsing, so no record costs more than its size warrants. The events that
+feed formats make pass the same checks, through `convert`.
+"""
+
+import codecs
+import re
+from collections.abc import Mapping
+from itertools import accumulate
+from typing import get_args
+
+import msgspec
+from msgspec.structs import replace
+
+from nextevent.core.events import (
+    CLOSED,
+    MOST_CODES,
+    SHOWN,
+    BasketClosed,
+    Event,
+    EventType,
+    GivenListing,
+    Incoming,
+    ItemAdded,
+    ItemRemoved,
+    Listing,
+    ListShown,
+    Refusal,
+    SubjectDescribed,
+    SubjectsMerged,
+    epoch_milliseconds,
+    tidy,
+)
+from nextevent.errors import InputError
+from nextevent.settings import RecordSettings
+
+_STRINGS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+# An escape, or a space at the start or the end of a string.
+_UNTIDY = re.compile(rb'"(?: |(?<= ")\s*[,}\]])|\\u').search
+# Looking for one byte is many times quicker than that search, which most records can skip.
+_SPACE = ord(" ")
+_BACKSLASH = ord("\\")
+# The index in a parser's message such as "at `$[3].price`".
+_ELEMENT = re.compile(r"(?<=`\$\[)\d+")
+_MOST_LOOSE_CHARACTERS = 256
+_OPEN_ARRAY = ord("[")
+# Parsing builds every object and array in one call, during which no other thread runs. Even a FHIR
+# resource with only a subject and a code has more bytes than this for each.
+_FEW_CONTAINERS = 2**17
+_LEAST_CONTAINER_BYTES = 12
+_NESTING = dict.fromkeys(b"[{", 1) | dict.fromkeys(b"]}", -1)
+_NOT_BRACKETS = bytes(set(range(256)) - _NESTING.keys())
+
+
+class EventDecoder:
+    """Reads JSON events and holds every source of events to the same limits."""
+
+    def __init__(self, settings: RecordSettings) -> None:
+        self._max_bytes = settings.max_event_bytes
+        self._max_depth = settings.max_event_depth
+        self._max_id_bytes = settings.max_id_bytes
+        self._decode = msgspec.json.Decoder(Incoming).decode
+
+    def decode(self, data: bytes | None) -> Event | Refusal:
+        if not data:
+            return Refusal("null-record", "The record is empty. Send one JSON object.")
+        if refusal := self.check_envelope(data):
+            return refusal
+        try:
+            event = _flatten(self._decode(data))
+        except msgspec.DecodeError as error:
+            if data.startswith(codecs.BOM_UTF8):
+                return self.decode(data.lstrip(codecs.BOM_UTF8))
+            return explain(error, data)
+        except RecursionError:
+            return self._too_deep()
+        # No identifier can be longer than the record that holds it.
+        if len(data) > self._max_id_bytes or not data.isascii():
+            return self.check(event)
+        is_untidy = (_SPACE in data or _BACKSLASH in data) and _UNTIDY(data)
+        return self.check(event) if is_untidy else event
+
+    def convert(self, fields: Mapping[str, object]) -> Event | Refusal:
+        """As `decode`, for fields that are already parsed.
+
+        A `time` that is an `int` is in milliseconds: its format has worked that out.
+        """
+        try:
+            event = _flatten(msgspec.convert(fields, Incoming))
+        except msgspec.ValidationError as error:
+            return explain(error, b"")
+        if type(time := fields.get("time")) is int and time != event.time:
+            event = replace(event, time=time)
+        return self.check(event)
+
+    def check(self, event: Event) -> Event | Refusal:
+        """Tidy the identifiers, and refuse an event that has one of the wrong length."""
+        for field in ("subject", "basket", "item", "id", "items", "into", "record"):
+            if (value := getattr(event, field)) is None:
+                continue
+            texts = []
+            for given in (value,) if isinstance(value, str) else value:
+                text = tidy(given, self._max_id_bytes)
+                if not 0 < (size := len(text.encode())) <= self._max_id_bytes:
+                    return Refusal(
+                        "invalid-field",
+                        f"`{field}` has {size} bytes. Send 1 to {self._max_id_bytes}, "
+                        "or raise --max-id-bytes.",
+                    )
+                texts.append(text)
+            tidied = texts[0] if isinstance(value, str) else tuple(texts)
+            if tidied != value:
+                event = replace(event, **{field: tidied})
+        return event
+
+    def decode_listings(self, data: bytes, first: int = 0) -> list[Listing]:
+        """One JSON listing or an array of them. Unlike an event, a bad one raises.
+
+        If the array is a section of a longer one, errors count its elements from `first`.
+        """
+        try:
+            given = msgspec.json.decode(data, type=GivenListing | list[GivenListing])
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            message = _ELEMENT.sub(lambda index: str(first + int(index[0])), str(error)[:200])
+            raise InputError(f"{message}. See schemas/catalogue.json.") from None
+        listings = given if isinstance(given, list) else [given]
+        checked = self.check(Event(CLOSED, "-", items=tuple(str(each.item) for each in listings)))
+        if isinstance(checked, Refusal):
+            raise InputError(checked.detail)
+        return [
+            Listing(
+                item, each.name, each.category, each.price, each.available, _loosely(each.store)
+            )
+            for item, each in zip(checked.items or (), listings, strict=True)
+        ]
+
+    def is_too_large(self, data: bytes) -> bool:
+        return len(data) > self._max_bytes
+
+    def too_large(self, length: int) -> Refusal:
+        return Refusal(
+            "too-large",
+            f"The record has {length} bytes. Send at most {self._max_bytes}, "
+            "or raise --max-event-bytes.",
+        )
+
+    def _too_deep(self) -> Refusal:
+        return Refusal(
+            "too-deep",
+            f"The JSON nests more than {self._max_depth} deep. "
+            "Flatten it, or raise --max-event-depth.",
+        )
+
+    def check_envelope(self, data: bytes, any_size: bool = False) -> Refusal | None:
+        """Refuse a record that is too large, not UTF-8 or too deep, without parsing it."""
+        if len(data) > self._max_bytes and not any_size:
+            return self.too_large(len(data))
+        if not data.isascii():
+            try:
+                data.decode()
+            except UnicodeDecodeError as error:
+                return Refusal("invalid-utf8", f"Byte {error.start} is not UTF-8. Send UTF-8.")
+        arrays = data.count(b"[") if _OPEN_ARRAY in data else 0
+        containers = data.count(b"{") + arrays
+        if containers > self._max_depth:
+            if containers > _FEW_CONTAINERS and containers * _LEAST_CONTAINER_BYTES > len(data):
+                return Refusal(
+                    "too-large",
+                    f"The record holds {containers:,} objects and arrays, with next to nothing in "
+                    "them. Leave out the empty ones, or split it.",
+                )
+            brackets = _STRINGS.sub(b"", data).translate(None, _NOT_BRACKETS)
+            if max(accumulate(map(_NESTING.__getitem__, brackets), initial=0)) > self._max_depth:
+                return self._too_deep()
+        return None
+
+
+def _flatten(incoming: Incoming) -> Event:
+    """From the struct of one event type to the `Event` that all share, with ids as text."""
+    subject = str(incoming.subject)
+    basket = None if incoming.basket is None else str(incoming.basket)
+    event_id = None if incoming.id is None else str(incoming.id)
+    time = None if incoming.time is None else epoch_milliseconds(incoming.time)
+    if type(incoming) is ItemAdded or type(incoming) is ItemRemoved:
+        event = Event(
+            incoming.kind, subject, basket, str(incoming.item), time, event_id, incoming.quantity
+        )
+    elif type(incoming) is BasketClosed and incoming.items is not None:
+        items = tuple(map(str, incoming.items))
+        event = Event(CLOSED, subject, basket, None, time, event_id, None, items)
+        if incoming.quantities:
+            event = replace(event, quantities=tuple(incoming.quantities))
+    elif type(incoming) is ListShown:
+        shown = None if incoming.items is None else tuple(map(str, incoming.items))
+        list_id = _loosely(incoming.list_id) or str(incoming.list_id)[:_MOST_LOOSE_CHARACTERS]
+        event = Event(SHOWN, subject, basket, None, time, event_id, None, shown, list_id=list_id)
+    elif type(incoming) is SubjectDescribed:
+        event = Event(incoming.kind, subject, None, None, time, event_id)
+        event = replace(event, sex=incoming.sex, deceased=incoming.deceased)
+    else:
+        into = str(incoming.into) if type(incoming) is SubjectsMerged else None
+        event = Event(incoming.kind, subject, basket, None, time, event_id, into=into)
+    if type(incoming) is ItemAdded and (incoming.name or incoming.category or incoming.codes):
+        given = incoming.name, incoming.category
+        name, category = (text[:1000] if isinstance(text, str) else None for text in given)
+        event = replace(event, name=name, category=category, codes=_codes(incoming.codes))
+    if type(incoming) is ItemAdded and incoming.list_id is not None:
+        event = replace(event, list_id=_loosely(incoming.list_id))
+    if incoming.guest:
+        event = replace(event, guest=True)
+    if incoming.store is not None:
+        event = replace(event, store=_loosely(incoming.store))
+    if incoming.backfill or incoming.record is not None:
+        record = None if incoming.record is None else str(incoming.record)
+        event = replace(event, backfill=incoming.backfill, record=record)
+        version = incoming.record_version
+        if record and type(version) is int and 0 <= version < 2**63:
+            event = replace(event, record_version=version)
+    return event
+
+
+def _codes(given: object) -> tuple[str, ...] | None:
+    listed = given[:MOST_CODES] if isinstance(given, list | tuple) else ()
+    return tuple(code[:_MOST_LOOSE_CHARACTERS] for code in listed if type(code) is str) or None
+
+
+def _loosely(given: object) -> str | None:
+    text = str(given)[:_MOST_LOOSE_CHARACTERS] if type(given) in (str, int) else ""
+    return tidy(text) or None
+
+
+def explain(error: Exception, data: bytes) -> Refusal:
+    """A parser's error as a refusal, with its reason and a cure."""
+    # The message can quote the input, which may be long.
+    message = str(error)[:200]
+    if data.strip() == b"null":
+        return Refusal("null-record", "The record is null. Send one JSON object.")
+    if not isinstance(error, msgspec.ValidationError):
+        return Refusal("invalid-json", f"{message}. Send one JSON object.")
+    if message.startswith("Object missing required field"):
+        return Refusal("missing-field", f"{message}. Add it.")
+    if message.startswith("Invalid value") and str(error).endswith("`$.type`"):
+        return Refusal("unknown-type", f"{message}. Use one of {', '.join(get_args(EventType))}.")
+    return Refusal("invalid-field", f"{message}. See schemas/event.json.")

@@ -1,0 +1,59 @@
+"""Every model, placement and prior that a setting can name, and the class that implements it.
+
+Classes are given by name and imported on demand, because `--help` and the settings' checks read
+these tables and must not wait for numba. docs/add-a-model.md shows how to add a line.
+"""
+
+from pkgutil import resolve_name
+from typing import Any
+
+MODELS = {
+    "adjusted-confidence": "nextevent.baskets.models.adjusted_confidence:AdjustedConfidence",
+    "min-support": "nextevent.baskets.models.min_support:MinSupport",
+    "support": "nextevent.baskets.models.support:Support",
+    "blend": "nextevent.baskets.models.blend.model:Blend",
+}
+
+TIMELINE_MODELS = {
+    "adjusted-confidence": "nextevent.timelines.models.rule_models:AtRiskConfidence",
+    "support": "nextevent.timelines.models.rule_models:Commonest",
+    "blend": "nextevent.timelines.models.blend:TimelineBlend",
+}
+"""What the same names mean on timelines."""
+
+PRIORS = {
+    "none": "nextevent.baskets.models.priors.none:NoPrior",
+    "collaborative": "nextevent.baskets.models.priors.collaborative:CollaborativePrior",
+    "revenue": "nextevent.baskets.models.priors.revenue:RevenuePrior",
+    "recency": "nextevent.baskets.models.priors.recency:RecencyPrior",
+}
+
+NEXT = "next"
+"""The placement that `--model` serves."""
+PLACEMENTS = {
+    "due": "nextevent.baskets.placements.due:Due",
+    "discover": "nextevent.baskets.placements.discover:Discover",
+    "together": "nextevent.baskets.placements.together:Together",
+    "substitutes": "nextevent.baskets.placements.substitutes:Substitutes",
+}
+
+
+def is_own(model: str) -> bool:
+    """Whether it is a user's own, which is named as package.module:Name."""
+    return ":" in model
+
+
+def placement_class(name: str) -> Any:
+    return resolve_name(PLACEMENTS[name])
+
+
+def model_class(name: str) -> Any:
+    return resolve_name(MODELS[name])
+
+
+def timeline_model_class(name: str) -> Any:
+    return resolve_name(TIMELINE_MODELS[name])
+
+
+def prior_class(name: str) -> Any:
+    return resolve_name(PRIORS[name])

@@ -1,0 +1,189 @@
+"""The path of every event, from its record to its outputs: read `Pipeline.process`.
+
+What is the same for all subjects is here: bad records, repeats and, through `Removals`, erasure
+and merging. What an add or a close does is up to the profile's `EventHandler`. Events apply in the
+order given, and each is evaluated before anything of it is learned.
+"""
+
+from collections.abc import Sequence
+
+from nextevent.baskets.cart import basket_full
+from nextevent.baskets.flagging import Flagger
+from nextevent.core.arrival import MOST_AHEAD, latest_possible
+from nextevent.core.events import (
+    ADDED,
+    CLOSED,
+    ERASED,
+    MERGED,
+    Batch,
+    Decoded,
+    Event,
+    Refusal,
+    Skipped,
+)
+from nextevent.core.pipeline.handler import EventHandler, HandlerParts
+from nextevent.core.pipeline.removals import Removals
+from nextevent.core.records import Emitted, Rejected
+from nextevent.core.subjects.claim import Claim
+from nextevent.core.subjects.subject import Subject
+from nextevent.timelines.roll_up import RollUp
+
+# The cache can evict only when no run holds a subject. This bounds how far it overshoots.
+_EVENTS_BETWEEN_EVICTIONS = 256
+_NO_GUEST = Refusal(
+    "forbidden",
+    "The subject to be merged is no guest: it has orders of its own. "
+    "Merge accounts with the admin token, and without `guest`.",
+)
+
+
+class Pipeline:
+    def __init__(
+        self,
+        parts: HandlerParts,
+        handler: EventHandler,
+        roll_up: RollUp,
+        flagger: Flagger | None,
+    ) -> None:
+        self.removals = Removals(parts, handler)
+        self._now = parts.now
+        self._batch_time = 0
+        self._vocabulary = parts.toolkit.vocabulary
+        self._ranker = parts.ranker
+        self._evaluator = parts.evaluator
+        self._totals = parts.totals
+        self._max_items = parts.limits.max_basket_items
+        self._handler = handler
+        self._subjects = parts.subjects
+        self._roll_up = roll_up
+        self._flagger = flagger
+
+    def process(self, batch: Batch) -> Emitted:
+        """Apply a batch of decoded records, in memory. The runtime then commits the result."""
+        emitted = Emitted()
+        self._batch_time = self._now()
+        handler = self._handler
+        flagger = self._flagger
+        batch = self._prepared(batch)
+        for index, event in enumerate(batch.events):
+            # 1. Decode. A format has made each record an event, or has said why it could not.
+            refusals = None
+            if not isinstance(event, Event):
+                refusals = self._pass_over(event)
+            elif event.type == CLOSED and len(set(event.items or ())) > self._max_items:
+                refusals = [basket_full(self._max_items)]
+            elif event.guest and event.type == MERGED and self._is_customer(event):
+                refusals = [_NO_GUEST]
+
+            # 2. Find the subject. A repeat, an erasure or a merge ends there.
+            elif subject := self._subject_to_change(event, batch, index):
+                before = flagger.before(subject, event) if flagger else None
+
+                # 3. Evaluate the predictions that the event settles, while it is still unlearned.
+                if evaluation := handler.evaluate(subject, event):
+                    emitted.accuracy.append(self._evaluator.count(evaluation, subject))
+
+                # 4. Apply it: change the subject, count into the population, and queue its lists.
+                if event.type == CLOSED:
+                    subject.is_guest = event.guest and (subject.is_guest or not subject.history)
+                refusals = handler.apply(subject, event)
+                self._keep(subject, event, is_accepted=not refusals)
+                if flagger and before:
+                    emitted.flags += flagger.flags(before, subject, event)
+
+            # 5. What could not be used is rejected, and the stream goes on.
+            for refusal in refusals or ():
+                self._totals.reject(refusal.reason)
+                emitted.rejected.append(Rejected.of(refusal, batch.original(index)))
+            if batch.has_whole_times:
+                handler.after_sorted_event(batch, index)
+            if index % _EVENTS_BETWEEN_EVICTIONS == 0 and self._subjects.is_over_budget:
+                self._emit_lists(emitted)
+
+        # 6. Rank the adds that are still queued, and emit every list, in the order of the events.
+        self._emit_lists(emitted)
+        self._totals.events += batch.unbundled_length() - len(emitted.rejected)
+        return emitted
+
+    def settle(self, claim: Claim) -> None:
+        self._handler.settle(claim)
+
+    def _prepared(self, batch: Batch) -> Batch:
+        batch = self._handler.prepare(self._roll_up.batch(batch))
+        self._vocabulary.admit(_items_added(batch.events))
+        # A flag belongs to one add, so a bundle of adds must be taken apart.
+        return batch.unbundled() if self._flagger else batch
+
+    def _pass_over(self, record: Refusal | Skipped) -> list[Refusal] | None:
+        if isinstance(record, Refusal):
+            return [record]
+        self._totals.leave_out(record.what)
+        return None
+
+    def _is_customer(self, merge: Event) -> bool:
+        """Whether the merge would take away a history that was not made under an anonymous id."""
+        subject = self._subjects.for_update(merge.subject)
+        return bool(subject.history) and not subject.is_guest and merge.into != subject.id
+
+    def _subject_to_change(self, event: Event, batch: Batch, index: int) -> Subject | None:
+        """The event's subject, brought up to its time. None if the event needs no handler."""
+        subject = self._subjects.for_update(event.subject)
+        removals = self.removals
+        if event.type == ERASED:
+            removals.erase(subject, event, batch.original(index).arrival)
+        elif event.id is not None and event.id in subject.event_ids:
+            self._totals.ignore("repeated-id")
+        elif subject.mark and removals.intercepts(subject, event, batch.original(index).arrival):
+            pass
+        elif event.type != MERGED:
+            return self._at_time(subject, event)
+        elif subject.exists and event.into not in (None, subject.id):
+            removals.merge(subject, event, batch.original(index).arrival)
+        else:
+            self._totals.ignore("unknown-subject")
+            self._keep(subject, event, is_accepted=True)
+        return None
+
+    def _at_time(self, subject: Subject, event: Event) -> Subject:
+        if self.removals.forget_after and event.time is not None:
+            subject = self.removals.renewed(subject, event)
+        now = self._batch_time
+        time = event.own_time
+        if time is not None:
+            last = subject.last_time
+            is_possible = time <= now + MOST_AHEAD
+            is_plainly_next = last is None or (is_possible and last <= time)
+            subject.last_time = time if is_plainly_next else latest_possible(last, time, now)
+            if subject.carts and is_possible:
+                self._handler.expire(subject, time)
+        elif event.is_live:
+            # Arrivals are compared only with arrivals: the dates of a stream may be years old.
+            arrival = event.time or now
+            if subject.carts and subject.last_arrival:
+                self._handler.expire(subject, arrival, subject.last_heard)
+            subject.last_arrival = arrival
+        return subject
+
+    def _keep(self, subject: Subject, event: Event, is_accepted: bool) -> None:
+        """A subject comes to exist with the first event that leaves something in it."""
+        event_id = event.id if is_accepted else None
+        if not subject.exists:
+            if subject.is_blank:
+                self.removals.remember(subject, event_id)
+                return
+            subject.exists = True
+            self._totals.subjects += 1
+        if event_id is not None:
+            subject.event_ids.add(event_id)
+
+    def _emit_lists(self, emitted: Emitted) -> None:
+        lines, subjects = self._ranker.take_lists()
+        emitted.lines.append(lines)
+        emitted.subjects += subjects
+        emitted.times += self._ranker.take_times()
+        self._subjects.trim()
+
+
+def _items_added(events: Sequence[Decoded]) -> set[str]:
+    adds = [event for event in events if type(event) is Event and event.type == ADDED]
+    return {add.item for add in adds if add.item}.union(*[add.items for add in adds if add.items])

@@ -1,0 +1,225 @@
+"""Pair counts of the whole population: in how many baskets a and b were both present.
+
+The counts are exact: a row is its stored snapshot plus the updates in the log. Memory holds only a
+cache of them, within a budget. While whole rows fit, top rows are exact too. After that only top
+rows are held, and which pairs they hold lags a little: see `leading_pairs`.
+
+A row that is *stale* is not up to date in memory, and is loaded when it is next read. Every stored
+row starts that way, so opening a store reads none.
+"""
+
+import logging
+from contextlib import suppress
+
+import numpy as np
+
+from nextevent.core.population.budget import Budget
+from nextevent.core.population.column_rows import rules_among
+from nextevent.core.population.exact_rows import NoSnapshots, RowMerger, Snapshot, Snapshots, packed
+from nextevent.core.population.hashed_pairs import HashedPairs
+from nextevent.core.population.item_sums import ALL_SUMS
+from nextevent.core.population.leading_pairs import LeadingPairs
+from nextevent.core.population.pair_store import OutOfMemoryBudgetError, PairStore
+from nextevent.core.population.statistic import Statistic
+from nextevent.core.population.statistics import COLUMNS, columns_for, statistics_in
+from nextevent.core.population.supports import count_items
+from nextevent.core.population.update_log import ALONE, Placement, UpdateLog
+from nextevent.core.population.view import Popularity, PopulationView
+from nextevent.kernels.arrays import Bools, Ints, Longs, Records, with_room
+from nextevent.kernels.jit import Pinned
+from nextevent.kernels.vocabulary import Vocabulary
+
+log = logging.getLogger(__name__)
+
+# Updates with more pairs than this at once, such as a large erasure's, only make their rows stale.
+# That costs their length, and the rest is paid a row at a time.
+_MOST_PAIRS_AT_ONCE = 2**19
+_LOADS_BETWEEN_EVICTIONS = 1024
+_COUNT_ITEMS = Pinned(count_items)
+
+
+class PairCounts:
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        placement: Placement = ALONE,
+        row_limit: int | None = None,
+        budget: Budget | None = None,
+    ) -> None:
+        self.view = PopulationView(vocabulary)
+        self.log = UpdateLog(vocabulary, placement)
+        self.snapshots: Snapshots = NoSnapshots()
+        self.stores: dict[Statistic, PairStore] = {}
+        """For those that have top rows."""
+        self.mask = 0
+        """The statistics that any update has named."""
+        self.mentions: Longs = np.zeros(1, np.int64)
+        """By item: see `supports`."""
+        self.is_lagging = False
+        self._vocabulary = vocabulary
+        self._row_limit = row_limit
+        self._budget = budget or Budget()
+        self._merger = RowMerger(vocabulary, self.log)
+        self._is_stale: Bools = np.zeros(1, np.bool_)
+        self._loads = 0
+        vocabulary.size_along(self)
+        self._budget.charge(self)
+
+    def fit(self, items: int) -> None:
+        self.mentions = with_room(self.mentions, items)
+        self._is_stale = with_room(self._is_stale, items)
+
+    @property
+    def bytes_held(self) -> int:
+        return self.view.bytes_held + sum(store.bytes_held for store in self.stores.values())
+
+    def close(self) -> None:
+        self._budget.release(self)
+
+    def include(self, mask: int) -> None:
+        """Count these statistics from now on."""
+        self.mask |= mask
+        if mask & ALL_SUMS:
+            self.view.item_sums.start_using(mask)
+        for statistic in statistics_in(self.mask):
+            if not statistic.is_column and statistic not in self.stores:
+                self.stores[statistic] = self._new_store(statistic)
+        if columns := columns_for(mask, COLUMNS):
+            self.view.column_rows.widen(columns)
+            self.view.load_rows = self.load_stale_rows
+
+    def count(self, updates: Records | list[tuple[int, ...]], items: Ints) -> None:
+        """Add or subtract some records of `UPDATE`, given their items end to end."""
+        first = self.log.update_count
+        first_entry = self.log.entry_count
+        pairs = self.log.append(updates, items)
+        last = self.log.update_count
+        arrays = self.log.arrays
+        keys = self._vocabulary.sort_keys
+        _COUNT_ITEMS.call(arrays, first, last, 1, self.view.popularity, self.mentions, keys)
+        if self.mask & ALL_SUMS:
+            self.view.item_sums.count(arrays, first, last)
+        if pairs <= _MOST_PAIRS_AT_ONCE:
+            if self.view.column_rows.columns:
+                supports = self.view.popularity.support
+                self.view.column_rows.apply(arrays, first, last, supports, self._is_stale)
+            try:
+                for store in self.stores.values():
+                    store.apply(arrays, first, last, self._is_stale)
+                return
+            except OutOfMemoryBudgetError:
+                self._start_lagging()
+        self.make_stale(self.log.lefts_from(first_entry))
+
+    def make_stale(self, items: Ints) -> None:
+        self._is_stale[items] = True
+        self.view.load_rows = self.load_stale_rows
+
+    def copy_into(self, copy: PopulationView, lefts: Ints) -> None:
+        """Copy all that ranking reads of these items, unless their rows are stale."""
+        lefts = lefts[~self._is_stale[lefts]]
+        for statistic in self.stores:
+            copy.top_rows[statistic].copy_from(self.view.top_rows[statistic], lefts)
+        if self.view.column_rows.columns:
+            copy.column_rows.copy_from(self.view.column_rows, lefts)
+        copy.popularity.support[lefts] = self.view.popularity.support[lefts]
+        if self.view.item_sums.is_in_use:
+            copy.item_sums.copy_from(self.view.item_sums, lefts)
+
+    def load_stale_rows(self, items: Ints) -> None:
+        """Make these items' top rows fit to read. Blocks on the disk for those that are stale."""
+        if self._loads >= _LOADS_BETWEEN_EVICTIONS:
+            self._evict_if_over_budget()
+        # For one basket's items, a memoryview costs a fraction of what numpy takes.
+        for left in list(filter(self._is_stale.data.__getitem__, items.tolist())):
+            snapshot = self.snapshots.snapshot_of(left)
+            with suppress(OutOfMemoryBudgetError):
+                self._load_row(left, snapshot)
+            if self._is_stale[left]:
+                self._start_lagging()
+                self._load_row(left, snapshot)
+
+    def row(
+        self, statistic: Statistic, left: int, snapshot: Snapshot | None = None
+    ) -> tuple[Ints, Ints]:
+        """Every item counted with this one, in no order, and their counts, until the next call."""
+        snapshot = snapshot or self.snapshots.snapshot_of(left)
+        items, counts = self._merger.row(left, statistic, snapshot, self.snapshots.item_of)
+        if self._row_limit and len(items) > self._row_limit:
+            largest = np.argpartition(-counts, self._row_limit)[: self._row_limit]
+            return items[largest], counts[largest]
+        return items, counts
+
+    def cells(self, left: int, snapshot: Snapshot | None = None) -> tuple[Ints, Ints]:
+        """As `row`, for all columns in use: the counts are by cell and column. (a, a) is first."""
+        snapshot = snapshot or self.snapshots.snapshot_of(left)
+        columns = [
+            [each.copy() for each in self.row(statistic, left, snapshot)]
+            for statistic in COLUMNS[: self.view.column_rows.columns]
+        ]
+        others = np.unique(np.concatenate([rights for rights, _ in columns]))
+        items = np.append(np.int32(left), others[others != left])
+        cell_of = self._vocabulary.scratch
+        cell_of[items] = np.arange(len(items))
+        counts = np.zeros((len(items), len(columns)), np.int32)
+        for column, (rights, values) in enumerate(columns):
+            counts[cell_of[rights], column] = values
+        return items, counts
+
+    def rules(self, statistic: Statistic, left: int) -> tuple[Ints, Ints, Ints]:
+        """A `row`, and the denominator of each of its rules."""
+        if statistic.is_column:
+            return rules_among(statistic, *self.cells(left))
+        rights, together = self.row(statistic, left)
+        return rights, together, np.full_like(together, self.view.popularity.support[left])
+
+    def before_log(self) -> tuple[Ints, Longs]:
+        """Each item's support and mentions, as they would be without the updates in the log."""
+        now = self.view.popularity
+        then = Popularity(now.support.copy(), now.popular.copy(), now.sizes.copy())
+        mentions = self.mentions.copy()
+        keys = self._vocabulary.sort_keys
+        _COUNT_ITEMS.call(self.log.arrays, 0, self.log.update_count, -1, then, mentions, keys)
+        return then.support, mentions
+
+    def warm_up(self, is_lagging: bool) -> None:
+        """Run the kernels that only a large or a reopened state would need.
+
+        For throwaway counts.
+        """
+        items = np.arange(len(self._vocabulary), dtype=np.int32)
+        if is_lagging:
+            self._start_lagging(quietly=True)
+        self.make_stale(items)
+        self.load_stale_rows(items)
+        self.count([(0, 0, len(items), 0, self.mask, 1, False, 0)], items)
+        self.view.drop_rarest_rows()
+        packed(items, items)
+
+    def _load_row(self, left: int, snapshot: Snapshot) -> None:
+        for statistic, store in self.stores.items():
+            store.load_row(left, *self.row(statistic, left, snapshot))
+        if self.view.column_rows.columns:
+            self.view.column_rows.load_row(left, *self.cells(left, snapshot))
+        self._is_stale[left] = False
+        self._loads += 1
+
+    def _new_store(self, statistic: Statistic) -> PairStore:
+        if self.is_lagging:
+            return LeadingPairs(statistic, self._vocabulary, self.view)
+        top_rows = self.view.top_rows[statistic]
+        has_room = self._budget.has_room
+        return HashedPairs(statistic, self._vocabulary, top_rows, self._row_limit, has_room)
+
+    def _start_lagging(self, quietly: bool = False) -> None:
+        if not quietly:
+            log.info("the population's rows have outgrown --cache-mb; holding only their top rows")
+        self.is_lagging = True
+        self.stores = {statistic: self._new_store(statistic) for statistic in self.stores}
+        self.view.load_rows = self.load_stale_rows
+
+    def _evict_if_over_budget(self) -> None:
+        self._loads = 0
+        # Whole rows cannot be dropped one by one.
+        if (self.is_lagging or not self.stores) and not self._budget.has_room():
+            self.make_stale(self.view.drop_rarest_rows())

@@ -1,0 +1,122 @@
+"""One shard's part of the population: the rows of the left-hand items that hash to it.
+
+Embedded, one shard has every row. On Kafka each update goes to every partition that has one of its
+left-hand items, and each publishes the top rows that have changed.
+"""
+
+import time
+import zlib
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import chain, islice
+
+import numpy as np
+
+from nextevent.core.population.budget import Budget
+from nextevent.core.population.counts import PairCounts
+from nextevent.core.population.update_log import ALONE, NO_HOUR, Placement
+from nextevent.core.population.updates import CountUpdate
+from nextevent.core.population.view import PublishedRow
+from nextevent.kernels.arrays import Ints
+from nextevent.kernels.vocabulary import NO_ITEMS, Vocabulary
+
+# Publishing may have to load rows, so it stops after this long, and goes on in a later commit.
+_MOST_SECONDS_PUBLISHING = 0.03
+_ROWS_AT_ONCE = 64
+
+
+@lru_cache(maxsize=2**17)
+def partition_of_row(item: str, partitions: int) -> int:
+    """Kernels find the same from `Vocabulary.row_hashes`."""
+    return zlib.crc32(item.encode()) % partitions
+
+
+class PopulationShard:
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        placement: Placement | None = None,
+        row_limit: int | None = None,
+        budget: Budget | None = None,
+    ) -> None:
+        self.counts = PairCounts(vocabulary, placement or ALONE, row_limit, budget)
+        self.vocabulary = vocabulary
+        self.placement = placement
+        self.page = 0
+        """The page of the journal that new updates belong to."""
+        self.unpublished: dict[int, int] = {}
+        """The items whose rows have changed, oldest first, each with the page of its first change.
+        """
+        self.lowered: dict[int, None] = {}
+        """Those among them that have lost counts. They go first, so that erasure shows soon."""
+        self._changed: list[Ints] = []
+
+    def apply(self, updates: Sequence[CountUpdate], mask: int, numbers: Ints | None = None) -> None:
+        """`mask` is for the updates that name no statistics of their own.
+
+        `numbers` are those of their items, end to end, if the caller has them at hand.
+        """
+        if not updates:
+            return
+        if numbers is None:
+            names = list(chain.from_iterable(each.items for each in updates))
+            numbers = self.vocabulary.numbers(names)
+        counts = self.counts
+        records: list[tuple[int, ...]] = []
+        for each in updates:
+            statistics = mask if each.statistics is None else each.statistics
+            if statistics & ~counts.mask:
+                counts.include(statistics)
+            length = len(each.items)
+            hour = NO_HOUR if each.hour is None else each.hour
+            records.append(
+                (self.page, 0, length, each.lefts, statistics, each.sign, each.erases, hour)
+            )
+        first_entry = counts.log.entry_count
+        counts.count(records, numbers)
+        if self.placement:
+            self._changed.append(counts.log.lefts_from(first_entry))
+            self.note_changed(self._changed[-1], self.page)
+            if lowering := [each for each in updates if each.sign < 0]:
+                lefts = self.vocabulary.known(chain.from_iterable(u.left_items for u in lowering))
+                self.lowered |= {left: None for left in lefts.tolist() if left in self.unpublished}
+
+    def take_changed(self) -> Ints:
+        """The items whose rows have changed since the last call."""
+        changed = np.unique(np.concatenate([NO_ITEMS, *self._changed]))
+        self._changed = []
+        return changed
+
+    def note_changed(self, lefts: Ints, page: int) -> None:
+        unpublished = self.unpublished
+        for left in lefts.tolist():
+            if left not in unpublished:
+                unpublished[left] = page
+
+    def take_rows(self, most: int) -> list[PublishedRow]:
+        """The rows that have lost counts, and so many of those that have waited longest."""
+        waiting = iter(self.lowered | dict.fromkeys(islice(self.unpublished, most)))
+        deadline = time.monotonic() + _MOST_SECONDS_PUBLISHING
+        rows = []
+        while time.monotonic() < deadline and (lefts := list(islice(waiting, _ROWS_AT_ONCE))):
+            rows += self._rows_of(np.array(lefts, np.int32))
+            for left in lefts:
+                self.lowered.pop(left, None)
+                self.unpublished.pop(left, None)
+        return rows
+
+    def _rows_of(self, lefts: Ints) -> list[PublishedRow]:
+        view = self.counts.view
+        view.prepare(lefts)
+        names = self.vocabulary.names_of(lefts)
+        rows = list(map(PublishedRow, names, view.popularity.support[lefts].tolist()))
+        if view.item_sums.is_in_use:
+            for row, sums in zip(rows, view.item_sums.packed(lefts), strict=True):
+                row.sums = sums
+        for statistic in self.counts.stores:
+            for row, top in zip(rows, view.top_rows[statistic].packed(lefts), strict=True):
+                row.tops[statistic.number] = top
+        if view.column_rows.columns:
+            for row, left in zip(rows, lefts.tolist(), strict=True):
+                row.cells = view.column_rows.packed(left)
+        return rows

@@ -1,0 +1,190 @@
+"""What ranking reads of the population: its size, each item's support and sums, and the top rows.
+
+Embedded, this is the front of the counts themselves, and is always exact. On Kafka each worker has
+a copy, which lags a little: see `copy`.
+"""
+
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+
+from nextevent.core.population.column_rows import ColumnRows, PackedCells, rules_among
+from nextevent.core.population.item_sums import ItemSums, PackedSums, SumTotals
+from nextevent.core.population.statistic import Statistic
+from nextevent.core.population.statistics import COLUMNS, STATISTICS
+from nextevent.core.population.statistics.order import TIES
+from nextevent.core.population.top_rows import PackedRow, TopRows, packed_row
+from nextevent.kernels.arrays import Bools, Ints, Records, with_room
+from nextevent.kernels.jit import compiled, kernel
+from nextevent.kernels.joined_names import NameIndex
+from nextevent.kernels.references import reference
+from nextevent.kernels.texts import SortKeys
+from nextevent.kernels.top_counts import ITEM_COUNT, promote
+from nextevent.kernels.vocabulary import NO_ITEMS, Vocabulary
+
+SHRINKAGE = 20
+"""A population rule is worth #(a and b) / (#a + 20)."""
+
+_SIZES = np.dtype([("baskets", "i8"), ("popular", "i8")])
+
+
+class Popularity(NamedTuple):
+    support: Ints
+    """#a, by item."""
+    popular: Records
+    """The items with the largest supports, in order."""
+    sizes: Records
+    """One record: how many `baskets` have been counted, and how much of `popular` is in use."""
+
+
+class PublishedRow(Struct, array_like=True, gc=False):
+    """What a partition tells every worker of one item. Add fields at the end only."""
+
+    item: str
+    support: int
+    unpacked: dict[int, tuple[tuple[str, ...], list[int]]] = {}
+    """Format 1 only: the items of each top row, and their counts."""
+    tops: dict[int, PackedRow] = {}
+    """By each statistic's number."""
+    sums: PackedSums | None = None
+    cells: PackedCells | None = None
+
+    def __post_init__(self) -> None:
+        if self.unpacked:
+            self.tops = {number: packed_row(*row) for number, row in self.unpacked.items()}
+
+
+@compiled
+def find_popular(popularity: Popularity, keys: SortKeys) -> None:
+    """Fill `popular` afresh, from every item's support."""
+    length = 0
+    for item, support in enumerate(popularity.support):
+        if support > 0:
+            length = promote(popularity.popular, length, item, 0, support, keys)
+    popularity.sizes[0].popular = length
+
+
+@kernel
+def _find_popular(popularity: Popularity, keys: SortKeys) -> None:
+    find_popular(reference(popularity), reference(keys))
+
+
+class PopulationView:
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary = vocabulary
+        self.top_rows: dict[Statistic, TopRows] = {
+            statistic: TopRows(vocabulary) for statistic in STATISTICS.values()
+        }
+        """Empty for a statistic that is not counted."""
+        self.popularity = Popularity(
+            support=np.zeros(1, np.int32),
+            popular=np.zeros(64, ITEM_COUNT),
+            sizes=np.zeros(1, _SIZES),
+        )
+        self.item_sums = ItemSums(vocabulary)
+        self.column_rows = ColumnRows(vocabulary)
+        self.load_rows: Callable[[Ints], None] | None = None
+        """Set once the counts behind this view have rows that are not up to date in memory."""
+        self._name_index = NameIndex(vocabulary)
+        self._baskets = self.popularity.sizes["baskets"]
+        vocabulary.size_along(self)
+
+    @property
+    def baskets(self) -> int:
+        """How many baskets, or patients, have been counted."""
+        return int(self._baskets.item())
+
+    @baskets.setter
+    def baskets(self, count: int) -> None:
+        self._baskets[0] = count
+
+    def fit(self, items: int) -> None:
+        support = with_room(self.popularity.support, items)
+        self.popularity = self.popularity._replace(support=support)
+
+    @property
+    def bytes_held(self) -> int:
+        tops = sum(rows.arrays.cells.nbytes for rows in self.top_rows.values())
+        return tops + self.column_rows.bytes_held
+
+    def prepare(self, lefts: Ints) -> None:
+        """Call this before reading these items' top rows. It may block on the disk."""
+        if self.load_rows:
+            self.load_rows(lefts)
+
+    def top_rules(self, statistic: Statistic, left: int) -> tuple[Ints, Ints, Ints]:
+        """The right-hand items of a prepared row, their counts, and each one's denominator."""
+        if statistic.is_column:
+            if not self.column_rows.columns:
+                return NO_ITEMS, NO_ITEMS, NO_ITEMS
+            return rules_among(statistic, *self.column_rows.row(left))
+        cells = self.top_rows[statistic].cells_of(left)
+        return (
+            cells["item"],
+            cells["count"],
+            np.full(len(cells), self.popularity.support[left], np.int32),
+        )
+
+    def drop_rarest_rows(self) -> Ints:
+        """Free the top rows of the rarer half of the items that have one. Returns those items."""
+        tables: list[TopRows | ColumnRows] = [*self.top_rows.values()]
+        if self.column_rows.columns:
+            tables.append(self.column_rows)
+        places = sum(rows.arrays.place_of[: len(self._vocabulary)] for rows in tables)
+        held = np.flatnonzero(places).astype(np.int32)
+        held = held[np.argsort(self.popularity.support[held], kind="stable")]
+        dropped, kept = np.split(held, [len(held) // 2])
+        for rows in tables:
+            rows.keep_only(kept)
+        return dropped
+
+    def with_popular(self, count: int) -> Popularity:
+        """The popularity, with at least so many of the most popular items kept in order."""
+        if count > len(self.popularity.popular):
+            self.popularity = self.popularity._replace(popular=np.zeros(2 * count, ITEM_COUNT))
+            _find_popular(self.popularity, self._vocabulary.sort_keys)
+        return self.popularity
+
+    def with_popular_among(self, blocked: Bools, count: int) -> Popularity:
+        """As `with_popular`, not counting the blocked items."""
+        whole = self.with_popular(count)
+        length = whole.sizes["popular"].item()
+        skipped = np.count_nonzero(blocked[whole.popular["item"][:length]])
+        if length < len(whole.popular) or length - skipped >= count:
+            return whole
+        supports = whole.support[: len(self._vocabulary)] * ~blocked[: len(self._vocabulary)]
+        among = Popularity(supports, np.zeros(count, ITEM_COUNT), whole.sizes.copy())
+        _find_popular(among, self._vocabulary.sort_keys)
+        return among._replace(support=whole.support)
+
+    def set_supports(self, items: Ints, supports: Ints | list[int], baskets: int) -> None:
+        self.popularity.support[items] = supports
+        _find_popular(self.popularity, self._vocabulary.sort_keys)
+        # The partitions' parts of the total arrive one by one, and no share may pass 1 meanwhile.
+        self.baskets = max(baskets, int(self.popularity.support.max()))
+
+    def set_totals(self, baskets: int, sums: Collection[SumTotals]) -> None:
+        """Call this after changing a worker's copy. `sums` has each partition's part."""
+        if sums:
+            self.item_sums.start_using()
+            self.item_sums.set_totals(sums)
+        self.set_supports(NO_ITEMS, [], baskets)
+
+    def take_published(self, rows: list[PublishedRow]) -> Ints:
+        """Put the rows in a worker's copy. Returns their items."""
+        lefts = self._vocabulary.numbers([row.item for row in rows])
+        if self.item_sums.is_in_use or any(row.sums for row in rows):
+            self.item_sums.take_published(lefts, [row.sums for row in rows])
+        for statistic, top_rows in self.top_rows.items():
+            number = statistic.number
+            if top_rows.arrays.last_place.item() or any(number in row.tops for row in rows):
+                top_rows.replace(
+                    lefts, [row.tops.get(number, (b"", b"")) for row in rows], self._name_index
+                )
+        if self.column_rows.columns or any(row.cells for row in rows):
+            self.column_rows.widen(COLUMNS.index(TIES) + 1)
+            self.column_rows.replace(lefts, [row.cells for row in rows])
+        self.popularity.support[lefts] = [row.support for row in rows]
+        return lefts

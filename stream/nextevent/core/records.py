@@ -1,0 +1,417 @@
+"""The records that nextevent emits.
+
+Their JSON is the public format, and the files under schemas/ are made from them. So a field may be
+added, but none is ever renamed or removed.
+"""
+
+from datetime import datetime
+from io import BytesIO
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from nextevent.core.events import Original, Reason, Refusal, Sex
+
+MAIN = "main"
+"""The serving model's name, in accuracy records and totals."""
+KEPT_BYTES = 65_536
+
+
+class Counts(Struct, frozen=True, omit_defaults=True, gc=False):
+    """The counts of the side that gave less. `if` is there when its left side may differ."""
+
+    together: int | float
+    support: int | float
+    if_: tuple[str, ...] | None = msgspec.field(name="if", default=None)
+
+
+class Habit(Struct, frozen=True, gc=False):
+    """Of the subject's latest `support` baskets, `together` had the item."""
+
+    together: int
+    support: int
+
+
+class Interval(Struct, frozen=True, gc=False):
+    """The subject has bought the item every so many `days` on average, last `days_since` ago."""
+
+    days: float
+    days_since: float
+
+
+class Trend(Struct, frozen=True, gc=False):
+    """Of `support` baskets, `together` had the item, if weights halve in so many days."""
+
+    together: float
+    support: float
+    half_life_days: int
+
+
+class Taste(Struct, frozen=True, omit_defaults=True, gc=False):
+    """The subject lately bought `item`. Of all `support` baskets with it, `together` had this."""
+
+    item: str
+    together: int
+    support: int
+    name: str | None = None
+
+
+class Alongside(Struct, frozen=True, omit_defaults=True, gc=False):
+    """The patient has had `item`. Of all `support` patients with it, `together` also had this.
+
+    That is at any time, before it or after it.
+    """
+
+    item: str
+    together: int
+    support: int
+    name: str | None = None
+
+
+class Because(Struct, frozen=True, omit_defaults=True, gc=False):
+    """The rule behind an item: of `support` baskets with all of `if`, `together` had the item.
+
+    A learned model also says which `kind` of cause did most. If a field has that kind's name, it
+    holds the counts to show. `text` is a sentence for shoppers. With `at_least`, the exact counts
+    would tell of fewer than `--min-subjects` patients, and the true shares may be higher.
+    """
+
+    if_: tuple[str, ...] = msgspec.field(name="if")
+    together: int | float
+    support: int | float
+    source: Literal["personal", "population"]
+    unless: tuple[str, ...] = ()
+    other: Counts | None = None
+    if_names: tuple[str, ...] | None = None
+    base_rate: float | None = None
+    within: int | None = None
+    kind: (
+        Literal["rule", "popular", "habit", "interval", "trend", "taste", "substitute", "alongside"]
+        | None
+    ) = None
+    habit: Habit | None = None
+    interval: Interval | None = None
+    trend: Trend | None = None
+    taste: Taste | None = None
+    instead_of: str | None = None
+    alongside: Alongside | None = None
+    text: str | None = None
+    at_least: bool = False
+
+
+class Recommendation(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One item of a list. `name` is from the catalogue.
+
+    `risk` is there on a timeline with a horizon: the chance of a first occurrence within that time,
+    among patients to whom the item's rule applied, with its 95% interval.
+    """
+
+    item: str
+    score: float
+    because: Because
+    name: str | None = None
+    contributions: dict[str, float] | None = None
+    risk: float | None = None
+    risk_low: float | None = None
+    risk_high: float | None = None
+
+
+class Recommendations(Struct, omit_defaults=True, gc=False):
+    """The list for an open basket that holds `step` distinct items, best first."""
+
+    id: str
+    subject: str
+    basket: str
+    step: int
+    items: list[Recommendation]
+    holdout: bool = False
+    model: str | None = None
+
+
+class Answer(Struct, omit_defaults=True):
+    """A list that was asked for. Send its `id` back in `list-shown` and `item-added`.
+
+    `ignored` names the request's fields that meant nothing. `degraded` means that the subject's
+    owner is away, or that the placement's statistics are still being counted.
+    """
+
+    id: str
+    model: str
+    items: list[Recommendation]
+    ignored: list[str]
+    arm: str | None = None
+    holdout: bool = False
+    degraded: bool = False
+
+
+class Flag(Struct, frozen=True):
+    """A basket has changed class. Its rule was right on `together` of `support` training rows."""
+
+    id: str
+    subject: str
+    basket: str
+    step: int
+    label: str | bool | int | float
+    previous: str | bool | int | float
+    rule: str
+    if_: tuple[str, ...] = msgspec.field(name="if")
+    unless: tuple[str, ...]
+    together: int
+    support: int
+
+
+class Losses(Struct, frozen=True, gc=False):
+    """The margin losses, under --losses."""
+
+    zero_one: float
+    gamma: float
+    new_zero_one: float
+    new_gamma: float
+
+
+class Difference(Struct, frozen=True, omit_defaults=True):
+    """One model's AvgCorrect less another's, on the same baskets.
+
+    Its 95% interval is over subjects, holds at every look, and is absent if they are too few.
+    """
+
+    baskets: int
+    avg_correct: float
+    low: float | None = None
+    high: float | None = None
+
+
+class Scores(Struct, frozen=True, omit_defaults=True, gc=False):
+    """How well a model's lists foretold the items of one basket."""
+
+    avg_correct: float
+    loss: float
+    hit_rate: float
+    mrr: float
+    revenue: float | None = None
+    losses: Losses | None = None
+
+
+class BasketAccuracy(Struct, frozen=True, gc=False):
+    """A closed basket's accuracy, by model. `main` is the serving model."""
+
+    id: str
+    subject: str
+    basket: str
+    steps: int
+    accuracy: dict[str, Scores]
+
+
+class Accuracy(Struct, frozen=True, omit_defaults=True):
+    """A model's accuracy so far: `avg_correct` over `baskets`, the other rates over `steps`.
+
+    `low` and `high` are the 95% interval of `avg_correct`. It is as that of a `Difference`.
+    """
+
+    baskets: int
+    steps: int
+    avg_correct: float
+    loss: float
+    hit_rate: float
+    mrr: float
+    revenue: float | None = None
+    losses: Losses | None = None
+    versus_main: Difference | None = None
+    coverage: float | None = None
+    low: float | None = None
+    high: float | None = None
+    versus_baseline: Difference | None = None
+
+
+class Estimate(Struct, frozen=True, omit_defaults=True):
+    """A figure. Its 95% interval is over subjects, holds at every look, and may be absent."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+
+
+class Sales(Struct, frozen=True):
+    """Impressions, the adds that came from them, and the revenue of those that were bought."""
+
+    shown: int
+    adds: int
+    revenue: float
+
+
+class Lead(Struct, frozen=True):
+    """An arm's figures less the control's."""
+
+    items_per_subject: Estimate
+    revenue_per_subject: Estimate
+
+
+class ArmResult(Struct, frozen=True, omit_defaults=True):
+    """All that an arm's subjects bought, from a list or not. Refunds are taken off."""
+
+    model: str | None
+    share: float
+    subjects: int
+    lists: Sales
+    items_per_subject: Estimate | None = None
+    revenue_per_subject: Estimate | None = None
+    adds_per_list: Estimate | None = None
+    versus_control: Lead | None = None
+
+
+class ExperimentResult(Struct, frozen=True, omit_defaults=True):
+    """`warning` is there when the arms' sizes are not as set, so that no figure can be trusted."""
+
+    control: str
+    arms: dict[str, ArmResult]
+    warning: str | None = None
+    started: datetime | None = None
+    ended: datetime | None = None
+
+
+class RiskBand(Struct, frozen=True, omit_defaults=True):
+    """The listed items whose `risk` was in one range: its mean, and how often they came.
+
+    `observed` allows for records that ended within the horizon, and has a 95% interval over
+    patients unless they are too few.
+    """
+
+    risk_from: float
+    risk_to: float
+    predictions: int
+    predicted: float
+    observed: float
+    observed_low: float | None = None
+    observed_high: float | None = None
+
+
+class EarlierPeriod(Struct, frozen=True, omit_defaults=True):
+    """The accuracy over the time that another model was served. The first has no `started`."""
+
+    model: str
+    accuracy: dict[str, Accuracy]
+    slices: dict[str, Accuracy] = {}
+    calibration: list[RiskBand] = []
+    started: datetime | None = None
+    ended: datetime | None = None
+
+
+class Summary(Struct, frozen=True, omit_defaults=True):
+    """Running totals of everything that a state folder, or one Kafka partition, has seen.
+
+    `accuracy` and `slices` cover the time since `model` began to serve.
+    """
+
+    events: int
+    baskets: int
+    subjects: int
+    rejected: int
+    accuracy: dict[str, Accuracy]
+    rejected_by_reason: dict[str, int]
+    ignored: dict[str, int]
+    dropped: dict[str, int]
+    partition: int | None = None
+    serving: str | None = None
+    slices: dict[str, Accuracy] = {}
+    expired: int = 0
+    model: str | None = None
+    earlier_periods: list[EarlierPeriod] = []
+    placements: dict[str, dict[str, Accuracy]] = {}
+    lists: dict[str, Sales] = {}
+    experiment: ExperimentResult | None = None
+    left_out: dict[str, int] = {}
+    calibration: list[RiskBand] = []
+    earlier_experiments: list[ExperimentResult] = []
+
+
+class Rejected(Struct, frozen=True, omit_defaults=True):
+    """A record that could not be used. `original` holds its first 64 KiB, in base64.
+
+    `parts` is there when it stands for several bad parts of one batch or Bundle.
+    """
+
+    reason: Reason
+    detail: str
+    origin: str
+    original: bytes
+    length: int
+    parts: int = 1
+
+    @classmethod
+    def of(cls, refusal: Refusal, original: Original) -> "Rejected":
+        kept = original.data[:KEPT_BYTES]
+        return cls(
+            refusal.reason, refusal.detail, original.origin, kept, original.length, refusal.parts
+        )
+
+
+class ExportedBasket(Struct):
+    basket: str
+    items: tuple[str, ...]
+    opened: datetime | None
+    closed: datetime | None
+
+
+class ExportedCart(Struct):
+    basket: str
+    quantities: dict[str, float]
+    removed: list[str]
+    opened: datetime | None
+    recommended: list[str]
+
+
+class ExportedOccurrence(Struct):
+    item: str
+    time: datetime | None
+    basket: str | None
+    record: str | None
+
+
+class SubjectExport(Struct, omit_defaults=True):
+    """A subject's baskets, oldest first, and the ids that are kept to recognise repeats."""
+
+    subject: str
+    last_time: datetime | None
+    baskets: list[ExportedBasket]
+    open_baskets: list[ExportedCart]
+    event_ids: list[str]
+    spent_baskets: list[str]
+    timeline: list[ExportedOccurrence] = []
+    lists_shown: list[str] = []
+    sex: Sex = "unknown"
+    deceased: bool = False
+
+
+class Outputs(Struct):
+    """What some events gave rise to, each list in the order of the events."""
+
+    recommendations: list[Recommendations]
+    accuracy: list[BasketAccuracy]
+    rejected: list[Rejected]
+    flags: list[Flag]
+
+
+class Emitted(Struct):
+    """`Outputs` as the pipeline makes them: the recommendations are JSON Lines already."""
+
+    lines: list[bytes] = []
+    """Blocks of whole lines."""
+    subjects: list[str] = []
+    """Whose each line is."""
+    accuracy: list[BasketAccuracy] = []
+    rejected: list[Rejected] = []
+    flags: list[Flag] = []
+    times: list[int | None] = []
+    """On timelines, for each line: the time of the patient's latest event, if events are dated."""
+
+    def each_line(self) -> list[bytes]:
+        """Without its newline. `split` would take several times as long."""
+        return [line[:-1] for block in self.lines for line in BytesIO(block)]
+
+    def decoded(self) -> Outputs:
+        lists = _RECOMMENDATIONS.decode_lines(b"".join(self.lines))
+        return Outputs(lists, self.accuracy, self.rejected, self.flags)
+
+
+_RECOMMENDATIONS = msgspec.json.Decoder(Recommendations)

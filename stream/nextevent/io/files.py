@@ -1,0 +1,283 @@
+"""The one way into a file, for every command.
+
+A path is unwrapped into sources, and each source is read as records or as a table. A bad
+record becomes a refusal and the reading goes on, but a file with nothing usable raises. Methods
+that take `tell` call it with a line for the user about what was recognised.
+"""
+
+import hashlib
+import io
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from itertools import chain, islice
+from pathlib import Path
+from typing import BinaryIO
+
+from nextevent.core.events import ADDED, CLOSED, Batch, Decoded, Event, Original, Refusal
+from nextevent.core.records import KEPT_BYTES
+from nextevent.errors import InputError
+from nextevent.io import json_records, sources
+from nextevent.io.batching import batched
+from nextevent.io.catalogue import read_catalogue
+from nextevent.io.chronology import in_time_order
+from nextevent.io.feeds import FeedDecoder, with_originals
+from nextevent.io.feeds.fields import left_out
+from nextevent.io.profile import reading_profile
+from nextevent.io.sources import STDIN, Reading, Source, reading_of
+from nextevent.io.tables import json_tables
+from nextevent.io.tables.columns import listed
+from nextevent.io.tables.events import read_table
+from nextevent.io.tables.joining import describes_orders, joined
+from nextevent.io.tables.layouts import layout_of, preview_of, table_in
+from nextevent.io.tables.sheets import Sheet, as_json_lines, sheet_of
+from nextevent.settings import InputSettings
+from nextevent.text import mention_of, whole_characters
+from nextevent.timelines.sources import meds
+from nextevent.timelines.sources.clinical_tables import (
+    NOT_TABLES,
+    descriptions,
+    standard_of_patients,
+)
+
+# JSON is a table only if the decoder understands none of so many records.
+_TRIED_RECORDS = 50
+
+
+def input_files(paths: Sequence[Path], settings: InputSettings) -> list["InputFile"]:
+    """One for each path, or one for all if a subject's events are spread over them."""
+    files = [InputFile(path, settings) for path in paths]
+    merges = reading_profile(settings.subjects).merges_files
+    if len(files) > 1 and (merges or any(map(_is_part, files))):
+        return [InputFile(paths[0], settings, paths[1:])]
+    return files
+
+
+def _is_part(file: "InputFile") -> bool:
+    """Whether it starts as a shard of an unordered feed or as a table of orders does."""
+    decoder = FeedDecoder(file.settings)
+    # Whatever is wrong with it comes out when it is read.
+    with suppress(InputError), reading_of(file.name, file.settings, lambda _: None) as reading:
+        for source, _ in _sources(file.paths[:1] if file.size else (), reading):
+            if records := _records_in(source, decoder):
+                for record in islice(records, _TRIED_RECORDS):
+                    decoder.decode_record(record)
+                return any(each.is_unordered for each in decoder.seen.values())
+            if source.file_type == "text":
+                start = whole_characters(source.stream.read(sources.HEAD_BYTES))
+                source = source.holding(io.BytesIO(start))
+            found = preview_of(sheet_of(source))
+            return bool(found and describes_orders(found) and not layout_of(found))
+    return False
+
+
+class InputFile:
+    """A file or a folder. Creating one checks that it can be opened; `batches` reads it."""
+
+    def __init__(self, path: Path, settings: InputSettings, more: Sequence[Path] = ()) -> None:
+        self.paths = [file for each in (path, *more) for file in sources.files_in(each)]
+        self.name = sources.printable_name(path)
+        if more:
+            self.name += f" and {len(more)} more"
+        self.bytes_read = 0
+        """How far the work has come, on the scale of `size`."""
+        self.settings = settings
+        self._is_sorting = False
+        self._decoder = FeedDecoder(settings)
+        pipes = {p for p in self.paths if str(p) == STDIN or p.is_fifo() or p.is_char_device()}
+        for file in set(self.paths) - pipes:
+            sources.open_file(file).close()
+        self.size = None if pipes else sum(file.stat().st_size for file in self.paths)
+        """None for a pipe, which can be read only once."""
+
+    def fingerprint(self) -> bytes | None:
+        """The same for the same content, under any name."""
+        if self.size is None:
+            return None
+        digests = []
+        for path in self.paths:
+            with sources.open_file(path) as file:
+                digests.append(hashlib.file_digest(file, "sha256").digest())
+        return hashlib.sha256(b"".join(digests)).digest()
+
+    def batches(self, tell: Callable[[str], None], backfill: bool = False) -> Iterator[Batch]:
+        """Raises at the end if nothing in the file could be used."""
+        usable = False
+        cause = ""
+        with reading_of(self.name, self.settings, tell) as reading:
+            for batch in self._in_order(reading):
+                usable = usable or any(isinstance(event, Event) for event in batch.events)
+                for index, event in enumerate(() if usable or cause else batch.events):
+                    if isinstance(event, Refusal) and not cause:
+                        cause = f"{batch.original(index).origin}: {event.detail}"
+                yield batch.as_backfill() if backfill else batch
+        for doubt in self.doubts():
+            tell(doubt)
+        if not usable:
+            cause = cause or "It holds no events. docs/inputs.md lists what can be read."
+            raise InputError(f"{self.name}: nothing in it could be used. {cause}")
+
+    def doubts(self) -> list[str]:
+        """What the records read so far suggest is wrong with the mappings."""
+        return [f"{self.name}: {doubt}" for doubt in self._decoder.mappings.doubts()]
+
+    def baskets(self, tell: Callable[[str], None]) -> list[tuple[str, ...]]:
+        """The items that were added to each basket, or that its close gives."""
+        filling: dict[tuple[str, str | None], list[str]] = {}
+        closed = []
+        refused = 0
+        for event in chain.from_iterable(batch.events for batch in self.batches(tell)):
+            refused += isinstance(event, Refusal)
+            if isinstance(event, Event) and event.type == ADDED:
+                held = filling.setdefault((event.subject, event.basket), [])
+                held += event.items or [event.item or ""]
+            elif isinstance(event, Event) and event.type == CLOSED:
+                added = filling.pop((event.subject, event.basket), [])
+                closed.append(tuple(dict.fromkeys(event.items or added)))
+        if refused:
+            tell(f"{self.name}: left out {refused:,} bad records, which `replay --out` would list")
+        return list(filter(None, closed))
+
+    def _in_order(self, reading: Reading) -> Iterator[Batch]:
+        """Native events keep the order of arrival, as they would on Kafka."""
+        batches = self._read(reading)
+        # The first batch shows which formats the file holds.
+        batches = chain(list(islice(batches, 1)), batches)
+        formats = self._decoder.seen.values()
+        merges = reading.profile.merges_files
+        self._is_sorting = merges or any(each.is_unordered for each in formats)
+        by_visit = merges or any(each.groups_by_visit for each in formats)
+        if self._is_sorting:
+            return in_time_order(batches, reading, by_visit, self._report)
+        return batches
+
+    def _read(self, reading: Reading) -> Iterator[Batch]:
+        decoder = self._decoder
+        is_clinical = reading.profile.describes_subjects
+        paths = self.paths
+        concepts = decoder.catalogue_beside(paths[0]) if is_clinical and self.size else None
+        if len(paths) > 1 and is_clinical:
+            paths = [each for each in paths if each != concepts and not meds.is_metadata(each)]
+        if reading.profile.merges_files and self.size:
+            self._survey(paths)
+        waiting: list[Sheet] = []  # A table may be joined to one that comes later.
+        has_events = False
+
+        def read_tables(sheets: list[Sheet], has_events: bool = False) -> Iterator[Batch]:
+            for each in joined(sheets, has_events):
+                if not isinstance(each, Sheet):
+                    why = f"it has no events: {listed(each.header[:4])}"
+                    yield _skipped(each.sheet.name, why, reading)
+                elif table := table_in(each, self._known_items):
+                    yield from read_table(table, self._report, concepts)
+            sheets.clear()
+
+        for source, file in _sources(paths, reading):
+            if is_clinical and source.name.lower().endswith(NOT_TABLES):
+                yield _skipped(source.name, "it is not CSV, a workbook or Parquet", reading)
+            elif not isinstance(found := _records_or_sheet(source), Sheet):
+                yield from () if reading.profile.merges_files else read_tables(waiting)
+                has_events = is_clinical
+                before = self.bytes_read
+                for batch in batched(self._decoded(source, found)):
+                    self.bytes_read = min(self.size, before + file.tell()) if self.size else 0
+                    yield batch
+            elif not (is_clinical and (preview := preview_of(found))):
+                waiting.append(found)
+            elif source.file_type == "parquet" and meds.is_data(preview):
+                has_events = True
+                shard = meds.Shard(preview, source.path)
+                yield from batched(shard.other_rows(decoder))
+                yield from read_tables([shard.events] if shard.events else [])
+            elif standard := standard_of_patients(preview):
+                has_events = True
+                found.tell(f"sex and death, as {standard.standard} gives them")
+                yield from batched(descriptions(preview, standard, decoder))
+            else:
+                waiting.append(found)
+        yield from read_tables(waiting, has_events)
+
+    def _survey(self, paths: Sequence[Path]) -> None:
+        """A record may refer to one that comes later, or in another file."""
+        with reading_of(self.name, self.settings, lambda _: None) as reading:
+            for source, _ in _sources(paths, reading):
+                if json_records.is_json(source):
+                    source.limit_unpacking()
+                    for record in json_records.records_in(source, self._decoder.max_bytes):
+                        self._decoder.survey(record)
+
+    def _decoded(
+        self, source: Source, records: Iterator[Original]
+    ) -> Iterator[tuple[Decoded, Original]]:
+        decoder = self._decoder
+        told = set(decoder.seen)
+        for record in records:
+            if self._is_sorting:
+                source.limit_unpacking()
+            decoded = decoder.decode_record(record)
+            if isinstance(decoded, Event):
+                yield decoded, record
+                continue
+            for name in sorted(decoder.seen.keys() - told):
+                source.reading.tell(f"{self.name}: {name} records")
+                told.add(name)
+            yield from with_originals(decoded, record._replace(data=record.data[:KEPT_BYTES]))
+
+    @cached_property
+    def _known_items(self) -> Container[str]:
+        path = self.settings.catalogue
+        if not (path and Path(path).is_file()):
+            return ()
+        listings = read_catalogue(Path(path), self.settings, tell=lambda _: None)
+        return {each.item for each in listings.values()}
+
+    def _report(self, share: float) -> None:
+        self.bytes_read = int(share * (self.size or 0))
+
+
+def _sources(paths: Sequence[Path], reading: Reading) -> Iterator[tuple[Source, BinaryIO]]:
+    """Each with the file that it is in. Finish with one before taking the next."""
+    for path in paths:
+        with sources.open_file(path) as file:
+            yield from ((source, file) for source in sources.unwrapped(path, file, reading))
+
+
+def _records_in(source: Source, decoder: FeedDecoder) -> Iterator[Original] | None:
+    """None if it is a table."""
+    start = source.stream.peek(sources.HEAD_BYTES) if source.file_type == "text" else b""
+    if text_format := decoder.text_format_of(start):
+        return text_format.records_in(source.stream, source.name)
+    if json_records.is_json(source):
+        if encoding := mention_of(source.encoding()):
+            source.reading.tell(f"{source.name}: JSON in {encoding}")
+        return json_records.records_in(source, decoder.max_bytes)
+    lines = as_json_lines(source)
+    return lines and json_records.reread(lines, decoder.max_bytes)
+
+
+def _records_or_sheet(source: Source) -> Iterator[Original] | Sheet:
+    """A sheet for any table, even one in JSON."""
+    settings = source.reading.settings
+    # A decoder of its own, so that what it has seen is not lost to the real reading.
+    decoder = FeedDecoder(settings)
+    if not (records := _records_in(source, decoder)):
+        return sheet_of(source)
+    first: list[Original] = []
+    for record in islice(records, _TRIED_RECORDS):
+        first.append(record)
+        parts = [found] if isinstance(found := decoder.decode_record(record), Event) else found
+        if not all(isinstance(each, Refusal) for each in parts):
+            return chain(first, records)
+    # A document that holds a whole table may have been cut short.
+    is_cut = len(first) == 1 and first[0].length > len(first[0].data) and source.file_type == "text"
+    whole = list(json_records.reread(source)) if is_cut and source.path else first
+    # Whoever named a format or a mapping wants to hear why it does not fit.
+    is_named = settings.records.format != "auto" or settings.records.mapping
+    if is_named or not json_tables.are_table(whole, settings):
+        return chain(first, records)
+    return json_tables.sheet_of_json(source, chain(whole, records))
+
+
+def _skipped(name: str, why: str, reading: Reading) -> Batch:
+    reading.tell(f"{name}: skipped, since {why}")
+    return Batch([left_out("Table", "not of events")], lambda _: Original(name, b"", 0))

@@ -1,0 +1,1 @@
+"""The papers' offline parts: classifiers, rule sets, bounds and experiments."""

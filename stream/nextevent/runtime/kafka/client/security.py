@@ -1,0 +1,186 @@
+"""TLS and SASL, and telling a person why a connection failed.
+
+A password or a token is never sent unencrypted unless --security-protocol asks for that, and never
+appears in a message.
+"""
+
+import asyncio
+import re
+import ssl
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+from urllib.parse import urlsplit
+
+from aiokafka import errors
+from aiokafka.conn import create_conn
+from msgspec.structs import replace
+
+from nextevent.errors import SettingsError
+from nextevent.runtime.kafka.client import tokens
+from nextevent.runtime.kafka.client.internals import (
+    close_connections_at_once,
+    notice_refused_tokens,
+)
+from nextevent.settings import SecuritySettings
+from nextevent.settings.loading import read_secret
+
+_PROBE_SECONDS = 3
+_WITH_TOKENS = ("OAUTHBEARER", "AWS_MSK_IAM")
+_MSK_HOST = re.compile(r"\.kafka(?:-serverless)?\.([a-z0-9-]+)\.amazonaws\.com\b")
+
+
+def _protocol(security: SecuritySettings) -> str:
+    # Encrypted unless asked otherwise, so that no password travels in the clear by omission.
+    if security.security_protocol:
+        return security.security_protocol
+    if security.sasl_username or security.sasl_mechanism in _WITH_TOKENS:
+        return "SASL_SSL"
+    return "SSL" if security.tls_ca or security.tls_cert else "PLAINTEXT"
+
+
+def security_options(broker: str, security: SecuritySettings) -> dict[str, Any]:
+    """aiokafka's options for signing in. Raises SettingsError for a bad file or a missing login."""
+    has_token_source = security.oauth_token_url or security.oauth_token_file
+    if has_token_source and security.sasl_mechanism != "OAUTHBEARER":
+        raise SettingsError("A token's URL or file needs --sasl-mechanism OAUTHBEARER.")
+    protocol = _protocol(security)
+    options: dict[str, Any] = {"security_protocol": protocol}
+    if protocol.endswith("SSL"):
+        close_connections_at_once()
+        options["ssl_context"] = _tls_context(security)
+    if protocol.startswith("SASL") and security.sasl_mechanism in _WITH_TOKENS:
+        notice_refused_tokens()
+        options["sasl_mechanism"] = "OAUTHBEARER"
+        options["sasl_oauth_token_provider"] = _token_provider(broker, security)
+    elif protocol.startswith("SASL"):
+        options["sasl_mechanism"] = security.sasl_mechanism
+        options["sasl_plain_username"], options["sasl_plain_password"] = _login(security, protocol)
+    return options
+
+
+def _login(security: SecuritySettings, wanted_by: str) -> tuple[str, str]:
+    password = read_secret("sasl_password", security.sasl_password_file)
+    if not (security.sasl_username and password):
+        raise SettingsError(
+            f"{wanted_by} needs a login. Give --sasl-username, and NEXTEVENT_SASL_PASSWORD "
+            "or --sasl-password-file."
+        )
+    return security.sasl_username, password
+
+
+@cache
+def _token_provider(broker: str, security: SecuritySettings) -> tokens.TokenProvider:
+    extensions = dict(each.split("=", 1) for each in security.sasl_extension)
+    return tokens.TokenProvider(_token_source(broker, security), extensions)
+
+
+def _token_source(broker: str, security: SecuritySettings) -> Callable[[], tokens.Token]:
+    url = security.oauth_token_url
+    path = security.oauth_token_file
+    if security.sasl_mechanism == "AWS_MSK_IAM":
+        region = security.aws_region or next(iter(_MSK_HOST.findall(broker)), "")
+        if not region:
+            raise SettingsError(f"{broker} does not name its AWS region. Give --aws-region.")
+        return lambda: tokens.from_aws(region)
+    if path and not url:
+        return lambda: tokens.from_file(path)
+    if url and not path:
+        # The issuer's authority is often a public one where the broker's is private.
+        tls = _new_tls_context(security)
+        tls.load_default_certs()
+        # The secret is read each time, so that it can be changed under a running worker.
+        return lambda: tokens.from_endpoint(
+            url, *_login(security, "--oauth-token-url"), security.oauth_scope, tls
+        )
+    raise SettingsError("OAUTHBEARER needs one of --oauth-token-url and --oauth-token-file.")
+
+
+def _new_tls_context(security: SecuritySettings) -> ssl.SSLContext:
+    place = f"--tls-ca {security.tls_ca}"
+    try:
+        context = ssl.create_default_context(cafile=security.tls_ca)
+        if security.tls_cert:
+            place = f"--tls-cert {security.tls_cert} or its --tls-key"
+            context.load_cert_chain(security.tls_cert, security.tls_key, password=lambda: "")
+    except OSError as error:
+        cause = "It cannot be parsed" if isinstance(error, ssl.SSLError) else error.strerror
+        raise SettingsError(f"{place}: {cause}. Give an unencrypted PEM file.") from None
+    if security.tls_lenient:
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return context
+
+
+_tls_context = cache(_new_tls_context)
+
+
+async def diagnose(broker: str, security: SecuritySettings) -> str:
+    """Why a client could not connect, and what to try. May wait a few seconds for the broker.
+
+    aiokafka's clients report all failures alike, so this tries the first address by itself.
+    """
+    try:
+        address = urlsplit("//" + broker.split(",")[0].strip())
+        host = address.hostname or ""
+        port = address.port or 9092
+        await _knock(host, port, None)
+    except (OSError, ValueError, OverflowError):
+        return (
+            f"No Kafka broker answers at {broker}. Check --broker, or start one with `make kafka`."
+        )
+    options = security_options(broker, security)
+    try:
+        # First, so that a slow token endpoint is not taken for a silent broker.
+        if provider := options.get("sasl_oauth_token_provider"):
+            await provider.token()
+        (await asyncio.wait_for(create_conn(host, port, **options), _PROBE_SECONDS)).close()
+    except tokens.NoTokenError as failure:
+        return str(failure.args[0])
+    except (errors.SaslAuthenticationFailed, errors.UnsupportedSaslMechanismError) as refusal:
+        return f"Kafka at {broker} refused {_refused_login(security, refusal)}"
+    except ssl.SSLCertVerificationError as distrust:
+        cure = await _cure_for_distrust(host, port, security)
+        return f"The certificate of {broker} is not trusted ({distrust.verify_message}). {cure}"
+    except (OSError, errors.KafkaError):
+        pass
+    return (
+        f"{broker} is listening, but not as Kafka over {_protocol(security)}. "
+        "Check the port, --security-protocol and any --tls-cert that it asks for."
+    )
+
+
+async def _knock(host: str, port: int, tls: ssl.SSLContext | None) -> None:
+    """Connect, and send nothing."""
+    _, writer = await asyncio.wait_for(asyncio.open_connection(host, port, ssl=tls), _PROBE_SECONDS)
+    writer.transport.abort()
+
+
+def _refused_login(security: SecuritySettings, refusal: Exception) -> str:
+    mechanism = security.sasl_mechanism
+    if mechanism not in _WITH_TOKENS:
+        return (
+            f"the {mechanism} login of {security.sasl_username!r}. "
+            "Check the password and --sasl-mechanism."
+        )
+    if isinstance(refusal, errors.UnsupportedSaslMechanismError):
+        return f"{mechanism}, which that port does not offer. Check the port and --sasl-mechanism."
+    if mechanism == "AWS_MSK_IAM":
+        return f"the IAM login ({refusal.args[0]}). Check the role's policy and --aws-region."
+    return (
+        f"the token ({refusal.args[0]}). Check its expiry, issuer and audience, --oauth-scope and "
+        "--sasl-extension."
+    )
+
+
+async def _cure_for_distrust(host: str, port: int, security: SecuritySettings) -> str:
+    try:
+        await _knock(host, port, _tls_context(replace(security, tls_lenient=True)))
+    except ssl.SSLCertVerificationError:
+        return "Give its authority with --tls-ca, and use the name that it was issued for."
+    except OSError:
+        pass  # The broker's certificate passed, and it wants one of ours.
+    return (
+        "From 3.13 on, Python refuses certificates that depart from RFC 5280, as those of many "
+        "private authorities do. Reissue it, or pass --tls-lenient, which still checks the "
+        "authority, the name and the dates."
+    )

@@ -1,0 +1,1 @@
+"""A pipeline's topics, and what all its workers must agree on."""

@@ -1,0 +1,1 @@
+"""Patients, whose records never close: `--profile clinical`. Start at `domain.py`."""

@@ -1,0 +1,59 @@
+"""`--profile clinical`: patients with timelines, for "what comes next".
+
+Every count is of patients, and only first occurrences are predicted: see `statistics.order`. A
+timeline has no rules of its own. All of them are the population's.
+"""
+
+from collections.abc import Iterator
+
+from nextevent.core.events import HISTORY_CATEGORY, STATIC
+from nextevent.core.models.model import Model, PopulationTerms
+from nextevent.core.models.registry import TIMELINE_MODELS, timeline_model_class
+from nextevent.core.pipeline.handler import EventHandler, HandlerParts, Profile
+from nextevent.core.population.statistic import mask_of
+from nextevent.core.population.statistics.horizon import WITHIN
+from nextevent.core.population.statistics.order import LEADS
+from nextevent.core.population.updates import CountUpdate
+from nextevent.core.subjects.subject import Subject
+from nextevent.errors import SettingsError
+from nextevent.settings import SubjectSettings, milliseconds
+from nextevent.timelines.counts import TimelineCounts
+from nextevent.timelines.handler import TimelineHandler
+from nextevent.timelines.models.model import statistics_of_rules
+
+
+class Timelines(Profile):
+    only_left = (STATIC, HISTORY_CATEGORY)
+
+    def __init__(self, settings: SubjectSettings) -> None:
+        horizon = self._horizon = milliseconds(settings.horizon) if settings.horizon else None
+        together = WITHIN if horizon else LEADS
+        self.terms = PopulationTerms(
+            together,
+            together,
+            settings.min_subjects,
+            counts_subjects=True,
+            has_horizon=bool(horizon),
+        )
+        self.statistics, _ = statistics_of_rules(bool(horizon))
+        self.unit = "--profile clinical"
+        if horizon:
+            self.unit += f" --horizon {horizon // 1000}s"
+
+    def model_class(self, name: str) -> type[Model]:
+        if name not in TIMELINE_MODELS:
+            raise SettingsError(
+                f"--model {name} has no meaning on timelines, which have no baskets. Leave it out."
+            )
+        found: type[Model] = timeline_model_class(name)
+        return found
+
+    def count_updates(self, subject: Subject) -> Iterator[CountUpdate]:
+        return iter(self.updates_for(subject, mask_of(self.statistics)))
+
+    def updates_for(self, subject: Subject, statistics: int) -> list[CountUpdate]:
+        timeline = subject.timeline
+        return TimelineCounts(self._horizon).whole(timeline, statistics) if timeline else []
+
+    def handler(self, parts: HandlerParts) -> EventHandler:
+        return TimelineHandler(parts, self._horizon)

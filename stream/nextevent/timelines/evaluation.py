@@ -1,0 +1,99 @@
+"""Scores what was predicted for a patient against each event that comes, before it is learned.
+
+The events of one moment are all judged by one list, made from what came before. Only a first
+occurrence counts in the models' accuracy.
+"""
+
+from collections.abc import Callable
+
+from nextevent.core.accuracy import calibration
+from nextevent.core.accuracy.evaluator import Evaluation, history_slice, slice_of
+from nextevent.core.models.model import Query
+from nextevent.core.models.model_set import BASELINE
+from nextevent.core.pipeline.handler import HandlerParts
+from nextevent.core.records import MAIN
+from nextevent.core.subjects.scorecard import Scorecard
+from nextevent.core.subjects.subject import Subject
+from nextevent.timelines.timeline import Forecast, Occurrence, Timeline
+
+RECURRENCES = "recurrences"
+"""The slice for events that the patient has had before."""
+WITH_HISTORY = "after the first moment"
+"""The slice that leaves out the events that nothing came before."""
+NO_VISIT = "timeline"
+
+
+class TimelineEvaluation:
+    def __init__(
+        self,
+        parts: HandlerParts,
+        horizon: int | None,
+        query_at: Callable[[Subject, Timeline, int], Query],
+    ) -> None:
+        self._horizon = horizon
+        self._query_at = query_at
+        self._catalogue = parts.toolkit.catalogue
+        self._ranker = parts.ranker
+        self._is_watched = parts.evaluator.is_watched
+        self._totals = parts.totals
+
+    def of(self, subject: Subject, timeline: Timeline, new: Occurrence) -> Evaluation | None:
+        old = timeline.by_record.get(new.record or "")
+        times = timeline.times.get(new.item, ())
+        # A new version of a record is news only if it says something else.
+        if (old and (old.item == new.item or old.is_newer_than(new.version))) or new.time in times:
+            return None
+        if self._horizon and timeline.size and new.time >= timeline.moments[-1]:
+            self._follow_forecast(subject, timeline, new, self._horizon)
+        if not self._catalogue.is_predicted(new.item):
+            return None
+
+        progress = timeline.progress
+        if progress.standing_at != new.time:
+            progress.standing_at = new.time
+            query = self._query_at(subject, timeline, new.time)
+            progress.standing = self._ranker.lists_of_all(query)
+            progress.standing[RECURRENCES] = self._commonest_own(timeline, new.time, query.top)
+        cards = {name: _scored(listed, new.item) for name, listed in progress.standing.items()}
+        recurrence = cards.pop(RECURRENCES)
+        if times:
+            self._totals.count_slice(RECURRENCES, recurrence, subject)
+            return None
+        slices = {BASELINE: cards.pop(BASELINE)}
+        if timeline.size and timeline.moments[0] < new.time:
+            slices |= {slice_of(n, WITH_HISTORY): card for n, card in (cards | slices).items()}
+        if self._is_watched:
+            slices[history_slice(len(timeline.times))] = cards[MAIN]
+        record_id = f"{progress.token}-{timeline.next_serial()}"
+        return Evaluation(record_id, subject.id, new.basket or NO_VISIT, cards, slices)
+
+    def _follow_forecast(
+        self, subject: Subject, timeline: Timeline, new: Occurrence, horizon: int
+    ) -> None:
+        totals = self._totals
+        forecast = timeline.progress.forecast
+        latest = timeline.moments[-1]
+        # The next starts only after the last has ended. One that started at the last moment within
+        # it would be known to have no event until then.
+        if latest < new.time and (forecast is None or latest >= forecast.start + horizon):
+            risks = self._ranker.served_risks(self._query_at(subject, timeline, new.time))
+            forecast = timeline.progress.forecast = Forecast(latest, totals.period, risks)
+            calibration.start(totals.calibration, forecast, totals.parts_of(subject))
+        if forecast and forecast.period in (totals.period, *totals.other_periods):
+            parts = totals.parts_of(subject)
+            calibration.follow(totals.calibration, forecast, new.item, new.time, horizon, parts)
+
+    def _commonest_own(self, timeline: Timeline, time: int, top: int) -> list[str]:
+        """What is likeliest to recur: the patient's most frequent events, and then the latest."""
+        moments = {
+            item: len({each for each in timeline.times[item] if each < time})
+            for item in timeline.before(time)
+            if self._catalogue.is_predicted(item)
+        }
+        return sorted(moments, key=lambda item: -moments[item])[:top]
+
+
+def _scored(listed: list[str], item: str) -> Scorecard:
+    card = Scorecard(listed, answered=int(bool(listed)))
+    card.count_steps([card.rank_of(item)], [False])
+    return card

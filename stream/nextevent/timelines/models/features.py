@@ -1,0 +1,145 @@
+"""The features of the timelines' blend, for some candidates b and a patient's items a.
+
+    hazard      ln h, where h = (#b + 1/2) / (the first occurrences among those without b + 20)
+    next        the sum of u(a) L(RECENT, a, h r), where r is the share of #a that is at risk of b
+    together    the sum of L(LEADS + TRAILS + TIES, a, p), over the root of how many a there are
+    same time   the sum of u(a) L(TIES, a, p)
+
+p is b's share of all first occurrences, and u(a) halves with each moment since a, and sums to 1.
+L(T, a, e) = ln((T[a, b] + 1) / (e times the sum of a's row + 1)) is a smoothed log lift.
+
+A pair that too few patients back, or that its row does not hold, is *hidden*. It takes the mean of
+the row's hidden counts and can only lower a score. So no score tells of a small count.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nextevent.core.models.model import Query
+from nextevent.core.population.column_rows import ColumnArrays
+from nextevent.core.population.statistics import COLUMNS, ITEM_SUMS, order
+from nextevent.kernels.arrays import Floats, Ints, Longs
+from nextevent.kernels.jit import Pinned, compiled, kernel
+from nextevent.kernels.references import reference
+from nextevent.timelines.models.best_rules import LEADS, TIES, TRAILS
+
+NAMES = ("hazard", "next", "together", "same time")
+_RECENT = COLUMNS.index(order.RECENT)
+_RECENT_UNIT = float(order.RECENT_UNIT)
+_FOLLOWERS = ITEM_SUMS.index(order.FOLLOWERS)
+_AGES = 10
+_MOST_LEFTS = 256
+_HIDDEN = -1.0
+_OF_RECENT, _OF_MEETINGS, _OF_TIES = range(3)
+
+
+class _Tables(NamedTuple):
+    """The first three are by table and then by left-hand item."""
+
+    counts: Floats
+    """And by candidate. _HIDDEN where the pair is."""
+    totals: Floats
+    hidden_means: Floats
+    at_risk: Floats
+    """r, by left-hand item and candidate."""
+
+
+@compiled
+def _counts_by_table(counts: Ints | Longs) -> tuple[float, float, float]:
+    meetings = counts[LEADS] + counts[TRAILS] + counts[TIES]
+    return counts[_RECENT] / _RECENT_UNIT, float(meetings), float(counts[TIES])
+
+
+@compiled
+def _gather_row(
+    tables: _Tables,
+    at: int,
+    rows: ColumnArrays,
+    place: int,
+    column_of: Ints,
+    least: int,
+    items: int,
+) -> None:
+    for table, total in enumerate(_counts_by_table(rows.totals[place])):
+        hidden_total = tables.totals[table, at] = total
+        hidden = items - 1
+        for cell in range(1, rows.heads[place].length):
+            counts = rows.counts[place, cell]
+            by_table = _counts_by_table(counts)
+            if (counts[LEADS] if table == _OF_RECENT else by_table[table]) < least:
+                continue
+            hidden_total -= by_table[table]
+            hidden -= 1
+            column = column_of[rows.items[place, cell]] - 1
+            if column >= 0:
+                tables.counts[table, at, column] = by_table[table]
+                if table == _OF_RECENT:
+                    had = counts[TRAILS] + counts[TIES]
+                    tables.at_risk[at, column] = max(
+                        0, 1 - had / max(1, rows.counts[place, 0, TIES])
+                    )
+        tables.hidden_means[table, at] = max(0, hidden_total) / max(1, hidden)
+
+
+@kernel
+def _gather(
+    all_tables: _Tables,
+    all_rows: ColumnArrays,
+    lefts: Ints,
+    column_of: Ints,
+    least: int,
+    items: int,
+) -> None:
+    """`column_of` is by item: its place among the candidates, from 1, or 0."""
+    tables = reference(all_tables)
+    rows = reference(all_rows)
+    for at, left in enumerate(lefts):
+        _gather_row(tables, at, rows, rows.place_of[left], column_of, least, items)
+
+
+_GATHER = Pinned(_gather)
+
+
+def _lifts(tables: _Tables, table: int, lefts: int, expected: Floats) -> Floats:
+    """L, for the first so many left-hand items and each candidate."""
+    counts = tables.counts[table, :lefts]
+    denominators = expected * tables.totals[table, :lefts, None] + 1
+    capped = np.minimum(tables.hidden_means[table, :lefts, None] + 1, denominators)
+    lifts: Floats = np.log(np.where(counts == _HIDDEN, capped, counts + 1) / denominators)
+    return lifts
+
+
+def features_of(candidates: Ints, query: Query, least_count: int, items: int) -> Floats:
+    """By feature and candidate. `items` is the length of the vocabulary."""
+    population = query.population
+    supports = population.popularity.support[:items]
+    firsts = supports.sum()
+    items_had = int(np.count_nonzero(supports))
+    smoothed = supports[candidates] + 0.5
+    followers = population.item_sums.arrays.of[candidates, _FOLLOWERS]
+    hazards = smoothed / (np.maximum(firsts - followers, 0) + 20)
+    shares = smoothed / (firsts + items_had / 2)
+    features = np.zeros((len(NAMES), len(candidates)))
+    features[0] = np.log(hazards)
+    lefts = query.basket[:_MOST_LEFTS]
+    if not len(lefts):
+        return features
+
+    shape = len(lefts), len(candidates)
+    tables = _Tables(
+        np.full((3, *shape), _HIDDEN),
+        np.empty((3, shape[0])),
+        np.empty((3, shape[0])),
+        np.ones(shape),
+    )
+    column_of = np.zeros(items, np.int32)
+    column_of[candidates] = np.arange(1, len(candidates) + 1)
+    _GATHER.call(tables, population.column_rows.arrays, lefts, column_of, least_count, items_had)
+    recency = 0.5 ** query.ages[:_MOST_LEFTS][query.ages[:_MOST_LEFTS] < _AGES]
+    recency /= recency.sum()
+    recent = len(recency)
+    features[1] = recency @ _lifts(tables, _OF_RECENT, recent, hazards * tables.at_risk[:recent])
+    features[2] = _lifts(tables, _OF_MEETINGS, len(lefts), shares).sum(axis=0) / len(lefts) ** 0.5
+    features[3] = recency @ _lifts(tables, _OF_TIES, recent, shares)
+    return features

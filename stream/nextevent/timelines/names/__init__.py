@@ -1,0 +1,1 @@
+"""Patients' own words for items, and which of those words others may see."""

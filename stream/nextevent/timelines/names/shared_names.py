@@ -1,0 +1,195 @@
+"""Which of the patients' own words for an item become its name and its category for everyone.
+
+A name or a category is shared only while `--min-subjects` patients have it, and of several the
+commonest is. So what is shared depends on who is in the state now, and not on who came first, on
+how patients are spread over shards, or on anyone who has been erased.
+
+Guards such as `--predict` must know an item's category from its first patient on. So a category
+that nextevent or the settings spell out needs only one patient: that word is nobody's secret.
+
+Each shard tallies its own patients. A process adds up the tallies of the shards that it holds, and
+those that the other shards have published.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+
+from msgspec import Struct
+
+from nextevent.core.catalogue.catalogue import Catalogue
+from nextevent.core.events import HISTORY_CATEGORY, STATIC, Listing
+from nextevent.settings import CATEGORY, Settings
+from nextevent.timelines.names.wordings import WITHOUT_CODE, Wording, is_uncoded
+from nextevent.timelines.sources.fhir.resources import CATEGORIES
+from nextevent.timelines.sources.qualifiers import qualified_name, split_qualifier
+
+_OUR_CATEGORIES = *CATEGORIES.values(), HISTORY_CATEGORY, STATIC
+_WORD = re.compile(r"[^\W_]+")
+
+
+class Tally(Struct, array_like=True, frozen=True, gc=False):
+    """So many patients of one shard have this wording. Add fields at the end only."""
+
+    wording: Wording
+    patients: int
+    shard: int
+
+
+class _Votes:
+    """For one field, by item and text: how many patients have it."""
+
+    def __init__(self, least: int, public: Iterable[str] = ()) -> None:
+        self._least = least
+        self._public = {each.casefold() for each in public}
+        self._patients: Counter[tuple[str, str]] = Counter()
+        # Kept apart, since an item may have as many rare texts as it has patients.
+        self._shareable: dict[str, set[str]] = defaultdict(set)
+
+    def is_public(self, text: str | None) -> bool:
+        return text is not None and text.casefold() in self._public
+
+    def shift(self, item: str, text: str | None, patients: int) -> None:
+        if text is None:
+            return
+        total = self._patients.pop((item, text), 0) + patients
+        if total:
+            self._patients[item, text] = total
+        if total >= (1 if self.is_public(text) else self._least):
+            self._shareable[item].add(text)
+        else:
+            self._shareable[item].discard(text)
+
+    def winner(self, item: str) -> str | None:
+        """A term that any record has as a code is no free text, so "uncoded" comes last."""
+        return min(
+            self._shareable.get(item, ()),
+            key=lambda text: (is_uncoded(text), -self._patients[item, text], text),
+            default=None,
+        )
+
+
+class SharedNames:
+    def __init__(self, catalogue: Catalogue, settings: Settings) -> None:
+        least = settings.subjects.least_backing
+        self._catalogue = catalogue
+        self._names = _Votes(least)
+        self._categories = _Votes(least, _public_categories(settings))
+        self._own: dict[int, Mapping[Wording, int]] = {}
+        self._published: dict[int, dict[Wording, int]] = defaultdict(dict)
+        self._by_key: dict[bytes, Tally | Listing] = {}
+        self._inherited: dict[str, Listing] = {}
+        self._shared: dict[str, Listing] = {}
+        self._touched: set[str] = set()
+
+    def hold(self, shard: int, tallies: Mapping[Wording, int] | None) -> None:
+        """Go by these tallies of a shard, or with None by those that it publishes.
+
+        Whoever changes the given ones afterwards must `shift` by as much.
+        """
+        self._shift_all(self._own.pop(shard, self._published[shard]), -1)
+        if tallies is not None:
+            self._own[shard] = tallies
+        self._shift_all(self._own.get(shard, self._published[shard]), 1)
+        self.settle()
+
+    def holds(self, shard: int, tallies: Mapping[Wording, int]) -> bool:
+        return self._own.get(shard) is tallies
+
+    def shift(self, wording: Wording, patients: int) -> None:
+        """The catalogue hears of it at the next `settle`."""
+        self._names.shift(wording.item, wording.name, patients)
+        self._categories.shift(wording.item, wording.category, patients)
+        self._touched.add(wording.item)
+
+    def describe(self, listings: Iterable[Listing]) -> None:
+        """Take what formats 1 and 2 stored. It stands in, as far as it is `harmless`."""
+        for listing in listings:
+            self._inherited[listing.item] = harmless(listing)
+            self._touched.add(listing.item)
+        self.settle()
+
+    def take_published(self, records: Mapping[bytes, Tally | Listing | None]) -> None:
+        """By each record's key. None deletes what came under that key before."""
+        for key, record in records.items():
+            old = self._by_key.pop(key, None)
+            if isinstance(old, Tally):
+                self._take_tally(Tally(old.wording, 0, old.shard))
+            elif old:
+                self._inherited.pop(old.item, None)
+                self._touched.add(old.item)
+            if isinstance(record, Tally):
+                self._take_tally(record)
+            elif record:
+                self._inherited[record.item] = harmless(record)
+                self._touched.add(record.item)
+            if record:
+                self._by_key[key] = record
+        self.settle()
+
+    @property
+    def has_news(self) -> bool:
+        """Whether `settle` would change the catalogue."""
+        self._touched = {
+            item
+            for item in self._touched
+            if self._listing_of(item) != self._shared.get(item, Listing(item))
+        }
+        return bool(self._touched)
+
+    def settle(self) -> None:
+        if self.has_news:
+            listings = {item: self._listing_of(item) for item in self._touched}
+            self._shared |= listings
+            self._touched = set()
+            self._catalogue.describe(listings.values())
+
+    def _shift_all(self, tallies: Mapping[Wording, int], sign: int) -> None:
+        for wording, patients in tallies.items():
+            self.shift(wording, sign * patients)
+
+    def _take_tally(self, tally: Tally) -> None:
+        published = self._published[tally.shard]
+        before = published.pop(tally.wording, 0)
+        if tally.patients:
+            published[tally.wording] = tally.patients
+        if tally.shard not in self._own:
+            self.shift(tally.wording, tally.patients - before)
+
+    def _listing_of(self, item: str) -> Listing:
+        old = self._inherited.get(item) or Listing(item)
+        old_category = old.category if self._categories.is_public(old.category) else None
+        name = self._names.winner(item) or old.name
+        return Listing(item, name, self._categories.winner(item) or old_category)
+
+
+def harmless(listing: Listing) -> Listing:
+    """Formats 1 and 2 kept the first name that they heard, and not how many patients had it.
+
+    So such a name stays only if it has no word that the item's id lacks.
+
+    >>> harmless(Listing("sct|dry-cough", "Dry cough")).name
+    'Dry cough'
+    >>> harmless(Listing("sct|dry-cough", "Dry cough - Jane Doe")).name is None
+    True
+    """
+    qualifier, code = split_qualifier(listing.item)
+    plain = qualified_name(qualifier, code) if qualifier else code
+    is_known = _words(listing.name or "") <= _words(plain)
+    return listing if is_known else Listing(listing.item, None, listing.category)
+
+
+def _words(text: str) -> set[str]:
+    return set(_WORD.findall(text.casefold()))
+
+
+def _public_categories(settings: Settings) -> set[str]:
+    ranking = settings.ranking
+    guards = *settings.items.block, *settings.items.sensitive, *ranking.veto, *ranking.negate
+    return {
+        *_OUR_CATEGORIES,
+        *(WITHOUT_CODE + each for each in _OUR_CATEGORIES),
+        *settings.subjects.predict,
+        *(each.removeprefix(CATEGORY) for each in guards),
+        *(each.rpartition("=")[0] for each in ranking.category_left),
+    }

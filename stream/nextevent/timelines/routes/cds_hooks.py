@@ -1,0 +1,182 @@
+"""A CDS Hooks service: discovery, and cards for the `patient-view` hook.
+
+The cards rest on what is stored of the patient, and on what the call has prefetched, which is used
+for that call only. `fhirServer` and `fhirAuthorization` are not even parsed.
+"""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Annotated, Literal
+
+import msgspec
+from aiohttp import web
+from msgspec import Meta, Struct
+
+from nextevent.core.events import Event, Refusal, tidy
+from nextevent.core.questions import Request
+from nextevent.core.records import Answer
+from nextevent.io.feeds import FeedDecoder
+from nextevent.runtime.service import Service
+from nextevent.timelines.reports.cards import card
+from nextevent.timelines.reports.wording import CAUTION
+from nextevent.web.api import Api
+from nextevent.web.audit import Access, Audit
+from nextevent.web.problems import RefusedError, as_json, bad_request, owner_away
+from nextevent.web.splitting import UNREADABLE
+
+SERVICE_ID = "next-events"
+_PATIENT = "{{context.patientId}}"
+_PREFETCH = {
+    "patient": f"Patient/{_PATIENT}",
+    "conditions": f"Condition?patient={_PATIENT}",
+    "procedures": f"Procedure?patient={_PATIENT}",
+    "observations": f"Observation?patient={_PATIENT}",
+    "allergies": f"AllergyIntolerance?patient={_PATIENT}",
+    "immunizations": f"Immunization?patient={_PATIENT}",
+    "adverseEvents": f"AdverseEvent?subject=Patient/{_PATIENT}",
+    # A drug's code may be in a Medication of its own, which could not be fetched later.
+    **{
+        f"{kind[0].lower()}{kind[1:]}s": f"{kind}?patient={_PATIENT}&_include={kind}:medication"
+        for kind in ("MedicationRequest", "MedicationAdministration", "MedicationStatement")
+    },
+}
+_SERVICE = {
+    "hook": "patient-view",
+    "id": SERVICE_ID,
+    "title": "What followed in similar records",
+    "description": f"Events that other patients went on to have, with their counts. {CAUTION}",
+    "prefetch": _PREFETCH,
+    "usageRequirements": "It never calls the FHIR server. Prefetch the chart, or feed it ahead.",
+}
+_RELAY_SECONDS = 2
+
+
+class _Context(Struct, rename="camel"):
+    patient_id: Annotated[str, Meta(pattern=r"\S")]
+    user_id: str | None = None
+
+
+class _Call(Struct, rename="camel"):
+    hook: Literal["patient-view"]
+    hook_instance: str
+    context: _Context
+    prefetch: dict[str, msgspec.Raw] | None = None
+
+
+class _Link(Struct):
+    relation: str = ""
+
+
+class _Prefetched(Struct, rename="camel"):
+    resource_type: str
+    link: list[_Link] = []
+
+
+class _Chart(Struct):
+    """What a call's prefetch says of its patient."""
+
+    events: list[Event] = []
+    is_given: bool = False
+    is_partial: bool = False
+    """A search failed, or has more pages."""
+    unusable: int = 0
+
+    def gaps(self) -> list[str]:
+        gaps = []
+        if self.is_partial:
+            gaps.append("Only part of the chart came with this request.")
+        if self.unusable:
+            gaps.append(f"Entries of the chart that could not be used: {self.unusable:,}.")
+        return gaps
+
+
+_read_call = msgspec.json.Decoder(_Call).decode
+_read_prefetched = msgspec.json.Decoder(_Prefetched | None).decode
+_read_answer = msgspec.json.Decoder(Answer).decode
+
+
+class CdsHooks:
+    def __init__(self, service: Service, api: Api, audit: Audit) -> None:
+        settings = service.engine.settings
+        self._service = service
+        self._api = api
+        self._audit = audit
+        self._horizon = settings.subjects.horizon
+        self._max_id_bytes = settings.records.max_id_bytes
+        self._fhir = FeedDecoder(settings.changed(format="fhir").inputs)
+
+    async def discovery(self, _: web.Request) -> web.Response:
+        return as_json({"services": [_SERVICE]})
+
+    async def patient_view(self, request: web.Request) -> web.Response:
+        async with self._api.questions.body_of(request) as body:
+            try:
+                call = _read_call(body)
+            except UNREADABLE as error:
+                raise bad_request(f"{str(error)[:200]}. Send a patient-view call.") from None
+            patient = self._patient_of(call.context)
+            self._audit.note(request, Access("read", patient, user=call.context.user_id))
+            if not self._api.shard_of(patient, request.headers):
+                owner = self._service.owner_of(patient)
+                if relayed := await self._api.peers.ask(owner, request, body, _RELAY_SECONDS):
+                    return relayed
+            async with self._api.decoding_thread:
+                chart = await asyncio.to_thread(self._chart_in, call.prefetch or {}, patient)
+        return self._cards(patient, chart)
+
+    def _patient_of(self, context: _Context) -> str:
+        patient = tidy(context.patient_id.removeprefix("Patient/"), self._max_id_bytes)
+        if not 0 < len(patient.encode()) <= self._max_id_bytes:
+            raise bad_request(f"Send a context.patientId of 1 to {self._max_id_bytes} bytes.")
+        return patient
+
+    def _chart_in(self, prefetch: Mapping[str, msgspec.Raw], patient: str) -> _Chart:
+        """A client may name its keys as it likes. null is its way to say that there is nothing."""
+        chart = _Chart()
+        for key, value in prefetch.items():
+            try:
+                head = _read_prefetched(value)
+            except UNREADABLE as error:
+                raise bad_request(
+                    f"prefetch {key[:64]!r}: {str(error)[:200]}. Send a FHIR resource, or null."
+                ) from None
+            if head and head.resource_type == "OperationOutcome":
+                chart.is_partial = True
+                continue
+            chart.is_given = True
+            if head:
+                chart.is_partial |= any(link.relation == "next" for link in head.link)
+                self._take(bytes(value), patient, chart)
+        return chart
+
+    def _take(self, resource: bytes, patient: str, chart: _Chart) -> None:
+        decoded = self._fhir.decode(resource)
+        for part in decoded if isinstance(decoded, list) else [decoded]:
+            if isinstance(part, Refusal):
+                chart.unusable += part.parts
+            elif isinstance(part, Event) and part.subject == patient:
+                chart.events.append(part)
+            elif isinstance(part, Event):
+                chart.unusable += 1
+
+    def _cards(self, patient: str, chart: _Chart) -> web.Response:
+        asked = Request(patient, chart=chart.events)
+        for event in chart.events:
+            # A chart that does not know the sex, or of a death, leaves it to what is stored.
+            if event.sex in ("female", "male"):
+                asked.sex = event.sex
+            if event.deceased:
+                asked.deceased = True
+        gaps = chart.gaps()
+        if shard := self._service.shard_of(patient):
+            if not (chart.is_given or shard.cache.for_reading(patient).exists):
+                message = "Nothing is stored of this patient. Send the prefetch of /cds-services."
+                raise RefusedError(412, "no-data", message)
+            answer = shard.answer(asked)
+        elif chart.is_given:
+            gaps.append("The stored record was out of reach, so only the chart was used.")
+            answer = self._service.engine.answer_without_history(asked, is_degraded=True)
+        else:
+            raise owner_away()
+        entries = _read_answer(answer).items
+        return as_json({"cards": [card(entry, self._horizon, gaps) for entry in entries]})

@@ -1,0 +1,1 @@
+"""The feeds and exports that clinics send."""

@@ -1,0 +1,221 @@
+"""FHIR R4: what happened to patients, and their sex and death, alone or in a Bundle.
+
+The patient is the subject, the encounter is the basket and the code is the item. Each event names
+its resource as `record`, so that a later version replaces it. A resource that gives no event is
+counted by its type and the reason, both from closed lists.
+"""
+
+import re
+
+import msgspec
+
+from nextevent.core.events import CLOSED, Refusal
+from nextevent.io.feeds.fields import lacking, left_out, malformed
+from nextevent.io.format import Fields, JsonFormat, Translation
+from nextevent.io.profile import reading_profile
+from nextevent.settings import InputSettings
+from nextevent.timelines.sources.fhir.bundles import CURE, Bundle, Entry, Export, last_step
+from nextevent.timelines.sources.fhir.resources import CATEGORIES, Resource, time_of, type_to_show
+from nextevent.timelines.sources.findings import (
+    MOST_FINDINGS,
+    Statement,
+    Term,
+    described,
+    sex_named,
+)
+from nextevent.timelines.sources.qualifiers import ALLERGY
+
+# One of these that lacks a field is rejected, as it always was. The rest are only counted.
+_STRICT_TYPES = "Condition", "MedicationRequest", "Procedure"
+_LACKS = {
+    "no patient": "subject.reference",
+    "no code": "code",
+    "no date": "date, which a timeline needs",
+}
+_NOT_PATIENTS = re.compile(r"(?:^|/)(?:Group|Device|Location|Practitioner|RelatedPerson)/")
+_NAMES_A_SERVER = re.compile(rb'"fullUrl"\s*:\s*"http')
+_ID_ONLY = left_out("Notification", "carries no resource; subscribe with full-resource content")
+
+
+class Fhir(JsonFormat):
+    is_unordered = True
+    groups_by_visit = True
+
+    def __init__(self, settings: InputSettings) -> None:
+        super().__init__(settings)
+        # A Bundle can hold a patient's whole chart.
+        self.max_bytes = max(self.max_bytes, settings.records.max_bundle_bytes)
+        self._is_timeline = settings.subjects.is_timeline
+        self._describes_subjects = reading_profile(settings.subjects).describes_subjects
+        self._export = Export()
+
+    def may_be_large(self, data: bytes) -> bool:
+        return b'"Bundle"' in data
+
+    def recognises(self, record: Fields) -> bool:
+        return "resourceType" in record
+
+    def may_explain_others(self, data: bytes) -> bool:
+        return b'"Medication"' in data or bool(_NAMES_A_SERVER.search(data))
+
+    def survey(self, record: Fields) -> None:
+        self._export.note(Bundle(record, self._export))
+
+    def events_in(self, record: Fields) -> Translation:
+        if self.recognises(record):
+            yield from self._bundle(Bundle(record, self._export))
+        else:
+            yield lacking("resourceType")
+
+    def _bundle(self, bundle: Bundle) -> Translation:
+        if bundle.is_empty:
+            if bundle.notification == "event-notification":
+                yield _ID_ONLY
+            elif bundle.notification:
+                yield left_out("Notification", bundle.notification)
+            else:
+                yield left_out("Bundle", "empty")
+        for entry in bundle.entries():
+            if isinstance(entry, Refusal):
+                yield entry
+                continue
+            try:
+                for part in self._entry(entry, bundle):
+                    yield _placed(part, entry) if isinstance(part, Refusal) else part
+            except msgspec.ValidationError as error:
+                yield _placed(malformed(error, CURE), entry)
+
+    def _entry(self, entry: Entry, bundle: Bundle) -> Translation:
+        resource_type = entry.resource_type
+        if entry.request.method == "DELETE":
+            yield from self._deletion(entry, bundle)
+        elif not entry.resource:
+            yield _ID_ONLY if bundle.notification else left_out("Bundle entry", "no resource")
+        elif resource_type == "Bundle":
+            yield from self._bundle(Bundle(entry.resource, self._export, bundle))
+        elif resource_type in CATEGORIES:
+            yield from self._clinical_event(_resource_in(entry), entry, bundle)
+        elif resource_type == "Patient" and self._describes_subjects:
+            yield from _patient(_resource_in(entry))
+        elif resource_type == "Encounter" and not self._is_timeline:
+            yield from _encounter(_resource_in(entry), bundle)
+        else:
+            yield left_out(type_to_show(resource_type), "not an event")
+
+    def _deletion(self, entry: Entry, bundle: Bundle) -> Translation:
+        resource_type, name = entry.target
+        if entry.has_failed:
+            reason = "the deletion failed"
+        elif resource_type not in CATEGORIES:
+            reason = "its deletion undoes no event"
+        elif not name:
+            reason = "deleted by a search, not by id"
+        elif not self._is_timeline:
+            reason = "deleted, which only a timeline can follow"
+        else:
+            record = bundle.record_name(entry, resource_type, name)
+            statement = Statement(None, None, None, record, entry.version_of_deletion)
+            held = MOST_FINDINGS if resource_type == "Observation" else 1
+            yield from statement.on_timeline([], "", held)
+            return
+        yield left_out(type_to_show(resource_type), reason)
+
+    def _clinical_event(self, resource: Resource, entry: Entry, bundle: Bundle) -> Translation:
+        resource_type = resource.resource_type
+        is_strict = resource_type in _STRICT_TYPES
+        whose = resource.subject.reference or resource.patient.reference
+        patient = bundle.id_in(whose) if is_strict or not _NOT_PATIENTS.search(whose) else None
+        written = resource.written_time
+        time = time_of(written)
+        findings = _findings(resource, bundle)
+        if isinstance(findings, Refusal):
+            yield findings
+            return
+
+        reason = resource.why_no_event if patient else "no patient"
+        if not reason and not findings:
+            is_result = resource_type == "Observation" and resource.code
+            reason = "not flagged" if is_result else "no code"
+        if not reason and written and time is None:
+            yield _bad_time(written)
+            return
+        if not reason and time is None and self._is_timeline:
+            reason = "no date"
+        if is_strict and reason in _LACKS:
+            yield lacking(_LACKS[reason])
+            return
+
+        visit = bundle.id_in(resource.encounter.reference or resource.context.reference)
+        statement = Statement(patient, visit, time, *bundle.identity(entry, resource))
+        kept = [] if reason else findings[:MOST_FINDINGS]
+        category = CATEGORIES[resource_type]
+        if patient and self._is_timeline:
+            yield from statement.on_timeline(kept, category, _findings_held_before(resource))
+        elif kept:
+            yield from statement.in_visit(kept, category, statement.record or written or "")
+        elif patient and resource.why_no_event:
+            yield from statement.out_of_visit(findings[:MOST_FINDINGS])
+        if reason:
+            yield left_out(resource_type, reason)
+        elif len(findings) > MOST_FINDINGS:
+            yield left_out(resource_type, f"findings past the first {MOST_FINDINGS}")
+
+
+def _resource_in(entry: Entry) -> Resource:
+    resource = msgspec.convert(entry.resource, Resource)
+    resource.id = resource.id or last_step(entry.full_url)
+    return resource
+
+
+def _findings(resource: Resource, bundle: Bundle) -> list[Term] | Refusal:
+    if resource.resource_type == "Observation":
+        found = (each.finding for each in (resource, *resource.component))
+        return list({each.item: each for each in found if each}.values())
+    term = resource.concept.term if resource.concept else bundle.medication_of(resource)
+    if not isinstance(term, Term):
+        return term or []
+    return [term.qualified(ALLERGY) if resource.resource_type == "AllergyIntolerance" else term]
+
+
+def _findings_held_before(resource: Resource) -> int:
+    """The most that an earlier version can have had, as far as this one shows."""
+    if resource.version == 1 and not resource.why_no_event:
+        return 0
+    if resource.resource_type != "Observation":
+        return 1
+    # A correction may have dropped components.
+    if resource.status in ("amended", "corrected", "cancelled", "entered-in-error"):
+        return MOST_FINDINGS
+    return min(1 + len(resource.component), MOST_FINDINGS)
+
+
+def _patient(patient: Resource) -> Translation:
+    written = patient.deceased_date_time
+    sex = sex_named(patient.gender) if patient.gender else None
+    deceased = True if written else patient.deceased_boolean
+    if not patient.id:
+        yield left_out("Patient", "no id")
+    elif written and time_of(written) is None:
+        yield _bad_time(written)
+    elif sex is None and deceased is None:
+        yield left_out("Patient", "no sex or death")
+    else:
+        yield from described(patient.id, sex, deceased, time_of(written), patient.version)
+
+
+def _encounter(encounter: Resource, bundle: Bundle) -> Translation:
+    if encounter.status != "finished":
+        yield left_out("Encounter", "not finished")
+        return
+    patient = bundle.id_in(encounter.subject.reference)
+    time = time_of(encounter.written_time)
+    yield {"type": CLOSED, "subject": patient, "basket": encounter.id, "time": time}
+
+
+def _bad_time(written: str) -> Refusal:
+    return Refusal("invalid-field", f"{written[:40]!r} is not a FHIR dateTime. Mend it.")
+
+
+def _placed(refusal: Refusal, entry: Entry) -> Refusal:
+    name = f"{entry.resource_type}/{entry.resource.get('id', '')}"[:100]
+    return Refusal(refusal.reason, f"{name}: {refusal.detail}")

@@ -1,0 +1,224 @@
+"""FHIR Bundles: their entries in the order in which to apply them, and what each is known by.
+
+A bad entry spoils no other. A record's name is its type and id, with no server's address, so that
+a bulk export, a search and a notification all speak of the same record.
+"""
+
+import re
+from collections import ChainMap
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from msgspec import Struct, field
+
+from nextevent.core.events import Refusal
+from nextevent.io.feeds.fields import malformed
+from nextevent.io.format import Fields
+from nextevent.timelines.sources.fhir.resources import (
+    CATEGORIES,
+    Concept,
+    Identity,
+    Resource,
+    time_of,
+    version_number,
+)
+from nextevent.timelines.sources.findings import Term, digest, term_of
+
+CURE = "Send FHIR R4."
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_FROM_A_SERVERS_LOG = "history", "subscription-notification"
+_NOTIFICATIONS = "handshake", "heartbeat", "event-notification", "query-status", "query-event"
+
+
+class _Request(Struct):
+    method: str = ""
+    url: str = ""
+
+
+class _Response(Struct, rename="camel"):
+    status: str = ""
+    etag: str = ""
+    location: str = ""
+    last_modified: str | None = None
+
+
+class Entry(Struct, rename="camel"):
+    full_url: str = ""
+    resource: Fields = {}
+    request: _Request = field(default_factory=_Request)
+    response: _Response = field(default_factory=_Response)
+
+    @property
+    def resource_type(self) -> str:
+        given = self.resource.get("resourceType")
+        return given if isinstance(given, str) else ""
+
+    @property
+    def target(self) -> tuple[str, str]:
+        """The type and id that its request names. The id is empty if a search stands for it."""
+        path, search, _ = (self.request.url or self.full_url).partition("?")
+        steps = path.partition("/_history/")[0].strip("/").rsplit("/", 2)
+        return (steps[-1], "") if search or len(steps) < 2 else (steps[-2], steps[-1])
+
+    @property
+    def server(self) -> str | None:
+        """The base of its full URL, if that is a server's address for an event."""
+        base, *rest = self.full_url.partition("/_history/")[0].rsplit("/", 2)
+        return base if base.startswith("http") and rest and rest[0] in CATEGORIES else None
+
+    @property
+    def has_failed(self) -> bool:
+        """410 is a server's word for a resource that has been deleted."""
+        status = self.response.status
+        return status.startswith(("4", "5")) and not status.startswith("410")
+
+    @property
+    def version_of_deletion(self) -> int:
+        tag = self.response.etag.removeprefix("W/").strip('"')
+        urls = self.response.location, self.request.url, self.full_url
+        given = [tag, *(url.partition("/_history/")[2] for url in urls)]
+        if number := next(filter(None, map(version_number, given)), None):
+            return number
+        # A server whose versions are not numbers has its resources ordered by time.
+        return max(0, time_of(self.response.last_modified) or 0) if any(given) else 0
+
+
+class _Bundle(Struct):
+    type: Any = None
+    entry: list[Any] = []
+
+
+class Export:
+    """What the files of one reading say of each other. It stays empty on a stream."""
+
+    def __init__(self) -> None:
+        self.medications: dict[str, Term] = {}
+        """By id."""
+        self.servers: set[str] = set()
+        """Two at most, which is enough to know that there are several."""
+
+    def note(self, bundle: "Bundle") -> None:
+        for entry in bundle.entries():
+            if not isinstance(entry, Entry):
+                continue
+            if len(self.servers) < 2 and (server := entry.server):
+                self.servers.add(server)
+            name = entry.resource.get("id")
+            if entry.resource_type == "Medication" and isinstance(name, str):
+                term = bundle.term_in(entry.resource.get("code"))
+                if isinstance(term, Term):
+                    self.medications[name] = term
+
+
+class Bundle:
+    """A resource that comes alone is read as a Bundle of one."""
+
+    def __init__(self, record: Fields, export: Export, outer: "Bundle | None" = None) -> None:
+        """Raises `msgspec.ValidationError`."""
+        if record.get("resourceType") == "Bundle":
+            given = msgspec.convert(record, _Bundle)
+        else:
+            given = _Bundle(entry=[{"resource": record}])
+        self.export = export
+        self._entries = given.entry
+        self._is_log = given.type in _FROM_A_SERVERS_LOG
+        self._terms: dict[int, Term | Refusal | None] = outer._terms if outer else {}
+        self.notification = _notification_in(given.entry[0]) if given.entry else None
+        """Its type, if the Bundle is a Subscription's notification."""
+        if self.notification:
+            self._entries = given.entry[1:]
+        elif given.type == "history":
+            # A history lists the newest first, and of equal versions the last to arrive stands.
+            self._entries = given.entry[::-1]
+
+        by_url = {}
+        by_id = {}
+        servers = set(export.servers)
+        for entry in self.entries():
+            if isinstance(entry, Entry):
+                by_id[f"{entry.resource_type}/{entry.resource.get('id')}"] = entry.resource
+                by_url[entry.full_url] = entry.resource
+                servers.add(entry.server or "")
+        by_url.pop("", None)
+        self._resources: ChainMap[str, Fields] = ChainMap(by_url | by_id)
+        if outer:
+            self._resources.maps += outer._resources.maps
+        self._has_several_servers = len(servers - {""}) > 1
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._entries
+
+    def entries(self) -> Iterator[Entry | Refusal]:
+        for entry in self._entries:
+            try:
+                yield msgspec.convert(entry, Entry)
+            except msgspec.ValidationError as error:
+                yield malformed(error, CURE)
+
+    def id_in(self, reference: str) -> str | None:
+        """The same for Patient/7, its full URL, any of its versions, and a Bundle's name for it."""
+        if isinstance(found := self._resources.get(reference, {}).get("id"), str):
+            return found
+        return last_step(reference)
+
+    def record_name(self, entry: Entry, resource_type: str, name: str) -> str:
+        server = entry.server if self._has_several_servers else None
+        return f"{resource_type}/{name}" + (f"@{digest(server)}" if server else "")
+
+    def identity(self, entry: Entry, resource: Resource) -> Identity:
+        """An id that may be the Bundle's own gets no version, which keeps it to its patient."""
+        if not resource.id:
+            return Identity(None, None)
+        is_unique = (
+            not entry.full_url
+            or self._is_log
+            or entry.request.method == "PUT"
+            or _UUID.fullmatch(resource.id)
+            or (entry.server and (resource.version or self._has_several_servers))
+        )
+        name = self.record_name(entry, resource.resource_type, resource.id)
+        return Identity(name, resource.version if is_unique else None)
+
+    def medication_of(self, resource: Resource) -> Term | Refusal | None:
+        """The reference itself stands in for a Medication that is nowhere to be found."""
+        if not (given := resource.medication_reference):
+            return None
+        reference = given.reference
+        within = {f"#{each.get('id')}": each for each in resource.contained}
+        found = within.get(reference) or self._resources.get(reference, {})
+        if "code" in found:
+            return self.term_in(found["code"])
+        if exported := self.export.medications.get(last_step(reference) or ""):
+            return exported
+        return term_of([("", reference.lstrip("#"))], None, given.display)
+
+    def term_in(self, code: object) -> Term | Refusal | None:
+        """Each code is read once, since it may be long and every entry may refer to it."""
+        # The record holds on to its codes, so no two have one identity.
+        if id(code) not in self._terms:
+            try:
+                self._terms[id(code)] = msgspec.convert(code, Concept).term
+            except msgspec.ValidationError as error:
+                self._terms[id(code)] = malformed(error, CURE)
+        return self._terms[id(code)]
+
+
+def last_step(url: str) -> str | None:
+    """The id in a URL. A search is kept whole."""
+    path = url.partition("/_history/")[0].removeprefix("urn:uuid:")
+    return (path if "?" in path else path.rpartition("/")[2]) or None
+
+
+def _notification_in(first_entry: object) -> str | None:
+    """R4B and R5 open a notification with a SubscriptionStatus, and R4 with Parameters."""
+    match first_entry:
+        case {"resource": {"resourceType": "SubscriptionStatus", "type": given}}:
+            types = [given]
+        case {"resource": {"resourceType": "Parameters", "parameter": list(parameters)}}:
+            named = (each for each in parameters if isinstance(each, dict))
+            types = [each.get("valueCode") for each in named if each.get("name") == "type"]
+        case _:
+            return None
+    return next((each for each in _NOTIFICATIONS if each in types), None)

@@ -1,0 +1,197 @@
+"""The parts of FHIR R4 resources that are read, and what each type of resource says.
+
+One struct serves every type, since no field that is read here means two things.
+"""
+
+from typing import Any, NamedTuple
+
+from msgspec import Struct, field
+
+from nextevent.io.format import Fields
+from nextevent.io.times import read_time
+from nextevent.timelines.sources.findings import Term, finding_of, term_of
+
+CATEGORIES = {
+    "Condition": "condition",
+    # It shares its codes with Condition, and an item has one category.
+    "AdverseEvent": "condition",
+    "MedicationRequest": "medication",
+    "MedicationAdministration": "medication",
+    "MedicationStatement": "medication",
+    "Procedure": "procedure",
+    "Observation": "observation",
+    "AllergyIntolerance": "allergy",
+    "Immunization": "immunization",
+}
+# What was resolved or stopped did happen.
+_NOT_EVENTS = {
+    *("entered-in-error", "refuted", "cancelled", "not-done", "not-taken"),
+    *("draft", "differential", "intended", "preparation", "registered"),
+    *("potential", "proposal", "option"),
+}
+# Totals name the types that are left out. A record can claim any type, so the list is closed.
+_OTHER_TYPES = """Account Appointment AuditEvent Basic Binary BodyStructure CarePlan CareTeam
+    ChargeItem Claim ClaimResponse ClinicalImpression Communication Composition Consent Coverage
+    DetectedIssue Device DeviceRequest DeviceUseStatement DiagnosticReport DocumentReference
+    Encounter Endpoint EpisodeOfCare ExplanationOfBenefit FamilyMemberHistory Flag Goal Group
+    ImagingStudy ImmunizationRecommendation List Location Media Medication MedicationDispense
+    MessageHeader NutritionOrder OperationOutcome Organization Parameters Patient Person
+    Practitioner PractitionerRole Provenance Questionnaire QuestionnaireResponse RelatedPerson
+    ResearchStudy ResearchSubject RiskAssessment ServiceRequest Specimen Subscription Substance
+    SupplyDelivery Task"""
+_NAMED_TYPES = {*CATEGORIES, *_OTHER_TYPES.split()}
+
+
+def type_to_show(resource_type: str) -> str:
+    return resource_type if resource_type in _NAMED_TYPES else "Other resource"
+
+
+def version_number(text: object) -> int | None:
+    """A server may use any text as a version, but only a decimal one gives an order."""
+    if isinstance(text, str) and text.isascii() and text.isdigit() and len(text) < 19:
+        return int(text)
+    return None
+
+
+def time_of(written: str | None) -> int | None:
+    """None too for a date such as 03/04/2024, which FHIR forbids and which has two readings."""
+    if not written:
+        return None
+    day_first, month_first = read_time(written, partial=True)
+    return day_first if month_first in (None, day_first) else None
+
+
+class _Coding(Struct):
+    system: str = ""
+    code: str = ""
+    display: str | None = None
+
+
+class Concept(Struct):
+    coding: list[_Coding] = []
+    text: str | None = None
+
+    @property
+    def term(self) -> Term | None:
+        display = next((each.display for each in self.coding if each.code), None)
+        return term_of(((each.system, each.code) for each in self.coding), display, self.text)
+
+
+class Reference(Struct):
+    reference: str = ""
+    display: str | None = None
+
+
+class _Period(Struct):
+    start: str | None = None
+    end: str | None = None
+
+
+class _Meta(Struct, rename="camel"):
+    version_id: Any = None
+    last_updated: Any = None
+
+
+class Result(Struct, rename="camel", kw_only=True):
+    """An Observation, or one of its components."""
+
+    code: Concept | None = None
+    value_codeable_concept: Concept | None = None
+    value_boolean: bool | None = None
+    # Before R4 it was not a list.
+    interpretation: list[Concept] | Concept = []
+
+    @property
+    def finding(self) -> Term | None:
+        if not (test := self.code and self.code.term):
+            return None
+        given = self.interpretation
+        concepts = given if isinstance(given, list) else [given]
+        flags = (coding.code for each in concepts for coding in each.coding)
+        coded = self.value_codeable_concept and self.value_codeable_concept.term
+        return finding_of(test, coded or self.value_boolean, flags)
+
+
+class Resource(Result, rename="camel", kw_only=True):
+    resource_type: str
+    id: str | None = None
+    meta: _Meta = field(default_factory=_Meta)
+    subject: Reference = field(default_factory=Reference)
+    patient: Reference = field(default_factory=Reference)
+    encounter: Reference = field(default_factory=Reference)
+    context: Reference = field(default_factory=Reference)
+
+    status: str = ""
+    intent: str = ""
+    actuality: str = ""
+    verification_status: Concept = field(default_factory=Concept)
+    do_not_perform: bool = False
+
+    event: Concept | None = None
+    vaccine_code: Concept | None = None
+    medication_codeable_concept: Concept | None = None
+    medication_reference: Reference | None = None
+    contained: list[Fields] = []
+    component: list[Result] = []
+
+    onset_date_time: str | None = None
+    onset_period: _Period = field(default_factory=_Period)
+    performed_date_time: str | None = None
+    performed_period: _Period = field(default_factory=_Period)
+    effective_date_time: str | None = None
+    effective_instant: str | None = None
+    effective_period: _Period = field(default_factory=_Period)
+    occurrence_date_time: str | None = None
+    period: _Period = field(default_factory=_Period)
+    date: str | None = None
+    detected: str | None = None
+    recorded_date: str | None = None
+    recorded: str | None = None
+    authored_on: str | None = None
+    date_asserted: str | None = None
+    issued: str | None = None
+
+    gender: str | None = None
+    deceased_boolean: bool | None = None
+    deceased_date_time: str | None = None
+
+    @property
+    def written_time(self) -> str | None:
+        """When it began, or else when it was written down."""
+        times = (
+            *(self.onset_date_time, self.onset_period.start),
+            *(self.performed_date_time, self.performed_period.start),
+            *(self.effective_date_time, self.effective_instant, self.effective_period.start),
+            *(self.occurrence_date_time, self.date, self.detected, self.period.start),
+            *(self.recorded_date, self.recorded, self.authored_on, self.date_asserted, self.issued),
+            *(self.effective_period.end, self.period.end),
+        )
+        return next(filter(None, times), None)
+
+    @property
+    def concept(self) -> Concept | None:
+        return self.code or self.medication_codeable_concept or self.vaccine_code or self.event
+
+    @property
+    def version(self) -> int:
+        """0 if it gives none."""
+        if (number := version_number(self.meta.version_id)) is not None:
+            return number
+        updated = self.meta.last_updated
+        return max(0, time_of(updated) or 0) if isinstance(updated, str) else 0
+
+    @property
+    def why_no_event(self) -> str | None:
+        """The status by which it did not happen, or has not yet."""
+        if self.do_not_perform:
+            return "doNotPerform"
+        verification = (each.code for each in self.verification_status.coding)
+        statuses = (self.status, *verification, self.actuality, self.intent)
+        return next((each for each in statuses if each in _NOT_EVENTS), None)
+
+
+class Identity(NamedTuple):
+    """What a resource is known by as a record."""
+
+    name: str | None
+    version: int | None

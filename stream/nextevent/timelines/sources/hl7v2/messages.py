@@ -1,0 +1,134 @@
+"""HL7 v2's syntax: cutting text into messages, and reading their fields.
+
+The `hl7` library does the parsing. Segments may end in CR, LF or both, and messages may be in a
+batch or in MLLP's frames.
+"""
+
+import codecs
+import io
+import re
+from collections.abc import Collection, Iterator
+from functools import partial
+from typing import Any
+
+from nextevent.core.events import Original, epoch_milliseconds
+from nextevent.core.records import KEPT_BYTES
+
+UTF16 = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
+_FRAMING = b"\x0b\x1c\x1a \t\r\n"
+_HEADER = re.compile(rb"(?:MSH|BHS|FHS)([^\w\s])[^\w\s]{2,5}\1")
+_BATCH_SEGMENTS = b"FHS", b"BHS", b"BTS", b"FTS"
+_TIME = re.compile(r"\d{4}(?:\d\d){0,5}(?:\.\d{1,6})?(?:[-+]\d{4})?", re.ASCII)
+# MSH-18's names for them. Any other is read as UTF-8, of which ASCII is a part.
+_CHARACTER_SETS = {f"8859/{n}".encode(): f"iso8859-{n}" for n in (*range(1, 10), 15)}
+_SEARCHED_BYTES = 512
+_NULL = '""'
+
+
+class BadMessageError(Exception):
+    """Its text gives the cause and the cure."""
+
+
+def begins_message(start: bytes) -> bool:
+    """A log may have a few other lines first, and must not be taken for a table."""
+    if start.startswith(b"{"):
+        return False
+    lines = start[:_SEARCHED_BYTES].removeprefix(codecs.BOM_UTF8).splitlines()
+    unframed = (line.lstrip(_FRAMING) for line in lines)
+    return any(line.startswith(b"MSH|") or _HEADER.match(line) for line in unframed)
+
+
+def messages_in(stream: io.BufferedReader, name: str, longest: int) -> Iterator[Original]:
+    """Each with CR between its segments. Of one longer than `longest`, only the start is kept."""
+    # Latin-1 passes every byte through, since each message names its own character set.
+    is_utf16 = stream.peek(2).startswith(UTF16)
+    text = io.TextIOWrapper(stream, "utf-16" if is_utf16 else "latin-1", "replace")
+    held = bytearray()
+    length = 0
+    first_line = 0
+    number = 0
+    is_line_start = True
+    for piece in iter(partial(text.readline, KEPT_BYTES), ""):
+        data = piece.encode("utf-8" if is_utf16 else "latin-1")
+        starts_line = is_line_start
+        is_line_start = piece.endswith("\n")
+        if starts_line:
+            number += 1
+            data = data.removeprefix(codecs.BOM_UTF8).lstrip(_FRAMING)
+            if not data or data.startswith(_BATCH_SEGMENTS):
+                continue
+            if data.startswith(b"MSH") and held:
+                yield Original(f"{name}:{first_line}", bytes(held), length)
+                held.clear()
+                length = 0
+        if is_line_start:
+            data = data.rstrip(_FRAMING) + b"\r"
+        first_line = first_line if held else number
+        length += len(data)
+        held += data[: max(0, longest - len(held))]
+    text.detach()
+    if held:
+        yield Original(f"{name}:{first_line}", bytes(held), length)
+
+
+class Segment:
+    """Positions count from 1, as the standard's do. What is absent or null reads as empty."""
+
+    def __init__(self, parsed: Any = ()) -> None:
+        self._parsed = parsed
+        self.name = str(parsed[0]) if parsed else ""
+
+    def repetitions(self, field: int) -> int:
+        return len(self._parsed[field]) if field < len(self._parsed) else 0
+
+    def text(self, field: int, component: int = 1, repetition: int = 1) -> str:
+        """Of a component with subcomponents, the first."""
+        value = self._parsed
+        for index in (field, repetition - 1, component - 1, 0):
+            # The library stops splitting where a text has no more separators.
+            parts = [value] if isinstance(value, str) else value
+            if index >= len(parts):
+                return ""
+            value = parts[index]
+        return "" if value == _NULL else self._unescaped(value).strip()
+
+    def time(self, field: int) -> int | None:
+        """Epoch milliseconds. A time without an offset is taken as UTC."""
+        import hl7
+
+        if not (written := self.text(field)):
+            return None
+        try:
+            if _TIME.fullmatch(written):
+                return epoch_milliseconds(hl7.parse_datetime(written))
+        except (ValueError, OverflowError):
+            pass
+        raise BadMessageError(
+            f"{self.name}-{field}: {written[:40]!r} is not a time. Write it as 20260301100000."
+        )
+
+    def _unescaped(self, text: str) -> str:
+        """Only delimiters and bytes. The library would log any other escape with its field."""
+        from hl7.util import unescape
+
+        escape = re.escape(self._parsed.esc)
+        pattern = f"{escape}(?:[FSRET]|X(?:[0-9A-Fa-f]{{2}})+){escape}"
+        return re.sub(pattern, lambda found: unescape(self._parsed, found[0]), text)
+
+
+def segments_of(message: bytes, wanted: Collection[bytes]) -> list[Segment]:
+    """MSH, and then the wanted segments of one message from `messages_in`."""
+    import hl7
+
+    header, *rest = message.split(b"\r")
+    delimiters = header[3:].split(header[3:4] or b"|")[1:2]
+    marks = header[3:4] + b"".join(delimiters)
+    is_sound = header.startswith(b"MSH") and _HEADER.match(header) and marks.isascii()
+    # The library takes the usual delimiters for any that the header leaves out.
+    marks += b"|^~\\&"[len(marks) :]
+    if not is_sound or len(set(marks)) < len(marks):
+        raise BadMessageError("The message has no sound header. Begin it with MSH|^~\\&|.")
+    declared = b"".join(header.split(marks[:1])[17:18])
+    lines = [header, *(line for line in rest if line[:3] in wanted and line[3:4] == marks[:1])]
+    text = b"\r".join(lines).decode(_CHARACTER_SETS.get(declared, "utf-8"), "replace")
+    return [Segment(each) for each in hl7.parse(text)]

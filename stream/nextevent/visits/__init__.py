@@ -1,0 +1,1 @@
+"""Patients whose visits are baskets: `--profile clinical --visits`. It builds on both domains."""

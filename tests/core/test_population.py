@@ -1,0 +1,130 @@
+import random
+from collections import Counter
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from nextevent import Predictor
+from nextevent.core.population.statistics.after import AFTER
+from nextevent.core.population.statistics.together import TOGETHER
+from nextevent.state import journal
+from tests.support.events import add, close, event, random_events, shop_for
+from tests.support.oracle import Oracle
+from tests.support.oracle_rules import population_counts
+from tests.support.population import counts_in
+
+ITEMS = [f"item {number}" for number in range(70)]
+SUBJECTS = ["ann", "bob", "cy"]
+
+
+def counts_of(predictor, directed=False):
+    return counts_in([predictor._runtime.shard.population], AFTER if directed else TOGETHER)
+
+
+def histories(seed, count=60):
+    draw = random.Random(seed)
+    baskets = [draw.sample(ITEMS, draw.randrange(1, 30)) for _ in range(count)]
+    return [close(f"h{seed}-{n}", draw.choice(SUBJECTS), items=b) for n, b in enumerate(baskets)]
+
+
+@settings(max_examples=12)
+@given(st.integers(0, 2**32), st.booleans(), st.sampled_from([1, 1, 512]))
+def test_counts_are_exact_across_restarts_and_folds(tmp_path_factory, seed, directed, cache_mb):
+    state, oracle = tmp_path_factory.mktemp("state"), Oracle(max_history=25, top=1, prior="none")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(journal, "_BYTES_PER_ENTRY", 200)
+        patch.setattr(journal, "_FOLD_BYTES_PER_COMMIT", 30_000)
+        for round_ in range(4):
+            events = histories(seed + round_, 30) + random_events(
+                seed + round_, 20, SUBJECTS, ITEMS, 0.05
+            )
+            with Predictor(
+                state=state, directed=directed, max_history=25, cache_mb=cache_mb
+            ) as predictor:
+                for start in range(0, 50, 10):
+                    assert counts_of(predictor, directed) == expected(oracle, directed)
+                    predictor.process(events[start : start + 10])
+                    oracle.run(events[start : start + 10])
+
+
+def expected(oracle, directed=False):
+    return len(oracle.everyone()), *population_counts(oracle.everyone(), directed)
+
+
+def test_erasing_a_subject_leaves_a_run_that_never_saw_it():
+    events, erased, unseen = histories(1), Predictor(top=60), Predictor(top=60)
+    erased.process([*events, event("subject-erased", "bob")])
+    unseen.process([each for each in events if each["subject"] != "bob"])
+    assert counts_of(erased) == counts_of(unseen)
+    for item in ITEMS:
+        assert erased.recommend("new", [item]) == unseen.recommend("new", [item]) != []
+
+
+def test_a_new_subject_gets_the_populations_rules():
+    predictor = Predictor()
+    for number in range(30):
+        predictor.learn(number, ["salsa", "chips"] if number < 20 else ["milk"])
+    best = predictor.recommend("new", ["salsa"])[0]
+    assert (best.item, best.score, best.because.source) == ("chips", 20 / 40, "population")
+    assert (best.because.together, best.because.other.support) == (20, 0)
+
+
+def test_a_huge_basket_is_learned_for_its_subject_only():
+    predictor = Predictor(max_population_basket=2)
+    predictor.learn("ann", list("xyz"), basket="big")
+    assert predictor.summary().dropped == {"too-large-for-population": 1}
+    assert (len(predictor.recommend("ann")), predictor.recommend("bob")) == (3, [])
+    predictor.retract("ann", "big")
+    assert counts_of(predictor) == (0, {}, {})
+
+
+def test_pruning_bounds_each_row_and_never_overcounts(tmp_path):
+    events = [*histories(2), event("subject-erased", "bob")]
+    with Predictor(state=tmp_path, max_row_pairs=40) as predictor:
+        predictor.process(events)
+        _, supports, pairs = counts_of(predictor)
+    _, true_supports, true_pairs = expected(Oracle(prior="none").run(events))
+    assert supports == true_supports
+    assert 0 < max(Counter(left for left, _ in pairs).values()) <= 40
+    assert all(count <= true_pairs[pair] for pair, count in pairs.items())
+
+
+def test_state_without_a_population_is_recounted_when_one_is_needed(tmp_path):
+    events = histories(3)
+    for part, chosen in (
+        (events[:20], {"prior": "none"}),
+        (events[20:40], {"unset": ["prior"]}),
+        (events[40:], {"prior": "none"}),
+    ):
+        with Predictor(state=tmp_path, **chosen) as predictor:
+            predictor.process(part)
+    oracle = Oracle(prior="none").run(events)
+    with Predictor(state=tmp_path, directed=True, unset=["prior"]) as predictor:
+        assert counts_of(predictor) == expected(oracle)
+        assert counts_of(predictor, directed=True) == expected(oracle, directed=True)
+
+
+def test_catalogue_changes_apply_at_once_and_are_kept(tmp_path):
+    file = tmp_path / "items.csv"
+    file.write_text("item,name,price\nx,Milk,2\ny,Bread,3\n")
+    with Predictor(state=tmp_path / "state", catalogue=str(file), top=1) as predictor:
+        predictor.learn("ann", list("xyz"))
+        assert predictor.recommend("new")[0].name == "Milk"
+        predictor.update_catalogue([{"item": "x", "available": False}, {"item": "y", "price": 4}])
+        assert predictor.recommend("new")[0].name == "Bread"
+        file.write_text("item,name,price\nx,Milk,2\ny,Rye bread,3\n")
+        assert predictor.recommend("new")[0].name == "Rye bread"
+    with Predictor(state=tmp_path / "state", catalogue=str(file), top=1) as predictor:
+        outputs = predictor.process(shop_for("yx"))
+        assert outputs.accuracy[0].accuracy["main"].revenue == 4
+        predictor.learn("ann", ["w"])
+        assert predictor.recommend("ann", ["y"])[0].because.if_names == ("Rye bread",)
+
+
+def test_many_blocked_items_still_leave_a_full_fallback():
+    predictor = Predictor(block=["category:gone"])
+    predictor.learn("ann", [f"{number:03}" for number in range(300)])
+    predictor.update_catalogue({"item": f"{n:03}", "category": "gone"} for n in range(290))
+    lists = predictor.process([add("290", subject="new")]).recommendations
+    assert [e.item for e in lists[0].items] == ["291", "292", "293", "294", "295"]

@@ -1,0 +1,113 @@
+"""What every registered format and layout must do. One without a sample here fails."""
+
+import copy
+import json
+from typing import get_args
+
+import pytest
+
+from nextevent.core.events import ADDED, Event, Refusal
+from nextevent.io.feeds import FeedDecoder
+from nextevent.io.registry import FORMATS, LAYOUTS, format_class
+from nextevent.settings import FileSettings, Settings
+from tests.support.events import add
+
+DAY = "1970-01-02T00:00:00Z"
+# Each says that ann got tea on that day.
+SAMPLES = {
+    "cloudevents": {"specversion": "1.0", "id": "1", "source": "/shop", "type": "shop.item-added"}
+    | {"subject": "ann", "time": DAY, "data": {"item": "tea"}},
+    "fhir": {"resourceType": "Condition", "id": "1", "subject": {"reference": "Patient/ann"}}
+    | {"code": {"text": "tea"}, "onsetDateTime": DAY},
+    "segment": {"type": "track", "event": "Product Added", "userId": "ann", "timestamp": DAY}
+    | {"properties": {"sku": "tea"}},
+    "ga4": {"event_name": "add_to_cart", "user_id": "ann", "event_timestamp": 86_400_000_000}
+    | {"items": [{"item_id": "tea"}]},
+    "omop": {"person_id": "ann", "drug_concept_id": "tea", "drug_exposure_start_date": DAY},
+    "sdtm": {"USUBJID": "ann", "CMDECOD": "tea", "CMSTDTC": DAY},
+}
+TEXT_SAMPLES = {"hl7v2": b"MSH|^~\\&|||||19700102||ADT^A01\rPID|||ann\rDG1|1||tea"}
+TABLES = {
+    "rows": ("order,item\n1,tea\n1,jam\n2,jam\n", [["tea", "jam"], ["jam"]]),
+    "baskets": ("tea,jam\njam\n", [["tea", "jam"], ["jam"]]),
+    "one-hot": ("tea,jam\n1,1\n0,1\n", [["tea", "jam"], ["jam"]]),
+    "attributes": ("size,hue\nbig,red\n", [["size=big", "hue=red"]]),
+}
+every_format = pytest.mark.parametrize("name", SAMPLES | TEXT_SAMPLES)
+every_json_format = pytest.mark.parametrize("name", SAMPLES)
+
+
+def sample_of(name):
+    return (SAMPLES | TEXT_SAMPLES)[name]
+
+
+def decode(record, **settings):
+    data = record if isinstance(record, bytes) else json.dumps(record).encode()
+    return FeedDecoder(Settings().changed(**settings).inputs).decode(data)
+
+
+def test_everything_registered_has_a_sample_and_can_be_chosen():
+    assert SAMPLES.keys() | TEXT_SAMPLES.keys() == FORMATS.keys()
+    choices, _ = get_args(FileSettings.__annotations__["layout"])
+    assert TABLES.keys() == LAYOUTS.keys() == set(get_args(choices)) - {"auto"}
+
+
+@every_json_format
+def test_a_format_recognises_only_its_own_records(name):
+    recognises = format_class(name)(Settings().inputs).recognises
+    assert [other for other, record in SAMPLES.items() if recognises(record)] == [name]
+    assert not recognises(add("tea")) and not recognises({})
+
+
+@every_format
+@pytest.mark.parametrize("profile", ["retail", "clinical"])
+def test_the_sample_gives_its_event_whether_recognised_or_named(name, profile):
+    for chosen in ("auto", name):
+        event, *_ = decode(sample_of(name), format=chosen, profile=profile)
+        assert (event.type, event.subject, event.item) == (ADDED, "ann", "tea")
+        assert event.time == 86_400_000
+
+
+@every_format
+def test_reading_changes_neither_the_record_nor_the_format(name):
+    events_in = format_class(name)(Settings().inputs).events_in
+    record = copy.deepcopy(sample_of(name))
+    assert list(events_in(record)) == list(events_in(record))
+    assert record == sample_of(name)
+
+
+@pytest.mark.parametrize("name", TEXT_SAMPLES)
+def test_a_text_format_claims_no_json_and_survives_being_cut_short(name):
+    recognises = format_class(name)(Settings().inputs).recognises
+    assert not any(recognises(json.dumps(each).encode()) for each in SAMPLES.values())
+    sample = TEXT_SAMPLES[name]
+    assert all(decode(sample[:length], format=name) for length in range(len(sample)))
+
+
+@every_json_format
+def test_a_damaged_record_never_raises_or_vanishes(name):
+    sample = SAMPLES[name]
+    for field in sample:
+        assert decode({key: sample[key] for key in sample if key != field}, format=name)
+        for value in (None, "", -1, 1e300, True, [], [None], {"a": {}}):
+            assert decode(sample | {field: value}, format=name)
+
+
+@every_format
+def test_naming_a_format_admits_native_events_and_refuses_strangers(name):
+    assert isinstance(decode(add("tea"), format=name), Event)
+    assert [type(each) for each in decode({"colour": "red"}, format=name)] == [Refusal]
+
+
+@every_format
+@pytest.mark.parametrize(
+    ("limit", "reason"), [("max_id_bytes", "invalid-field"), ("max_event_bytes", "too-large")]
+)
+def test_a_format_is_held_to_the_limits(name, limit, reason):
+    assert {each.reason for each in decode(sample_of(name), **{limit: 2})} == {reason}
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_a_layout_gives_the_baskets_of_its_sample(read, name):
+    content, baskets = TABLES[name]
+    assert read(content, layout=name).items == baskets
