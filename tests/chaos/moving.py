@@ -3,7 +3,7 @@
 import signal
 import subprocess
 
-from nextevent.core.population.statistics.after import AFTER
+from nextevent.baskets.statistics import AFTER
 from tests.chaos.verdict import stored_subjects
 from tests.support.cluster import Cluster
 from tests.support.commands import NEXTEVENT, eventually

@@ -11,8 +11,7 @@ import pytest
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from nextevent import MaxScoreClassifier, RuleSetClassifier
-from nextevent.core.population.statistics.after import AFTER
-from nextevent.core.population.statistics.together import TOGETHER
+from nextevent.baskets.statistics import AFTER, TOGETHER
 from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.runtime.kafka.exchange import records as exchange
 from nextevent.runtime.kafka.exchange.count_updates import CountUpdateReader

@@ -6,8 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nextevent import Predictor
-from nextevent.core.population.statistics.after import AFTER
-from nextevent.core.population.statistics.together import TOGETHER
+from nextevent.baskets.statistics import AFTER, TOGETHER
 from nextevent.state import journal
 from tests.support.events import add, close, event, random_events, shop_for
 from tests.support.oracle import Oracle

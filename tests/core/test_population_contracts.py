@@ -13,7 +13,7 @@ from nextevent.core.population.shard import PopulationShard
 from nextevent.core.population.statistic import mask_of
 from nextevent.core.population.statistics import STATISTICS
 from nextevent.core.population.top_rows import WIDTH
-from nextevent.core.population.update_log import Placement
+from nextevent.core.population.update_log import ShardId
 from nextevent.core.population.updates import ADD, CountUpdate, pair_block
 from nextevent.kernels.vocabulary import Vocabulary
 from tests.support.population import counts_in
@@ -57,7 +57,7 @@ def test_released_statistics_keep_their_numbers():
 @pytest.mark.parametrize("partitions", [1, 3])
 def test_a_statistic_adds_and_subtracts_exactly_however_it_is_sharded(statistic, partitions):
     vocabulary, kept, gone = Vocabulary(), baskets(1), baskets(2)
-    shards = [PopulationShard(vocabulary, Placement(n, partitions)) for n in range(partitions)]
+    shards = [PopulationShard(vocabulary, ShardId(n, partitions)) for n in range(partitions)]
     updates = [CountUpdate(basket) for basket in [*gone[:40], *kept, *gone[40:]]]
     updates += [CountUpdate(basket).undone(erases=True) for basket in gone]
     for shard in shards:

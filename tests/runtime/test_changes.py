@@ -3,8 +3,7 @@
 import random
 
 from nextevent import Predictor
-from nextevent.core.population.statistics.after import AFTER
-from nextevent.core.population.statistics.together import TOGETHER
+from nextevent.baskets.statistics import AFTER, TOGETHER
 from nextevent.core.questions import Request
 from nextevent.runtime import recount
 from nextevent.runtime.embedded.runtime import Embedded

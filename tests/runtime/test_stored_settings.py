@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from nextevent import NexteventError, Predictor
+from nextevent.baskets.statistics import TOGETHER
 from nextevent.core.accuracy.experiment import ArmDesign
-from nextevent.core.population.statistics.together import TOGETHER
 from nextevent.state import codec
 from nextevent.state.store import MB, Store, StoreMemory
 from tests.support.cluster import Cluster

@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from fractions import Fraction
 
-from nextevent.core.population.statistics import COLUMNS, ITEM_SUMS, order
+from nextevent.timelines import statistics
+from nextevent.timelines.statistics import COLUMNS, ITEM_SUMS
 from tests.support.population import counts_in
 
 
@@ -60,12 +61,13 @@ def stored_counts(shards):
     counts = defaultdict(Counter)
     for statistic in COLUMNS:
         counts[statistic.name].update(counts_in(shards, statistic)[2])
-    patients, supports, _ = counts_in(shards, order.LEADS)
+    patients, supports, _ = counts_in(shards, statistics.LEADS)
     counts["patients"][()] = patients
     counts["supports"].update(supports)
     for shard in shards:
         sums = shard.counts.view.item_sums.arrays.of
-        for statistic, column in zip(ITEM_SUMS, sums.T.tolist(), strict=False):
+        for statistic in (each for each in ITEM_SUMS if each.column < sums.shape[1]):
+            column = sums[:, statistic.column].tolist()
             for item, value in zip(shard.vocabulary.names, column, strict=False):
                 counts[statistic.name][() if statistic.name == "time observed" else item] += value
     # Not `+each`, which would hide a count below zero.

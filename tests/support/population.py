@@ -1,6 +1,6 @@
 """Reads whole population tables, to compare them with brute force."""
 
-from nextevent.core.population.statistics.together import TOGETHER
+from nextevent.baskets.statistics import TOGETHER
 
 
 def counts_in(shards, statistic=TOGETHER):

@@ -6,11 +6,8 @@ from pathlib import Path
 
 import msgspec
 
-from nextevent.core.population.statistics.after import AFTER
-from nextevent.core.population.statistics.near import NEAR
-from nextevent.core.population.statistics.next import NEXT
-from nextevent.core.population.statistics.together import TOGETHER
-from nextevent.core.population.update_log import Placement
+from nextevent.baskets.statistics import AFTER, NEAR, NEXT, TOGETHER
+from nextevent.core.population.update_log import ShardId
 from nextevent.core.subjects.export import export
 from nextevent.runtime.engine import Engine
 from nextevent.runtime.shard import Shard
@@ -37,7 +34,7 @@ def shards_of_changelog(changelog, partitions):
             store = Store(Path(folder, str(number)), engine.memory.store, durable=False)
             stores.enter_context(closing(store))
             store.write({key: value for (n, key), value in changelog.items() if n == number})
-            shards.append((Shard(engine, store, Placement(number, partitions)), store))
+            shards.append((Shard(engine, store, ShardId(number, partitions)), store))
         yield shards
 
 

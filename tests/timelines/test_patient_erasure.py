@@ -5,10 +5,10 @@ import json
 import pytest
 
 from nextevent import Predictor
-from nextevent.core.population.statistics.patients import PATIENTS
 from nextevent.io.files import input_files
 from nextevent.state import codec
 from nextevent.timelines.names import tallies
+from nextevent.timelines.statistics import PATIENTS
 from tests.support.clinics import NAME, NAMED, SOURCES, cohort, exported, fhir_resources
 from tests.support.commands import eventually
 from tests.support.events import add, event

@@ -7,8 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nextevent import InputError, Predictor, StateError, samples
-from nextevent.core.population.statistics.order import LEADS
-from nextevent.core.population.statistics.patients import PATIENTS
+from nextevent.timelines.statistics import LEADS, PATIENTS
 from tests.support.commands import read_records, write_events
 from tests.support.events import DAY, add, close, event, shop_for
 from tests.support.feeds import condition

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from nextevent.baskets import repeats
 from nextevent.baskets.handler import BasketHandler
+from nextevent.baskets.statistics import AFTER, TOGETHER
 from nextevent.core.models.model import PopulationTerms
 from nextevent.core.pipeline.handler import EventHandler, HandlerParts, Profile
-from nextevent.core.population.statistics.after import AFTER
-from nextevent.core.population.statistics.together import TOGETHER
 from nextevent.core.population.updates import SUBTRACT, CountUpdate
 from nextevent.core.subjects.merging import Handover
 from nextevent.core.subjects.subject import Subject

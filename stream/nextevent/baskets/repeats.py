@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from nextevent.baskets.history import ClosedBasket, History
-from nextevent.core.population.statistics.repeats import PROMPT_REPEATS, REPEATS
+from nextevent.baskets.statistics import PROMPT_REPEATS, REPEATS
 from nextevent.core.population.updates import ADD, SUBTRACT, CountUpdate
 from nextevent.kernels.arrays import NOTHING
 

@@ -19,8 +19,8 @@ from msgspec import Struct
 
 from nextevent.core.arrival import wall_clock
 from nextevent.core.pipeline.handler import Profile
-from nextevent.core.population.statistics import numbers_in
-from nextevent.core.population.update_log import Placement
+from nextevent.core.population.statistic import numbers_in
+from nextevent.core.population.update_log import ShardId
 from nextevent.core.population.updates import CountUpdate
 from nextevent.core.subjects.subject import Subject
 from nextevent.state import codec
@@ -66,7 +66,7 @@ class Recounter:
         cache: SubjectCache,
         profile: Profile,
         first: int,
-        placement: Placement,
+        shard_id: ShardId,
         send: Callable[[Sequence[CountUpdate]], None],
     ) -> None:
         """`send` takes updates to the population. One with no items is for every partition."""
@@ -80,7 +80,7 @@ class Recounter:
         self._store = store
         self._cache = cache
         self._profile = profile
-        self._placement = placement
+        self._shard_id = shard_id
         self._send = send
         self._review_at = wall_clock() + _REVIEW_MS
         cache.counted = self.progress.wanted
@@ -100,7 +100,7 @@ class Recounter:
     @property
     def complete(self) -> int:
         progress = self.progress
-        numbers = range(self._placement.partitions)
+        numbers = range(self._shard_id.partitions)
         return reduce(and_, (progress.finished.get(n, progress.first) for n in numbers))
 
     def want(self, statistics: int) -> None:
@@ -136,7 +136,7 @@ class Recounter:
             self._cache.counted = progress.wanted = progress.wanted & ~unneeded
             progress.next_key = codec.SUBJECTS
             # They stop being complete now, and not only when the last subject has left them.
-            number = self._placement.number
+            number = self._shard_id.number
             self._send([CountUpdate((), statistics=progress.wanted, finished_by=number)])
 
     def hear(self, notice: CountUpdate) -> None:
@@ -157,7 +157,7 @@ class Recounter:
         deadline = time.monotonic() + _STEP_SECONDS
         found = list(islice(self._store.scan(codec.SUBJECTS, progress.next_key), _MOST_KEYS_A_STEP))
         if found and progress.next_key == codec.SUBJECTS:
-            log.info("recounting", extra={"partition": self._placement.number})
+            log.info("recounting", extra={"partition": self._shard_id.number})
         for key, value in found:
             if len(key) == codec.HEAD_KEY_BYTES:
                 head = codec.HEAD.decode(value)
@@ -171,7 +171,7 @@ class Recounter:
         if len(found) < _MOST_KEYS_A_STEP:
             progress.next_key = None
             progress.are_shares_bounded = True
-            number = self._placement.number
+            number = self._shard_id.number
             self._send([CountUpdate((), statistics=progress.wanted, finished_by=number)])
 
     def take_writes(self) -> Writes:

@@ -15,7 +15,7 @@ from nextevent.core.arrival import latest
 from nextevent.core.events import Batch, Event, Original
 from nextevent.core.models.learned import Learned
 from nextevent.core.population.shard import PopulationShard
-from nextevent.core.population.update_log import ALONE, Placement
+from nextevent.core.population.update_log import ALONE, ShardId
 from nextevent.core.population.updates import CountUpdate
 from nextevent.core.questions import Request
 from nextevent.core.records import Emitted, Summary
@@ -47,7 +47,7 @@ class Shard:
         self,
         engine: Engine,
         store: Store,
-        placement: Placement | None = None,
+        shard_id: ShardId | None = None,
         first_statistics: int | None = None,
         learned: Learned | None = None,
     ) -> None:
@@ -56,7 +56,7 @@ class Shard:
         vocabulary = engine.vocabulary
         self._engine = engine
         self._store = store
-        self._placement = placement
+        self._shard_id = shard_id
         self._forgets = limits.forget_after is not None
         self._swept_to = b""
         self._mark_sweep = MarkSweep(store, limits.keep_marks)
@@ -69,7 +69,7 @@ class Shard:
         stored = self._stored_clock = store.get(codec.CLOCK_KEY)
         self._clock = codec.CLOCK.decode(stored) if stored else TrendClock()
         self.descriptions = Descriptions(
-            engine.names, tallies.stored_in(store), (placement or ALONE).number
+            engine.names, tallies.stored_in(store), (shard_id or ALONE).number
         )
         self.descriptions.open()
         self._lacks_tallies = engine.profile.terms.counts_subjects and not tallies.are_in(store)
@@ -78,11 +78,11 @@ class Shard:
             engine.names.settle()
 
         memory = engine.memory
-        self.patch_log = PatchLog(store) if placement else None
+        self.patch_log = PatchLog(store) if shard_id else None
         self.cache = SubjectCache(
             store, vocabulary, limits.max_event_ids, memory.subjects, self.patch_log
         )
-        self.population = PopulationShard(vocabulary, placement, limits.max_row_pairs, memory.rows)
+        self.population = PopulationShard(vocabulary, shard_id, limits.max_row_pairs, memory.rows)
         self.journal = Journal(store, self.population, memory.update_log)
         self.unsent_handovers: list[Handover | Claim] = []
         self.has_inbox = any(True for _ in islice(store.scan(inbox.PREFIX), 1))
@@ -91,7 +91,7 @@ class Shard:
         if first_statistics is None:
             first_statistics = format_1_mask(self.journal.head.format_1_statistics)
         self.recounter = Recounter(
-            store, self.cache, engine.profile, first_statistics, placement or ALONE, self._count
+            store, self.cache, engine.profile, first_statistics, shard_id or ALONE, self._count
         )
         self.recounter.want(engine.statistics)
 
@@ -136,7 +136,7 @@ class Shard:
         """Serve the best models for the statistics that are complete. Cheap if nothing is new."""
         engine = self._engine
         progress = self.recounter.progress
-        complete = engine.complete_statistics if self._placement else self.recounter.complete
+        complete = engine.complete_statistics if self._shard_id else self.recounter.complete
         if self._arranged_for == (complete, progress.wanted):
             return
         self._arranged_for = complete, progress.wanted
@@ -158,9 +158,9 @@ class Shard:
             self.totals,
             self.descriptions,
             self._clock,
-            engine.population if self._placement else self.population.counts.view,
+            engine.population if self._shard_id else self.population.counts.view,
             self._count if progress.wanted else None,
-            self._leave_handover if self._placement else None,
+            self._leave_handover if self._shard_id else None,
         )
 
     def process(self, batch: Batch) -> Emitted:
@@ -244,7 +244,7 @@ class Shard:
         return writes
 
     def summary(self) -> Summary:
-        partition = self._placement.number if self._placement else None
+        partition = self._shard_id.number if self._shard_id else None
         return self.totals.summary(partition, self.models.chooses_k)
 
     def _count(self, updates: Sequence[CountUpdate], numbers: Ints | None = None) -> None:
@@ -260,8 +260,8 @@ class Shard:
             self.population.apply(updates, wanted, numbers)
 
     def _leave_handover(self, handover: Handover | Claim) -> bool:
-        assert self._placement
-        if handover.place % self._placement.partitions == self._placement.number:
+        assert self._shard_id
+        if handover.place % self._shard_id.partitions == self._shard_id.number:
             return False
         self.unsent_handovers += (
             in_pieces(handover) if isinstance(handover, Handover) else [handover]

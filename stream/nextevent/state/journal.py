@@ -263,7 +263,7 @@ class Journal:
         is_used[self._log.items] = True
         is_used[list(self._population.unpublished)] = True
         unused = items[~is_used[items]]
-        if self._population.placement:
+        if self._population.shard_id:
             unused = unused[self._counts.mentions[unused] == 0]
         self._rows.delete(unused, writes)
         self._names.forget(unused, writes)
@@ -335,9 +335,9 @@ class Journal:
         population = self._population
         page = self.head.unpublished_from
         updates = self._log.updates
-        if page < self.head.first_page and population.placement:
+        if page < self.head.first_page and population.shard_id:
             # The updates that changed them have been retired, so it could be any of this shard's.
-            number, partitions = population.placement
+            number, partitions = population.shard_id
             named = np.flatnonzero(self._names.stored_as).astype(np.int32)
             is_own = population.vocabulary.row_hashes[named] % partitions == number
             population.note_changed(named[is_own], page)

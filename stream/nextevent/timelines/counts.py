@@ -11,26 +11,35 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from nextevent.core.population.statistic import SUPPORTS
-from nextevent.core.population.statistics import horizon as within
-from nextevent.core.population.statistics.order import (
+from nextevent.core.population.updates import ADD, SUBTRACT, CountUpdate, pair_block
+from nextevent.timelines.statistics import (
     FOLLOWERS,
+    INCIDENT,
     LEADS,
+    MEN,
+    ONSETS,
+    PATIENTS,
+    REACHED,
     RECENT,
     RECENT_MOMENTS,
     RECENT_UNIT,
+    TICKS,
     TIES,
+    TIME_OBSERVED,
+    TIME_SINCE,
     TRAILS,
+    WITHIN,
+    WOMEN,
+    quarter_of,
+    quarters_in,
 )
-from nextevent.core.population.statistics.patients import PATIENTS
-from nextevent.core.population.statistics.sexes import MEN, WOMEN
-from nextevent.core.population.updates import ADD, SUBTRACT, CountUpdate, pair_block
 from nextevent.timelines.timeline import Occurrence, Timeline
 
 _OF_SEX = {"female": WOMEN.bit, "male": MEN.bit, "unknown": 0}
 
 
 class _Window(NamedTuple):
-    """See `statistics.horizon`."""
+    """See `statistics`."""
 
     item: str
     start: int
@@ -50,7 +59,7 @@ class TimelineCounts:
     def __init__(self, horizon: int | None) -> None:
         self._horizon = horizon
         self._leads = LEADS.bit | FOLLOWERS.bit | (0 if horizon else PATIENTS.bit)
-        self._within = within.WITHIN.bit | PATIENTS.bit
+        self._within = WITHIN.bit | PATIENTS.bit
 
     def whole(self, timeline: Timeline, mask: int) -> list[CountUpdate]:
         """For the statistics of this mask."""
@@ -143,7 +152,7 @@ class TimelineCounts:
             at = 0 if times[-1] >= since else len(times)
             while at < len(times) and (start := times[at]) < timeline.moments[-1]:
                 if start >= since:
-                    follow_up = within.quarters_in(timeline.moments[-1] - start, self._horizon)
+                    follow_up = quarters_in(timeline.moments[-1] - start, self._horizon)
                     found.add(_Window(item, start, follow_up))
                 at = bisect_left(times, start + self._horizon, at)
         return found
@@ -154,9 +163,9 @@ class TimelineCounts:
         if first is None or first > start + self._horizon:
             return 0
         if first <= start:
-            return within.REACHED[follow_up].bit
-        quarter = within.quarter_of(first - start, self._horizon)
-        return within.REACHED[follow_up].bit | within.ONSETS[quarter].bit
+            return REACHED[follow_up].bit
+        quarter = quarter_of(first - start, self._horizon)
+        return REACHED[follow_up].bit | ONSETS[quarter].bit
 
     def _window_blocks(
         self, windows: Iterable[_Window], timeline: Timeline, but: str | None, sign: int
@@ -196,13 +205,13 @@ class TimelineCounts:
             return {}
         start = timeline.moments[0]
         horizon = self._horizon
-        end = timeline.moments[-1] * within.TICKS // horizon
-        observed = within.TIME_OBSERVED.bit, min(timeline.news_at(start))
-        sums = {observed: end - start * within.TICKS // horizon}
-        since = within.TIME_SINCE.bit
-        incident = within.INCIDENT.bit
+        end = timeline.moments[-1] * TICKS // horizon
+        observed = TIME_OBSERVED.bit, min(timeline.news_at(start))
+        sums = {observed: end - start * TICKS // horizon}
+        since = TIME_SINCE.bit
+        incident = INCIDENT.bit
         for item, times in timeline.times.items():
-            sums[since, item] = end - times[0] * within.TICKS // horizon
+            sums[since, item] = end - times[0] * TICKS // horizon
             sums[incident, item] = times[0] > start
         return sums
 

@@ -1,6 +1,6 @@
 """`--profile clinical`: patients with timelines, for "what comes next".
 
-Every count is of patients, and only first occurrences are predicted: see `statistics.order`. A
+Every count is of patients, and only first occurrences are predicted: see `statistics`. A
 timeline has no rules of its own. All of them are the population's.
 """
 
@@ -11,8 +11,6 @@ from nextevent.core.models.model import Model, PopulationTerms
 from nextevent.core.models.registry import TIMELINE_MODELS, timeline_model_class
 from nextevent.core.pipeline.handler import EventHandler, HandlerParts, Profile
 from nextevent.core.population.statistic import mask_of
-from nextevent.core.population.statistics.horizon import WITHIN
-from nextevent.core.population.statistics.order import LEADS
 from nextevent.core.population.updates import CountUpdate
 from nextevent.core.subjects.subject import Subject
 from nextevent.errors import SettingsError
@@ -20,6 +18,7 @@ from nextevent.settings import SubjectSettings, milliseconds
 from nextevent.timelines.counts import TimelineCounts
 from nextevent.timelines.handler import TimelineHandler
 from nextevent.timelines.models.model import statistics_of_rules
+from nextevent.timelines.statistics import LEADS, WITHIN
 
 
 class Timelines(Profile):

@@ -12,7 +12,6 @@ from nextevent.baskets.history import ClosedBasket
 from nextevent.core.events import ADDED, Event, Refusal
 from nextevent.core.models.model import PopulationTerms
 from nextevent.core.pipeline.handler import EventHandler, HandlerParts, Profile
-from nextevent.core.population.statistics.patients import PATIENTS
 from nextevent.core.population.updates import (
     ADD,
     CountUpdate,
@@ -25,6 +24,7 @@ from nextevent.core.subjects.subject import Subject
 from nextevent.settings import SubjectSettings
 from nextevent.timelines.custody import may_restate_the_removed
 from nextevent.timelines.names.describing import Describing
+from nextevent.timelines.statistics import PATIENTS
 
 
 class Visits(Profile):

@@ -4,9 +4,7 @@ from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from nextevent import Predictor
-from nextevent.core.population.statistics.near import NEAR
-from nextevent.core.population.statistics.next import NEXT
-from nextevent.core.population.statistics.together import TOGETHER
+from nextevent.baskets.statistics import NEAR, NEXT, TOGETHER
 from tests.chaos.feed import ITEMS, Feed
 from tests.chaos.verdict import stored_subjects
 from tests.support.cluster import Cluster

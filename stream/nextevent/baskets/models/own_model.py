@@ -24,9 +24,9 @@ import numpy as np
 
 from nextevent.baskets.lists.entries import ENTRY, LEFT_SIDE, Lists
 from nextevent.baskets.models.own_population import Population
+from nextevent.baskets.statistics import TOGETHER
 from nextevent.core.catalogue.filters import traits_for
 from nextevent.core.models.model import Environment, Model, Query, Ranking
-from nextevent.core.population.statistics.together import TOGETHER
 from nextevent.core.subjects.scorecard import UNLISTED
 from nextevent.errors import InputError, SettingsError
 from nextevent.kernels.arrays import NOTHING

@@ -3,7 +3,7 @@
 This is a public interface: docs/add-a-model.md shows it. It is valid during one call of `score`.
 """
 
-from nextevent.core.population.statistics.together import TOGETHER
+from nextevent.baskets.statistics import TOGETHER
 from nextevent.core.population.view import PopulationView
 from nextevent.kernels.vocabulary import Vocabulary
 

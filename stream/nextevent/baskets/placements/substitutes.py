@@ -24,8 +24,8 @@ from nextevent.baskets.placements.association import is_beyond_chance, least_sha
 from nextevent.baskets.placements.placement import Closing, Placement, Trial, most_popular, ranks_in
 from nextevent.baskets.placements.table import Table, TableScorer, ensure_row, table_for
 from nextevent.baskets.purchase_index import NO_PURCHASES, PurchaseIndex
+from nextevent.baskets.statistics import TOGETHER
 from nextevent.core.models.model import Environment, Query, Ranking
-from nextevent.core.population.statistics.together import TOGETHER
 from nextevent.core.population.top_rows import WIDTH, TopRowArrays, count_in, top_row
 from nextevent.core.population.view import Popularity
 from nextevent.core.subjects.scorecard import UNLISTED

@@ -16,10 +16,10 @@ from msgspec import Struct, field
 
 from nextevent.core.accuracy.accuracy import Mean
 from nextevent.core.accuracy.intervals import Limits, standard_errors
-from nextevent.core.population.statistics.horizon import QUARTERS, quarter_of, quarters_in
 from nextevent.core.records import RiskBand
 from nextevent.core.subjects.ledger import Parts, figure_key
 from nextevent.timelines.models.risk import Risk, life_table
+from nextevent.timelines.statistics import QUARTERS, quarter_of, quarters_in
 from nextevent.timelines.timeline import Forecast
 
 _EDGES = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0)

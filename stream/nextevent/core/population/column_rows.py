@@ -14,19 +14,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextevent.core.population.statistic import Statistic
-from nextevent.core.population.statistics import COLUMNS, horizon, order
 from nextevent.core.population.update_log import NO_ROW_HERE, LogArrays
 from nextevent.kernels.arrays import Bools, Ints, Longs, Record, Records, with_room
 from nextevent.kernels.jit import Pinned, compiled, kernel
 from nextevent.kernels.references import reference
 from nextevent.kernels.vocabulary import Vocabulary
+from nextevent.timelines import statistics
+from nextevent.timelines.statistics import COLUMNS
 
 WIDTH = 128
 _BUCKETS = 256
 _LEAST_GAIN = 4
 _GAIN_DIVISOR = 64
 _BITS = np.array([each.bit for each in COLUMNS])
-_MEETINGS = order.LEADS.bit | order.TRAILS.bit | order.TIES.bit
+_MEETINGS = statistics.LEADS.bit | statistics.TRAILS.bit | statistics.TIES.bit
 _HEAD = np.dtype([("length", "i4"), ("is_partial", "?")], align=True)
 _COUNT = np.dtype("<i4")
 _TOTAL = np.dtype("<i8")
@@ -132,9 +133,9 @@ _APPLY = Pinned(_apply)
 
 def rules_among(statistic: Statistic, items: Ints, counts: Ints) -> tuple[Ints, Ints, Ints]:
     """From a row's cells: the right-hand items of its rules, their counts, and those at risk."""
-    together = counts[:, COLUMNS.index(statistic)]
-    ties = counts[:, COLUMNS.index(order.TIES)]
-    at_risk = np.maximum(together, ties[:1].sum() - ties - counts[:, COLUMNS.index(order.TRAILS)])
+    together = counts[:, statistic.column]
+    ties = counts[:, statistics.TIES.column]
+    at_risk = np.maximum(together, ties[:1].sum() - ties - counts[:, statistics.TRAILS.column])
     return items[together > 0], together[together > 0], at_risk[together > 0]
 
 
@@ -227,9 +228,9 @@ class ColumnRows:
     def _leading(self, items: Ints, counts: Ints) -> NDArray[np.intp]:
         """Half are the commonest followers. The rest have met most often, in any order."""
         hashes = self._vocabulary.row_hashes[items]
-        meetings = counts[:, : COLUMNS.index(order.RECENT)].sum(axis=1)
-        has_horizon = self.columns > COLUMNS.index(horizon.WITHIN)
-        followers = counts[:, COLUMNS.index(horizon.WITHIN if has_horizon else order.LEADS)]
+        meetings = counts[:, : statistics.RECENT.column].sum(axis=1)
+        has_horizon = self.columns > statistics.WITHIN.column
+        followers = counts[:, COLUMNS.index(statistics.WITHIN if has_horizon else statistics.LEADS)]
         meetings[np.lexsort((hashes, -meetings, -followers))[: WIDTH // 2]] = meetings.max() + 1
         return np.lexsort((hashes, -meetings))[: WIDTH - 1]
 

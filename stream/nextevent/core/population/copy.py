@@ -41,7 +41,7 @@ class PopulationCopy:
             self.view.drop_rarest_rows()
 
     def _own_among(self, lefts: Ints, shard: PopulationShard) -> Ints:
-        assert shard.placement
-        number, partitions = shard.placement
+        assert shard.shard_id
+        number, partitions = shard.shard_id
         own: Ints = lefts[self._vocabulary.row_hashes[lefts] % partitions == number]
         return own

@@ -20,10 +20,10 @@ from nextevent.core.population.hashed_pairs import HashedPairs
 from nextevent.core.population.item_sums import ALL_SUMS
 from nextevent.core.population.leading_pairs import LeadingPairs
 from nextevent.core.population.pair_store import OutOfMemoryBudgetError, PairStore
-from nextevent.core.population.statistic import Statistic
-from nextevent.core.population.statistics import COLUMNS, columns_for, statistics_in
+from nextevent.core.population.statistic import Statistic, columns_for
+from nextevent.core.population.statistics import COLUMNS, statistics_in
 from nextevent.core.population.supports import count_items
-from nextevent.core.population.update_log import ALONE, Placement, UpdateLog
+from nextevent.core.population.update_log import ALONE, ShardId, UpdateLog
 from nextevent.core.population.view import Popularity, PopulationView
 from nextevent.kernels.arrays import Bools, Ints, Longs, Records, with_room
 from nextevent.kernels.jit import Pinned
@@ -42,12 +42,12 @@ class PairCounts:
     def __init__(
         self,
         vocabulary: Vocabulary,
-        placement: Placement = ALONE,
+        shard_id: ShardId = ALONE,
         row_limit: int | None = None,
         budget: Budget | None = None,
     ) -> None:
         self.view = PopulationView(vocabulary)
-        self.log = UpdateLog(vocabulary, placement)
+        self.log = UpdateLog(vocabulary, shard_id)
         self.snapshots: Snapshots = NoSnapshots()
         self.stores: dict[Statistic, PairStore] = {}
         """For those that have top rows."""

@@ -15,7 +15,8 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from nextevent.core.population.statistics import BASKET_SUMS, ITEM_SUMS, columns_for
+from nextevent.core.population.statistic import columns_for
+from nextevent.core.population.statistics import BASKET_SUMS, ITEM_SUMS
 from nextevent.core.population.update_log import NO_HOUR, NO_ROW_HERE, LogArrays
 from nextevent.kernels.arrays import NOTHING, Floats, Ints, Longs, Record, Records
 from nextevent.kernels.jit import Pinned, compiled, kernel

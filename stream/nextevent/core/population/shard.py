@@ -14,7 +14,7 @@ import numpy as np
 
 from nextevent.core.population.budget import Budget
 from nextevent.core.population.counts import PairCounts
-from nextevent.core.population.update_log import ALONE, NO_HOUR, Placement
+from nextevent.core.population.update_log import ALONE, NO_HOUR, ShardId
 from nextevent.core.population.updates import CountUpdate
 from nextevent.core.population.view import PublishedRow
 from nextevent.kernels.arrays import Ints
@@ -35,13 +35,13 @@ class PopulationShard:
     def __init__(
         self,
         vocabulary: Vocabulary,
-        placement: Placement | None = None,
+        shard_id: ShardId | None = None,
         row_limit: int | None = None,
         budget: Budget | None = None,
     ) -> None:
-        self.counts = PairCounts(vocabulary, placement or ALONE, row_limit, budget)
+        self.counts = PairCounts(vocabulary, shard_id or ALONE, row_limit, budget)
         self.vocabulary = vocabulary
-        self.placement = placement
+        self.shard_id = shard_id
         self.page = 0
         """The page of the journal that new updates belong to."""
         self.unpublished: dict[int, int] = {}
@@ -74,7 +74,7 @@ class PopulationShard:
             )
         first_entry = counts.log.entry_count
         counts.count(records, numbers)
-        if self.placement:
+        if self.shard_id:
             self._changed.append(counts.log.lefts_from(first_entry))
             self.note_changed(self._changed[-1], self.page)
             if lowering := [each for each in updates if each.sign < 0]:

@@ -2,7 +2,7 @@
 
 A `Statistic` says which pairs it adds, and an `ItemSum` how much it adds for each of its items.
 That is all that either says. Counting, subtracting, storing, publishing and recounting are written
-once, for any of them. They are declared in the files under `statistics/`.
+once, for any of them. Each domain declares its own.
 
 A set of them is stored and sent as a *mask*, with one bit for each.
 """
@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 ANY_DISTANCE = 2**30
+NOT_A_COLUMN = -1
 SUPPORTS = 1 << 30
 """The bit of a mask that stands for #a and the population's size, which every statistic needs."""
 
@@ -23,8 +24,15 @@ class Statistic(NamedTuple):
     name: str
     places_before: int = 0
     places_after: int = 0
-    is_column: bool = False
-    """Whether it is held in `ColumnRows`, not in top rows. Only blocks of pairs count for it."""
+    column: int = NOT_A_COLUMN
+    """Its place in the cells of `ColumnRows`, if it is held there and not in top rows.
+
+    Only blocks of pairs count for such a statistic.
+    """
+
+    @property
+    def is_column(self) -> bool:
+        return self.column != NOT_A_COLUMN
 
     @property
     def bit(self) -> int:
@@ -37,6 +45,8 @@ class ItemSum(NamedTuple):
     number: int
     """As a statistic's, and never the same as one."""
     name: str
+    column: int
+    """Its place among an item's sums, as they are stored and as kernels read them."""
     constant: float = 0.0
     if_first: float = 0.0
     over_size: float = 0.0
@@ -61,3 +71,12 @@ def mask_of(statistics: Iterable[Statistic | ItemSum]) -> int:
     for statistic in statistics:
         mask |= statistic.bit | SUPPORTS
     return mask
+
+
+def numbers_in(mask: int) -> list[int]:
+    return [number for number in range(mask.bit_length()) if mask & ~SUPPORTS & 1 << number]
+
+
+def columns_for(mask: int, columns: Iterable[Statistic | ItemSum]) -> int:
+    """How many columns, from the first, hold all of these that are in the mask."""
+    return max((each.column + 1 for each in columns if mask & each.bit), default=0)

@@ -35,14 +35,14 @@ NO_ROW_HERE = -2
 """In place of a link: the entry is only a right-hand item, or its row is another partition's."""
 
 
-class Placement(NamedTuple):
+class ShardId(NamedTuple):
     """Which of a pipeline's partitions a shard is."""
 
     number: int
     partitions: int
 
 
-ALONE = Placement(0, 1)
+ALONE = ShardId(0, 1)
 
 
 class LogArrays(NamedTuple):
@@ -109,12 +109,12 @@ _LINK = Pinned(_link)
 
 
 class UpdateLog:
-    def __init__(self, vocabulary: Vocabulary, placement: Placement) -> None:
+    def __init__(self, vocabulary: Vocabulary, shard_id: ShardId) -> None:
         self.update_count = 0
         self.entry_count = 0
         self.arrays = LogArrays(np.zeros(1, UPDATE), *(np.zeros(1, np.int32) for _ in range(4)))
         self._vocabulary = vocabulary
-        self._placement = placement
+        self._shard_id = shard_id
         vocabulary.size_along(self)
 
     def fit(self, items: int) -> None:
@@ -145,7 +145,7 @@ class UpdateLog:
                 by_entry.resize(end + end // 4, refcheck=False)
         arrays.updates[first:last] = updates
         arrays.items[start:end] = items
-        return _LINK.call(arrays, first, last, start, self._vocabulary.row_hashes, *self._placement)
+        return _LINK.call(arrays, first, last, start, self._vocabulary.row_hashes, *self._shard_id)
 
     def lefts_from(self, entry: int) -> Ints:
         """The item of each entry from this one on whose row is here."""

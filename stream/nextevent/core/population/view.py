@@ -14,7 +14,6 @@ from nextevent.core.population.column_rows import ColumnRows, PackedCells, rules
 from nextevent.core.population.item_sums import ItemSums, PackedSums, SumTotals
 from nextevent.core.population.statistic import Statistic
 from nextevent.core.population.statistics import COLUMNS, STATISTICS
-from nextevent.core.population.statistics.order import TIES
 from nextevent.core.population.top_rows import PackedRow, TopRows, packed_row
 from nextevent.kernels.arrays import Bools, Ints, Records, with_room
 from nextevent.kernels.jit import compiled, kernel
@@ -23,6 +22,7 @@ from nextevent.kernels.references import reference
 from nextevent.kernels.texts import SortKeys
 from nextevent.kernels.top_counts import ITEM_COUNT, promote
 from nextevent.kernels.vocabulary import NO_ITEMS, Vocabulary
+from nextevent.timelines.statistics import TIES
 
 SHRINKAGE = 20
 """A population rule is worth #(a and b) / (#a + 20)."""

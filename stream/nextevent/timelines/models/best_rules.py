@@ -17,10 +17,10 @@ import numpy as np
 from nextevent.baskets.lists.entries import NO_KIND
 from nextevent.core.population.column_rows import ColumnArrays
 from nextevent.core.population.floor import shown_count, shown_rule
-from nextevent.core.population.statistics import COLUMNS, ITEM_SUMS, horizon, order, sexes
 from nextevent.kernels.arrays import NOTHING, Bools, Floats, Ints, Record, Records
 from nextevent.kernels.jit import compiled, kernel
 from nextevent.kernels.references import reference
+from nextevent.timelines import statistics
 from nextevent.timelines.models.risk import Risk, coarse, life_table, steady_risk
 
 RULE = np.dtype(
@@ -41,16 +41,19 @@ RULE = np.dtype(
     ],
     align=True,
 )
-LEADS, TRAILS, TIES = map(COLUMNS.index, (order.LEADS, order.TRAILS, order.TIES))
-_WITHIN = COLUMNS.index(horizon.WITHIN)
-_ONSETS = COLUMNS.index(horizon.ONSETS[0])
-_REACHED = COLUMNS.index(horizon.REACHED[0])
-_QUARTERS = horizon.QUARTERS
-_TICKS = horizon.TICKS
-_INCIDENT = ITEM_SUMS.index(horizon.INCIDENT)
-_TIME_SINCE = ITEM_SUMS.index(horizon.TIME_SINCE)
-_TIME_OBSERVED = ITEM_SUMS.index(horizon.TIME_OBSERVED)
-_WOMEN, _MEN = map(ITEM_SUMS.index, (sexes.WOMEN, sexes.MEN))
+LEADS = statistics.LEADS.column
+TRAILS = statistics.TRAILS.column
+TIES = statistics.TIES.column
+_WITHIN = statistics.WITHIN.column
+_ONSETS = statistics.ONSETS[0].column
+_REACHED = statistics.REACHED[0].column
+_QUARTERS = statistics.QUARTERS
+_TICKS = statistics.TICKS
+_INCIDENT = statistics.INCIDENT.column
+_TIME_SINCE = statistics.TIME_SINCE.column
+_TIME_OBSERVED = statistics.TIME_OBSERVED.column
+_WOMEN = statistics.WOMEN.column
+_MEN = statistics.MEN.column
 SEX_COLUMNS = {"female": _WOMEN, "male": _MEN, "unknown": NOTHING}
 # An item is the other sex's if this one has under 1/50 of its due share, which allows for miscoded
 # records, and if chance would leave it with none less than one time in 20.

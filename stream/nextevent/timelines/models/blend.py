@@ -8,10 +8,10 @@ log of the item's risk is a feature too, and only moments within the horizon are
 import numpy as np
 
 from nextevent.core.models.model import Environment, Query
-from nextevent.core.population.statistics import order
 from nextevent.kernels.arrays import Floats, Ints, Records
 from nextevent.kernels.jit import Pinned
 from nextevent.settings import ModelSettings
+from nextevent.timelines import statistics
 from nextevent.timelines.models.best_rules import Evidence
 from nextevent.timelines.models.explaining import explain
 from nextevent.timelines.models.features import NAMES, features_of
@@ -55,8 +55,8 @@ class TimelineBlend(TimelineModel):
 
     def __init__(self, settings: ModelSettings, environment: Environment) -> None:
         super().__init__(settings, environment)
-        self.statistics = [*self.statistics, order.RECENT]
-        self.item_sums = [*self.item_sums, order.FOLLOWERS]
+        self.statistics = [*self.statistics, statistics.RECENT]
+        self.item_sums = [*self.item_sums, statistics.FOLLOWERS]
         first = _FIRST_WEIGHTS_WITH_RISK if environment.terms.has_horizon else _FIRST_WEIGHTS
         self._learned = environment.learned
         self._weights = environment.learned.parameters("timelines", lambda: _Weights(first))

@@ -18,16 +18,16 @@ import numpy as np
 
 from nextevent.core.models.model import Query
 from nextevent.core.population.column_rows import ColumnArrays
-from nextevent.core.population.statistics import COLUMNS, ITEM_SUMS, order
 from nextevent.kernels.arrays import Floats, Ints, Longs
 from nextevent.kernels.jit import Pinned, compiled, kernel
 from nextevent.kernels.references import reference
+from nextevent.timelines import statistics
 from nextevent.timelines.models.best_rules import LEADS, TIES, TRAILS
 
 NAMES = ("hazard", "next", "together", "same time")
-_RECENT = COLUMNS.index(order.RECENT)
-_RECENT_UNIT = float(order.RECENT_UNIT)
-_FOLLOWERS = ITEM_SUMS.index(order.FOLLOWERS)
+_RECENT = statistics.RECENT.column
+_RECENT_UNIT = float(statistics.RECENT_UNIT)
+_FOLLOWERS = statistics.FOLLOWERS.column
 _AGES = 10
 _MOST_LEFTS = 256
 _HIDDEN = -1.0

@@ -9,14 +9,14 @@ from nextevent.baskets.lists.entries import Lists, end_list, new_entry, pick
 from nextevent.core.catalogue.filters import traits_for
 from nextevent.core.models.model import Environment, Model, Query, Ranking
 from nextevent.core.population.floor import shown_count
-from nextevent.core.population.statistic import ItemSum, Statistic, mask_of
-from nextevent.core.population.statistics import COLUMNS, columns_for, horizon, order, sexes
+from nextevent.core.population.statistic import ItemSum, Statistic, columns_for, mask_of
 from nextevent.kernels.arrays import Floats, Ints, Record, Records
 from nextevent.kernels.jit import Pinned, compiled, kernel
 from nextevent.kernels.references import reference
 from nextevent.kernels.texts import SortKeys, sorts_before
 from nextevent.kernels.vocabulary import NO_ITEMS, Vocabulary
 from nextevent.settings import ModelSettings
+from nextevent.timelines import statistics
 from nextevent.timelines.models.best_rules import (
     RULE,
     SEX_COLUMNS,
@@ -24,15 +24,16 @@ from nextevent.timelines.models.best_rules import (
     RuleOptions,
     find_best_rules,
 )
+from nextevent.timelines.statistics import COLUMNS
 
 
 def statistics_of_rules(has_horizon: bool) -> tuple[list[Statistic], list[ItemSum]]:
     """What `best_rules` reads."""
-    pairs = [order.LEADS, order.TRAILS, order.TIES]
-    sums = [sexes.WOMEN, sexes.MEN]
+    pairs = [statistics.LEADS, statistics.TRAILS, statistics.TIES]
+    sums = [statistics.WOMEN, statistics.MEN]
     if has_horizon:
-        pairs += horizon.WITHIN, *horizon.ONSETS, *horizon.REACHED
-        sums += horizon.INCIDENT, horizon.TIME_SINCE, horizon.TIME_OBSERVED
+        pairs += statistics.WITHIN, *statistics.ONSETS, *statistics.REACHED
+        sums += statistics.INCIDENT, statistics.TIME_SINCE, statistics.TIME_OBSERVED
     return pairs, sums
 
 
@@ -111,7 +112,7 @@ _APPEND = Pinned(_append)
 
 class _Scratch:
     def __init__(self, vocabulary: Vocabulary) -> None:
-        self.followed = np.zeros(horizon.QUARTERS + 1, np.int32)
+        self.followed = np.zeros(statistics.QUARTERS + 1, np.int32)
 
     def fit(self, items: int) -> None:
         self.rules = np.zeros(items, RULE)

@@ -11,8 +11,8 @@ import numpy as np
 from aiohttp import web
 from msgspec import Struct, field
 
+from nextevent.baskets.statistics import TOGETHER
 from nextevent.core.population.floor import shown_count, shown_row, shown_rule
-from nextevent.core.population.statistics.together import TOGETHER
 from nextevent.core.population.top_rows import WIDTH
 from nextevent.core.population.view import SHRINKAGE
 from nextevent.kernels.arrays import Bools, Ints, Records

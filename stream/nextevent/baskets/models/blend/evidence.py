@@ -17,7 +17,7 @@ from nextevent.baskets.models.blend.feature import (
 from nextevent.baskets.models.blend.features.trends import COLUMNS_BY_HALF_LIFE
 from nextevent.baskets.models.habits import give_habit, give_interval
 from nextevent.baskets.purchase_index import count_together
-from nextevent.core.population.statistics.near import NEAR_PLACES
+from nextevent.baskets.statistics import NEAR_PLACES
 from nextevent.core.population.top_rows import count_in
 from nextevent.kernels.arrays import NOTHING, Record
 from nextevent.kernels.jit import compiled

@@ -14,12 +14,9 @@ from nextevent.baskets.models.blend.scorer import BlendScorer
 from nextevent.baskets.models.blend.weights import RerankingWeights, Weights
 from nextevent.baskets.models.days import days_ago
 from nextevent.baskets.models.ranking import PrefixRanker
+from nextevent.baskets.statistics import ITEM_SUMS, NEAR, NEXT, TOGETHER
 from nextevent.core.catalogue.filters import popularity_for, traits_for
 from nextevent.core.models.model import Environment, Model, Query, Ranking
-from nextevent.core.population.statistics import BASKET_SUMS
-from nextevent.core.population.statistics.near import NEAR
-from nextevent.core.population.statistics.next import NEXT
-from nextevent.core.population.statistics.together import TOGETHER
 from nextevent.errors import SettingsError
 from nextevent.settings import ModelSettings
 
@@ -51,7 +48,7 @@ class Blend(Model):
         reads_population = settings.prior == "collaborative"
         self.statistics = (TOGETHER, NEAR, NEXT) if reads_population else ()
         self.learns_into = "discover" if self.only_new else settings.prior
-        self.item_sums = BASKET_SUMS if reads_population else ()
+        self.item_sums = ITEM_SUMS if reads_population else ()
         self._options = BlendOptions(reads_population, settings.min_score, self.only_new)
         learned = self._learned = environment.learned
         self._weights = learned.parameters(self.learns_into, Weights).arrays

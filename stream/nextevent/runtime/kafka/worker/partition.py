@@ -19,7 +19,7 @@ import msgspec
 from aiokafka import TopicPartition
 
 from nextevent.core.accuracy.totals import Totals
-from nextevent.core.population.update_log import Placement
+from nextevent.core.population.update_log import ShardId
 from nextevent.core.population.updates import CountUpdate
 from nextevent.core.records import Emitted
 from nextevent.errors import CorruptStateError, StateError
@@ -292,9 +292,9 @@ class Partition:
             self.note_progress,
             self._note_committing,
         )
-        placement = Placement(self.number, self._topology.partitions)
+        shard_id = ShardId(self.number, self._topology.partitions)
         shard = self._shard = Shard(
-            context.engine, store, placement, context.first_statistics, context.learning.learned
+            context.engine, store, shard_id, context.first_statistics, context.learning.learned
         )
         self._rows = RowPublisher(shard, self.number, self._topology)
         self.reporter = Reporter(context.monitor, self.number, context.address, shard.totals)

@@ -1,8 +1,8 @@
 """What kind of item a shortlisted b is, by the population's `ItemSum`s, with n = #b."""
 
+from nextevent.baskets import statistics
 from nextevent.baskets.models.blend.context import BlendContext, root
 from nextevent.baskets.models.blend.feature import NO_CAUSE, declare_fine
-from nextevent.core.population.statistics import ITEM_SUMS, places, repeats
 from nextevent.kernels.arrays import Singles
 from nextevent.kernels.jit import compiled
 
@@ -17,11 +17,11 @@ SHARE = declare_fine("usual share", NO_CAUSE)
 PLACE = declare_fine("usual place", NO_CAUSE)
 """4 sum(r) / (n + 5), where r = (position + 1/2) / size - 1/2."""
 
-_PROMPT_REPEATS = ITEM_SUMS.index(repeats.PROMPT_REPEATS)
-_REPEATS = ITEM_SUMS.index(repeats.REPEATS)
-_OPENINGS = ITEM_SUMS.index(places.OPENINGS)
-_SHARES = ITEM_SUMS.index(places.SHARES)
-_PLACES = ITEM_SUMS.index(places.PLACES)
+_PROMPT_REPEATS = statistics.PROMPT_REPEATS.column
+_REPEATS = statistics.REPEATS.column
+_OPENINGS = statistics.OPENINGS.column
+_SHARES = statistics.SHARES.column
+_PLACES = statistics.PLACES.column
 
 
 @compiled

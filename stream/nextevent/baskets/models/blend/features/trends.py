@@ -7,8 +7,7 @@ counts all baskets with the same half-life.
 from nextevent.baskets.models.blend.candidates import ensure_column
 from nextevent.baskets.models.blend.context import BlendContext
 from nextevent.baskets.models.blend.feature import POPULARITY, declare
-from nextevent.core.population.statistics import ITEM_SUMS
-from nextevent.core.population.statistics.trends import (
+from nextevent.baskets.statistics import (
     DAY_TREND,
     MONTH_TREND,
     TRENDING_SHARE,
@@ -21,12 +20,12 @@ from nextevent.kernels.vectors import take_logs
 
 _SUMS = DAY_TREND, WEEK_TREND, MONTH_TREND, TRENDING_SHARE
 _FEATURES = tuple(declare(each.name, POPULARITY, divisor=3) for each in _SUMS)
-_COLUMNS = tuple(map(ITEM_SUMS.index, _SUMS))
-_WITH_LEADERS = tuple(ITEM_SUMS.index(each) for each in _SUMS if each.has_leaders)
+_COLUMNS = tuple(each.column for each in _SUMS)
+_WITH_LEADERS = tuple(each.column for each in _SUMS if each.has_leaders)
 _NEGLIGIBLE = 1e-12
 # On Kafka an item's sums can arrive before their hour, and would then overflow single precision.
 _MOST = 1e9
-COLUMNS_BY_HALF_LIFE = tuple(map(ITEM_SUMS.index, (DAY_TREND, WEEK_TREND, MONTH_TREND)))
+COLUMNS_BY_HALF_LIFE = tuple(each.column for each in (DAY_TREND, WEEK_TREND, MONTH_TREND))
 """Among the item sums: those that count baskets."""
 
 
