@@ -6,7 +6,7 @@ Write through it only in the functions that the kernel calls: in the kernel itse
 such a write as dead code.
 
 A method is chosen by the tuple's class when the kernel is compiled, and is inlined. So an interface
-costs nothing at run time. This module is why numba's version is bounded.
+costs nothing at run time. This relies on numba's internals.
 """
 
 import zlib
@@ -26,13 +26,14 @@ from numba.extending import (
     register_model,
 )
 
-from nextevent.kernels.jit import HELPER_OPTIONS
+from nextevent.kernels.linking import HELPER_OPTIONS
 
 T = TypeVar("T")
 _COMPILED_METHODS: set[str] = set()
 
 
 def reference(named_tuple: T) -> T:
+    """The tuple, by address. A kernel calls it on an argument, before handing that to helpers."""
     return named_tuple
 
 
@@ -61,6 +62,8 @@ def _name_of(target: Any) -> str:
 
 
 class _Reference(types.Type):  # type: ignore[misc]
+    """Numba's type for the address of a named tuple, whose own type is `target`."""
+
     def __init__(self, target: Any) -> None:
         self.target = target
         super().__init__(f"{_name_of(target)}*")
@@ -71,11 +74,15 @@ class _Reference(types.Type):  # type: ignore[misc]
 
 
 class _Address(models.PrimitiveModel):  # type: ignore[misc]
+    """In machine code, a reference is one pointer."""
+
     def __init__(self, manager: Any, of: _Reference) -> None:
         super().__init__(manager, of, manager.lookup(of.target).get_value_type().as_pointer())
 
 
 class _Fields(AttributeTemplate):  # type: ignore[misc]
+    """Gives the type of `reference.name`. A nested tuple is a reference too."""
+
     key = _Reference
 
     def generic_resolve(self, of: _Reference, name: str) -> Any:
@@ -86,12 +93,15 @@ class _Fields(AttributeTemplate):  # type: ignore[misc]
 
 
 def _read_field(_: Any, builder: Any, of: _Reference, address: Any, name: str) -> Any:
+    """Makes the code for `reference.name`."""
     index = of.target.fields.index(name)
     field = cgutils.gep_inbounds(builder, address, 0, index)
     return field if isinstance(of.target[index], types.BaseNamedTuple) else builder.load(field)
 
 
 def _copy_to_stack(_: Any, target: Any) -> Any:
+    """Makes the code for `reference(named_tuple)`."""
+
     def generate(_: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return cgutils.alloca_once_value(builder, arguments[0])
 
