@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nextevent.baskets.events import ShopEvent
 from nextevent.core.events import ADDED, CLOSED, Batch, Event
 from nextevent.io.files import InputFile
 from nextevent.runtime.embedded.runtime import Embedded
@@ -39,8 +40,10 @@ def baskets_in(path: Path) -> list[Basket]:
 def score_ours(baskets: list[Basket], runtime: Embedded) -> Sums:
     sums = defaultdict(lambda: np.zeros(4))
     for subject, basket, time, items in baskets:
-        adds = Event(ADDED, subject, basket, time=time, items=items)
-        (record,) = runtime.shard.process(Batch.of([adds, Event(CLOSED, subject, basket)])).accuracy
+        adds = ShopEvent(ADDED, subject, basket, time=time, items=items)
+        (record,) = runtime.shard.process(
+            Batch.of([adds, ShopEvent(CLOSED, subject, basket)])
+        ).accuracy
         scores = record.accuracy["main"]
         sums[subject] += 1, scores.avg_correct, record.steps, scores.hit_rate * record.steps
     return sums

@@ -4,11 +4,15 @@ import inspect
 import json
 from itertools import groupby
 from pathlib import Path
+from pkgutil import resolve_name
 
 import msgspec
 from msgspec import inspect as types
+from msgspec.structs import fields
 
-from nextevent.core.events import Event, GivenListing, Incoming
+from nextevent.core.events import GivenListing
+from nextevent.core.incoming import incoming
+from nextevent.core.models.registry import DOMAINS
 from nextevent.core.records import BasketAccuracy, Flag, Recommendations, Rejected, Summary
 from nextevent.research.classify.decision_list import DecisionList
 from nextevent.settings.options import OPTIONS, Option
@@ -16,8 +20,24 @@ from nextevent.settings.stored import OF_PIPELINE, OF_STATE
 from nextevent.web.routes import openapi
 
 ROOT = Path(__file__).parents[1]
+DOMAIN_CLASSES = [resolve_name(name) for name in DOMAINS.values()]
+
+
+def union_of(name: str, structs: list[type]) -> type:
+    """One struct with the fields of them all, since one schema serves every profile."""
+    found = {field.name: field for each in reversed(structs) for field in fields(each)}
+    order = dict.fromkeys(field.name for each in structs for field in fields(each))
+    declared = [
+        (f.name, f.type, msgspec.field(name=f.encode_name, default=f.default))
+        for f in map(found.get, order)
+    ]
+    namespace = {"__doc__": structs[0].__mro__[1].__doc__}
+    return msgspec.defstruct(name, declared, bases=structs[0].__bases__, namespace=namespace)
+
+
+Event = union_of("Event", [domain.event for domain in DOMAIN_CLASSES])
 SCHEMAS = {
-    "event": Incoming,
+    "event": incoming(Event).structs,
     "catalogue": GivenListing,
     "recommendations": Recommendations,
     "accuracy": BasketAccuracy,

@@ -4,12 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nextevent.baskets.events import ShopEvent
 from nextevent.core.decoding import EventDecoder
 from nextevent.core.events import Event, Refusal
 from nextevent.settings import Settings
 from tests.support.events import add, close
 
-decode = EventDecoder(Settings().records).decode
+decode = EventDecoder(Settings().records, ShopEvent).decode
 
 
 def encoded(event):
@@ -59,7 +60,7 @@ def test_events_at_the_limits_are_accepted():
 
 def test_integers_are_read_as_their_text_and_unknown_fields_are_ignored():
     data = encoded(add(7, 41, 10**30, id=0, colour="red"))
-    assert decode(data) == Event("item-added", "1" + "0" * 30, "41", "7", id="0")
+    assert decode(data) == ShopEvent("item-added", "1" + "0" * 30, "41", "7", id="0")
 
 
 @pytest.mark.parametrize(

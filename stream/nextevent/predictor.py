@@ -17,7 +17,7 @@ from nextevent.arguments import as_json, items_in, plain, quantities_in, time_in
 from nextevent.core import events
 from nextevent.core.arrival import as_live, wall_clock
 from nextevent.core.decoding import EventDecoder
-from nextevent.core.events import Batch, Decoded, Event, Listing, Original, Refusal, Sex
+from nextevent.core.events import Batch, Decoded, Event, Listing, Original, Refusal
 from nextevent.core.models.registry import NEXT
 from nextevent.core.questions import QuestionDecoder
 from nextevent.core.records import Answer, Outputs, Recommendation, Summary
@@ -27,6 +27,7 @@ from nextevent.runtime.embedded.runtime import Embedded
 from nextevent.runtime.updates import Updates
 from nextevent.settings.loading import load_settings
 from nextevent.settings.stored import HOW_TABLES_ARE_READ, OF_STATE
+from nextevent.timelines.events import Sex
 
 log = logging.getLogger(__name__)
 
@@ -83,7 +84,7 @@ class Predictor:
         for change in self._runtime.changes:
             log.warning(change)
         in_force = self._runtime.engine.settings
-        self._decoder = EventDecoder(in_force.records)
+        self._decoder = EventDecoder(in_force.records, self._runtime.engine.domain.event)
         self._feeds = FeedDecoder(in_force.inputs)
         self._questions = QuestionDecoder(
             in_force.limits.max_basket_items, in_force.records.max_id_bytes

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from nextevent import Predictor
-from nextevent.core.events import Event, Refusal
+from nextevent.baskets.events import ShopEvent
+from nextevent.core.events import Refusal
 from nextevent.io.feeds import FeedDecoder
 from nextevent.settings import Settings
 from tests.support.commands import write_events
@@ -13,7 +14,7 @@ from tests.support.events import add
 from tests.support.feeds import as_cloudevent
 
 ADD = {"type": "track", "event": "Product Added", "userId": "ann", "properties": {"sku": "tea"}}
-TEA = Event("item-added", "ann", item="tea")
+TEA = ShopEvent("item-added", "ann", item="tea")
 
 
 def decode(record, headers=()):
@@ -26,7 +27,7 @@ def test_a_delete_erases_but_a_strangers_does_not(nextevent, tmp_path):
     file = write_events(tmp_path / "s.jsonl", [ADD | {"timestamp": "2026-01-01T00:00:00Z"}, delete])
     totals = nextevent.json("replay", file)
     assert (totals["subjects"], totals["dropped"]) == (0, {"erased-subjects": 1})
-    assert decode({"type": "delete", "userId": "ann"}) == [Event("subject-erased", "ann")]
+    assert decode({"type": "delete", "userId": "ann"}) == [ShopEvent("subject-erased", "ann")]
     assert isinstance(decode({"type": "delete", "userId": "ann", "sku": "tea"})[0], Refusal)
 
 
@@ -47,7 +48,7 @@ def test_other_spellings(record):
 
 
 def test_an_alias_in_its_old_spelling():
-    merge = Event("subjects-merged", "guest", into="ann")
+    merge = ShopEvent("subjects-merged", "guest", into="ann")
     assert decode({"type": "alias", "from": "guest", "to": "ann"}) == [merge]
 
 

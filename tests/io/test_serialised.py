@@ -20,6 +20,7 @@ from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 from confluent_kafka.serialization import MessageField
 
+from nextevent.baskets.events import ShopEvent
 from nextevent.core.events import Event, Refusal
 from nextevent.errors import RegistryError, SettingsError
 from nextevent.io.feeds import FeedDecoder
@@ -118,7 +119,7 @@ def test_avros_times(registry, written_as, value, expected):
 def test_our_own_avro_schema_needs_no_mapping(registry):
     schema = json.loads((ROOT / "schemas/event.avsc").read_text())
     data = as_avro(registry, schema, {"type": "item-added", "subject": "ann", "item": "tea"})
-    assert reader(registry)(data) == [Event("item-added", "ann", item="tea")]
+    assert reader(registry)(data) == [ShopEvent("item-added", "ann", item="tea")]
 
 
 def test_a_key_with_a_schema_and_ids_in_headers(registry):
@@ -129,13 +130,13 @@ def test_a_key_with_a_schema_and_ids_in_headers(registry):
     value = as_avro(registry, record_type("V", what="string"), {"what": "x"}, of_value, **options)
     assert value == b"\2x"
     read = reader(registry, SIMPLE | {"subject": "$key.id"})
-    assert read(value, key, headers) == [Event("item-added", "7", item="x")]
+    assert read(value, key, headers) == [ShopEvent("item-added", "7", item="x")]
 
 
 def test_a_union_of_records_at_the_top(registry):
     branches = [record_type("A", other="int"), record_type("B", who="string", what="string")]
     data = frame(registry, json.dumps(branches)) + b"\2" + b"\6ann" + b"\6tea"
-    assert reader(registry, SIMPLE)(data) == [Event("item-added", "ann", item="tea")]
+    assert reader(registry, SIMPLE)(data) == [ShopEvent("item-added", "ann", item="tea")]
 
 
 NODE = """name: "n.proto" syntax: "proto3" dependency: "google/protobuf/wrappers.proto"
@@ -151,7 +152,7 @@ def test_protobufs_wrappers_defaults_and_depth(registry):
     write = ProtobufSerializer(node, SchemaRegistryClient({"url": registry.url}), BY_TOPIC)
     read = reader(registry, SIMPLE | {"time": "at"})
     message = node(who={"value": "ann"})
-    assert read(write(message, context("t"))) == [Event("item-added", "ann", item="0")]
+    assert read(write(message, context("t"))) == [ShopEvent("item-added", "ann", item="0")]
     for _ in range(40):
         message = node(next=message)
     assert read(write(message, context("t")))[0].reason == "too-deep"
@@ -172,7 +173,7 @@ def test_protobuf_schemas_that_are_served_as_text(registry):
     paths = {"subject": "who.id", "item": "what.sku", "time": "at", "basket": "more.b"}
     read = reader(registry, SIMPLE | paths)
     data = b"\0" + number.to_bytes(4) + b"\0" + fields
-    assert read(data) == [Event("item-added", "ann", "x", "tea", 1000)]
+    assert read(data) == [ShopEvent("item-added", "ann", "x", "tea", 1000)]
     assert read(frame(registry, "message {", "PROTOBUF") + b"\0")[0].reason == "unsupported-format"
 
 
@@ -198,7 +199,7 @@ def test_an_unknown_id_is_a_bad_record_until_it_is_given(registry):
     data = b"\0\0\0\0\1\6ann\6tea"
     assert read(data)[0].reason == read(b"\0\xff\xff\xff\xff")[0].reason == "unknown-schema"
     frame(registry, json.dumps(record_type("R", who="string", what="string")))
-    assert read(data) == [Event("item-added", "ann", item="tea")]
+    assert read(data) == [ShopEvent("item-added", "ann", item="tea")]
 
 
 def test_other_failures_are_not_the_records(registry, monkeypatch, tmp_path):
@@ -254,7 +255,7 @@ def test_the_last_id_header_counts(registry):
     )
     headers = [("__value_schema_id", old), ("__value_schema_id", new)]
     read = reader(registry, SIMPLE)
-    assert read(b"\6ann\6tea", headers=headers) == [Event("item-added", "ann", item="tea")]
+    assert read(b"\6ann\6tea", headers=headers) == [ShopEvent("item-added", "ann", item="tea")]
 
 
 def test_bytes_that_pass_for_a_guid_do_not_hold_up_a_registry_without_guids(registry):
@@ -293,7 +294,7 @@ def test_a_spelled_out_map_is_read_as_a_map(registry):
     text = f'syntax = "proto3"; message Outer {{ {_SPELLED_OUT} }}'
     data = frame(registry, text, "PROTOBUF") + b"\0\n\n\n\3sku\x12\3tea"
     read = reader(registry, SIMPLE | {"subject": "tags.sku", "item": "tags.sku"})
-    assert read(data) == [Event("item-added", "tea", item="tea")]
+    assert read(data) == [ShopEvent("item-added", "tea", item="tea")]
 
 
 @pytest.mark.parametrize(
@@ -311,7 +312,7 @@ def test_a_spelled_out_map_is_read_as_a_map(registry):
 def test_an_odd_column_that_is_not_mapped_spoils_no_record(registry, column, value):
     schema = record_type("R", odd=column, who="string", what="string")
     data = frame(registry, json.dumps(schema)) + value + b"\6ann\6tea"
-    assert reader(registry, SIMPLE)(data) == [Event("item-added", "ann", item="tea")]
+    assert reader(registry, SIMPLE)(data) == [ShopEvent("item-added", "ann", item="tea")]
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from hypothesis import strategies as st
 
+from nextevent.baskets.events import ShopEvent
 from nextevent.core.arrival import as_live, wall_clock
 from nextevent.core.decoding import EventDecoder
 from nextevent.core.events import Batch, epoch_milliseconds
@@ -38,9 +39,9 @@ def close(basket="b", subject="ann", **fields):
     return event("basket-closed", subject, basket, **fields)
 
 
-def batch(events, is_live=True):
+def batch(events, is_live=True, event_class=ShopEvent):
     """As if they had just been posted, or else were read from a file."""
-    decode = EventDecoder(Settings().records).decode
+    decode = EventDecoder(Settings().records, event_class).decode
     decoded = [decode(json.dumps(each).encode()) for each in events]
     return Batch.of([as_live(each, wall_clock()) for each in decoded] if is_live else decoded)
 

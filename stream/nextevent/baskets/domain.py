@@ -3,16 +3,25 @@
 from collections.abc import Iterator
 
 from nextevent.baskets import repeats
+from nextevent.baskets.events import ShopEvent
 from nextevent.baskets.handler import BasketHandler
 from nextevent.baskets.statistics import AFTER, TOGETHER
-from nextevent.core.models.model import PopulationTerms
-from nextevent.core.pipeline.handler import EventHandler, HandlerParts, Profile
+from nextevent.core.domain import Domain, PopulationTerms
+from nextevent.core.models.registry import MODELS, PLACEMENTS
+from nextevent.core.pipeline.handler import EventHandler, HandlerParts
 from nextevent.core.population.updates import SUBTRACT, CountUpdate
 from nextevent.core.subjects.merging import Handover
 from nextevent.core.subjects.subject import Subject
 
+_CLINICAL_SETTINGS = "visits", "horizon", "predict", "min_subjects", "roll_up", "risk_assessments"
 
-class Retail(Profile):
+
+class Baskets(Domain):
+    event = ShopEvent
+    models = MODELS
+    placements = PLACEMENTS
+    unusable = dict.fromkeys(_CLINICAL_SETTINGS, "without --profile clinical")
+
     terms = PopulationTerms(undirected=TOGETHER, directed=AFTER)
     unit = "--profile retail"
 

@@ -12,9 +12,11 @@ from msgspec.structs import replace
 
 from nextevent.baskets import repeats
 from nextevent.baskets.cart import Cart, basket_full
+from nextevent.baskets.events import ShopEvent
 from nextevent.baskets.history import ClosedBasket
 from nextevent.core.accuracy.evaluator import Evaluation, history_slice, slice_of
 from nextevent.core.accuracy.totals import Dropped
+from nextevent.core.domain import Domain
 from nextevent.core.events import (
     ABANDONED,
     ADDED,
@@ -24,12 +26,11 @@ from nextevent.core.events import (
     REMOVED,
     RETRACTED,
     SHOWN,
-    Event,
     Refusal,
 )
 from nextevent.core.models.model import Query
 from nextevent.core.models.model_set import BASELINE
-from nextevent.core.pipeline.handler import EventHandler, HandlerParts, Profile
+from nextevent.core.pipeline.handler import EventHandler, HandlerParts
 from nextevent.core.population.updates import ADD, SUBTRACT, CountUpdate, purge_only
 from nextevent.core.questions import Request
 from nextevent.core.records import MAIN
@@ -41,7 +42,7 @@ from nextevent.settings import milliseconds
 
 
 class BasketHandler(EventHandler):
-    def __init__(self, parts: HandlerParts, profile: Profile) -> None:
+    def __init__(self, parts: HandlerParts, profile: Domain) -> None:
         self._profile = profile
         self._counts_baskets = not profile.terms.counts_subjects
         self._now = parts.now
@@ -57,7 +58,7 @@ class BasketHandler(EventHandler):
         self._clock = parts.clock
         self._closing: Ints | None = None
         """The numbers of the items of the cart that `evaluate` has just closed."""
-        self._by_type: dict[str, Callable[[Subject, Event], list[Refusal] | None]] = {
+        self._by_type: dict[str, Callable[[Subject, ShopEvent], list[Refusal] | None]] = {
             ADDED: self._add,
             REMOVED: self._remove,
             CLOSED: self._close,
@@ -74,7 +75,7 @@ class BasketHandler(EventHandler):
             if is_idle and (idle_since or not self._clock.is_stray(time)):
                 self._drop(subject, cart, "idle")
 
-    def evaluate(self, subject: Subject, event: Event) -> Evaluation | None:
+    def evaluate(self, subject: Subject, event: ShopEvent) -> Evaluation | None:
         if event.type != CLOSED or (cart := subject.cart_for(event.basket)) is None:
             return None
         basket = self._closing = self._ranker.close(subject, cart)
@@ -91,10 +92,10 @@ class BasketHandler(EventHandler):
         is_mixed = cart.period != self._totals.period
         return Evaluation(cart.token, subject.id, cart.id, cart.cards, slices, is_mixed)
 
-    def apply(self, subject: Subject, event: Event) -> list[Refusal] | None:
+    def apply(self, subject: Subject, event: ShopEvent) -> list[Refusal] | None:
         return self._by_type[event.type](subject, event)
 
-    def _describe(self, subject: Subject, event: Event) -> None:
+    def _describe(self, subject: Subject, event: ShopEvent) -> None:
         self._totals.leave_out(None)
 
     def withdraw(self, subject: Subject, erases: bool) -> None:
@@ -110,7 +111,7 @@ class BasketHandler(EventHandler):
         take_carts(subject, handover)
         self._limit_carts(subject, self._limits.max_open_baskets)
 
-    def take_late(self, subject: Subject, event: Event, is_known: bool) -> list[Refusal] | None:
+    def take_late(self, subject: Subject, event: ShopEvent, is_known: bool) -> list[Refusal] | None:
         if event.basket:
             event = replace(event, basket=id_after_merge(subject, event.basket, is_known))
         elif event.type == CLOSED and event.items:
@@ -132,7 +133,7 @@ class BasketHandler(EventHandler):
         time = cart.opened if cart else None
         return self._ranker.query(subject, basket, len(basket), excluded, time)
 
-    def _add(self, subject: Subject, event: Event) -> list[Refusal] | None:
+    def _add(self, subject: Subject, event: ShopEvent) -> list[Refusal] | None:
         cart = subject.carts.get(event.basket or "")
         item = event.item
         # Most events on Kafka are one new item for a cart that is open, so that comes first.
@@ -171,7 +172,7 @@ class BasketHandler(EventHandler):
             subject.touch(cart, event.own_time, has_only_grown)
         return [basket_full(self._max_items) for _ in range(refused)]
 
-    def _note_store(self, cart: Cart, event: Event) -> bool:
+    def _note_store(self, cart: Cart, event: ShopEvent) -> bool:
         """Returns whether the cart has moved to another store."""
         if event.store in (None, cart.store):
             return False
@@ -205,7 +206,7 @@ class BasketHandler(EventHandler):
             self._ranker.list_again(subject, cart)
         return has_room
 
-    def _open(self, subject: Subject, event: Event, item: str) -> Cart | None:
+    def _open(self, subject: Subject, event: ShopEvent, item: str) -> Cart | None:
         if event.basket is not None and subject.has_closed(event.basket):
             return None
         self._limit_carts(subject, self._limits.max_open_baskets - 1)
@@ -215,7 +216,7 @@ class BasketHandler(EventHandler):
             self._attribution.enrol(subject)
         return cart
 
-    def _remove(self, subject: Subject, event: Event) -> None:
+    def _remove(self, subject: Subject, event: ShopEvent) -> None:
         cart = self._open_cart_or_ignore(subject, event)
         if cart is None:
             return
@@ -229,7 +230,7 @@ class BasketHandler(EventHandler):
         if not event.backfill:
             self._ranker.list_again(subject, cart)
 
-    def _close(self, subject: Subject, event: Event) -> None:
+    def _close(self, subject: Subject, event: ShopEvent) -> None:
         numbers = None
         if cart := subject.cart_for(event.basket):
             subject.drop_cart(cart)
@@ -264,15 +265,15 @@ class BasketHandler(EventHandler):
             self._ranker.judge_placements(subject, numbers, opened, cart, store, not event.backfill)
         self._learn(subject, basket, numbers, event.backfill)
 
-    def _show(self, subject: Subject, event: Event) -> None:
+    def _show(self, subject: Subject, event: ShopEvent) -> None:
         if event.list_id and not event.backfill:
             self._attribution.show(subject, event.list_id, event.items)
 
-    def _abandon(self, subject: Subject, event: Event) -> None:
+    def _abandon(self, subject: Subject, event: ShopEvent) -> None:
         if cart := self._open_cart_or_ignore(subject, event):
             self._drop(subject, cart, "abandoned")
 
-    def _retract(self, subject: Subject, event: Event) -> None:
+    def _retract(self, subject: Subject, event: ShopEvent) -> None:
         basket_id = event.basket or subject.history.latest()
         if basket_id is None or basket_id not in subject.history.segment_of:
             self._totals.ignore("unknown-basket")
@@ -282,7 +283,7 @@ class BasketHandler(EventHandler):
             (basket,) = self._unlearn(subject, [basket_id], "retracted")
         self._attribution.refund(subject, basket.sale, len(basket.items))
 
-    def _open_cart_or_ignore(self, subject: Subject, event: Event) -> Cart | None:
+    def _open_cart_or_ignore(self, subject: Subject, event: ShopEvent) -> Cart | None:
         cart = subject.cart_for(event.basket)
         if cart is None:
             has_closed = event.basket is not None and subject.has_closed(event.basket)
@@ -402,7 +403,7 @@ class BasketHandler(EventHandler):
         return [CountUpdate(b.items, sign, hour=b.hour) for b in baskets if b.in_population]
 
 
-def _quantities(items: Sequence[str], cart: Cart | None, close: Event) -> dict[str, float]:
+def _quantities(items: Sequence[str], cart: Cart | None, close: ShopEvent) -> dict[str, float]:
     """How many of each item were bought: what the close says, or else the cart, or else one."""
     held = cart.quantities if cart else {}
     if not (close.items and close.quantities):

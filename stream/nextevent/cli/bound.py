@@ -2,6 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Annotated
 
 import typer
@@ -40,7 +41,7 @@ def bound(
 ) -> None:
     """Work out generalisation bounds, from numbers or from a file's baskets."""
     from nextevent.baskets.margin_loss import MarginLoss
-    from nextevent.core.models.registry import model_class
+    from nextevent.core.models.registry import MODELS
     from nextevent.io.files import InputFile
     from nextevent.research.studies.bounds import THEOREMS, BoundInputs
     from nextevent.research.studies.sample import Sample
@@ -58,7 +59,7 @@ def bound(
         m, left_sides = m or len(sample.baskets), left_sides or len(sample.items) + 1
         p = p or sample.rarest_share()
         for name in ("adjusted-confidence", "min-support"):
-            rule = model_class(name).rule_for(settings.ranking)
+            rule = resolve_name(MODELS[name]).rule_for(settings.ranking)
             loss = MarginLoss(settings.evaluation.reference_k, settings.evaluation.gamma)
             with progress(name, len(sample.baskets)) as advance:
                 losses[name] = sample.empirical_losses(rule, loss, lambda n: advance(n, ""))

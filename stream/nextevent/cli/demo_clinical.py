@@ -9,14 +9,14 @@ from itertools import pairwise
 
 from nextevent import samples
 from nextevent.cli.display import console, show_step, show_summary
-from nextevent.core.events import Event
 from nextevent.core.records import Recommendations
 from nextevent.io.files import InputFile
 from nextevent.runtime.embedded.runtime import Embedded
 from nextevent.settings import Settings
+from nextevent.timelines.events import PatientEvent
 
 _LENGTHS = range(3, 6)
-_ListedEvents = list[tuple[Event, Recommendations]]
+_ListedEvents = list[tuple[PatientEvent, Recommendations]]
 """One patient's events, each with the list that followed it."""
 
 
@@ -28,7 +28,7 @@ def walk_through_a_timeline(settings: Settings) -> None:
     with Embedded(settings) as runtime:
         for batch in InputFile(samples.PATIENTS, settings.inputs).batches(lambda _: None):
             for event in batch.events:
-                if isinstance(event, Event) and event.item:
+                if isinstance(event, PatientEvent) and event.item:
                     events[event.subject].append(event)
             for record in runtime.process(batch).decoded().recommendations:
                 lists[record.subject].append(record)

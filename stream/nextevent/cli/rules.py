@@ -167,7 +167,7 @@ def _counts_of(runtime: "Embedded", subject: str | None) -> "PairCounts":
         return runtime.shard.population.counts
     store = runtime.store
     subjects = codec.subjects_in(store.scan(codec.SUBJECTS), store.get, engine.vocabulary)
-    updates = chain.from_iterable(map(engine.profile.count_updates, subjects))
+    updates = chain.from_iterable(map(engine.domain.count_updates, subjects))
     return counted(updates, engine.vocabulary, statistic)
 
 

@@ -32,7 +32,7 @@ def as_live(event: Decoded, arrival: int, now: int | None = None) -> Decoded:
 
     An erasure is never refused for its date. Give `now` if the arrival was some time ago.
     """
-    if type(event) is not Event or event.backfill:
+    if not isinstance(event, Event) or event.backfill:
         return event
     if event.time is None:
         return replace(event, time=arrival, is_live=True, is_stamped=True)

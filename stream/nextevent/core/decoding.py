@@ -9,30 +9,12 @@ import codecs
 import re
 from collections.abc import Mapping
 from itertools import accumulate
-from typing import get_args
 
 import msgspec
 from msgspec.structs import replace
 
-from nextevent.core.events import (
-    CLOSED,
-    MOST_CODES,
-    SHOWN,
-    BasketClosed,
-    Event,
-    EventType,
-    GivenListing,
-    Incoming,
-    ItemAdded,
-    ItemRemoved,
-    Listing,
-    ListShown,
-    Refusal,
-    SubjectDescribed,
-    SubjectsMerged,
-    epoch_milliseconds,
-    tidy,
-)
+from nextevent.core.events import CLOSED, Event, GivenListing, Listing, Refusal, tidy
+from nextevent.core.incoming import incoming
 from nextevent.errors import InputError
 from nextevent.settings import RecordSettings
 
@@ -44,7 +26,7 @@ _SPACE = ord(" ")
 _BACKSLASH = ord("\\")
 # The index in a parser's message such as "at `$[3].price`".
 _ELEMENT = re.compile(r"(?<=`\$\[)\d+")
-_MOST_LOOSE_CHARACTERS = 256
+_LONGEST_STORE = 256
 _OPEN_ARRAY = ord("[")
 # Parsing builds every object and array in one call, during which no other thread runs. Even a FHIR
 # resource with only a subject and a code has more bytes than this for each.
@@ -57,11 +39,13 @@ _NOT_BRACKETS = bytes(set(range(256)) - _NESTING.keys())
 class EventDecoder:
     """Reads JSON events and holds every source of events to the same limits."""
 
-    def __init__(self, settings: RecordSettings) -> None:
+    def __init__(self, settings: RecordSettings, event_class: type[Event] = Event) -> None:
+        """`event_class` is the domain's. Listings can be read without one."""
         self._max_bytes = settings.max_event_bytes
         self._max_depth = settings.max_event_depth
         self._max_id_bytes = settings.max_id_bytes
-        self._decode = msgspec.json.Decoder(Incoming).decode
+        self._incoming = incoming(event_class)
+        self._decode = msgspec.json.Decoder(self._incoming.structs).decode
 
     def decode(self, data: bytes | None) -> Event | Refusal:
         if not data:
@@ -69,7 +53,7 @@ class EventDecoder:
         if refusal := self.check_envelope(data):
             return refusal
         try:
-            event = _flatten(self._decode(data))
+            event = self._incoming.event_of(self._decode(data))
         except msgspec.DecodeError as error:
             if data.startswith(codecs.BOM_UTF8):
                 return self.decode(data.lstrip(codecs.BOM_UTF8))
@@ -88,7 +72,7 @@ class EventDecoder:
         A `time` that is an `int` is in milliseconds: its format has worked that out.
         """
         try:
-            event = _flatten(msgspec.convert(fields, Incoming))
+            event = self._incoming.event_of(msgspec.convert(fields, self._incoming.structs))
         except msgspec.ValidationError as error:
             return explain(error, b"")
         if type(time := fields.get("time")) is int and time != event.time:
@@ -97,7 +81,7 @@ class EventDecoder:
 
     def check(self, event: Event) -> Event | Refusal:
         """Tidy the identifiers, and refuse an event that has one of the wrong length."""
-        for field in ("subject", "basket", "item", "id", "items", "into", "record"):
+        for field, name in self._incoming.identifiers:
             if (value := getattr(event, field)) is None:
                 continue
             texts = []
@@ -106,7 +90,7 @@ class EventDecoder:
                 if not 0 < (size := len(text.encode())) <= self._max_id_bytes:
                     return Refusal(
                         "invalid-field",
-                        f"`{field}` has {size} bytes. Send 1 to {self._max_id_bytes}, "
+                        f"`{name}` has {size} bytes. Send 1 to {self._max_id_bytes}, "
                         "or raise --max-id-bytes.",
                     )
                 texts.append(text)
@@ -130,9 +114,7 @@ class EventDecoder:
         if isinstance(checked, Refusal):
             raise InputError(checked.detail)
         return [
-            Listing(
-                item, each.name, each.category, each.price, each.available, _loosely(each.store)
-            )
+            Listing(item, each.name, each.category, each.price, each.available, _store_of(each))
             for item, each in zip(checked.items or (), listings, strict=True)
         ]
 
@@ -177,58 +159,8 @@ class EventDecoder:
         return None
 
 
-def _flatten(incoming: Incoming) -> Event:
-    """From the struct of one event type to the `Event` that all share, with ids as text."""
-    subject = str(incoming.subject)
-    basket = None if incoming.basket is None else str(incoming.basket)
-    event_id = None if incoming.id is None else str(incoming.id)
-    time = None if incoming.time is None else epoch_milliseconds(incoming.time)
-    if type(incoming) is ItemAdded or type(incoming) is ItemRemoved:
-        event = Event(
-            incoming.kind, subject, basket, str(incoming.item), time, event_id, incoming.quantity
-        )
-    elif type(incoming) is BasketClosed and incoming.items is not None:
-        items = tuple(map(str, incoming.items))
-        event = Event(CLOSED, subject, basket, None, time, event_id, None, items)
-        if incoming.quantities:
-            event = replace(event, quantities=tuple(incoming.quantities))
-    elif type(incoming) is ListShown:
-        shown = None if incoming.items is None else tuple(map(str, incoming.items))
-        list_id = _loosely(incoming.list_id) or str(incoming.list_id)[:_MOST_LOOSE_CHARACTERS]
-        event = Event(SHOWN, subject, basket, None, time, event_id, None, shown, list_id=list_id)
-    elif type(incoming) is SubjectDescribed:
-        event = Event(incoming.kind, subject, None, None, time, event_id)
-        event = replace(event, sex=incoming.sex, deceased=incoming.deceased)
-    else:
-        into = str(incoming.into) if type(incoming) is SubjectsMerged else None
-        event = Event(incoming.kind, subject, basket, None, time, event_id, into=into)
-    if type(incoming) is ItemAdded and (incoming.name or incoming.category or incoming.codes):
-        given = incoming.name, incoming.category
-        name, category = (text[:1000] if isinstance(text, str) else None for text in given)
-        event = replace(event, name=name, category=category, codes=_codes(incoming.codes))
-    if type(incoming) is ItemAdded and incoming.list_id is not None:
-        event = replace(event, list_id=_loosely(incoming.list_id))
-    if incoming.guest:
-        event = replace(event, guest=True)
-    if incoming.store is not None:
-        event = replace(event, store=_loosely(incoming.store))
-    if incoming.backfill or incoming.record is not None:
-        record = None if incoming.record is None else str(incoming.record)
-        event = replace(event, backfill=incoming.backfill, record=record)
-        version = incoming.record_version
-        if record and type(version) is int and 0 <= version < 2**63:
-            event = replace(event, record_version=version)
-    return event
-
-
-def _codes(given: object) -> tuple[str, ...] | None:
-    listed = given[:MOST_CODES] if isinstance(given, list | tuple) else ()
-    return tuple(code[:_MOST_LOOSE_CHARACTERS] for code in listed if type(code) is str) or None
-
-
-def _loosely(given: object) -> str | None:
-    text = str(given)[:_MOST_LOOSE_CHARACTERS] if type(given) in (str, int) else ""
-    return tidy(text) or None
+def _store_of(listing: GivenListing) -> str | None:
+    return None if listing.store is None else tidy(str(listing.store)[:_LONGEST_STORE]) or None
 
 
 def explain(error: Exception, data: bytes) -> Refusal:
@@ -242,5 +174,5 @@ def explain(error: Exception, data: bytes) -> Refusal:
     if message.startswith("Object missing required field"):
         return Refusal("missing-field", f"{message}. Add it.")
     if message.startswith("Invalid value") and str(error).endswith("`$.type`"):
-        return Refusal("unknown-type", f"{message}. Use one of {', '.join(get_args(EventType))}.")
+        return Refusal("unknown-type", f"{message}. Use one of {', '.join(Event.meanings)}.")
     return Refusal("invalid-field", f"{message}. See schemas/event.json.")

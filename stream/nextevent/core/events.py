@@ -1,14 +1,17 @@
-"""Events: their JSON form, and the one checked form that the pipeline reads.
+"""Events, in the one checked form that the pipeline reads, whatever their source.
 
-The `Incoming` classes are the public format, and schemas/event.json is made from them. Every
-format turns its records into `Event`s. A record that cannot be used becomes a `Refusal` and keeps
-its place in the `Batch`, so that bad input never stops the stream.
+`Event` has the fields that every domain's events share, and a domain's subclass adds its own. A
+field that senders may give says so with `Given`. The JSON decoder, its checks and the published
+schemas all follow from that, so a new field is one line.
+
+A record that cannot be used becomes a `Refusal` and keeps its place in the `Batch`, so that bad
+input never stops the stream.
 """
 
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any, ClassVar, Final, Literal, NamedTuple, TypeAlias
+from typing import Annotated, Any, ClassVar, Final, Literal, NamedTuple, Self, TypeAlias
 
 import msgspec
 from msgspec import Meta, Struct
@@ -35,14 +38,6 @@ ERASED: Final = "subject-erased"
 SHOWN: Final = "list-shown"
 DESCRIBED: Final = "subject-described"
 
-Sex = Literal["female", "male", "unknown"]
-STATIC: Final = "static"
-"""The category of what is true of a patient from the start, and so is nothing to foretell."""
-HISTORY_CATEGORY: Final = "history"
-"""That of what a patient had before their record began."""
-MOST_CODES = 8
-"""How many of an add's other `codes` are kept."""
-
 Reason = Literal[
     "null-record",
     "too-large",
@@ -65,14 +60,6 @@ Identifier = Annotated[
     Meta(description="Text of 1 to 256 bytes. An integer is read as its decimal text."),
 ]
 Quantity = Annotated[float, Meta(gt=0, le=1e15)]
-# Anything may stand here, since only the clinical profile reads it, and only if it is text.
-Description = Annotated[
-    Any, Meta(description="Clinical profile: used where the catalogue is silent.")
-]
-# Release 1 ignored these fields, so no value of theirs may get an event rejected.
-LooseIdentifier = Annotated[
-    Any, Meta(description="An identifier. Anything else is as if it were absent.")
-]
 _YEAR_10000 = 253_402_300_800_000
 Time = Annotated[
     datetime | Annotated[float, Meta(gt=-_YEAR_10000, lt=_YEAR_10000)],
@@ -80,157 +67,105 @@ Time = Annotated[
 ]
 
 
-class _Incoming(Struct, tag_field="type", kw_only=True, frozen=True):
-    kind: ClassVar[EventType]
-    subject: Identifier
-    basket: Identifier | None = None
-    id: Identifier | None = None
-    time: Time | None = None
-    record: Annotated[
-        Identifier | None, Meta(description="On a timeline: the source record that this states.")
-    ] = None
-    record_version: Annotated[
-        Any,
-        Meta(
-            description="A whole number from 0. With it, `record` is known across subjects, and "
-            "its highest version stands. Anything else is as if it were absent."
-        ),
-    ] = None
-    backfill: Annotated[bool, Meta(description="Learn it, but list and score nothing.")] = False
-    guest: Annotated[
-        bool,
-        Meta(
-            description="On a close or a merge: `subject` is an anonymous id. Such a merge is "
-            "rejected if the subject has a basket that was closed without this."
-        ),
-    ] = False
-    store: LooseIdentifier = None
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+# The years 1989 to 2286. As milliseconds, these numbers would all be in the first months of 1970.
+_SECONDS = range(600_000_000, 10_000_000_000)
+MOST_CHARACTERS_A_BYTE = 1.5
+"""Composing shrinks text no further than this: u and two accents make the two bytes of U+01D6."""
 
 
-class ItemAdded(_Incoming, tag=ADDED, frozen=True):
-    """Scores the list that was standing, and emits a new one."""
+def tidy(identifier: str, max_bytes: int | None = None) -> str:
+    """Without the spaces around it, and with accents composed, so that twins are one.
 
-    kind = ADDED
-    item: Identifier
-    quantity: Quantity | None = None
-    name: Description = None
-    category: Description = None
-    codes: Annotated[
-        Any, Meta(description="Clinical profile: a list of the item's other codes, for --roll-up.")
-    ] = None
-    list_id: LooseIdentifier = msgspec.field(name="list", default=None)
+    Composing takes time in the square of a run of accents. So text that could not come within
+    `max_bytes` is only trimmed, and is still too long afterwards.
+    """
+    trimmed = identifier.replace("\xa0", " ").strip(" ")
+    if max_bytes is not None and len(trimmed) > MOST_CHARACTERS_A_BYTE * max_bytes:
+        return trimmed
+    return unicodedata.normalize("NFC", trimmed)
 
 
-class ItemRemoved(_Incoming, tag=REMOVED, frozen=True):
-    """Takes a quantity out, by default all of it, and emits a new list."""
+def epoch_milliseconds(time: datetime | float) -> int:
+    """A time without an offset is taken as UTC, and a number as milliseconds or seconds.
 
-    kind = REMOVED
-    item: Identifier
-    quantity: Quantity | None = None
-
-
-class BasketClosed(_Incoming, tag=CLOSED, frozen=True):
-    """Learns the basket, or `items` if given, and emits its accuracy."""
-
-    kind = CLOSED
-    items: list[Identifier] | None = None
-    quantities: Annotated[
-        list[Quantity] | None, Meta(description="One for each of `items`, for the revenue.")
-    ] = None
-
-    def __post_init__(self) -> None:
-        if self.quantities is not None and len(self.quantities) != len(self.items or ()):
-            raise ValueError("`quantities` needs one number for each of `items`")
+    >>> epoch_milliseconds(1772359200.5) == epoch_milliseconds(1772359200500)
+    True
+    """
+    if not isinstance(time, datetime):
+        return round(1000 * time) if int(time) in _SECONDS else int(time)
+    return ((time if time.tzinfo else time.replace(tzinfo=UTC)) - _EPOCH) // _MILLISECOND
 
 
-class BasketAbandoned(_Incoming, tag=ABANDONED, frozen=True):
-    """Drops the open basket unlearned."""
+class Given(NamedTuple):
+    """Marks a field of an event as one that senders may give, and says how."""
 
-    kind = ABANDONED
-
-
-class BasketRetracted(_Incoming, tag=RETRACTED, frozen=True):
-    """Unlearns a closed basket, by default the latest."""
-
-    kind = RETRACTED
-
-
-class SubjectsMerged(_Incoming, tag=MERGED, frozen=True):
-    """Moves the subject's open baskets and history to another, as when a guest logs in."""
-
-    kind = MERGED
-    into: Identifier
+    written_as: Any
+    """Its type in JSON."""
+    convert: Callable[[Any], Any] | None = None
+    """From that type to the field's own."""
+    needed_in: tuple[str, ...] = ()
+    optional_in: tuple[str, ...] = ()
+    """The types of event that have it. If neither names any, it is optional in all."""
+    is_identifier: bool = False
+    """Whether it is one identifier or several, which are tidied and held to --max-id-bytes."""
 
 
-class SubjectErased(_Incoming, tag=ERASED, frozen=True):
-    """Removes everything stored about the subject."""
-
-    kind = ERASED
+def identifier(needed_in: tuple[str, ...] = (), optional_in: tuple[str, ...] = ()) -> Given:
+    return Given(Identifier, str, needed_in, optional_in, is_identifier=True)
 
 
-class ListShown(_Incoming, tag=SHOWN, frozen=True):
-    """Records an impression of a list. With `items`, only those were seen."""
-
-    kind = SHOWN
-    list_id: Identifier = msgspec.field(name="list")
-    items: Annotated[list[Identifier], Meta(max_length=1000)] | None = None
+def identifiers(optional_in: tuple[str, ...]) -> Given:
+    return Given(list[Identifier], lambda given: tuple(map(str, given)), (), optional_in, True)
 
 
-class SubjectDescribed(_Incoming, tag=DESCRIBED, frozen=True):
-    """Clinical profile: states a patient's sex, or their death. What it leaves out stays."""
-
-    kind = DESCRIBED
-    sex: Sex | None = None
-    deceased: bool | None = None
-
-
-Incoming = (
-    ItemAdded
-    | ItemRemoved
-    | BasketClosed
-    | BasketAbandoned
-    | BasketRetracted
-    | SubjectsMerged
-    | SubjectErased
-    | ListShown
-    | SubjectDescribed
-)
+def described(written_as: Any, description: str) -> Any:
+    """The type, with a description for the schemas."""
+    return Annotated[written_as, Meta(description=description)]
 
 
 class Event(Struct, frozen=True, omit_defaults=True, gc=False):
-    """A checked event, whatever its source.
+    """What the events of all domains have.
 
     An add with `items` is a bundle: it stands for one plain add of each, and costs far less.
     Any other can be written `as_json`.
     """
 
-    type: EventType
-    subject: str
-    basket: str | None = None
-    item: str | None = None
-    time: int | None = None
-    id: str | None = None
-    quantity: float | None = None
-    items: tuple[str, ...] | None = None
-    into: str | None = None
-    record: str | None = None
-    backfill: bool = False
-    name: str | None = None
-    category: str | None = None
-    store: str | None = None
-    list_id: str | None = msgspec.field(name="list", default=None)
-    record_version: int | None = None
-    sex: Sex | None = None
-    deceased: bool | None = None
-    codes: tuple[str, ...] | None = None
-    quantities: tuple[float, ...] | None = None
-    """Of a close's `items`, in their order. An item that is there twice has the sum."""
-    guest: bool = False
+    meanings: ClassVar[dict[str, str]] = {
+        ADDED: "Scores the list that was standing, and emits a new one.",
+        REMOVED: "Takes an item out again, and emits a new list.",
+        CLOSED: "Learns the basket, or `items` if given, and emits its accuracy.",
+        ABANDONED: "Drops the open basket unlearned.",
+        RETRACTED: "Unlearns a closed basket, by default the latest.",
+        MERGED: "Moves all that the subject has to another, as when a guest logs in.",
+        ERASED: "Removes everything stored about the subject.",
+        SHOWN: "Records an impression of a list. With `items`, only those were seen.",
+        DESCRIBED: "States facts about the subject. What it leaves out stays.",
+    }
+    """By type. A domain counts an event as ignored if it has no use for its type."""
+
+    type: str
+    subject: Annotated[str, identifier()]
+    basket: Annotated[str | None, identifier()] = None
+    item: Annotated[str | None, identifier(needed_in=(ADDED, REMOVED))] = None
+    time: Annotated[int | None, Given(Time, epoch_milliseconds)] = None
+    id: Annotated[str | None, identifier()] = None
+    items: Annotated[tuple[str, ...] | None, identifiers(optional_in=(CLOSED,))] = None
+    into: Annotated[str | None, identifier(needed_in=(MERGED,))] = None
+    backfill: Annotated[bool, Given(described(bool, "Learn it, but list and score nothing."))] = (
+        False
+    )
     rank: str | None = None
     """From a feed that has one: its order among the events of its time, when a file is sorted."""
     is_live: bool = False
     is_stamped: bool = False
     """Whether `time` is only that of its arrival. `arrival.as_live` sets these two."""
+
+    @property
+    def states(self) -> tuple[str | None, int | None]:
+        """The source record that it is a version of, and that version, where domains have them."""
+        return None, None
 
     @property
     def own_time(self) -> int | None:
@@ -246,7 +181,7 @@ class Event(Struct, frozen=True, omit_defaults=True, gc=False):
         time = _EPOCH + sent.time * _MILLISECOND
         return msgspec.json.encode(msgspec.to_builtins(sent) | {"time": time})
 
-    def singles(self) -> list["Event"]:
+    def singles(self) -> list[Self]:
         if self.type != ADDED or self.items is None:
             return [self]
         return [replace(self, item=item, items=None) for item in self.items]
@@ -353,36 +288,6 @@ class Batch(NamedTuple):
         )
 
     def unbundled_length(self) -> int:
-        bundles = [e.items for e in self.events if type(e) is Event and e.items and e.type == ADDED]
+        events = (each for each in self.events if isinstance(each, Event))
+        bundles = [each.items for each in events if each.items and each.type == ADDED]
         return len(self.events) - len(bundles) + sum(map(len, bundles))
-
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MILLISECOND = timedelta(milliseconds=1)
-# The years 1989 to 2286. As milliseconds, these numbers would all be in the first months of 1970.
-_SECONDS = range(600_000_000, 10_000_000_000)
-MOST_CHARACTERS_A_BYTE = 1.5
-"""Composing shrinks text no further than this: u and two accents make the two bytes of U+01D6."""
-
-
-def tidy(identifier: str, max_bytes: int | None = None) -> str:
-    """Without the spaces around it, and with accents composed, so that twins are one.
-
-    Composing takes time in the square of a run of accents. So text that could not come within
-    `max_bytes` is only trimmed, and is still too long afterwards.
-    """
-    trimmed = identifier.replace("\xa0", " ").strip(" ")
-    if max_bytes is not None and len(trimmed) > MOST_CHARACTERS_A_BYTE * max_bytes:
-        return trimmed
-    return unicodedata.normalize("NFC", trimmed)
-
-
-def epoch_milliseconds(time: datetime | float) -> int:
-    """A time without an offset is taken as UTC, and a number as milliseconds or seconds.
-
-    >>> epoch_milliseconds(1772359200.5) == epoch_milliseconds(1772359200500)
-    True
-    """
-    if not isinstance(time, datetime):
-        return round(1000 * time) if int(time) in _SECONDS else int(time)
-    return ((time if time.tzinfo else time.replace(tzinfo=UTC)) - _EPOCH) // _MILLISECOND

@@ -10,9 +10,10 @@ from typing import Annotated, Any, get_args
 import msgspec
 from msgspec import Meta, Struct
 
-from nextevent.core.events import Event, Identifier, Sex, Time, epoch_milliseconds, tidy
+from nextevent.core.events import Event, Identifier, Time, epoch_milliseconds, tidy
 from nextevent.core.models.registry import NEXT, PLACEMENTS
 from nextevent.errors import InputError
+from nextevent.timelines.events import Sex
 
 _PLACEMENTS = [NEXT, *PLACEMENTS]
 _MOST_ONLY = 10_000

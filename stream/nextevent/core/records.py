@@ -11,7 +11,8 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from nextevent.core.events import Original, Reason, Refusal, Sex
+from nextevent.core.events import Original, Reason, Refusal
+from nextevent.timelines.events import Sex
 
 MAIN = "main"
 """The serving model's name, in accuracy records and totals."""

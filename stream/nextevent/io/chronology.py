@@ -9,13 +9,13 @@ from functools import partial
 
 import msgspec
 
+from nextevent.core.domain import domain_of
 from nextevent.core.events import ADDED, CLOSED, DESCRIBED, Batch, Event, Original
 from nextevent.io.batching import BATCH_EVENTS
 from nextevent.io.scratch import file_literal
 from nextevent.io.sources import Reading
 
 _json = msgspec.json.Encoder().encode
-_read_event = msgspec.json.Decoder(Event).decode
 _EARLIEST = -(2**62)
 _TYPES = dict.fromkeys(("number", "time", "version"), "BIGINT") | dict.fromkeys(
     ("is_timed_add", "is_close", "subject", "basket", "item", "record", "rank", "origin", "event"),
@@ -80,10 +80,11 @@ def in_time_order(
                 ) QUALIFY row_number() OVER ({_SAME_RECORD} ORDER BY standing DESC, number DESC) = 1
             )
         ) ORDER BY {order}"""
+    read_event = msgspec.json.Decoder(domain_of(settings.subjects).event).decode
     events: list[Event] = []
     rows: list[tuple[str, str]] = []
     for done, (origin, text) in enumerate(scratch.stream(query) if number else ()):
-        event = _read_event(text)
+        event = read_event(text)
         is_full = len(events) >= BATCH_EVENTS
         if is_full and (not is_timeline or event.time is None or event.time != events[-1].time):
             report(done / number)
@@ -98,10 +99,19 @@ def in_time_order(
 
 def _line(number: int, time: int, event: Event, origin: str) -> bytes:
     """The columns of `_TYPES`. Each is JSON, so none holds a tab or a line end."""
-    version = -1 if event.record_version is None else event.record_version
+    record, version = event.states
     flags = int(event.type == ADDED and event.time is not None), int(event.type == CLOSED)
-    ids = event.subject, event.basket, event.item, event.record
-    cells = number, time, version, *flags, *ids, event.rank, origin, event
+    ids = event.subject, event.basket, event.item, record
+    cells = (
+        number,
+        time,
+        -1 if version is None else version,
+        *flags,
+        *ids,
+        event.rank,
+        origin,
+        event,
+    )
     return b"\t".join(map(_json, cells)) + b"\n"
 
 

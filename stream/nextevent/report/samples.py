@@ -76,7 +76,7 @@ def sample_lists(
         listed = [entry for entry in answer.items if may_show(*_items_named_by(entry))]
         return Sample(placement, baskets, items, listed)
 
-    if runtime.engine.profile.terms.counts_subjects:
+    if runtime.engine.domain.terms.counts_subjects:
         samples = [ask("next", [rule.if_]) for rule in rules[:_PATIENTS]] or [ask("next", [])]
         return [each for each in samples if each.listed]
 

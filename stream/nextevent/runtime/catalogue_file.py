@@ -17,10 +17,11 @@ from msgspec.structs import replace
 from nextevent.core.catalogue.catalogue import Catalogue
 from nextevent.core.catalogue.guards import Guard, near_match
 from nextevent.core.catalogue.ledger import TRACE, Change
-from nextevent.core.events import HISTORY_CATEGORY, STATIC, Listing, tidy
+from nextevent.core.events import Listing, tidy
 from nextevent.errors import InputError, SettingsError
 from nextevent.io.catalogue import read_catalogue
 from nextevent.settings import CATEGORY, Settings
+from nextevent.timelines.events import HISTORY_CATEGORY, STATIC
 
 log = logging.getLogger(__name__)
 

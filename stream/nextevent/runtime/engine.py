@@ -22,6 +22,7 @@ from nextevent.core.accuracy.experiment import ArmDesign
 from nextevent.core.accuracy.totals import Totals
 from nextevent.core.arrival import wall_clock
 from nextevent.core.catalogue.catalogue import Catalogue
+from nextevent.core.domain import domain_of
 from nextevent.core.models.learned import Learned
 from nextevent.core.models.model import Environment, Model
 from nextevent.core.models.model_set import ModelSet
@@ -37,7 +38,6 @@ from nextevent.core.subjects.claim import Claim
 from nextevent.core.subjects.mark import Mark
 from nextevent.core.subjects.subject import Subject
 from nextevent.core.subjects.trend_clock import TrendClock
-from nextevent.domains import profile_for
 from nextevent.errors import InputError, SettingsError
 from nextevent.io.catalogue import read_roll_up
 from nextevent.kernels.vocabulary import Vocabulary
@@ -99,16 +99,16 @@ class Engine:
         """
         self._classes = ModelClasses(settings, is_serving)
         self.settings = settings
-        self.profile = profile_for(settings.subjects)
+        self.domain = domain_of(settings.subjects)
         self.vocabulary = Vocabulary()
-        is_shop = not self.profile.terms.counts_subjects
+        is_shop = not self.domain.terms.counts_subjects
         self.catalogue = Catalogue(
             self.vocabulary,
             settings.ranking,
             settings.items.block,
             settings.subjects.predict,
             settings.items.sensitive,
-            self.profile.only_left,
+            self.domain.only_left,
             is_shop,
         )
         self.names = SharedNames(self.catalogue, settings)
@@ -131,10 +131,10 @@ class Engine:
         models.warn_of_unused_settings()
         if settings.evaluation.losses and not any(m.scoring_rule for m in models.scored.values()):
             raise SettingsError(f"--losses has no meaning for {models.role}. Leave it out.")
-        self._for_next = mask_of(self.profile.statistics) | models.statistics
+        self._for_next = mask_of(self.domain.statistics) | models.statistics
         self.statistics = self._for_next
         """Those that must be counted, as a mask."""
-        self.rule_statistic = self.profile.terms.statistic(settings.ranking.directed)
+        self.rule_statistic = self.domain.terms.statistic(settings.ranking.directed)
         """The one whose rules the dashboard and `nextevent rules` show."""
         self.serves_own_state = models.serves_own_state
         self.design = tuple(
@@ -168,7 +168,7 @@ class Engine:
         )
 
     def build_models(self, learned: Learned) -> ModelSet:
-        environment = Environment(self._toolkit, self.profile.terms, learned)
+        environment = Environment(self._toolkit, self.domain.terms, learned)
         settings = self.settings
         models = ModelSet(settings.ranking, settings.evaluation, environment, self._classes.named)
         for name, model_class in self._guests.items():
@@ -176,7 +176,7 @@ class Engine:
         return models
 
     def build_placements(self, learned: Learned) -> Placements:
-        environment = Environment(self._toolkit, self.profile.terms, learned)
+        environment = Environment(self._toolkit, self.domain.terms, learned)
         return Placements(self.settings.ranking, environment, self._started)
 
     def start_placement(self, name: str) -> int:
@@ -206,7 +206,7 @@ class Engine:
         """
         if totals.model is None and not totals.events:
             return None
-        environment = Environment(self._toolkit, self.profile.terms, learned)
+        environment = Environment(self._toolkit, self.domain.terms, learned)
         default = ModelSettings(top=self.settings.ranking.top)
         last = totals.model if totals.model and self._classes.knows(totals.model.model) else None
         for settings in [last] if last else [default, replace(default, prior="none")]:
@@ -244,8 +244,9 @@ class Engine:
             clock,
             count,
             send_away or (lambda _: False),
+            self.domain.event,
         )
-        handler = self.profile.handler(parts)
+        handler = self.domain.handler(parts)
         roll_up = self._roll_up
         return (
             Pipeline(parts, handler, roll_up, self._flagger),

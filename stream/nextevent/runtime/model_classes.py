@@ -1,9 +1,9 @@
 """From a model's name to its class: one of the profile's, or one of the user's own."""
 
 from nextevent.baskets.models.own_model import own_model_class
+from nextevent.core.domain import domain_of
 from nextevent.core.models.model import Model
 from nextevent.core.models.registry import is_own
-from nextevent.domains import profile_for
 from nextevent.errors import SettingsError
 from nextevent.settings import Settings
 
@@ -12,7 +12,7 @@ class ModelClasses:
     """Each own model is loaded once, and all the shards of the process share that object."""
 
     def __init__(self, settings: Settings, is_serving: bool) -> None:
-        self._profile = profile_for(settings.subjects)
+        self._profile = domain_of(settings.subjects)
         self._allowed = settings.intent.own_models
         self._is_serving = is_serving
         self._own: dict[str, type[Model]] = {}

@@ -18,7 +18,7 @@ from operator import and_
 from msgspec import Struct
 
 from nextevent.core.arrival import wall_clock
-from nextevent.core.pipeline.handler import Profile
+from nextevent.core.domain import Domain
 from nextevent.core.population.statistic import numbers_in
 from nextevent.core.population.update_log import ShardId
 from nextevent.core.population.updates import CountUpdate
@@ -64,7 +64,7 @@ class Recounter:
         self,
         store: Store,
         cache: SubjectCache,
-        profile: Profile,
+        profile: Domain,
         first: int,
         shard_id: ShardId,
         send: Callable[[Sequence[CountUpdate]], None],

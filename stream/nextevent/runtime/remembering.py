@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from nextevent.baskets.models.own_model import OwnModel
 from nextevent.core.arrival import wall_clock
+from nextevent.core.domain import domain_of
 from nextevent.core.models.registry import is_own
-from nextevent.domains import profile_for
 from nextevent.errors import SettingsError
 from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.settings import Limits, Settings, milliseconds
@@ -125,7 +125,7 @@ def _without_leftovers(settings: Settings) -> Settings:
     if "model" in intent.remembered or not intent.remembered:
         return settings
     name = settings.ranking.model
-    model = OwnModel if is_own(name) else profile_for(settings.subjects).model_class(name)
+    model = OwnModel if is_own(name) else domain_of(settings.subjects).model_class(name)
     useless = {*model.unusable(settings.ranking)} - {"veto"}
     if settings.ranking.k == "auto" and not model.has_k:
         useless.add("k")

@@ -11,6 +11,8 @@ population.
 from collections.abc import Sequence
 from itertools import islice
 
+from msgspec import convert
+
 from nextevent.core.arrival import latest
 from nextevent.core.events import Batch, Event, Original
 from nextevent.core.models.learned import Learned
@@ -72,7 +74,7 @@ class Shard:
             engine.names, tallies.stored_in(store), (shard_id or ALONE).number
         )
         self.descriptions.open()
-        self._lacks_tallies = engine.profile.terms.counts_subjects and not tallies.are_in(store)
+        self._lacks_tallies = engine.domain.terms.counts_subjects and not tallies.are_in(store)
         if self._lacks_tallies:
             self.descriptions.count(codec.wordings_in(store.scan(codec.SUBJECTS)))
             engine.names.settle()
@@ -91,7 +93,7 @@ class Shard:
         if first_statistics is None:
             first_statistics = format_1_mask(self.journal.head.format_1_statistics)
         self.recounter = Recounter(
-            store, self.cache, engine.profile, first_statistics, shard_id or ALONE, self._count
+            store, self.cache, engine.domain, first_statistics, shard_id or ALONE, self._count
         )
         self.recounter.want(engine.statistics)
 
@@ -174,7 +176,7 @@ class Shard:
             self._pipeline.settle(handover)
             return
         if not handover.is_subtracted and (first := self.recounter.progress.first):
-            left = self._engine.profile.left_counted(handover)
+            left = self._engine.domain.left_counted(handover)
             self._count(
                 [CountUpdate(update.items, -update.sign, statistics=first) for update in left]
             )
@@ -189,7 +191,11 @@ class Shard:
         for each in in_flight:
             if handover := each.handover or each.claim:
                 self.receive(handover)
-        events = [(each.event, each.arrival) for each in in_flight if each.event]
+        events = [
+            (convert(each.event, self._engine.domain.event), each.arrival)
+            for each in in_flight
+            if each.event
+        ]
         batch = Batch(
             [event for event, _ in events], lambda n: Original(f"backup:{n}", b"", 0, events[n][1])
         )

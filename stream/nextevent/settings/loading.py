@@ -13,7 +13,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from nextevent.core.models.registry import is_own
+from nextevent.core.models.registry import domain_of, is_own
 from nextevent.errors import SettingsError
 from nextevent.settings import Intent, Settings
 from nextevent.settings.arms import arms_of
@@ -26,14 +26,7 @@ ENV_PREFIX = "NEXTEVENT_"
 _HOW_TO_WRITE = "Write UTF-8 TOML, one setting a line, such as k = 5."
 # Each negation is one bit of a signed 64-bit number.
 _MOST_NEGATIONS = 63
-_CLINICAL_ONLY = ("visits", "horizon", "predict", "min_subjects", "roll_up", "risk_assessments")
 _MODELS = ("model", "shadow")
-_SHOPS_ONLY = ("arm", "score_placement", "sentences")
-_NOT_WITH_VISITS = ("horizon", "directed", "predict", "risk_assessments")
-_NOT_ON_TIMELINES = (
-    *("prior", "classifier", "losses"),
-    *("max_left", "category_left", "frequent", "negate", "veto", "half_life"),
-)
 
 
 def load_settings(
@@ -115,14 +108,8 @@ def refuse_conflicts(settings: Settings) -> None:
     shadows = shadow_changes(settings.ranking, settings.evaluation.shadow).values()
     for changes in ({}, *shadows, *(arm.changes for arm in arms_of(settings.evaluation))):
         values = settings.by_name() | changes
-        if settings.subjects.profile == "retail":
-            refuse_if_set(_CLINICAL_ONLY, values, "without --profile clinical")
-            continue
-        refuse_if_set(_SHOPS_ONLY, values, "with --profile clinical")
-        if settings.subjects.visits:
-            refuse_if_set(_NOT_WITH_VISITS, values, "with --visits")
-        else:
-            refuse_if_set(_NOT_ON_TIMELINES, values, "on timelines, which have no baskets")
+        for name, where in domain_of(settings.subjects).unusable.items():
+            refuse_if_set([name], values, where)
 
 
 def _with_models_named(value: object, objects: dict[str, object]) -> object:

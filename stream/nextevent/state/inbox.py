@@ -3,9 +3,10 @@
 A restored shard applies these before any new event, and deletes them in the same commit.
 """
 
+from typing import Any
+
 from msgspec import Struct
 
-from nextevent.core.events import Event
 from nextevent.core.subjects.claim import Claim
 from nextevent.core.subjects.merging import Handover
 from nextevent.core.subjects.placing import placing_hash
@@ -18,7 +19,7 @@ class InFlight(Struct, array_like=True):
     """One of `event`, `handover` and `claim` is given. A claim has no subject."""
 
     subject: str
-    event: Event | None = None
+    event: Any = None
     arrival: int | None = None
     handover: Handover | None = None
     claim: Claim | None = None

@@ -7,8 +7,9 @@ away. Where both have a source record, the chart's version stands: it is the fre
 import copy
 from collections.abc import Iterable
 
-from nextevent.core.events import ADDED, RETRACTED, Decoded, Event
+from nextevent.core.events import ADDED, RETRACTED, Decoded
 from nextevent.core.subjects.subject import Subject
+from nextevent.timelines.events import PatientEvent
 from nextevent.timelines.timeline import Occurrence, Progress, Timeline
 
 
@@ -17,7 +18,7 @@ def with_chart(subject: Subject, chart: Iterable[Decoded]) -> Subject:
     stored = subject.timeline
     occurrences = {each.record or each: each for each in stored or ()}
     for event in chart:
-        if not isinstance(event, Event):
+        if not isinstance(event, PatientEvent):
             continue
         if event.type == ADDED and event.item and event.time is not None:
             new = Occurrence(event.item, event.time, event.basket, event.record)

@@ -5,10 +5,10 @@ there, then or later, goes back to its holder. So the order of arrival does not 
 """
 
 from collections.abc import Callable
+from typing import Any
 
 from msgspec.structs import replace
 
-from nextevent.core.events import Event
 from nextevent.core.pipeline.handler import SendAway, Subjects
 from nextevent.core.subjects.claim import UNVERSIONED, Claim
 from nextevent.core.subjects.placing import identity_hash, placing_hash
@@ -74,7 +74,7 @@ class Custody:
                     return
 
 
-def may_restate_the_removed(subject: Subject, event: Event) -> bool:
+def may_restate_the_removed(subject: Subject, event: Any) -> bool:
     """For a source's undated statement: whether it may be of a patient who was erased or merged.
 
     Feeds send those again and again, so their arrival does not show that the patient is back. Only

@@ -6,25 +6,34 @@ timeline has no rules of its own. All of them are the population's.
 
 from collections.abc import Iterator
 
-from nextevent.core.events import HISTORY_CATEGORY, STATIC
-from nextevent.core.models.model import Model, PopulationTerms
-from nextevent.core.models.registry import TIMELINE_MODELS, timeline_model_class
-from nextevent.core.pipeline.handler import EventHandler, HandlerParts, Profile
+from nextevent.core.domain import Domain, PopulationTerms
+from nextevent.core.models.registry import TIMELINE_MODELS
+from nextevent.core.pipeline.handler import EventHandler, HandlerParts
 from nextevent.core.population.statistic import mask_of
 from nextevent.core.population.updates import CountUpdate
 from nextevent.core.subjects.subject import Subject
-from nextevent.errors import SettingsError
 from nextevent.settings import SubjectSettings, milliseconds
 from nextevent.timelines.counts import TimelineCounts
+from nextevent.timelines.events import HISTORY_CATEGORY, STATIC, PatientEvent
 from nextevent.timelines.handler import TimelineHandler
 from nextevent.timelines.models.model import statistics_of_rules
 from nextevent.timelines.statistics import LEADS, WITHIN
 
+NOT_FOR_PATIENTS = dict.fromkeys(("arm", "score_placement", "sentences"), "with --profile clinical")
+_OF_BASKETS = (
+    *("prior", "classifier", "losses"),
+    *("max_left", "category_left", "frequent", "negate", "veto", "half_life"),
+)
 
-class Timelines(Profile):
+
+class Timelines(Domain):
+    event = PatientEvent
+    models = TIMELINE_MODELS
+    unusable = NOT_FOR_PATIENTS | dict.fromkeys(_OF_BASKETS, "on timelines, which have no baskets")
     only_left = (STATIC, HISTORY_CATEGORY)
 
     def __init__(self, settings: SubjectSettings) -> None:
+        super().__init__(settings)
         horizon = self._horizon = milliseconds(settings.horizon) if settings.horizon else None
         together = WITHIN if horizon else LEADS
         self.terms = PopulationTerms(
@@ -38,14 +47,6 @@ class Timelines(Profile):
         self.unit = "--profile clinical"
         if horizon:
             self.unit += f" --horizon {horizon // 1000}s"
-
-    def model_class(self, name: str) -> type[Model]:
-        if name not in TIMELINE_MODELS:
-            raise SettingsError(
-                f"--model {name} has no meaning on timelines, which have no baskets. Leave it out."
-            )
-        found: type[Model] = timeline_model_class(name)
-        return found
 
     def count_updates(self, subject: Subject) -> Iterator[CountUpdate]:
         return iter(self.updates_for(subject, mask_of(self.statistics)))

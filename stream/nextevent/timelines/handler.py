@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from nextevent.core.accuracy.evaluator import Evaluation
 from nextevent.core.accuracy.totals import Dropped
-from nextevent.core.events import ADDED, CLOSED, DESCRIBED, REMOVED, RETRACTED, SHOWN, Batch, Event
+from nextevent.core.events import ADDED, CLOSED, DESCRIBED, REMOVED, RETRACTED, SHOWN, Batch
 from nextevent.core.models.model import Query
 from nextevent.core.pipeline.handler import EventHandler, HandlerParts
 from nextevent.core.population.updates import ADD, SUBTRACT, CountUpdate, purge_only
@@ -23,6 +23,7 @@ from nextevent.core.subjects.subject import Subject
 from nextevent.timelines.counts import TimelineCounts, masked, of_sex
 from nextevent.timelines.custody import Custody, may_restate_the_removed
 from nextevent.timelines.evaluation import NO_VISIT, TimelineEvaluation
+from nextevent.timelines.events import PatientEvent
 from nextevent.timelines.names.describing import Describing
 from nextevent.timelines.queries import TimelineQueries
 from nextevent.timelines.timeline import Occurrence, Progress, Timeline
@@ -55,7 +56,7 @@ class TimelineHandler(EventHandler):
         self._is_sorted = batch.has_whole_times and bool(batch.events)
         return batch.unbundled()
 
-    def evaluate(self, subject: Subject, event: Event) -> Evaluation | None:
+    def evaluate(self, subject: Subject, event: PatientEvent) -> Evaluation | None:
         if event.type != ADDED or event.backfill:
             return None
         timeline = _timeline_of(subject, event)
@@ -65,7 +66,7 @@ class TimelineHandler(EventHandler):
             self._describing.hear(subject, event)
         return self._evaluation.of(subject, timeline, new)
 
-    def apply(self, subject: Subject, event: Event) -> None:
+    def apply(self, subject: Subject, event: PatientEvent) -> None:
         if event.type == ADDED:
             self._add(subject, event)
         elif event.type == CLOSED:
@@ -80,8 +81,10 @@ class TimelineHandler(EventHandler):
     def after_sorted_event(self, batch: Batch, index: int) -> None:
         event = batch.events[index]
         following = batch.events[index + 1] if index + 1 < len(batch.events) else None
-        time = event.time if isinstance(event, Event) else None
-        same_time = following if isinstance(following, Event) and following.time == time else None
+        time = event.time if isinstance(event, PatientEvent) else None
+        same_time = (
+            following if isinstance(following, PatientEvent) and following.time == time else None
+        )
         if time is None:
             same_time = None
         if self._unlisted:
@@ -149,7 +152,7 @@ class TimelineHandler(EventHandler):
             updates = self._counts.whole(timeline, subject.counted or 0)
             self._send(update.undone(erases) for update in reversed(updates))
 
-    def _add(self, subject: Subject, event: Event) -> None:
+    def _add(self, subject: Subject, event: PatientEvent) -> None:
         timeline = _timeline_of(subject, event)
         new = _occurrence_of(event, timeline)
         if _is_outdated(new, timeline):
@@ -165,7 +168,7 @@ class TimelineHandler(EventHandler):
             self._describing.hear(subject, event)
         self._list_after(subject, event)
 
-    def _add_visit(self, subject: Subject, event: Event) -> None:
+    def _add_visit(self, subject: Subject, event: PatientEvent) -> None:
         """A close's items, if it has any that its visit lacks, are history of one time."""
         if not event.items:
             return
@@ -176,7 +179,7 @@ class TimelineHandler(EventHandler):
         for item in sorted(set(event.items) - known):
             self._record(subject, timeline, Occurrence(item, time, visit))
 
-    def _undo(self, subject: Subject, event: Event) -> None:
+    def _undo(self, subject: Subject, event: PatientEvent) -> None:
         record, _ = (subject.timeline or Timeline(Progress(""), {})).record_named(event.record)
         event = replace(event, record=record)
         found = _named_by(event, list(subject.timeline or ()))
@@ -195,7 +198,7 @@ class TimelineHandler(EventHandler):
         elif version is None:
             self._totals.ignore("unknown-item" if event.item else "unknown-basket")
 
-    def _describe(self, subject: Subject, event: Event) -> None:
+    def _describe(self, subject: Subject, event: PatientEvent) -> None:
         if may_restate_the_removed(subject, event):
             self._totals.ignore("erased")
             return
@@ -242,7 +245,7 @@ class TimelineHandler(EventHandler):
             self._held_lessons[key] = self._queries.at(subject, timeline, new.time), []
         self._held_lessons[key][1].append(new.item)
 
-    def _list_after(self, subject: Subject, event: Event) -> None:
+    def _list_after(self, subject: Subject, event: PatientEvent) -> None:
         if event.backfill:
             return
         visit = event.basket or NO_VISIT
@@ -273,10 +276,10 @@ class TimelineHandler(EventHandler):
         self._held_updates = []
 
 
-def _timeline_of(subject: Subject, first: Event | Occurrence) -> Timeline:
+def _timeline_of(subject: Subject, first: PatientEvent | Occurrence) -> Timeline:
     if subject.timeline is None:
         # The time is in the token because the count starts again after an erasure.
-        time = first.own_time if isinstance(first, Event) else first.time
+        time = first.own_time if isinstance(first, PatientEvent) else first.time
         parts = msgspec.msgpack.encode((subject.id, time, first.item))
         subject.timeline = Timeline(Progress(blake2b(parts, digest_size=10).hexdigest()), {})
     return subject.timeline
@@ -287,7 +290,7 @@ def _is_outdated(new: Occurrence, timeline: Timeline) -> bool:
     return old is not None and old.is_newer_than(new.version)
 
 
-def _named_by(event: Event, held: list[Occurrence]) -> list[Occurrence]:
+def _named_by(event: PatientEvent, held: list[Occurrence]) -> list[Occurrence]:
     """What a removal or a retraction undoes. Where several fit one event, the last to arrive."""
     if event.type == REMOVED:
         own = [each for each in held if each.item == event.item]
@@ -299,13 +302,13 @@ def _named_by(event: Event, held: list[Occurrence]) -> list[Occurrence]:
     return held[-1:]
 
 
-def _occurrence_of(event: Event, timeline: Timeline) -> Occurrence:
+def _occurrence_of(event: PatientEvent, timeline: Timeline) -> Occurrence:
     time = _time_of(event, timeline)
     record, fact = timeline.record_named(event.record)
     return Occurrence(event.item or "", time, event.basket, record, event.record_version, fact)
 
 
-def _time_of(event: Event, timeline: Timeline) -> int:
+def _time_of(event: PatientEvent, timeline: Timeline) -> int:
     """An event without a time of its own comes after all the others: on arrival, if it is live."""
     if event.own_time is not None:
         return event.own_time

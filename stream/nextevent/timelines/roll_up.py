@@ -7,10 +7,12 @@ qualifier stays, so that an allergy to a drug never joins the drug's own group.
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from typing import cast
 
 from msgspec.structs import replace
 
 from nextevent.core.events import Batch, Decoded, Event
+from nextevent.timelines.events import PatientEvent
 from nextevent.timelines.names.wordings import WITHOUT_CODE
 from nextevent.timelines.sources.qualifiers import split_qualifier
 
@@ -64,6 +66,9 @@ class RollUp:
             return event
         if event.items:
             return replace(event, items=tuple(map(self.item, event.items)))
+        if not isinstance(event, PatientEvent) and not hasattr(event, "codes"):
+            return event
+        event = cast(PatientEvent, event)
         if event.item and (group := self.item(event.item, event.codes or ())) != event.item:
             # The event's name was the code's, not the group's. And a group is no free text.
             category = event.category and event.category.removeprefix(WITHOUT_CODE)

@@ -12,7 +12,7 @@ from itertools import chain
 
 from msgspec import Struct
 
-from nextevent.core.events import Sex
+from nextevent.timelines.events import Sex
 
 _SEGMENT_EVENTS = 32
 # How HL7 v2's reader names a record: a hash with the patient's id, and one without.

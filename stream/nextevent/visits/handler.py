@@ -6,12 +6,14 @@ what none of the patient's other visits holds.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from nextevent.baskets.handler import BasketHandler
 from nextevent.baskets.history import ClosedBasket
-from nextevent.core.events import ADDED, Event, Refusal
-from nextevent.core.models.model import PopulationTerms
-from nextevent.core.pipeline.handler import EventHandler, HandlerParts, Profile
+from nextevent.core.domain import Domain, PopulationTerms
+from nextevent.core.events import ADDED, Refusal
+from nextevent.core.models.registry import MODELS
+from nextevent.core.pipeline.handler import EventHandler, HandlerParts
 from nextevent.core.population.updates import (
     ADD,
     CountUpdate,
@@ -23,15 +25,23 @@ from nextevent.core.subjects.merging import Handover
 from nextevent.core.subjects.subject import Subject
 from nextevent.settings import SubjectSettings
 from nextevent.timelines.custody import may_restate_the_removed
+from nextevent.timelines.domain import NOT_FOR_PATIENTS
 from nextevent.timelines.names.describing import Describing
 from nextevent.timelines.statistics import PATIENTS
+from nextevent.visits.events import VisitEvent
+
+_OF_TIMELINES = "horizon", "directed", "predict", "risk_assessments"
 
 
-class Visits(Profile):
+class Visits(Domain):
+    event = VisitEvent
+    models = MODELS
+    unusable = NOT_FOR_PATIENTS | dict.fromkeys(_OF_TIMELINES, "with --visits")
     unit = "--profile clinical --visits"
     statistics = (PATIENTS,)
 
     def __init__(self, settings: SubjectSettings) -> None:
+        super().__init__(settings)
         self.terms = PopulationTerms(
             PATIENTS, PATIENTS, settings.min_subjects, counts_subjects=True
         )
@@ -46,11 +56,11 @@ class Visits(Profile):
 
 
 class _VisitHandler(BasketHandler):
-    def __init__(self, parts: HandlerParts, profile: Profile) -> None:
+    def __init__(self, parts: HandlerParts, profile: Domain) -> None:
         super().__init__(parts, profile)
         self._describing = Describing(parts)
 
-    def apply(self, subject: Subject, event: Event) -> list[Refusal] | None:
+    def apply(self, subject: Subject, event: Any) -> list[Refusal] | None:
         if event.record and may_restate_the_removed(subject, event):
             self._totals.ignore("erased")
             return None

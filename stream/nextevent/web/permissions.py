@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from nextevent.baskets.events import ShopEvent
 from nextevent.core.events import (
     ABANDONED,
     ADDED,
@@ -31,7 +32,7 @@ _PATIENTS_EVENTS = (*_SHOPPERS_EVENTS, ABANDONED, RETRACTED, DESCRIBED)
 def with_guest_merges(events: Iterable[Decoded]) -> list[Decoded]:
     """A feed's merges, such as Segment's identify and alias, have no way to say `guest`."""
     return [
-        replace(each, guest=True) if isinstance(each, Event) and each.type == MERGED else each
+        replace(each, guest=True) if isinstance(each, ShopEvent) and each.type == MERGED else each
         for each in events
     ]
 
@@ -45,7 +46,7 @@ def forbidden_in(part: Batch, profile: str) -> dict[int, Event]:
         for index, event in enumerate(part.events)
         if isinstance(event, Event)
         and event.type not in allowed
-        and not (is_shop and event.type == MERGED and event.guest)
+        and not (is_shop and isinstance(event, ShopEvent) and event.type == MERGED and event.guest)
     }
 
 

@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 import msgspec
 from aiohttp import web
 
-from nextevent.core.events import GivenListing, Incoming, Listing
+from nextevent.baskets.events import ShopEvent
+from nextevent.core.events import GivenListing, Listing
+from nextevent.core.incoming import incoming
 from nextevent.core.questions import Question
 from nextevent.core.records import Answer, SubjectExport, Summary
 from nextevent.web.audit import Access
@@ -18,6 +20,7 @@ from nextevent.web.messages import Deleted, EventReceipt, Health, Updated
 from nextevent.web.problems import JSON, Problem
 from nextevent.web.tokens import Scope
 
+Incoming = incoming(ShopEvent).structs
 _SUBJECT = "/v1/subjects/{id}"
 _LISTING = "/v1/catalogue/{id}"
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
@@ -78,7 +81,7 @@ ROUTES = [
         handler="post_events",
         summary="Take one event or an array, and answer once they are durable.",
         answer=EventReceipt,
-        body=Incoming | list[Incoming],
+        body=Incoming | list[Incoming],  # type: ignore[valid-type]
         attempt=writes,
     ),
     Route(

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 from msgspec import Struct
 
 from nextevent.baskets.history import History
-from nextevent.core.events import Sex
+from nextevent.core.domain import PopulationTerms
 from nextevent.core.models.learned import Learned
 from nextevent.core.population.statistic import ItemSum, Statistic
 from nextevent.core.population.view import PopulationView
@@ -45,7 +45,7 @@ class Query(Struct, gc=False):
     """These two are for a model that looks its lists up. The second is only given for a cart."""
     ages: Ints = NO_ITEMS
     """On a timeline, for each item of `basket`: how many moments have come since its latest."""
-    sex: Sex = "unknown"
+    sex: str = "unknown"
     is_closed: bool = False
     """Whether nothing can follow on the timeline, because the patient has died."""
 
@@ -61,22 +61,6 @@ class Ranking(Struct, gc=False):
     """The list for the whole basket, best first."""
     risks: Sequence[float] = ()
     """Of each of those items, if the model gives any."""
-
-
-class PopulationTerms(NamedTuple):
-    """What the profile says of the population's rules: which they are, and when they count."""
-
-    undirected: Statistic
-    directed: Statistic
-    least_count: int = 1
-    """A count below this is as if it were 0."""
-    counts_subjects: bool = False
-    """Whether counts are of subjects, not baskets. Explanations then give a base rate."""
-    has_horizon: bool = False
-    """Whether a rule says what follows within a time."""
-
-    def statistic(self, is_directed: bool) -> Statistic:
-        return self.directed if is_directed else self.undirected
 
 
 class Environment(NamedTuple):

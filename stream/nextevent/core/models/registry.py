@@ -4,8 +4,19 @@ Classes are given by name and imported on demand, because `--help` and the setti
 these tables and must not wait for numba. docs/add-a-model.md shows how to add a line.
 """
 
+from functools import cache
 from pkgutil import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from nextevent.core.domain import Domain
+    from nextevent.settings import SubjectSettings
+
+DOMAINS = {
+    "retail": "nextevent.baskets.domain:Baskets",
+    "clinical": "nextevent.timelines.domain:Timelines",
+    "visits": "nextevent.visits.handler:Visits",
+}
 
 MODELS = {
     "adjusted-confidence": "nextevent.baskets.models.adjusted_confidence:AdjustedConfidence",
@@ -38,6 +49,14 @@ PLACEMENTS = {
 }
 
 
+@cache
+def domain_of(settings: "SubjectSettings") -> "Domain":
+    """The one place that chooses among the domains."""
+    has_visits = settings.profile == "clinical" and settings.visits
+    domain: Domain = resolve_name(DOMAINS["visits" if has_visits else settings.profile])(settings)
+    return domain
+
+
 def is_own(model: str) -> bool:
     """Whether it is a user's own, which is named as package.module:Name."""
     return ":" in model
@@ -45,14 +64,6 @@ def is_own(model: str) -> bool:
 
 def placement_class(name: str) -> Any:
     return resolve_name(PLACEMENTS[name])
-
-
-def model_class(name: str) -> Any:
-    return resolve_name(MODELS[name])
-
-
-def timeline_model_class(name: str) -> Any:
-    return resolve_name(TIMELINE_MODELS[name])
 
 
 def prior_class(name: str) -> Any:

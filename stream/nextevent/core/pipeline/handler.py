@@ -5,20 +5,16 @@ says what each event does to one. The pipeline, the state and the population kno
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from typing import NamedTuple, Protocol
-
-from msgspec.structs import replace
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, Protocol
 
 from nextevent.baskets.ranker import Ranker
 from nextevent.core.accuracy.evaluator import Evaluation, Evaluator
 from nextevent.core.accuracy.totals import Totals
 from nextevent.core.arrival import wall_clock
 from nextevent.core.events import Batch, Event, Refusal
-from nextevent.core.models.model import Model, PopulationTerms, Query
-from nextevent.core.models.registry import model_class
+from nextevent.core.models.model import Query
 from nextevent.core.models.toolkit import Toolkit
-from nextevent.core.population.statistic import Statistic
 from nextevent.core.population.updates import CountUpdate
 from nextevent.core.questions import Request
 from nextevent.core.subjects.claim import Claim
@@ -77,6 +73,7 @@ class HandlerParts(NamedTuple):
     count_update: Count | None
     """None if nothing of the population is counted."""
     send_away: SendAway
+    event_class: type[Event]
     now: Callable[[], int] = wall_clock
 
 
@@ -92,11 +89,11 @@ class EventHandler(ABC):
         return
 
     @abstractmethod
-    def evaluate(self, subject: Subject, event: Event) -> Evaluation | None:
+    def evaluate(self, subject: Subject, event: Any) -> Evaluation | None:
         """If the event settles some predictions, how they did. Nothing of it is learned yet."""
 
     @abstractmethod
-    def apply(self, subject: Subject, event: Event) -> list[Refusal] | None:
+    def apply(self, subject: Subject, event: Any) -> list[Refusal] | None:
         """Change the subject, count the change into the population, and queue its new lists."""
 
     def after_sorted_event(self, batch: Batch, index: int) -> None:
@@ -115,7 +112,7 @@ class EventHandler(ABC):
     def take_over(self, subject: Subject, handover: Handover) -> None:
         """Add what a merged subject had, to this one and to the population."""
 
-    def take_late(self, subject: Subject, event: Event, is_known: bool) -> list[Refusal] | None:
+    def take_late(self, subject: Subject, event: Any, is_known: bool) -> list[Refusal] | None:
         """As `apply`, for an event of a subject that has since been merged into this one.
 
         `is_known` if its basket came along in the merge.
@@ -131,40 +128,3 @@ class EventHandler(ABC):
         self, subject: Subject, items: Iterable[str], exclude: Iterable[str], request: Request
     ) -> Query:
         """For a request whose items, once rolled up, are these. It must change nothing."""
-
-
-class Profile(ABC):
-    terms: PopulationTerms
-    unit: str
-    """The flags that decide what a count means. State is stored with them, and needs the same."""
-    statistics: Collection[Statistic] = ()
-    """Those that are counted whatever the models read."""
-    only_left: Collection[str] = ()
-    """The categories that are not predicted unless `--predict` names them."""
-
-    def model_class(self, name: str) -> type[Model]:
-        """Raises `SettingsError` for a model that does not suit these subjects."""
-        found: type[Model] = model_class(name)
-        return found
-
-    @abstractmethod
-    def count_updates(self, subject: Subject) -> Iterator[CountUpdate]:
-        """All that the subject adds to the population."""
-
-    def updates_for(self, subject: Subject, statistics: int) -> list[CountUpdate]:
-        """All that the subject adds to the statistics of this mask."""
-        return [replace(each, statistics=statistics) for each in self.count_updates(subject)]
-
-    def trim_share(self, subject: Subject) -> list[CountUpdate]:
-        """Bound the weight of a subject whose history came in one piece. Returns what to subtract.
-
-        Where every count is of subjects, none has more weight than another.
-        """
-        return []
-
-    def left_counted(self, handover: Handover) -> list[CountUpdate]:
-        """What a handover that release 1 sent still has in the population."""
-        return []
-
-    @abstractmethod
-    def handler(self, parts: HandlerParts) -> EventHandler: ...

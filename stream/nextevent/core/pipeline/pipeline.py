@@ -72,7 +72,9 @@ class Pipeline:
                 refusals = self._pass_over(event)
             elif event.type == CLOSED and len(set(event.items or ())) > self._max_items:
                 refusals = [basket_full(self._max_items)]
-            elif event.guest and event.type == MERGED and self._is_customer(event):
+            elif (
+                event.type == MERGED and getattr(event, "guest", False) and self._is_customer(event)
+            ):
                 refusals = [_NO_GUEST]
 
             # 2. Find the subject. A repeat, an erasure or a merge ends there.
@@ -85,7 +87,8 @@ class Pipeline:
 
                 # 4. Apply it: change the subject, count into the population, and queue its lists.
                 if event.type == CLOSED:
-                    subject.is_guest = event.guest and (subject.is_guest or not subject.history)
+                    is_guest = getattr(event, "guest", False)
+                    subject.is_guest = is_guest and (subject.is_guest or not subject.history)
                 refusals = handler.apply(subject, event)
                 self._keep(subject, event, is_accepted=not refusals)
                 if flagger and before:
@@ -185,5 +188,5 @@ class Pipeline:
 
 
 def _items_added(events: Sequence[Decoded]) -> set[str]:
-    adds = [event for event in events if type(event) is Event and event.type == ADDED]
+    adds = [event for event in events if isinstance(event, Event) and event.type == ADDED]
     return {add.item for add in adds if add.item}.union(*[add.items for add in adds if add.items])

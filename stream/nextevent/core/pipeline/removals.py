@@ -6,6 +6,7 @@ merge may live in different shards, so what moves between them is a `Handover`, 
 
 from collections.abc import Callable, Iterable
 
+from msgspec import convert, to_builtins
 from msgspec.structs import replace
 
 from nextevent.core.accuracy.totals import Ignored
@@ -35,6 +36,7 @@ class Removals:
         self._subjects = parts.subjects
         self._send_away = parts.send_away
         self._handler = handler
+        self._event_class = parts.event_class
 
     def erase(self, subject: Subject, event: Event, arrival: int | None) -> None:
         """Even an unknown subject is marked as erased: its history may be on its way."""
@@ -86,7 +88,7 @@ class Removals:
             subject = self._subjects.with_hash(late.identity)
             mark = self._live(subject.mark if subject else self._subjects.mark_of(late.identity))
             # Whatever its date, it is of the time before the merge, and no list is waiting for it.
-            event = replace(late.event, backfill=True)
+            event = replace(convert(to_builtins(late.event), self._event_class), backfill=True)
         else:
             subject = self._subjects.for_update(handover.into)
             mark = self._live(subject.mark)
@@ -168,7 +170,7 @@ class Removals:
         is_known = merge.has_moved(event.basket)
         if event.type == MERGED:
             self._totals.ignore("unknown-subject")
-        elif event.type == RETRACTED and not (is_known or event.record):
+        elif event.type == RETRACTED and not (is_known or event.states[0]):
             # It would undo something that was never the guest's.
             self._totals.ignore("unknown-basket")
         else:

@@ -6,16 +6,18 @@ data. Nothing is dropped on the way: a basket whose id is taken gets another.
 
 from collections.abc import Iterator
 from itertools import count
+from typing import Any
 
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
 from nextevent.baskets.cart import Cart
 from nextevent.baskets.history import ClosedBasket
-from nextevent.core.events import Event, Sex
+from nextevent.core.events import Event
 from nextevent.core.subjects.exposure import Exposure, Figures
 from nextevent.core.subjects.placing import placing_hash
 from nextevent.core.subjects.subject import AUTO, Subject
+from nextevent.timelines.events import Sex
 from nextevent.timelines.names.wordings import Wording
 from nextevent.timelines.timeline import Occurrence
 
@@ -26,7 +28,7 @@ _PIECE_BYTES = 2**19
 class LateEvent(Struct, array_like=True):
     """An event from before a merge, which came after it. Add fields at the end only."""
 
-    event: Event
+    event: Any
     is_known: bool
     """Whether it is about one of the baskets that the merged subject has handed over."""
     identity: bytes = b""

@@ -9,9 +9,9 @@ from hashlib import blake2b
 import msgspec
 
 from nextevent.baskets.cart import Cart
+from nextevent.baskets.events import ShopEvent
 from nextevent.baskets.history import History
 from nextevent.core.arrival import latest
-from nextevent.core.events import Event
 from nextevent.core.subjects.exposure import Exposure
 from nextevent.core.subjects.ledger import Ledger
 from nextevent.core.subjects.mark import Mark
@@ -129,7 +129,7 @@ class Subject:
                 basket_id = None
         return basket_id
 
-    def open_cart(self, first_add: Event, item: str) -> Cart:
+    def open_cart(self, first_add: ShopEvent, item: str) -> Cart:
         basket_id = self.name_basket(first_add.basket)
         # The first add is in the token because the count starts again after an erasure.
         parts = (self.id, basket_id, self.baskets_begun, item, first_add.own_time, first_add.id)

@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 
 from nextevent.core.decoding import EventDecoder
+from nextevent.core.domain import domain_of
 from nextevent.core.events import Decoded, Event, Original, Refusal
 from nextevent.io.feeds.envelopes import DELETE, SNAPSHOT, Row, unwrapped
 from nextevent.io.feeds.fields import Unset, left_out, with_native_time, without_unset
@@ -27,7 +28,6 @@ from nextevent.settings import InputSettings
 __all__ = ["FeedDecoder", "Headers", "original_of_part", "with_originals"]
 
 _TOMBSTONE = left_out("tombstone", "it has no row")
-_NATIVE_FIELDS = frozenset(Event.__struct_encode_fields__)
 _OTHER_TOPICS = Refusal(
     "missing-field",
     "The record is no event, and every mapping is for other topics. "
@@ -44,7 +44,9 @@ class FeedDecoder:
     def __init__(
         self, settings: InputSettings, topic: str | None = None, schemas: Schemas | None = None
     ) -> None:
-        self._native = EventDecoder(settings.records)
+        event_class = domain_of(settings.subjects).event
+        self._native = EventDecoder(settings.records, event_class)
+        self._native_fields = frozenset(event_class.__struct_encode_fields__)
         self._max_id_bytes = settings.records.max_id_bytes
         self._chosen = settings.records.format
         formats: dict[str, Format] = {name: format_class(name)(settings) for name in FORMATS}
@@ -76,7 +78,7 @@ class FeedDecoder:
         event = self._native.decode(data)
         if not data:
             return [_TOMBSTONE if data is None and self.mappings.readers else event]
-        if type(event) is Event:
+        if isinstance(event, Event):
             # `any` and `in` would each cost more than the search, for every event.
             for marker in self._markers:
                 if data.find(marker) >= 0:
@@ -132,14 +134,15 @@ class FeedDecoder:
         record = self.opener.value(data, headers)
         if isinstance(record, Refusal):
             return [as_is if as_is and is_bare else record]
-        row = Row(record) if type(as_is) is Event else unwrapped(record)
+        row = Row(record) if isinstance(as_is, Event) else unwrapped(record)
         if (fields := row.fields) is None:
             return [_TOMBSTONE]
         native = as_is if as_is and is_bare and fields is record else self._as_native(row)
 
         # 3. The company's mappings. What `publish` and the API write is never theirs.
         claim = self._claim_by(headers)
-        is_ours = type(native) is Event and fields.keys() <= _NATIVE_FIELDS and not row.operation
+        is_plain = fields.keys() <= self._native_fields and not row.operation
+        is_ours = isinstance(native, Event) and is_plain
         misfit = None
         if self.mappings.readers and not is_ours and not self._native.is_too_large(data):
             if isinstance(beside := self._beside(headers, carrier), Refusal):
@@ -158,7 +161,7 @@ class FeedDecoder:
             name, header_fields = claim
             return self._translate(name, self._formats[name].with_body(header_fields, fields))
         for name, each in self._formats.items():
-            if type(native) is Event and not (each.marker and each.recognises(fields)):
+            if isinstance(native, Event) and not (each.marker and each.recognises(fields)):
                 continue
             if self._chosen == name or (self._chosen == "auto" and each.recognises(fields)):
                 return self._translate(name, fields)

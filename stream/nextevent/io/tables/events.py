@@ -13,6 +13,7 @@ from operator import itemgetter
 from pathlib import Path
 
 from nextevent.core.decoding import EventDecoder
+from nextevent.core.domain import domain_of
 from nextevent.core.events import ADDED, CLOSED, REMOVED, Batch, Event, EventType, Original
 from nextevent.io.batching import BATCH_EVENTS, batched
 from nextevent.io.catalogue import read_catalogue
@@ -74,6 +75,10 @@ def read_table(
         yield Batch([each for each, _ in held], partial(_original, table, held))
 
 
+def _event_class(table: ItemTable) -> Callable[..., Event]:
+    return domain_of(table.sheet.reading.settings.subjects).event
+
+
 def _original(table: ItemTable, held: list[tuple[Event, int]], index: int) -> Original:
     event, row = held[index]
     items = event.items or [event.item or ""]
@@ -84,6 +89,7 @@ def _basket_events(
     table: ItemTable, shuffle: bool, mark: str | None, report: Callable[[float], None]
 ) -> _Numbered:
     """Two sorted streams, because collecting items into lists would not spill to disk."""
+    event = _event_class(table)
     ((total,),) = table.run("SELECT count(*) FROM baskets")
     within = "md5(basket || item)" if shuffle else _AS_LISTED
     lines = table.stream(f"SELECT item, quantity FROM {_LINES} ORDER BY place, {within}")
@@ -95,12 +101,13 @@ def _basket_events(
         for written, alike in groupby(islice(lines, size), key=itemgetter(1)):
             quantity = quantity_in(written, mark)
             while items := tuple(map(itemgetter(0), islice(alike, _BUNDLE))):
-                yield Event(ADDED, subject, basket, time=time, quantity=quantity, items=items), row
-        yield Event(CLOSED, subject, basket, time=time), row
+                yield event(ADDED, subject, basket, time=time, quantity=quantity, items=items), row
+        yield event(CLOSED, subject, basket, time=time), row
 
 
 def _log_events(table: ItemTable, mark: str | None) -> _Numbered:
     """An order's purchases become one close that lists them, so what was left is not learned."""
+    event = _event_class(table)
     # Where only purchases have an id, it is the order's, and each subject has one cart.
     ((has_ids, has_purchases),) = table.run("""SELECT
         bool_and(has_basket) FILTER (action <> 'purchase'), bool_or(action = 'purchase')
@@ -119,20 +126,21 @@ def _log_events(table: ItemTable, mark: str | None) -> _Numbered:
         if action == "purchase":
             items, amounts, (*_, time), (*_, row) = zip(*lines, strict=True)
             bought = tuple(each or 1.0 for each in amounts) if any(amounts) else None
-            yield Event(CLOSED, subject, cart, time=time, items=items, quantities=bought), row
+            yield event(CLOSED, subject, cart, time=time, items=items, quantities=bought), row
             continue
         for item, quantity, time, row in lines:
             type_: EventType = ADDED if action == "add" else REMOVED
-            yield Event(type_, subject, cart, item, time, quantity=quantity), row
+            yield event(type_, subject, cart, item, time, quantity=quantity), row
     if not has_purchases:  # The carts are then all that there is to learn.
         query = """SELECT subject, basket, max(time) AS moment, max(row) AS place FROM purchases
             GROUP BY ALL ORDER BY moment, place"""
         for subject, basket, time, row in table.stream(query):
-            yield Event(CLOSED, subject, basket, time=time), row
+            yield event(CLOSED, subject, basket, time=time), row
 
 
 def _row_events(table: ItemTable, names: dict[str, str | None], is_timeline: bool) -> _Numbered:
     """Each row with its own time, to be put in order with those of the other files."""
+    event = _event_class(table)
     # In a visit, a row without a time takes the visit's. On a timeline there is no such row.
     own = "time" if is_timeline else "coalesce(time, min(time) OVER (PARTITION BY subject, basket))"
     query = f"""SELECT '{ADDED}', subject, basket, item, {own}, left(name, 1000),
@@ -143,7 +151,7 @@ def _row_events(table: ItemTable, names: dict[str, str | None], is_timeline: boo
     query += " ORDER BY row, 1 DESC"
     for type_, subject, basket, item, time, name, group, row in table.stream(query):
         name = name or names.get(item)
-        yield Event(type_, subject, basket, item, time, name=name, category=group), row
+        yield event(type_, subject, basket, item, time, name=name, category=group), row
 
 
 def _has_fixed_order(table: ItemTable) -> bool:

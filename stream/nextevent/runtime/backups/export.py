@@ -8,7 +8,9 @@ on disk. Marks name nobody, and so cannot be exported: only a backup keeps erasu
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from itertools import chain, count
+from typing import Any
 
+from msgspec import convert
 from msgspec.structs import replace
 
 from nextevent.core.events import ADDED, CLOSED, DESCRIBED, Event, Listing
@@ -19,7 +21,9 @@ from nextevent.state import codec, inbox
 from nextevent.state.codec import Writes
 from nextevent.state.store import Store, StoreMemory
 from nextevent.temporary import temporary_folder
+from nextevent.timelines.events import PatientEvent
 from nextevent.timelines.names.shared_names import harmless
+from nextevent.visits.events import VisitEvent
 
 _SORTED_AT_ONCE = 4096
 _EARLIEST = -(2**62)
@@ -63,7 +67,7 @@ def _event_groups(snapshot: Snapshot) -> Iterator[Iterable[tuple[int, list[Event
             groups = _events_of(_with_own_basket_ids(in_flight.handover, key), listings)
             yield [(_LATEST, events) for events in groups]
         elif in_flight.event:
-            yield [(_LATEST, [in_flight.event])]
+            yield [(_LATEST, [convert(in_flight.event, VisitEvent)])]
 
 
 def _with_own_basket_ids(handover: Handover, key: bytes) -> Handover:
@@ -86,9 +90,9 @@ def _events_of(held: Handover, listings: Mapping[str, Listing]) -> Iterator[list
     subject = held.into
     own = {each.item: each for each in held.wordings}
 
-    def add(item: str, basket: str | None, time: int | None) -> Event:
+    def add(item: str, basket: str | None, time: int | None) -> Any:
         listing = own.get(item) or harmless(listings.get(item) or Listing(item))
-        return Event(
+        return (PatientEvent if held.timeline else VisitEvent)(
             ADDED, subject, basket, item, time, name=listing.name, category=listing.category
         )
 
@@ -96,13 +100,13 @@ def _events_of(held: Handover, listings: Mapping[str, Listing]) -> Iterator[list
         adds = [add(item, basket.id, basket.opened) for item in basket.items]
         yield [*adds, Event(CLOSED, subject, basket.id, time=basket.closed, items=basket.items)]
     if held.sex != "unknown":
-        yield [Event(DESCRIBED, subject, sex=held.sex)]
+        yield [PatientEvent(DESCRIBED, subject, sex=held.sex)]
     for occurrence in held.timeline:
         event = add(occurrence.item, occurrence.basket, occurrence.time)
         yield [replace(event, record=occurrence.record, record_version=occurrence.version)]
     if held.is_dead:
         last_time = max((occurrence.time for occurrence in held.timeline), default=None)
-        yield [Event(DESCRIBED, subject, time=last_time, deceased=True)]
+        yield [PatientEvent(DESCRIBED, subject, time=last_time, deceased=True)]
     for cart in held.carts:
         # A closed basket is known again by its id. These need ids, or a second load doubles them.
         yield [

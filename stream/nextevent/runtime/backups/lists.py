@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from nextevent.baskets.domain import Retail
+from nextevent.baskets.domain import Baskets
 from nextevent.core.accuracy.experiment import ArmDesign
 from nextevent.core.models.registry import NEXT
 from nextevent.core.questions import Request
@@ -38,7 +38,7 @@ class Lists(NamedTuple):
 
 
 def require_shop(unit: str) -> None:
-    if unit != Retail.unit:
+    if unit != Baskets.unit:
         raise InputError(
             f"Lists in bulk are for shops, and this is {unit}. Ask the API for a patient's list."
         )

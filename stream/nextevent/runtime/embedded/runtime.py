@@ -222,7 +222,7 @@ class Embedded:
         )
 
     def _check_unit(self) -> None:
-        wanted = self.engine.profile.unit
+        wanted = self.engine.domain.unit
         totals = self.store.get(codec.TOTALS_KEY)
         if totals and codec.TOTALS.decode(totals).events:
             held = codec.UNIT.decode(self.store.get(codec.UNIT_KEY))
@@ -241,7 +241,7 @@ class Embedded:
             if remembering.may_lose_history(stored, settings):
                 self.changes += remembering.confirm_losses(stored, settings, [self.store])
         folder.note_database()
-        unit = codec.UNIT.encode(self.engine.profile.unit)
+        unit = codec.UNIT.encode(self.engine.domain.unit)
         self.store.write({codec.UNIT_KEY: unit, remembering.KEY: remembering.STORED.encode(new)})
         if new != stored:
             self.store.sync()

@@ -1,6 +1,7 @@
 """Loads or compiles the kernels ahead of time, so that no event waits for them."""
 
-from nextevent.core.events import ADDED, CLOSED, Batch, Event
+from nextevent.core.domain import domain_of
+from nextevent.core.events import ADDED, CLOSED, Batch
 from nextevent.core.models.registry import NEXT, PLACEMENTS
 from nextevent.core.questions import Request
 from nextevent.runtime.embedded.runtime import Embedded
@@ -9,10 +10,11 @@ from nextevent.settings import Settings
 
 def warm_up(settings: Settings) -> None:
     """Run one basket through a throwaway engine with the same models."""
-    events = [Event(ADDED, "a", item="b"), Event(CLOSED, "a")]
+    event = domain_of(settings.subjects).event
+    events = [event(ADDED, "a", item="b"), event(CLOSED, "a")]
     without_files = settings.changed(catalogue=None, roll_up=None, sentences=None, classifier=None)
     with Embedded(without_files, use="serving") as runtime:
-        is_shop = not runtime.engine.profile.terms.counts_subjects
+        is_shop = not runtime.engine.domain.terms.counts_subjects
         placements = (NEXT, *PLACEMENTS) if is_shop else (NEXT,)
         # The placements start while there is no history, or the log would tell of a recount.
         for batch in ([], events):

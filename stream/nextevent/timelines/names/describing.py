@@ -5,8 +5,8 @@ shared name or category changes, the waiting lists are written: no result depend
 """
 
 from collections.abc import Container, Iterable
+from typing import Any
 
-from nextevent.core.events import Event
 from nextevent.core.pipeline.handler import HandlerParts
 from nextevent.core.subjects.subject import Subject
 from nextevent.timelines.names.wordings import Wording
@@ -19,7 +19,7 @@ class Describing:
         self._writer = parts.toolkit.writer
         self._vocabulary = parts.toolkit.vocabulary
 
-    def hear(self, subject: Subject, add: Event) -> None:
+    def hear(self, subject: Subject, add: Any) -> None:
         self._descriptions.hear(subject, add)
         self._share()
 

@@ -7,8 +7,9 @@ the patient is erased or merged, or loses the item. `shared_names` decides what 
 import re
 from collections import Counter
 from collections.abc import Iterable
+from typing import Any
 
-from nextevent.core.events import Event, Listing
+from nextevent.core.events import Listing
 from nextevent.core.subjects.subject import Subject
 from nextevent.timelines.names.shared_names import SharedNames, Tally, harmless
 from nextevent.timelines.names.wordings import WITHOUT_CODE, Wording, Wordings, is_uncoded
@@ -61,7 +62,7 @@ class Descriptions:
             self._unstored[wording] = Tally(wording, patients, self._shard)
             self.names.shift(wording, sign)
 
-    def hear(self, subject: Subject, add: Event) -> None:
+    def hear(self, subject: Subject, add: Any) -> None:
         """Field by field, the patient's latest word on an item replaces their earlier one."""
         if not (add.item and (add.name or add.category)):
             return
@@ -95,7 +96,7 @@ class Descriptions:
         self.names.describe(gone)
 
 
-def _category_of(add: Event) -> str | None:
+def _category_of(add: Any) -> Any:
     if is_uncoded(add.category) and _CODE.fullmatch(split_qualifier(add.item or "")[1]):
         return (add.category or "").removeprefix(WITHOUT_CODE)
     return add.category

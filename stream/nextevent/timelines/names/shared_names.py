@@ -18,8 +18,9 @@ from collections.abc import Iterable, Mapping
 from msgspec import Struct
 
 from nextevent.core.catalogue.catalogue import Catalogue
-from nextevent.core.events import HISTORY_CATEGORY, STATIC, Listing
+from nextevent.core.events import Listing
 from nextevent.settings import CATEGORY, Settings
+from nextevent.timelines.events import HISTORY_CATEGORY, STATIC
 from nextevent.timelines.names.wordings import WITHOUT_CODE, Wording, is_uncoded
 from nextevent.timelines.sources.fhir.resources import CATEGORIES
 from nextevent.timelines.sources.qualifiers import qualified_name, split_qualifier

@@ -12,11 +12,12 @@ import msgspec
 from aiohttp import web
 from msgspec import Meta, Struct
 
-from nextevent.core.events import Event, Refusal, tidy
+from nextevent.core.events import Refusal, tidy
 from nextevent.core.questions import Request
 from nextevent.core.records import Answer
 from nextevent.io.feeds import FeedDecoder
 from nextevent.runtime.service import Service
+from nextevent.timelines.events import PatientEvent
 from nextevent.timelines.reports.cards import card
 from nextevent.timelines.reports.wording import CAUTION
 from nextevent.web.api import Api
@@ -75,7 +76,7 @@ class _Prefetched(Struct, rename="camel"):
 class _Chart(Struct):
     """What a call's prefetch says of its patient."""
 
-    events: list[Event] = []
+    events: list[PatientEvent] = []
     is_given: bool = False
     is_partial: bool = False
     """A search failed, or has more pages."""
@@ -154,9 +155,9 @@ class CdsHooks:
         for part in decoded if isinstance(decoded, list) else [decoded]:
             if isinstance(part, Refusal):
                 chart.unusable += part.parts
-            elif isinstance(part, Event) and part.subject == patient:
+            elif isinstance(part, PatientEvent) and part.subject == patient:
                 chart.events.append(part)
-            elif isinstance(part, Event):
+            elif isinstance(part, PatientEvent):
                 chart.unusable += 1
 
     def _cards(self, patient: str, chart: _Chart) -> web.Response:

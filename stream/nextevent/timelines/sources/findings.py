@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from nextevent.core.events import ADDED, CLOSED, DESCRIBED, MOST_CODES, REMOVED, RETRACTED, Sex
+from nextevent.core.events import ADDED, CLOSED, DESCRIBED, REMOVED, RETRACTED
 from nextevent.io.format import Fields
+from nextevent.timelines.events import MOST_CODES, Sex
 from nextevent.timelines.names.wordings import WITHOUT_CODE
 from nextevent.timelines.sources.qualifiers import ABNORMAL, HIGH, LOW, qualified_name
 

@@ -9,13 +9,14 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from nextevent.core.events import ADDED, STATIC, Decoded, Original
+from nextevent.core.events import ADDED, Decoded, Original
 from nextevent.io.feeds import FeedDecoder
 from nextevent.io.feeds.fields import left_out
 from nextevent.io.format import Translation
 from nextevent.io.scratch import Scratch, file_literal
 from nextevent.io.tables.layouts.layout import Preview
 from nextevent.io.times import read_time
+from nextevent.timelines.events import STATIC
 from nextevent.timelines.sources.findings import described, sex_named
 
 _COLUMNS = {"subject": "subject_id", "time": "time", "item": "code"}

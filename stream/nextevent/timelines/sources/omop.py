@@ -8,8 +8,8 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from nextevent.core.events import Sex
 from nextevent.io.format import Fields
+from nextevent.timelines.events import Sex
 from nextevent.timelines.sources.findings import sex_named
 from nextevent.timelines.sources.table_row import Person, TableRowFormat
 

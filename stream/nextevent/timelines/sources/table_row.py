@@ -8,13 +8,14 @@ from abc import abstractmethod
 from collections.abc import Collection
 from typing import ClassVar, NamedTuple
 
-from nextevent.core.events import ADDED, Refusal, Sex
+from nextevent.core.events import ADDED, Refusal
 from nextevent.io.feeds.fields import lacking, left_out
 from nextevent.io.format import Fields, JsonFormat, Translation
 from nextevent.io.profile import reading_profile
 from nextevent.io.tables.columns import NOT_OCCURRED, UNCODED, Columns, find_columns
 from nextevent.io.tables.names import plain
 from nextevent.io.times import read_time
+from nextevent.timelines.events import Sex
 from nextevent.timelines.names.wordings import WITHOUT_CODE
 from nextevent.timelines.sources.findings import described
 from nextevent.timelines.sources.qualifiers import qualified_name

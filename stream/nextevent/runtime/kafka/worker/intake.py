@@ -93,7 +93,7 @@ def decode_and_route(
                 decoded = [record.refusal]
             is_live = FROM_A_FILE not in record.headers
             for event in decoded if isinstance(decoded, list) else (decoded,):
-                if type(event) is Event and placing_hash(event.subject) % partitions != number:
+                if isinstance(event, Event) and placing_hash(event.subject) % partitions != number:
                     value = record.value if event is decoded else event.as_json()
                     forward(event, value, first_read(source, record), is_live)
                 else:

@@ -94,7 +94,7 @@ async def _try_to_join(given: Settings) -> Joined | None:
     with remembering.explaining(settings):
         engine = Engine(settings, is_watched=True, is_serving=True)
         topic_decoders(settings, TopicNames.of(settings.kafka), schemas_for(settings))
-    wanted = Population(numbers_in(engine.statistics), engine.profile.unit)
+    wanted = Population(numbers_in(engine.statistics), engine.domain.unit)
     _require_unit(manifest, wanted, given.kafka.prefix)
     new = to_store(settings, stored or StoredSettings(), OF_PIPELINE)
     changes = changes_between(stored, new) if stored else []

@@ -1,0 +1,51 @@
+"""A patient's events: what they have beyond the fields that all events share."""
+
+from typing import Annotated, Final, Literal
+
+from msgspec import Meta
+
+from nextevent.core.events import ADDED, DESCRIBED, Event, Given, described, identifier
+
+Sex = Literal["female", "male", "unknown"]
+STATIC: Final = "static"
+"""The category of what is true of a patient from the start, and so is nothing to foretell."""
+HISTORY_CATEGORY: Final = "history"
+"""That of what a patient had before their record began."""
+MOST_CODES = 8
+"""How many of an add's other `codes` are kept."""
+_LONGEST_WORDING = 1000
+_LONGEST_CODE = 256
+
+_WORDING = described(str, "Used where the catalogue is silent.")
+_CODES = described(list[str], "The item's other codes, for --roll-up.")
+_VERSION = described(
+    Annotated[int, Meta(ge=0, le=2**63 - 1)],
+    "With it, `record` is known across patients, and its highest version stands.",
+)
+
+
+def _first_codes(given: list[str]) -> tuple[str, ...] | None:
+    return tuple(code[:_LONGEST_CODE] for code in given[:MOST_CODES]) or None
+
+
+SourceRecord = Annotated[str | None, identifier()]
+"""The record of the source system that an event states, such as Condition/7."""
+Version = Annotated[int | None, Given(_VERSION)]
+Words = Annotated[
+    str | None, Given(_WORDING, lambda text: text[:_LONGEST_WORDING], optional_in=(ADDED,))
+]
+Codes = Annotated[tuple[str, ...] | None, Given(_CODES, _first_codes, optional_in=(ADDED,))]
+
+
+class PatientEvent(Event, frozen=True):
+    record: SourceRecord = None
+    record_version: Version = None
+    name: Words = None
+    category: Words = None
+    codes: Codes = None
+    sex: Annotated[Sex | None, Given(Sex, optional_in=(DESCRIBED,))] = None
+    deceased: Annotated[bool | None, Given(bool, optional_in=(DESCRIBED,))] = None
+
+    @property
+    def states(self) -> tuple[str | None, int | None]:
+        return self.record, self.record_version
