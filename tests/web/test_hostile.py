@@ -7,7 +7,6 @@ import random
 import socket
 import sys
 import threading
-import tracemalloc
 import unicodedata
 import zlib
 from contextlib import ExitStack, suppress
@@ -21,9 +20,9 @@ from nextevent import Predictor
 from nextevent.core.events import MOST_CHARACTERS_A_BYTE
 from nextevent.errors import InputError
 from nextevent.runtime.embedded.standalone import Standalone
-from nextevent.web import splitting
+from nextevent.runtime.shard import Shard
 from nextevent.web.api import PART_SIZE
-from nextevent.web.problems import RefusedError
+from nextevent.web.splitting import records_in
 from tests.support.cluster import WorkerProcess
 from tests.support.commands import NEXTEVENT, eventually
 from tests.support.events import add, close
@@ -177,10 +176,8 @@ def test_a_large_write_that_is_refused_changes_nothing():
     assert in_process(calls).sizes == []
 
 
-@pytest.mark.parametrize("window", [1, 2, 7, 64])
-def test_splitting_agrees_with_the_standard_library(monkeypatch, window):
-    monkeypatch.setattr(splitting, "WINDOW_BYTES", window)
-    draw = random.Random(window)
+def test_splitting_agrees_with_the_standard_library():
+    draw = random.Random(0)
 
     def value(depth):
         text = "".join(draw.choices('\\"[]{},é\n', k=draw.randrange(6)))
@@ -193,7 +190,7 @@ def test_splitting_agrees_with_the_standard_library(monkeypatch, window):
         array = json.dumps(values, indent=draw.choice([None, 1]), ensure_ascii=False) + " \n"
         lines = draw.choice(["\n", "\r\n", "\r", "\n \n"]).join(map(json.dumps, values))
         for body, content_type in (array, "application/json"), (lines, "application/x-ndjson"):
-            records = asyncio.run(splitting.records_in(body.encode(), content_type, 100))
+            records = records_in(body.encode(), content_type, None, 100)
             assert list(map(json.loads, records)) == values
 
 
@@ -201,17 +198,11 @@ def test_splitting_agrees_with_the_standard_library(monkeypatch, window):
     ("start", "record", "end", "content_type"),
     [(b"[", b"0,", b"0]", "application/json"), (b"", b"0\n", b"", "application/x-ndjson")],
 )
-def test_two_million_records_are_refused_in_little_memory(start, record, end, content_type):
+def test_too_many_records_are_refused(impatient, start, record, end, content_type):
     body = start + record * 2_000_000 + end
-    tracemalloc.start()
-    try:
-        with pytest.raises(RefusedError) as refusal:
-            asyncio.run(splitting.records_in(body, content_type, 20_000))
-        _, peak = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
-    assert refusal.value.response.status == 413
-    assert peak < 2 * len(body)
+    status, answer = impatient.call("POST", "/v1/events", body, **{"Content-Type": content_type})
+    assert status == 413
+    assert "over 131072 records" in answer["error"]["message"]
 
 
 def test_a_long_export_is_whole(impatient):
@@ -249,6 +240,26 @@ def test_stalled_and_idle_clients_are_cut_off(impatient, connect):
     assert (status, answer["error"]["code"]) == (408, "too-slow")
     assert rest_of(silent) == rest_of(half_sent) == rest_of(uploading) == b""
     assert rest_of(idle).startswith(b"HTTP/1.1 200")
+
+
+def test_a_later_request_on_a_connection_has_the_same_deadline(servers, connect):
+    server = servers.start("--client-timeout", "1s", "--idle-timeout", "1h")
+    unused, half_sent = connect(server.port, PROBE), connect(server.port, PROBE)
+    assert answer_on(unused)[0] == answer_on(half_sent)[0] == 200
+    half_sent.sendall(HALF_A_REQUEST)
+    assert rest_of(half_sent) == b""
+    unused.sendall(PROBE)
+    assert answer_on(unused)[0] == 200
+
+
+def test_a_bug_is_a_500_that_does_not_quote_it(monkeypatch):
+    def calls(client):
+        monkeypatch.setattr(Shard, "answer", lambda *_: 1 / 0)
+        status, answer = client.call("POST", "/v1/recommend")
+        assert (status, answer["error"]["code"]) == (500, "internal")
+        assert "zero" not in answer["error"]["message"]
+
+    in_process(calls)
 
 
 def test_a_client_that_never_reads_is_cut_off(impatient, connect):

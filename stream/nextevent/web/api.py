@@ -7,8 +7,10 @@ request that is refused changes nothing. It then goes to the service in parts, o
 import asyncio
 import codecs
 import time
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from functools import partial
+from typing import TypeVar
 
 import msgspec
 from aiohttp import web
@@ -35,7 +37,6 @@ from nextevent.io.feeds import FeedDecoder, Headers, original_of_part
 from nextevent.runtime.service import Receipt, Service, count_refused_post, origin_of
 from nextevent.runtime.shard import Shard
 from nextevent.runtime.updates import Updates
-from nextevent.web.answers import Receipts, answer_in_pieces, export_pieces
 from nextevent.web.audit import Access, Audit
 from nextevent.web.guard import Guard
 from nextevent.web.messages import Deleted, Health, Updated
@@ -52,16 +53,11 @@ from nextevent.web.problems import (
     owner_away,
     unavailable,
 )
-from nextevent.web.splitting import (
-    UNREADABLE,
-    array_sections,
-    check_json,
-    records_in,
-    text_records_in,
-)
+from nextevent.web.splitting import records_in
 from nextevent.web.tokens import Scope
 from nextevent.web.uploads import Uploads
 
+T = TypeVar("T")
 _RECOGNISED_BYTES = 256
 _COUNTING_SECONDS = 5.0
 _ASK_SECONDS = 0.25
@@ -95,23 +91,21 @@ class Api:
             _RECORDS_ALWAYS_ALLOWED, self._settings.server.max_body_bytes // _LEAST_EVENT_BYTES
         )
         # Apart, so that a queue of writes never refuses a read.
-        self.writes = Uploads(self._settings.server)
-        self.questions = Uploads(self._settings.server)
+        self.writes = Uploads(self._settings.server, refuses_small=True)
+        self.questions = Uploads(self._settings.server, refuses_small=False)
         # Each busy thread takes turns from the event loop, so only one decodes at a time.
         self.decoding_thread = asyncio.Lock()
 
     async def recommend(self, request: web.Request) -> web.Response:
-        if (arrived := self.questions.whole_body(request)) is not None:
-            return await self._answer(request, arrived)
         async with self.questions.body_of(request) as body:
             return await self._answer(request, body)
 
-    def recommend_at_once(self, headers: Mapping[str, str], body: bytes) -> bytes | None:
-        """What `recommend` would answer to a short body, or None if it would ask another worker."""
-        self.questions.check_size(len(body))
-        asked = self._question_decoder.decode(body)
-        shard = self.shard_of(asked.subject, headers)
-        return shard.answer(asked) if shard and self._is_counted(asked.placement) else None
+    async def decoded(self, decode: Callable[..., T], data: bytes, *rest: object) -> T:
+        """`decode(data, *rest)`. Long data is decoded in a thread, so that other requests run."""
+        if len(data) <= _DECODED_IN_PLACE_BYTES:
+            return decode(data, *rest)
+        async with self.decoding_thread:
+            return await asyncio.to_thread(decode, data, *rest)
 
     async def post_events(self, request: web.Request) -> web.Response:
         async with self.writes.body_of(request) as sent:
@@ -119,13 +113,10 @@ class Api:
             given = ((n, v.encode(errors="replace")) for n, v in request.headers.items())
             if attributes := [each for each in given if each[0].lower().startswith("ce-")]:
                 return await self._submit(request, [body], attributes)
-            if text_format := self._feeds.text_format_of(body[:_RECOGNISED_BYTES]):
-                async with self.decoding_thread:
-                    records = await asyncio.to_thread(
-                        text_records_in, body, text_format, self._max_records
-                    )
-            else:
-                records = await records_in(body, request.content_type, self._max_records)
+            text_format = self._feeds.text_format_of(body[:_RECOGNISED_BYTES])
+            records = await self.decoded(
+                records_in, body, request.content_type, text_format, self._max_records
+            )
             return await self._submit(request, records)
 
     async def export_subject(self, request: web.Request) -> web.Response:
@@ -134,7 +125,7 @@ class Api:
         if shard := self.shard_of(subject, request.headers):
             if not (found := shard.cache.for_reading(subject)).exists:
                 raise RefusedError(404, "not-found", "Nothing is stored about this subject.")
-            return answer_in_pieces(request, await export_pieces(export(found)))
+            return as_json(export(found))
         owner = self._service.owner_of(subject)
         if relayed := await self.peers.ask(owner, request, b"", _EXPORT_SECONDS):
             return relayed
@@ -152,7 +143,8 @@ class Api:
 
     async def update_catalogue(self, request: web.Request) -> web.Response:
         async with self.writes.body_of(request) as body:
-            given = await self._updates_in(body)
+            given = Updates(self._decoder)
+            await self.decoded(given.add, body)
             await self._service.engine.catalogue_file.until_stored()
             await self._change_catalogue(updates(given.listings))
         return as_json(Updated(len(given.listings), given.ignored))
@@ -175,11 +167,7 @@ class Api:
         return _verdict(self._service.why_not_ready(), self._service.metrics.waiting)
 
     async def _answer(self, request: web.Request, body: bytes) -> web.Response:
-        if len(body) <= _DECODED_IN_PLACE_BYTES:
-            asked = self._question_decoder.decode(body)
-        else:
-            async with self.decoding_thread:
-                asked = await asyncio.to_thread(self._question_decoder.decode, body)
+        asked = await self.decoded(self._question_decoder.decode, body)
         if asked.subject:
             self._audit.note(request, Access("read", asked.subject))
         is_partial = not await self._await_counts(asked.placement)
@@ -211,21 +199,6 @@ class Api:
             await asyncio.sleep(0.02)
         return True
 
-    async def _updates_in(self, body: bytes) -> Updates:
-        given = Updates(self._decoder)
-        array = body.lstrip()
-        if not array.startswith(b"["):
-            given.add(body)
-            return given
-        try:
-            check_json(body)
-        except UNREADABLE as error:
-            raise bad_request(f"{str(error)[:200]}. See schemas/catalogue.json.") from None
-        async for section in paced(array_sections(array)):
-            if section:
-                given.add(section)
-        return given
-
     async def _change_catalogue(self, changes: list[Change]) -> None:
         for start in range(0, len(changes), PART_SIZE):
             if start:
@@ -251,7 +224,7 @@ class Api:
     async def _submit(
         self, request: web.Request, records: list[bytes], headers: Headers = ()
     ) -> web.Response:
-        receipts = Receipts()
+        whole = Receipt(0, [])
         # Lists reveal what a subject has bought, which the write token may not read.
         is_admin = self._guard.allows(request.headers, Scope.ADMIN)
         parts = self.parts(records, self._feeds, headers, merges_guests_only=not is_admin)
@@ -260,8 +233,13 @@ class Api:
             if self._audit.is_on:
                 for subject in _subjects_shown(shown):
                     self._audit.note(request, Access("read", subject))
-            await receipts.add(shown)
-        return answer_in_pieces(request, receipts.pieces())
+            whole.accepted += shown.accepted
+            whole.rejected += shown.rejected
+            whole.flags += shown.flags
+            whole.ignored = dict(Counter(whole.ignored) + Counter(shown.ignored))
+            if shown.recommendations is not None:
+                whole.recommendations = (whole.recommendations or []) + shown.recommendations
+        return as_json(whole)
 
     async def store(
         self, request: web.Request, parts: AsyncIterator[Batch]
@@ -325,11 +303,7 @@ class Api:
     async def _events_in(
         self, record: bytes, feeds: FeedDecoder, headers: Headers, merges_guests_only: bool
     ) -> list[Decoded]:
-        if len(record) <= _DECODED_IN_PLACE_BYTES:
-            decoded = feeds.decode(record, headers)
-        else:
-            async with self.decoding_thread:
-                decoded = await asyncio.to_thread(feeds.decode, record, headers)
+        decoded = await self.decoded(feeds.decode, record, headers)
         if not isinstance(decoded, list):
             return [decoded]
         return with_guest_merges(decoded) if merges_guests_only else decoded

@@ -1,16 +1,16 @@
 """Puts the API, the metrics and the dashboard behind one guard and one shape of error.
 
-Every handler, even that of an unknown path, is wrapped by `_guarded`. So no route can skip the
+Every request, even one for an unknown path, passes through `_Gate.handle`. So no route can skip the
 check of its scope or its audit record, and no exception reaches a client as anything but a
-`Problem`, or FHIR's form of one. The one way round, `_shortcut`, passes the same guard, and leaves
-every failure to the route.
+`Problem`, or the domain's form of one.
 """
 
 import logging
-from collections.abc import Mapping, Sequence
+from typing import cast
 
 from aiohttp import hdrs, web
-from aiohttp.http_exceptions import HttpProcessingError
+from aiohttp.http import HttpProcessingError
+from aiohttp.typedefs import Handler
 from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.aiohttp import make_aiohttp_handler
 
@@ -24,9 +24,17 @@ from nextevent.web.backups import BackupFolder
 from nextevent.web.connections import Connection
 from nextevent.web.dashboard import dashboard_endpoints
 from nextevent.web.guard import Guard
-from nextevent.web.problems import RefusedError, as_json, bad_request, busy, unavailable
-from nextevent.web.routes import RECOMMEND, ROUTES, Endpoint, Handler, openapi
-from nextevent.web.shortcut import SHORTCUT, Shortcut
+from nextevent.web.problems import (
+    Detail,
+    Problem,
+    RefusedError,
+    as_json,
+    bad_request,
+    busy,
+    not_found,
+    unavailable,
+)
+from nextevent.web.routes import ROUTES, Endpoint, openapi
 from nextevent.web.tokens import Scope
 
 log = logging.getLogger(__name__)
@@ -41,21 +49,14 @@ _PREFLIGHT = {
 
 def make_app(service: Service, guard: Guard, audit: Audit) -> web.Application:
     api = Api(service, guard, audit)
-    app = web.Application()
-    _add_routes(app.router, _endpoints(service, api, guard, audit), service, guard, audit)
-    app[SHORTCUT] = _shortcut(api, guard, audit)
+    gate = _Gate(service, guard, audit)
+    app = web.Application(middlewares=[gate.handle])
+    for endpoint in _endpoints(service, api, guard, audit):
+        # A subject's id may hold any character, a slash or a line break included.
+        path = endpoint.path.replace("{id}", r"{id:[\s\S]+}")
+        gate.endpoints[app.router.add_route(endpoint.method, path, endpoint.handler)] = endpoint
     app.on_cleanup.append(lambda _: api.peers.close())
     return app
-
-
-def _shortcut(api: Api, guard: Guard, audit: Audit) -> Shortcut:
-    def answer(headers: Mapping[str, str], body: bytes) -> bytes | None:
-        if audit.is_on:  # The answer must wait for its record.
-            return None
-        guard.admit(headers, RECOMMEND.scope)
-        return api.recommend_at_once(headers, body)
-
-    return Shortcut(RECOMMEND.method, RECOMMEND.path, answer)
 
 
 def _endpoints(service: Service, api: Api, guard: Guard, audit: Audit) -> list[Endpoint]:
@@ -77,64 +78,55 @@ def _endpoints(service: Service, api: Api, guard: Guard, audit: Audit) -> list[E
     ]
 
 
-def _add_routes(
-    router: web.UrlDispatcher,
-    endpoints: Sequence[Endpoint],
-    service: Service,
-    guard: Guard,
-    audit: Audit,
-) -> None:
-    by_path: dict[str, list[Endpoint]] = {}
-    for endpoint in endpoints:
-        by_path.setdefault(endpoint.path, []).append(endpoint)
-    for path, on_path in by_path.items():
-        # A subject's id may hold any character, a slash or a line break included.
-        resource = router.add_resource(path.replace("{id}", r"{id:[\s\S]+}"))
-        others = _other_methods([endpoint.method for endpoint in on_path], guard)
-        for endpoint in (*on_path, Endpoint("*", path, Scope.OPEN, others)):
-            resource.add_route(endpoint.method, _guarded(endpoint, service, guard, audit))
-    unknown = Endpoint("*", r"/{rest:[\s\S]*}", Scope.OPEN, _not_found)
-    router.add_route(unknown.method, unknown.path, _guarded(unknown, service, guard, audit))
+class _Gate:
+    def __init__(self, service: Service, guard: Guard, audit: Audit) -> None:
+        self.endpoints: dict[web.AbstractRoute, Endpoint] = {}
+        self._service = service
+        self._guard = guard
+        self._audit = audit
 
+    @web.middleware
+    async def handle(self, request: web.Request, handler: Handler) -> web.Response:
+        connection = Connection.of(request)
+        connection.enter(connection.connections.working)
+        endpoint = self.endpoints.get(request.match_info.route)
+        origin = request.headers.get(hdrs.ORIGIN, "")
+        is_shared = self._guard.shares_with(origin)
+        try:
+            if endpoint and endpoint.scope is not Scope.OPEN:
+                self._guard.admit(request.headers, endpoint.scope)
+                if connection.connections.are_busy:
+                    raise busy()
+            if is_shared and request.method == "OPTIONS":
+                response = web.Response(status=204, headers=_PREFLIGHT)
+            else:
+                response = cast(web.Response, await handler(request))
+            if endpoint and endpoint.attempt and self._audit.is_on:
+                await self._audit.record_answer(request, response)
+        except Exception as error:
+            response = await self._refuse(request, endpoint, _refusal_for(error))
+        if is_shared:
+            response.headers.update({"Access-Control-Allow-Origin": origin, "Vary": "Origin"})
+        await connection.send(request, response)
+        return response
 
-def _guarded(endpoint: Endpoint, service: Service, guard: Guard, audit: Audit) -> Handler:
-    """In place of middleware, which would cost a tenth of the time of a recommendation."""
-    scope = endpoint.scope
-    handler = endpoint.handler
-    attempt = endpoint.attempt if audit.is_on else None
-    is_write = scope is Scope.WRITE or (scope is Scope.ADMIN and endpoint.method != "GET")
-
-    async def refuse(request: web.Request, refusal: RefusedError) -> web.Response:
+    async def _refuse(
+        self, request: web.Request, endpoint: Endpoint | None, refusal: RefusedError
+    ) -> web.Response:
+        is_write = endpoint and endpoint.scope is not Scope.READ and endpoint.method != "GET"
         if is_write and refusal.status in _LOSES_THE_POST:
-            count_refused_post(service, refusal.cause)
-        if attempt:
+            count_refused_post(self._service, refusal.cause)
+        if endpoint and endpoint.attempt and self._audit.is_on:
             try:
-                await audit.record_refusal(request, refusal, attempt(request))
+                await self._audit.record_refusal(request, refusal, endpoint.attempt(request))
             except RefusedError as unrecorded:
                 refusal = unrecorded
         if request.path.startswith(outcomes.PATHS):
-            outcomes.restate(refusal)
-        return refusal.response
-
-    async def handle(request: web.Request) -> web.StreamResponse:
-        connection = Connection.of(request)
-        is_busy = connection.connections.are_busy
-        connection.begin_work()
-        try:
-            guard.admit(request.headers, scope)
-            if scope is not Scope.OPEN and is_busy:
-                raise busy()
-            response = await handler(request)
-            if attempt:
-                await audit.record_answer(request, response)
-        except Exception as error:
-            response = await refuse(request, _refusal_for(error))
-        connection.end_work()
-        if guard.shares_with(origin := request.headers.get(hdrs.ORIGIN)):
-            response.headers.update({"Access-Control-Allow-Origin": origin or "", "Vary": "Origin"})
+            response = outcomes.restate(refusal)
+        else:
+            response = as_json(Problem(Detail(refusal.code, refusal.message)), refusal.status)
+        response.headers.update(refusal.headers)
         return response
-
-    return handle
 
 
 def _refusal_for(error: Exception) -> RefusedError:
@@ -142,6 +134,13 @@ def _refusal_for(error: Exception) -> RefusedError:
     match error:
         case RefusedError():
             return error
+        case web.HTTPNotFound():
+            return not_found("There is no such path. /openapi.json lists them.")
+        case web.HTTPMethodNotAllowed():
+            listed = ", ".join(sorted(error.allowed_methods))
+            refusal = RefusedError(405, "wrong-method", f"This path takes {listed}.")
+            refusal.headers[hdrs.ALLOW] = listed
+            return refusal
         case InputError():
             return bad_request(str(error))
         case UnavailableError():
@@ -150,19 +149,3 @@ def _refusal_for(error: Exception) -> RefusedError:
             return bad_request("The body is cut short or wrongly encoded. Send it again.")
     log.error("a request failed", exc_info=error)
     return RefusedError(500, "internal", "The request failed. The server's log says where.")
-
-
-def _other_methods(allowed: list[str], guard: Guard) -> Handler:
-    """Answers a browser's preflight, and refuses every other method that a path lacks."""
-
-    async def handle(request: web.Request) -> web.Response:
-        if request.method == "OPTIONS" and guard.shares_with(request.headers.get(hdrs.ORIGIN)):
-            return web.Response(status=204, headers=_PREFLIGHT)
-        listed = ", ".join(allowed)
-        raise RefusedError(405, "wrong-method", f"This path takes {listed}.", Allow=listed)
-
-    return handle
-
-
-async def _not_found(_: web.Request) -> web.Response:
-    raise RefusedError(404, "not-found", "There is no such path. /openapi.json lists them.")

@@ -104,7 +104,7 @@ class Audit:
             accesses = [attempt]
         await self._write(request, accesses, refusal.code)
         if RELAYED in request.headers:
-            refusal.response.headers[AUDITED] = "true"
+            refusal.headers[AUDITED] = "true"
 
     async def _write(self, request: web.Request, accesses: list[Access], outcome: str) -> None:
         """Whoever holds the lock writes for all who are waiting, so they share one sync."""

@@ -12,7 +12,7 @@ from aiohttp import hdrs
 
 from nextevent.errors import SettingsError
 from nextevent.settings import ServerSettings
-from nextevent.web.problems import not_allowed, unauthorized
+from nextevent.web.problems import RefusedError, not_allowed
 from nextevent.web.server import is_loopback
 from nextevent.web.tokens import Scope, Token, as_bytes, tokens_of
 
@@ -22,7 +22,6 @@ class Guard:
         self._tokens = tokens_of(server)
         self._origins = {origin.rstrip("/").lower() for origin in server.cors_origin}
         self._is_local = is_loopback(server.host) and not server.no_auth
-        self._last_good_host = ""
         if not (self._tokens or self._is_local or server.no_auth):
             raise SettingsError(
                 f"--host {server.host} would let other machines in, with no token asked. "
@@ -31,8 +30,6 @@ class Guard:
 
     def admit(self, headers: Mapping[str, str], scope: Scope) -> None:
         """Raise `RefusedError` unless these headers may use a route of this scope."""
-        if scope is Scope.OPEN:
-            return
         if self._tokens:
             self._check_token(headers, scope)
             return
@@ -48,23 +45,21 @@ class Guard:
 
     def _check_host(self, host: str) -> None:
         """A site can point its own name at 127.0.0.1, but its pages still send that name."""
-        if host == self._last_good_host:
-            return
         has_port = host[-1:].isdigit() and ":" in host
         if not is_loopback(host.rpartition(":")[0] if has_port else host):
             cure = "Call it as localhost, or set a token."
             raise not_allowed("wrong-host", f"This server has no such name. {cure}")
-        self._last_good_host = host
 
     def _check_origin(self, origin: str | None, host: str, scope: Scope) -> None:
-        is_foreign = origin is not None and origin.partition("://")[2] != host
-        if is_foreign and (scope is not Scope.READ or not self.shares_with(origin)):
+        if origin is None or origin.partition("://")[2] == host:
+            return
+        if scope is not Scope.READ or not self.shares_with(origin):
             cure = "List it in --cors-origin, and to let it write, set a token."
             raise not_allowed("wrong-origin", f"The page is from another origin. {cure}")
 
-    def shares_with(self, origin: str | None) -> bool:
+    def shares_with(self, origin: str) -> bool:
         """Whether pages of this origin may read answers."""
-        return origin is not None and not self._origins.isdisjoint((origin, "*"))
+        return bool(origin) and not self._origins.isdisjoint((origin, "*"))
 
     def name_of(self, headers: Mapping[str, str]) -> str | None:
         """Whose token these headers hold, if it is one that the server knows."""
@@ -81,7 +76,9 @@ class Guard:
     def _check_token(self, headers: Mapping[str, str], scope: Scope) -> None:
         held = self._scopes_of(headers)
         if not held:
-            raise unauthorized("wrong-token" if hdrs.AUTHORIZATION in headers else "no-token")
+            cause = "wrong-token" if hdrs.AUTHORIZATION in headers else "no-token"
+            message = "The token is missing or wrong. Send it as Authorization: Bearer TOKEN."
+            raise RefusedError(401, "unauthorized", message, cause)
         if scope not in held and Scope.ADMIN not in held:
             may = "read" if Scope.READ in held else "post shoppers' events"
             raise not_allowed(

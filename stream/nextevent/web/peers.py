@@ -7,9 +7,6 @@ peer that fails or is slow gives None, and the caller decides what to answer ins
 from aiohttp import ClientError, ClientSession, ClientTimeout, DummyCookieJar, hdrs, web
 from yarl import URL
 
-from nextevent.web.answers import answer_in_pieces
-from nextevent.web.problems import FHIR_JSON, JSON
-
 RELAYED = "Nextevent-Relayed"
 """Holds the pipeline's prefix. A request that has it is never passed on again."""
 RELAYED_FOR = "Nextevent-Relayed-For"
@@ -17,6 +14,7 @@ RELAYED_FOR = "Nextevent-Relayed-For"
 AUDITED = "Nextevent-Audited"
 """On the answer to a relayed request: the owner has recorded it."""
 MISDIRECTED = 421
+_KEPT = hdrs.CONTENT_TYPE, AUDITED
 _FINAL = 200, 404, 412
 """The statuses that the owner alone can decide. After any other, the asker does what it can."""
 
@@ -46,13 +44,12 @@ class Peers:
                 allow_redirects=False,
                 timeout=ClientTimeout(seconds),
             ) as answer:
-                if answer.status in _FINAL and answer.content_type in (JSON, FHIR_JSON):
-                    pieces = [piece async for piece in answer.content.iter_any()]
-                    response = answer_in_pieces(request, pieces, answer.status)
-                    for name in (hdrs.CONTENT_TYPE, AUDITED):
-                        if name in answer.headers:
-                            response.headers[name] = answer.headers[name]
-                    return response
+                # Another program may have taken the owner's port, and its 404 says nothing.
+                if answer.status in _FINAL and answer.content_type.endswith("json"):
+                    kept = {name: answer.headers[name] for name in _KEPT if name in answer.headers}
+                    return web.Response(
+                        body=await answer.read(), status=answer.status, headers=kept
+                    )
         except (ClientError, TimeoutError, ValueError):
             pass
         return None

@@ -1,18 +1,25 @@
 """Errors, in the one shape that every route gives them.
 
-A handler raises `RefusedError`, which carries its finished response. Programs rely on the codes, so
-those stay fixed, while a message may be reworded.
+A handler raises `RefusedError`, and app.py makes the response. Programs rely on the codes, so those
+stay fixed, while a message may be reworded.
 """
 
 from typing import Any
 
 import msgspec
-from aiohttp import web
+from aiohttp import hdrs, web
 from msgspec import Struct
 
 JSON = "application/json"
-FHIR_JSON = "application/fhir+json"
+UNREADABLE = msgspec.DecodeError, UnicodeDecodeError, RecursionError
+"""What msgspec raises for bytes that are not the JSON that it was asked for."""
 encode = msgspec.json.Encoder().encode
+_HEADERS: dict[int, dict[str, str]] = {
+    401: {hdrs.WWW_AUTHENTICATE: "Bearer"},
+    408: {hdrs.CONNECTION: "close"},
+    429: {hdrs.RETRY_AFTER: "1"},
+    503: {hdrs.RETRY_AFTER: "1"},
+}
 
 
 class Detail(Struct):
@@ -27,16 +34,13 @@ class Problem(Struct):
 
 
 class RefusedError(Exception):
-    """Keywords become headers, with hyphens for underscores: Retry_After is Retry-After."""
-
-    def __init__(self, status: int, code: str, message: str, **headers: str) -> None:
+    def __init__(self, status: int, code: str, message: str, cause: str | None = None) -> None:
         self.status = status
         self.code = code
-        self.cause = code
-        """What it is counted under, which may say more than the code."""
         self.message = message
-        self.response = as_json(Problem(Detail(code, message)), status)
-        self.response.headers.update({name.replace("_", "-"): v for name, v in headers.items()})
+        self.cause = cause or code
+        """What it is counted under, which may say more than the code."""
+        self.headers = dict(_HEADERS.get(status, {}))
 
 
 def as_json(value: Any, status: int = 200) -> web.Response:
@@ -48,22 +52,11 @@ def bad_request(message: str) -> RefusedError:
 
 
 def not_allowed(cause: str, message: str) -> RefusedError:
-    refusal = RefusedError(403, "forbidden", message)
-    refusal.cause = cause
-    return refusal
+    return RefusedError(403, "forbidden", message, cause)
 
 
-def unauthorized(cause: str) -> RefusedError:
-    message = "The token is missing or wrong. Send it as Authorization: Bearer TOKEN."
-    refusal = RefusedError(401, "unauthorized", message, WWW_Authenticate="Bearer")
-    refusal.cause = cause
-    return refusal
-
-
-def too_slow() -> RefusedError:
-    refusal = RefusedError(408, "too-slow", "The body stopped arriving. Send it again.")
-    refusal.response.force_close()
-    return refusal
+def not_found(message: str) -> RefusedError:
+    return RefusedError(404, "not-found", message)
 
 
 def too_large(cause: str) -> RefusedError:
@@ -71,7 +64,7 @@ def too_large(cause: str) -> RefusedError:
 
 
 def busy() -> RefusedError:
-    return RefusedError(429, "busy", "Too much is waiting. Try again.", Retry_After="1")
+    return RefusedError(429, "busy", "Too much is waiting. Try again.")
 
 
 def owner_away() -> RefusedError:
@@ -79,4 +72,4 @@ def owner_away() -> RefusedError:
 
 
 def unavailable(message: str) -> RefusedError:
-    return RefusedError(503, "unavailable", message, Retry_After="1")
+    return RefusedError(503, "unavailable", message)

@@ -17,8 +17,7 @@ from aiohttp import web
 
 from nextevent.errors import SettingsError
 from nextevent.settings import ServerSettings
-from nextevent.web.connections import Connections
-from nextevent.web.shortcut import SHORTCUT, ShortcutConnection
+from nextevent.web.connections import Connection, Connections
 
 DEFAULT_PORT = 8066
 _BACKLOG = 1024
@@ -76,7 +75,7 @@ async def serving(
     await runner.setup()
     assert runner.server is not None
     connections = Connections(server)
-    connect = partial(ShortcutConnection, runner.server, connections, app[SHORTCUT])
+    connect = partial(Connection, runner.server, connections)
     accepting = await loop.create_server(connect, sock=listener, backlog=_ACCEPTED_AT_ONCE)
     # The loop takes its one number for both, and has just shortened the kernel's queue.
     listener.listen(_BACKLOG)

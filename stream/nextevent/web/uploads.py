@@ -1,8 +1,9 @@
 """Receives request bodies, within a budget of memory that many requests share.
 
-A request is charged for the bytes that have arrived, not for those that it announces, until its
-handler is done with them. When the budget is spent, uploads that have stalled give way first.
-One request alone always fits, and a small one is never refused because of unfinished uploads.
+aiohttp's own limit is on one body, so a thousand uploads could each hold that much. Here a request
+is charged for the bytes that have arrived, not for those that it announces, until its handler is
+done with them. When the budget is spent, uploads that have stalled give way first. One request
+alone always fits, and a small one is never refused because of unfinished uploads.
 """
 
 import asyncio
@@ -16,91 +17,78 @@ from aiohttp import hdrs, web
 
 from nextevent.settings import ServerSettings
 from nextevent.web.connections import Connection
-from nextevent.web.problems import bad_request, busy, too_large, too_slow
+from nextevent.web.problems import RefusedError, bad_request, busy, too_large
 
 _REQUEST_BYTES = 1024
 """Charged besides the body, so that requests with none are bounded too."""
 _SMALL_BYTES = 2**14
-_COMPRESSIONS = "gzip", "deflate"
 _ZLIB_METHOD = 8
 """The low four bits of a zlib header. Some clients send `deflate` without the header."""
 
 
 class Uploads:
-    def __init__(self, settings: ServerSettings) -> None:
+    def __init__(self, settings: ServerSettings, refuses_small: bool) -> None:
+        """Unless it `refuses_small`, a small body is let in however much the others hold."""
         self._max_body = settings.max_body_bytes
         self._budget = settings.max_queued_bytes
-        self._total = 0
+        self._refuses_small = refuses_small
         # A connection handles one request at a time.
         self._charges: dict[Connection, int] = {}
-        self._arriving: set[Connection] = set()
-
-    def whole_body(self, request: web.Request) -> bytes | None:
-        """The body, free of charge, if it has all arrived and needs no inflating."""
-        if not request.content.is_eof() or hdrs.CONTENT_ENCODING in request.headers:
-            return None
-        body = request.content.read_nowait()
-        self.check_size(len(body))
-        return body
 
     @asynccontextmanager
     async def body_of(self, request: web.Request) -> AsyncIterator[bytes]:
         """The body, inflated. It is charged while the block runs. Raises `RefusedError`."""
         connection = Connection.of(request)
-        self._charges[connection] = 0
         try:
             body = await self._receive(request, connection)
-            self._charge(connection, _REQUEST_BYTES)
             encoding = request.headers.get(hdrs.CONTENT_ENCODING, "").lower()
-            if body and encoding in _COMPRESSIONS:
+            if body and encoding in ("gzip", "deflate"):
                 body = await asyncio.to_thread(_inflated, body, encoding, self._max_body + 1)
-                self.check_size(len(body))
-                self._charge(connection, len(body))
             elif encoding in ("br", "zstd"):
                 raise bad_request(f"The body is in {encoding}. Send it plain, or in gzip.")
+            self._charge(connection, len(body))
             yield body
         finally:
-            self._total -= self._charges.pop(connection, 0)
+            self._charges.pop(connection, None)
 
     async def _receive(self, request: web.Request, connection: Connection) -> bytes:
-        self.check_size(request.content_length or 0)
+        self._check_size(request.content_length or 0)
+        if request.content.is_eof():  # As a rule, it came with its headers.
+            return await request.content.read()
         body = bytearray()
-        self._arriving.add(connection)
-        connection.await_client(request.content)
+        connection.enter(connection.connections.pending)
         try:
-            while chunk := await request.content.readany():
-                self.check_size(len(body) + len(chunk))
-                connection.note_progress(len(chunk))
-                self._charge(connection, len(chunk))
-                body += chunk
+            async with asyncio.timeout(None) as connection.upload:
+                async for chunk in request.content.iter_any():
+                    body += chunk
+                    connection.note_progress(len(chunk))
+                    self._charge(connection, len(body))
+        except TimeoutError:
+            raise RefusedError(
+                408, "too-slow", "The body stopped arriving. Send it again."
+            ) from None
         finally:
-            self._arriving.discard(connection)
-            connection.begin_work()
+            connection.upload = None
+            connection.enter(connection.connections.working)
         return bytes(body)
 
-    def check_size(self, size: int) -> None:
+    def _check_size(self, size: int) -> None:
         if size > self._max_body:
             raise too_large(f"The body is over {self._max_body} bytes.")
 
     def _charge(self, connection: Connection, size: int) -> None:
-        # Every body is charged once more after its end, so one that was cut short stops here.
-        if connection.has_expired:
-            raise too_slow()
-        if self._total + size > self._budget:
-            self._make_room(connection, size)
-        self._charges[connection] += size
-        self._total += size
-
-    def _make_room(self, connection: Connection, size: int) -> None:
-        """Raises `RefusedError` if there is none to be had."""
-        for stalled in [each for each in self._arriving - {connection} if each.is_stalled]:
-            self._arriving.remove(stalled)
-            self._total -= self._charges.pop(stalled)
-            stalled.expire()
-        own = self._charges[connection] + size
-        others = self._total - self._charges[connection]
-        if own <= _SMALL_BYTES:
-            others -= sum(self._charges[each] for each in self._arriving - {connection})
+        """Charge it for a body of this size, in place of its last charge. May refuse it."""
+        self._check_size(size)
+        own = self._charges[connection] = size + _REQUEST_BYTES
+        is_small = own <= _SMALL_BYTES
+        if sum(self._charges.values()) <= self._budget or (is_small and not self._refuses_small):
+            return
+        others = 0
+        for other, charge in self._charges.items():
+            if other.upload and other.is_stalled and other is not connection:
+                other.expire()
+            elif other is not connection and not (other.upload and is_small):
+                others += charge
         if others and others + own > self._budget:
             raise busy()
 

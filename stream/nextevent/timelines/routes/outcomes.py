@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
-from aiohttp import hdrs, web
+from aiohttp import web
 
-from nextevent.web.problems import FHIR_JSON, RefusedError, encode
+from nextevent.web.problems import RefusedError, encode
 
+FHIR_JSON = "application/fhir+json"
 PATHS = "/fhir", "/cds-services"
 """An error under one of these is an OperationOutcome."""
 # From FHIR's IssueType.
@@ -34,8 +35,8 @@ def outcome(severity: str, code: str, messages: Iterable[str]) -> dict[str, Any]
     return {"resourceType": "OperationOutcome", "issue": issues}
 
 
-def restate(refusal: RefusedError) -> None:
-    """Make its response an OperationOutcome."""
+def restate(refusal: RefusedError) -> web.Response:
+    """As an OperationOutcome."""
     code = _ISSUE_TYPES.get(refusal.status, "exception")
-    refusal.response.body = encode(outcome("error", code, [refusal.message]))
-    refusal.response.headers[hdrs.CONTENT_TYPE] = FHIR_JSON
+    body = encode(outcome("error", code, [refusal.message]))
+    return web.Response(body=body, status=refusal.status, content_type=FHIR_JSON)

@@ -15,10 +15,9 @@ from msgspec import Struct
 
 from nextevent.io.feeds import FeedDecoder
 from nextevent.runtime.service import Service
-from nextevent.timelines.routes.outcomes import as_fhir, outcome
+from nextevent.timelines.routes.outcomes import FHIR_JSON, as_fhir, outcome
 from nextevent.web.api import Api
-from nextevent.web.problems import FHIR_JSON, RefusedError, bad_request, encode
-from nextevent.web.splitting import UNREADABLE
+from nextevent.web.problems import UNREADABLE, RefusedError, bad_request, encode
 
 _TARGET = re.compile(r"[A-Z][A-Za-z]{0,63}/[^/?#\s]+(/_history/[^/?#\s]+)?")
 _NO_PAYLOAD = (
