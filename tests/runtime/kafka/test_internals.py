@@ -116,7 +116,6 @@ def test_no_other_module_uses_a_private_name_of_a_library():
     assert INTERNALS in found
     del found[INTERNALS]
     assert found == {
-        PACKAGE / "web/shortcut.py": {"_buffer"},  # tests/web/test_shortcut.py fails if it goes.
         PACKAGE / "kernels/linking.py": LINKING,
         # tests/io/test_serialised.py reads with it.
         PACKAGE / "io/feeds/serialised/avro.py": {"_read_py"},
