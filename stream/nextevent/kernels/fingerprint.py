@@ -100,7 +100,7 @@ class _Walk:
         self._owners.append(value)
         if is_module:
             return name
-        members = list(value) if isinstance(value, EnumType) else None
+        members: object = list(value) if isinstance(value, EnumType) else None
         fields = [getattr(value, each, None) for each in ("_fields", "_field_defaults")]
         return [name, self.describe([value.__bases__, members, fields])]
 
