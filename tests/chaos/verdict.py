@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from nextevent import Predictor
-from nextevent.core.population.statistics import statistics_in
+from nextevent.baskets.statistics import PAIRS
 from nextevent.errors import CorruptStateError
 from nextevent.runtime.engine import Engine
 from nextevent.runtime.kafka.exchange.records import BASKETS_PREFIX, ROW_PREFIX
@@ -57,7 +57,8 @@ def differences(cluster, calm, stores, first_deliveries, settings):
     with shards_of_changelog(changelog, cluster.partitions) as shards:
         stored = stored_subjects(shards)
         everyone = counted_baskets(shards)
-        statistics = statistics_in(Engine(load_settings(settings)).statistics)
+        mask = Engine(load_settings(settings)).statistics
+        statistics = [each for each in PAIRS if mask & each.bit]
         found += [
             f"the counts of {name} differ" for name in miscounted(shards, everyone, statistics)
         ]

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from nextevent import Predictor
+from nextevent.baskets.statistics import ITEM_SUMS
 from nextevent.core.population.item_sums import LEADERS
-from nextevent.core.population.statistics import BASKET_SUMS, COLUMNS, ITEM_SUMS, STATISTICS
 from nextevent.state import codec
 from tests.support.commands import eventually
 from tests.support.events import DAY, HOUR, START, batch, close, event, random_events, shop_for
@@ -29,7 +29,7 @@ def counted(shards):
     latest = max(view.latest_hour for view in views)
     found = {}
     for (shard, _), view in zip(shards, views, strict=True):
-        for column, each in enumerate(BASKET_SUMS):
+        for column, each in enumerate(ITEM_SUMS):
             days = each.half_life_days or np.inf
             scale = view.arrays.scales[column] * 0.5 ** ((latest - view.latest_hour) / 24 / days)
             names = [None, *shard.population.vocabulary.names]
@@ -60,12 +60,6 @@ def mixed_events(seed):
         giver, taker = random.Random(seed + place).sample(SUBJECTS, 2)
         events.insert(place, event("subjects-merged", giver, into=taker))
     return events
-
-
-def test_numbers_are_unique_and_half_lives_divide_the_landmarks_step():
-    numbers = [*STATISTICS, *(each.number for each in (*ITEM_SUMS, *COLUMNS))]
-    assert len(set(numbers)) == len(numbers) and numbers[5:14] == list(range(5, 14))
-    assert all(420 % (each.half_life_days or 1) == 0 for each in ITEM_SUMS)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -110,7 +104,7 @@ def test_the_leaders_are_the_largest_even_after_an_erasure():
         names = shard.population.vocabulary.names
         for column in (0, 1):
             by_size = sorted(range(len(names)), key=lambda n: (-arrays.of[n, column], names[n]))
-            assert arrays.leaders[column].tolist() == by_size[:LEADERS]
+            assert arrays.leaders[column]["item"].tolist() == by_size[:LEADERS]
 
 
 def test_an_erased_subjects_own_items_leave_no_trace():

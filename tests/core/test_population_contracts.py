@@ -6,16 +6,18 @@ from itertools import permutations
 
 import pytest
 
+from nextevent.baskets import statistics as baskets_statistics
 from nextevent.core.population.budget import Budget
+from nextevent.core.population.copy import PopulationCopy
 from nextevent.core.population.hashed_pairs import HashedPairs
 from nextevent.core.population.leading_pairs import LeadingPairs
 from nextevent.core.population.shard import PopulationShard
-from nextevent.core.population.statistic import mask_of
-from nextevent.core.population.statistics import STATISTICS
+from nextevent.core.population.statistic import Declared, ItemSum, Statistic, mask_of
 from nextevent.core.population.top_rows import WIDTH
 from nextevent.core.population.update_log import ShardId
 from nextevent.core.population.updates import ADD, CountUpdate, pair_block
 from nextevent.kernels.vocabulary import Vocabulary
+from nextevent.timelines import statistics as timeline_statistics
 from tests.support.population import counts_in
 
 ITEMS = [f"item {number}" for number in range(90)]
@@ -27,11 +29,12 @@ COUNTS_GAP = {
     "next": lambda gap: gap == 1,
     "patients": lambda gap: False,
 }
-RELEASED_NUMBERS = {"together": 0, "after": 1, "patients": 2, "near": 3, "next": 4}
+PAIRS = (*baskets_statistics.PAIRS, timeline_statistics.PATIENTS)
+DECLARED = Declared(*PAIRS)
 STORES = {HashedPairs: None, LeadingPairs: 0}
 """Each with a budget that brings it into use."""
 
-every_statistic = pytest.mark.parametrize("statistic", STATISTICS.values(), ids=lambda s: s.name)
+every_statistic = pytest.mark.parametrize("statistic", PAIRS, ids=lambda s: s.name)
 
 
 def baskets(seed, count=80):
@@ -50,14 +53,81 @@ def brute_force(statistic, some):
 
 
 def test_released_statistics_keep_their_numbers():
-    assert RELEASED_NUMBERS.items() <= {s.name: n for n, s in STATISTICS.items()}.items()
+    """And their columns: this is the order in which format 2 stored and published them."""
+    sums = baskets_statistics.ITEM_SUMS + timeline_statistics.ITEM_SUMS
+    every = Declared(*PAIRS, *timeline_statistics.COLUMNS, *sums)
+    assert [each.name for each in every.pairs[:5]] == [
+        "together",
+        "after",
+        "patients",
+        "near",
+        "next",
+    ]
+    assert [each.number for each in every.pairs] == [
+        *range(5),
+        *range(14, 18),
+        *range(21, 26),
+        *range(31, 36),
+    ]
+    assert [each.number for each in every.sums] == [*range(5, 14), 18, 19, 20, 26, 27, 28]
+    assert [each.column for each in every.sums] == list(range(15))
+
+
+@pytest.mark.parametrize(
+    ("statistics", "cure"),
+    [
+        ([Statistic(1, "a"), ItemSum(1, "b", column=0)], "a number of its own"),
+        ([Statistic(30, "a")], "not 30"),
+        ([Statistic(63, "a")], "below 63"),
+        ([Statistic(1, "a", column=1)], "the places 0, 1, 2"),
+        ([ItemSum(1, "a", column=0), ItemSum(2, "b", column=0)], "a column of its own"),
+        ([ItemSum(1, "a", column=0, half_life_days=11)], "divides 420"),
+    ],
+)
+def test_declarations_that_would_mix_up_counts_are_refused(statistics, cure):
+    with pytest.raises(ValueError, match=cure):
+        Declared(*statistics)
+
+
+def test_statistics_that_the_package_does_not_know_are_counted_and_published():
+    before = Statistic(40, "just before", places_before=1)
+    firsts = ItemSum(41, "firsts", column=0, if_first=1, has_leaders=True)
+    unused = ItemSum(42, "unused", column=1, constant=1, has_leaders=True)
+    declared = Declared(before, firsts, unused)
+    shard = PopulationShard(Vocabulary(), declared, ShardId(0, 1))
+    updates = [CountUpdate(tuple(each)) for each in ("abc", "ab", "cb")]
+    shard.apply(updates, mask_of([before, firsts]))
+    copy = PopulationCopy(vocabulary := Vocabulary(), declared, most_bytes=2**20)
+    copy.sum_totals[0] = shard.counts.view.item_sums.totals
+    copy.update(shard.take_rows(3), own={})
+    assert copy.view.top_rows[before].of(vocabulary.number_of["b"]) == (("a", "c"), [2, 1])
+    leaders = copy.view.item_sums.arrays.leaders[firsts.column].tolist()
+    assert [(vocabulary.names[item], n) for item, n in leaders if n] == [("a", 2), ("c", 1)]
+    with pytest.raises(ValueError, match="Statistic 0 is not"):
+        shard.apply(updates, mask_of([baskets_statistics.TOGETHER]))
+
+
+def test_a_copy_that_is_over_its_budget_keeps_the_rows_of_the_commoner_half():
+    together, vocabulary = baskets_statistics.TOGETHER, Vocabulary()
+    shard = PopulationShard(vocabulary, DECLARED, ShardId(0, 1))
+    # More rows than are moved at once. The odd pairs are bought twice.
+    pairs = [(f"a{n}", f"b{n}") for n in range(1500)]
+    shard.apply([CountUpdate(pair) for pair in pairs + pairs[1::2]], mask_of([together]))
+    copy = PopulationCopy(vocabulary, DECLARED, most_bytes=2**20)
+    copy.update([], own={0: shard})
+    for n, (a, b) in enumerate(pairs):
+        expected = ((b,), [2]) if n % 2 else ((), [])
+        assert copy.view.top_rows[together].of(vocabulary.number_of[a]) == expected
+    assert copy.view.bytes_held < 2**20
 
 
 @every_statistic
 @pytest.mark.parametrize("partitions", [1, 3])
 def test_a_statistic_adds_and_subtracts_exactly_however_it_is_sharded(statistic, partitions):
     vocabulary, kept, gone = Vocabulary(), baskets(1), baskets(2)
-    shards = [PopulationShard(vocabulary, ShardId(n, partitions)) for n in range(partitions)]
+    shards = [
+        PopulationShard(vocabulary, DECLARED, ShardId(n, partitions)) for n in range(partitions)
+    ]
     updates = [CountUpdate(basket) for basket in [*gone[:40], *kept, *gone[40:]]]
     updates += [CountUpdate(basket).undone(erases=True) for basket in gone]
     for shard in shards:
@@ -67,7 +137,7 @@ def test_a_statistic_adds_and_subtracts_exactly_however_it_is_sharded(statistic,
 
 @every_statistic
 def test_a_block_adds_its_pairs_and_nothing_else(statistic):
-    shard = PopulationShard(Vocabulary())
+    shard = PopulationShard(Vocabulary(), DECLARED)
     shard.apply(pair_block("ab", "bc", ADD), mask_of([statistic]))
     assert counts_in([shard], statistic) == (0, {}, {("a", "b"): 1, ("a", "c"): 1, ("b", "c"): 1})
 
@@ -76,7 +146,7 @@ def top_rows_along_the_way(store, statistic):
     """After each of many changes: one item's support, its true row, and its top row."""
     vocabulary, draw, held = Vocabulary(), random.Random(3), []
     budget = None if STORES[store] is None else Budget(STORES[store])
-    shard = PopulationShard(vocabulary, budget=budget)
+    shard = PopulationShard(vocabulary, DECLARED, budget=budget)
     view = shard.counts.view
     for step, basket in enumerate(baskets(4, 400)):
         held.append(basket)

@@ -26,8 +26,9 @@ BRUTE_FORCE = {
 
 
 @contextmanager
-def shards_of_changelog(changelog, partitions):
-    engine = Engine(Settings().changed(prior="none", max_event_ids=10**6))
+def shards_of_changelog(changelog, partitions, **chosen):
+    """`chosen` are the settings of its domain, if that is not the shop's."""
+    engine = Engine(Settings().changed(max_event_ids=10**6, **chosen or {"prior": "none"}))
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stores:
         shards = []
         for number in range(partitions):

@@ -70,7 +70,7 @@ def test_workers_count_the_same_and_list_what_the_library_lists(cluster):
 
     def counted():
         changelog = cluster.latest("changelog")
-        with shards_of_changelog(changelog, cluster.partitions) as shards:
+        with shards_of_changelog(changelog, cluster.partitions, profile="clinical") as shards:
             return stored_counts([shard.population for shard, _ in shards])
 
     eventually(lambda: counted() == expected)

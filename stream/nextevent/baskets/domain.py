@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from nextevent.baskets import repeats
 from nextevent.baskets.events import ShopEvent
 from nextevent.baskets.handler import BasketHandler
-from nextevent.baskets.statistics import AFTER, TOGETHER
+from nextevent.baskets.statistics import AFTER, DECLARED, TOGETHER
 from nextevent.core.domain import Domain, PopulationTerms
 from nextevent.core.models.registry import MODELS, PLACEMENTS
 from nextevent.core.pipeline.handler import EventHandler, HandlerParts
@@ -22,6 +22,7 @@ class Baskets(Domain):
     placements = PLACEMENTS
     unusable = dict.fromkeys(_CLINICAL_SETTINGS, "without --profile clinical")
 
+    declared = DECLARED
     terms = PopulationTerms(undirected=TOGETHER, directed=AFTER)
     unit = "--profile retail"
 

@@ -3,7 +3,7 @@
 Their numbers and columns are stored with the counts, so they never change.
 """
 
-from nextevent.core.population.statistic import ANY_DISTANCE, ItemSum, Statistic
+from nextevent.core.population.statistic import ANY_DISTANCE, Declared, ItemSum, Statistic
 
 TOGETHER = Statistic(0, "together", places_before=ANY_DISTANCE, places_after=ANY_DISTANCE)
 """#(a and b): the baskets that hold both items, in any order."""
@@ -52,3 +52,4 @@ ITEM_SUMS = (
     REPEATS,
     PROMPT_REPEATS,
 )
+DECLARED = Declared(*PAIRS, *ITEM_SUMS)

@@ -162,13 +162,13 @@ def _counts_of(runtime: "Embedded", subject: str | None) -> "PairCounts":
         if not (found := runtime.shard.cache.for_reading(subject)).exists:
             raise InputError(f"There is no subject {subject!r}. Check --subject.")
         baskets = (CountUpdate(basket.items) for basket in found.history)
-        return counted(baskets, engine.vocabulary, statistic)
+        return counted(baskets, engine)
     if runtime.shard.recounter.complete & statistic.bit:
         return runtime.shard.population.counts
     store = runtime.store
     subjects = codec.subjects_in(store.scan(codec.SUBJECTS), store.get, engine.vocabulary)
     updates = chain.from_iterable(map(engine.domain.count_updates, subjects))
-    return counted(updates, engine.vocabulary, statistic)
+    return counted(updates, engine)
 
 
 def _item_called(text: str | None, names: Mapping[str, str], items: Collection[str]) -> str | None:

@@ -19,7 +19,7 @@ from msgspec.structs import replace
 
 from nextevent.core.events import Event
 from nextevent.core.models.registry import domain_of
-from nextevent.core.population.statistic import Statistic
+from nextevent.core.population.statistic import Declared, Statistic
 from nextevent.errors import SettingsError
 from nextevent.settings import SubjectSettings
 
@@ -67,6 +67,8 @@ class Domain(ABC):
     terms: PopulationTerms
     statistics: Collection[Statistic] = ()
     """Those that are counted whatever the models read."""
+    declared: ClassVar[Declared]
+    """Every statistic and item sum that may be counted, for the domain or for any of its models."""
 
     def __init__(self, settings: SubjectSettings) -> None:
         self.settings = settings

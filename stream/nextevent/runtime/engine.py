@@ -113,7 +113,7 @@ class Engine:
         )
         self.names = SharedNames(self.catalogue, settings)
         self.memory = Memory(settings.limits.cache_mb)
-        self.copy = PopulationCopy(self.vocabulary, self.memory.row_copies)
+        self.copy = PopulationCopy(self.vocabulary, self.domain.declared, self.memory.row_copies)
         """A worker's. Embedded it stays empty."""
         self.population = self.copy.view
         self.complete_statistics = 0

@@ -31,7 +31,7 @@ from nextevent.runtime.sweeps import MarkSweep
 from nextevent.state import codec, inbox
 from nextevent.state.cache import SubjectCache
 from nextevent.state.codec import Writes
-from nextevent.state.journal import Journal, format_1_mask
+from nextevent.state.journal import Journal
 from nextevent.state.patches import PatchLog
 from nextevent.state.purge import purge_notes
 from nextevent.state.store import Store
@@ -84,14 +84,16 @@ class Shard:
         self.cache = SubjectCache(
             store, vocabulary, limits.max_event_ids, memory.subjects, self.patch_log
         )
-        self.population = PopulationShard(vocabulary, shard_id, limits.max_row_pairs, memory.rows)
+        self.population = PopulationShard(
+            vocabulary, engine.domain.declared, shard_id, limits.max_row_pairs, memory.rows
+        )
         self.journal = Journal(store, self.population, memory.update_log)
         self.unsent_handovers: list[Handover | Claim] = []
         self.has_inbox = any(True for _ in islice(store.scan(inbox.PREFIX), 1))
         self._inbox_deletions: Writes = {}
 
         if first_statistics is None:
-            first_statistics = format_1_mask(self.journal.head.format_1_statistics)
+            first_statistics = self.population.counts.mask
         self.recounter = Recounter(
             store, self.cache, engine.domain, first_statistics, shard_id or ALONE, self._count
         )

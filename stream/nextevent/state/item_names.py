@@ -40,8 +40,8 @@ class ItemNames:
     def count(self) -> int:
         return len(self._names)
 
-    def numbers_for(self, items: Ints, writes: Writes) -> Ints:
-        """The items' stored numbers. Those that had none are named in `writes`."""
+    def admit(self, items: Ints, writes: Writes) -> None:
+        """Give stored numbers to those that have none, and name them in `writes`."""
         if new := list(dict.fromkeys(items[self.stored_as[items] == 0].tolist())):
             numbers = range(self.count, self.count + len(new))
             self.stored_as[new] = numbers
@@ -49,7 +49,6 @@ class ItemNames:
             self.item_of[numbers.start : numbers.stop] = new
             self._names += map(self._vocabulary.names.__getitem__, new)
             self._write(numbers, writes)
-        return self.stored_as[items]
 
     def forget(self, items: Ints, writes: Writes) -> None:
         numbers = self.stored_as[items].tolist()

@@ -15,19 +15,18 @@ from msgspec import Struct
 
 from nextevent.core.population.item_sums import SumTotals
 from nextevent.core.population.shard import PopulationShard
-from nextevent.core.population.statistic import SUPPORTS
-from nextevent.core.population.update_log import NO_HOUR, NO_ROW_HERE, UPDATE, distinct
+from nextevent.core.population.update_log import UPDATE, distinct
 from nextevent.errors import CorruptStateError
 from nextevent.kernels.arrays import Bools, Ints, Records
-from nextevent.state import item_names, sums
+from nextevent.state import item_names, item_pages
 from nextevent.state.codec import Codec, Writes, key_number, numbered_key
 from nextevent.state.item_names import ItemNames
+from nextevent.state.old_population import upgraded_population
 from nextevent.state.purge import purge_notes
 from nextevent.state.rows import StoredRows
 from nextevent.state.store import Store
 
 PREFIX = b"q"
-HEAD_KEY = PREFIX
 _PAGES = b"qj"
 _INT = np.dtype("<i4")
 
@@ -40,37 +39,30 @@ _BYTES_PER_SNAPSHOT = 1000
 # Between the folds for erasures: at least so many seconds, and so many times the last one's length.
 _LEAST_REST = 5.0
 _REST_RATIO = 20
-# Format 1 did not count mentions, so its names stay unless their own rows show them unused.
-_UNKNOWN_MENTIONS = 2**40
 
 
-class Head(Struct, array_like=True):
-    format_1_statistics: list[int] = []
-    """The numbers of those that format 1 counted, whose pages do not name them."""
+class _Head(Struct, array_like=True):
+    statistics: int = 0
+    """A mask of all that any update has named."""
     baskets: int = 0
-    format_1_erasures: int = 0
-    format_1_folded_erasures: int = 0
     first_page: int = 0
+    """No page before this is left."""
     next_page: int = 0
-    has_unpublished: bool = False
-    statistics: int | None = None
-    """As a mask. None in format 1."""
-    unpublished_from: int = 0
-    """No page before this has changed a row that is yet to be published."""
+    unpublished_from: int | None = None
+    """The first page that has changed a row that is yet to be published."""
     sum_totals: SumTotals | None = None
 
 
 class _Page(Struct, array_like=True, gc=False):
     items: bytes
-    updates: list[tuple[int, int, int]]
-    """The length, the sign and the lefts of each."""
-    extras: list[tuple[int, bool]] = []
-    """The statistics of each, and whether it erases. Format 1 has none."""
-    hours: list[int] = []
-    """Of each, if any sum with a half-life may need them."""
+    """The stored numbers of the updates' items, end to end."""
+    updates: list[tuple[int, int, int, int, bool, int]]
+    """The fields of `UPDATE`, without `page` and `start`."""
 
 
 class _Fold(Struct):
+    """One that is under way. It is not stored: after a crash it starts again."""
+
     rows: list[int]
     """Those still to be written, in falling order of their keys."""
     retiring: Bools
@@ -79,12 +71,8 @@ class _Fold(Struct):
     seconds: float = 0.0
 
 
-HEAD = Codec(Head)
+_HEAD = Codec(_Head)
 _PAGE = Codec(_Page)
-
-
-def format_1_mask(statistics: list[int]) -> int:
-    return sum(1 << number for number in set(statistics)) | SUPPORTS if statistics else 0
 
 
 class Journal:
@@ -93,32 +81,30 @@ class Journal:
     def __init__(self, store: Store, population: PopulationShard, budget: int) -> None:
         """`budget` is for the update log, in bytes."""
         self.budget = budget
-        stored = store.get(HEAD_KEY)
-        self.head = HEAD.decode(stored) if stored else Head(statistics=0)
         self._population = population
         self._counts = population.counts
         self._log = population.counts.log
         self._sums = population.counts.view.item_sums
         self._names = ItemNames(store, population.vocabulary)
         self._rows = self._counts.snapshots = StoredRows(store, self._names, self._counts)
-        self._stored_head = stored or HEAD.encode(self.head)
         self._fold: _Fold | None = None
         self._rest_until = 0.0
         self._pages = 0
-        self._owes_whole_fold = self.head.format_1_erasures != self.head.format_1_folded_erasures
         try:
+            self._upgraded = upgraded_population(store)
+            """Records that stand in for the store's until the first commit has stored them."""
+            stored = self._upgraded.get(PREFIX) or store.get(PREFIX)
+            self._stored_head = stored or _HEAD.encode(_Head())
+            self._head = _HEAD.decode(self._stored_head)
             self._load(store)
-        except (IndexError, KeyError, ValueError):
+        except (IndexError, KeyError, OverflowError, TypeError, ValueError):
             raise CorruptStateError(
                 f"{store.path} holds damaged population counts. A backup and a restore of this "
                 "state will count them again."
             ) from None
         self._journalled = self._log.update_count
-        self._holds_erased = bool(self._log.updates["erases"].any())
-
-    @property
-    def holds_erased(self) -> bool:
-        return self._holds_erased or self._owes_whole_fold
+        self.holds_erased = bool(self._log.updates["erases"].any())
+        """Whether updates of an erased subject have yet to leave the journal."""
 
     @property
     def has_pending_work(self) -> bool:
@@ -130,11 +116,10 @@ class Journal:
 
     def take_writes(self) -> Writes:
         """Store them before the next call."""
-        writes: Writes = {}
-        head = self.head
+        writes: Writes = dict(self._upgraded)
+        self._upgraded = {}
+        head = self._head
         self._rows.begin_commit()
-        if head.statistics is None:
-            self._rows.write_supports(self._names.item_of[: self._names.count], writes)
         if self._journalled < self._log.update_count:
             self._add_pages(writes)
         if self._fold is None and self.has_pending_work:
@@ -142,32 +127,30 @@ class Journal:
         if self._fold:
             self._go_on_folding(self._fold, writes)
 
-        unpublished = self._population.unpublished
         head.baskets = self._counts.view.baskets
         head.statistics = self._counts.mask
         if self._sums.is_in_use:
             head.sum_totals = self._sums.totals
-        head.has_unpublished = bool(unpublished)
-        head.unpublished_from = next(iter(unpublished.values()), 0)
-        if (value := HEAD.encode(head)) != self._stored_head:
-            self._stored_head = writes[HEAD_KEY] = value
+        head.unpublished_from = next(iter(self._population.unpublished.values()), None)
+        if (value := _HEAD.encode(head)) != self._stored_head:
+            self._stored_head = writes[PREFIX] = value
         return writes
 
     def _size(self) -> int:
         return self._log.entry_count * _BYTES_PER_ENTRY + self._pages * _BYTES_PER_PAGE
 
     def _is_long(self) -> bool:
-        return self._owes_whole_fold or self._size() > self.budget
+        return self._size() > self.budget
 
     def _is_erasure_due(self) -> bool:
         # Until its rows have been published, an update is what would recall them after a crash.
         is_published = not self._population.lowered
-        return self._holds_erased and is_published and time.monotonic() >= self._rest_until
+        return self.holds_erased and is_published and time.monotonic() >= self._rest_until
 
     def _add_pages(self, writes: Writes) -> None:
         new = self._log.updates[self._journalled :]
         first_entry = new["start"].item(0)
-        self._names.numbers_for(self._log.items[first_entry:], writes)
+        self._names.admit(self._log.items[first_entry:], writes)
         if self._log.entry_count - first_entry > _ENTRIES_PER_PAGE:
             new["page"] += (new["start"] - first_entry) // _ENTRIES_PER_PAGE
             pages = np.split(new, np.flatnonzero(np.diff(new["page"])) + 1)
@@ -176,22 +159,16 @@ class Journal:
         for updates in pages:
             self._write_page(updates, writes)
         self._pages += len(pages)
-        self._holds_erased = self._holds_erased or bool(new["erases"].any())
+        self.holds_erased = self.holds_erased or bool(new["erases"].any())
         self._journalled = self._log.update_count
-        self.head.next_page = self._population.page = new["page"].item(-1) + 1
+        self._head.next_page = self._population.page = new["page"].item(-1) + 1
 
     def _write_page(self, updates: Records, writes: Writes) -> None:
         rows = updates.tolist()
         number, start = rows[0][:2]
-        page = _Page(b"", [])
-        end = start
-        for _, _, length, lefts, statistics, sign, erases, hour in rows:
-            page.updates.append((length, sign, lefts))
-            page.extras.append((statistics, erases))
-            if self._sums.is_in_use:
-                page.hours.append(hour)
-            end += length
-        page.items = self._names.stored_as[self._log.items[start:end]].astype(_INT).tobytes()
+        end = start + sum(row[2] for row in rows)
+        items = self._names.stored_as[self._log.items[start:end]].astype(_INT)
+        page = _Page(items.tobytes(), [row[2:] for row in rows])
         writes[numbered_key(_PAGES, number)] = _PAGE.encode(page)
 
     def _plan_fold(self) -> _Fold:
@@ -215,7 +192,7 @@ class Journal:
         # Larger steps when updates are outrunning the fold.
         allowance = _FOLD_BYTES_PER_COMMIT * min(8, max(1, self._size() // max(1, self.budget)))
         while fold.rows and allowance > 0:
-            written = self._rows.write_snapshot(fold.rows.pop(), self.head.next_page, writes)
+            written = self._rows.write_snapshot(fold.rows.pop(), self._head.next_page, writes)
             allowance -= _BYTES_PER_SNAPSHOT + written
             if not fold.is_whole and time.monotonic() - started > 0.03:
                 break
@@ -245,102 +222,74 @@ class Journal:
                 writes[numbered_key(_PAGES, number)] = None
                 self._pages -= 1
         if fold.is_whole and len(retired):
-            self.head.first_page = retired["page"].item(-1) + 1
-        self._rows.write_supports(items, writes)
-        if self._sums.is_in_use:
-            sums.write_sums(self._counts, self._names, items, self.head.next_page, writes)
+            self._head.first_page = retired["page"].item(-1) + 1
+        item_pages.write_pages(self._counts, self._names, items, self._head.next_page, writes)
         self._forget_unused(items, writes)
 
-        if retired["erases"].any() or self._owes_whole_fold:
-            writes |= purge_notes([_PAGES, item_names.PREFIX, sums.PREFIX])
-        self._holds_erased = bool(log.updates["erases"].any())
-        if fold.is_whole:
-            self._owes_whole_fold = False
-            self.head.format_1_folded_erasures = self.head.format_1_erasures
+        if retired["erases"].any():
+            writes |= purge_notes([_PAGES, item_names.PREFIX, item_pages.SUMS])
+        self.holds_erased = bool(log.updates["erases"].any())
 
     def _forget_unused(self, items: Ints, writes: Writes) -> None:
+        """Delete the rows and names of those that nothing here counts any more."""
         is_used = self._counts.view.popularity.support != 0
         is_used[self._log.items] = True
         is_used[list(self._population.unpublished)] = True
         unused = items[~is_used[items]]
-        if self._population.shard_id:
+        if self._population.publishes:
+            # Other shards have the supports of the right-hand items in this one's rows.
             unused = unused[self._counts.mentions[unused] == 0]
         self._rows.delete(unused, writes)
         self._names.forget(unused, writes)
 
     def _load(self, store: Store) -> None:
-        head = self.head
+        upgraded = self._upgraded
+
+        def stored(prefix: bytes) -> list[tuple[bytes, bytes]]:
+            newer = {key: value for key, value in upgraded.items() if key.startswith(prefix)}
+            return sorted((dict(store.scan(prefix)) | newer).items())
+
+        head = self._head
         counts = self._counts
-        item_of = self._names.item_of[: self._names.count]
-        format_1 = format_1_mask(head.format_1_statistics)
-        counts.include(format_1 | (head.statistics or 0))
+        counts.include(head.statistics)
         self._population.page = head.next_page
         if self._names.count == 1:
             return
-        counts.make_stale(item_of)
-
-        updates: list[tuple[int, ...]] = []
-        numbers = []
-        for key, value in store.scan(_PAGES):
-            page = _PAGE.decode(value)
-            number = key_number(key)
-            extras = page.extras or [(format_1, False)] * len(page.updates)
-            hours = page.hours or [NO_HOUR] * len(page.updates)
-            for shape, (mask, erases), hour in zip(page.updates, extras, hours, strict=True):
-                length, sign, lefts = shape
-                updates.append((number, 0, length, lefts, mask, sign, erases, hour))
-            numbers.append(page.items)
-            self._pages += 1
-        records = np.array(updates, UPDATE)
-        items = item_of[np.frombuffer(b"".join(numbers), _INT)]
-        lengths = records["length"]
-        if lengths.sum() != len(items) or np.any(
-            (records["lefts"] < 0) | (records["lefts"] > lengths) | (lengths < 1)
-        ):
-            raise ValueError("a page does not add up")
-        if updates:
-            counts.count(records, items)
-
-        if head.statistics is None:
-            supports = self._format_1_supports()
-            counts.mentions[item_of] += _UNKNOWN_MENTIONS
-        else:
-            supports, mentions = self._rows.read_supports()
-            counts.mentions[item_of] += mentions
-        counts.view.set_supports(item_of, counts.view.popularity.support[item_of] + supports, 0)
+        counts.make_stale(self._names.item_of[: self._names.count])
+        self._count_pages(stored(_PAGES))
+        item_pages.load_supports(stored(item_pages.SUPPORTS), counts, self._names)
+        counts.view.set_totals(head.baskets)
+        # A shard's part of the total may well be below the support of one of its items.
         counts.view.baskets = head.baskets
         if head.sum_totals:
-            sums.load_sums(store, counts, self._names, head.sum_totals)
-        if head.has_unpublished:
-            self._recall_unpublished()
+            item_pages.load_sums(store.scan(item_pages.SUMS), counts, self._names, head.sum_totals)
+        if head.unpublished_from is not None:
+            self._recall_unpublished(head.unpublished_from)
 
-    def _format_1_supports(self) -> Ints:
-        """By stored number, before the log.
+    def _count_pages(self, stored: list[tuple[bytes, bytes]]) -> None:
+        """Raises ValueError or IndexError for damage, which kernels would not notice."""
+        pages = {key_number(key): _PAGE.decode(value) for key, value in stored}
+        self._pages = len(pages)
+        updates = [(number, 0, *each) for number, page in pages.items() for each in page.updates]
+        records = np.array(updates, UPDATE)
+        numbers = np.frombuffer(b"".join(page.items for page in pages.values()), _INT)
+        lengths = records["length"]
+        is_misshapen = (records["lefts"] < 0) | (records["lefts"] > lengths) | (lengths < 1)
+        if lengths.sum() != len(numbers) or is_misshapen.any():
+            raise ValueError("a page does not add up")
+        if updates:
+            self._counts.count(records, self._names.item_of[numbers])
 
-        Each snapshot already held some of the log's updates.
-        """
-        log = self._log
-        supports, next_pages = self._rows.read_format_1_supports()
-        of_entry = log.updates[log.arrays.update_of[: log.entry_count]]
-        numbers = self._names.stored_as[log.items]
-        is_held = (
-            (log.arrays.previous[: log.entry_count] != NO_ROW_HERE)
-            & ((of_entry["lefts"] == 0) | (of_entry["lefts"] == of_entry["length"]))
-            & (of_entry["page"] < next_pages[numbers])
-        )
-        np.subtract.at(supports, numbers[is_held], of_entry["sign"][is_held])
-        return supports
-
-    def _recall_unpublished(self) -> None:
+    def _recall_unpublished(self, page: int) -> None:
+        """Note again the rows that this page and later ones have changed."""
         population = self._population
-        page = self.head.unpublished_from
         updates = self._log.updates
-        if page < self.head.first_page and population.shard_id:
+        if page < self._head.first_page:
             # The updates that changed them have been retired, so it could be any of this shard's.
-            number, partitions = population.shard_id
             named = np.flatnonzero(self._names.stored_as).astype(np.int32)
-            is_own = population.vocabulary.row_hashes[named] % partitions == number
-            population.note_changed(named[is_own], page)
+            population.note_changed(
+                population.shard_id.own_among(named, population.vocabulary), page
+            )
         population.note_changed(self._log.lefts_of(updates["page"] >= page), page)
         lowered = self._log.lefts_of((updates["page"] >= page) & updates["erases"])
         population.lowered = dict.fromkeys(lowered.tolist())

@@ -1,24 +1,17 @@
-"""The population's rows on disk: a snapshot of each, and a table of every item's support.
-
-A snapshot is read only when its row is needed. The supports are needed from the start, so they are
-kept apart, in pages, as they stood before the updates that the journal still holds.
-"""
+"""The population's rows on disk: a snapshot of each, which is read only when the row is needed."""
 
 import numpy as np
 from msgspec import Struct
 
 from nextevent.core.population.counts import PairCounts
-from nextevent.core.population.exact_rows import NO_SNAPSHOT, Snapshot, packed
-from nextevent.core.population.statistics import statistics_in
-from nextevent.kernels.arrays import Ints, Longs
-from nextevent.state.codec import Codec, Writes, key_number, numbered_key
-from nextevent.state.item_names import PER_PAGE, ItemNames
+from nextevent.core.population.exact_rows import NO_SNAPSHOT, Snapshot, Snapshots, packed
+from nextevent.kernels.arrays import Ints
+from nextevent.state.codec import Codec, Writes, numbered_key
+from nextevent.state.item_names import ItemNames
 from nextevent.state.store import Store
 
 _ROWS = b"qr"
-_SUPPORTS = b"qs"
 _INT = np.dtype("<i4")
-_LONG = np.dtype("<i8")
 
 
 class _Row(Struct, array_like=True, gc=False):
@@ -31,11 +24,10 @@ class _Row(Struct, array_like=True, gc=False):
 
 
 _ROW = Codec(_Row)
-_SUPPORT_PAGE: Codec[tuple[bytes, bytes]] = Codec(tuple[bytes, bytes])
 
 
-class StoredRows:
-    """The `Snapshots` of one store."""
+class StoredRows(Snapshots):
+    """Those of one store."""
 
     def __init__(self, store: Store, names: ItemNames, counts: PairCounts) -> None:
         self._store = store
@@ -67,7 +59,7 @@ class StoredRows:
         """Every update so far must be on a page before `next_page`. Returns the bytes written."""
         old = self.snapshot_of(left)
         row = _Row(next_page)
-        for statistic in statistics_in(self._counts.mask):
+        for statistic in self._counts.statistics:
             items, counts = self._counts.row(statistic, left, old)
             if len(items):
                 row.packed[statistic.number] = packed(self._names.stored_as[items], counts)
@@ -78,42 +70,6 @@ class StoredRows:
     def delete(self, items: Ints, writes: Writes) -> None:
         for number in self._names.stored_as[items].tolist():
             writes[numbered_key(_ROWS, number)] = None
-
-    def write_supports(self, items: Ints, writes: Writes) -> None:
-        """Write the pages that hold these items."""
-        names = self._names
-        supports, mentions = self._counts.before_log()
-        for page in set((names.stored_as[items] // PER_PAGE).tolist()):
-            numbers = np.arange(page * PER_PAGE, min(names.count, (page + 1) * PER_PAGE))
-            held = names.item_of[numbers]
-            is_named = names.stored_as[held] == numbers
-            value = (
-                (supports[held] * is_named).astype(_INT).tobytes(),
-                (mentions[held] * is_named).astype(_LONG).tobytes(),
-            )
-            writes[numbered_key(_SUPPORTS, page)] = _SUPPORT_PAGE.encode(value)
-
-    def read_supports(self) -> tuple[Ints, Longs]:
-        """By stored number: the supports and the mentions, before the journal's updates."""
-        supports = np.zeros(self._names.count, np.int32)
-        mentions = np.zeros(self._names.count, np.int64)
-        for key, value in self._store.scan(_SUPPORTS):
-            start = key_number(key) * PER_PAGE
-            some_supports, some_mentions = _SUPPORT_PAGE.decode(value)
-            end = start + len(some_supports) // _INT.itemsize
-            supports[start:end] = np.frombuffer(some_supports, _INT)
-            mentions[start:end] = np.frombuffer(some_mentions, _LONG)
-        return supports, mentions
-
-    def read_format_1_supports(self) -> tuple[Ints, Longs]:
-        """By stored number: the support in each snapshot, and the first page that it leaves out."""
-        supports = np.zeros(self._names.count, np.int32)
-        next_pages = np.zeros(self._names.count, np.int64)
-        for key, value in self._store.scan(_ROWS):
-            row = _ROW.decode(value)
-            supports[key_number(key)] = row.support
-            next_pages[key_number(key)] = row.next_page
-        return supports, next_pages
 
 
 def _ints(stored: bytes) -> Ints:

@@ -17,7 +17,7 @@ from nextevent.timelines.counts import TimelineCounts
 from nextevent.timelines.events import HISTORY_CATEGORY, STATIC, PatientEvent
 from nextevent.timelines.handler import TimelineHandler
 from nextevent.timelines.models.model import statistics_of_rules
-from nextevent.timelines.statistics import LEADS, WITHIN
+from nextevent.timelines.statistics import DECLARED, LEADS, WITHIN
 
 NOT_FOR_PATIENTS = dict.fromkeys(("arm", "score_placement", "sentences"), "with --profile clinical")
 _OF_BASKETS = (
@@ -30,6 +30,7 @@ class Timelines(Domain):
     event = PatientEvent
     models = TIMELINE_MODELS
     unusable = NOT_FOR_PATIENTS | dict.fromkeys(_OF_BASKETS, "on timelines, which have no baskets")
+    declared = DECLARED
     only_left = (STATIC, HISTORY_CATEGORY)
 
     def __init__(self, settings: SubjectSettings) -> None:

@@ -11,7 +11,20 @@ first a, and the next at the first a once that has ended, so they never overlap.
 how many whole quarters of it the patient's record covers. One that nothing follows is not counted.
 """
 
-from nextevent.core.population.statistic import ItemSum, Statistic
+from typing import TYPE_CHECKING
+
+from nextevent.core.population.statistic import Declared, ItemSum, Statistic
+
+if TYPE_CHECKING:
+    from nextevent.kernels.arrays import Ints
+
+
+def _at_risk(counts: "Ints") -> "Ints":
+    """By cell of a's row, of which the first is (a, a)."""
+    ties = counts[:, TIES.column]
+    at_risk: Ints = ties[:1].sum() - ties - counts[:, TRAILS.column]
+    return at_risk
+
 
 PATIENTS = Statistic(2, "patients")
 """#(a and b) in patients, each of whom counts once however often the pair recurs in their visits.
@@ -20,11 +33,11 @@ A whole basket adds only the patient and the supports.
 """
 
 # The order of first occurrences. Each patient counts once for a pair.
-LEADS = Statistic(14, "leads", column=0)
+LEADS = Statistic(14, "leads", column=0, is_meeting=True, denominators=_at_risk)
 """a came before b."""
-TRAILS = Statistic(15, "trails", column=1)
+TRAILS = Statistic(15, "trails", column=1, is_meeting=True)
 """a came after b."""
-TIES = Statistic(16, "ties", column=2)
+TIES = Statistic(16, "ties", column=2, is_meeting=True)
 """They came in the same moment. So (a, a) is #a."""
 
 RECENT = Statistic(17, "recent", column=3)
@@ -32,6 +45,7 @@ RECENT = Statistic(17, "recent", column=3)
 RECENT_MOMENTS = 8
 RECENT_UNIT = 2 ** (RECENT_MOMENTS - 1)
 
+# The sums' columns are stored, and go on from those of baskets.
 FOLLOWERS = ItemSum(18, "followers", column=9, per_right=1, is_of_baskets=False)
 """The sum of a's row of `LEADS`: the first occurrences that came when a was no longer possible."""
 
@@ -44,7 +58,7 @@ QUARTERS = 4
 TICKS = 64
 """The sums measure time in so many parts of the horizon."""
 
-WITHIN = Statistic(21, "within", column=4)
+WITHIN = Statistic(21, "within", column=4, denominators=_at_risk)
 """The patients who had a at most the horizon before their first b."""
 ONSETS = tuple(Statistic(22 + n, f"onsets {n}", column=5 + n) for n in range(QUARTERS))
 """By quarter: the windows of a in which b first occurred."""
@@ -60,6 +74,7 @@ TIME_OBSERVED = ItemSum(28, "time observed", column=14, constant=1, is_of_basket
 
 COLUMNS = (LEADS, TRAILS, TIES, RECENT, WITHIN, *ONSETS, *REACHED)
 ITEM_SUMS = (FOLLOWERS, WOMEN, MEN, INCIDENT, TIME_SINCE, TIME_OBSERVED)
+DECLARED = Declared(PATIENTS, *COLUMNS, *ITEM_SUMS)
 
 
 def quarter_of(delay: int, horizon: int) -> int:

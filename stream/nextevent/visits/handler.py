@@ -10,10 +10,12 @@ from typing import Any
 
 from nextevent.baskets.handler import BasketHandler
 from nextevent.baskets.history import ClosedBasket
+from nextevent.baskets.statistics import ITEM_SUMS, PAIRS
 from nextevent.core.domain import Domain, PopulationTerms
 from nextevent.core.events import ADDED, Refusal
 from nextevent.core.models.registry import MODELS
 from nextevent.core.pipeline.handler import EventHandler, HandlerParts
+from nextevent.core.population.statistic import Declared
 from nextevent.core.population.updates import (
     ADD,
     CountUpdate,
@@ -39,6 +41,7 @@ class Visits(Domain):
     unusable = NOT_FOR_PATIENTS | dict.fromkeys(_OF_TIMELINES, "with --visits")
     unit = "--profile clinical --visits"
     statistics = (PATIENTS,)
+    declared = Declared(PATIENTS, *PAIRS, *ITEM_SUMS)
 
     def __init__(self, settings: SubjectSettings) -> None:
         super().__init__(settings)

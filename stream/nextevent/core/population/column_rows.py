@@ -1,10 +1,10 @@
 """Rows whose cells hold several counts of one pair, for statistics that are read together.
 
-A timeline's rule needs a numerator and a denominator of the same pair, which separate top rows
-could not promise. Here every count of a cell is exact, and so is each column's total over the row.
+A rule may need a numerator and a denominator of the same pair, which separate top rows could
+not promise. Here every count of a cell is exact, and so is each column's total over the row.
 
 A row holds `WIDTH` cells, the first of which is (a, a). If it has more pairs, it holds the leading
-ones, and is loaded again before a pair that is left out can have gained 4 patients and 1/64 of #a.
+ones, and is loaded again before a pair that is left out can have gained 4 meetings and 1/64 of #a.
 """
 
 from collections.abc import Sequence
@@ -13,21 +13,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from nextevent.core.population.row_table import RowTable, claim_place
 from nextevent.core.population.statistic import Statistic
 from nextevent.core.population.update_log import NO_ROW_HERE, LogArrays
-from nextevent.kernels.arrays import Bools, Ints, Longs, Record, Records, with_room
+from nextevent.kernels.arrays import Bools, Ints, Longs, Record, Records
 from nextevent.kernels.jit import Pinned, compiled, kernel
 from nextevent.kernels.references import reference
 from nextevent.kernels.vocabulary import Vocabulary
-from nextevent.timelines import statistics
-from nextevent.timelines.statistics import COLUMNS
 
 WIDTH = 128
 _BUCKETS = 256
 _LEAST_GAIN = 4
 _GAIN_DIVISOR = 64
-_BITS = np.array([each.bit for each in COLUMNS])
-_MEETINGS = statistics.LEADS.bit | statistics.TRAILS.bit | statistics.TIES.bit
 _HEAD = np.dtype([("length", "i4"), ("is_partial", "?")], align=True)
 _COUNT = np.dtype("<i4")
 _TOTAL = np.dtype("<i8")
@@ -37,21 +34,18 @@ PackedCells = tuple[tuple[str, ...], bytes, bytes]
 
 
 class ColumnArrays(NamedTuple):
-    """What kernels read. All but the first are by place. Place 0 is every row that is not held."""
+    """What kernels read: see `RowTable`. All but the first two are by place."""
 
     place_of: Ints
+    last_place: Ints
     heads: Records
     items: Ints
     counts: Ints
-    """By place, cell and column. The columns are the first so many of `COLUMNS`."""
+    """By place, cell and column. The columns are the first so many that the domain declares."""
     totals: Longs
     """By place and column, without (a, a)."""
     missed: Ints
     """By place and a hash of the item: what pairs that are left out have gained since the load."""
-
-    @property
-    def by_place(self) -> tuple[Records, ...]:
-        return self[1:]
 
 
 class _Surroundings(NamedTuple):
@@ -61,6 +55,9 @@ class _Surroundings(NamedTuple):
     """By item. All false between calls."""
     is_stale: Bools
     bits: Longs
+    """By column."""
+    meetings: int
+    """A mask."""
 
 
 @compiled
@@ -80,7 +77,7 @@ def _meet(rows: ColumnArrays, around: _Surroundings, update: Record, left: int, 
         rows.items[place, head.length] = right
         _add(rows.counts[place, head.length], update, 1, around.bits)
         head.length += 1
-    elif update.sign > 0 and update.statistics & _MEETINGS:
+    elif update.sign > 0 and update.statistics & around.meetings:
         bucket = around.hashes[right] % _BUCKETS
         rows.missed[place, bucket] += 1
         if rows.missed[place, bucket] >= _LEAST_GAIN + around.supports[left] // _GAIN_DIVISOR:
@@ -132,53 +129,55 @@ _APPLY = Pinned(_apply)
 
 
 def rules_among(statistic: Statistic, items: Ints, counts: Ints) -> tuple[Ints, Ints, Ints]:
-    """From a row's cells: the right-hand items of its rules, their counts, and those at risk."""
+    """From a row's cells: the right-hand items of its rules, their counts, and denominators."""
+    assert statistic.denominators
     together = counts[:, statistic.column]
-    ties = counts[:, statistics.TIES.column]
-    at_risk = np.maximum(together, ties[:1].sum() - ties - counts[:, statistics.TRAILS.column])
-    return items[together > 0], together[together > 0], at_risk[together > 0]
+    denominators = np.maximum(together, statistic.denominators(counts))
+    return items[together > 0], together[together > 0], denominators[together > 0]
 
 
-def _blank(place_of: Ints, places: int, columns: int) -> ColumnArrays:
-    return ColumnArrays(
-        place_of,
-        np.zeros(places, _HEAD),
-        np.zeros((places, WIDTH), np.int32),
-        np.zeros((places, WIDTH, columns), np.int32),
-        np.zeros((places, columns), np.int64),
-        np.zeros((places, _BUCKETS), np.int32),
-    )
+class ColumnRows(RowTable[ColumnArrays]):
+    """It has no column until it is first widened."""
 
-
-class ColumnRows:
-    """It takes no memory by item until it is first widened."""
-
-    def __init__(self, vocabulary: Vocabulary) -> None:
+    def __init__(self, vocabulary: Vocabulary, declared: Sequence[Statistic]) -> None:
         self.columns = 0
-        self.arrays = _blank(np.zeros(0, np.int32), 1, 0)
-        self._places = 1
-        self._vocabulary = vocabulary
+        self.statistics = declared[:0]
+        """Those that have a column, in order."""
+        self._declared = declared
+        self._bits: Longs = np.array([each.bit for each in declared], np.int64)
+        self._meetings = sum(each.bit for each in declared if each.is_meeting)
         self._mask = 0
+        arrays = ColumnArrays(
+            place_of=np.zeros(1, np.int32),
+            last_place=np.zeros(1, np.int32),
+            heads=np.zeros(1, _HEAD),
+            items=np.zeros((1, WIDTH), np.int32),
+            counts=np.zeros((1, WIDTH, 0), np.int32),
+            totals=np.zeros((1, 0), np.int64),
+            missed=np.zeros((1, _BUCKETS), np.int32),
+        )
+        super().__init__(vocabulary, arrays)
 
     def widen(self, columns: int) -> None:
         """Have at least so many columns. New ones start at 0."""
-        if columns > self.columns:
-            self._rebuild(np.flatnonzero(self.arrays.place_of), columns)
-            self._mask = int(_BITS[:columns].sum())
-            self._vocabulary.size_along(self)
+        if (more := columns - self.columns) > 0:
+            counts = np.pad(self.arrays.counts, ((0, 0), (0, 0), (0, more)))
+            totals = np.pad(self.arrays.totals, ((0, 0), (0, more)))
+            self.arrays = self.arrays._replace(counts=counts, totals=totals)
+            self.columns = columns
+            self.statistics = self._declared[:columns]
+            self._mask = sum(each.bit for each in self.statistics)
 
     def fit(self, items: int) -> None:
-        self.arrays = self.arrays._replace(place_of=with_room(self.arrays.place_of, items))
+        super().fit(items)
         self._is_unmet = np.zeros(items, np.bool_)
-
-    @property
-    def bytes_held(self) -> int:
-        return sum(each.nbytes for each in self.arrays)
 
     def apply(self, log: LogArrays, first: int, last: int, supports: Ints, is_stale: Bools) -> None:
         """As a `PairStore`'s. A row that is not held becomes stale."""
         hashes = self._vocabulary.row_hashes
-        around = _Surroundings(supports, hashes, self._is_unmet, is_stale, _BITS)
+        around = _Surroundings(
+            supports, hashes, self._is_unmet, is_stale, self._bits, self._meetings
+        )
         _APPLY.call(self.arrays, around, log, log.updates[first:last], self._mask)
 
     def load_row(self, left: int, items: Ints, counts: Ints) -> None:
@@ -200,7 +199,7 @@ class ColumnRows:
 
     def packed(self, left: int) -> PackedCells:
         items, counts = self.row(left)
-        # An empty cell may be all that is left of an erased patient's item.
+        # An empty cell may be all that is left of an erased subject's item.
         is_used = np.count_nonzero(counts, axis=1).astype(np.bool_) | (items == left)
         return (
             self._vocabulary.names_of(items[is_used]),
@@ -216,48 +215,26 @@ class ColumnRows:
             counts = np.frombuffer(cells, _COUNT).reshape(len(names), len(totals))
             self._set_row(left, self._vocabulary.numbers(names), counts, totals)
 
-    def copy_from(self, source: "ColumnRows", lefts: Ints) -> None:
-        for left in lefts.tolist():
-            totals = source.arrays.totals[source.arrays.place_of[left]]
-            self._set_row(left, *source.row(left), totals)
-
-    def keep_only(self, lefts: Ints) -> None:
-        """Drop every other row, and give back the memory."""
-        self._rebuild(lefts[self.arrays.place_of[lefts] > 0], self.columns)
-
     def _leading(self, items: Ints, counts: Ints) -> NDArray[np.intp]:
-        """Half are the commonest followers. The rest have met most often, in any order."""
+        """Half have the largest counts in the last column that rules are made of.
+
+        The rest have met most often.
+        """
         hashes = self._vocabulary.row_hashes[items]
-        meetings = counts[:, : statistics.RECENT.column].sum(axis=1)
-        has_horizon = self.columns > statistics.WITHIN.column
-        followers = counts[:, COLUMNS.index(statistics.WITHIN if has_horizon else statistics.LEADS)]
-        meetings[np.lexsort((hashes, -meetings, -followers))[: WIDTH // 2]] = meetings.max() + 1
+        meetings = counts[:, [each.is_meeting for each in self.statistics]].sum(axis=1)
+        rules = max((each.column for each in self.statistics if each.denominators), default=0)
+        best = np.lexsort((hashes, -meetings, -counts[:, rules]))[: WIDTH // 2]
+        meetings[best] = meetings.max() + 1
         return np.lexsort((hashes, -meetings))[: WIDTH - 1]
 
     def _set_row(self, left: int, items: Ints, counts: Ints, totals: Longs) -> None:
         self.widen(len(totals))
+        self.make_room(1)
         arrays = self.arrays
-        if not arrays.place_of[left]:
-            if self._places == len(arrays.heads):
-                # In place, because a copy would double the peak of a large array.
-                for each in arrays.by_place:
-                    each.resize((len(each) * 9 // 8 + 8, *each.shape[1:]), refcheck=False)
-            arrays.place_of[left] = self._places
-            self._places += 1
-        place = arrays.place_of[left]
-        for each in arrays.by_place:
+        place = claim_place(arrays, left)
+        for each in self._by_place:
             each[place] = 0
         arrays.heads["length"][place] = len(items)
         arrays.items[place, : len(items)] = items
         arrays.counts[place, : len(items), : len(totals)] = counts
         arrays.totals[place, : len(totals)] = totals
-
-    def _rebuild(self, lefts: Ints | NDArray[np.intp], columns: int) -> None:
-        old = self.arrays
-        self._places = 1 + len(lefts)
-        self.arrays = _blank(np.zeros_like(old.place_of), self._places, columns)
-        self.arrays.place_of[lefts] = np.arange(1, self._places)
-        for new, held in zip(self.arrays.by_place, old.by_place, strict=True):
-            kept = held[old.place_of[lefts]]
-            new[1:][tuple(map(slice, kept.shape))] = kept
-        self.columns = columns

@@ -10,15 +10,15 @@ import numpy as np
 
 from nextevent.core.population.item_sums import SumTotals
 from nextevent.core.population.shard import PopulationShard
+from nextevent.core.population.statistic import Declared
 from nextevent.core.population.view import PopulationView, PublishedRow
-from nextevent.kernels.arrays import Ints
 from nextevent.kernels.vocabulary import NO_ITEMS, Vocabulary
 
 
 class PopulationCopy:
-    def __init__(self, vocabulary: Vocabulary, most_bytes: int) -> None:
+    def __init__(self, vocabulary: Vocabulary, declared: Declared, most_bytes: int) -> None:
         """Past `most_bytes`, rare items' rows count as empty until they are next bought."""
-        self.view = PopulationView(vocabulary)
+        self.view = PopulationView(vocabulary, declared)
         self.baskets: dict[int, int] = {}
         """These two are each partition's part of the totals, as it last published them."""
         self.sum_totals: dict[int, SumTotals] = {}
@@ -31,17 +31,12 @@ class PopulationCopy:
         baskets = dict(self.baskets)
         sum_totals = dict(self.sum_totals)
         for number, shard in own.items():
-            newer = np.concatenate((shard.take_changed(), self._own_among(lefts, shard)))
-            shard.counts.copy_into(self.view, newer)
+            # A published row is never newer than the shard that it came from.
+            overwritten = shard.shard_id.own_among(lefts, self._vocabulary)
+            shard.counts.copy_into(self.view, np.concatenate((shard.take_changed(), overwritten)))
             baskets[number] = shard.counts.view.baskets
             if shard.counts.view.item_sums.is_in_use:
                 sum_totals[number] = shard.counts.view.item_sums.totals
         self.view.set_totals(sum(baskets.values()), sum_totals.values())
         if self.view.bytes_held > self._most_bytes:
             self.view.drop_rarest_rows()
-
-    def _own_among(self, lefts: Ints, shard: PopulationShard) -> Ints:
-        assert shard.shard_id
-        number, partitions = shard.shard_id
-        own: Ints = lefts[self._vocabulary.row_hashes[lefts] % partitions == number]
-        return own

@@ -9,21 +9,18 @@ row starts that way, so opening a store reads none.
 """
 
 import logging
-from contextlib import suppress
 
 import numpy as np
 
 from nextevent.core.population.budget import Budget
 from nextevent.core.population.column_rows import rules_among
-from nextevent.core.population.exact_rows import NoSnapshots, RowMerger, Snapshot, Snapshots, packed
+from nextevent.core.population.exact_rows import RowMerger, Snapshot, Snapshots, packed
 from nextevent.core.population.hashed_pairs import HashedPairs
-from nextevent.core.population.item_sums import ALL_SUMS
 from nextevent.core.population.leading_pairs import LeadingPairs
 from nextevent.core.population.pair_store import OutOfMemoryBudgetError, PairStore
-from nextevent.core.population.statistic import Statistic, columns_for
-from nextevent.core.population.statistics import COLUMNS, statistics_in
+from nextevent.core.population.statistic import Declared, Statistic, columns_for
 from nextevent.core.population.supports import count_items
-from nextevent.core.population.update_log import ALONE, ShardId, UpdateLog
+from nextevent.core.population.update_log import ShardId, UpdateLog
 from nextevent.core.population.view import Popularity, PopulationView
 from nextevent.kernels.arrays import Bools, Ints, Longs, Records, with_room
 from nextevent.kernels.jit import Pinned
@@ -39,16 +36,19 @@ _COUNT_ITEMS = Pinned(count_items)
 
 
 class PairCounts:
+    """One shard's counts. `view` is what ranking reads of them."""
+
     def __init__(
         self,
         vocabulary: Vocabulary,
-        shard_id: ShardId = ALONE,
-        row_limit: int | None = None,
-        budget: Budget | None = None,
+        declared: Declared,
+        shard_id: ShardId,
+        row_limit: int | None,
+        budget: Budget | None,
     ) -> None:
-        self.view = PopulationView(vocabulary)
+        self.view = PopulationView(vocabulary, declared)
         self.log = UpdateLog(vocabulary, shard_id)
-        self.snapshots: Snapshots = NoSnapshots()
+        self.snapshots = Snapshots()
         self.stores: dict[Statistic, PairStore] = {}
         """For those that have top rows."""
         self.mask = 0
@@ -62,6 +62,7 @@ class PairCounts:
         self._merger = RowMerger(vocabulary, self.log)
         self._is_stale: Bools = np.zeros(1, np.bool_)
         self._loads = 0
+        self._finding = sum(s.bit for s in declared.pairs if s.places_before or s.places_after)
         vocabulary.size_along(self)
         self._budget.charge(self)
 
@@ -73,18 +74,22 @@ class PairCounts:
     def bytes_held(self) -> int:
         return self.view.bytes_held + sum(store.bytes_held for store in self.stores.values())
 
+    @property
+    def statistics(self) -> list[Statistic]:
+        """Those in the mask that count pairs."""
+        return [each for each in self.view.declared.pairs if self.mask & each.bit]
+
     def close(self) -> None:
         self._budget.release(self)
 
     def include(self, mask: int) -> None:
         """Count these statistics from now on."""
         self.mask |= mask
-        if mask & ALL_SUMS:
-            self.view.item_sums.start_using(mask)
-        for statistic in statistics_in(self.mask):
+        self.view.item_sums.start_using(mask)
+        for statistic in self.statistics:
             if not statistic.is_column and statistic not in self.stores:
                 self.stores[statistic] = self._new_store(statistic)
-        if columns := columns_for(mask, COLUMNS):
+        if columns := columns_for(mask, self.view.declared.columns):
             self.view.column_rows.widen(columns)
             self.view.load_rows = self.load_stale_rows
 
@@ -95,9 +100,8 @@ class PairCounts:
         pairs = self.log.append(updates, items)
         last = self.log.update_count
         arrays = self.log.arrays
-        keys = self._vocabulary.sort_keys
-        _COUNT_ITEMS.call(arrays, first, last, 1, self.view.popularity, self.mentions, keys)
-        if self.mask & ALL_SUMS:
+        self._count_items(first, 1, self.view.popularity, self.mentions)
+        if self.view.item_sums.is_in_use:
             self.view.item_sums.count(arrays, first, last)
         if pairs <= _MOST_PAIRS_AT_ONCE:
             if self.view.column_rows.columns:
@@ -118,9 +122,12 @@ class PairCounts:
     def copy_into(self, copy: PopulationView, lefts: Ints) -> None:
         """Copy all that ranking reads of these items, unless their rows are stale."""
         lefts = lefts[~self._is_stale[lefts]]
+        if not len(lefts):
+            return
         for statistic in self.stores:
             copy.top_rows[statistic].copy_from(self.view.top_rows[statistic], lefts)
         if self.view.column_rows.columns:
+            copy.column_rows.widen(self.view.column_rows.columns)
             copy.column_rows.copy_from(self.view.column_rows, lefts)
         copy.popularity.support[lefts] = self.view.popularity.support[lefts]
         if self.view.item_sums.is_in_use:
@@ -133,9 +140,9 @@ class PairCounts:
         # For one basket's items, a memoryview costs a fraction of what numpy takes.
         for left in list(filter(self._is_stale.data.__getitem__, items.tolist())):
             snapshot = self.snapshots.snapshot_of(left)
-            with suppress(OutOfMemoryBudgetError):
+            try:
                 self._load_row(left, snapshot)
-            if self._is_stale[left]:
+            except OutOfMemoryBudgetError:
                 self._start_lagging()
                 self._load_row(left, snapshot)
 
@@ -155,7 +162,7 @@ class PairCounts:
         snapshot = snapshot or self.snapshots.snapshot_of(left)
         columns = [
             [each.copy() for each in self.row(statistic, left, snapshot)]
-            for statistic in COLUMNS[: self.view.column_rows.columns]
+            for statistic in self.view.column_rows.statistics
         ]
         others = np.unique(np.concatenate([rights for rights, _ in columns]))
         items = np.append(np.int32(left), others[others != left])
@@ -178,8 +185,7 @@ class PairCounts:
         now = self.view.popularity
         then = Popularity(now.support.copy(), now.popular.copy(), now.sizes.copy())
         mentions = self.mentions.copy()
-        keys = self._vocabulary.sort_keys
-        _COUNT_ITEMS.call(self.log.arrays, 0, self.log.update_count, -1, then, mentions, keys)
+        self._count_items(0, -1, then, mentions)
         return then.support, mentions
 
     def warm_up(self, is_lagging: bool) -> None:
@@ -195,6 +201,12 @@ class PairCounts:
         self.count([(0, 0, len(items), 0, self.mask, 1, False, 0)], items)
         self.view.drop_rarest_rows()
         packed(items, items)
+
+    def _count_items(self, first: int, direction: int, into: Popularity, mentions: Longs) -> None:
+        last, keys = self.log.update_count, self._vocabulary.sort_keys
+        _COUNT_ITEMS.call(
+            self.log.arrays, first, last, direction, into, mentions, self._finding, keys
+        )
 
     def _load_row(self, left: int, snapshot: Snapshot) -> None:
         for statistic, store in self.stores.items():

@@ -5,20 +5,22 @@ above 1 and follows. Each number takes seven bits a byte, low bits first, with t
 all bytes but the last. Most pairs have met once, and take three bytes or fewer.
 """
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
-from nextevent.core.population.statistic import Statistic
-from nextevent.core.population.update_log import LogArrays, Reach, UpdateLog, partners
+from nextevent.core.population.statistic import Reach, Statistic
+from nextevent.core.population.update_log import LogArrays, UpdateLog, partners
 from nextevent.kernels.arrays import NOTHING, Bytes, Ints
 from nextevent.kernels.jit import Pinned, inlined, kernel
-from nextevent.kernels.vocabulary import Vocabulary
+from nextevent.kernels.vocabulary import NO_ITEMS, Vocabulary
 
 _MOST_BYTES_PER_PAIR = 10
 
 
 class Snapshot(NamedTuple):
+    """One item's rows as they once stood. Stored as it stands."""
+
     next_page: int
     """The first page of the journal that it does not cover."""
     packed: dict[int, bytes]
@@ -28,20 +30,13 @@ class Snapshot(NamedTuple):
 NO_SNAPSHOT = Snapshot(0, {})
 
 
-class Snapshots(Protocol):
-    """Where rows are stored. Items are numbered there in an order of the store's own."""
+class Snapshots:
+    """Where rows are stored. This one has none, for counts that are held in memory only."""
 
     @property
     def item_of(self) -> Ints:
-        """By stored number."""
-
-    def snapshot_of(self, left: int) -> Snapshot: ...
-
-
-class NoSnapshots:
-    """For counts that are held in memory only."""
-
-    item_of: Ints = np.zeros(0, np.int32)
+        """By stored number: a store numbers the items in an order of its own."""
+        return NO_ITEMS
 
     def snapshot_of(self, left: int) -> Snapshot:
         return NO_SNAPSHOT
@@ -141,10 +136,6 @@ _PACK = Pinned(_pack)
 _MERGE = Pinned(_merge)
 
 
-def reach_of(statistic: Statistic) -> Reach:
-    return Reach(statistic.bit, statistic.places_before, statistic.places_after)
-
-
 def packed(stored_numbers: Ints, counts: Ints) -> bytes:
     out = np.empty(_MOST_BYTES_PER_PAIR * len(counts), np.uint8)
     return out.data[: _PACK.call(stored_numbers, counts, out)].tobytes()
@@ -171,7 +162,7 @@ class RowMerger:
             self._log.arrays,
             left,
             NOTHING if statistic.is_column else left,
-            reach_of(statistic),
+            statistic.reach,
             snapshot.next_page,
             snapshot.packed.get(statistic.number, b""),
             item_of,

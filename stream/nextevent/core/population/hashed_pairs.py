@@ -9,21 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextevent.core.population.exact_rows import reach_of
-from nextevent.core.population.hash_blocks import (
-    HashBlocks,
-    block_of,
-    cell_for,
-    empty_row,
-    make_room,
-    most_cells_taken,
-    no_blocks,
-    prune,
-)
+from nextevent.core.population import hash_blocks
+from nextevent.core.population.hash_blocks import HashBlocks, block_of, cell_for, most_cells_taken
 from nextevent.core.population.pair_store import OutOfMemoryBudgetError
-from nextevent.core.population.statistic import Statistic
-from nextevent.core.population.top_rows import TopRowArrays, TopRows, cells_at, claim_place
-from nextevent.core.population.update_log import NO_ROW_HERE, LogArrays, Reach, partners
+from nextevent.core.population.row_table import claim_place
+from nextevent.core.population.statistic import Reach, Statistic
+from nextevent.core.population.top_rows import TopRowArrays, TopRows
+from nextevent.core.population.update_log import NO_ROW_HERE, LogArrays, partners
 from nextevent.kernels.arrays import Bools, Ints, with_room
 from nextevent.kernels.jit import Pinned, compiled, kernel
 from nextevent.kernels.references import reference
@@ -48,7 +40,7 @@ class _Arrays(NamedTuple):
 def _find_top(store: _Arrays, left: int) -> None:
     """Fill the item's top row afresh, from its whole row."""
     place = claim_place(store.tops, left)
-    top = cells_at(store.tops, place)
+    top = store.tops.cells[place]
     length = 0
     for cell in block_of(store.blocks, left):
         if cell.count > 0:
@@ -59,7 +51,7 @@ def _find_top(store: _Arrays, left: int) -> None:
 
 @compiled
 def _add_to_row(store: _Arrays, left: int, rights: Ints) -> None:
-    make_room(store.blocks, left, len(rights))
+    hash_blocks.make_room(store.blocks, left, len(rights))
     block = block_of(store.blocks, left)
     # Counting first, in a loop of its own, lets the waits for memory overlap.
     for right in rights:
@@ -69,14 +61,14 @@ def _add_to_row(store: _Arrays, left: int, rights: Ints) -> None:
             cell.item = right + 1
             cell.count += 1
     place = claim_place(store.tops, left)
-    top = cells_at(store.tops, place)
+    top = store.tops.cells[place]
     length = store.tops.lengths[place]
     for right in rights:
         if right != left:
             count = block[cell_for(block, right)].count
             length = promote(top, length, right, count - 1, count, store.keys)
     store.tops.lengths[place] = length
-    store.is_unordered[left] |= prune(store.blocks, left, store.row_limit)
+    store.is_unordered[left] |= hash_blocks.prune(store.blocks, left, store.row_limit)
 
 
 @compiled
@@ -85,7 +77,7 @@ def _subtract_from_row(store: _Arrays, left: int, rights: Ints) -> None:
     if not len(block):
         return
     place = claim_place(store.tops, left)
-    top = cells_at(store.tops, place)
+    top = store.tops.cells[place]
     length = store.tops.lengths[place]
     for right in rights:
         cell = block[cell_for(block, right)]
@@ -136,14 +128,13 @@ def _apply(
 
 @compiled
 def _fill_row(store: _Arrays, left: int, items: Ints, counts: Ints) -> None:
-    empty_row(store.blocks, left, len(items))
+    hash_blocks.empty_row(store.blocks, left, len(items))
     block = block_of(store.blocks, left)
     for index, item in enumerate(items):
         cell = block[cell_for(block, item)]
         cell.item = item + 1
         cell.count = counts[index]
     store.blocks.of_row[left].used = len(items)
-    prune(store.blocks, left, store.row_limit)
     _find_top(store, left)
 
 
@@ -171,12 +162,12 @@ class HashedPairs:
         may_grow_by: Callable[[int], bool],
     ) -> None:
         """`may_grow_by` says whether the budget has so many more bytes."""
-        self._reach = reach_of(statistic)
+        self._reach = statistic.reach
         self._vocabulary = vocabulary
         self._top_rows = top_rows
         self._row_limit = row_limit or _UNLIMITED
         self._may_grow_by = may_grow_by
-        self._blocks = no_blocks()
+        self._blocks = hash_blocks.no_blocks()
         self._is_unordered: Bools = np.zeros(1, np.bool_)
         vocabulary.size_along(self)
 

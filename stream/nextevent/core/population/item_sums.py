@@ -9,63 +9,46 @@ two, which is exact, so a sum does not depend on when it was stored or read back
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
-from nextevent.core.population.statistic import columns_for
-from nextevent.core.population.statistics import BASKET_SUMS, ITEM_SUMS
+from nextevent.core.population.statistic import LANDMARK_DAYS, ItemSum, columns_for
 from nextevent.core.population.update_log import NO_HOUR, NO_ROW_HERE, LogArrays
 from nextevent.kernels.arrays import NOTHING, Floats, Ints, Longs, Record, Records
 from nextevent.kernels.jit import Pinned, compiled, kernel
 from nextevent.kernels.references import reference
-from nextevent.kernels.texts import SortKeys, sorts_before
+from nextevent.kernels.texts import SortKeys
+from nextevent.kernels.top_counts import promote
 from nextevent.kernels.vocabulary import Vocabulary
 
-ALL_SUMS = sum(each.bit for each in ITEM_SUMS)
 LEADERS = 30
-_LANDMARK_HOURS = 420 * 24
+_ALL = -1
+_LANDMARK_HOURS = LANDMARK_DAYS * 24
 # Terms without a half-life are multiples of this, so that their sums are exact.
 _GRAIN = 2.0**-20
 # What is left after a subtraction is only rounding, if it is below this share of the term.
 _ROUNDING = 1e-6
 _STORED = np.dtype("<f8")
 
-_DEFINITIONS = np.array(
+_LEADER = np.dtype([("item", "i4"), ("count", "f8")], align=True)
+# An `ItemSum`, as kernels take it.
+_DEFINITION = np.dtype(
     [
-        (
-            each.bit,
-            24 * each.half_life_days,
-            each.constant,
-            each.if_first,
-            each.over_size,
-            each.times_place,
-            each.per_right,
-            each.has_leaders,
-            each.is_of_baskets,
-        )
-        for each in ITEM_SUMS
+        ("bit", "i8"),
+        ("half_life", "i8"),
+        ("constant", "f8"),
+        ("if_first", "f8"),
+        ("over_size", "f8"),
+        ("times_place", "f8"),
+        ("per_right", "f8"),
+        ("has_leaders", "?"),
+        ("is_of_baskets", "?"),
     ],
-    np.dtype(
-        [
-            ("bit", "i8"),
-            ("half_life", "i8"),  # In hours.
-            ("constant", "f8"),
-            ("if_first", "f8"),
-            ("over_size", "f8"),
-            ("times_place", "f8"),
-            ("per_right", "f8"),
-            ("has_leaders", "?"),
-            ("is_of_baskets", "?"),
-        ],
-        align=True,
-    ),
-)
-
-_HALVINGS_AN_HOUR = np.array(
-    [1 / (24 * each.half_life_days) if each.half_life_days else 0.0 for each in ITEM_SUMS]
+    align=True,
 )
 
 PackedSums = tuple[int, bytes]
@@ -81,7 +64,7 @@ class SumTotals(Struct, array_like=True):
 
 
 class SumArrays(NamedTuple):
-    """What kernels read. A *column* is the place of a sum in `ITEM_SUMS`."""
+    """What kernels read. Each `ItemSum` has its column."""
 
     of: Floats
     """By item, and then by column, as far as the last that is in use."""
@@ -89,49 +72,26 @@ class SumArrays(NamedTuple):
     """By column, for those with a half-life."""
     scales: Floats
     """By column: what brings a sum from the landmark to the latest hour."""
-    leaders: Ints
-    """By column: the items with the largest sums, in order, and then NOTHING."""
+    leaders: Records
+    """By column: each `item` with one of the largest sums, in order, and then NOTHING."""
     definitions: Records
-
-
-@compiled
-def _is_ahead(sums: SumArrays, column: int, item: int, other: int, keys: SortKeys) -> bool:
-    if other == NOTHING:
-        return True
-    lead = sums.of[item, column] - sums.of[other, column]
-    return lead > 0 if lead else sorts_before(keys, item, other)
-
-
-@compiled
-def _place_among_leaders(sums: SumArrays, column: int, item: int) -> int:
-    """The last place, if it has none."""
-    place = 0
-    while place < LEADERS - 1 and sums.leaders[column, place] != item:
-        place += 1
-    return place
+    """By column, as far as `of` goes."""
 
 
 @compiled
 def _promote(sums: SumArrays, column: int, item: int, keys: SortKeys) -> None:
-    """The item's sum has risen."""
-    last = sums.leaders[column, LEADERS - 1]
-    if sums.of[item, column] <= 0:
-        return
-    if last != item and not _is_ahead(sums, column, item, last, keys):
-        return
-    place = _place_among_leaders(sums, column, item)
-    while place and _is_ahead(sums, column, item, sums.leaders[column, place - 1], keys):
-        sums.leaders[column, place] = sums.leaders[column, place - 1]
-        place -= 1
-    sums.leaders[column, place] = item
+    """The item's sum has risen. Vacant places count 0, so the leaders are always full."""
+    if sums.of[item, column] > 0:
+        promote(sums.leaders[column], LEADERS, item, 1, sums.of[item, column], keys)
 
 
 @compiled
 def _refill_leaders(sums: SumArrays, keys: SortKeys) -> None:
     for column, definition in enumerate(sums.definitions):
         if definition.has_leaders:
-            for place in range(LEADERS):
-                sums.leaders[column, place] = NOTHING
+            for leader in sums.leaders[column]:
+                leader.item = NOTHING
+                leader.count = 0
             for item in range(len(sums.of)):
                 _promote(sums, column, item, keys)
 
@@ -183,14 +143,15 @@ def _add_update(
         if is_stored or log.previous[update.start + position] == NO_ROW_HERE:
             continue
         term = weight * _term(definition, position, update)
-        sums.of[item, column] = _plus(sums.of[item, column], term, definition.half_life > 0)
+        old = sums.of[item, column]
+        sums.of[item, column] = _plus(old, term, definition.half_life > 0)
         # Only the partition with the first item counts the basket, so their totals add up.
         if position == 0 and definition.half_life:
             sums.baskets[column] = _plus(sums.baskets[column], weight, True)
-        if definition.has_leaders and weight > 0:
+        if definition.has_leaders and term > 0:
             _promote(sums, column, item, keys)
         elif definition.has_leaders:
-            has_fallen |= sums.leaders[column, _place_among_leaders(sums, column, item)] == item
+            has_fallen |= old >= sums.leaders[column, LEADERS - 1].count
     return has_fallen
 
 
@@ -233,26 +194,37 @@ def _landmark_for(hour: int) -> int:
 class ItemSums:
     """It takes no memory by item until `start_using`."""
 
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self.is_in_use = False
+    def __init__(self, vocabulary: Vocabulary, declared: Sequence[ItemSum]) -> None:
         self.latest_hour = NO_HOUR
         """Of any basket so far. Trends are read as they stood then."""
-        self.arrays = SumArrays(
-            of=np.zeros((0, len(BASKET_SUMS))),
-            baskets=np.zeros(len(ITEM_SUMS)),
-            scales=np.ones(len(ITEM_SUMS)),
-            leaders=np.full((len(ITEM_SUMS), LEADERS), NOTHING, np.int32),
-            definitions=_DEFINITIONS,
-        )
+        self._declared = declared
         self._vocabulary = vocabulary
+        self._used = 0
+        columns = columns_for(_ALL, declared)
+        self._definitions = np.zeros(columns, _DEFINITION)
+        self._halvings_an_hour = np.zeros(columns)
+        for each in declared:
+            fields = _DEFINITION.names or ()
+            self._definitions[each.column] = tuple(getattr(each, field) for field in fields)
+            self._halvings_an_hour[each.column] = each.half_life and 1 / each.half_life
+        self.arrays = SumArrays(
+            of=np.zeros((0, 0)),
+            baskets=np.zeros(columns),
+            scales=np.ones(columns),
+            leaders=np.full((columns, LEADERS), np.array((NOTHING, 0), _LEADER)),
+            definitions=self._definitions[:0],
+        )
+        vocabulary.size_along(self)
 
-    def start_using(self, mask: int = 0) -> None:
-        """The sums of baskets, and any others in this mask."""
-        if not self.is_in_use:
-            self.is_in_use = True
-            self._vocabulary.size_along(self)
-        if mask:
-            self._make_room(0, columns_for(mask, ITEM_SUMS))
+    @property
+    def is_in_use(self) -> bool:
+        return len(self.arrays.definitions) > 0
+
+    def start_using(self, mask: int = _ALL) -> None:
+        """Give these sums their columns. Cheap if they have them."""
+        if mask & ~self._used:
+            self._used |= mask
+            self._make_room(0, columns_for(mask, self._declared))
 
     def fit(self, items: int) -> None:
         self._make_room(items, 0)
@@ -260,9 +232,10 @@ class ItemSums:
     def _make_room(self, items: int, columns: int) -> None:
         old = self.arrays.of
         if items > len(old) or columns > old.shape[1]:
-            larger = np.zeros(np.maximum((items, columns), old.shape))
+            definitions = self._definitions[: max(columns, old.shape[1])]
+            larger = np.zeros((max(items, len(old)), len(definitions)))
             larger[: len(old), : old.shape[1]] = old
-            self.arrays = self.arrays._replace(of=larger)
+            self.arrays = self.arrays._replace(of=larger, definitions=definitions)
 
     @property
     def totals(self) -> SumTotals:
@@ -288,33 +261,31 @@ class ItemSums:
         sums = np.frombuffer(data, _STORED).reshape(len(items), -1)
         self._move_to(landmark)
         self._make_room(0, sums.shape[1])
-        self.arrays.of[items] = self._at_own_landmark(sums, landmark, self.arrays.of.shape[1])
+        self.arrays.of[items] = self._at_own_landmark(sums, landmark, self.arrays.of)
 
     def copy_from(self, source: "ItemSums", items: Ints) -> None:
-        self.start_using()
-        if len(items):
-            self.unpack(source.pack(source.arrays.of[items]), items)
+        self.unpack(source.pack(source.arrays.of[items]), items)
 
     def set_totals(self, parts: Collection[SumTotals]) -> None:
         """Call this last, after setting any sums."""
         self._move_to(max((part.latest_hour for part in parts), default=NO_HOUR))
-        self.arrays.baskets[:] = sum(
-            self._at_own_landmark(np.array([part.baskets]), _landmark_for(part.latest_hour))[0]
+        baskets = self.arrays.baskets
+        baskets[:] = sum(
+            self._at_own_landmark(np.array(part.baskets), _landmark_for(part.latest_hour), baskets)
             for part in parts
         )
         _find_leaders(self.arrays, self._vocabulary.sort_keys)
 
     def take_published(self, items: Ints, packed: Sequence[PackedSums | None]) -> None:
         """Bring a worker's copy up to date."""
-        self.start_using()
         self.arrays.of[items] = 0
-        alike: dict[tuple[int, int], list[int]] = {}
-        for index, each in enumerate(packed):
+        # Those with one landmark and as many columns are unpacked together.
+        alike: dict[tuple[int, int], dict[int, bytes]] = defaultdict(dict)
+        for item, each in zip(items.tolist(), packed, strict=True):
             if each:
-                alike.setdefault((each[0], len(each[1])), []).append(index)
-        for (landmark, _), indexes in alike.items():
-            data = b"".join(each[1] for index in indexes if (each := packed[index]))
-            self.unpack((landmark, data), items[indexes])
+                alike[each[0], len(each[1])][item] = each[1]
+        for (landmark, _), sums in alike.items():
+            self.unpack((landmark, b"".join(sums.values())), np.fromiter(sums, np.int32))
 
     def _move_to(self, hour: int) -> None:
         if hour <= self.latest_hour:
@@ -323,17 +294,16 @@ class ItemSums:
         self.latest_hour = hour
         arrays = self.arrays
         if _landmark_for(hour) != old_landmark:
-            arrays.of[:] = self._at_own_landmark(arrays.of, old_landmark, arrays.of.shape[1])
-            arrays.baskets[:] = self._at_own_landmark(arrays.baskets[None], old_landmark)[0]
+            for sums in (arrays.of, arrays.baskets):
+                sums[:] = self._at_own_landmark(sums, old_landmark, sums)
             _find_leaders(arrays, self._vocabulary.sort_keys)
-        np.exp2(_HALVINGS_AN_HOUR * -(hour % _LANDMARK_HOURS), out=arrays.scales)
+        np.exp2(self._halvings_an_hour * -(hour % _LANDMARK_HOURS), out=arrays.scales)
 
-    def _at_own_landmark(
-        self, sums: Floats, landmark: int, columns: int = len(ITEM_SUMS)
-    ) -> Floats:
-        """Columns that `sums` lacks are 0."""
-        whole = np.zeros((len(sums), columns))
-        whole[:, : sums.shape[1]] = sums
-        halvings = _HALVINGS_AN_HOUR[:columns] * (_landmark_for(self.latest_hour) - landmark)
+    def _at_own_landmark(self, sums: Floats, landmark: int, like: Floats) -> Floats:
+        """With as many columns as `like` has. Those that `sums` lacks are 0."""
+        columns = like.shape[-1]
+        whole = np.zeros((*sums.shape[:-1], columns))
+        whole[..., : sums.shape[-1]] = sums[..., :columns]
+        halvings = self._halvings_an_hour[:columns] * (_landmark_for(self.latest_hour) - landmark)
         np.ldexp(whole, -halvings.round().astype(np.int32), out=whole)
         return whole

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextevent.core.population.exact_rows import reach_of
-from nextevent.core.population.statistic import Statistic
-from nextevent.core.population.top_rows import TopRowArrays, cells_at, claim_place, top_row
-from nextevent.core.population.update_log import NO_ROW_HERE, LogArrays, Reach, partners
+from nextevent.core.population.row_table import claim_place
+from nextevent.core.population.statistic import Reach, Statistic
+from nextevent.core.population.top_rows import TopRowArrays, top_row
+from nextevent.core.population.update_log import NO_ROW_HERE, LogArrays, partners
 from nextevent.core.population.view import PopulationView
 from nextevent.kernels.arrays import Bools, Ints, Records, with_room
 from nextevent.kernels.jit import Pinned, compiled, kernel
@@ -78,7 +78,7 @@ def _apply(arrays: _Arrays, whole_log: LogArrays, first: int, last: int, is_stal
 @compiled
 def _fill_top_row(store: _Arrays, left: int, items: Ints, counts: Ints) -> None:
     place = claim_place(store.tops, left)
-    top = cells_at(store.tops, place)
+    top = store.tops.cells[place]
     length = 0
     for index, item in enumerate(items):
         length = promote(top, length, item, 0, counts[index], store.keys)
@@ -99,7 +99,7 @@ class LeadingPairs:
     bytes_held = 0
 
     def __init__(self, statistic: Statistic, vocabulary: Vocabulary, view: PopulationView) -> None:
-        self._reach = reach_of(statistic)
+        self._reach = statistic.reach
         self._vocabulary = vocabulary
         self._view = view
         self._top_rows = view.top_rows[statistic]
@@ -111,14 +111,15 @@ class LeadingPairs:
         self._is_partner = np.zeros(items, np.bool_)
 
     def apply(self, log: LogArrays, first: int, last: int, is_stale: Bools) -> None:
-        _APPLY.call(self._arrays(self._top_rows.arrays), log, first, last, is_stale)
+        _APPLY.call(self._arrays(), log, first, last, is_stale)
 
     def load_row(self, left: int, items: Ints, counts: Ints) -> None:
-        _LOAD_ROW.call(self._arrays(self._top_rows.make_room(1)), left, items, counts)
+        self._top_rows.make_room(1)
+        _LOAD_ROW.call(self._arrays(), left, items, counts)
 
-    def _arrays(self, tops: TopRowArrays) -> _Arrays:
+    def _arrays(self) -> _Arrays:
         return _Arrays(
-            tops,
+            self._top_rows.arrays,
             self._vocabulary.sort_keys,
             self._view.popularity.support,
             self._updates_since_load,

@@ -27,4 +27,4 @@ class PairStore(Protocol):
         """Add or subtract the pairs of these updates. `is_stale` is by left-hand item."""
 
     def load_row(self, left: int, items: Ints, counts: Ints) -> None:
-        """Start a row afresh from all its counts."""
+        """Start a row afresh from all its counts, which are within any limit on rows."""

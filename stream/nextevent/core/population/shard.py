@@ -14,6 +14,7 @@ import numpy as np
 
 from nextevent.core.population.budget import Budget
 from nextevent.core.population.counts import PairCounts
+from nextevent.core.population.statistic import Declared, numbers_in
 from nextevent.core.population.update_log import ALONE, NO_HOUR, ShardId
 from nextevent.core.population.updates import CountUpdate
 from nextevent.core.population.view import PublishedRow
@@ -35,13 +36,16 @@ class PopulationShard:
     def __init__(
         self,
         vocabulary: Vocabulary,
+        declared: Declared,
         shard_id: ShardId | None = None,
         row_limit: int | None = None,
         budget: Budget | None = None,
     ) -> None:
-        self.counts = PairCounts(vocabulary, shard_id or ALONE, row_limit, budget)
+        """With no `shard_id` it has every row, and publishes none."""
+        self.shard_id = shard_id or ALONE
+        self.publishes = shard_id is not None
+        self.counts = PairCounts(vocabulary, declared, self.shard_id, row_limit, budget)
         self.vocabulary = vocabulary
-        self.shard_id = shard_id
         self.page = 0
         """The page of the journal that new updates belong to."""
         self.unpublished: dict[int, int] = {}
@@ -66,6 +70,8 @@ class PopulationShard:
         for each in updates:
             statistics = mask if each.statistics is None else each.statistics
             if statistics & ~counts.mask:
+                if unknown := numbers_in(statistics & ~counts.view.declared.mask):
+                    raise ValueError(f"Statistic {unknown[0]} is not in `Domain.declared`.")
                 counts.include(statistics)
             length = len(each.items)
             hour = NO_HOUR if each.hour is None else each.hour
@@ -74,7 +80,7 @@ class PopulationShard:
             )
         first_entry = counts.log.entry_count
         counts.count(records, numbers)
-        if self.shard_id:
+        if self.publishes:
             self._changed.append(counts.log.lefts_from(first_entry))
             self.note_changed(self._changed[-1], self.page)
             if lowering := [each for each in updates if each.sign < 0]:
@@ -99,24 +105,8 @@ class PopulationShard:
         deadline = time.monotonic() + _MOST_SECONDS_PUBLISHING
         rows = []
         while time.monotonic() < deadline and (lefts := list(islice(waiting, _ROWS_AT_ONCE))):
-            rows += self._rows_of(np.array(lefts, np.int32))
+            rows += self.counts.view.published(np.array(lefts, np.int32), self.counts.stores)
             for left in lefts:
                 self.lowered.pop(left, None)
                 self.unpublished.pop(left, None)
-        return rows
-
-    def _rows_of(self, lefts: Ints) -> list[PublishedRow]:
-        view = self.counts.view
-        view.prepare(lefts)
-        names = self.vocabulary.names_of(lefts)
-        rows = list(map(PublishedRow, names, view.popularity.support[lefts].tolist()))
-        if view.item_sums.is_in_use:
-            for row, sums in zip(rows, view.item_sums.packed(lefts), strict=True):
-                row.sums = sums
-        for statistic in self.counts.stores:
-            for row, top in zip(rows, view.top_rows[statistic].packed(lefts), strict=True):
-                row.tops[statistic.number] = top
-        if view.column_rows.columns:
-            for row, left in zip(rows, lefts.tolist(), strict=True):
-                row.cells = view.column_rows.packed(left)
         return rows

@@ -7,17 +7,30 @@ once, for any of them. Each domain declares its own.
 A set of them is stored and sent as a *mask*, with one bit for each.
 """
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 ANY_DISTANCE = 2**30
 NOT_A_COLUMN = -1
 SUPPORTS = 1 << 30
 """The bit of a mask that stands for #a and the population's size, which every statistic needs."""
+LANDMARK_DAYS = 420
+"""Sums with a half-life are rescaled in steps of so many days: see `item_sums`."""
+
+
+class Reach(NamedTuple):
+    """A statistic, as kernels take it."""
+
+    bit: int
+    places_before: int
+    places_after: int
 
 
 class Statistic(NamedTuple):
-    """An item a counts with each item b that was added within so many places of it."""
+    """An item a counts with each item b that was added within so many places of it.
+
+    With no places, whole baskets add no pair, and the domain sends blocks of pairs instead.
+    """
 
     number: int
     """Stored with its counts, so it never changes and is never used again. Below 63, and not 30."""
@@ -27,8 +40,12 @@ class Statistic(NamedTuple):
     column: int = NOT_A_COLUMN
     """Its place in the cells of `ColumnRows`, if it is held there and not in top rows.
 
-    Only blocks of pairs count for such a statistic.
+    Only blocks of pairs count for such a statistic. The fields below concern columns alone.
     """
+    is_meeting: bool = False
+    """Whether it is one of the columns that add up to how often a and b have met."""
+    denominators: Callable[[Any], Any] | None = None
+    """Given if rules are made of it: from a row's counts by cell and column, one for each cell."""
 
     @property
     def is_column(self) -> bool:
@@ -37,6 +54,10 @@ class Statistic(NamedTuple):
     @property
     def bit(self) -> int:
         return 1 << self.number
+
+    @property
+    def reach(self) -> Reach:
+        return Reach(self.bit, self.places_before, self.places_after)
 
 
 class ItemSum(NamedTuple):
@@ -59,11 +80,39 @@ class ItemSum(NamedTuple):
     has_leaders: bool = False
     """Whether the items with the largest sums are kept in order."""
     is_of_baskets: bool = True
-    """If not, whole baskets add nothing, and the profile sends updates that name the items."""
+    """If not, whole baskets add nothing, and the domain sends updates that name the items."""
 
     @property
     def bit(self) -> int:
         return 1 << self.number
+
+    @property
+    def half_life(self) -> int:
+        """In hours."""
+        return 24 * self.half_life_days
+
+
+class Declared:
+    """All that a domain's population can count, sorted by how it is held.
+
+    Raises ValueError for declarations that would mix up their stored counts.
+    """
+
+    def __init__(self, *statistics: Statistic | ItemSum) -> None:
+        distinct = sorted(set(statistics), key=lambda each: (each.column, each.number))
+        self.mask = mask_of(distinct) | SUPPORTS
+        self.sums = [each for each in distinct if isinstance(each, ItemSum)]
+        self.pairs = [each for each in distinct if isinstance(each, Statistic)]
+        self.columns = [each for each in self.pairs if each.is_column]
+        """Those of `pairs` that are not held in top rows, in order."""
+        if self.mask.bit_count() <= len(distinct) or self.mask.bit_length() > 63:
+            raise ValueError("Give each statistic a number of its own, below 63 and not 30.")
+        if any(each.column != place for place, each in enumerate(self.columns)):
+            raise ValueError("Give the statistics that are columns the places 0, 1, 2 and so on.")
+        if len({each.column for each in self.sums}) < len(self.sums):
+            raise ValueError("Give each item sum a column of its own.")
+        if any(LANDMARK_DAYS % (each.half_life_days or 1) for each in self.sums):
+            raise ValueError(f"Give each item sum a half-life that divides {LANDMARK_DAYS} days.")
 
 
 def mask_of(statistics: Iterable[Statistic | ItemSum]) -> int:

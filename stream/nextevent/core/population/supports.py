@@ -6,7 +6,6 @@ whose own row is elsewhere.
 """
 
 from nextevent.core.population.statistic import SUPPORTS
-from nextevent.core.population.statistics import STATISTICS
 from nextevent.core.population.update_log import NO_ROW_HERE, LogArrays
 from nextevent.core.population.view import Popularity, find_popular
 from nextevent.kernels.arrays import Longs, Record
@@ -15,8 +14,6 @@ from nextevent.kernels.references import reference
 from nextevent.kernels.texts import SortKeys
 from nextevent.kernels.top_counts import demote, promote
 
-# The statistics that find pairs in a whole basket. The others take only blocks.
-_FIND_PAIRS = sum(s.bit for s in STATISTICS.values() if s.places_before or s.places_after)
 _FEW = 1024
 
 
@@ -30,10 +27,12 @@ def _bits_in(mask: int) -> int:
 
 
 @compiled
-def _count_mentions(log: LogArrays, update: Record, sign: int, mentions: Longs) -> None:
+def _count_mentions(
+    log: LogArrays, update: Record, sign: int, mentions: Longs, finding: int
+) -> None:
     """Blocks are subtracted in other shapes than they were added in, so theirs go by pairs."""
     first_right = update.start + update.lefts
-    weight = _bits_in(update.statistics & (~SUPPORTS if update.lefts else _FIND_PAIRS))
+    weight = _bits_in(update.statistics & (~SUPPORTS if update.lefts else finding))
     if update.lefts:
         own_lefts = 0
         for entry in range(update.start, first_right):
@@ -78,9 +77,13 @@ def count_items(
     direction: int,
     whole_popularity: Popularity,
     mentions: Longs,
+    finding: int,
     sort_keys: SortKeys,
 ) -> None:
-    """Apply these updates of the log or, with a `direction` of -1, undo them."""
+    """Apply these updates of the log or, with a `direction` of -1, undo them.
+
+    `finding` is a mask of the statistics that find pairs in a whole basket.
+    """
     log = reference(whole_log)
     popularity = reference(whole_popularity)
     keys = reference(sort_keys)
@@ -88,7 +91,7 @@ def count_items(
     is_stale = (last - first) * len(popularity.popular) > len(popularity.support) + _FEW
     for update in log.updates[first:last]:
         sign = direction * update.sign
-        _count_mentions(log, update, sign, mentions)
+        _count_mentions(log, update, sign, mentions, finding)
         is_whole = update.lefts == 0
         counts_supports = is_whole or update.lefts == update.length
         if update.statistics & SUPPORTS and counts_supports:

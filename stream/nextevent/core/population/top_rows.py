@@ -1,7 +1,11 @@
 """Top rows: for each left-hand item a, the 50 items b with the largest count, in order.
 
 A *row* is all the counts of one left-hand item. Ranking reads only its top, and takes the rest to
-be 0. Rows get their place in the array when first written, so an item without one costs 4 bytes.
+be 0.
+
+On Kafka every worker reads every top row, so their names travel as one string of bytes that kernels
+write and read. As a list of strings, through msgspec, a row costs 14 µs and not 6 among 4,000
+items, and 42 µs and not 22 among 100,000.
 """
 
 from collections.abc import Sequence
@@ -10,9 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextevent.kernels.arrays import Bytes, Ints, Records, with_room
+from nextevent.core.population.row_table import RowTable
+from nextevent.kernels.arrays import Bytes, Ints, Records
 from nextevent.kernels.jit import compiled, kernel, slicing
-from nextevent.kernels.joined_names import NameIndex, append_name, joined
+from nextevent.kernels.joined_names import NameIndex, append_name
 from nextevent.kernels.texts import Texts
 from nextevent.kernels.top_counts import ITEM_COUNT
 from nextevent.kernels.vocabulary import Vocabulary
@@ -25,25 +30,20 @@ PackedRow = tuple[bytes, bytes]
 
 
 class TopRowArrays(NamedTuple):
-    """What kernels read. The row at place n starts at `cells[n * WIDTH]`. Place 0 stays empty."""
+    """What kernels read: see `RowTable`."""
 
     place_of: Ints
+    last_place: Ints
     lengths: Ints
     cells: Records
-    last_place: Ints
-    """One number: the highest place in use."""
-
-
-@slicing
-def cells_at(rows: TopRowArrays, place: int) -> Records:
-    """All WIDTH cells of a place, used or not."""
-    return rows.cells[place * WIDTH : (place + 1) * WIDTH]
+    """By place: WIDTH cells, of which the first `lengths[place]` are in use."""
 
 
 @slicing
 def top_row(rows: TopRowArrays, left: int) -> Records:
     place = rows.place_of[left]
-    return rows.cells[place * WIDTH : place * WIDTH + rows.lengths[place]]
+    cells: Records = rows.cells[place]
+    return cells[: rows.lengths[place]]
 
 
 @compiled
@@ -53,27 +53,6 @@ def count_in(rows: TopRowArrays, left: int, item: int) -> int:
         if cell.item == item:
             return int(cell.count)
     return 0
-
-
-@compiled
-def claim_place(rows: TopRowArrays, left: int) -> int:
-    """The place of the item's row, which is given one if it has none. There must be room."""
-    if not rows.place_of[left]:
-        rows.last_place[0] += 1
-        rows.place_of[left] = rows.last_place[0]
-    return int(rows.place_of[left])
-
-
-@kernel
-def _fill(rows: TopRowArrays, lefts: Ints, lengths: Ints, items: Ints, counts: Ints) -> None:
-    at = 0
-    for index, left in enumerate(lefts):
-        place = claim_place(rows, left)
-        rows.lengths[place] = lengths[index]
-        for cell in cells_at(rows, place)[: lengths[index]]:
-            cell.item = items[at]
-            cell.count = counts[at]
-            at += 1
 
 
 @kernel
@@ -92,70 +71,17 @@ def _pack(
         ends[index + 1, 1] = cells
 
 
-@kernel
-def _copy(rows: TopRowArrays, source: TopRowArrays, lefts: Ints) -> None:
-    for left in lefts:
-        place = claim_place(rows, left)
-        cells = top_row(source, left)
-        rows.lengths[place] = len(cells)
-        for index, cell in enumerate(cells):
-            rows.cells[place * WIDTH + index] = cell
-
-
-def packed_row(names: tuple[str, ...], counts: Sequence[int]) -> PackedRow:
-    return joined(names), np.array(counts, _COUNT).tobytes()
-
-
-@kernel
-def _move_down(rows: TopRowArrays, lefts: Ints, places: Ints) -> None:
-    """Give these rows, which are in the order of their places, the first places."""
-    rows.last_place[0] = 0
-    for index, left in enumerate(lefts):
-        place = claim_place(rows, left)
-        rows.lengths[place] = rows.lengths[places[index]]
-        for cell in range(WIDTH):
-            rows.cells[place * WIDTH + cell] = rows.cells[places[index] * WIDTH + cell]
-
-
-class TopRows:
+class TopRows(RowTable[TopRowArrays]):
     """The top rows of one statistic."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
-        self._vocabulary = vocabulary
-        self.arrays = TopRowArrays(
-            place_of=np.zeros(1, np.int32),
-            lengths=np.zeros(1, np.int32),
-            cells=np.zeros(WIDTH, ITEM_COUNT),
-            last_place=np.zeros(1, np.int32),
-        )
-        vocabulary.size_along(self)
-
-    def fit(self, items: int) -> None:
-        self.arrays = self.arrays._replace(place_of=with_room(self.arrays.place_of, items))
-
-    def make_room(self, new_rows: int) -> TopRowArrays:
-        arrays = self.arrays
-        wanted = arrays.last_place.item() + 1 + new_rows
-        if wanted >= len(arrays.lengths):
-            # In place, because a copy would double the peak of a large array.
-            arrays.lengths.resize(wanted + wanted // 8 + 1, refcheck=False)
-            arrays.cells.resize(len(arrays.lengths) * WIDTH, refcheck=False)
-        return arrays
-
-    def keep_only(self, lefts: Ints) -> None:
-        """Drop every other row, and give back the memory."""
-        arrays = self.arrays
-        lefts = lefts[arrays.place_of[lefts] > 0]
-        lefts = lefts[np.argsort(arrays.place_of[lefts])]
-        places = arrays.place_of[lefts]
-        arrays.place_of.fill(0)
-        _move_down(arrays, lefts, places)
-        arrays.lengths.resize(len(lefts) + 2, refcheck=False)
-        arrays.cells.resize(len(arrays.lengths) * WIDTH, refcheck=False)
+        place_of, last_place, lengths = (np.zeros(1, np.int32) for _ in range(3))
+        cells = np.zeros((1, WIDTH), ITEM_COUNT)
+        super().__init__(vocabulary, TopRowArrays(place_of, last_place, lengths, cells))
 
     def cells_of(self, left: int) -> Records:
         place = self.arrays.place_of.item(left)
-        return self.arrays.cells[place * WIDTH : place * WIDTH + self.arrays.lengths.item(place)]
+        return self.arrays.cells[place, : self.arrays.lengths.item(place)]
 
     def of(self, left: int) -> tuple[tuple[str, ...], list[int]]:
         """The items of one top row, and their counts."""
@@ -174,14 +100,15 @@ class TopRows:
             for (name, cell), (next_name, next_cell) in pairwise(ends.tolist())
         ]
 
-    def copy_from(self, source: "TopRows", lefts: Ints) -> None:
-        _copy(self.make_room(len(lefts)), source.arrays, lefts)
-
     def replace(self, lefts: Ints, rows: Sequence[PackedRow], index: NameIndex) -> None:
         """Raises ValueError if the rows are damaged."""
         items = index.numbers(b"".join(names for names, _ in rows))
-        counts = np.frombuffer(b"".join(each for _, each in rows), _COUNT).astype(np.int32)
+        counts = np.frombuffer(b"".join(each for _, each in rows), _COUNT)
         lengths = np.array([len(each) // _COUNT.itemsize for _, each in rows], np.int32)
         if not len(items) == len(counts) == lengths.sum() or lengths.max(initial=0) > WIDTH:
             raise ValueError("a published row does not add up")
-        _fill(self.make_room(len(rows)), lefts, lengths, items, counts)
+        cells = np.zeros((len(rows), WIDTH), ITEM_COUNT)
+        is_used = np.arange(WIDTH) < lengths[:, None]
+        cells["item"][is_used] = items
+        cells["count"][is_used] = counts
+        self._put(lefts, (lengths, cells))

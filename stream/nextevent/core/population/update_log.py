@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from nextevent.core.population.statistic import Reach
 from nextevent.kernels.arrays import NOTHING, Bools, Ints, Record, Records, with_room
 from nextevent.kernels.jit import Pinned, inlined, kernel
 from nextevent.kernels.vocabulary import Vocabulary
@@ -41,6 +42,10 @@ class ShardId(NamedTuple):
     number: int
     partitions: int
 
+    def own_among(self, items: Ints, vocabulary: Vocabulary) -> Ints:
+        """Those whose rows are in this shard."""
+        return items.compress(vocabulary.row_hashes[items] % self.partitions == self.number)
+
 
 ALONE = ShardId(0, 1)
 
@@ -52,14 +57,6 @@ class LogArrays(NamedTuple):
     previous: Ints
     after_latest: Ints
     """By item: its latest linked entry, plus one, so that a new item's zero means NOTHING."""
-
-
-class Reach(NamedTuple):
-    """A statistic, as kernels take it."""
-
-    bit: int
-    places_before: int
-    places_after: int
 
 
 @inlined

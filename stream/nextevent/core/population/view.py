@@ -4,7 +4,8 @@ Embedded, this is the front of the counts themselves, and is always exact. On Ka
 a copy, which lags a little: see `copy`.
 """
 
-from collections.abc import Callable, Collection
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,17 +13,15 @@ from msgspec import Struct
 
 from nextevent.core.population.column_rows import ColumnRows, PackedCells, rules_among
 from nextevent.core.population.item_sums import ItemSums, PackedSums, SumTotals
-from nextevent.core.population.statistic import Statistic
-from nextevent.core.population.statistics import COLUMNS, STATISTICS
-from nextevent.core.population.top_rows import PackedRow, TopRows, packed_row
+from nextevent.core.population.statistic import Declared, Statistic
+from nextevent.core.population.top_rows import PackedRow, TopRows
 from nextevent.kernels.arrays import Bools, Ints, Records, with_room
 from nextevent.kernels.jit import compiled, kernel
-from nextevent.kernels.joined_names import NameIndex
+from nextevent.kernels.joined_names import NameIndex, joined
 from nextevent.kernels.references import reference
 from nextevent.kernels.texts import SortKeys
 from nextevent.kernels.top_counts import ITEM_COUNT, promote
 from nextevent.kernels.vocabulary import NO_ITEMS, Vocabulary
-from nextevent.timelines.statistics import TIES
 
 SHRINKAGE = 20
 """A population rule is worth #(a and b) / (#a + 20)."""
@@ -45,7 +44,6 @@ class PublishedRow(Struct, array_like=True, gc=False):
     item: str
     support: int
     unpacked: dict[int, tuple[tuple[str, ...], list[int]]] = {}
-    """Format 1 only: the items of each top row, and their counts."""
     tops: dict[int, PackedRow] = {}
     """By each statistic's number."""
     sums: PackedSums | None = None
@@ -53,7 +51,9 @@ class PublishedRow(Struct, array_like=True, gc=False):
 
     def __post_init__(self) -> None:
         if self.unpacked:
-            self.tops = {number: packed_row(*row) for number, row in self.unpacked.items()}
+            self.tops = {
+                n: (joined(a), np.array(b, "<i4").tobytes()) for n, (a, b) in self.unpacked.items()
+            }
 
 
 @compiled
@@ -72,19 +72,18 @@ def _find_popular(popularity: Popularity, keys: SortKeys) -> None:
 
 
 class PopulationView:
-    def __init__(self, vocabulary: Vocabulary) -> None:
+    def __init__(self, vocabulary: Vocabulary, declared: Declared) -> None:
+        self.declared = declared
         self._vocabulary = vocabulary
-        self.top_rows: dict[Statistic, TopRows] = {
-            statistic: TopRows(vocabulary) for statistic in STATISTICS.values()
-        }
+        self.top_rows: dict[Statistic, TopRows] = defaultdict(lambda: TopRows(vocabulary))
         """Empty for a statistic that is not counted."""
         self.popularity = Popularity(
             support=np.zeros(1, np.int32),
             popular=np.zeros(64, ITEM_COUNT),
             sizes=np.zeros(1, _SIZES),
         )
-        self.item_sums = ItemSums(vocabulary)
-        self.column_rows = ColumnRows(vocabulary)
+        self.item_sums = ItemSums(vocabulary, declared.sums)
+        self.column_rows = ColumnRows(vocabulary, declared.columns)
         self.load_rows: Callable[[Ints], None] | None = None
         """Set once the counts behind this view have rows that are not up to date in memory."""
         self._name_index = NameIndex(vocabulary)
@@ -93,7 +92,7 @@ class PopulationView:
 
     @property
     def baskets(self) -> int:
-        """How many baskets, or patients, have been counted."""
+        """How many baskets have been counted, or subjects where each counts once."""
         return int(self._baskets.item())
 
     @baskets.setter
@@ -106,8 +105,11 @@ class PopulationView:
 
     @property
     def bytes_held(self) -> int:
-        tops = sum(rows.arrays.cells.nbytes for rows in self.top_rows.values())
-        return tops + self.column_rows.bytes_held
+        return sum(rows.bytes_held for rows in self._tables)
+
+    @property
+    def _tables(self) -> list[TopRows | ColumnRows]:
+        return [*self.top_rows.values(), self.column_rows]
 
     def prepare(self, lefts: Ints) -> None:
         """Call this before reading these items' top rows. It may block on the disk."""
@@ -121,22 +123,16 @@ class PopulationView:
                 return NO_ITEMS, NO_ITEMS, NO_ITEMS
             return rules_among(statistic, *self.column_rows.row(left))
         cells = self.top_rows[statistic].cells_of(left)
-        return (
-            cells["item"],
-            cells["count"],
-            np.full(len(cells), self.popularity.support[left], np.int32),
-        )
+        support = self.popularity.support[left]
+        return cells["item"], cells["count"], np.full(len(cells), support, np.int32)
 
     def drop_rarest_rows(self) -> Ints:
         """Free the top rows of the rarer half of the items that have one. Returns those items."""
-        tables: list[TopRows | ColumnRows] = [*self.top_rows.values()]
-        if self.column_rows.columns:
-            tables.append(self.column_rows)
-        places = sum(rows.arrays.place_of[: len(self._vocabulary)] for rows in tables)
+        places = sum(rows.arrays.place_of[: len(self._vocabulary)] for rows in self._tables)
         held = np.flatnonzero(places).astype(np.int32)
         held = held[np.argsort(self.popularity.support[held], kind="stable")]
         dropped, kept = np.split(held, [len(held) // 2])
-        for rows in tables:
+        for rows in self._tables:
             rows.keep_only(kept)
         return dropped
 
@@ -159,32 +155,41 @@ class PopulationView:
         _find_popular(among, self._vocabulary.sort_keys)
         return among._replace(support=whole.support)
 
-    def set_supports(self, items: Ints, supports: Ints | list[int], baskets: int) -> None:
-        self.popularity.support[items] = supports
+    def set_totals(self, baskets: int, sums: Collection[SumTotals] = ()) -> None:
+        """Call this last, after setting any supports or sums. `sums` has each partition's part."""
+        if sums:
+            self.item_sums.set_totals(sums)
         _find_popular(self.popularity, self._vocabulary.sort_keys)
         # The partitions' parts of the total arrive one by one, and no share may pass 1 meanwhile.
         self.baskets = max(baskets, int(self.popularity.support.max()))
 
-    def set_totals(self, baskets: int, sums: Collection[SumTotals]) -> None:
-        """Call this after changing a worker's copy. `sums` has each partition's part."""
-        if sums:
-            self.item_sums.start_using()
-            self.item_sums.set_totals(sums)
-        self.set_supports(NO_ITEMS, [], baskets)
+    def published(self, lefts: Ints, statistics: Iterable[Statistic]) -> list[PublishedRow]:
+        """What workers are told of these items, with the top rows of these statistics."""
+        self.prepare(lefts)
+        names = self._vocabulary.names_of(lefts)
+        rows = list(map(PublishedRow, names, self.popularity.support[lefts].tolist()))
+        if self.item_sums.is_in_use:
+            for row, sums in zip(rows, self.item_sums.packed(lefts), strict=True):
+                row.sums = sums
+        for statistic in statistics:
+            for row, top in zip(rows, self.top_rows[statistic].packed(lefts), strict=True):
+                row.tops[statistic.number] = top
+        if self.column_rows.columns:
+            for row, left in zip(rows, lefts.tolist(), strict=True):
+                row.cells = self.column_rows.packed(left)
+        return rows
 
     def take_published(self, rows: list[PublishedRow]) -> Ints:
         """Put the rows in a worker's copy. Returns their items."""
         lefts = self._vocabulary.numbers([row.item for row in rows])
-        if self.item_sums.is_in_use or any(row.sums for row in rows):
-            self.item_sums.take_published(lefts, [row.sums for row in rows])
-        for statistic, top_rows in self.top_rows.items():
-            number = statistic.number
-            if top_rows.arrays.last_place.item() or any(number in row.tops for row in rows):
-                top_rows.replace(
-                    lefts, [row.tops.get(number, (b"", b"")) for row in rows], self._name_index
-                )
-        if self.column_rows.columns or any(row.cells for row in rows):
-            self.column_rows.widen(COLUMNS.index(TIES) + 1)
-            self.column_rows.replace(lefts, [row.cells for row in rows])
         self.popularity.support[lefts] = [row.support for row in rows]
+        self.item_sums.take_published(lefts, [row.sums for row in rows])
+        numbers = {number for row in rows for number in row.tops}
+        for statistic in self.declared.pairs:
+            held = self.top_rows.get(statistic)
+            if statistic.number in numbers or (held and held.arrays.last_place.item()):
+                tops = [row.tops.get(statistic.number, (b"", b"")) for row in rows]
+                self.top_rows[statistic].replace(lefts, tops, self._name_index)
+        if self.column_rows.columns or any(row.cells for row in rows):
+            self.column_rows.replace(lefts, [row.cells for row in rows])
         return lefts

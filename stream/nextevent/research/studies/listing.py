@@ -13,10 +13,9 @@ from msgspec import Struct, field
 from nextevent.core.population.counts import PairCounts
 from nextevent.core.population.floor import shown_count, shown_row
 from nextevent.core.population.shard import PopulationShard
-from nextevent.core.population.statistic import Statistic, mask_of
+from nextevent.core.population.statistic import mask_of
 from nextevent.core.population.updates import CountUpdate
 from nextevent.kernels.arrays import Floats
-from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.runtime.engine import Engine
 
 Order = Literal["adjusted-confidence", "confidence", "lift", "together"]
@@ -43,15 +42,13 @@ class RuleQuery(NamedTuple):
     right: str | None = None
 
 
-def counted(
-    updates: Iterable[CountUpdate], vocabulary: Vocabulary, statistic: Statistic
-) -> PairCounts:
-    """In memory only."""
-    population = PopulationShard(vocabulary)
+def counted(updates: Iterable[CountUpdate], engine: Engine) -> PairCounts:
+    """For the statistic that rules are made of, in memory only."""
+    population = PopulationShard(engine.vocabulary, engine.domain.declared)
     # No top row is read, so none need be kept.
-    population.counts.make_stale(np.arange(len(vocabulary), dtype=np.int32))
+    population.counts.make_stale(np.arange(len(engine.vocabulary), dtype=np.int32))
     for update in updates:
-        population.apply([update], mask_of([statistic]))
+        population.apply([update], mask_of([engine.rule_statistic]))
     return population.counts
 
 

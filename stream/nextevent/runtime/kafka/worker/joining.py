@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from nextevent.core.population.statistics import numbers_in
+from nextevent.core.population.statistic import numbers_in
 from nextevent.errors import BrokerError, SettingsError, StateError
 from nextevent.runtime import remembering
 from nextevent.runtime.embedded.warm_up import warm_up

@@ -17,7 +17,6 @@ import numpy as np
 from aiokafka import TopicPartition, errors
 
 from nextevent.core.decoding import EventDecoder
-from nextevent.core.population.item_sums import ALL_SUMS
 from nextevent.core.population.shard import PopulationShard
 from nextevent.errors import BrokerError, CorruptStateError
 from nextevent.runtime.embedded.warm_up import warm_up
@@ -213,7 +212,7 @@ class Worker:
 
     @property
     def _counts_trends(self) -> bool:
-        return bool(self.engine.statistics & ALL_SUMS)
+        return any(self.engine.statistics & each.bit for each in self.engine.domain.declared.sums)
 
     def _what_is_due(self, now: float, records: int) -> Round:
         is_tick = now - self._tick_at >= _TICK_SECONDS

@@ -34,9 +34,9 @@ def on_begin(context: BlendContext) -> None:
     if not context.options.reads_population:
         return
     for column in _WITH_LEADERS:
-        for item in context.item_sums.leaders[column]:
-            if item != NOTHING:
-                ensure_column(context, item)
+        for leader in context.item_sums.leaders[column]:
+            if leader.item != NOTHING:
+                ensure_column(context, leader.item)
 
 
 @compiled
