@@ -1,67 +1,60 @@
-"""The one place where the encoding of a file is decided.
+"""The one place where bytes become text. Nothing is guessed about their encoding.
 
-Text is UTF-16 if its byte-order mark says so, and otherwise UTF-8. In a table, bytes that are not
-UTF-8 are Windows-1252, as spreadsheets and tills write it, so files that were pasted together read
-rightly too. A few product names fit nearly every other code page, so those take `--encoding`.
+A byte order mark says that text is UTF-16 or UTF-8. Without one it is in the encoding that the
+user names, or else UTF-8. A byte that does not fit is kept, as a lone surrogate, for the reader to
+judge: JSON refuses that one record, and a table takes it for Windows-1252.
 """
 
 import codecs
+import io
 import re
-from collections.abc import Sequence
+from pathlib import Path
 
-UTF8 = "utf_8"
-UNICODE = UTF8, "utf_16"
-"""All that JSON and TOML may be in."""
-_NAMES = {"utf-8": "", "utf-8-sig": "", "utf-16": "UTF-16", "cp1252": "Windows-1252"}
+_MARKED = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_LE: "utf-16", codecs.BOM_BE: "utf-16"}
+_MARKS = re.compile(b"^(?:%b)+" % codecs.BOM_UTF8)
 _STRAY_BYTES = re.compile("[\udc80-\udcff]+")
 # Western words have few accents in a row, and no symbol where Polish has a letter.
 _NOT_WESTERN = re.compile("[\udcc0-\udcff]{4}|[\udca1-\udcff]{6}|[a-z][\udcb3\udcb9\udcbf][a-z]")
 
 
-def encoding_of(sample: bytes, among: Sequence[str] = UNICODE) -> str | None:
-    """None if none fits. The sample must hold whole characters.
+def text_of(
+    data: io.BufferedReader | bytes, encoding: str | None = None, errors: str = "surrogateescape"
+) -> io.TextIOWrapper:
+    """Without its mark, and with every kind of line end as a line feed.
 
-    >>> encoding_of("crème".encode("utf-16")), encoding_of("crème".encode("cp1252"))
-    ('utf_16', None)
+    Reading raises `UnicodeError` if UTF-16 is damaged. Closing the text closes `data` too.
+
+    >>> text_of("crème\\r\\n".encode("utf-16")).read()
+    'crème\\n'
     """
-    from charset_normalizer import from_bytes
-
-    # Ids and codes look like noise to the library, so it is not asked to judge the language.
-    fitting = from_bytes(
-        sample, 1, 16, threshold=99, cp_isolation=list(among), preemptive_behaviour=False
-    )
-    return min((each.encoding for each in fitting), key=among.index, default=None)
+    stream = io.BufferedReader(io.BytesIO(data)) if isinstance(data, bytes) else data
+    marked = (name for mark, name in _MARKED.items() if stream.peek(3).startswith(mark))
+    return io.TextIOWrapper(stream, next(marked, encoding or "utf-8"), errors)
 
 
-def mended(text: str) -> str:
-    """Text that was decoded with "surrogateescape", with its stray bytes read as Windows-1252.
+def read_text(path: Path) -> str:
+    """The whole of a small file. Raises `OSError`, or `UnicodeError` if it is not Unicode."""
+    return text_of(path.read_bytes(), errors="strict").read()
 
-    Raises `UnicodeError` if they are plainly of another code page.
+
+def without_mark(record: bytes) -> bytes:
+    """For UTF-8 that is parsed as bytes. Files that were pasted together have marks within."""
+    return _MARKS.sub(b"", record) if record.startswith(codecs.BOM_UTF8) else record
+
+
+def as_record(text: str) -> bytes:
+    """A part of what `text_of` gave, in UTF-8, with any bytes that did not fit as they were."""
+    return without_mark(text.encode(errors="surrogateescape"))
+
+
+def as_western(text: str) -> str:
+    """With the bytes that did not fit read as Windows-1252, which spreadsheets and tills write.
+
+    Raises `UnicodeError` if they are plainly of another code page. A few product names fit nearly
+    every one of those, so the user must name it.
     """
     if text.isascii():
         return text
     if _NOT_WESTERN.search(text):
         raise UnicodeError
-    return _STRAY_BYTES.sub(_as_western, text)
-
-
-def _as_western(run: re.Match[str]) -> str:
-    return run[0].encode(errors="surrogateescape").decode("cp1252", "replace")
-
-
-def whole_characters(start: bytes) -> bytes:
-    """The start of a longer text, less a character that may have been cut in two."""
-    end = len(start) & ~1
-    while end and start[end - 1] > 127:
-        end -= 2
-    return start[:end]
-
-
-def mention_of(encoding: str) -> str:
-    """Its name for the line that says what was recognised. Empty for UTF-8."""
-    return _NAMES.get(codecs.lookup(encoding).name, encoding)
-
-
-def codec_for(encoding: str) -> str:
-    """The codec that reads it, and drops a byte-order mark."""
-    return encoding if mention_of(encoding) else "utf-8-sig"
+    return _STRAY_BYTES.sub(lambda run: as_record(run[0]).decode("cp1252", "replace"), text)

@@ -32,6 +32,7 @@ from tests.timelines.test_hl7v2 import ADMISSION, RESULTS
 
 RETAIL = load_settings({}).inputs
 CLINICAL = load_settings({"profile": "clinical"}).inputs
+VISITS = load_settings({"profile": "clinical", "visits": True}).inputs
 ATTRIBUTES = load_settings({"layout": "attributes"}).inputs
 DECODER = FeedDecoder(RETAIL)
 # A line of two bytes can be a whole basket or a rejected record, under its file's name.
@@ -126,8 +127,9 @@ def as_bytes(*seeds):
     return [text.encode() if isinstance(text, str) else text for text in texts]
 
 
-def record_target(*seeds):
-    return Target(parse_record, as_bytes(*seeds), mutated_json, quick_cases=40)
+def record_target(*seeds, settings=RETAIL):
+    parse = partial(parse_record, decoder=FeedDecoder(settings))
+    return Target(parse, as_bytes(*seeds), mutated_json, quick_cases=40)
 
 
 def file_target(settings, *seeds, quick_cases=6):
@@ -188,7 +190,7 @@ TARGETS = {
     ),
     "ga4": lambda: record_target(*map(as_ga4, EVENTS), GA4_REQUEST),
     "cloudevents": lambda: record_target(*map(as_cloudevent, EVENTS)),
-    "fhir": lambda: record_target(FLU, BUNDLE),
+    "fhir": lambda: record_target(FLU, BUNDLE, settings=VISITS),
     "fhir-findings": lambda: Target(
         partial(parse_record, decoder=FeedDecoder(CLINICAL)),
         as_bytes(*FHIR_FINDINGS),
@@ -203,6 +205,7 @@ TARGETS = {
     "table-rows": lambda: record_target(
         {"person_id": 1, "condition_concept_id": 2, "condition_start_date": "2020"},
         {"USUBJID": "a", "AEDECOD": "Rash", "AESTDTC": "2020-01"},
+        settings=CLINICAL,
     ),
     "json-files": lambda: file_target(
         RETAIL,

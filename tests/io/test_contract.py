@@ -2,14 +2,19 @@
 
 import copy
 import json
+from itertools import product
+from pkgutil import resolve_name
 from typing import get_args
 
 import pytest
 
+from nextevent import InputError
+from nextevent.baskets.sources.shop import ShopSources
 from nextevent.core.events import ADDED, Event, Refusal
 from nextevent.io.feeds import FeedDecoder
-from nextevent.io.registry import FORMATS, LAYOUTS, format_class
+from nextevent.io.tables.layouts import LAYOUTS
 from nextevent.settings import FileSettings, Settings
+from nextevent.settings.feeds import FEEDS, FEEDS_BY_PROFILE
 from tests.support.events import add
 
 DAY = "1970-01-02T00:00:00Z"
@@ -41,36 +46,71 @@ def sample_of(name):
     return (SAMPLES | TEXT_SAMPLES)[name]
 
 
+def profiles_of(name):
+    """Those that read the format."""
+    return [each for each, own in FEEDS_BY_PROFILE.items() if name in own] or [*FEEDS_BY_PROFILE]
+
+
+def format_named(name):
+    return resolve_name(FEEDS[name])(Settings().changed(profile=profiles_of(name)[0]).inputs)
+
+
+def as_bytes(record):
+    return record if isinstance(record, bytes) else json.dumps(record).encode()
+
+
 def decode(record, **settings):
-    data = record if isinstance(record, bytes) else json.dumps(record).encode()
-    return FeedDecoder(Settings().changed(**settings).inputs).decode(data)
+    settings = {"profile": profiles_of(settings.get("format"))[0]} | settings
+    return FeedDecoder(Settings().changed(**settings).inputs).decode(as_bytes(record))
 
 
 def test_everything_registered_has_a_sample_and_can_be_chosen():
-    assert SAMPLES.keys() | TEXT_SAMPLES.keys() == FORMATS.keys()
+    assert SAMPLES.keys() | TEXT_SAMPLES.keys() == FEEDS.keys()
     choices, _ = get_args(FileSettings.__annotations__["layout"])
     assert TABLES.keys() == LAYOUTS.keys() == set(get_args(choices)) - {"auto"}
 
 
 @every_json_format
 def test_a_format_recognises_only_its_own_records(name):
-    recognises = format_class(name)(Settings().inputs).recognises
+    recognises = format_named(name).recognises
     assert [other for other, record in SAMPLES.items() if recognises(record)] == [name]
     assert not recognises(add("tea")) and not recognises({})
 
 
 @every_format
-@pytest.mark.parametrize("profile", ["retail", "clinical"])
-def test_the_sample_gives_its_event_whether_recognised_or_named(name, profile):
-    for chosen in ("auto", name):
+def test_the_sample_gives_its_event_whether_recognised_or_named(name):
+    for chosen, profile in product(("auto", name), profiles_of(name)):
         event, *_ = decode(sample_of(name), format=chosen, profile=profile)
         assert (event.type, event.subject, event.item) == (ADDED, "ann", "tea")
         assert event.time == 86_400_000
 
 
 @every_format
+def test_under_another_profile_a_record_or_a_file_names_the_right_one(read, name):
+    for profile in FEEDS_BY_PROFILE.keys() - profiles_of(name):
+        cure = f"--profile {profiles_of(name)[0]}"
+        (refusal,) = decode(sample_of(name), profile=profile)
+        assert cure in refusal.detail
+        with pytest.raises(InputError, match=cure):
+            read(as_bytes(sample_of(name)), profile=profile)
+
+
+def test_a_clinical_table_in_a_shop_gets_a_warning_and_a_shops_own_does_not(read):
+    assert read("person_id,drug_concept_id\n1,7\n").said("--profile clinical")
+    for content in "person_id,item\n1,tea\n", '{"person_id": 1, "item": "tea"}':
+        found = read(content)
+        assert found.items == [["tea"]] and not found.said("--profile")
+
+
+def test_a_field_that_a_domain_names_comes_from_its_column(read, monkeypatch):
+    monkeypatch.setattr(ShopSources, "fields", ("quantity", "store"))
+    for content in "order,item,Store\n1,tea,A\n", "user,action,item,store\n7,add_to_cart,tea,A\n":
+        assert read(content).events[0].store == "A"
+
+
+@every_format
 def test_reading_changes_neither_the_record_nor_the_format(name):
-    events_in = format_class(name)(Settings().inputs).events_in
+    events_in = format_named(name).events_in
     record = copy.deepcopy(sample_of(name))
     assert list(events_in(record)) == list(events_in(record))
     assert record == sample_of(name)
@@ -78,7 +118,7 @@ def test_reading_changes_neither_the_record_nor_the_format(name):
 
 @pytest.mark.parametrize("name", TEXT_SAMPLES)
 def test_a_text_format_claims_no_json_and_survives_being_cut_short(name):
-    recognises = format_class(name)(Settings().inputs).recognises
+    recognises = format_named(name).recognises
     assert not any(recognises(json.dumps(each).encode()) for each in SAMPLES.values())
     sample = TEXT_SAMPLES[name]
     assert all(decode(sample[:length], format=name) for length in range(len(sample)))
@@ -104,7 +144,7 @@ def test_naming_a_format_admits_native_events_and_refuses_strangers(name):
     ("limit", "reason"), [("max_id_bytes", "invalid-field"), ("max_event_bytes", "too-large")]
 )
 def test_a_format_is_held_to_the_limits(name, limit, reason):
-    assert {each.reason for each in decode(sample_of(name), **{limit: 2})} == {reason}
+    assert {each.reason for each in decode(sample_of(name), format=name, **{limit: 2})} == {reason}
 
 
 @pytest.mark.parametrize("name", LAYOUTS)

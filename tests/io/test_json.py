@@ -49,7 +49,7 @@ values = st.recursive(
 )
 def test_an_array_is_split_as_a_parser_would_wherever_blocks_end(elements, block):
     class Trickle:
-        rest = json.dumps(elements).encode()
+        rest = json.dumps(elements)
 
         def read(self, _):
             part, self.rest = self.rest[:block], self.rest[block:]

@@ -54,7 +54,8 @@ ROWS = "order,item\n" + "1,x\n" * 600_000
 @pytest.mark.parametrize("name", MANY_PARTS)
 def test_bad_parts_are_counted_and_the_sound_one_is_used(name):
     record = json.dumps(MANY_PARTS[name]).encode()
-    outputs = Predictor().process([record])
+    settings = {"profile": "clinical", "visits": True} if name == "fhir" else {}
+    outputs = Predictor(**settings).process([record])
     assert len(outputs.recommendations) == 1
     assert [each.parts for each in outputs.rejected] == [1, 1, 1, BAD - 3]
     assert outputs.rejected[0].original == record[:65_536]
@@ -90,7 +91,6 @@ BOMBS = {
     "gzip in gzip": lambda: gzipped(gzipped(LINES)),
     "zips in a zip": lambda: zipped({f"{n}.zip": zipped({"a": LINES[:600_000]}) for n in "ab"}),
     "Parquet in gzip": lambda: gzipped(b"PAR1" + bytes(3_000_000)),
-    "UTF-16 JSON": lambda: gzipped(LINES.encode("utf-16")),
     "a feed to sort": lambda: gzipped((json.dumps(SOUND) + "\n") * 8000),
 }
 
@@ -108,8 +108,9 @@ def test_parquet_that_expands_too_far_is_refused(read, tmp_path):
         read(tmp_path / "a.parquet", max_unzipped_mb=1)
 
 
-def test_gzip_that_is_only_streamed_has_no_limit(read):
-    assert len(read(gzipped(LINES), max_unzipped_mb=1).events) == 2000
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_gzip_that_is_only_streamed_has_no_limit(read, encoding):
+    assert len(read(gzipped(LINES.encode(encoding)), max_unzipped_mb=1).events) == 2000
 
 
 def test_by_default_a_large_gzip_is_refused_only_for_its_ratio(read, monkeypatch):

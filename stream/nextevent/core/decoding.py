@@ -5,7 +5,6 @@ depth are checked before parsing, so no record costs more than its size warrants
 feed formats make pass the same checks, through `convert`.
 """
 
-import codecs
 import re
 from collections.abc import Mapping
 from itertools import accumulate
@@ -17,6 +16,7 @@ from nextevent.core.events import CLOSED, Event, GivenListing, Listing, Refusal,
 from nextevent.core.incoming import incoming
 from nextevent.errors import InputError
 from nextevent.settings import RecordSettings
+from nextevent.text import without_mark
 
 _STRINGS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 # An escape, or a space at the start or the end of a string.
@@ -55,8 +55,8 @@ class EventDecoder:
         try:
             event = self._incoming.event_of(self._decode(data))
         except msgspec.DecodeError as error:
-            if data.startswith(codecs.BOM_UTF8):
-                return self.decode(data.lstrip(codecs.BOM_UTF8))
+            if (bare := without_mark(data)) != data:
+                return self.decode(bare)
             return explain(error, data)
         except RecursionError:
             return self._too_deep()

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from nextevent.core.population.updates import CountUpdate
     from nextevent.core.subjects.merging import Handover
     from nextevent.core.subjects.subject import Subject
+    from nextevent.io.sources import Sources
 
 __all__ = ["Domain", "PopulationTerms", "domain_of"]
 
@@ -53,6 +54,7 @@ class Domain(ABC):
     """Made once for each value of the settings: see `domain_of`. It holds no state."""
 
     event: ClassVar[type[Event]] = Event
+    sources_class: ClassVar[str] = "nextevent.io.sources:Sources"
     models: ClassVar[Mapping[str, str]]
     """By the name that `--model` gives each: its class, as package.module:Name."""
     placements: ClassVar[Mapping[str, str]] = {}
@@ -95,6 +97,11 @@ class Domain(ABC):
 
     def left_counted(self, handover: Handover) -> list[CountUpdate]:
         return []
+
+    def sources(self) -> Sources:
+        """How feeds and files become its events. Each call makes a new one."""
+        found: Sources = resolve_name(self.sources_class)(self.event)
+        return found
 
     @abstractmethod
     def handler(self, parts: HandlerParts) -> EventHandler:

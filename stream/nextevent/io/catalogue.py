@@ -15,9 +15,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from nextevent.core.domain import domain_of
 from nextevent.core.events import Listing
 from nextevent.errors import InputError
-from nextevent.io.profile import reading_profile
 from nextevent.io.tables import values
 from nextevent.io.tables.columns import by_usual_names, listed
 from nextevent.io.tables.names import folded, proposed
@@ -134,7 +134,7 @@ def _meanings(
         prices |= {cell: cell for cell in cells if re.fullmatch(r"\d(\.\d+)?[eE][-+]?\d\d?", cell)}
         return {cell: float(price) for cell, price in prices.items() if float(price) <= 1e15}
     # 17850.0 is 17850 unless the column has other decimals, as in the tables of events.
-    whole = re.compile(values.whole_number(not reading_profile(settings.subjects).rows_are_sales))
+    whole = re.compile(values.whole_number(domain_of(settings.subjects).sources().has_codes))
     are_whole = all(whole.fullmatch(cell) for cell in cells if re.fullmatch(values.DECIMAL, cell))
     ids = (cell for cell in cells if not re.fullmatch(values.ROUNDED, cell))
     return {cell: whole.sub(r"\1", cell) if are_whole else cell for cell in ids}

@@ -1,6 +1,6 @@
 """The one way into a file, for every command.
 
-A path is unwrapped into sources, and each source is read as records or as a table. A bad
+A path is unwrapped into its contents, and each is read as records or as a table. A bad
 record becomes a refusal and the reading goes on, but a file with nothing usable raises. Methods
 that take `tell` call it with a line for the user about what was recognised.
 """
@@ -14,17 +14,17 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO
 
-from nextevent.core.events import ADDED, CLOSED, Batch, Decoded, Event, Original, Refusal
+from nextevent.core.domain import domain_of
+from nextevent.core.events import ADDED, CLOSED, Batch, Event, Original, Refusal
 from nextevent.core.records import KEPT_BYTES
 from nextevent.errors import InputError
-from nextevent.io import json_records, sources
-from nextevent.io.batching import batched
+from nextevent.io import contents, json_records
+from nextevent.io.batching import Records, batched
 from nextevent.io.catalogue import read_catalogue
 from nextevent.io.chronology import in_time_order
+from nextevent.io.contents import STDIN, Content, Reading, reading_of
 from nextevent.io.feeds import FeedDecoder, with_originals
 from nextevent.io.feeds.fields import left_out
-from nextevent.io.profile import reading_profile
-from nextevent.io.sources import STDIN, Reading, Source, reading_of
 from nextevent.io.tables import json_tables
 from nextevent.io.tables.columns import listed
 from nextevent.io.tables.events import read_table
@@ -32,13 +32,6 @@ from nextevent.io.tables.joining import describes_orders, joined
 from nextevent.io.tables.layouts import layout_of, preview_of, table_in
 from nextevent.io.tables.sheets import Sheet, as_json_lines, sheet_of
 from nextevent.settings import InputSettings
-from nextevent.text import mention_of, whole_characters
-from nextevent.timelines.sources import meds
-from nextevent.timelines.sources.clinical_tables import (
-    NOT_TABLES,
-    descriptions,
-    standard_of_patients,
-)
 
 # JSON is a table only if the decoder understands none of so many records.
 _TRIED_RECORDS = 50
@@ -47,7 +40,7 @@ _TRIED_RECORDS = 50
 def input_files(paths: Sequence[Path], settings: InputSettings) -> list["InputFile"]:
     """One for each path, or one for all if a subject's events are spread over them."""
     files = [InputFile(path, settings) for path in paths]
-    merges = reading_profile(settings.subjects).merges_files
+    merges = domain_of(settings.subjects).sources().merges_files
     if len(files) > 1 and (merges or any(map(_is_part, files))):
         return [InputFile(paths[0], settings, paths[1:])]
     return files
@@ -57,16 +50,15 @@ def _is_part(file: "InputFile") -> bool:
     """Whether it starts as a shard of an unordered feed or as a table of orders does."""
     decoder = FeedDecoder(file.settings)
     # Whatever is wrong with it comes out when it is read.
-    with suppress(InputError), reading_of(file.name, file.settings, lambda _: None) as reading:
-        for source, _ in _sources(file.paths[:1] if file.size else (), reading):
-            if records := _records_in(source, decoder):
+    with suppress(InputError), reading_of(file.name, file.settings) as reading:
+        for content, _ in _contents(file.paths[:1] if file.size else (), reading):
+            if records := _records_in(content, decoder):
                 for record in islice(records, _TRIED_RECORDS):
                     decoder.decode_record(record)
                 return any(each.is_unordered for each in decoder.seen.values())
-            if source.file_type == "text":
-                start = whole_characters(source.stream.read(sources.HEAD_BYTES))
-                source = source.holding(io.BytesIO(start))
-            found = preview_of(sheet_of(source))
+            if content.file_type == "text":
+                content = content.holding(io.BytesIO(content.stream.read(contents.HEAD_BYTES)))
+            found = preview_of(sheet_of(content))
             return bool(found and describes_orders(found) and not layout_of(found))
     return False
 
@@ -75,8 +67,8 @@ class InputFile:
     """A file or a folder. Creating one checks that it can be opened; `batches` reads it."""
 
     def __init__(self, path: Path, settings: InputSettings, more: Sequence[Path] = ()) -> None:
-        self.paths = [file for each in (path, *more) for file in sources.files_in(each)]
-        self.name = sources.printable_name(path)
+        self.paths = [file for each in (path, *more) for file in contents.files_in(each)]
+        self.name = contents.printable_name(path)
         if more:
             self.name += f" and {len(more)} more"
         self.bytes_read = 0
@@ -86,7 +78,7 @@ class InputFile:
         self._decoder = FeedDecoder(settings)
         pipes = {p for p in self.paths if str(p) == STDIN or p.is_fifo() or p.is_char_device()}
         for file in set(self.paths) - pipes:
-            sources.open_file(file).close()
+            contents.open_file(file).close()
         self.size = None if pipes else sum(file.stat().st_size for file in self.paths)
         """None for a pipe, which can be read only once."""
 
@@ -96,7 +88,7 @@ class InputFile:
             return None
         digests = []
         for path in self.paths:
-            with sources.open_file(path) as file:
+            with contents.open_file(path) as file:
                 digests.append(hashlib.file_digest(file, "sha256").digest())
         return hashlib.sha256(b"".join(digests)).digest()
 
@@ -104,7 +96,7 @@ class InputFile:
         """Raises at the end if nothing in the file could be used."""
         usable = False
         cause = ""
-        with reading_of(self.name, self.settings, tell) as reading:
+        with reading_of(self.name, self.settings, tell, self._report) as reading:
             for batch in self._in_order(reading):
                 usable = usable or any(isinstance(event, Event) for event in batch.events)
                 for index, event in enumerate(() if usable or cause else batch.events):
@@ -143,83 +135,69 @@ class InputFile:
         batches = self._read(reading)
         # The first batch shows which formats the file holds.
         batches = chain(list(islice(batches, 1)), batches)
-        formats = self._decoder.seen.values()
-        merges = reading.profile.merges_files
-        self._is_sorting = merges or any(each.is_unordered for each in formats)
-        by_visit = merges or any(each.groups_by_visit for each in formats)
-        if self._is_sorting:
-            return in_time_order(batches, reading, by_visit, self._report)
-        return batches
+        is_unordered = any(each.is_unordered for each in self._decoder.seen.values())
+        self._is_sorting = is_unordered or reading.sources.merges_files
+        return in_time_order(batches, reading) if self._is_sorting else batches
 
     def _read(self, reading: Reading) -> Iterator[Batch]:
-        decoder = self._decoder
-        is_clinical = reading.profile.describes_subjects
-        paths = self.paths
-        concepts = decoder.catalogue_beside(paths[0]) if is_clinical and self.size else None
-        if len(paths) > 1 and is_clinical:
-            paths = [each for each in paths if each != concepts and not meds.is_metadata(each)]
-        if reading.profile.merges_files and self.size:
+        sources = reading.sources
+        paths = sources.files_among(self.paths) if self.size else self.paths
+        if sources.merges_files and self.size:
             self._survey(paths)
         waiting: list[Sheet] = []  # A table may be joined to one that comes later.
         has_events = False
-
-        def read_tables(sheets: list[Sheet], has_events: bool = False) -> Iterator[Batch]:
-            for each in joined(sheets, has_events):
-                if not isinstance(each, Sheet):
-                    why = f"it has no events: {listed(each.header[:4])}"
-                    yield _skipped(each.sheet.name, why, reading)
-                elif table := table_in(each, self._known_items):
-                    yield from read_table(table, self._report, concepts)
-            sheets.clear()
-
-        for source, file in _sources(paths, reading):
-            if is_clinical and source.name.lower().endswith(NOT_TABLES):
-                yield _skipped(source.name, "it is not CSV, a workbook or Parquet", reading)
-            elif not isinstance(found := _records_or_sheet(source), Sheet):
-                yield from () if reading.profile.merges_files else read_tables(waiting)
-                has_events = is_clinical
+        for content, file in _contents(paths, reading):
+            if content.name.lower().endswith(sources.unread_endings):
+                yield _skipped(content.name, "it is not CSV, a workbook or Parquet", reading)
+            elif not isinstance(found := _records_or_sheet(content), Sheet):
+                has_events = sources.merges_files
+                if not sources.merges_files:  # The files' order is then that of their events.
+                    yield from self._tables(waiting, has_events)
+                    waiting = []
                 before = self.bytes_read
-                for batch in batched(self._decoded(source, found)):
+                for batch in batched(self._decoded(content, found)):
                     self.bytes_read = min(self.size, before + file.tell()) if self.size else 0
                     yield batch
-            elif not (is_clinical and (preview := preview_of(found))):
-                waiting.append(found)
-            elif source.file_type == "parquet" and meds.is_data(preview):
+            elif special := sources.special_table(found, content.path, self._decoder):
                 has_events = True
-                shard = meds.Shard(preview, source.path)
-                yield from batched(shard.other_rows(decoder))
-                yield from read_tables([shard.events] if shard.events else [])
-            elif standard := standard_of_patients(preview):
-                has_events = True
-                found.tell(f"sex and death, as {standard.standard} gives them")
-                yield from batched(descriptions(preview, standard, decoder))
+                records, sheets = special
+                yield from batched(records)
+                yield from self._tables(sheets, has_events=False)
             else:
                 waiting.append(found)
-        yield from read_tables(waiting, has_events)
+        yield from self._tables(waiting, has_events)
+
+    def _tables(self, sheets: list[Sheet], has_events: bool) -> Iterator[Batch]:
+        for each in joined(sheets, has_events):
+            if not isinstance(each, Sheet):
+                why = f"it has no events: {listed(each.header[:4])}"
+                yield _skipped(each.sheet.name, why, each.sheet.reading)
+            elif table := table_in(each, self._known_items):
+                if doubt := self._decoder.doubt_about(table.header):
+                    each.tell(doubt)
+                yield from read_table(table)
 
     def _survey(self, paths: Sequence[Path]) -> None:
         """A record may refer to one that comes later, or in another file."""
-        with reading_of(self.name, self.settings, lambda _: None) as reading:
-            for source, _ in _sources(paths, reading):
-                if json_records.is_json(source):
-                    source.limit_unpacking()
-                    for record in json_records.records_in(source, self._decoder.max_bytes):
+        with reading_of(self.name, self.settings) as reading:
+            for content, _ in _contents(paths, reading):
+                if json_records.is_json(content):
+                    content.limit_unpacking()
+                    for record in json_records.records_in(content, self._decoder.max_bytes):
                         self._decoder.survey(record)
 
-    def _decoded(
-        self, source: Source, records: Iterator[Original]
-    ) -> Iterator[tuple[Decoded, Original]]:
+    def _decoded(self, content: Content, records: Iterator[Original]) -> Records:
         decoder = self._decoder
         told = set(decoder.seen)
         for record in records:
             if self._is_sorting:
-                source.limit_unpacking()
+                content.limit_unpacking()
             decoded = decoder.decode_record(record)
             if isinstance(decoded, Event):
                 yield decoded, record
                 continue
             for name in sorted(decoder.seen.keys() - told):
-                source.reading.tell(f"{self.name}: {name} records")
+                content.reading.tell(f"{self.name}: {name} records")
                 told.add(name)
             yield from with_originals(decoded, record._replace(data=record.data[:KEPT_BYTES]))
 
@@ -235,47 +213,47 @@ class InputFile:
         self.bytes_read = int(share * (self.size or 0))
 
 
-def _sources(paths: Sequence[Path], reading: Reading) -> Iterator[tuple[Source, BinaryIO]]:
+def _contents(paths: Sequence[Path], reading: Reading) -> Iterator[tuple[Content, BinaryIO]]:
     """Each with the file that it is in. Finish with one before taking the next."""
     for path in paths:
-        with sources.open_file(path) as file:
-            yield from ((source, file) for source in sources.unwrapped(path, file, reading))
+        with contents.open_file(path) as file:
+            yield from ((content, file) for content in contents.unwrapped(path, file, reading))
 
 
-def _records_in(source: Source, decoder: FeedDecoder) -> Iterator[Original] | None:
+def _records_in(content: Content, decoder: FeedDecoder) -> Iterator[Original] | None:
     """None if it is a table."""
-    start = source.stream.peek(sources.HEAD_BYTES) if source.file_type == "text" else b""
+    start = content.stream.peek(contents.HEAD_BYTES) if content.file_type == "text" else b""
     if text_format := decoder.text_format_of(start):
-        return text_format.records_in(source.stream, source.name)
-    if json_records.is_json(source):
-        if encoding := mention_of(source.encoding()):
-            source.reading.tell(f"{source.name}: JSON in {encoding}")
-        return json_records.records_in(source, decoder.max_bytes)
-    lines = as_json_lines(source)
+        return text_format.records_in(content.stream, content.name)
+    if json_records.is_json(content):
+        return json_records.records_in(content, decoder.max_bytes)
+    lines = as_json_lines(content)
     return lines and json_records.reread(lines, decoder.max_bytes)
 
 
-def _records_or_sheet(source: Source) -> Iterator[Original] | Sheet:
+def _records_or_sheet(content: Content) -> Iterator[Original] | Sheet:
     """A sheet for any table, even one in JSON."""
-    settings = source.reading.settings
+    settings = content.reading.settings
     # A decoder of its own, so that what it has seen is not lost to the real reading.
     decoder = FeedDecoder(settings)
-    if not (records := _records_in(source, decoder)):
-        return sheet_of(source)
+    if not (records := _records_in(content, decoder)):
+        return sheet_of(content)
     first: list[Original] = []
     for record in islice(records, _TRIED_RECORDS):
         first.append(record)
+        # The feed of another profile is no table either.
         parts = [found] if isinstance(found := decoder.decode_record(record), Event) else found
-        if not all(isinstance(each, Refusal) for each in parts):
+        if not all(isinstance(e, Refusal) and e.reason != "unsupported-format" for e in parts):
             return chain(first, records)
     # A document that holds a whole table may have been cut short.
-    is_cut = len(first) == 1 and first[0].length > len(first[0].data) and source.file_type == "text"
-    whole = list(json_records.reread(source)) if is_cut and source.path else first
+    is_cut = len(first) == 1 and first[0].length > len(first[0].data)
+    can_reread = content.path and content.file_type == "text"
+    whole = list(json_records.reread(content)) if is_cut and can_reread else first
     # Whoever named a format or a mapping wants to hear why it does not fit.
     is_named = settings.records.format != "auto" or settings.records.mapping
     if is_named or not json_tables.are_table(whole, settings):
         return chain(first, records)
-    return json_tables.sheet_of_json(source, chain(whole, records))
+    return json_tables.sheet_of_json(content, chain(whole, records))
 
 
 def _skipped(name: str, why: str, reading: Reading) -> Batch:

@@ -9,7 +9,6 @@ records, so a record means the same wherever it arrives. It gives only the field
 import io
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any, ClassVar, TypeAlias
 
 from nextevent.core.events import Original, Refusal, Skipped
@@ -28,8 +27,6 @@ class Format:
 
     is_unordered: ClassVar[bool] = False
     """Its exports come in no order, so a file of them is sorted by time."""
-    groups_by_visit: ClassVar[bool] = False
-    """That sort keeps each visit's events together, with its close last."""
 
     def __init__(self, settings: InputSettings) -> None:
         self.settings = settings
@@ -48,7 +45,7 @@ class TextFormat(Format, ABC):
 
     @abstractmethod
     def events_in(self, record: bytes) -> Translation:
-        """Yields at least once, so that no record vanishes uncounted. Never raises."""
+        """Yields at least once, so that no record vanishes, or raises `UnusableError`."""
 
 
 class JsonFormat(Format, ABC):
@@ -56,6 +53,8 @@ class JsonFormat(Format, ABC):
 
     marker: ClassVar[bytes | None] = None
     """If its records can pass for native events: bytes that each of them contains."""
+    has_tables: ClassVar[bool] = False
+    """Its records are rows, so `recognises` knows a table of them by its header too."""
 
     @abstractmethod
     def recognises(self, record: Fields) -> bool:
@@ -66,7 +65,7 @@ class JsonFormat(Format, ABC):
         """Yields at least once, so that no record vanishes uncounted.
 
         Under `--format` it also gets records that it does not recognise. It may raise only
-        `msgspec.ValidationError`, which refuses the whole record.
+        `UnusableError` or `msgspec.ValidationError`, which refuse the rest of the record.
         """
 
     def may_be_large(self, data: bytes) -> bool:
@@ -81,16 +80,12 @@ class JsonFormat(Format, ABC):
         """The whole of a record that came partly in headers."""
         return header_fields | body
 
-    def catalogue_beside(self, path: Path) -> Path | None:
-        """The file next to this one in which the format's exports name their items, if any."""
-        return None
-
     def may_explain_others(self, data: bytes) -> bool:
         """Whether `survey` wants this record, judged before it is parsed."""
         return False
 
     def survey(self, record: Fields) -> None:
-        """Note what other records may refer to. Clinical files are surveyed before any is read.
+        """Note what other records may refer to. Files that are merged are surveyed first.
 
         It may raise only `msgspec.ValidationError`.
         """

@@ -1,193 +1,103 @@
-"""Unwraps folders, gzip and zip, down to the streams that hold data.
+"""`Sources`: all that depends on the kind of subject, when feeds and files become events.
 
-A wrapping is known by its first bytes, not by the file's name. Nothing is unpacked under a name
-that an archive chose, and unpacking.py limits how much is.
+The readers never ask which domain is running. They get its `Sources`, from `Domain.sources`, and
+call what is declared here, in about this order. The defaults suit the simplest domain: native
+events and CloudEvents, and tables whose rows are the items of baskets.
 """
 
-import gzip
-import io
-import lzma
-import shutil
-import sys
-import zipfile
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path, PurePath
-from typing import IO, Any, AnyStr, Literal, NamedTuple, cast
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import ClassVar
 
-from nextevent.errors import InputError
-from nextevent.io.profile import ReadingProfile, reading_profile
-from nextevent.io.scratch import Scratch, scratch_for
-from nextevent.io.unpacking import Allowance, CountedStream
-from nextevent.settings import InputSettings
-from nextevent.text import UTF8, encoding_of, whole_characters
-
-STDIN = "-"
-HEAD_BYTES = 2**16
-_MOST_WRAPPINGS = 3
-_ENCRYPTED = 0x1  # A flag of a zip's member.
-_NOT_DATA = {".md", ".pdf", ".html", ".doc", ".docx", ".png", ".jpg", ".log"}
-_NOT_DATA |= {"readme", "license", "licence", "log", "manifest", "sha256sums"}
-_DAMAGE = EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, lzma.LZMAError
+from nextevent.core.events import Event
+from nextevent.io.batching import Records
+from nextevent.io.feeds import FeedDecoder
+from nextevent.io.format import Fields
+from nextevent.io.tables.cleaning import Fault, carried_down
+from nextevent.io.tables.columns import Columns
+from nextevent.io.tables.events import RowEvents, basket_events
+from nextevent.io.tables.layouts.layout import ItemTable
+from nextevent.io.tables.sheets import Sheet
+from nextevent.io.tables.values import Cells
 
 
-class Reading(NamedTuple):
-    """What every step of one reading needs. Each source, and each sheet made of it, carries it."""
+class Sources:
+    """Each reading has its own, so one may remember what it has seen of the files."""
 
-    settings: InputSettings
-    profile: ReadingProfile
-    scratch: Scratch
-    tell: Callable[[str], None]
-    """Takes a line for the user about what was recognised."""
+    # Feeds.
 
+    feeds: ClassVar[Mapping[str, str]] = {}
+    """Those that it reads besides the common ones, as settings/feeds.py gives them."""
 
-@contextmanager
-def reading_of(
-    name: str, settings: InputSettings, tell: Callable[[str], None]
-) -> Iterator[Reading]:
-    """Within it, the errors of a damaged file become our own."""
-    with scratch_for(name) as scratch:
-        try:
-            yield Reading(settings, reading_profile(settings.subjects), scratch, tell)
-        except _DAMAGE as error:
-            cure = "Copy or export it again."
-            raise InputError(f"{name} is cut short or damaged ({error}). {cure}") from None
+    # Files.
 
+    merges_files: ClassVar[bool] = False
+    """A subject's events are spread over the files, each row at its own time, so all are sorted."""
+    keeps_times_whole: ClassVar[bool] = False
+    """What happens at one time is learned together, so sorting never splits it between batches."""
+    unread_endings: ClassVar[tuple[str, ...]] = ()
+    """Of files that come along with its exports, and are passed over."""
 
-class Source(NamedTuple):
-    name: str
-    file_type: Literal["text", "workbook", "parquet"]
-    stream: io.BufferedReader
-    allowance: Allowance
-    reading: Reading
-    path: Path | None = None
-    """Where it can be opened again, if it can."""
-    unzipped: int = 0
-    """The size of a zipped workbook's members."""
+    # Tables.
 
-    def encoding(self) -> str:
-        """That of `--encoding`, or else what its start shows. Consumes nothing of the stream."""
-        start = whole_characters(self.stream.peek(HEAD_BYTES)[:1024])
-        encoding = self.reading.settings.files.encoding or encoding_of(start) or UTF8
-        try:
-            return io.TextIOWrapper(io.BytesIO(), encoding).encoding
-        except (LookupError, ValueError):
-            cure = "Give one such as cp1251 or gbk."
-            raise InputError(f"--encoding cannot be {encoding!r}. {cure}") from None
+    fields: ClassVar[tuple[str, ...]] = ()
+    """The fields of an add that come from a column of the same name, or one of tables/names.py."""
+    guesses: ClassVar[bool] = True
+    """Whether a column whose name says nothing may be the item, and a table of such be baskets."""
+    joins_visits: ClassVar[bool] = False
+    """A joined table gives the lines only their subject and time, and may have items of its own."""
+    has_codes: ClassVar[bool] = False
+    """Ids are codes: the item 428.0 is not 428, and a word such as NA is never a subject."""
+    has_partial_dates: ClassVar[bool] = False
+    """A year or a month alone is a time."""
+    voiding: ClassVar[Mapping[str, str]] = {}
+    """By the first word of a role from `mark_of`: the cells by which a row did not happen."""
 
-    def holding(self, stream: Any) -> "Source":
-        """What came out of this one, which cannot be opened again."""
-        return self._replace(stream=io.BufferedReader(stream, HEAD_BYTES), path=None)
+    def __init__(self, event_class: type[Event]) -> None:
+        self.event_class = event_class
 
-    def limit_unpacking(self) -> None:
-        """Call this before what is read starts to take room on the disk."""
-        if isinstance(self.stream.raw, CountedStream):
-            self.stream.raw.is_counted = True
+    def files_among(self, paths: Sequence[Path]) -> Sequence[Path]:
+        """Those that are read for events. The others may describe them."""
+        return paths
 
+    def sorted_sql(self, events: str) -> str:
+        """A query from its FROM on, which orders `events`. chronology.py lists their columns."""
+        # Events with no rank come after those of their time that have one.
+        return f"FROM {events} ORDER BY time, event->>'rank', number"
 
-def printable_name(path: Path) -> str:
-    return "stdin" if str(path) == STDIN else str(path).encode(errors="backslashreplace").decode()
+    def special_table(
+        self, sheet: Sheet, path: Path | None, decoder: FeedDecoder
+    ) -> tuple[Records, list[Sheet]] | None:
+        """For a table that is not simply one of items: its records, and what is left to read."""
+        return None
 
+    def standard_columns(self, names: list[str], found: dict[str, int]) -> Columns | None:
+        """For a table whose standard says what its names mean. `found` is what they propose."""
+        return None
 
-def files_in(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    found = (each for each in path.rglob("*") if each.is_file())
-    return sorted(each for each in found if _is_data(each.relative_to(path)))
+    def mark_of(self, name: str, at: int, cells: list[Cells], roles: dict[str, int]) -> str | None:
+        """The role of a free column that says what became of its row, such as a status."""
+        return None
 
+    def cells_sql(self, table: ItemTable, cells: dict[str, str]) -> dict[str, str]:
+        """What to select from `raw` for each row, as SQL by name, given the usual."""
+        return cells
 
-def open_file(path: Path) -> io.BufferedReader:
-    try:
-        if str(path) == STDIN:
-            return io.BufferedReader(io.FileIO(sys.stdin.fileno(), closefd=False), HEAD_BYTES)
-        return io.BufferedReader(io.FileIO(path), HEAD_BYTES)
-    except OSError as error:
-        raise InputError(f"{printable_name(path)}: {error.strerror}. Check the path.") from None
+    def completed_sql(self, table: ItemTable, rows: str) -> str:
+        """A query of `rows`, in which each has what other rows say of it."""
+        return carried_down(table, rows)
 
+    def faults(self, table: ItemTable, usual: dict[str, Fault]) -> dict[str, Fault]:
+        """Why a row gives no event, by name. The first that holds counts."""
+        return usual
 
-def skip_line(stream: IO[AnyStr], end: AnyStr) -> int:
-    """Read to the end of the line. Returns its length before the line's `end`."""
-    skipped = 0
-    while (part := stream.readline(HEAD_BYTES)) and not part.endswith(end[-1:]):
-        skipped += len(part)
-    return skipped + len(part.rstrip(end))
+    def mend(self, table: ItemTable) -> None:
+        """Change the table `checked`, once every row has its fault."""
 
+    def values_of(self, table: ItemTable, cells: Fields) -> Fields:
+        """A row's `fields` as its event has them, from their text."""
+        return cells
 
-def unwrapped(path: Path, file: io.BufferedReader, reading: Reading) -> Iterator[Source]:
-    """By their content, whatever they are called. Finish with each before taking the next."""
-    name = printable_name(path)
-    allowance = Allowance(name, reading.settings.files.max_unzipped_mb)
-    return _unwrapped(
-        Source(name, "text", file, allowance, reading, path if path.is_file() else None)
-    )
-
-
-def _unwrapped(source: Source, depth: int = 0) -> Iterator[Source]:
-    start = source.stream.peek(4)
-    if depth > _MOST_WRAPPINGS:
-        raise InputError(f"{source.name} holds archives within archives. Unpack it first.")
-    if start.startswith(b"\x1f\x8b"):
-        packed = source.stream if depth else CountedStream(source.stream, source.allowance.earn)
-        stream = CountedStream(gzip.GzipFile(fileobj=cast(Any, packed)), source.allowance.spend)
-        # Gzip within another wrapping is always limited, since their ratios multiply.
-        stream.is_counted = depth > 0
-        yield from _unwrapped(source.holding(stream), depth + 1)
-    elif start.startswith(b"PK\x03\x04"):
-        yield from _unzipped(_on_disk(source, depth), depth)
-    elif start.startswith(b"PAR1"):
-        yield _on_disk(source, depth)._replace(file_type="parquet")
-    elif start.startswith(b"\xd0\xcf\x11\xe0"):  # Excel before 2007.
-        yield _on_disk(source, depth)._replace(file_type="workbook")
-    else:
-        yield source
-
-
-def _unzipped(source: Source, depth: int) -> Iterator[Source]:
-    assert source.path
-    with _as_bad_zip():
-        archive = zipfile.ZipFile(source.path)
-    with archive:
-        members = sorted(archive.infolist(), key=lambda member: member.filename)
-        size = sum(each.file_size for each in members)
-        source.allowance.declare(size)
-        if any(member.flag_bits & _ENCRYPTED for member in members):
-            raise InputError(f"{source.name} is encrypted. Unpack it first.")
-        # An xlsx or ods workbook is a zip too.
-        if {"[Content_Types].xml", "content.xml"} & set(archive.namelist()):
-            yield source._replace(file_type="workbook", unzipped=size)
-            return
-        for member in members:
-            if not member.filename.endswith("/") and _is_data(PurePath(member.filename)):
-                with _as_bad_zip():
-                    inner = source.holding(archive.open(member))
-                    inner.stream.peek(1)
-                with inner.stream:
-                    name = f"{source.name}/{member.filename}"
-                    yield from _unwrapped(inner._replace(name=name), depth + 1)
-
-
-@contextmanager
-def _as_bad_zip() -> Iterator[None]:
-    """zipfile lets other errors through for an impossible offset, name or compression method."""
-    try:
-        yield
-    except (OSError, ValueError, OverflowError, NotImplementedError) as error:
-        raise zipfile.BadZipFile(error) from None
-
-
-def _is_data(path: PurePath) -> bool:
-    """False for what comes along with an export: hidden files, notes, logs and checksums."""
-    is_hidden = any(part.startswith((".", "__MACOSX", "_SUCCESS", "~$")) for part in path.parts)
-    return not is_hidden and _NOT_DATA.isdisjoint((path.suffix.lower(), path.stem.lower()))
-
-
-def _on_disk(source: Source, depth: int) -> Source:
-    """Zips, workbooks and Parquet need seeking, so a stream is copied to a file first."""
-    if not (path := source.path):
-        source.limit_unpacking()
-        with (path := source.reading.scratch.new_path()).open("wb") as copy:
-            shutil.copyfileobj(source.stream, copy)
-    if not depth:
-        source.allowance.packed = path.stat().st_size
-    return source._replace(path=path)
+    def events(self, table: ItemTable) -> RowEvents:
+        """From the view `sound`, which has the rows with no fault."""
+        return basket_events(table)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 from msgspec import Struct
 
 from nextevent.core.models.registry import MODELS, PLACEMENTS, PRIORS
-from nextevent.io.registry import FORMATS
+from nextevent.settings.feeds import FEEDS
 from nextevent.settings.mappings import FieldMapping
 from nextevent.settings.values import (
     ArmText,
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     PlacementName = str
     PriorName = str
 else:
-    FormatName = Literal[("auto", "native", *FORMATS)]
+    FormatName = Literal[("auto", "native", *FEEDS)]
     ModelName = Annotated[
         str,
         accepts(

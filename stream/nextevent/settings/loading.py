@@ -5,7 +5,6 @@ What a model cannot use is the model's own business, and is refused when the mod
 
 import difflib
 import os
-import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -19,7 +18,7 @@ from nextevent.settings import Intent, Settings
 from nextevent.settings.arms import arms_of
 from nextevent.settings.options import OPTIONS, Option
 from nextevent.settings.shadows import shadow_changes
-from nextevent.text import UNICODE, UTF8, codec_for, encoding_of
+from nextevent.text import read_text
 
 ENV_PREFIX = "NEXTEVENT_"
 
@@ -93,8 +92,8 @@ def read_secret(name: str, path: str | None) -> str | None:
 
 def read_secret_file(path: str, flag: str) -> str:
     try:
-        secret = Path(path).read_text(encoding="utf-8").rstrip("\r\n")
-    except (OSError, UnicodeDecodeError) as error:
+        secret = read_text(Path(path)).rstrip("\n")
+    except (OSError, UnicodeError) as error:
         cause = getattr(error, "strerror", "It is not UTF-8")
         raise SettingsError(f"{path}: {cause}. Check {flag}.") from None
     if not secret:
@@ -149,12 +148,10 @@ def _values_in(config: Path) -> dict[str, Any]:
 
 def read_toml(path: Path, flag: str, how_to_write: str) -> dict[str, Any]:
     try:
-        data = path.read_bytes()
-        text = data.decode(codec_for(encoding_of(data, UNICODE) or UTF8))
-        return tomllib.loads(re.sub(r"\r\n?", "\n", text))
+        return tomllib.loads(read_text(path))
     except OSError as error:
         raise SettingsError(f"{path}: {error.strerror}. Check the {flag} path.") from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+    except (tomllib.TOMLDecodeError, UnicodeError) as error:
         raise SettingsError(f"{path}: {error}. {how_to_write}") from None
 
 

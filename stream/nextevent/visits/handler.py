@@ -37,6 +37,7 @@ _OF_TIMELINES = "horizon", "directed", "predict", "risk_assessments"
 
 class Visits(Domain):
     event = VisitEvent
+    sources_class = "nextevent.visits.sources:VisitSources"
     models = MODELS
     unusable = NOT_FOR_PATIENTS | dict.fromkeys(_OF_TIMELINES, "with --visits")
     unit = "--profile clinical --visits"

@@ -1,1 +1,1 @@
-"""The feeds that shops send."""
+"""The feeds and exports that shops send. shop.py tells the readers of them."""

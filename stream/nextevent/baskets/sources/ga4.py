@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from nextevent.core.events import ADDED, CLOSED, MERGED, REMOVED, Refusal
-from nextevent.io.feeds.fields import OTHER_EVENT, Id, first_given, lacking, malformed
+from nextevent.core.events import ADDED, CLOSED, MERGED, REMOVED
+from nextevent.io.feeds.fields import OTHER_EVENT, Id, first_given, isolated, lacking
 from nextevent.io.feeds.mapping.times import from_count
 from nextevent.io.feeds.parts import order_lines
 from nextevent.io.format import Fields, JsonFormat, Translation
@@ -81,55 +81,49 @@ class Ga4(JsonFormat):
 
     def events_in(self, record: Fields) -> Translation:
         parsed = msgspec.convert(record, _Record, strict=False)
-        device = first_given(parsed.user_pseudo_id, parsed.client_id, parsed.app_instance_id)
-        subject = first_given(parsed.user_id, device)
         events = parsed.events
         if parsed.event_name:
             given = {name: value for name, value in (parsed.ecommerce or {}).items() if value}
             events = [_Event(parsed.event_name, record | given, parsed.event_timestamp)]
         if not events:
-            yield lacking("event_name or events")
-        is_guest = first_given(parsed.user_id) is None
-        is_known = device not in (None, subject)
+            raise lacking("event_name or events")
         for each in events:
-            try:
-                event = msgspec.convert(each, _Event, strict=False)
-                # Whatever the field's name says, senders also put milliseconds and seconds in it.
-                count = event.timestamp_micros or parsed.timestamp_micros
-                time = count and (from_count(count) or count // 1000)
-                common = {"subject": subject, "time": time, "rank": parsed.rank_at(count or 0)}
-                if event.name in _SIGN_INS and is_known:
-                    yield common | {"type": MERGED, "subject": device, "into": subject}
-                else:
-                    yield from _events(event, common | {"guest": is_guest})
-            except msgspec.ValidationError as error:
-                yield malformed(error, _CURE)
+            yield from isolated(_events(each, parsed), _CURE)
 
 
-def _events(event: _Event, common: Fields) -> Translation:
-    """One event for an order, or one for each item that enters or leaves the cart."""
-    if not (event_type := _TYPES.get(event.name)):
+def _events(given: object, record: _Record) -> Translation:
+    """One event for an order or a sign-in, or one for each item that enters or leaves the cart."""
+    event = msgspec.convert(given, _Event, strict=False)
+    user = first_given(record.user_id)
+    device = first_given(record.user_pseudo_id, record.client_id, record.app_instance_id)
+    subject = first_given(user, device)
+    # Whatever the field's name says, senders also put milliseconds and seconds in it.
+    count = event.timestamp_micros or record.timestamp_micros
+    common: Fields = {"time": count and (from_count(count) or count // 1000)}
+    common["rank"] = record.rank_at(count or 0)
+    if event.name in _SIGN_INS and device not in (None, subject):
+        yield common | {"type": MERGED, "subject": device, "into": subject}
+        return
+    if event.name not in _TYPES:
         yield OTHER_EVENT
         return
     details = msgspec.convert(event.params, _Details, strict=False)
-    if common["subject"] is None:
-        yield lacking("user_id, user_pseudo_id or client_id")
-    elif event_type == CLOSED:
+    if subject is None:
+        raise lacking("user_id, user_pseudo_id or client_id")
+    common |= {"type": _TYPES[event.name], "subject": subject, "guest": user is None}
+    if common["type"] == CLOSED:
         # Orders without an id are not repeats of each other.
         order = first_given(details.transaction_id)
         lines = [msgspec.convert(each, _Bought, strict=False) for each in details.items or ()]
         bought = order_lines([(line.item, line.quantity) for line in lines])
-        yield common | bought | {"type": event_type, "id": order and f"order:{order}"}
+        yield common | bought | {"id": order and f"order:{order}"}
     else:
         for each in details.items or [{}]:
-            yield _cart_change(each, common | {"type": event_type})
+            yield from isolated(_cart_change(each, common), _CURE)
 
 
-def _cart_change(given: object, common: Fields) -> Fields | Refusal:
-    try:
-        line = msgspec.convert(given, _Item, strict=False)
-    except msgspec.ValidationError as error:
-        return malformed(error, _CURE)
+def _cart_change(given: object, common: Fields) -> Translation:
+    line = msgspec.convert(given, _Item, strict=False)
     if line.item is None:
-        return lacking("item_id or item_name in items")
-    return common | {"item": line.item, "quantity": line.quantity}
+        raise lacking("item_id or item_name in items")
+    yield common | {"item": line.item, "quantity": line.quantity}

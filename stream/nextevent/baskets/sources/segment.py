@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from nextevent.core.events import ADDED, CLOSED, ERASED, MERGED, REMOVED
-from nextevent.io.feeds.fields import OTHER_EVENT, Id, first_given, lacking, malformed
+from nextevent.io.feeds.fields import OTHER_EVENT, Id, first_given, isolated, lacking, malformed
 from nextevent.io.feeds.mapping.times import from_count
 from nextevent.io.feeds.parts import order_lines
 from nextevent.io.format import Fields, JsonFormat, Translation
@@ -42,7 +42,6 @@ _OTHER_NAMES = {
     "original_timestamp": "originalTimestamp",
 }
 _BATCH_BYTES = 500 * 1024
-_CURE = "Send a segment record."
 _SEPARATORS = re.compile(r"[ _-]")
 
 
@@ -113,15 +112,13 @@ class Segment(JsonFormat):
         if not messages:
             yield OTHER_EVENT
         for message in messages:
-            try:
-                given = msgspec.convert(message, Fields)
-                renamed = {new: given[old] for old, new in _OTHER_NAMES.items() if old in given}
-                yield from _events(msgspec.convert(renamed | given, _Message, strict=False))
-            except msgspec.ValidationError as error:
-                yield malformed(error, _CURE)
+            yield from isolated(_events(message), "Send a segment record.")
 
 
-def _events(message: _Message) -> Translation:
+def _events(sent: object) -> Translation:
+    given = msgspec.convert(sent, Fields)
+    renamed = {new: given[old] for old, new in _OTHER_NAMES.items() if old in given}
+    message = msgspec.convert(renamed | given, _Message, strict=False)
     subject = first_given(message.user_id, message.anonymous_id)
     time = message.timestamp or message.original_timestamp
     if isinstance(time, float):
@@ -130,8 +127,8 @@ def _events(message: _Message) -> Translation:
     name = _SEPARATORS.sub("", (message.event or "").lower())
     event_type = _TYPES.get(name) if message.type == "track" else None
     if subject is None:
-        yield lacking("userId or anonymousId")
-    elif message.type == "delete":
+        raise lacking("userId or anonymousId")
+    if message.type == "delete":
         # Without a time it would be sorted first in a file, and erase nothing.
         yield event | {"type": ERASED, "time": time or message.received_at}
     elif message.type == "alias" or (
@@ -147,8 +144,9 @@ def _events(message: _Message) -> Translation:
         yield from _of_order(event | {"guest": is_guest}, _folded(message.properties or {}))
     else:
         line = msgspec.convert(_folded(message.properties or {}), _Line, strict=False)
-        own = {"type": event_type, "item": line.item, "quantity": line.quantity}
-        yield lacking("product_id, sku or name") if line.item is None else event | own
+        if line.item is None:
+            raise lacking("product_id, sku or name")
+        yield event | {"type": event_type, "item": line.item, "quantity": line.quantity}
 
 
 def _of_order(event: Fields, properties: Fields) -> Translation:
@@ -171,7 +169,7 @@ def _folded(properties: Fields) -> Fields:
     """Segment finds a property whatever its case and separators. The spec's own spelling wins."""
     given = sorted(properties.items(), key=lambda each: (each[1] is not None, each[0].islower()))
     folded = {_SEPARATORS.sub("", name.lower()): value for name, value in given}
-    # Release 1 took such a product by its SKU, and stored histories know it by that.
+    # A `sku` as the spec spells it outranks a product id that is spelled otherwise.
     if properties.get("product_id") in (None, "") and properties.get("sku") not in (None, ""):
         folded.pop("productid", None)
     return folded

@@ -1,12 +1,15 @@
 """One decoder for the records of files, Kafka and HTTP, whichever tool wrote them.
 
-Each feed is a `Format` in a file of this folder, and the decoder knows them only through the
-registry. Native events are always understood, since `publish` and the API write them to any topic.
+Each feed is a `Format`, which the decoder knows only through settings/feeds.py. It reads those that
+the domain's `Sources` name. The others are only recognised, so that a refusal can name the cure.
+Native events are always understood, since `publish` and the API write them to any topic.
 Decoding never raises: every record gives at least one event, refusal or skip.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
 
 import msgspec
 
@@ -14,7 +17,7 @@ from nextevent.core.decoding import EventDecoder
 from nextevent.core.domain import domain_of
 from nextevent.core.events import Decoded, Event, Original, Refusal
 from nextevent.io.feeds.envelopes import DELETE, SNAPSHOT, Row, unwrapped
-from nextevent.io.feeds.fields import Unset, left_out, with_native_time, without_unset
+from nextevent.io.feeds.fields import Unset, isolated, left_out, with_native_time, without_unset
 from nextevent.io.feeds.mapping import Mappings
 from nextevent.io.feeds.mapping.changes import DELETED
 from nextevent.io.feeds.opening import Carrier, Opener
@@ -22,8 +25,8 @@ from nextevent.io.feeds.parts import checked, original_of_part, with_originals
 from nextevent.io.feeds.serialised import Schemas
 from nextevent.io.feeds.serialised.framing import framed, id_header
 from nextevent.io.format import Fields, Format, Headers, JsonFormat, TextFormat, Translation
-from nextevent.io.registry import FORMATS, format_class
 from nextevent.settings import InputSettings
+from nextevent.settings.feeds import COMMON_FEEDS, FEEDS, FEEDS_BY_PROFILE
 
 __all__ = ["FeedDecoder", "Headers", "original_of_part", "with_originals"]
 
@@ -44,12 +47,20 @@ class FeedDecoder:
     def __init__(
         self, settings: InputSettings, topic: str | None = None, schemas: Schemas | None = None
     ) -> None:
-        event_class = domain_of(settings.subjects).event
+        sources = domain_of(settings.subjects).sources()
+        event_class = sources.event_class
         self._native = EventDecoder(settings.records, event_class)
         self._native_fields = frozenset(event_class.__struct_encode_fields__)
         self._max_id_bytes = settings.records.max_id_bytes
         self._chosen = settings.records.format
-        formats: dict[str, Format] = {name: format_class(name)(settings) for name in FORMATS}
+        own = {**COMMON_FEEDS, **sources.feeds}
+        self._other_profiles = {
+            name: profile
+            for profile, feeds in FEEDS_BY_PROFILE.items()
+            for name in feeds.keys() - own
+        }
+        paths = own | FEEDS  # In this order, since a record may pass for two.
+        formats: dict[str, Format] = {n: resolve_name(path)(settings) for n, path in paths.items()}
         self._formats = {n: each for n, each in formats.items() if isinstance(each, JsonFormat)}
         self._text_formats = {
             name: each
@@ -93,14 +104,17 @@ class FeedDecoder:
             return [self._native.too_large(record.length)]
         return self.decode(record.data)
 
-    def checked(self, parts: Translation) -> list[Decoded]:
+    def checked(self, parts: Translation, cure: str = "") -> list[Decoded]:
         """Hold what a format made of one record to the rules of native events."""
-        return checked(parts, self._native, self._max_id_bytes)
+        return checked(isolated(parts, cure), self._native, self._max_id_bytes)
 
-    def catalogue_beside(self, path: Path) -> Path | None:
-        """The file next to this one that names its items, by any format's convention."""
-        found = (each.catalogue_beside(path) for each in self._formats.values())
-        return next(filter(None, found), None)
+    def doubt_about(self, header: Sequence[str]) -> str | None:
+        """What to say of a table with this header, if it is one that another profile reads."""
+        for name, each in self._formats.items():
+            is_foreign = each.has_tables and name in self._other_profiles
+            if is_foreign and each.recognises(dict.fromkeys(header)):
+                return f"it looks like {name}. Pass --profile {self._other_profiles[name]} for that"
+        return None
 
     def text_format_of(self, start: bytes) -> TextFormat | None:
         """The format of a file that starts so, if it is one with a syntax of its own."""
@@ -124,10 +138,9 @@ class FeedDecoder:
         # 1. Formats with a syntax of their own.
         for name, text_format in self._text_formats.items():
             if as_is and text_format.recognises(data):
-                self.seen[name] = text_format
                 if len(data) > text_format.max_bytes:
                     return [self._native.too_large(len(data))]
-                return self.checked(text_format.events_in(data))
+                return self._translated(name, text_format, data)
 
         # 2. Parse it, and take off its envelopes.
         is_bare = as_is is not None and framed(data, ()) is None
@@ -159,12 +172,13 @@ class FeedDecoder:
             fields = without_unset(fields)
         if claim:
             name, header_fields = claim
-            return self._translate(name, self._formats[name].with_body(header_fields, fields))
+            claimant = self._formats[name]
+            return self._translated(name, claimant, claimant.with_body(header_fields, fields))
         for name, each in self._formats.items():
             if isinstance(native, Event) and not (each.marker and each.recognises(fields)):
                 continue
             if self._chosen == name or (self._chosen == "auto" and each.recognises(fields)):
-                return self._translate(name, fields)
+                return self._translated(name, each, fields)
 
         # 5. Nobody's. Unless it was meant as a native event, a mapping says best what it lacks.
         if isinstance(native, Event) or native.reason == "too-large" or "subject" in fields:
@@ -205,10 +219,9 @@ class FeedDecoder:
             for each in self._formats.values()
         )
 
-    def _translate(self, name: str, record: Fields) -> list[Decoded]:
-        self.seen[name] = self._formats[name]
-        try:
-            return self.checked(self._formats[name].events_in(record))
-        except msgspec.ValidationError as error:
-            detail = f"{str(error)[:200]}. Send a {name} record."
-            return [Refusal("invalid-field", detail, is_native=False)]
+    def _translated(self, name: str, feed: JsonFormat | TextFormat, record: Any) -> list[Decoded]:
+        self.seen[name] = feed
+        if profile := self._other_profiles.get(name):
+            detail = f"This is a {name} record. Pass --profile {profile} to read it."
+            return [Refusal("unsupported-format", detail, is_native=False)]
+        return self.checked(feed.events_in(record), f"Send a {name} record.")

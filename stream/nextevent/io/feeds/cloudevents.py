@@ -13,8 +13,8 @@ from urllib.parse import unquote
 import msgspec
 from msgspec import Struct
 
-from nextevent.core.events import EventType, Refusal
-from nextevent.io.feeds.fields import OTHER_EVENT, with_native_time
+from nextevent.core.events import EventType
+from nextevent.io.feeds.fields import OTHER_EVENT, UnusableError, with_native_time
 from nextevent.io.format import Fields, Headers, JsonFormat, Translation
 
 
@@ -41,8 +41,8 @@ class CloudEvents(JsonFormat):
         try:
             fields = data if isinstance(data, dict) else msgspec.json.decode(data, type=Fields)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
-            yield Refusal("invalid-json", "The CloudEvent's data is no JSON object. Send one.")
-            return
+            detail = "The CloudEvent's data is no JSON object. Send one."
+            raise UnusableError(detail, "invalid-json") from None
         # So com.shop.BasketClosed.v1 and basket-closed end alike.
         letters = re.sub(r"[\W_]|v\d+$", "", envelope.type.lower())
         matching = (each for each in get_args(EventType) if letters.endswith(each.replace("-", "")))

@@ -1,14 +1,15 @@
 """What the formats share when they read a record's fields.
 
-Feeds write ids as text or numbers, and have several ways to leave one out.
+Feeds write ids as text or numbers, and have several ways to leave one out. A reader that finds a
+part of a record unusable raises, and `isolated` turns that into the refusal of that part alone.
 """
 
 from typing import TypeAlias
 
 import msgspec
 
-from nextevent.core.events import Refusal, Skipped
-from nextevent.io.format import Fields
+from nextevent.core.events import Reason, Refusal, Skipped
+from nextevent.io.format import Fields, Translation
 
 Id: TypeAlias = str | int | None
 OTHER_EVENT = Skipped("other-event")
@@ -35,13 +36,32 @@ def left_out(what: str, why: str) -> Skipped:
     return Skipped("other-event", f"{what}: {why}")
 
 
-def lacking(what: str) -> Refusal:
-    """The refusal of a record without a field that is needed."""
-    return Refusal("missing-field", f"The record has no {what}. Add it.")
+class UnusableError(Exception):
+    """A record, or one part of it, cannot be used. `detail` gives the cause and the cure."""
+
+    def __init__(self, detail: str, reason: Reason = "invalid-field") -> None:
+        self.refusal = Refusal(reason, detail)
 
 
-def malformed(error: Exception, cure: str) -> Refusal:
-    """The refusal of one part whose fields have the wrong types. It spoils no other part."""
+def lacking(what: str) -> UnusableError:
+    """For a record without a field that is needed."""
+    return UnusableError(f"The record has no {what}. Add it.", "missing-field")
+
+
+def isolated(parts: Translation, cure: str = "") -> Translation:
+    """What a generator yields, and then a refusal if it raises, so that it spoils nothing else.
+
+    `cure` is for a field of the wrong type, as `msgspec.convert` finds it.
+    """
+    try:
+        yield from parts
+    except UnusableError as error:
+        yield error.refusal
+    except msgspec.ValidationError as error:
+        yield malformed(error, cure)
+
+
+def malformed(error: msgspec.ValidationError, cure: str) -> Refusal:
     return Refusal("invalid-field", f"{str(error)[:200]}. {cure}")
 
 

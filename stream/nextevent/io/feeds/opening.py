@@ -3,7 +3,6 @@
 The limits on size and depth hold for both. Nothing here raises or blocks.
 """
 
-import codecs
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -15,6 +14,7 @@ from nextevent.io.feeds.envelopes import payload_of
 from nextevent.io.feeds.serialised import Schemas
 from nextevent.io.feeds.serialised.framing import Side, framed
 from nextevent.io.format import Fields, Headers
+from nextevent.text import without_mark
 
 _NO_REGISTRY = Refusal(
     "unsupported-format",
@@ -52,7 +52,7 @@ class Opener:
         if refusal := self._native.check_envelope(inside, any_size=any_size):
             return refusal
         try:
-            return _read_object(inside.removeprefix(codecs.BOM_UTF8))
+            return _read_object(without_mark(inside))
         except (msgspec.DecodeError, RecursionError) as error:
             return explain(error, inside)
 

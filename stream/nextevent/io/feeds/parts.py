@@ -15,9 +15,9 @@ from nextevent.core.events import Decoded, Event, Original, Quantity, Refusal, t
 from nextevent.io.format import Fields, Translation
 
 MOST_REFUSALS = 4
-_IDENTIFIERS = "subject", "basket", "item", "id", "into", "record"
 # Tidying one this short again costs less than remembering it.
 _SHORT = 64
+_IDENTIFIERS = "subject", "basket", "item", "id", "into", "record"
 
 
 def checked(parts: Translation, native: EventDecoder, max_id_bytes: int) -> list[Decoded]:
@@ -26,54 +26,37 @@ def checked(parts: Translation, native: EventDecoder, max_id_bytes: int) -> list
     Of the bad parts, the first few are refused one by one, and the last refusal counts the rest.
     """
     decoded: list[Decoded] = []
-    tidied: dict[str, str | None] = {}
-    bad = 0
-    last_at = 0
+    tidied: dict[str, str] = {}
+    bad = last_at = 0
     for part in parts:
-        if isinstance(part, dict):
-            part = _tidy_long_identifiers(part, tidied, max_id_bytes)
-        result = native.convert(part) if isinstance(part, dict) else part
-        if isinstance(result, Event) and isinstance(part, dict) and type(part.get("rank")) is str:
-            result = replace(result, rank=part["rank"])
+        result = _event_of(part, native, tidied, max_id_bytes) if isinstance(part, dict) else part
         if not isinstance(result, Refusal):
             decoded.append(result)
         elif (bad := bad + 1) <= MOST_REFUSALS:
             last_at = len(decoded)
-            decoded.append(replace(result, is_native=False))
-    if bad > MOST_REFUSALS:
-        last = decoded[last_at]
-        assert isinstance(last, Refusal)
-        more = bad - MOST_REFUSALS
+            decoded.append(last := replace(result, is_native=False))
+    if (more := bad - MOST_REFUSALS) > 0:
         detail = f"{last.detail} Later parts of the record that cannot be used: {more:,}."
         decoded[last_at] = replace(last, detail=detail, parts=1 + more)
     return decoded
 
 
-def _tidy_long_identifiers(
-    fields: Fields, tidied: dict[str, str | None], max_id_bytes: int
-) -> Fields | Refusal:
-    """`tidied` remembers each one, with None if it is too long."""
+def _event_of(
+    fields: Fields, native: EventDecoder, tidied: dict[str, str], max_id_bytes: int
+) -> Event | Refusal:
+    """`tidied` remembers the record's long identifiers, which each of its parts may repeat."""
     for name in _IDENTIFIERS:
-        given = fields.get(name)
-        if not isinstance(given, str) or len(given) <= _SHORT:
-            continue
-        if given not in tidied:
-            tidied[given] = _tidy_if_fits(given, max_id_bytes)
-        if tidied[given] is None:
-            return Refusal(
-                "invalid-field",
-                f"`{name}` is too long. Send 1 to {max_id_bytes} bytes, or raise --max-id-bytes.",
-            )
-        fields = fields | {name: tidied[given]}
-    return fields
-
-
-def _tidy_if_fits(identifier: str, max_id_bytes: int) -> str | None:
-    # Composing accents takes quadratic time, and never makes one byte of two characters.
-    if len(identifier.strip(" \xa0")) > 2 * max_id_bytes:
-        return None
-    identifier = tidy(identifier)
-    return identifier if len(identifier.encode()) <= max_id_bytes else None
+        if isinstance(given := fields.get(name), str) and len(given) > _SHORT:
+            if given not in tidied:
+                tidied[given] = tidy(given, max_id_bytes)
+            if len(tidied[given]) > max_id_bytes or len(tidied[given].encode()) > max_id_bytes:
+                cure = f"Send 1 to {max_id_bytes} bytes, or raise --max-id-bytes."
+                return Refusal("invalid-field", f"`{name}` is too long. {cure}")
+            fields = fields | {name: tidied[given]}
+    event = native.convert(fields)
+    # No sender can give a rank, so the decoder knows nothing of it.
+    has_rank = type(fields.get("rank")) is str and isinstance(event, Event)
+    return replace(event, rank=fields["rank"]) if has_rank else event
 
 
 def order_lines(lines: Sequence[tuple[object, object]]) -> Fields:

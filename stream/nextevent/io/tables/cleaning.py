@@ -1,157 +1,141 @@
-"""Loads a table into DuckDB as the view `purchases`: row, subject, basket, item, time and more.
+"""Loads a table into DuckDB, and finds each row's fault: why it gives no event, if it does not.
 
-Each step that few files need is added only when a count shows that this one does.
+The steps leave `raw` (the cells that have a role), `cells` (those by role), `checked` (with a time
+and a fault) and `sound` (the rows with no fault). The domain's `Sources` have a say in each. A step
+that few files need is added only when a count shows that this one does.
 """
 
-from collections.abc import Iterator
+from collections.abc import Mapping
+from typing import NamedTuple
 
-from nextevent.core.events import Original, Refusal, Skipped
+from nextevent.core.events import Refusal, Skipped
 from nextevent.errors import InputError
+from nextevent.io.batching import Records
 from nextevent.io.scratch import file_literal, literal, matches
-from nextevent.io.tables import marks
-from nextevent.io.tables.actions import NEGATIVE
-from nextevent.io.tables.columns import NOT_OCCURRED, UNCODED
+from nextevent.io.tables.actions import NOT_SET
 from nextevent.io.tables.layouts.layout import ItemTable
+from nextevent.io.tables.roles import ID_ROLES
 from nextevent.io.tables.sheets import BLANKS
 from nextevent.io.tables.values import AS_TEXT, DECIMAL, NOTHING, ROUNDED, TOTAL, whole_number
 from nextevent.io.times import Readings, likely_order, read_time
-from nextevent.timelines.names.wordings import WITHOUT_CODE
-from nextevent.timelines.sources.qualifiers import qualified_name
 
-_IDS = "subject", "basket", "item"
-_TIMES = "time", "exact_time", "noted", "elapsed"
-# Few tables have all of these, and blank columns would take time to store.
-_OPTIONAL = "position", "quantity", "name", "category", "turn"
+TIME_ROLES = "time", "exact_time", "noted", "elapsed"
+_BLANK = "NULL::VARCHAR"
 _DAY = 86_400_000
 # Offsets from a start that is not given count from the year 2000.
 _START = 946_684_800_000
 _UNTIDY = r"""'^\s|\s$|[^ -~]|^="'"""
 _SPACES = "' ' || chr(0) || chr(9) || chr(10)"
 # The few files that have such texts in a column take a further step.
-_SIGNS = {"total": f"(.* )?{TOTAL}( .*)?", "rounded": ROUNDED, "guest": marks.GUEST}
-_SKIPS = {
-    "return": "as returns, with a quantity of 0 or less or marked so",
-    "void": "as voided, cancelled or not done",
-    "total": "as totals",
-    "dashes": "of dashes",
-    "heading": "that only head an order's lines",
-    "look": "as views or other actions that change no basket",
-}
+_SIGNS = {"total": f"(.* )?{TOTAL}( .*)?", "rounded": ROUNDED}
 # Below zero as programs, typesetters and accountants write it, or zero.
 _NO_PURCHASE = r"^[-−(]\s*[\d.,]|\d\s*-$|^\+?[.,]?0[0.,]*([eE][-+]?\d+)?(\s*\pL+)?$"  # noqa: RUF001
-_FAULTS: dict[str, Refusal | Skipped] = {
-    "not-occurred": NOT_OCCURRED,
-    "overflow": Refusal("invalid-row", "The row has more cells than the header. Check its quotes."),
-    "header": Refusal("invalid-row", "The row repeats the header. Remove it."),
-    "item": Refusal("missing-field", "The row has no item. Add it."),
-    "owner": Refusal("missing-field", "The row has no subject and no basket. Add one."),
-    "subject": Refusal("missing-field", "The row has no patient. Add one."),
-    "undated": Refusal("missing-field", "The row has no time, which a timeline needs. Add it."),
-    "time": Refusal("invalid-field", "{} is not a time. Write it as 2026-03-01T10:00:00Z."),
-    "rounded": Refusal(
-        "invalid-field",
-        "A spreadsheet has rounded an id, as in 2.69848E+10, so different ones look the same. "
-        "Export the file again, and do not save it from a spreadsheet.",
-    ),
-    "length": Refusal("invalid-field", "An identifier is too long. Raise --max-id-bytes."),
-}
+_OVERFLOW = Refusal("invalid-row", "The row has more cells than the header. Check its quotes.")
+_HEADER = Refusal("invalid-row", "The row repeats the header. Remove it.")
+_NO_ITEM = Refusal("missing-field", "The row has no item. Add it.")
+_NO_OWNER = Refusal("missing-field", "The row has no subject and no basket. Add one.")
+_BAD_TIME = Refusal("invalid-field", "{} is not a time. Write it as 2026-03-01T10:00:00Z.")
+_TOO_LONG = Refusal("invalid-field", "An identifier is too long. Raise --max-id-bytes.")
+_ROUNDED = Refusal(
+    "invalid-field",
+    "A spreadsheet has rounded an id, as in 2.69848E+10, so different ones look the same. "
+    "Export the file again, and do not save it from a spreadsheet.",
+)
 
 
-def load(table: ItemTable) -> None:
-    """Create `checked`, which has every row and its fault, and `purchases`, those with none."""
-    settings, profile, *_ = table.sheet.reading
-    are_sales = profile.rows_are_sales
+class Fault(NamedTuple):
+    test: str
+    """SQL over `cells` and `time`."""
+    verdict: Refusal | Skipped | str
+    """What each such row gives. Or, to skip them all at once, the end of "skipped 7 rows ..."."""
+
+
+def load(table: ItemTable) -> Records:
+    """Create `checked` and `sound`. Returns the verdicts on the faulty rows."""
+    settings, sources, *_ = table.sheet.reading
     at = table.columns.at
     signs = _read_cells(table)
-    action = marks.action_sql(table) if are_sales else "'purchase'"
-    table.run(f"""CREATE OR REPLACE VIEW as_written AS
-        SELECT row, overflows, {_by_role(table, "total" in signs)}, {action} AS action,
-            {marks.voided_sql(table)} AS is_voided FROM raw""")
-    cells = "as_written" if settings.subjects.is_timeline else _carried_down(table)
-    if any(role.endswith("of the order") for role in at):
-        voided = "SELECT basket FROM as_written WHERE is_voided AND basket NOT NULL"
-        cells = f"(SELECT * REPLACE (is_voided OR basket IN ({voided}) AS is_voided) FROM {cells})"
-    table.run(f"CREATE OR REPLACE VIEW cells AS FROM {cells}")
+    cells = sources.cells_sql(table, _cells_sql(table, "total" in signs))
+    selected = ", ".join(f'{sql} AS "{role}"' for role, sql in cells.items())
+    table.run(f"CREATE OR REPLACE VIEW as_written AS SELECT row, overflows, {selected} FROM raw")
+    table.run(f"CREATE OR REPLACE VIEW cells AS FROM {sources.completed_sql(table, 'as_written')}")
     time, source = f"{_START if 'elapsed' in at else 'NULL'}::BIGINT", "cells"
     if "time" in at:
-        _read_times(table, bool(table.columns.category) or not are_sales)
+        _read_times(table, sources.has_partial_dates)
         time = settings.files.date_order or _date_order(table)
         source = "cells LEFT JOIN times USING (written)"
     if "elapsed" in at:
         offset = f"try_cast(replace(elapsed, ',', '.') AS DOUBLE) * {table.columns.unit}"
         time += f" + if(abs({offset}) < 1e13, {offset}, NULL)::BIGINT"
+    faults = _faults(table, "rounded" in signs)
+    cases = " ".join(f"WHEN {each.test} THEN '{name}'" for name, each in faults.items())
+    # Blank columns would take time to store.
+    absent = [role for role in ("position", "turn", *sources.fields) if cells[role] == _BLANK]
+    blanks = "".join(f', {_BLANK} AS "{role}"' for role in absent)
+    unused = ", ".join(f'"{n}"' for n in ("overflows", "elapsed", "is_total", "is_voided", *absent))
     day = "strftime(make_timestamp(1000 * time), '%Y-%m-%d')"
-    fault = _fault(table, "rounded" in signs)
-    given = {*at, *(("name", "category") if table.columns.category else ())}
-    absent = [role for role in _OPTIONAL if role not in given]
-    blanks = "".join(f', NULL::VARCHAR AS "{role}"' for role in absent)
-    absent += [] if "action" in given else ["action", "has_basket"]
-    unused = ", ".join(["overflows", "elapsed", "occurred", "is_total", "is_voided", *absent])
     table.run(f"""
         CREATE OR REPLACE TABLE checked AS SELECT * EXCLUDE ({unused}) REPLACE (
             coalesce(subject, 'anonymous-{table.tag}-' || basket) AS subject,
             coalesce(basket, {day}, '{table.tag}') AS basket,
             CASE WHEN fault = 'time' THEN written END AS written
         ) FROM (
-            SELECT *, {fault} AS fault, basket NOT NULL AS has_basket
+            SELECT *, CASE {cases} END AS fault, basket NOT NULL AS has_basket
             FROM (SELECT cells.*, {time} AS time FROM {source}));
         DROP TABLE raw;
-        CREATE OR REPLACE VIEW purchases AS SELECT *{blanks} FROM checked WHERE fault IS NULL""")
-    if are_sales and "basket" in at:
-        marks.mark_headings(table)
-    faults = "SELECT fault, count(*) FROM checked WHERE fault NOT NULL GROUP BY 1 ORDER BY 1"
-    for fault, count in table.run(faults):
-        if fault in _SKIPS:
-            table.sheet.tell(f"skipped {count:,} rows {_SKIPS[fault]}")
-        elif fault == "rounded":
+        CREATE OR REPLACE VIEW sound AS SELECT *{blanks} FROM checked WHERE fault IS NULL""")
+    sources.mend(table)
+    query = "SELECT fault, count(*) FROM checked WHERE fault NOT NULL GROUP BY 1 ORDER BY 1"
+    for name, count in table.run(query):
+        if isinstance(verdict := faults[name].verdict, str):
+            table.sheet.tell(f"skipped {count:,} rows {verdict}")
+        elif name == "rounded":
             table.sheet.tell(f"{count:,} rows are rejected, since a spreadsheet rounded their ids")
-    if are_sales and "guest" in signs:
-        marks.forget_guests(table)
     ((rows,),) = table.run("SELECT max(row) FROM checked")
     if table.header and rows and (inside := table.sheet.lines - rows) > 0:
         table.sheet.tell(f"{inside:,} lines are inside quoted cells, and are not rows")
+    return _bad_rows(table, {n: v for n, (_, v) in faults.items() if not isinstance(v, str)})
 
 
-def _fault(table: ItemTable, has_rounded: bool) -> str:
-    """SQL for the name of a row's first fault, or NULL."""
+def _faults(table: ItemTable, has_rounded: bool) -> dict[str, Fault]:
+    """By name. A row that is no line at all is found first, and then one that lacks something."""
     at = table.columns.at
-    settings = table.sheet.reading.settings
-    on_timeline = settings.subjects.is_timeline
-    before = {"item": table.columns.qualifier}
-    named = [role for role in _IDS if role in at and table.header]
-    headings = [f"{r} = {literal(before.get(r, '') + table.header[at[r]])}" for r in named]
-    is_none = f"regexp_matches(quantity, {literal(_NO_PURCHASE)})" if "quantity" in at else "false"
-    if "amount" in at and "quantity" not in at:
-        is_none = matches("quantity", NEGATIVE)
-    faults = {
-        "total": "is_total",
-        "dashes": "contains(item, '--') AND trim(concat(item, subject, basket), ':-') = ''",
-        "overflow": "overflows",
-        "void": "is_voided OR action = 'void'",
-        "not-occurred": "occurred" in at and "upper(occurred) = 'N'",
-        "header": " AND ".join(headings),
-        "look": "action = 'look'",
-        "item": "item IS NULL",
-        "rounded": has_rounded and " OR ".join(matches(role, ROUNDED) for role in _IDS),
-        "owner": "subject IS NULL AND basket IS NULL",
-        "subject": on_timeline and "subject" in at and "subject IS NULL",
-        "time": "written IS NOT NULL AND time IS NULL",
-        "undated": on_timeline and not at.keys().isdisjoint(_TIMES) and "time IS NULL",
-        "length": " OR ".join(f"strlen({role}) > {settings.records.max_id_bytes}" for role in _IDS),
-        "return": f"action = 'return' OR action <> 'remove' AND {is_none}",
+    settings, sources, *_ = table.sheet.reading
+    named = [role for role in ID_ROLES if role in at and table.header]
+    # Under a standard, the item may have been given a qualifier by now.
+    is_same = "ends_with({}, {})" if table.columns.standard else "{} = {}"
+    headings = [is_same.format(role, literal(table.header[at[role]])) for role in named]
+    are_dashes = "contains(item, '--') AND trim(concat(item, subject, basket), ':-') = ''"
+    rounded = [matches(role, ROUNDED) for role in ID_ROLES if has_rounded]
+    too_long = [f"strlen({role}) > {settings.records.max_id_bytes}" for role in ID_ROLES]
+    usual = {
+        "item": Fault("item IS NULL", _NO_ITEM),
+        "rounded": Fault(" OR ".join(rounded) or "false", _ROUNDED),
+        "owner": Fault("subject IS NULL AND basket IS NULL", _NO_OWNER),
+        "time": Fault("written IS NOT NULL AND time IS NULL", _BAD_TIME),
+        "length": Fault(" OR ".join(too_long), _TOO_LONG),
+        "return": Fault(
+            f"regexp_matches(quantity, {literal(_NO_PURCHASE)})",
+            "as returns, with a quantity of 0 or less or marked so",
+        ),
     }
-    cases = " ".join(f"WHEN {test} THEN '{name}'" for name, test in faults.items() if test)
-    return f"CASE {cases} END"
+    return {
+        "total": Fault("is_total", "as totals"),
+        "dashes": Fault(are_dashes, "of dashes"),
+        "overflow": Fault("overflows", _OVERFLOW),
+        "void": Fault("is_voided", "as voided, cancelled or not done"),
+        "header": Fault(" AND ".join(headings) or "false", _HEADER),
+    } | sources.faults(table, usual)
 
 
-def bad_rows(table: ItemTable) -> Iterator[tuple[Refusal | Skipped, Original]]:
-    """The rows that `load` found faulty, as they were written. Skips and blanks are not."""
-    query = f"SELECT row, fault, written FROM checked WHERE fault NOT IN {(*_SKIPS,)} ORDER BY row"
+def _bad_rows(table: ItemTable, verdicts: Mapping[str, Refusal | Skipped]) -> Records:
+    """As they were written. Blank rows are left out."""
+    query = f"SELECT row, fault, written FROM checked WHERE fault IN {[*verdicts]} ORDER BY row"
     rows = enumerate(table.sheet.rows(), 1)
     for number, fault, written in table.stream(query):
         cells = next((cells for at, cells in rows if at == number), ["?"])
         if any(cell.strip() for cell in cells):
-            verdict = _FAULTS[fault]
+            verdict = verdicts[fault]
             if isinstance(verdict, Refusal):
                 verdict = Refusal(verdict.reason, verdict.detail.format(repr(written)[:40]))
             place = (number, cells) if table.header else (int(cells[0]), cells[1:])
@@ -164,7 +148,7 @@ def _read_cells(table: ItemTable) -> set[str]:
     Returns the `_SIGNS` that were seen.
     """
     sheet = table.sheet
-    are_codes = not sheet.reading.profile.rows_are_sales
+    are_codes = sheet.reading.sources.has_codes
     columns = {f"c{at}": role for role, at in table.columns.at.items()}
     used = [f"{_clipped(column, sheet.longest_cell)} AS {column}" for column in columns]
     table.run(f"""CREATE OR REPLACE TABLE raw AS
@@ -184,7 +168,7 @@ def _read_cells(table: ItemTable) -> set[str]:
                 UPDATE raw SET {column} = CASE WHEN {tidied} NOT IN {BLANKS} THEN {tidied} END
                 FROM texts WHERE {column} = text AND text <> {tidied};
                 UPDATE texts SET text = {tidied}""")
-        if role not in (*_IDS, *_TIMES):
+        if role not in (*ID_ROLES, *TIME_ROLES):
             continue
         signs |= {sign for sign, pattern in _SIGNS.items() if count(pattern)}
         # A word for nobody merges no shoppers if it is on one row, so there it may stay.
@@ -195,7 +179,7 @@ def _read_cells(table: ItemTable) -> set[str]:
                 WHERE {is_nothing} AND (SELECT count_if({is_nothing}) FROM raw) > {least}""")
         # 17850.0 is 17850, unless the column has other decimals.
         whole = whole_number(are_codes and role == "item")
-        if role in _IDS and 0 < count(whole) == count(DECIMAL):
+        if role in ID_ROLES and 0 < count(whole) == count(DECIMAL):
             table.run(rf"UPDATE raw SET {column} = regexp_replace({column}, '{whole}', '\1')")
     return signs
 
@@ -208,39 +192,41 @@ def _clipped(column: str, longest: int) -> str:
         ELSE left({trimmed}, {longest}) || '…' END"""
 
 
-def _by_role(table: ItemTable, has_totals: bool) -> str:
-    """SQL that selects a column for every role, NULL where the table has none."""
+def _cells_sql(table: ItemTable, has_totals: bool) -> dict[str, str]:
+    """What to select from `raw` for each role, NULL where the table has none."""
+    sources = table.sheet.reading.sources
     cell = {role: f"c{at}" for role, at in table.columns.at.items()}
-    is_total = marks.total_sql(cell) if has_totals else "false"
-    if "amount" in cell:
-        cell.setdefault("quantity", cell["amount"])
+    voids = [f"NOT {matches(c, NOT_SET)}" for role, c in cell.items() if role.startswith("void ")]
+    for kind, pattern in sources.voiding.items():
+        voids += [matches(c, pattern) for role, c in cell.items() if role.split()[0] == kind]
+    marks = {
+        "is_total": _is_total_sql(cell) if has_totals else "false",
+        "is_voided": f"coalesce({' OR '.join(voids) or 'false'}, false)",
+    }
     if cell.keys() >= {"clock", "time"}:  # A spreadsheet gives a date its own midnight.
         day = f"regexp_replace({cell['time']}, '[T ]00:00(:00)?$', '')"
         is_apart = f"NOT contains({day}, ':') AND contains({cell['clock']}, ':')"
         clock = rf"regexp_replace({cell['clock']}, '^[\d-]{{10}}[T ]', '')"
         cell["time"] = f"CASE WHEN {is_apart} THEN {day} || ' ' || {clock} ELSE {cell['time']} END"
     times = [cell[role] for role in ("exact_time", "time", "noted") if role in cell]
-    cell["written"] = f"coalesce({', '.join(times) or 'NULL::VARCHAR'})"
-    if table.columns.category:  # OMOP's concept 0 is "no matching concept".
-        uncoded = "'0'" if table.columns.is_omop else f"'NA', '{UNCODED}'"
-        stand_in = cell.get("stand_in", "NULL")
-        coded = f"CASE WHEN {cell['item']} NOT IN ({uncoded}) THEN {cell['item']} END"
-        cell["item"] = f"coalesce({coded}, {stand_in})"
-        if qualifier := table.columns.qualifier:
-            cell["name"] = f"{literal(qualified_name(qualifier, ''))} || {cell['item']}"
-            cell["item"] = f"{literal(qualifier)} || {cell['item']}"
-        is_text = f"{table.columns.is_verbatim} OR {coded} IS NULL"
-        cell["category"] = f"if({is_text}, '{WITHOUT_CODE}', '') || '{table.columns.category}'"
-    roles = *_IDS, *_OPTIONAL, "written", "elapsed", "occurred"
-    selected = (f'{cell.get(role, "NULL::VARCHAR")} AS "{role}"' for role in roles)
-    return f"{', '.join(selected)}, {is_total} AS is_total"
+    cell["written"] = f"coalesce({', '.join(times) or _BLANK})"
+    roles = *ID_ROLES, "position", "quantity", "turn", "written", "elapsed", *sources.fields
+    return {role: cell.get(role, _BLANK) for role in roles} | marks
 
 
-def _carried_down(table: ItemTable) -> str:
-    """An order's later rows may leave its own fields blank."""
-    cells = "as_written"
-    if "action" in table.columns.at:  # In a log, a view has no order of its own or of another.
-        return cells
+def _is_total_sql(cells: dict[str, str]) -> str:
+    """Whether a row adds up others. An item or a customer may be called Total, in a full row."""
+    cells = {role: cells[role] for role in (*ID_ROLES, "time") if role in cells}
+    says = " OR ".join(matches(cell, TOTAL) for cell in cells.values())
+    lacks = f"{cells['item']} IS NULL OR {cells.get('basket') or cells['subject']} IS NULL"
+    subtotal = f"{TOTAL} .*|.* {TOTAL}"
+    places = [matches(cells[role], TOTAL) for role in ("basket", "time") if role in cells]
+    places += [f"({cells['item']} IS NULL AND {matches(c, subtotal)})" for c in cells.values()]
+    return f"coalesce((({says}) AND ({lacks})) OR {' OR '.join(places)}, false)"
+
+
+def carried_down(table: ItemTable, cells: str) -> str:
+    """SQL for `cells` with an order's own fields on its later rows, which may leave them blank."""
     # A row with a time of its own and no basket is a new order, not a part of the last.
     for role, within, condition in (
         ("basket", "", "written IS NULL"),

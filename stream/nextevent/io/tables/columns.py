@@ -5,36 +5,19 @@ and the first rows decide (roles.py). A flag such as `--item-col` outranks both.
 """
 
 import re
-from collections.abc import Container, Mapping, Sequence, Set
+from collections.abc import Container, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from nextevent.core.events import Skipped
-from nextevent.io.profile import reading_profile
+from nextevent.core.domain import domain_of
 from nextevent.io.tables import values
-from nextevent.io.tables.actions import find_marks
+from nextevent.io.tables.actions import is_flag
 from nextevent.io.tables.names import folded, is_usual, plain, proposed
 from nextevent.io.tables.roles import ID_ROLES, Chooser
 from nextevent.io.tables.values import Cells, mostly, varying
 from nextevent.settings import FileSettings, InputSettings
-from nextevent.timelines.sources.qualifiers import HISTORY
 
-_ROLES = *ID_ROLES, "time", "clock", "position", "quantity", "name", "category", "turn"
-# What OMOP and SDTM tables hold, by their item's column; and the column that stands in for it.
-_STANDARD = {
-    "conditionconceptid": ("condition", "conditionsourcevalue"),
-    "drugconceptid": ("medication", "drugsourcevalue"),
-    "procedureconceptid": ("procedure", "proceduresourcevalue"),
-    "aedecod": ("condition", "aeterm"),
-    "aeterm": ("condition", ""),
-    "mhdecod": ("history", "mhterm"),
-    "mhterm": ("history", ""),
-    "cmdecod": ("medication", "cmtrt"),
-    "cmtrt": ("medication", ""),
-}
-UNCODED = "UNCODED"
-"""What some trials write as the decoded term of one that no dictionary had."""
-NOT_OCCURRED = Skipped("other-event", "SDTM row: did not occur")
+_ROLES = *ID_ROLES, "time", "clock", "position", "quantity", "turn"
 _SETTABLE = "subject", "basket", "item", "time", "position", "quantity"
 # Dates that are about a person, a product or what came afterwards.
 _OTHER_DATE = re.compile(
@@ -49,6 +32,10 @@ _ELAPSED = re.compile(
     r"(.*(offset|elapsed).*|(sec|min|hour|day|week)[a-z]*(since|from|after).*|(study|rel[a-z]*)?day)"
 )
 _SECONDS = {"milli|ms$": 0.001, "sec": 1, "hour|hrs": 3600, "day": 86_400, "week": 604_800, "": 60}
+_FLAG_NAME = re.compile(
+    r"(is|was|line|item|(drug)?order)?(void|cancel|storn|annul|anulad|deleted|notgiven|negat)"
+    r"(ed|led|lation|o|iert|e|a)?(flag|ind|yn|at|on|date|time)?|is(return|refund)"
+)
 # Under the name "day", a larger number is a date.
 _OFFSET = re.compile(r"-?\d{1,4}([.,]\d+)?|-\d+")
 # Each column's values are looked at only in a table of no more.
@@ -58,11 +45,10 @@ _MOST_COLUMNS = 1000
 class Columns(NamedTuple):
     at: dict[str, int]
     """By role."""
-    category: str | None = None
-    """Of every item, in a standard table."""
-    is_omop: bool = False
-    is_verbatim: bool = False
-    """The items of a standard table are terms as they were reported, which is free text."""
+    standard: str = ""
+    """What the domain's `Sources` know the table as, if a standard says what it holds."""
+    is_summary: bool = False
+    """It only sums up other tables of its export, so it is passed over beside them."""
     refuted: tuple[str, ...] = ()
     """Why columns that are named like the item are not it."""
     codes: Mapping[int, str] = {}
@@ -71,11 +57,6 @@ class Columns(NamedTuple):
     """The milliseconds in each unit of the role `elapsed`."""
     doubt: str = ""
     """Empty, unless two readings are close."""
-
-    @property
-    def qualifier(self) -> str:
-        """Goes before each item, since a term in a patient's history is not an adverse event."""
-        return HISTORY if self.category == "history" else ""
 
     @property
     def hold_items(self) -> bool:
@@ -106,18 +87,20 @@ def find_columns(
     `guesses`, the item or the basket may be a column whose name says nothing.
     """
     names = list(map(plain, header))
-    profile = reading_profile(settings.subjects)
+    sources = domain_of(settings.subjects).sources()
     chosen = chosen_columns(settings.files)
     flagged = {role: names.index(plain(n)) for role, n in chosen.items() if plain(n) in names}
-    index = _by_names(header, flagged, chosen.keys())
-    if "item" in index and names[index["item"]] in _STANDARD:
-        return _standard(names, index, chosen)
+    roles = dict.fromkeys((*_ROLES, *sources.fields))
+    index = _by_names(header, flagged, [role for role in roles if role not in chosen])
+    # Under a standard, a name proposes only these. Its quantity of 0, for one, is no return.
+    proposals = {r: at for r, at in index.items() if r in (*ID_ROLES, "time") or r in chosen}
+    if standard := sources.standard_columns(names, proposals):
+        return standard
     if not (body and 0 < len(header) <= _MOST_COLUMNS):
         return Columns(index)
     cells: list[Cells] = [values.column_of(body, at) for at in range(len(header))]
     chooser = Chooser(header, cells, flagged)
-    # A clinical column of unknown meaning may well hold the names of people.
-    ids = chooser.choose(known_items, guesses and profile.rows_are_sales)
+    ids = chooser.choose(known_items, guesses and sources.guesses)
     index = flagged | {role: at for role, at in ids.items() if role not in chosen}
     if "time" not in chosen and (time := _time_among(header, cells, index)) is not None:
         index["time"] = time
@@ -126,39 +109,29 @@ def find_columns(
     time = index.get("time")
     if time is None or not ("date" in names[time] or mostly(values.is_date, cells[time])):
         skipped.add("clock")
-    if not profile.describes_subjects:
-        skipped |= {"name", "category"}
-    index = _by_names(header, index, skipped)
-    unit = _find_elapsed(header, cells, index, adds_to_dates=profile.merges_files)
-    if "item" in index:
-        index |= find_marks(header, cells, index, profile.rows_are_sales)
+    index = _by_names(header, index, [role for role in roles if role not in skipped])
+    unit = _find_elapsed(header, cells, index, adds_to_dates=sources.merges_files)
+    # A column such as "type" may be named like a category, and still say what became of the row.
+    taken = {at for role, at in index.items() if role != "category"}
+    for at, name in enumerate(map(folded, header)) if "item" in index else ():
+        if at in taken:
+            continue
+        if _FLAG_NAME.fullmatch(name) and (not any(cells[at]) or mostly(is_flag, cells[at])):
+            index[f"void {at + 1}"] = at
+        elif role := sources.mark_of(name, at, cells, index):
+            index.setdefault(role, at)
     refuted = tuple(chooser.refuted)
     return Columns(index, refuted=refuted, codes=chooser.codes, unit=unit, doubt=chooser.doubt)
 
 
-def _by_names(header: Sequence[str], given: dict[str, int], skipped: Set[str]) -> dict[str, int]:
-    """Give each role that is not `skipped` to the free column with the likeliest name."""
+def _by_names(header: Sequence[str], given: dict[str, int], roles: list[str]) -> dict[str, int]:
+    """Give each role in turn to the free column with the likeliest name."""
     index = dict(given)
-    for role in _ROLES:
+    for role in roles:
         free = (at for at in proposed(role, header) if at not in index.values())
-        if role not in skipped and (at := next(free, None)) is not None:
+        if (at := next(free, None)) is not None:
             index[role] = at
     return index
-
-
-def _standard(names: list[str], found: dict[str, int], chosen: Container[str]) -> Columns:
-    """An OMOP or SDTM table, whose standard says what each name means. No drug is returned."""
-    kept = *ID_ROLES, "time"
-    index = {role: at for role, at in found.items() if role in kept or role in chosen}
-    item, time = (names[index[role]] if role in index else "" for role in ("item", "time"))
-    category, stand_in = _STANDARD[item]
-    # A trial asks about some terms by name, and records the answer "no" as a row too.
-    others = {"stand_in": stand_in, "exact_time": f"{time}time", "occurred": f"{item[:2]}occur"}
-    # History often has no start, but was there by the day on which it was taken.
-    if category == "history":
-        others["noted" if time not in ("", "mhdtc") else "time"] = "mhdtc"
-    index |= {role: names.index(name) for role, name in others.items() if name and name in names}
-    return Columns(index, category, item.endswith("conceptid"), is_verbatim=not stand_in)
 
 
 def _time_among(header: Sequence[str], cells: list[Cells], taken: dict[str, int]) -> int | None:

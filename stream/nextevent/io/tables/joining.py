@@ -24,22 +24,21 @@ def joined(sheets: Sequence[Sheet], has_events: bool) -> Iterator[Sheet | Previe
     `has_events` is whether anything else that came with them could be read.
     """
     previews = list(filter(None, map(preview_of, sheets))) if has_events or sheets[1:] else []
-    lines = [each for each in previews if each.columns.hold_items and not _is_era(each)]
+    lines = [each for each in previews if each.columns.hold_items and not each.columns.is_summary]
     if not (previews and (lines or has_events)):
         yield from sheets
         return
     reading = sheets[0].reading
-    are_sales = reading.profile.rows_are_sales
-    # Almost any table of a clinical export would pass for a matrix or for baskets.
-    may_be_laid_out = are_sales or reading.settings.files.layout not in ("auto", "rows")
+    sources = reading.sources
+    # Unless the domain guesses, almost any table would pass for a matrix or for baskets.
+    may_be_laid_out = sources.guesses or reading.settings.files.layout not in ("auto", "rows")
     others = [e for e in previews if e not in lines and not (may_be_laid_out and layout_of(e))]
-    # A shop's orders may say which were cancelled, but a visit adds only its patient and time.
-    # It can do so even if its table has items too, such as the reason for each admission.
-    visits = [] if are_sales else [each for each in lines if "time" in each.columns.at]
+    # A table of visits may have items too, such as the reason for each admission.
+    visits = [each for each in lines if sources.joins_visits and "time" in each.columns.at]
     pairs = {
         each.sheet.path: (other, key)
         for each in lines
-        if are_sales or not each.columns.at.keys() >= {"subject", "time"}
+        if not (sources.joins_visits and each.columns.at.keys() >= {"subject", "time"})
         for other in reversed([*filter(describes_orders, others), *visits])
         if other is not each and (key := _key_for(each, other)) is not None
     }
@@ -53,12 +52,7 @@ def joined(sheets: Sequence[Sheet], has_events: bool) -> Iterator[Sheet | Previe
         elif sheet.path not in used:
             # It may be lines whose item was not found, which must not be lost in silence.
             is_dated = preview.columns.at.keys() >= {"basket", "time"}
-            yield sheet if are_sales and is_dated and not pairs else preview
-
-
-def _is_era(preview: Preview) -> bool:
-    """OMOP's eras only sum up its other tables."""
-    return preview.columns.is_omop and any(plain(name).endswith("eraid") for name in preview.header)
+            yield sheet if sources.guesses and is_dated and not pairs else preview
 
 
 def describes_orders(preview: Preview) -> bool:
@@ -88,7 +82,7 @@ def _join(lines: Preview, orders: Preview, key: int) -> Sheet:
     own = set(map(plain, lines.header))
     keys = key, orders.columns.at.get("basket")
     added = [n for n, name in enumerate(orders.header) if n not in keys and plain(name) not in own]
-    if not lines.sheet.reading.profile.rows_are_sales:
+    if lines.sheet.reading.sources.joins_visits:
         added = [n for n in added if n in map(orders.columns.at.get, ("subject", "time", "clock"))]
     header = list(orders.header)
     if "time" not in lines.columns.at | orders.columns.at:

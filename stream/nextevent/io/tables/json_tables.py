@@ -5,7 +5,6 @@ it, such as an order with its lines, gives a row for each. A document that wraps
 data frames and web services write it, is unwrapped.
 """
 
-import codecs
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -15,7 +14,7 @@ import msgspec
 
 from nextevent.core.events import EventType, Original
 from nextevent.errors import InputError
-from nextevent.io.sources import Source
+from nextevent.io.contents import Content
 from nextevent.io.tables.columns import find_columns
 from nextevent.io.tables.names import proposed
 from nextevent.io.tables.sheets import HEAD_ROWS, Sheet
@@ -36,19 +35,19 @@ def are_table(records: list[Original], settings: InputSettings) -> bool:
     if any(cell in get_args(EventType) for row in body for cell in row):
         return False
     has_flags = settings.files.layout != "auto" or settings.files.item_col is not None
-    are_lists = all(each.data.removeprefix(codecs.BOM_UTF8)[:1] == b"[" for each in records)
+    are_lists = all(each.data[:1] == b"[" for each in records)
     return has_flags or are_lists or find_columns(header, settings, body, guesses=True).hold_items
 
 
-def sheet_of_json(source: Source, records: Iterable[Original]) -> Sheet:
+def sheet_of_json(content: Content, records: Iterable[Original]) -> Sheet:
     def rows() -> Iterator[list[str]]:
         # An order's fields are repeated on each of its lines, so the copy can outgrow the file.
         for row in _table(records):
-            source.allowance.spend(sum(map(len, row)) + len(row))
+            content.allowance.spend(sum(map(len, row)) + len(row))
             yield row or [" "]
 
-    source.limit_unpacking()
-    return Sheet(source.name, source.reading, Path(), notes=("JSON",)).rewritten(rows())
+    content.limit_unpacking()
+    return Sheet(content.name, content.reading, Path(), notes=("JSON",)).rewritten(rows())
 
 
 def _table(records: Iterable[Original]) -> Iterator[list[str]]:
@@ -72,7 +71,7 @@ def _parsed(record: Original) -> Any:
     if record.length > len(record.data):
         raise InputError(f"{record.origin} is too large for a row. Raise --max-event-bytes.")
     try:
-        return msgspec.json.decode(record.data.removeprefix(codecs.BOM_UTF8))
+        return msgspec.json.decode(record.data)
     except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
         raise InputError(f"{record.origin} is not JSON ({error}). Mend it.") from None
 

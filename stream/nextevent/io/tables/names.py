@@ -41,7 +41,6 @@ _USUAL = {
     "turn": "turnamongtheorders",
     "category": "category eventtype type domainid domain kind",
 }
-_USUAL_NAMES = {role: names.split() for role, names in _USUAL.items()}
 # Words for the thing itself, likeliest first.
 _THINGS = {
     "subject": """customer cust user client member shopper buyer visitor household patient loyalty
@@ -99,7 +98,7 @@ def ranked(role: str, header: Sequence[str]) -> dict[int, tuple[int, ...]]:
     places = _places(tuple(header))
     looked_at: Iterable[int] = range(len(header))
     if len(header) > _MOST_COLUMNS:
-        looked_at = [places[name] for name in _USUAL_NAMES[role] if name in places]
+        looked_at = [places[name] for name in _usual_names(role) if name in places]
     ranks = [(_rank(role, header[at]), at) for at in looked_at if len(header[at]) <= _LONGEST]
     if role == "basket" and places.keys() >= {"name", "lineitemname"}:
         ranks.append(((1,), places["name"]))  # Shopify calls the order its name.
@@ -124,7 +123,13 @@ def code_slot(name: str) -> tuple[str, str] | None:
 
 
 def is_usual(role: str, name: str) -> bool:
-    return plain(name) in _USUAL_NAMES[role]
+    return plain(name) in _usual_names(role)
+
+
+@lru_cache
+def _usual_names(role: str) -> list[str]:
+    """A domain's field that is not listed here goes by its own name."""
+    return _USUAL.get(role, plain(role)).split()
 
 
 def folded(text: str) -> str:
@@ -139,7 +144,7 @@ def folded(text: str) -> str:
 @lru_cache(maxsize=4096)
 def _rank(role: str, name: str) -> tuple[int, ...]:
     """Lower is likelier. Empty if the name does not suggest the role."""
-    usual = _USUAL_NAMES[role]
+    usual = _usual_names(role)
     if plain(name) in usual:
         return 0, usual.index(plain(name))
     if role == "item" and _LINE_KEY.fullmatch(plain(name)):

@@ -7,7 +7,6 @@ the whole table. What is still ambiguous raises, since a price of 1.25 for 1,250
 import re
 import unicodedata
 from collections.abc import Collection, Mapping
-from functools import lru_cache
 
 from nextevent.errors import InputError
 from nextevent.io.tables.small import SmallTable
@@ -52,7 +51,6 @@ def plain_numbers(
     return numbers
 
 
-@lru_cache(maxsize=1024)
 def quantity_in(cell: str | None, mark: str | None) -> float | None:
     """Its size, without sign or unit. None if it is no number.
 

@@ -30,7 +30,7 @@ def gather_baskets(table: ItemTable) -> None:
             SELECT subject, basket, min(time) AS opened, max(time) AS last, min(row) AS first,
                 count(*) AS size, min(try_cast(turn AS BIGINT)) AS turn,
                 last_value(opened IGNORE NULLS) OVER (ORDER BY first) AS near
-            FROM purchases GROUP BY subject, basket)""")
+            FROM sound GROUP BY subject, basket)""")
 
 
 def check_baskets(table: ItemTable) -> None:
@@ -48,7 +48,7 @@ def check_baskets(table: ItemTable) -> None:
         return
     if rows == total:
         table.sheet.tell("every basket has one item, so none go together. Check --basket-col")
-    repeats = "SELECT count(DISTINCT item) < count(*) FROM (FROM purchases LIMIT 5000)"
+    repeats = "SELECT count(DISTINCT item) < count(*) FROM (FROM sound LIMIT 5000)"
     if not table.run(repeats)[0][0]:
         table.sheet.tell("no item comes twice, so nothing can be learned. Check --item-col")
 
@@ -61,6 +61,6 @@ def _split_by_day(table: ItemTable) -> None:
         FROM (
             SELECT row AS number, last_value({day} IGNORE NULLS)
                 OVER (PARTITION BY subject, basket ORDER BY row) AS day
-            FROM purchases SEMI JOIN (FROM baskets WHERE {_SPANS_DAYS}) USING (subject, basket)
+            FROM sound SEMI JOIN (FROM baskets WHERE {_SPANS_DAYS}) USING (subject, basket)
         ) WHERE row = number AND day NOT NULL""")
     gather_baskets(table)

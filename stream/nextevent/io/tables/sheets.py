@@ -16,11 +16,11 @@ from typing import NamedTuple, TextIO
 from nextevent.core.events import Original
 from nextevent.core.records import KEPT_BYTES
 from nextevent.errors import InputError
+from nextevent.io.contents import Content, Reading, skip_line
 from nextevent.io.scratch import file_literal, literal
-from nextevent.io.sources import Reading, Source, skip_line
 from nextevent.io.tables.values import MISSING
 from nextevent.io.tables.workbooks import copy_workbook
-from nextevent.text import codec_for, mended, mention_of
+from nextevent.text import as_record, as_western
 
 HEAD_ROWS = 200
 BLANKS = f"[{', '.join(map(literal, sorted(MISSING)))}]"
@@ -97,30 +97,22 @@ class Sheet(NamedTuple):
         return Original(f"{self.name}:{number}", data, len(data))
 
 
-def sheet_of(source: Source) -> Sheet:
-    sheet = Sheet(source.name, source.reading, source.reading.scratch.new_path())
-    if source.file_type == "workbook":
-        names = copy_workbook(source, sheet.path)
+def sheet_of(content: Content) -> Sheet:
+    sheet = Sheet(content.name, content.reading, content.reading.scratch.new_path())
+    if content.file_type == "workbook":
+        names = copy_workbook(content, sheet.path)
         return sheet._replace(notes=tuple(f"sheet {name!r}" for name in names))
-    if source.file_type == "parquet":
-        return sheet._replace(path=_copy_of_parquet(source, "HEADER"), notes=("Parquet",))
-    source.limit_unpacking()
-    text = io.TextIOWrapper(source.stream, codec_for(source.encoding()), "surrogateescape")
-    try:
+    if content.file_type == "parquet":
+        return sheet._replace(path=_copy_of_parquet(content, "HEADER"), notes=("Parquet",))
+    content.limit_unpacking()
+    with content.text() as text:
         return _from_text(text, sheet)
-    except UnicodeError:
-        raise InputError(
-            f"{source.name} is no text in an encoding that was tried. Name its own with "
-            "--encoding, or save it as UTF-8 CSV or xlsx."
-        ) from None
-    finally:
-        text.detach()
 
 
 def _from_text(text: TextIO, sheet: Sheet) -> Sheet:
     """Copy the text as UTF-8, blanking lines that are too long for a record."""
     longest = sheet.reading.settings.records.max_event_bytes
-    encoding = mention_of(text.encoding)
+    encoding = "" if text.encoding.startswith("utf-8") else text.encoding
     overlong: list[Original] = []
     lines = 0
     with sheet.path.open("wb") as file:
@@ -130,13 +122,13 @@ def _from_text(text: TextIO, sheet: Sheet) -> Sheet:
                 start = block.rfind("\n") + 1
                 place = f"{sheet.name}:{lines + block.count(chr(10)) + 1}"
                 most = KEPT_BYTES if len(overlong) < _OVERLONG_KEPT_WHOLE else _LATER_KEPT
-                kept = block[start:][:most].encode(errors="replace")
-                overlong.append(Original(place, kept, len(block) - start + skip_line(text, "\n")))
+                line = as_record(block[start:])
+                overlong.append(Original(place, line[:most], len(line) + skip_line(text)))
                 block = block[:start] + "\n"
             # DuckDB would pass over an empty line, and miscount the rows after it.
             block = _EMPTY_LINE.sub(" \n", block) if "\n\n" in f"\n{block}" else block
             lines += block.count("\n") + (not block.endswith("\n"))
-            file.write((whole := mended(block)).encode())
+            file.write((whole := as_western(block)).encode())
             if whole != block:
                 encoding = "what is not UTF-8 is taken as Windows-1252 (see --encoding)"
     separator = _separator_of(sheet.path, sheet.name)
@@ -173,23 +165,24 @@ def _separator_of(path: Path, name: str) -> str:
     return best if merit(best)[0] else "," if has_one_column else " "
 
 
-def as_json_lines(source: Source) -> Source | None:
+def as_json_lines(content: Content) -> Content | None:
     """Parquet with lists of objects in it, as JSON Lines. None for any other source."""
-    if source.file_type != "parquet" or not source.path:
+    if content.file_type != "parquet" or not content.path:
         return None
-    columns = source.reading.scratch.run(f"DESCRIBE FROM read_parquet({file_literal(source.path)})")
+    table = f"read_parquet({file_literal(content.path)})"
+    columns = content.reading.scratch.run(f"DESCRIBE FROM {table}")
     is_nested = any(kind.startswith("STRUCT") and kind.endswith("[]") for _, kind, *_ in columns)
-    return source._replace(path=_copy_of_parquet(source, "FORMAT json")) if is_nested else None
+    return content._replace(path=_copy_of_parquet(content, "FORMAT json")) if is_nested else None
 
 
-def _copy_of_parquet(source: Source, form: str) -> Path:
+def _copy_of_parquet(content: Content, form: str) -> Path:
     """Measured before it is copied, since a few bytes of Parquet can repeat a value without end."""
-    assert source.path
-    scratch = source.reading.scratch
-    table = f"read_parquet({file_literal(source.path)})"
+    assert content.path
+    scratch = content.reading.scratch
+    table = f"read_parquet({file_literal(content.path)})"
     scratch.run("SET TimeZone = 'UTC'")
     sizes = f"SELECT 1 + coalesce(strlen(COLUMNS(*)::VARCHAR), 0) FROM {table}"
     for (size,) in scratch.stream(f"SELECT list_sum(list_value(*COLUMNS(*))) FROM ({sizes})"):
-        source.allowance.spend(size)
+        content.allowance.spend(size)
     scratch.run(f"COPY (FROM {table}) TO {literal(path := scratch.new_path())} ({form})")
     return path

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nextevent.errors import InputError
-from nextevent.io import json_records, sources
+from nextevent.io import contents, json_records
 from nextevent.io.tables import values
 from nextevent.io.tables.header import find_header
 from nextevent.io.tables.json_tables import sheet_of_json
@@ -50,13 +50,13 @@ def open_small_table(
     tell: Callable[[str], None] = log.warning,
 ) -> Iterator[SmallTable]:
     """`names_columns` may know the header when it sees it."""
-    name = sources.printable_name(path)
-    with sources.reading_of(name, settings, tell) as reading, sources.open_file(path) as file:
+    name = contents.printable_name(path)
+    with contents.reading_of(name, settings, tell) as reading, contents.open_file(path) as file:
         sheets = [
             sheet_of_json(each, json_records.records_in(each, json_records.LONGEST_DOCUMENT))
             if json_records.is_json(each)
             else sheet_of(each)
-            for each in sources.unwrapped(path, file, reading)
+            for each in contents.unwrapped(path, file, reading)
         ]
         head = sheets[0].head() if len(sheets) == 1 else []
         if not any(map(any, head)) or sheets[0].overlong:

@@ -1,1 +1,1 @@
-"""The feeds and exports that clinics send."""
+"""The feeds and exports that clinics send. clinic.py tells the readers of them."""

@@ -9,7 +9,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from nextevent.core.events import ADDED, Decoded, Original
+from nextevent.core.events import ADDED
+from nextevent.io.batching import Records
 from nextevent.io.feeds import FeedDecoder
 from nextevent.io.feeds.fields import left_out
 from nextevent.io.format import Translation
@@ -30,7 +31,7 @@ _SEX = re.compile(r"(?:[a-z_]{1,20}_)?(?:gender|sex)(?://?(\w{1,20}))?", re.IGNO
 def is_data(preview: Preview) -> bool:
     """False if a flag, or another column's name, gives one of the three roles to that column."""
     found = {role: preview.header[at] for role, at in preview.columns.at.items()}
-    return _COLUMNS.items() <= found.items()
+    return "Parquet" in preview.sheet.notes and _COLUMNS.items() <= found.items()
 
 
 def is_metadata(path: Path) -> bool:
@@ -48,7 +49,7 @@ class Shard:
         self._first_times: dict[str, str] = {}
         """By subject, as written. Parquet's times are copied as ISO text, which sorts."""
         events = sheet.rewritten(self._event_rows())
-        self.events = events if self._first_times else None
+        self.events = [events] if self._first_times else []
         """The sheet of its events, if it has any."""
 
     def _rows(self) -> Iterator[tuple[int, list[str], str, str, str]]:
@@ -72,7 +73,7 @@ class Shard:
             known = {"name": self._names.get(code, ""), "category": kind if is_compound else ""}
             yield [*(row[at] for at in used), *(known[role] for role in added)]
 
-    def other_rows(self, decoder: FeedDecoder) -> Iterator[tuple[Decoded, Original]]:
+    def other_rows(self, decoder: FeedDecoder) -> Records:
         for number, row, subject, time, code in self._rows():
             if not _is_event(time, code):
                 original = self._preview.sheet.original(number, row)

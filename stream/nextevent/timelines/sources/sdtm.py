@@ -3,26 +3,21 @@
 The item is the row's dictionary term, or the term as reported where none was coded.
 """
 
-from collections.abc import Collection
-
 from nextevent.io.format import Fields
+from nextevent.timelines.events import Sex
 from nextevent.timelines.sources.findings import sex_named
-from nextevent.timelines.sources.table_row import Person, TableRowFormat
+from nextevent.timelines.sources.table_row import TableRowFormat
 
 
 class Sdtm(TableRowFormat):
-    standard = "SDTM"
+    name = "SDTM"
+    patient = "usubjid"
+    facts = "sex", "dthfl", "dthdtc"
+    sign = "domain"
 
     def recognises(self, record: Fields) -> bool:
         return "USUBJID" in record or "usubjid" in record
 
-    def describes_patients(self, names: Collection[str]) -> bool:
-        return "usubjid" in names and any(each in names for each in ("sex", "dthfl", "dthdtc"))
-
-    def is_standard(self, names: Collection[str]) -> bool:
-        return "usubjid" in names and ("domain" in names or "rdomain" in names)
-
-    def person_in(self, row: Fields) -> Person:
+    def person_in(self, row: Fields) -> tuple[Sex | None, bool, object]:
         sex = sex_named(row["sex"]) if "sex" in row else None
-        is_dead = "dthdtc" in row or str(row.get("dthfl")).upper() == "Y"
-        return Person(row.get("usubjid"), sex, is_dead or None, row.get("dthdtc"))
+        return sex, "dthdtc" in row or str(row.get("dthfl")).upper() == "Y", row.get("dthdtc")

@@ -1,126 +1,110 @@
 """The base of formats whose record is a table's row, such as a database connector sends.
 
 Its keys are read as a header, by the code that reads a file's, so a row gives the same event either
-way.
+way. A file's table of patients is read here too, row by row.
 """
 
+import re
 from abc import abstractmethod
-from collections.abc import Collection
-from typing import ClassVar, NamedTuple
+from collections.abc import Collection, Iterable
+from typing import ClassVar
 
-from nextevent.core.events import ADDED, Refusal
-from nextevent.io.feeds.fields import lacking, left_out
+from nextevent.core.events import ADDED
+from nextevent.io.batching import Records
+from nextevent.io.feeds import FeedDecoder
+from nextevent.io.feeds.fields import UnusableError, lacking, left_out
 from nextevent.io.format import Fields, JsonFormat, Translation
-from nextevent.io.profile import reading_profile
-from nextevent.io.tables.columns import NOT_OCCURRED, UNCODED, Columns, find_columns
+from nextevent.io.tables.columns import Columns, find_columns
+from nextevent.io.tables.layouts.layout import Preview
 from nextevent.io.tables.names import plain
+from nextevent.io.tables.values import MISSING, whole_number
 from nextevent.io.times import read_time
 from nextevent.timelines.events import Sex
-from nextevent.timelines.names.wordings import WITHOUT_CODE
 from nextevent.timelines.sources.findings import described
-from nextevent.timelines.sources.qualifiers import qualified_name
+from nextevent.timelines.sources.standards import NOT_OCCURRED, item_in
 
 _DAY = 86_400_000
-
-
-class Person(NamedTuple):
-    """What a row says of a patient, with the id and the time as they were written."""
-
-    id: object
-    sex: Sex | None
-    deceased: bool | None
-    died_at: object = None
 
 
 class TableRowFormat(JsonFormat):
     """A subclass says which records are its own, and reads those that describe a patient.
 
-    It is given names as `plain` makes them.
+    It gives and is given the names of columns as `plain` writes them.
     """
 
-    standard: ClassVar[str]
+    has_tables = True
+    name: ClassVar[str]
+    patient: ClassVar[str]
+    """The column of a patient's id."""
+    facts: ClassVar[Collection[str]]
+    """The columns that show a table without items to be one of patients."""
+    sign: ClassVar[str]
+    """Each of the standard's tables has a column that ends so."""
 
     @abstractmethod
-    def describes_patients(self, names: Collection[str]) -> bool:
-        """Whether a table with these columns, and no items, gives sex or death."""
+    def person_in(self, row: Fields) -> tuple[Sex | None, bool, object]:
+        """The sex, whether they have died, and when, as written. The row has no blank cells."""
 
-    @abstractmethod
-    def is_standard(self, names: Collection[str]) -> bool:
-        """Whether they are the columns of one of the standard's tables."""
-
-    @abstractmethod
-    def person_in(self, row: Fields) -> Person:
-        """The row has no blank cells."""
+    def describes_patients(self, header: Iterable[str]) -> bool:
+        names = set(map(plain, header))
+        return self.patient in names and not names.isdisjoint(self.facts)
 
     def events_in(self, record: Fields) -> Translation:
         columns = find_columns(list(record), self.settings)
-        row = {plain(name): value for name, value in record.items()}
-        describes = reading_profile(self.settings.subjects).describes_subjects
-        if "item" in columns.at:
+        if columns.standard:
             yield from self._event(list(record.values()), columns)
-        elif describes and self.describes_patients(row):
-            yield from self.description_in(row)
-        elif self.is_standard(row):
-            yield left_out(f"{self.standard} row", "of a table that is not read")
+        elif self.describes_patients(record):
+            yield from self._description({plain(name): value for name, value in record.items()})
+        elif any(plain(name).endswith(self.sign) for name in record):
+            yield left_out(f"{self.name} row", "of a table that is not read")
         else:
-            yield lacking("concept or term")
+            raise lacking("concept or term")
+
+    def descriptions(self, preview: Preview, decoder: FeedDecoder) -> Records:
+        """The events of a table whose header `describes_patients`."""
+        header = list(map(plain, preview.header))
+        for number, row in preview.rows():
+            cells = {
+                # 17850.0 is 17850, as it is in the tables of events.
+                name: re.sub(whole_number(are_codes=False), r"\1", cell)
+                for name, cell in zip(header, map(str.strip, row), strict=False)
+                if cell not in MISSING
+            }
+            for part in decoder.checked(self._description(cells)) if cells else ():
+                yield part, preview.sheet.original(number, row)
 
     def _event(self, values: list[object], columns: Columns) -> Translation:
-        cells = {
-            role: values[at] for role, at in columns.at.items() if values[at] not in (None, "")
-        }
-        # Concept 0 is "no matching concept".
-        is_uncoded = cells.get("item", 0) in (0, "0", UNCODED)
-        item = cells.get("stand_in" if is_uncoded else "item")
-        written = cells.get("exact_time") or cells.get("time") or cells.get("noted")
+        cells = {r: values[at] for r, at in columns.at.items() if values[at] not in (None, "")}
         if str(cells.get("occurred")).upper() == "N":
             yield NOT_OCCURRED
-        elif item is None or written is None:
-            yield lacking("concept or term" if item is None else "start date")
-        elif isinstance(time := self._time_of(written), Refusal):
-            yield time
-        else:
-            event = {role: cells.get(role) for role in ("subject", "basket")}
-            event |= {"type": ADDED, "item": item, "time": time, "category": columns.category}
-            if is_uncoded or columns.is_verbatim:
-                event["category"] = f"{WITHOUT_CODE}{columns.category}"
-            if qualifier := columns.qualifier:
-                event |= {
-                    "item": f"{qualifier}{item}",
-                    "name": qualified_name(qualifier, str(item)),
-                }
-            yield event
+            return
+        event = item_in(cells, columns) | {role: cells.get(role) for role in ("subject", "basket")}
+        if (written := cells.get("exact_time") or cells.get("time") or cells.get("noted")) is None:
+            raise lacking("start date")
+        yield event | {"type": ADDED, "time": self._time_of(written)}
 
-    def description_in(self, row: Fields) -> Translation:
-        """The events of a row whose columns `describes_patients`."""
-        blanks = None, "", "NA"
-        person = self.person_in({name: cell for name, cell in row.items() if cell not in blanks})
-        time = None if person.died_at is None else self._time_of_death(person.died_at)
-        if person.id is None:
-            yield lacking("patient")
-        elif isinstance(time, Refusal):
-            yield from described(person.id, person.sex, None)
-            yield time
-        elif person.sex is None and person.deceased is None:
-            yield left_out(f"{self.standard} row", "no sex or death")
-        else:
-            yield from described(person.id, person.sex, person.deceased, time)
+    def _description(self, row: Fields) -> Translation:
+        row = {name: cell for name, cell in row.items() if cell not in (None, "", "NA")}
+        sex, is_dead, died_at = self.person_in(row)
+        if (patient := row.get(self.patient)) is None:
+            raise lacking("patient")
+        if not (sex or is_dead):
+            yield left_out(f"{self.name} row", "no sex or death")
+        yield from described(patient, sex, None)  # It stands even if the death cannot be read.
+        if is_dead:
+            time = None if died_at is None else self._time_of(died_at)
+            yield from described(patient, None, True, time)
 
-    def _time_of_death(self, written: object) -> int | Refusal:
-        day_first, month_first = read_time(str(written), partial=True)
-        if day_first == month_first or self.settings.files.date_order:
-            return self._time_of(written)
-        if day_first is None or month_first is None:
-            return day_first or month_first or 0
-        detail = f"{written!r:.40} can be day-first or month-first. Pass --date-order dmy or mdy."
-        return Refusal("invalid-field", detail)
-
-    def _time_of(self, written: object) -> int | Refusal:
+    def _time_of(self, written: object) -> int:
+        """A row stands alone, so only --date-order can settle a date such as 03/04/2024."""
         if isinstance(written, int) and abs(written) < 10**6:  # Kafka Connect's days since 1970.
             return written * _DAY
-        day_first, month_first = read_time(str(written), partial=True)
-        time = month_first if self.settings.files.date_order == "mdy" else day_first
-        if time is None:
-            detail = f"{written!r:.40} is not a time. Write it as 2026-03-01."
-            return Refusal("invalid-field", detail)
-        return time
+        readings = zip(("dmy", "mdy"), read_time(str(written), partial=True), strict=True)
+        chosen = self.settings.files.date_order
+        times = {time for order, time in readings if time is not None and chosen in (None, order)}
+        if len(times) > 1:
+            cure = "Pass --date-order dmy or mdy."
+            raise UnusableError(f"{written!r:.40} can be day-first or month-first. {cure}")
+        if not times:
+            raise UnusableError(f"{written!r:.40} is not a time. Write it as 2026-03-01.")
+        return times.pop()

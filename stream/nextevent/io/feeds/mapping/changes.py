@@ -32,6 +32,7 @@ def ignores_deletes(reader: MappingReader) -> bool:
 
 
 def of_partial_row(refusal: Refusal) -> Refusal:
+    """A field may be missing only because the database did not log it."""
     is_lacking = refusal.reason == "missing-field"
     return Refusal(refusal.reason, refusal.detail + _WHOLE_ROWS * is_lacking)
 

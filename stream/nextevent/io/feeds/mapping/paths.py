@@ -45,6 +45,9 @@ class Path:
             line = _follow(line, step)
         return line
 
+    def finds_any(self, record: Any) -> bool:
+        return any(self.value_in(line) not in (ABSENT, None, "") for line in self.lines_in(record))
+
     def advice(self, record: Any) -> str:
         """For a record that lacks it: the names at the place where it goes astray."""
         for step in self.array + self._rest:

@@ -11,24 +11,20 @@ from typing import Any
 
 from nextevent.core.events import ADDED, CLOSED, ERASED, MERGED, REMOVED, SHOWN, Refusal, Skipped
 from nextevent.io.feeds.envelopes import DELETE
-from nextevent.io.feeds.fields import Unset, left_out
+from nextevent.io.feeds.fields import Unset, UnusableError, isolated, left_out
 from nextevent.io.feeds.mapping.paths import ABSENT, Path
 from nextevent.io.feeds.mapping.times import TimeReader
 from nextevent.io.feeds.parts import order_lines
-from nextevent.io.format import Fields
-from nextevent.settings.mappings import IGNORE, ORDER, FieldMapping
+from nextevent.io.format import Fields, Translation
+from nextevent.settings.mappings import IGNORE, ORDER, PLAIN_FIELDS, FieldMapping
 
 Parts = list[Fields | Refusal | Skipped]
 
 _IGNORED = left_out("mapped record", "its type is ignored")
 _RETURNED = left_out("mapped line", "a quantity of 0 or less")
-_OF_THE_RECORD = "id", "into", "list", "store", "record"
+_OF_A_LINE = "name", "category"
+_OF_THE_RECORD = [key for key in PLAIN_FIELDS if key not in ("basket", *_OF_A_LINE)]
 _LONGEST_VALUE_SHOWN = 60
-
-
-class _UnusableError(Exception):
-    def __init__(self, refusal: Refusal) -> None:
-        self.refusal = refusal
 
 
 class MappingReader:
@@ -52,9 +48,9 @@ class MappingReader:
         """Why rows of this shape are not the mapping's, if they are not."""
         for path in self._paths["when"]:
             if path.value_in(row) is ABSENT and not path.is_optional:
-                return self._lacking("when", row, [path])
+                return self._lacking("when", row, [path]).refusal
         if all(path.value_in(row) is ABSENT for path in self._paths["subject"]):
-            return self._lacking("subject", row)
+            return self._lacking("subject", row).refusal
         return None
 
     def wants(self, row: Fields) -> bool:
@@ -64,13 +60,7 @@ class MappingReader:
 
     def events_in(self, row: Fields, as_type: str | None = None) -> Parts:
         """Never empty. `as_type` overrides the type that the row would have."""
-        try:
-            event_type = as_type or self._type_of(row)
-            if event_type == IGNORE:
-                return [_IGNORED]
-            return self._with_items(self._shared_fields(row, event_type), row)
-        except _UnusableError as error:
-            return [error.refusal]
+        return list(isolated(self._events(row, as_type)))
 
     def _type_of(self, row: Fields) -> str:
         types = self.mapping.types
@@ -78,19 +68,19 @@ class MappingReader:
             return self.mapping.type
         (path,) = self._paths["type"]
         if (value := path.value_in(row)) is ABSENT and not path.is_optional:
-            raise _UnusableError(self._lacking("type", row))
+            raise self._lacking("type", row)
         if event_type := types.get(_as_text(value), types.get("*")):
             return event_type
         detail = (
             f"`{path.text}` is {_as_text(value)[:_LONGEST_VALUE_SHOWN]!r}, which the `types` of "
             f'{self.name} do not list. Add it there, or add "*" = "ignore".'
         )
-        raise _UnusableError(Refusal("unknown-type", detail))
+        raise UnusableError(detail, "unknown-type")
 
     def _shared_fields(self, row: Fields, event_type: str) -> Fields:
         event = {"type": event_type, "subject": self._value("subject", row)}
         if event["subject"] is None:
-            raise _UnusableError(self._lacking("subject", row))
+            raise self._lacking("subject", row)
         is_of_a_basket = event_type not in (ERASED, MERGED, SHOWN)
         event["basket"] = self._value("basket", row, is_expected=is_of_a_basket)
         # A row's own time is when it was written, not when it was deleted.
@@ -101,36 +91,36 @@ class MappingReader:
             event["time"] = self._times.milliseconds(time, "$op" in row and self._is_time_a_column)
             if event["time"] is None:
                 cure = "Set its `time_format`, to a unit or a pattern such as %d/%m/%Y"
-                raise _UnusableError(self._invalid("time", time, cure))
+                raise self._invalid("time", time, cure)
         return event | {key: self._value(key, row) for key in _OF_THE_RECORD if self._paths[key]}
+
+    def _events(self, row: Fields, as_type: str | None) -> Translation:
+        if (event_type := as_type or self._type_of(row)) == IGNORE:
+            yield _IGNORED
+        elif event_type in (ADDED, REMOVED, CLOSED, SHOWN, ORDER):
+            yield from self._with_items(self._shared_fields(row, event_type), row)
+        else:
+            yield self._shared_fields(row, event_type)
 
     def _with_items(self, event: Fields, row: Fields) -> Parts:
         event_type = event["type"]
-        if event_type not in (ADDED, REMOVED, CLOSED, SHOWN, ORDER):
-            return [event]
         is_whole = event_type in (CLOSED, SHOWN)
         # One item beside a close is not the whole basket.
         paths = [path for path in self._paths["item"] if path.array or not is_whole]
-        path, lines = _lines_in(row, paths)
+        path = next((each for each in paths if each.finds_any(row)), None)
         if path is None:
             # Among other types, a close may well come without the lines that the adds have.
             if is_whole and (self.mapping.types or all(each.is_optional for each in paths)):
                 return [event]
-            return [self._lacking("item", row)]
+            raise self._lacking("item", row)
 
-        line_type = REMOVED if event_type == REMOVED else ADDED
         parts: Parts = []
-        for number, line in enumerate(lines):
-            try:
-                own = self._line_fields(row, path, line, line_type)
-            except _UnusableError as error:
-                parts.append(error.refusal)
-                continue
+        for number, line in enumerate(path.lines_in(row)):
+            own = event | {"type": REMOVED if event_type == REMOVED else ADDED}
             # Lines that shared the record's id would be taken for repeats of the first.
             if (path.array or event_type == ORDER) and isinstance(event.get("id"), str | int):
                 own["id"] = f"{event['id']}:{number}"
-            is_return = own["quantity"] is not None and own["quantity"] <= 0
-            parts.append(_RETURNED if is_return else event | own)
+            parts += isolated(self._line(own, row, path, line))
         if event_type in (ADDED, REMOVED):
             return parts
         items = [(part["item"], part["quantity"]) for part in parts if isinstance(part, dict)]
@@ -143,21 +133,22 @@ class MappingReader:
         # An order's adds have given its quantities already.
         return [*parts, event | (order_lines(items) if event_type == CLOSED else {}) | whole]
 
-    def _line_fields(self, row: Fields, path: Path, line: Any, line_type: str) -> Fields:
+    def _line(self, event: Fields, row: Fields, path: Path, line: Any) -> Translation:
         item = self._value("item", row, path, line)
         if item is None:
-            raise _UnusableError(self._lacking("item", row))
+            raise self._lacking("item", row)
         if not isinstance(item, str | int) or isinstance(item, bool):
-            raise _UnusableError(self._invalid("item", item, "Give the path to its id"))
-        fields = {key: self._value(key, row, path, line) for key in ("name", "category")}
+            raise self._invalid("item", item, "Give the path to its id")
+        own = {key: self._value(key, row, path, line) for key in _OF_A_LINE}
         given = self._value("quantity", row, path, line)
         try:
             quantity = None if given is None else float(given)
         except (TypeError, ValueError, OverflowError):
-            raise _UnusableError(self._invalid("quantity", given, "Send a number")) from None
-        if quantity and line_type == REMOVED:
+            raise self._invalid("quantity", given, "Send a number") from None
+        if quantity and event["type"] == REMOVED:
             quantity = abs(quantity)  # Some shops log a removal as a negative change.
-        return fields | {"type": line_type, "item": item, "quantity": quantity}
+        is_return = quantity is not None and quantity <= 0
+        yield _RETURNED if is_return else event | own | {"item": item, "quantity": quantity}
 
     def _value(
         self,
@@ -184,7 +175,7 @@ class MappingReader:
         self.was_found[key] = is_found or self.was_found.get(key, False)
         if is_expected and not is_found and not any(path.is_optional for path in paths):
             cure = " If some records have none, end the path with ?."
-            raise _UnusableError(self._lacking(key, row, more=cure))
+            raise self._lacking(key, row, more=cure)
         if isinstance(value, Unset):
             return None if key in ("time", "quantity", "id") else 0
         # pandas writes the whole numbers of a column with gaps as 7.0.
@@ -192,25 +183,16 @@ class MappingReader:
 
     def _lacking(
         self, key: str, row: Fields, paths: list[Path] | None = None, more: str = ""
-    ) -> Refusal:
+    ) -> UnusableError:
         paths = paths or self._paths[key]
         texts = " or ".join(f"`{path.text}`" for path in paths)
         advice = paths[0].advice(row) or " Send it, or correct the path."
         detail = f"The record has no {texts}, the `{key}` of {self.name}.{advice}{more}"
-        return Refusal("missing-field", detail)
+        return UnusableError(detail, "missing-field")
 
-    def _invalid(self, key: str, value: object, cure: str) -> Refusal:
+    def _invalid(self, key: str, value: object, cure: str) -> UnusableError:
         shown = _as_text(value)[:_LONGEST_VALUE_SHOWN]
-        return Refusal("invalid-field", f"The `{key}` of {self.name} cannot be {shown!r}. {cure}.")
-
-
-def _lines_in(row: Fields, paths: list[Path]) -> tuple[Path | None, list[Any]]:
-    """The first of the item's paths that finds any item, and the lines that it goes through."""
-    for path in paths:
-        lines = path.lines_in(row)
-        if any(path.value_in(line) not in (ABSENT, None, "") for line in lines):
-            return path, lines
-    return None, []
+        return UnusableError(f"The `{key}` of {self.name} cannot be {shown!r}. {cure}.")
 
 
 def _as_text(value: object) -> str:

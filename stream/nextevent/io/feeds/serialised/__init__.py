@@ -15,6 +15,8 @@ from nextevent.io.feeds.serialised.registry import Registry
 from nextevent.io.feeds.serialised.schema import Reader, SchemaText
 from nextevent.settings import RecordSettings, RegistrySettings
 
+_OTHER_REGISTRY = "Check that the producer uses the registry that --schema-registry names."
+
 
 class Schemas:
     """The schemas that have been fetched. One thread may `fetch` while another reads."""
@@ -56,11 +58,8 @@ class Schemas:
         schema_id = record.schema_id
         if (reader := self._readers.get(schema_id)) is None:
             self._refused.add(schema_id)
-            return Refusal(
-                "unknown-schema",
-                f"The registry has no schema {schema_id}, or lacks one that it refers to. "
-                "Check that the producer uses the registry that --schema-registry names.",
-            )
+            cause = f"The registry has no schema {schema_id}, or lacks one that it refers to"
+            return Refusal("unknown-schema", f"{cause}. {_OTHER_REGISTRY}")
         if isinstance(reader, Refusal):
             return reader
         try:
@@ -72,11 +71,8 @@ class Schemas:
                 "Flatten it, or raise --max-event-depth.",
             )
         except ValueError as error:
-            return Refusal(
-                "invalid-encoding",
-                f"The record does not fit schema {schema_id} ({error}). "
-                "Check that the producer uses the registry that --schema-registry names.",
-            )
+            cause = f"The record does not fit schema {schema_id} ({error})"
+            return Refusal("invalid-encoding", f"{cause}. {_OTHER_REGISTRY}")
 
     def _reader_for(self, schema: SchemaText) -> Reader:
         if schema.kind == "AVRO":

@@ -4,12 +4,16 @@ Registries are asked for descriptors, but some serve only the text that was regi
 Each schema has a descriptor pool of its own, since its versions share their names. Fields go by
 their names in the .proto file. One that was left out has its default, as in generated code, but
 an empty text or list is null.
+
+The library's `MessageToDict` would not do: it writes 64-bit numbers as text and bytes as base64,
+and a 0 that was not sent like any other.
 """
 
 import re
 import subprocess
 import sys
 from base64 import b64decode
+from graphlib import TopologicalSorter
 from importlib import import_module
 from io import BytesIO
 from pathlib import Path
@@ -30,6 +34,7 @@ _BASE64 = re.compile(r"[A-Za-z0-9+/]+=*")
 _MAP_FIELD = re.compile(r"\bmap\s*<")
 # Java's serialiser spells out a map's entry type, with an option that protoc lets nobody write.
 _ENTRY_TYPE = re.compile(r"(\bmessage\s+(\w+)\s*\{)\s*option\s+map_entry\s*=\s*true\s*;")
+_PROTOC = sys.executable, "-P", "-m", "grpc_tools.protoc", "-I.", "--descriptor_set_in=.in"
 _MOST_INDEXES = 100
 _UNSET = Unset()
 _FILE_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*")
@@ -42,16 +47,15 @@ class ProtobufReader:
     def __init__(self, schema: SchemaText, max_depth: int) -> None:
         self._max_depth = max_depth
         self._pool = descriptor_pool.DescriptorPool()
-        self._added: set[str] = set()
         self._hides_entries = bool(_MAP_FIELD.search(schema.text))
-        texts = schema.references | {_MAIN_FILE: schema.text}
         try:
-            files = _descriptors_of(texts)
-            for name in texts:
-                self._add(files[name], name)
-            self._file = files[_MAIN_FILE]
+            files = _descriptors_of(schema.references | {_MAIN_FILE: schema.text})
+            needs = {name: file.dependency for name, file in files.items()}
+            for name in filter(files.__contains__, TopologicalSorter(needs).static_order()):
+                self._pool.Add(files[name])
         except (TypeError, ImportError, DecodeError) as error:
             raise ValueError(str(error)) from None
+        self._file = files[_MAIN_FILE]
 
     def __call__(self, body: bytes) -> Any:
         stream = BytesIO(body)
@@ -61,15 +65,6 @@ class ProtobufReader:
             return self._plain(message, self._max_depth)
         except (DecodeError, IndexError, json_format.Error) as error:
             raise ValueError(type(error).__name__) from None
-
-    def _add(self, file: _File, name: str) -> None:
-        for needed in file.dependency:
-            if needed not in self._added and _WELL_KNOWN.fullmatch(needed):
-                self._add(_well_known(needed), needed)
-        if name not in self._added:
-            file.name = name
-            self._pool.Add(file)
-            self._added.add(name)
 
     def _type_named_in(self, stream: BytesIO) -> str:
         """A count, and that many indexes into ever more nested types. No index means the first."""
@@ -140,21 +135,22 @@ def _well_known(name: str) -> _File:
 
 
 def _descriptors_of(texts: dict[str, str]) -> dict[str, _File]:
-    """By file name. protoc compiles those that are .proto text, given the others."""
+    """By file name, with the well-known files that they import."""
     sources = {name: text for name, text in texts.items() if not _BASE64.fullmatch(text)}
     files = {name: _File.FromString(b64decode(texts[name])) for name in texts.keys() - sources}
-    for name, file in files.items():
-        file.name = name
-    if not sources:
-        return files
-
-    given = dict(files)
     wanted = [found[0] for text in sources.values() for found in _WELL_KNOWN.finditer(text)]
     wanted += [name for file in files.values() for name in file.dependency]
-    while wanted:
-        if (name := wanted.pop()) not in given | sources and _WELL_KNOWN.fullmatch(name):
-            given[name] = _well_known(name)
-            wanted += given[name].dependency
+    for name in wanted:  # It grows meanwhile.
+        if name not in files | sources and _WELL_KNOWN.fullmatch(name):
+            files[name] = _well_known(name)
+            wanted += files[name].dependency
+    for name, file in files.items():
+        file.name = name
+    return files | _compiled(sources, files) if sources else files
+
+
+def _compiled(sources: dict[str, str], given: dict[str, _File]) -> dict[str, _File]:
+    """What protoc makes of .proto texts, which may import each other and the `given` files."""
     with TemporaryDirectory() as folder:
         for name, text in sources.items():
             path = Path(folder, name)
@@ -164,15 +160,7 @@ def _descriptors_of(texts: dict[str, str]) -> dict[str, _File]:
             path.write_text(_ENTRY_TYPE.sub(r"\1", text), encoding="utf-8")
         imports = descriptor_pb2.FileDescriptorSet(file=given.values())
         Path(folder, ".in").write_bytes(imports.SerializeToString())
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "grpc_tools.protoc",
-            "-I.",
-            "--descriptor_set_in=.in",
-        ]
-        run = subprocess.run([*command, "-o.out", *sources], cwd=folder, capture_output=True)
+        run = subprocess.run([*_PROTOC, "-o.out", *sources], cwd=folder, capture_output=True)
         if run.returncode:
             raise ValueError(run.stderr.decode(errors="replace").strip())
         compiled = descriptor_pb2.FileDescriptorSet.FromString(Path(folder, ".out").read_bytes())
@@ -183,7 +171,7 @@ def _descriptors_of(texts: dict[str, str]) -> dict[str, _File]:
             messages += message.nested_type
             if message.name in entries:
                 message.options.map_entry = True
-    return files | {file.name: file for file in compiled.file}
+    return {file.name: file for file in compiled.file}
 
 
 def _read_number(stream: BytesIO) -> int:

@@ -17,8 +17,8 @@ from nextevent.settings.loading import read_secret
 
 _TIMEOUT_SECONDS = 5
 _COMPILED = "serialized"
-_NO_SUCH_SCHEMA = 40403
-_NO_SUCH_SUBJECT_OR_VERSION = 40401, 40402
+# The registry's own codes for a subject, a version and a schema that it does not have.
+_NOT_FOUND = 40401, 40402, 40403
 _BUSY_OR_UNREACHED = 408, 429, 502, 503, 504
 _LARGEST_ID = 2**31 - 1
 
@@ -44,10 +44,10 @@ class Registry:
         try:
             text = self._fetch(schema_id, None)
         except Exception as error:  # The client lets its transport's and its parser's through.
-            if getattr(error, "error_code", 0) in (_NO_SUCH_SCHEMA, *_NO_SUCH_SUBJECT_OR_VERSION):
+            if getattr(error, "error_code", 0) in _NOT_FOUND:
                 return None
             # Any bytes can pass for a GUID. A registry that knows only numbers has no such route.
-            if isinstance(schema_id, UUID) and _status_of(error) == 404:
+            if isinstance(schema_id, UUID) and getattr(error, "http_status_code", None) == 404:
                 self.schema(_LARGEST_ID)  # Raises if the address is what is wrong.
                 return None
             raise _explained(error, self._url) from None
@@ -81,28 +81,17 @@ class Registry:
                 texts[each.name] = inner.schema.schema_str
 
 
-def _status_of(error: Exception) -> int | None:
-    return getattr(error, "http_status_code", None)
-
-
 def _explained(error: Exception, url: str) -> RegistryError:
-    is_away = _status_of(error) in (None, *_BUSY_OR_UNREACHED)
-    return (RegistryAwayError if is_away else RegistryError)(
-        f"The schema registry at {url} {_fault(error)}"
-    )
-
-
-def _fault(error: Exception) -> str:
-    """Never the answer's text, which could echo a secret."""
-    status = _status_of(error)
-    if status in (401, 403):
-        return (
-            f"refused us ({status}). Check --schema-registry-username, its password or the token."
-        )
-    if "CERTIFICATE_VERIFY_FAILED" in str(error):
-        return "has a certificate that is not trusted. Check --schema-registry-ca."
+    """Never with the answer's text, which could echo a secret."""
+    status = getattr(error, "http_status_code", None)
     cause = f"HTTP {status}" if status else type(error).__name__
-    return f"gave no schema ({cause}). Check that it is running, and --schema-registry."
+    fault = f"gave no schema ({cause}). Check that it is running, and --schema-registry."
+    if status in (401, 403):
+        fault = f"refused us ({status}). Check --schema-registry-username, its password or token."
+    elif "CERTIFICATE_VERIFY_FAILED" in str(error):
+        fault = "has a certificate that is not trusted. Check --schema-registry-ca."
+    kind = RegistryAwayError if status in (None, *_BUSY_OR_UNREACHED) else RegistryError
+    return kind(f"The schema registry at {url} {fault}")
 
 
 def _client_options(settings: RegistrySettings) -> dict[str, Any]:

@@ -1,19 +1,27 @@
 """Recognises how a sheet is laid out, and brings it to one row per item.
 
-Each layout is a `Layout` in a file of this folder, known here only through the registry. A sheet
-that none recognises stops the run, with the flags that would settle it.
+Each layout is a module of this folder, with the two functions of a `Layout`. A sheet that none
+recognises stops the run, with the flags that would settle it.
 """
 
 from collections.abc import Container
 
 from nextevent.errors import InputError
-from nextevent.io.registry import LAYOUTS, layout_class
 from nextevent.io.tables.columns import chosen_columns, find_columns, listed
 from nextevent.io.tables.header import find_header
+from nextevent.io.tables.layouts import attributes, baskets, one_hot, rows
 from nextevent.io.tables.layouts.layout import ItemTable, Layout, Preview, unrecognised
 from nextevent.io.tables.sheets import Sheet
 from nextevent.io.tables.values import counts_up
 
+# The first that recognises a sheet gets it. A matrix may have a column called "item", and almost
+# anything can be read as baskets.
+LAYOUTS: dict[str, Layout] = {
+    "one-hot": one_hot,
+    "rows": rows,
+    "baskets": baskets,
+    "attributes": attributes,
+}
 # A title or a second header may share a name with the header, but not so many rows.
 _RECURRING = 4
 
@@ -69,8 +77,6 @@ def preview_of(sheet: Sheet, known_items: Container[str] = ()) -> Preview | None
 
 def layout_of(preview: Preview) -> Layout | None:
     chosen = preview.sheet.reading.settings.files.layout
-    for name in LAYOUTS:
-        layout: Layout = layout_class(name)()
-        if chosen == name or (chosen == "auto" and layout.recognises(preview)):
-            return layout
-    return None
+    if chosen != "auto":
+        return LAYOUTS[chosen]
+    return next((each for each in LAYOUTS.values() if each.recognises(preview)), None)

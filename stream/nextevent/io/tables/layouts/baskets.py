@@ -11,7 +11,7 @@ from collections import Counter
 from itertools import pairwise
 
 from nextevent.io.tables import values
-from nextevent.io.tables.layouts.layout import ItemTable, Layout, Preview, present, unpivot
+from nextevent.io.tables.layouts.layout import ItemTable, Preview, present, unpivot
 from nextevent.io.tables.lists import splitter_for
 from nextevent.io.tables.names import LISTS, plain
 from nextevent.io.tables.values import MISSING
@@ -31,28 +31,28 @@ _WANDERING = 0.2
 _FEW_LINES = 8
 
 
-class BasketPerLine(Layout):
-    def recognises(self, preview: Preview) -> bool:
-        if _numbered_columns(preview.head, preview.header_index):
-            return True
-        lines = _Lines(preview.head)
-        is_spaced = preview.sheet.separator == " "
-        roles = preview.columns.at
-        # A single column under a name such as "product" is a table, unless that name comes again.
-        is_named = (len(roles) > 1 and not is_spaced) or (roles and lines.are_single)
-        if is_named and not preview.header_is_basket and not lines.has_first_again:
-            return False
-        return lines.are_baskets(is_spaced, bool(_BASKET_FILE.fullmatch(preview.sheet.name)))
+def recognises(preview: Preview) -> bool:
+    if _numbered_columns(preview.head, preview.header_index):
+        return True
+    lines = _Lines(preview.head)
+    is_spaced = preview.sheet.separator == " "
+    roles = preview.columns.at
+    # A single column under a name such as "product" is a table, unless that name comes again.
+    is_named = (len(roles) > 1 and not is_spaced) or (roles and lines.are_single)
+    if is_named and not preview.header_is_basket and not lines.has_first_again:
+        return False
+    return lines.are_baskets(is_spaced, bool(_BASKET_FILE.fullmatch(preview.sheet.name)))
 
-    def read(self, preview: Preview) -> ItemTable:
-        if numbered := _numbered_columns(preview.head, preview.header_index):
-            at = slice(numbered[0], numbered[-1] + 1)
-            padding = _padding([row[at] for row in preview.body])
-            padded = preview.with_roles(preview.context)
-            return unpivot(padded, "one basket a row", lambda _, row: zip(_items(row[at], padding)))
-        lines = _Lines(preview.head)
-        whole = preview._replace(header_index=-1, body=preview.head).with_roles(lines.roles)
-        return unpivot(whole, lines.description, lambda _, row: zip(lines.items_in(row)))
+
+def read(preview: Preview) -> ItemTable:
+    if numbered := _numbered_columns(preview.head, preview.header_index):
+        at = slice(numbered[0], numbered[-1] + 1)
+        padding = _padding([row[at] for row in preview.body])
+        padded = preview.with_roles(preview.context)
+        return unpivot(padded, "one basket a row", lambda _, row: zip(_items(row[at], padding)))
+    lines = _Lines(preview.head)
+    whole = preview._replace(header_index=-1, body=preview.head).with_roles(lines.roles)
+    return unpivot(whole, lines.description, lambda _, row: zip(lines.items_in(row)))
 
 
 class _Lines:

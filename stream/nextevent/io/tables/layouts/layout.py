@@ -4,11 +4,10 @@ Every layout gives an `ItemTable`, with one row per item, so that cleaning and s
 once. A layout is recognised from the sheet's first rows alone.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from hashlib import blake2b
 from itertools import islice
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from nextevent.errors import InputError
 from nextevent.io.tables.columns import Columns, listed
@@ -74,12 +73,10 @@ class ItemTable(NamedTuple):
         return self.sheet.reading.scratch.stream(query)
 
 
-class Layout(ABC):
-    @abstractmethod
+class Layout(Protocol):
     def recognises(self, preview: Preview) -> bool:
         """Whether the sheet is laid out this way, given that no earlier layout claimed it."""
 
-    @abstractmethod
     def read(self, preview: Preview) -> ItemTable:
         """Under `--layout` it also gets sheets that it does not recognise. Raises `InputError`."""
 

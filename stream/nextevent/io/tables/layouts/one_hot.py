@@ -9,7 +9,7 @@ from bisect import bisect_left
 
 from nextevent.errors import InputError
 from nextevent.io.tables import values
-from nextevent.io.tables.layouts.layout import ItemTable, Layout, Lines, Preview, unpivot
+from nextevent.io.tables.layouts.layout import ItemTable, Lines, Preview, unpivot
 from nextevent.io.tables.names import plain
 
 _YES = "1 1.0 1,0 true t yes y x ✓ ✔ wahr ja vrai oui verdadero sí"
@@ -21,49 +21,49 @@ _FLAGS = _TRUE | _FALSE
 _MARGIN = re.compile(f"{values.TOTAL}|All")
 
 
-class OneHot(Layout):
-    def recognises(self, preview: Preview) -> bool:
-        header = preview.header
-        body = preview.body
-        item = preview.columns.at.get("item")
-        if item is not None and not _are_flags(body, item):
-            return False
-        items = _item_columns(preview)
-        # The first column may be an index, under any name.
-        explained = {0, *items, *preview.columns.at.values()}
-        others = (name for n, name in enumerate(header) if name and n not in explained)
-        has_others = not all(map(_MARGIN.fullmatch, others))
-        has_names = any(header[n].lower() not in _FLAGS for n in items)
-        if len(items) < 2 or not has_names or has_others:
-            return False
-        # A matrix has one word for yes. With several, the letters are items themselves.
-        filled = {cell.lower() for n in items for cell in values.column_of(body, n)} - {""}
-        if "x" in filled and len(filled & _TRUE) > 1:
-            return False
-        # Under a long first basket, shorter ones leave columns empty, as if they were all no.
-        is_ragged = any(len(row) < len(header) for row in body)
-        if not filled or (is_ragged and preview.header_is_basket):
-            return False
-        return all(_are_flags(body, n) for n in items) or _are_quantities(preview, items)
+def recognises(preview: Preview) -> bool:
+    header = preview.header
+    body = preview.body
+    item = preview.columns.at.get("item")
+    if item is not None and not _are_flags(body, item):
+        return False
+    items = _item_columns(preview)
+    # The first column may be an index, under any name.
+    explained = {0, *items, *preview.columns.at.values()}
+    others = (name for n, name in enumerate(header) if name and n not in explained)
+    has_others = not all(map(_MARGIN.fullmatch, others))
+    has_names = any(header[n].lower() not in _FLAGS for n in items)
+    if len(items) < 2 or not has_names or has_others:
+        return False
+    # A matrix has one word for yes. With several, the letters are items themselves.
+    filled = {cell.lower() for n in items for cell in values.column_of(body, n)} - {""}
+    if "x" in filled and len(filled & _TRUE) > 1:
+        return False
+    # Under a long first basket, shorter ones leave columns empty, as if they were all no.
+    is_ragged = any(len(row) < len(header) for row in body)
+    if not filled or (is_ragged and preview.header_is_basket):
+        return False
+    return all(_are_flags(body, n) for n in items) or _are_quantities(preview, items)
 
-    def read(self, preview: Preview) -> ItemTable:
-        items = _item_columns(preview)
 
-        def lines_in(number: int, row: list[str]) -> Lines:
-            is_margin = row and _MARGIN.fullmatch(row[0])
-            for n in () if is_margin else items[: bisect_left(items, len(row))]:
-                if (cell := row[n].strip().lower()) in _FALSE:
-                    continue
-                if cell not in _TRUE and not values.is_number(cell):
-                    raise InputError(
-                        f"{preview.sheet.name}:{number}: {preview.header[n][:40]!r} is "
-                        f"{cell[:40]!r} in a matrix. Write 0 or 1, or pass --layout attributes."
-                    )
-                if cell in _TRUE or float(cell.replace(",", ".")) > 0:
-                    yield preview.header[n], "" if cell in _TRUE else cell
+def read(preview: Preview) -> ItemTable:
+    items = _item_columns(preview)
 
-        matrix = preview.with_roles(preview.context)
-        return unpivot(matrix, "a one-hot matrix", lines_in, ("item", "quantity"))
+    def lines_in(number: int, row: list[str]) -> Lines:
+        is_margin = row and _MARGIN.fullmatch(row[0])
+        for n in () if is_margin else items[: bisect_left(items, len(row))]:
+            if (cell := row[n].strip().lower()) in _FALSE:
+                continue
+            if cell not in _TRUE and not values.is_number(cell):
+                raise InputError(
+                    f"{preview.sheet.name}:{number}: {preview.header[n][:40]!r} is "
+                    f"{cell[:40]!r} in a matrix. Write 0 or 1, or pass --layout attributes."
+                )
+            if cell in _TRUE or float(cell.replace(",", ".")) > 0:
+                yield preview.header[n], "" if cell in _TRUE else cell
+
+    matrix = preview.with_roles(preview.context)
+    return unpivot(matrix, "a one-hot matrix", lines_in, ("item", "quantity"))
 
 
 def _are_quantities(preview: Preview, items: list[int]) -> bool:

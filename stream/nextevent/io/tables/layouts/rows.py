@@ -8,7 +8,7 @@ import re
 
 from nextevent.errors import InputError
 from nextevent.io.tables.layouts import layout
-from nextevent.io.tables.layouts.layout import ItemTable, Layout, Lines, Preview, unpivot
+from nextevent.io.tables.layouts.layout import ItemTable, Lines, Preview, unpivot
 from nextevent.io.tables.lists import Splitter, splitter_for
 from nextevent.io.tables.names import LISTS, is_usual, plain
 from nextevent.io.tables.values import MISSING, NOTHING, column_of, variety
@@ -17,39 +17,39 @@ from nextevent.io.tables.values import MISSING, NOTHING, column_of, variety
 _MOST_COLUMNS = 256
 
 
-class ItemPerRow(Layout):
-    def recognises(self, preview: Preview) -> bool:
-        at = preview.columns.at
-        ids = [role for role in ("subject", "basket", "item") if role in at]
-        # "book, ticket" is a header, unless those words are among the items below it.
-        are_usual = all(is_usual(role, preview.header[at[role]]) for role in ids)
-        return preview.columns.hold_items and (are_usual or not preview.header_is_basket)
+def recognises(preview: Preview) -> bool:
+    at = preview.columns.at
+    ids = [role for role in ("subject", "basket", "item") if role in at]
+    # "book, ticket" is a header, unless those words are among the items below it.
+    are_usual = all(is_usual(role, preview.header[at[role]]) for role in ids)
+    return preview.columns.hold_items and (are_usual or not preview.header_is_basket)
 
-    def read(self, preview: Preview) -> ItemTable:
-        sheet = preview.sheet
-        header = preview.header
-        columns = preview.columns
-        if not columns.hold_items:
-            raise layout.unrecognised(preview)
-        if columns.doubt:
-            raise InputError(f"{sheet.name} can be read in two ways: by {columns.doubt}")
-        splitters = {at: _splitter(preview, at) for at in columns.codes or [columns.at["item"]]}
-        if columns.codes or any(splitters.values()):
-            return _unpivoted(preview, splitters)
-        width = max(n for n, name in enumerate(header) if name) + 1
-        # DuckDB cannot split at runs of spaces, and would not count an empty line as a row.
-        if width > _MOST_COLUMNS or sheet.separator == " ":
-            used = sorted(set(columns.at.values()))
-            # After the cells that are used comes the one that shows whether the row overflows.
-            narrow = ([r[n] if n < len(r) else "" for n in (*used, width)] for r in sheet.rows())
-            sheet = sheet.rewritten(narrow)
-            header = [header[n] for n in used]
-            columns = columns._replace(at={role: used.index(n) for role, n in columns.at.items()})
-            width = len(used)
-        first = preview.header_index + 1
-        tag = layout.content_tag(preview)
-        description = f"one row per item, with {_describe(preview)}"
-        return ItemTable(sheet, first, width, columns, description, tag, header)
+
+def read(preview: Preview) -> ItemTable:
+    sheet = preview.sheet
+    header = preview.header
+    columns = preview.columns
+    if not columns.hold_items:
+        raise layout.unrecognised(preview)
+    if columns.doubt:
+        raise InputError(f"{sheet.name} can be read in two ways: by {columns.doubt}")
+    splitters = {at: _splitter(preview, at) for at in columns.codes or [columns.at["item"]]}
+    if columns.codes or any(splitters.values()):
+        return _unpivoted(preview, splitters)
+    width = max(n for n, name in enumerate(header) if name) + 1
+    # DuckDB cannot split at runs of spaces, and would not count an empty line as a row.
+    if width > _MOST_COLUMNS or sheet.separator == " ":
+        used = sorted(set(columns.at.values()))
+        # After the cells that are used comes the one that shows whether the row overflows.
+        narrow = ([r[n] if n < len(r) else "" for n in (*used, width)] for r in sheet.rows())
+        sheet = sheet.rewritten(narrow)
+        header = [header[n] for n in used]
+        columns = columns._replace(at={role: used.index(n) for role, n in columns.at.items()})
+        width = len(used)
+    first = preview.header_index + 1
+    tag = layout.content_tag(preview)
+    description = f"one row per item, with {_describe(preview)}"
+    return ItemTable(sheet, first, width, columns, description, tag, header)
 
 
 def _unpivoted(preview: Preview, splitters: dict[int, Splitter | None]) -> ItemTable:

@@ -10,12 +10,12 @@ import re
 import msgspec
 
 from nextevent.core.events import CLOSED, Refusal
-from nextevent.io.feeds.fields import lacking, left_out, malformed
+from nextevent.io.feeds.fields import UnusableError, isolated, lacking, left_out
 from nextevent.io.format import Fields, JsonFormat, Translation
-from nextevent.io.profile import reading_profile
 from nextevent.settings import InputSettings
+from nextevent.timelines.sources.fhir import resources
 from nextevent.timelines.sources.fhir.bundles import CURE, Bundle, Entry, Export, last_step
-from nextevent.timelines.sources.fhir.resources import CATEGORIES, Resource, time_of, type_to_show
+from nextevent.timelines.sources.fhir.resources import CATEGORIES, Resource
 from nextevent.timelines.sources.findings import (
     MOST_FINDINGS,
     Statement,
@@ -25,7 +25,7 @@ from nextevent.timelines.sources.findings import (
 )
 from nextevent.timelines.sources.qualifiers import ALLERGY
 
-# One of these that lacks a field is rejected, as it always was. The rest are only counted.
+# One of these that lacks a field is rejected. The rest are only counted.
 _STRICT_TYPES = "Condition", "MedicationRequest", "Procedure"
 _LACKS = {
     "no patient": "subject.reference",
@@ -39,14 +39,12 @@ _ID_ONLY = left_out("Notification", "carries no resource; subscribe with full-re
 
 class Fhir(JsonFormat):
     is_unordered = True
-    groups_by_visit = True
 
     def __init__(self, settings: InputSettings) -> None:
         super().__init__(settings)
         # A Bundle can hold a patient's whole chart.
         self.max_bytes = max(self.max_bytes, settings.records.max_bundle_bytes)
         self._is_timeline = settings.subjects.is_timeline
-        self._describes_subjects = reading_profile(settings.subjects).describes_subjects
         self._export = Export()
 
     def may_be_large(self, data: bytes) -> bool:
@@ -62,28 +60,29 @@ class Fhir(JsonFormat):
         self._export.note(Bundle(record, self._export))
 
     def events_in(self, record: Fields) -> Translation:
-        if self.recognises(record):
-            yield from self._bundle(Bundle(record, self._export))
-        else:
-            yield lacking("resourceType")
+        if not self.recognises(record):
+            raise lacking("resourceType")
+        yield from self._bundle(Bundle(record, self._export))
 
     def _bundle(self, bundle: Bundle) -> Translation:
-        if bundle.is_empty:
+        if not bundle.written:
             if bundle.notification == "event-notification":
                 yield _ID_ONLY
             elif bundle.notification:
                 yield left_out("Notification", bundle.notification)
             else:
                 yield left_out("Bundle", "empty")
-        for entry in bundle.entries():
-            if isinstance(entry, Refusal):
-                yield entry
-                continue
-            try:
-                for part in self._entry(entry, bundle):
-                    yield _placed(part, entry) if isinstance(part, Refusal) else part
-            except msgspec.ValidationError as error:
-                yield _placed(malformed(error, CURE), entry)
+        for written in bundle.written:
+            yield from isolated(self._placed(written, bundle), CURE)
+
+    def _placed(self, written: object, bundle: Bundle) -> Translation:
+        """What an entry says, with its resource's name before each refusal."""
+        entry = msgspec.convert(written, Entry)
+        for part in isolated(self._entry(entry, bundle), CURE):
+            if isinstance(part, Refusal):
+                name = f"{entry.resource_type}/{entry.resource.get('id', '')}"[:100]
+                part = Refusal(part.reason, f"{name}: {part.detail}")
+            yield part
 
     def _entry(self, entry: Entry, bundle: Bundle) -> Translation:
         resource_type = entry.resource_type
@@ -94,13 +93,13 @@ class Fhir(JsonFormat):
         elif resource_type == "Bundle":
             yield from self._bundle(Bundle(entry.resource, self._export, bundle))
         elif resource_type in CATEGORIES:
-            yield from self._clinical_event(_resource_in(entry), entry, bundle)
-        elif resource_type == "Patient" and self._describes_subjects:
+            yield from self._clinical_event(entry, bundle)
+        elif resource_type == "Patient":
             yield from _patient(_resource_in(entry))
         elif resource_type == "Encounter" and not self._is_timeline:
-            yield from _encounter(_resource_in(entry), bundle)
+            yield from _encounter(entry, bundle)
         else:
-            yield left_out(type_to_show(resource_type), "not an event")
+            yield left_out(resources.type_to_show(resource_type), "not an event")
 
     def _deletion(self, entry: Entry, bundle: Bundle) -> Translation:
         resource_type, name = entry.target
@@ -118,32 +117,28 @@ class Fhir(JsonFormat):
             held = MOST_FINDINGS if resource_type == "Observation" else 1
             yield from statement.on_timeline([], "", held)
             return
-        yield left_out(type_to_show(resource_type), reason)
+        yield left_out(resources.type_to_show(resource_type), reason)
 
-    def _clinical_event(self, resource: Resource, entry: Entry, bundle: Bundle) -> Translation:
+    def _clinical_event(self, entry: Entry, bundle: Bundle) -> Translation:
+        resource = _resource_in(entry)
         resource_type = resource.resource_type
         is_strict = resource_type in _STRICT_TYPES
         whose = resource.subject.reference or resource.patient.reference
         patient = bundle.id_in(whose) if is_strict or not _NOT_PATIENTS.search(whose) else None
-        written = resource.written_time
-        time = time_of(written)
+        written = resources.written_time(entry.resource)
+        time = resources.time_of(written)
         findings = _findings(resource, bundle)
-        if isinstance(findings, Refusal):
-            yield findings
-            return
 
         reason = resource.why_no_event if patient else "no patient"
         if not reason and not findings:
             is_result = resource_type == "Observation" and resource.code
             reason = "not flagged" if is_result else "no code"
         if not reason and written and time is None:
-            yield _bad_time(written)
-            return
+            raise resources.bad_time(written)
         if not reason and time is None and self._is_timeline:
             reason = "no date"
         if is_strict and reason in _LACKS:
-            yield lacking(_LACKS[reason])
-            return
+            raise lacking(_LACKS[reason])
 
         visit = bundle.id_in(resource.encounter.reference or resource.context.reference)
         statement = Statement(patient, visit, time, *bundle.identity(entry, resource))
@@ -167,13 +162,15 @@ def _resource_in(entry: Entry) -> Resource:
     return resource
 
 
-def _findings(resource: Resource, bundle: Bundle) -> list[Term] | Refusal:
+def _findings(resource: Resource, bundle: Bundle) -> list[Term]:
     if resource.resource_type == "Observation":
         found = (each.finding for each in (resource, *resource.component))
         return list({each.item: each for each in found if each}.values())
     term = resource.concept.term if resource.concept else bundle.medication_of(resource)
-    if not isinstance(term, Term):
-        return term or []
+    if isinstance(term, Refusal):
+        raise UnusableError(term.detail)
+    if not term:
+        return []
     return [term.qualified(ALLERGY) if resource.resource_type == "AllergyIntolerance" else term]
 
 
@@ -195,27 +192,18 @@ def _patient(patient: Resource) -> Translation:
     deceased = True if written else patient.deceased_boolean
     if not patient.id:
         yield left_out("Patient", "no id")
-    elif written and time_of(written) is None:
-        yield _bad_time(written)
+    elif written and resources.time_of(written) is None:
+        raise resources.bad_time(written)
     elif sex is None and deceased is None:
         yield left_out("Patient", "no sex or death")
     else:
-        yield from described(patient.id, sex, deceased, time_of(written), patient.version)
+        yield from described(patient.id, sex, deceased, resources.time_of(written), patient.version)
 
 
-def _encounter(encounter: Resource, bundle: Bundle) -> Translation:
-    if encounter.status != "finished":
+def _encounter(entry: Entry, bundle: Bundle) -> Translation:
+    if (encounter := _resource_in(entry)).status == "finished":
+        patient = bundle.id_in(encounter.subject.reference)
+        time = resources.time_of(resources.written_time(entry.resource))
+        yield {"type": CLOSED, "subject": patient, "basket": encounter.id, "time": time}
+    else:
         yield left_out("Encounter", "not finished")
-        return
-    patient = bundle.id_in(encounter.subject.reference)
-    time = time_of(encounter.written_time)
-    yield {"type": CLOSED, "subject": patient, "basket": encounter.id, "time": time}
-
-
-def _bad_time(written: str) -> Refusal:
-    return Refusal("invalid-field", f"{written[:40]!r} is not a FHIR dateTime. Mend it.")
-
-
-def _placed(refusal: Refusal, entry: Entry) -> Refusal:
-    name = f"{entry.resource_type}/{entry.resource.get('id', '')}"[:100]
-    return Refusal(refusal.reason, f"{name}: {refusal.detail}")

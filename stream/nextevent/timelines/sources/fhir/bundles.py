@@ -7,6 +7,7 @@ a bulk export, a search and a notification all speak of the same record.
 import re
 from collections import ChainMap
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -18,7 +19,6 @@ from nextevent.io.format import Fields
 from nextevent.timelines.sources.fhir.resources import (
     CATEGORIES,
     Concept,
-    Identity,
     Resource,
     time_of,
     version_number,
@@ -100,8 +100,6 @@ class Export:
 
     def note(self, bundle: "Bundle") -> None:
         for entry in bundle.entries():
-            if not isinstance(entry, Entry):
-                continue
             if len(self.servers) < 2 and (server := entry.server):
                 self.servers.add(server)
             name = entry.resource.get("id")
@@ -120,42 +118,37 @@ class Bundle:
             given = msgspec.convert(record, _Bundle)
         else:
             given = _Bundle(entry=[{"resource": record}])
-        self.export = export
-        self._entries = given.entry
+        self._export = export
         self._is_log = given.type in _FROM_A_SERVERS_LOG
         self._terms: dict[int, Term | Refusal | None] = outer._terms if outer else {}
         self.notification = _notification_in(given.entry[0]) if given.entry else None
         """Its type, if the Bundle is a Subscription's notification."""
+        self.written = given.entry
+        """Its entries in the order in which to apply them. Each is an `Entry`, if it is sound."""
         if self.notification:
-            self._entries = given.entry[1:]
+            self.written = given.entry[1:]
         elif given.type == "history":
             # A history lists the newest first, and of equal versions the last to arrive stands.
-            self._entries = given.entry[::-1]
+            self.written = given.entry[::-1]
 
         by_url = {}
         by_id = {}
         servers = set(export.servers)
         for entry in self.entries():
-            if isinstance(entry, Entry):
-                by_id[f"{entry.resource_type}/{entry.resource.get('id')}"] = entry.resource
-                by_url[entry.full_url] = entry.resource
-                servers.add(entry.server or "")
+            by_id[f"{entry.resource_type}/{entry.resource.get('id')}"] = entry.resource
+            by_url[entry.full_url] = entry.resource
+            servers.add(entry.server or "")
         by_url.pop("", None)
         self._resources: ChainMap[str, Fields] = ChainMap(by_url | by_id)
         if outer:
             self._resources.maps += outer._resources.maps
         self._has_several_servers = len(servers - {""}) > 1
 
-    @property
-    def is_empty(self) -> bool:
-        return not self._entries
-
-    def entries(self) -> Iterator[Entry | Refusal]:
-        for entry in self._entries:
-            try:
+    def entries(self) -> Iterator[Entry]:
+        """Those that are sound."""
+        for entry in self.written:
+            with suppress(msgspec.ValidationError):
                 yield msgspec.convert(entry, Entry)
-            except msgspec.ValidationError as error:
-                yield malformed(error, CURE)
 
     def id_in(self, reference: str) -> str | None:
         """The same for Patient/7, its full URL, any of its versions, and a Bundle's name for it."""
@@ -167,10 +160,13 @@ class Bundle:
         server = entry.server if self._has_several_servers else None
         return f"{resource_type}/{name}" + (f"@{digest(server)}" if server else "")
 
-    def identity(self, entry: Entry, resource: Resource) -> Identity:
-        """An id that may be the Bundle's own gets no version, which keeps it to its patient."""
+    def identity(self, entry: Entry, resource: Resource) -> tuple[str | None, int | None]:
+        """Its name and version as a record.
+
+        An id that may be the Bundle's own gets no version, which keeps it to its patient.
+        """
         if not resource.id:
-            return Identity(None, None)
+            return None, None
         is_unique = (
             not entry.full_url
             or self._is_log
@@ -179,7 +175,7 @@ class Bundle:
             or (entry.server and (resource.version or self._has_several_servers))
         )
         name = self.record_name(entry, resource.resource_type, resource.id)
-        return Identity(name, resource.version if is_unique else None)
+        return name, resource.version if is_unique else None
 
     def medication_of(self, resource: Resource) -> Term | Refusal | None:
         """The reference itself stands in for a Medication that is nowhere to be found."""
@@ -190,7 +186,7 @@ class Bundle:
         found = within.get(reference) or self._resources.get(reference, {})
         if "code" in found:
             return self.term_in(found["code"])
-        if exported := self.export.medications.get(last_step(reference) or ""):
+        if exported := self._export.medications.get(last_step(reference) or ""):
             return exported
         return term_of([("", reference.lstrip("#"))], None, given.display)
 

@@ -3,10 +3,11 @@
 One struct serves every type, since no field that is read here means two things.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import Struct, field
 
+from nextevent.io.feeds.fields import UnusableError
 from nextevent.io.format import Fields
 from nextevent.io.times import read_time
 from nextevent.timelines.sources.findings import Term, finding_of, term_of
@@ -39,6 +40,12 @@ _OTHER_TYPES = """Account Appointment AuditEvent Basic Binary BodyStructure Care
     Practitioner PractitionerRole Provenance Questionnaire QuestionnaireResponse RelatedPerson
     ResearchStudy ResearchSubject RiskAssessment ServiceRequest Specimen Subscription Substance
     SupplyDelivery Task"""
+# When it began, or else when it was written down. The first that is given counts.
+_TIMES = """onsetDateTime onsetPeriod.start performedDateTime performedPeriod.start
+    effectiveDateTime effectiveInstant effectivePeriod.start occurrenceDateTime date detected
+    period.start recordedDate recorded authoredOn dateAsserted issued effectivePeriod.end
+    period.end"""
+_TIME_PATHS = [path.partition(".") for path in _TIMES.split()]
 _NAMED_TYPES = {*CATEGORIES, *_OTHER_TYPES.split()}
 
 
@@ -61,6 +68,23 @@ def time_of(written: str | None) -> int | None:
     return day_first if month_first in (None, day_first) else None
 
 
+def written_time(resource: Fields) -> str | None:
+    """The time of a resource, as it is written."""
+    for name, _, end in _TIME_PATHS:
+        written = resource.get(name)
+        if end and isinstance(written, dict):
+            written = written.get(end)
+        if written and not isinstance(written, str):
+            raise bad_time(str(written))
+        if written:
+            return str(written)
+    return None
+
+
+def bad_time(written: str) -> UnusableError:
+    return UnusableError(f"{written[:40]!r} is not a FHIR dateTime. Mend it.")
+
+
 class _Coding(Struct):
     system: str = ""
     code: str = ""
@@ -80,11 +104,6 @@ class Concept(Struct):
 class Reference(Struct):
     reference: str = ""
     display: str | None = None
-
-
-class _Period(Struct):
-    start: str | None = None
-    end: str | None = None
 
 
 class _Meta(Struct, rename="camel"):
@@ -134,39 +153,9 @@ class Resource(Result, rename="camel", kw_only=True):
     contained: list[Fields] = []
     component: list[Result] = []
 
-    onset_date_time: str | None = None
-    onset_period: _Period = field(default_factory=_Period)
-    performed_date_time: str | None = None
-    performed_period: _Period = field(default_factory=_Period)
-    effective_date_time: str | None = None
-    effective_instant: str | None = None
-    effective_period: _Period = field(default_factory=_Period)
-    occurrence_date_time: str | None = None
-    period: _Period = field(default_factory=_Period)
-    date: str | None = None
-    detected: str | None = None
-    recorded_date: str | None = None
-    recorded: str | None = None
-    authored_on: str | None = None
-    date_asserted: str | None = None
-    issued: str | None = None
-
     gender: str | None = None
     deceased_boolean: bool | None = None
     deceased_date_time: str | None = None
-
-    @property
-    def written_time(self) -> str | None:
-        """When it began, or else when it was written down."""
-        times = (
-            *(self.onset_date_time, self.onset_period.start),
-            *(self.performed_date_time, self.performed_period.start),
-            *(self.effective_date_time, self.effective_instant, self.effective_period.start),
-            *(self.occurrence_date_time, self.date, self.detected, self.period.start),
-            *(self.recorded_date, self.recorded, self.authored_on, self.date_asserted, self.issued),
-            *(self.effective_period.end, self.period.end),
-        )
-        return next(filter(None, times), None)
 
     @property
     def concept(self) -> Concept | None:
@@ -188,10 +177,3 @@ class Resource(Result, rename="camel", kw_only=True):
         verification = (each.code for each in self.verification_status.coding)
         statuses = (self.status, *verification, self.actuality, self.intent)
         return next((each for each in statuses if each in _NOT_EVENTS), None)
-
-
-class Identity(NamedTuple):
-    """What a resource is known by as a record."""
-
-    name: str | None
-    version: int | None

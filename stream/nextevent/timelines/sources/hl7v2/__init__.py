@@ -7,22 +7,14 @@ segment spoils no other, and one that gives no event is counted by its name and 
 
 import io
 from collections.abc import Iterator
-from typing import Any, cast
+from dataclasses import dataclass
 
-from nextevent.core.events import ABANDONED, CLOSED, MERGED, RETRACTED, Original, Refusal
-from nextevent.io.feeds.fields import lacking, left_out
+from nextevent.core.events import ABANDONED, CLOSED, MERGED, RETRACTED, Original
+from nextevent.io.feeds.fields import UnusableError, isolated, lacking, left_out
 from nextevent.io.format import TextFormat, Translation
-from nextevent.io.profile import reading_profile
-from nextevent.settings import InputSettings
 from nextevent.timelines.sources.findings import Statement, described, digest, sex_named
-from nextevent.timelines.sources.hl7v2.messages import (
-    UTF16,
-    BadMessageError,
-    Segment,
-    begins_message,
-    messages_in,
-    segments_of,
-)
+from nextevent.timelines.sources.hl7v2 import messages
+from nextevent.timelines.sources.hl7v2.messages import Segment
 from nextevent.timelines.sources.hl7v2.segments import CLINICAL_SEGMENTS, fact_in
 
 _WANTED = {name.encode() for name in ("EVN", "PID", "MRG", "PV1", "OBR", *CLINICAL_SEGMENTS)}
@@ -36,30 +28,26 @@ _NAMED_TYPES = "ACK", "BAR", "DFT", "MDM", "MFN", "OML", "ORM", "RAS", "RDE", "S
 
 class Hl7v2(TextFormat):
     is_unordered = True
-    groups_by_visit = True
 
     def recognises(self, start: bytes) -> bool:
-        if start.startswith(UTF16):
-            start = start[:256].decode("utf-16", "replace").encode()
-        return begins_message(start)
+        return messages.begins_message(start)
 
     def records_in(self, stream: io.BufferedReader, name: str) -> Iterator[Original]:
-        return messages_in(stream, name, self.max_bytes)
+        return messages.messages_in(stream, name, self.max_bytes)
 
     def events_in(self, record: bytes) -> Translation:
-        is_empty = True
-        stream = io.BufferedReader(cast(Any, io.BytesIO(record)))
-        for message in messages_in(stream, "", 2 * len(record)):
-            is_empty = False
-            try:
-                yield from _message(segments_of(message.data, _WANTED), self.settings)
-            except BadMessageError as error:
-                yield Refusal("invalid-field", str(error))
-        if is_empty:
+        try:
+            found = list(messages.messages_in(record, "", 2 * len(record)))
+        except UnicodeError:
+            raise UnusableError("It is damaged UTF-16. Send UTF-8.", "invalid-utf8") from None
+        for message in found:
+            yield from isolated(_message(message.data, self.settings.subjects.is_timeline))
+        if not found:
             yield left_out("HL7 batch", "empty")
 
 
-def _message(segments: list[Segment], settings: InputSettings) -> Translation:
+def _message(data: bytes, is_timeline: bool) -> Translation:
+    segments = messages.segments_of(data, _WANTED)
     header = segments[0]
     message_type = header.text(9)
     if message_type not in ("ADT", "ORU"):
@@ -73,93 +61,78 @@ def _message(segments: list[Segment], settings: InputSettings) -> Translation:
     # A message can be about several patients, each from their PID on.
     starts = [n for n, segment in enumerate(segments) if segment.name == "PID"]
     if not starts:
-        yield lacking("PID segment")
+        raise lacking("PID segment")
     for start, end in zip(starts, [*starts[1:], None], strict=False):
-        is_empty = True
-        for part in _Patient(segments[start:end], trigger, sent, happened, settings).events():
-            is_empty = False
-            yield part
-        if is_empty:
-            yield left_out(message_type, "no clinical segment")
+        patient = _Patient(segments[start:end], trigger, max(0, sent or 0), happened, is_timeline)
+        yield from list(isolated(patient.events())) or [
+            left_out(message_type, "no clinical segment")
+        ]
 
 
+@dataclass
 class _Patient:
     """One patient's segments of a message."""
 
-    def __init__(
-        self,
-        segments: list[Segment],
-        trigger: str,
-        sent: int | None,
-        happened: int | None,
-        settings: InputSettings,
-    ) -> None:
-        self._segments = segments
-        self._trigger = trigger
-        self._version = max(0, sent or 0)
-        self._happened = happened
-        self._is_timeline = settings.subjects.is_timeline
-        self._describes_subjects = reading_profile(settings.subjects).describes_subjects
-        self._id = _identifier(segments[0], 3) or _identifier(segments[0], 2)
-        self._visit = _first("PV1", segments).text(19)
+    segments: list[Segment]
+    trigger: str
+    version: int
+    """When the message was sent."""
+    happened: int | None
+    is_timeline: bool
+
+    def __post_init__(self) -> None:
+        self._id = _identifier(self.segments[0], 3) or _identifier(self.segments[0], 2)
+        self._visit = _first("PV1", self.segments).text(19)
         # Hashed once, since either may be long and every segment's record is named by them.
         self._id_digest = digest(self._id)
         self._visit_digest = self._visit and digest(self._visit)
 
     def events(self) -> Translation:
         if not self._id:
-            yield lacking("patient identifier in PID-3")
-            return
-        event = {"subject": self._id, "time": self._happened}
-        if self._trigger in _MERGES:
-            merge = _first("MRG", self._segments)
+            raise lacking("patient identifier in PID-3")
+        event = {"subject": self._id, "time": self.happened}
+        if self.trigger in _MERGES:
+            merge = _first("MRG", self.segments)
             if prior := _identifier(merge, 1) or _identifier(merge, 4):
                 yield event | {"type": MERGED, "subject": prior, "into": self._id}
             else:
-                yield lacking("prior identifier in MRG-1")
-        if self._describes_subjects:
-            yield from self._description()
-        if self._trigger in _CANCELLATIONS and self._visit:
-            undoing = RETRACTED if self._is_timeline else ABANDONED
+                yield lacking("prior identifier in MRG-1").refusal
+        yield from isolated(self._description())
+        if self.trigger in _CANCELLATIONS and self._visit:
+            undoing = RETRACTED if self.is_timeline else ABANDONED
             yield event | {"type": undoing, "basket": self._visit}
             return
         order = Segment()
-        for segment in self._segments:
+        for segment in self.segments:
             if segment.name == "OBR":
                 order = segment
             elif segment.name in CLINICAL_SEGMENTS:
-                try:
-                    yield from self._clinical(segment, order)
-                except BadMessageError as error:
-                    yield Refusal("invalid-field", str(error))
-        if self._trigger == _DISCHARGE and self._visit and not self._is_timeline:
+                yield from isolated(self._clinical(segment, order))
+        if self.trigger == _DISCHARGE and self._visit and not self.is_timeline:
             yield event | {"type": CLOSED, "basket": self._visit}
 
     def _description(self) -> Translation:
-        person = self._segments[0]
+        person = self.segments[0]
         sex = sex_named(person.text(8)) if person.text(8) else None
         deceased = True if person.text(29) else {"Y": True, "N": False}.get(person.text(30))
-        try:
-            yield from described(self._id, sex, deceased, person.time(29), self._version)
-        except BadMessageError as error:
-            yield Refusal("invalid-field", str(error))
+        yield from described(self._id, sex, deceased, person.time(29), self.version)
 
     def _clinical(self, segment: Segment, order: Segment) -> Translation:
         fact = fact_in(segment, order, self._visit_digest)
         if any("\ufffd" in term.item for term in fact.findings):
             raise _undecodable(segment)
-        time = self._happened if fact.time is None else fact.time
-        reason = "visit cancelled" if self._trigger in _CANCELLATIONS else fact.reason
-        if time is None and self._is_timeline:
+        time = self.happened if fact.time is None else fact.time
+        reason = "visit cancelled" if self.trigger in _CANCELLATIONS else fact.reason
+        if time is None and self.is_timeline:
             reason = reason or "no date"
         # Feeds repeat a diagnosis in every update. If the message is all that dates it, each is a
         # record of its own, or else its first occurrence would move later and later.
         is_dated_by_message = fact.time is None and not fact.is_identified
         key = fact.key, time if is_dated_by_message else None
         # See `Timeline.record_named`.
-        record = digest(self._id_digest, *key) + f"~{digest(*key)}" * self._is_timeline
-        statement = Statement(self._id, self._visit or None, time, record, self._version)
-        if self._is_timeline:
+        record = digest(self._id_digest, *key) + f"~{digest(*key)}" * self.is_timeline
+        statement = Statement(self._id, self._visit or None, time, record, self.version)
+        if self.is_timeline:
             kept = [] if reason else fact.findings
             yield from statement.on_timeline(kept, fact.category, fact.held_before)
         elif not reason:
@@ -185,8 +158,8 @@ def _identifier(segment: Segment, field: int) -> str:
     return identifier
 
 
-def _undecodable(segment: Segment) -> BadMessageError:
+def _undecodable(segment: Segment) -> UnusableError:
     """Stray bytes in a name do no harm, but in an identifier they could make two things one."""
-    return BadMessageError(
+    return UnusableError(
         f"{segment.name} has an identifier that is not UTF-8. Name its character set in MSH-18."
     )

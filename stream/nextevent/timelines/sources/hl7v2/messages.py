@@ -4,17 +4,18 @@ The `hl7` library does the parsing. Segments may end in CR, LF or both, and mess
 batch or in MLLP's frames.
 """
 
-import codecs
 import io
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from nextevent.core.events import Original, epoch_milliseconds
 from nextevent.core.records import KEPT_BYTES
+from nextevent.io.feeds.fields import UnusableError
+from nextevent.text import as_record, text_of
 
-UTF16 = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
 _FRAMING = b"\x0b\x1c\x1a \t\r\n"
 _HEADER = re.compile(rb"(?:MSH|BHS|FHS)([^\w\s])[^\w\s]{2,5}\1")
 _BATCH_SEGMENTS = b"FHS", b"BHS", b"BTS", b"FTS"
@@ -25,36 +26,29 @@ _SEARCHED_BYTES = 512
 _NULL = '""'
 
 
-class BadMessageError(Exception):
-    """Its text gives the cause and the cure."""
-
-
 def begins_message(start: bytes) -> bool:
     """A log may have a few other lines first, and must not be taken for a table."""
     if start.startswith(b"{"):
         return False
-    lines = start[:_SEARCHED_BYTES].removeprefix(codecs.BOM_UTF8).splitlines()
+    lines = as_record(text_of(start[:_SEARCHED_BYTES], errors="replace").read()).splitlines()
     unframed = (line.lstrip(_FRAMING) for line in lines)
     return any(line.startswith(b"MSH|") or _HEADER.match(line) for line in unframed)
 
 
-def messages_in(stream: io.BufferedReader, name: str, longest: int) -> Iterator[Original]:
+def messages_in(stream: io.BufferedReader | bytes, name: str, longest: int) -> Iterator[Original]:
     """Each with CR between its segments. Of one longer than `longest`, only the start is kept."""
-    # Latin-1 passes every byte through, since each message names its own character set.
-    is_utf16 = stream.peek(2).startswith(UTF16)
-    text = io.TextIOWrapper(stream, "utf-16" if is_utf16 else "latin-1", "replace")
+    # Bytes that are not UTF-8 pass through, since each message names its own character set.
+    text = text_of(stream)
     held = bytearray()
-    length = 0
-    first_line = 0
-    number = 0
+    length = first_line = number = 0
     is_line_start = True
     for piece in iter(partial(text.readline, KEPT_BYTES), ""):
-        data = piece.encode("utf-8" if is_utf16 else "latin-1")
+        data = as_record(piece)
         starts_line = is_line_start
         is_line_start = piece.endswith("\n")
         if starts_line:
             number += 1
-            data = data.removeprefix(codecs.BOM_UTF8).lstrip(_FRAMING)
+            data = data.lstrip(_FRAMING)
             if not data or data.startswith(_BATCH_SEGMENTS):
                 continue
             if data.startswith(b"MSH") and held:
@@ -98,12 +92,10 @@ class Segment:
 
         if not (written := self.text(field)):
             return None
-        try:
+        with suppress(ValueError, OverflowError):
             if _TIME.fullmatch(written):
                 return epoch_milliseconds(hl7.parse_datetime(written))
-        except (ValueError, OverflowError):
-            pass
-        raise BadMessageError(
+        raise UnusableError(
             f"{self.name}-{field}: {written[:40]!r} is not a time. Write it as 20260301100000."
         )
 
@@ -127,7 +119,7 @@ def segments_of(message: bytes, wanted: Collection[bytes]) -> list[Segment]:
     # The library takes the usual delimiters for any that the header leaves out.
     marks += b"|^~\\&"[len(marks) :]
     if not is_sound or len(set(marks)) < len(marks):
-        raise BadMessageError("The message has no sound header. Begin it with MSH|^~\\&|.")
+        raise UnusableError("The message has no sound header. Begin it with MSH|^~\\&|.")
     declared = b"".join(header.split(marks[:1])[17:18])
     lines = [header, *(line for line in rest if line[:3] in wanted and line[3:4] == marks[:1])]
     text = b"\r".join(lines).decode(_CHARACTER_SETS.get(declared, "utf-8"), "replace")
