@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from nextevent.baskets import repeats
 from nextevent.baskets.events import ShopEvent
 from nextevent.baskets.handler import BasketHandler
+from nextevent.baskets.presentation import GUIDE, WORDS
 from nextevent.baskets.statistics import AFTER, DECLARED, TOGETHER
 from nextevent.core.domain import Domain, PopulationTerms
 from nextevent.core.models.registry import MODELS, PLACEMENTS
@@ -22,6 +23,8 @@ class Baskets(Domain):
     models = MODELS
     placements = PLACEMENTS
     unusable = dict.fromkeys(_CLINICAL_SETTINGS, "without --profile clinical")
+    words = WORDS
+    guide = GUIDE
 
     declared = DECLARED
     terms = PopulationTerms(undirected=TOGETHER, directed=AFTER)

@@ -20,6 +20,7 @@ from msgspec.structs import replace
 from nextevent.core.events import Event
 from nextevent.core.models.registry import domain_of
 from nextevent.core.population.statistic import Declared, Statistic
+from nextevent.core.presentation import Guide, Words
 from nextevent.errors import SettingsError
 from nextevent.settings import SubjectSettings
 
@@ -61,6 +62,9 @@ class Domain(ABC):
     """Likewise, the lists that can be asked for besides the next item."""
     unusable: ClassVar[Mapping[str, str]] = {}
     """The settings that mean nothing here. Each has the end of "It has no meaning ..."."""
+    words: ClassVar[Words] = Words()
+    guide: ClassVar[Guide] = Guide()
+    """How the commands and the report speak of it, and what they do for it."""
     only_left: ClassVar[Collection[str]] = ()
     """The categories that are not predicted unless `--predict` names them."""
 

@@ -17,6 +17,7 @@ from nextevent.timelines.counts import TimelineCounts
 from nextevent.timelines.events import HISTORY_CATEGORY, STATIC, PatientEvent
 from nextevent.timelines.handler import TimelineHandler
 from nextevent.timelines.models.model import statistics_of_rules
+from nextevent.timelines.presentation import GUIDE, WORDS
 from nextevent.timelines.statistics import DECLARED, LEADS, WITHIN
 
 NOT_FOR_PATIENTS = dict.fromkeys(("arm", "score_placement", "sentences"), "with --profile clinical")
@@ -31,6 +32,8 @@ class Timelines(Domain):
     sources_class = "nextevent.timelines.sources.clinic:TimelineSources"
     models = TIMELINE_MODELS
     unusable = NOT_FOR_PATIENTS | dict.fromkeys(_OF_BASKETS, "on timelines, which have no baskets")
+    words = WORDS
+    guide = GUIDE
     declared = DECLARED
     only_left = (STATIC, HISTORY_CATEGORY)
 

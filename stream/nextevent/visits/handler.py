@@ -31,6 +31,7 @@ from nextevent.timelines.domain import NOT_FOR_PATIENTS
 from nextevent.timelines.names.describing import Describing
 from nextevent.timelines.statistics import PATIENTS
 from nextevent.visits.events import VisitEvent
+from nextevent.visits.presentation import GUIDE, WORDS
 
 _OF_TIMELINES = "horizon", "directed", "predict", "risk_assessments"
 
@@ -40,6 +41,8 @@ class Visits(Domain):
     sources_class = "nextevent.visits.sources:VisitSources"
     models = MODELS
     unusable = NOT_FOR_PATIENTS | dict.fromkeys(_OF_TIMELINES, "with --visits")
+    words = WORDS
+    guide = GUIDE
     unit = "--profile clinical --visits"
     statistics = (PATIENTS,)
     declared = Declared(PATIENTS, *PAIRS, *ITEM_SUMS)

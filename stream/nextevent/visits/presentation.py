@@ -1,0 +1,12 @@
+"""A clinic's words, for patients whose visits are baskets."""
+
+from nextevent.timelines import presentation
+
+WORDS = presentation.OF_PATIENTS._replace(
+    basket="visit",
+    scored="visit",
+    baseline="each patient's commonest events",
+    kinds_title="Repeat and new events",
+    kinds={"repeat": "An event they had before", "new": "One that was new to them"},
+)
+GUIDE = presentation.GUIDE._replace(reports_blend=False)
