@@ -17,7 +17,7 @@ from nextevent.core.records import BasketAccuracy, Flag, Recommendations, Reject
 from nextevent.research.classify.decision_list import DecisionList
 from nextevent.settings.options import OPTIONS, Option
 from nextevent.settings.stored import OF_PIPELINE, OF_STATE
-from nextevent.web.routes import openapi
+from nextevent.web.openapi import openapi
 
 ROOT = Path(__file__).parents[1]
 DOMAIN_CLASSES = [resolve_name(name) for name in DOMAINS.values()]
@@ -140,7 +140,7 @@ def settings_page() -> str:
 def generated() -> dict[Path, str]:
     files = {ROOT / f"schemas/{name}.json": schema(name, each) for name, each in SCHEMAS.items()}
     files |= {ROOT / f"schemas/{n}.avsc": avro_schema(each) for n, each in AVRO_SCHEMAS.items()}
-    files[ROOT / "schemas/openapi.json"] = json.dumps(openapi(), indent=2) + "\n"
+    files[ROOT / "schemas/openapi.json"] = json.dumps(openapi(DOMAIN_CLASSES[0]), indent=2) + "\n"
     return files | {ROOT / "docs/settings.md": settings_page()}
 
 

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import pytest
 
-from nextevent.web.routes import ROUTES
+from nextevent.web.handlers import ROUTES
 from nextevent.web.tokens import Scope
 from tests.support.cluster import Cluster
 from tests.support.commands import eventually

@@ -9,7 +9,7 @@ from nextevent.core.accuracy.accuracy import Tally
 from nextevent.core.accuracy.totals import Totals
 from nextevent.runtime.monitor import Monitor, Reporter
 from nextevent.settings import ModelSettings
-from nextevent.web.series import series
+from nextevent.web.dashboard.series import series
 
 HOUR = 3600
 

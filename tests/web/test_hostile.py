@@ -19,10 +19,12 @@ import pytest
 from nextevent import Predictor
 from nextevent.core.events import MOST_CHARACTERS_A_BYTE
 from nextevent.errors import InputError
+from nextevent.io.feeds import FeedDecoder
 from nextevent.runtime.embedded.standalone import Standalone
 from nextevent.runtime.shard import Shard
-from nextevent.web.api import PART_SIZE
+from nextevent.settings.loading import load_settings
 from nextevent.web.splitting import records_in
+from nextevent.web.writing import PART_SIZE
 from tests.support.cluster import WorkerProcess
 from tests.support.commands import NEXTEVENT, eventually
 from tests.support.events import add, close
@@ -178,6 +180,7 @@ def test_a_large_write_that_is_refused_changes_nothing():
 
 def test_splitting_agrees_with_the_standard_library():
     draw = random.Random(0)
+    feeds = FeedDecoder(load_settings({}).inputs)
 
     def value(depth):
         text = "".join(draw.choices('\\"[]{},é\n', k=draw.randrange(6)))
@@ -190,7 +193,7 @@ def test_splitting_agrees_with_the_standard_library():
         array = json.dumps(values, indent=draw.choice([None, 1]), ensure_ascii=False) + " \n"
         lines = draw.choice(["\n", "\r\n", "\r", "\n \n"]).join(map(json.dumps, values))
         for body, content_type in (array, "application/json"), (lines, "application/x-ndjson"):
-            records = records_in(body.encode(), content_type, None, 100)
+            records = records_in(body.encode(), content_type, feeds, 0)
             assert list(map(json.loads, records)) == values
 
 

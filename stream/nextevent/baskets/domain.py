@@ -20,6 +20,7 @@ _CLINICAL_SETTINGS = "visits", "horizon", "predict", "min_subjects", "roll_up", 
 class Baskets(Domain):
     event = ShopEvent
     sources_class = "nextevent.baskets.sources.shop:ShopSources"
+    site_class = "nextevent.baskets.site:ShopSite"
     models = MODELS
     placements = PLACEMENTS
     unusable = dict.fromkeys(_CLINICAL_SETTINGS, "without --profile clinical")

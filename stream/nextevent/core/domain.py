@@ -56,6 +56,8 @@ class Domain(ABC):
 
     event: ClassVar[type[Event]] = Event
     sources_class: ClassVar[str] = "nextevent.io.sources:Sources"
+    site_class: ClassVar[str] = "nextevent.web.routes:Site"
+    """What it adds to the HTTP server and the dashboard."""
     models: ClassVar[Mapping[str, str]]
     """By the name that `--model` gives each: its class, as package.module:Name."""
     placements: ClassVar[Mapping[str, str]] = {}

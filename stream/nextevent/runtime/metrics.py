@@ -6,12 +6,13 @@ item.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import get_args
 
 import numpy as np
 from prometheus_client import Metric
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.core import HistogramMetricFamily
 
 from nextevent.core.accuracy.accuracy import Mean, Tally
 from nextevent.core.accuracy.totals import Totals
@@ -20,6 +21,8 @@ from nextevent.core.models.registry import NEXT
 from nextevent.core.records import MAIN
 from nextevent.kernels.arrays import Floats
 
+_Samples = Sequence[tuple[dict[str, str], float]]
+"""The labels and the value of each series of one metric."""
 _LATENCY_MS = np.array([5, 10, 25, 50, 75, 100, 250, 500, 1000, 5000, 30_000, 300_000])
 _BY_REASON = {
     "rejected": "Records sent to the rejected topic.",
@@ -75,20 +78,19 @@ class Metrics:
             held.pop(number, None)
 
     def collect(self) -> Iterator[Metric]:
+        yield from self._of_process()
         yield from self._of_partitions()
-        yield from self._of_history()
         yield from self._of_models()
-        yield from self._of_leads()
-        yield GaugeMetricFamily("nextevent_healthy", "1 if /healthz passes.", self._is_healthy())
-        waiting = "1 while some input waits for the schema registry."
-        yield GaugeMetricFamily("nextevent_waiting_for_registry", waiting, bool(self.waiting))
-        failures = "Batches dropped after a failure, to be processed again."
-        yield CounterMetricFamily("nextevent_failed_batches", failures, self.failures)
+
+    def _of_process(self) -> Iterator[Metric]:
+        yield _gauge("healthy", "1 if /healthz passes.", [({}, self._is_healthy())])
+        meaning = "1 while some input waits for the schema registry."
+        yield _gauge("waiting_for_registry", meaning, [({}, bool(self.waiting))])
+        meaning = "Batches dropped after a failure, to be processed again."
+        yield _counter("failed_batches", meaning, [({}, self.failures)])
         meaning = "Writes that were malformed, too large or not allowed, or held a forbidden event."
-        refused = CounterMetricFamily("nextevent_refused_posts", meaning, labels=["code"])
-        for code, count in self.refused_posts.items():
-            refused.add_metric([code], count)
-        yield refused
+        refused = [({"code": code}, count) for code, count in self.refused_posts.items()]
+        yield _counter("refused_posts", meaning, refused)
         bounds = [*map(str, _LATENCY_MS / 1000), "+Inf"]
         yield HistogramMetricFamily(
             "nextevent_latency_seconds",
@@ -98,66 +100,58 @@ class Metrics:
         )
 
     def _of_partitions(self) -> Iterator[Metric]:
-        labels = ["partition"]
-        events = CounterMetricFamily("nextevent_events", "Events accepted.", labels=labels)
-        baskets = CounterMetricFamily("nextevent_baskets", "Baskets learned.", labels=labels)
-        subjects = GaugeMetricFamily("nextevent_subjects", "Subjects stored.", labels=labels)
-        lag = GaugeMetricFamily("nextevent_lag_records", "Records yet to be read.", labels=labels)
-        for number, totals in self.totals.items():
-            events.add_metric([str(number)], totals.events)
-            baskets.add_metric([str(number)], totals.baskets)
-            subjects.add_metric([str(number)], totals.subjects)
-            lag.add_metric([str(number)], self.lag.get(number, 0))
-        yield from (events, baskets, subjects, lag)
+        def each(value: Callable[[int, Totals], float]) -> _Samples:
+            return [({"partition": str(n)}, value(n, totals)) for n, totals in self.totals.items()]
+
+        yield _counter("events", "Events accepted.", each(lambda _, totals: totals.events))
+        yield _counter("baskets", "Baskets learned.", each(lambda _, totals: totals.baskets))
+        yield _gauge("subjects", "Subjects stored.", each(lambda _, totals: totals.subjects))
+        yield _gauge(
+            "lag_records", "Records yet to be read.", each(lambda n, _: self.lag.get(n, 0))
+        )
+        meaning = "Offsets of the inputs that the broker deleted before they were read."
+        yield _counter("expired_records", meaning, each(lambda _, t: sum(t.expired.values())))
+        meaning = "How much of the histories a recount has read. 1 when there is none."
+        yield _gauge("recounted_ratio", meaning, each(lambda n, _: self.recounted.get(n, 1.0)))
         for name, meaning in _BY_REASON.items():
-            family = CounterMetricFamily(f"nextevent_{name}", meaning, labels=[*labels, "reason"])
             # A series that starts at zero lets `rate` see its first increase.
             zeros = dict.fromkeys(get_args(Reason) if name == "rejected" else (), 0)
-            for number, totals in self.totals.items():
-                for reason, count in (zeros | getattr(totals, name)).items():
-                    family.add_metric([str(number), reason], count)
-            yield family
-
-    def _of_history(self) -> Iterator[Metric]:
-        labels = ["partition"]
-        meaning = "Offsets of the inputs that the broker deleted before they were read."
-        expired = CounterMetricFamily("nextevent_expired_records", meaning, labels=labels)
-        meaning = "How much of the histories a recount has read. 1 when there is none."
-        recounted = GaugeMetricFamily("nextevent_recounted_ratio", meaning, labels=labels)
-        for number, totals in self.totals.items():
-            expired.add_metric([str(number)], sum(totals.expired.values()))
-            recounted.add_metric([str(number)], self.recounted.get(number, 1.0))
-        yield from (expired, recounted)
+            counts = [
+                ({"partition": str(number), "reason": reason}, count)
+                for number, totals in self.totals.items()
+                for reason, count in (zeros | getattr(totals, name)).items()
+            ]
+            yield _counter(name, meaning, counts)
 
     def _of_models(self) -> Iterator[Metric]:
-        labels = ["partition", "model"]
         tallies = [
-            ([str(number), model], tally)
+            ({"partition": str(number), "model": model}, tally)
             for number, totals in self.totals.items()
             for model, tally in ({MAIN: Tally()} | totals.tallies).items()
         ]
         for name, (field, meaning) in _SUMS.items():
-            sums = CounterMetricFamily(f"nextevent_{name}", meaning, labels=labels)
-            for values, tally in tallies:
-                sums.add_metric(values, getattr(tally, field))
-            yield sums
+            yield _counter(name, meaning, [(labels, getattr(t, field)) for labels, t in tallies])
         for name, meaning in _RATES.items():
-            rates = GaugeMetricFamily(f"nextevent_{name}", f"{meaning}, so far.", labels=labels)
-            for values, tally in tallies:
-                rates.add_metric(values, getattr(tally.accuracy(), name))
-            yield rates
+            rates = [(labels, getattr(tally.accuracy(), name)) for labels, tally in tallies]
+            yield _gauge(name, f"{meaning}, so far.", rates)
 
-    def _of_leads(self) -> Iterator[Metric]:
-        """Sums, from which a query makes a lead and its interval. Gauges, since they can fall."""
-        labels = ["partition", "placement", "model"]
-        leads = []
-        for number, totals in self.totals.items():
-            for model, tally in ({MAIN: Tally()} | totals.tallies).items():
-                leads.append(([str(number), NEXT, model], tally.versus_baseline))
-            for placement, tallies in totals.placements.items():
-                leads.append(([str(number), placement, MAIN], tallies[MAIN].versus_baseline))
+        # Sums, from which a query makes a lead and its interval. Gauges, since they can fall.
+        placed = [(labels | {"placement": NEXT}, tally) for labels, tally in tallies] + [
+            ({"partition": str(number), "model": MAIN, "placement": placement}, by_model[MAIN])
+            for number, totals in self.totals.items()
+            for placement, by_model in totals.placements.items()
+        ]
+        leads = [(labels, (tally.versus_baseline or Mean()).ratio()) for labels, tally in placed]
         for name, (field, meaning) in _LEADS.items():
-            sums = GaugeMetricFamily(f"nextevent_{name}", meaning, labels=labels)
-            for values, lead in leads:
-                sums.add_metric(values, getattr((lead or Mean()).ratio(), field))
-            yield sums
+            yield _gauge(name, meaning, [(labels, getattr(lead, field)) for labels, lead in leads])
+
+
+def _metric(kind: str, suffix: str, name: str, meaning: str, samples: _Samples) -> Metric:
+    metric = Metric(f"nextevent_{name}", meaning, kind)
+    for labels, value in samples:
+        metric.add_sample(metric.name + suffix, labels, value)
+    return metric
+
+
+_counter = partial(_metric, "counter", "_total")
+_gauge = partial(_metric, "gauge", "")

@@ -51,8 +51,8 @@ class Reading(Struct, array_like=True):
     tallies: dict[str, tuple[int, float, int, int]]
     """By model or slice: baskets, the sum of their AvgCorrect, steps and hits."""
     lag: int = 0
-    latency_ms: tuple[float, float] | None = None
-    """Format 1 only, and never read: one moment's percentiles say nothing of an interval."""
+    unused: object = None
+    """Holds a place, since the fields are stored by position."""
     period: int = 0
     """The tallies start again from zero in each."""
     waits: dict[int, int] = {}
@@ -144,7 +144,7 @@ class Reporter:
         self._totals = totals
         self._last = _reading_of(totals, 0.0)
         self._last_recounted = 1.0
-        self._new_waits: list[Floats] = []
+        self._waits: Counter[int] = Counter()
         self._refused_posts: Counter[str] = Counter()
         self._has_news = True
 
@@ -154,8 +154,7 @@ class Reporter:
     def note(self, waits_ms: Floats) -> None:
         """Note that events were committed, and how long each had waited."""
         self._has_news = True
-        if len(waits_ms):
-            self._new_waits.append(waits_ms)
+        self._waits.update(np.searchsorted(_WAIT_BOUNDS, waits_ms).tolist())
 
     @property
     def is_due(self) -> bool:
@@ -179,8 +178,7 @@ class Reporter:
 
         reading = self._last = _reading_of(self._totals, now)
         reading.lag = self.lag
-        reading.waits = dict(Counter(last.waits) + _histogram_of(self._new_waits))
-        self._new_waits = []
+        reading.waits = dict(self._waits)
         self._last_recounted = self.recounted
         self._has_news = False
         # An interval opens with the totals from before its first activity.
@@ -201,14 +199,9 @@ class Reporter:
         """Take from the last owner's report what the shard's totals lack."""
         last = self._last
         last.waits = earlier.reading.waits
+        self._waits.update(last.waits)
         self._refused_posts.update(earlier.refused_posts)
         if earlier.reading.period != last.period:
             # The next opening also ends the old model's last interval.
             last.period = earlier.reading.period
             last.tallies = earlier.reading.tallies
-
-
-def _histogram_of(waits_ms: list[Floats]) -> Counter[int]:
-    waits = np.concatenate([np.zeros(0), *waits_ms])
-    buckets, counts = np.unique(np.searchsorted(_WAIT_BOUNDS, waits), return_counts=True)
-    return Counter(dict(zip(buckets.tolist(), counts.tolist(), strict=True)))

@@ -30,6 +30,7 @@ _OF_BASKETS = (
 class Timelines(Domain):
     event = PatientEvent
     sources_class = "nextevent.timelines.sources.clinic:TimelineSources"
+    site_class = "nextevent.timelines.routes.site:TimelineSite"
     models = TIMELINE_MODELS
     unusable = NOT_FOR_PATIENTS | dict.fromkeys(_OF_BASKETS, "on timelines, which have no baskets")
     words = WORDS

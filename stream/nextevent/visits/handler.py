@@ -39,6 +39,7 @@ _OF_TIMELINES = "horizon", "directed", "predict", "risk_assessments"
 class Visits(Domain):
     event = VisitEvent
     sources_class = "nextevent.visits.sources:VisitSources"
+    site_class = "nextevent.timelines.routes.site:PatientSite"
     models = MODELS
     unusable = NOT_FOR_PATIENTS | dict.fromkeys(_OF_TIMELINES, "with --visits")
     words = WORDS

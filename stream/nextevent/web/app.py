@@ -6,6 +6,7 @@ check of its scope or its audit record, and no exception reaches a client as any
 """
 
 import logging
+from functools import partial
 from typing import cast
 
 from aiohttp import hdrs, web
@@ -16,25 +17,16 @@ from prometheus_client.aiohttp import make_aiohttp_handler
 
 from nextevent.errors import InputError
 from nextevent.runtime.service import Service, UnavailableError, count_refused_post
-from nextevent.timelines.routes import outcomes
-from nextevent.timelines.routes.routes import clinical_endpoints
 from nextevent.web.api import Api
 from nextevent.web.audit import Audit
 from nextevent.web.backups import BackupFolder
 from nextevent.web.connections import Connection
-from nextevent.web.dashboard import dashboard_endpoints
+from nextevent.web.dashboard import dashboard_routes
 from nextevent.web.guard import Guard
-from nextevent.web.problems import (
-    Detail,
-    Problem,
-    RefusedError,
-    as_json,
-    bad_request,
-    busy,
-    not_found,
-    unavailable,
-)
-from nextevent.web.routes import ROUTES, Endpoint, openapi
+from nextevent.web.handlers import ROUTES
+from nextevent.web.openapi import openapi
+from nextevent.web.problems import RefusedError, as_json, bad_request, busy, not_found, unavailable
+from nextevent.web.routes import Route
 from nextevent.web.tokens import Scope
 
 log = logging.getLogger(__name__)
@@ -49,82 +41,79 @@ _PREFLIGHT = {
 
 def make_app(service: Service, guard: Guard, audit: Audit) -> web.Application:
     api = Api(service, guard, audit)
-    gate = _Gate(service, guard, audit)
+    gate = _Gate(api)
     app = web.Application(middlewares=[gate.handle])
-    for endpoint in _endpoints(service, api, guard, audit):
-        # A subject's id may hold any character, a slash or a line break included.
-        path = endpoint.path.replace("{id}", r"{id:[\s\S]+}")
-        gate.endpoints[app.router.add_route(endpoint.method, path, endpoint.handler)] = endpoint
-    app.on_cleanup.append(lambda _: api.peers.close())
+    for route in (*ROUTES, *api.site.routes, *dashboard_routes(), *_own_routes(api)):
+        path = route.path.replace("{id}", r"{id:[\s\S]+}")
+        gate.routes[app.router.add_route(route.method, path, partial(route.handler, api))] = route
+    app.on_cleanup.append(lambda _: api.peers.session.close())
     return app
 
 
-def _endpoints(service: Service, api: Api, guard: Guard, audit: Audit) -> list[Endpoint]:
+def _own_routes(api: Api) -> list[Route]:
+    """Those that describe the server itself."""
     registry = CollectorRegistry()
-    registry.register(service.metrics)
+    registry.register(api.service.metrics)
     ProcessCollector(registry=registry)
-    if folder := service.engine.settings.server.backup_folder:
+    if folder := api.settings.server.backup_folder:
         registry.register(BackupFolder(folder))
+    scrape = make_aiohttp_handler(registry)
 
-    async def describe(_: web.Request) -> web.Response:
-        return as_json(openapi())
+    async def metrics(_: Api, request: web.Request) -> web.Response:
+        return cast(web.Response, await scrape(request))
+
+    async def describe(api: Api, _: web.Request) -> web.Response:
+        return as_json(openapi(type(api.engine.domain)))
 
     return [
-        *(Endpoint(r.method, r.path, r.scope, getattr(api, r.handler), r.attempt) for r in ROUTES),
-        *clinical_endpoints(service, api, audit),
-        Endpoint("GET", "/metrics", Scope.READ, make_aiohttp_handler(registry)),
-        Endpoint("GET", "/openapi.json", Scope.READ, describe),
-        *dashboard_endpoints(service, api, guard, audit),
+        Route("GET", "/metrics", Scope.READ, metrics),
+        Route("GET", "/openapi.json", Scope.READ, describe),
     ]
 
 
 class _Gate:
-    def __init__(self, service: Service, guard: Guard, audit: Audit) -> None:
-        self.endpoints: dict[web.AbstractRoute, Endpoint] = {}
-        self._service = service
-        self._guard = guard
-        self._audit = audit
+    def __init__(self, api: Api) -> None:
+        self.routes: dict[web.AbstractRoute, Route] = {}
+        """By the router's own object for each. A path or method that is unknown has none."""
+        self._api = api
 
     @web.middleware
     async def handle(self, request: web.Request, handler: Handler) -> web.Response:
         connection = Connection.of(request)
         connection.enter(connection.connections.working)
-        endpoint = self.endpoints.get(request.match_info.route)
+        route = self.routes.get(request.match_info.route)
         origin = request.headers.get(hdrs.ORIGIN, "")
-        is_shared = self._guard.shares_with(origin)
+        is_shared = self._api.guard.shares_with(origin)
         try:
-            if endpoint and endpoint.scope is not Scope.OPEN:
-                self._guard.admit(request.headers, endpoint.scope)
+            if route and route.scope is not Scope.OPEN:
+                self._api.guard.admit(request.headers, route.scope)
                 if connection.connections.are_busy:
                     raise busy()
             if is_shared and request.method == "OPTIONS":
                 response = web.Response(status=204, headers=_PREFLIGHT)
             else:
                 response = cast(web.Response, await handler(request))
-            if endpoint and endpoint.attempt and self._audit.is_on:
-                await self._audit.record_answer(request, response)
+            if route and route.attempt and self._api.audit.is_on:
+                await self._api.audit.record_answer(request, response)
         except Exception as error:
-            response = await self._refuse(request, endpoint, _refusal_for(error))
+            response = await self._refuse(request, route, _refusal_for(error))
         if is_shared:
             response.headers.update({"Access-Control-Allow-Origin": origin, "Vary": "Origin"})
         await connection.send(request, response)
         return response
 
     async def _refuse(
-        self, request: web.Request, endpoint: Endpoint | None, refusal: RefusedError
+        self, request: web.Request, route: Route | None, refusal: RefusedError
     ) -> web.Response:
-        is_write = endpoint and endpoint.scope is not Scope.READ and endpoint.method != "GET"
+        is_write = route and route.scope is not Scope.READ and route.method != "GET"
         if is_write and refusal.status in _LOSES_THE_POST:
-            count_refused_post(self._service, refusal.cause)
-        if endpoint and endpoint.attempt and self._audit.is_on:
+            count_refused_post(self._api.service, refusal.cause)
+        if route and route.attempt and self._api.audit.is_on:
             try:
-                await self._audit.record_refusal(request, refusal, endpoint.attempt(request))
+                await self._api.audit.record_refusal(request, refusal, route.attempt(request))
             except RefusedError as unrecorded:
                 refusal = unrecorded
-        if request.path.startswith(outcomes.PATHS):
-            response = outcomes.restate(refusal)
-        else:
-            response = as_json(Problem(Detail(refusal.code, refusal.message)), refusal.status)
+        response = self._api.site.error_response(request.path, refusal)
         response.headers.update(refusal.headers)
         return response
 

@@ -47,6 +47,14 @@ class _Notes:
         """Written ahead of being done."""
 
 
+class _Lines:
+    """Those of all the requests that share one write to the disk."""
+
+    def __init__(self) -> None:
+        self.text = bytearray()
+        self.are_written = False
+
+
 _NOTES = web.RequestKey("audit", _Notes)
 
 
@@ -58,7 +66,7 @@ class Audit:
         self.is_on = path is not None
         self._path = path or ""
         self._guard = guard
-        self._waiting: list[tuple[bytes, asyncio.Future[bool]]] = []
+        self._waiting = _Lines()
         self._lock = asyncio.Lock()
         if self.is_on:
             try:
@@ -66,9 +74,9 @@ class Audit:
             except OSError as error:
                 raise SettingsError(f"{path}: {error.strerror}. Check --audit-file.") from None
 
-    def note(self, request: web.Request, access: Access) -> None:
+    def note(self, request: web.Request, *accesses: Access) -> None:
         if self.is_on:
-            request.setdefault(_NOTES, _Notes()).unwritten[access] = None
+            request.setdefault(_NOTES, _Notes()).unwritten |= dict.fromkeys(accesses)
 
     async def write_ahead(self, request: web.Request) -> None:
         """Record what has been noted as allowed, before it is done. Raises `RefusedError`."""
@@ -110,26 +118,18 @@ class Audit:
         """Whoever holds the lock writes for all who are waiting, so they share one sync."""
         if not accesses:
             return
-        written: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
-        self._waiting.append((self._lines(request, accesses, outcome), written))
+        lines = self._waiting
+        lines.text += self._lines(request, accesses, outcome)
         async with self._lock:
-            if not written.done():
-                await self._write_waiting()
-        if not written.result():
+            if lines is self._waiting:
+                self._waiting = _Lines()
+                try:
+                    await asyncio.to_thread(_append, self._path, bytes(lines.text))
+                    lines.are_written = True
+                except OSError as error:
+                    log.error("the audit record cannot be written", extra={"cause": error.strerror})
+        if not lines.are_written:
             raise unavailable("The audit record cannot be written. The server's log says why.")
-
-    async def _write_waiting(self) -> None:
-        jobs = self._waiting
-        self._waiting = []
-        is_written = False
-        try:
-            await asyncio.to_thread(_append, self._path, b"".join(lines for lines, _ in jobs))
-            is_written = True
-        except OSError as error:
-            log.error("the audit record cannot be written", extra={"cause": error.strerror})
-        finally:
-            for _, written in jobs:
-                written.set_result(is_written)
 
     def _lines(self, request: web.Request, accesses: list[Access], outcome: str) -> bytes:
         resource = request.match_info.route.resource

@@ -4,6 +4,8 @@ A request is relayed once at most, so workers that disagree on the owner cannot 
 peer that fails or is slow gives None, and the caller decides what to answer instead.
 """
 
+from contextlib import suppress
+
 from aiohttp import ClientError, ClientSession, ClientTimeout, DummyCookieJar, hdrs, web
 from yarl import URL
 
@@ -22,7 +24,8 @@ _FINAL = 200, 404, 412
 class Peers:
     def __init__(self, prefix: str) -> None:
         self._prefix = prefix
-        self._session: ClientSession | None = None
+        # One session serves every caller, so it must keep no cookies.
+        self.session = ClientSession(cookie_jar=DummyCookieJar())
 
     async def ask(
         self, owner: str | None, request: web.Request, body: bytes, seconds: float
@@ -30,13 +33,11 @@ class Peers:
         """The owner's answer, or None if it does not give one in time."""
         if owner is None:
             return None
-        # One session serves every caller, so it must keep no cookies.
-        self._session = self._session or ClientSession(cookie_jar=DummyCookieJar())
         headers = {RELAYED: self._prefix, RELAYED_FOR: request.remote or ""}
         if token := request.headers.get(hdrs.AUTHORIZATION):
             headers[hdrs.AUTHORIZATION] = token
-        try:
-            async with self._session.request(
+        with suppress(ClientError, TimeoutError, ValueError):
+            async with self.session.request(
                 request.method,
                 URL(owner + request.raw_path, encoded=True),
                 data=body or None,
@@ -47,13 +48,6 @@ class Peers:
                 # Another program may have taken the owner's port, and its 404 says nothing.
                 if answer.status in _FINAL and answer.content_type.endswith("json"):
                     kept = {name: answer.headers[name] for name in _KEPT if name in answer.headers}
-                    return web.Response(
-                        body=await answer.read(), status=answer.status, headers=kept
-                    )
-        except (ClientError, TimeoutError, ValueError):
-            pass
+                    body = await answer.read()
+                    return web.Response(body=body, status=answer.status, headers=kept)
         return None
-
-    async def close(self) -> None:
-        if self._session:
-            await self._session.close()

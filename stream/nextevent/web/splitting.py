@@ -7,17 +7,21 @@ from itertools import islice
 
 import msgspec
 
+from nextevent.io.feeds import FeedDecoder
 from nextevent.io.format import TextFormat
-from nextevent.web.problems import UNREADABLE as UNREADABLE
-from nextevent.web.problems import RefusedError, bad_request, too_large
+from nextevent.web.problems import UNREADABLE, RefusedError, bad_request, too_large
 
 _LINE = re.compile(rb"\S[^\r\n]*")
+_RECOGNISED_BYTES = 256
+# No event is shorter, so the limit on records refuses no body of sound ones.
+_LEAST_EVENT_BYTES = 32
+_RECORDS_ALWAYS_ALLOWED = 2**17
 
 
-def records_in(
-    body: bytes, content_type: str, text_format: TextFormat | None, most: int
-) -> list[bytes]:
-    """Raises `RefusedError` if the body cannot be cut, or has more than `most` records."""
+def records_in(body: bytes, content_type: str, feeds: FeedDecoder, max_bytes: int) -> list[bytes]:
+    """Raises `RefusedError` if the body cannot be cut, or has too many records."""
+    most = max(_RECORDS_ALWAYS_ALLOWED, max_bytes // _LEAST_EVENT_BYTES)
+    text_format = feeds.text_format_of(body[:_RECOGNISED_BYTES])
     found = _text_records(body, text_format) if text_format else _json_records(body, content_type)
     records = list(islice(found, most + 1))
     if len(records) > most:

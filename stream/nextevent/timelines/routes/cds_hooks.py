@@ -12,20 +12,19 @@ import msgspec
 from aiohttp import web
 from msgspec import Meta, Struct
 
-from nextevent.core.events import Refusal, tidy
+from nextevent.core.events import Decoded, Refusal
 from nextevent.core.questions import Request
 from nextevent.core.records import Answer
 from nextevent.io.feeds import FeedDecoder
-from nextevent.runtime.service import Service
 from nextevent.timelines.events import PatientEvent
 from nextevent.timelines.reports.cards import card
 from nextevent.timelines.reports.wording import CAUTION
 from nextevent.web.api import Api
-from nextevent.web.audit import Access, Audit
-from nextevent.web.problems import RefusedError, as_json, bad_request, owner_away
-from nextevent.web.splitting import UNREADABLE
+from nextevent.web.audit import Access
+from nextevent.web.problems import UNREADABLE, RefusedError, as_json, bad_request, owner_away
 
-SERVICE_ID = "next-events"
+_SERVICE_ID = "next-events"
+PATH = f"/cds-services/{_SERVICE_ID}"
 _PATIENT = "{{context.patientId}}"
 _PREFETCH = {
     "patient": f"Patient/{_PATIENT}",
@@ -43,7 +42,7 @@ _PREFETCH = {
 }
 _SERVICE = {
     "hook": "patient-view",
-    "id": SERVICE_ID,
+    "id": _SERVICE_ID,
     "title": "What followed in similar records",
     "description": f"Events that other patients went on to have, with their counts. {CAUTION}",
     "prefetch": _PREFETCH,
@@ -96,88 +95,85 @@ _read_prefetched = msgspec.json.Decoder(_Prefetched | None).decode
 _read_answer = msgspec.json.Decoder(Answer).decode
 
 
-class CdsHooks:
-    def __init__(self, service: Service, api: Api, audit: Audit) -> None:
-        settings = service.engine.settings
-        self._service = service
-        self._api = api
-        self._audit = audit
-        self._horizon = settings.subjects.horizon
-        self._max_id_bytes = settings.records.max_id_bytes
-        self._fhir = FeedDecoder(settings.changed(format="fhir").inputs)
+async def discovery(_api: Api, _: web.Request) -> web.Response:
+    return as_json({"services": [_SERVICE]})
 
-    async def discovery(self, _: web.Request) -> web.Response:
-        return as_json({"services": [_SERVICE]})
 
-    async def patient_view(self, request: web.Request) -> web.Response:
-        async with self._api.questions.body_of(request) as body:
-            try:
-                call = _read_call(body)
-            except UNREADABLE as error:
-                raise bad_request(f"{str(error)[:200]}. Send a patient-view call.") from None
-            patient = self._patient_of(call.context)
-            self._audit.note(request, Access("read", patient, user=call.context.user_id))
-            if not self._api.shard_of(patient, request.headers):
-                owner = self._service.owner_of(patient)
-                if relayed := await self._api.peers.ask(owner, request, body, _RELAY_SECONDS):
-                    return relayed
-            async with self._api.decoding_thread:
-                chart = await asyncio.to_thread(self._chart_in, call.prefetch or {}, patient)
-        return self._cards(patient, chart)
+async def patient_view(api: Api, request: web.Request) -> web.Response:
+    async with api.questions.body_of(request) as body:
+        try:
+            call = _read_call(body)
+        except UNREADABLE as error:
+            raise bad_request(f"{str(error)[:200]}. Send a patient-view call.") from None
+        patient = _patient_of(api, call.context)
+        api.audit.note(request, Access("read", patient, user=call.context.user_id))
+        if not api.shard_of(request, patient):
+            owner = api.service.owner_of(patient)
+            if relayed := await api.peers.ask(owner, request, body, _RELAY_SECONDS):
+                return relayed
+        fhir = api.decoder_of("fhir")
+        async with api.decoding_thread:
+            chart = await asyncio.to_thread(_chart_in, fhir, call.prefetch or {}, patient)
+    return _cards(api, patient, chart)
 
-    def _patient_of(self, context: _Context) -> str:
-        patient = tidy(context.patient_id.removeprefix("Patient/"), self._max_id_bytes)
-        if not 0 < len(patient.encode()) <= self._max_id_bytes:
-            raise bad_request(f"Send a context.patientId of 1 to {self._max_id_bytes} bytes.")
-        return patient
 
-    def _chart_in(self, prefetch: Mapping[str, msgspec.Raw], patient: str) -> _Chart:
-        """A client may name its keys as it likes. null is its way to say that there is nothing."""
-        chart = _Chart()
-        for key, value in prefetch.items():
-            try:
-                head = _read_prefetched(value)
-            except UNREADABLE as error:
-                raise bad_request(
-                    f"prefetch {key[:64]!r}: {str(error)[:200]}. Send a FHIR resource, or null."
-                ) from None
-            if head and head.resource_type == "OperationOutcome":
-                chart.is_partial = True
-                continue
-            chart.is_given = True
-            if head:
-                chart.is_partial |= any(link.relation == "next" for link in head.link)
-                self._take(bytes(value), patient, chart)
-        return chart
+def _patient_of(api: Api, context: _Context) -> str:
+    patient = api.tidy(context.patient_id.removeprefix("Patient/"))
+    most = api.settings.records.max_id_bytes
+    if not 0 < len(patient.encode()) <= most:
+        raise bad_request(f"Send a context.patientId of 1 to {most} bytes.")
+    return patient
 
-    def _take(self, resource: bytes, patient: str, chart: _Chart) -> None:
-        decoded = self._fhir.decode(resource)
-        for part in decoded if isinstance(decoded, list) else [decoded]:
-            if isinstance(part, Refusal):
-                chart.unusable += part.parts
-            elif isinstance(part, PatientEvent) and part.subject == patient:
-                chart.events.append(part)
-            elif isinstance(part, PatientEvent):
-                chart.unusable += 1
 
-    def _cards(self, patient: str, chart: _Chart) -> web.Response:
-        asked = Request(patient, chart=chart.events)
-        for event in chart.events:
-            # A chart that does not know the sex, or of a death, leaves it to what is stored.
-            if event.sex in ("female", "male"):
-                asked.sex = event.sex
-            if event.deceased:
-                asked.deceased = True
-        gaps = chart.gaps()
-        if shard := self._service.shard_of(patient):
-            if not (chart.is_given or shard.cache.for_reading(patient).exists):
-                message = "Nothing is stored of this patient. Send the prefetch of /cds-services."
-                raise RefusedError(412, "no-data", message)
-            answer = shard.answer(asked)
-        elif chart.is_given:
-            gaps.append("The stored record was out of reach, so only the chart was used.")
-            answer = self._service.engine.answer_without_history(asked, is_degraded=True)
-        else:
-            raise owner_away()
-        entries = _read_answer(answer).items
-        return as_json({"cards": [card(entry, self._horizon, gaps) for entry in entries]})
+def _chart_in(fhir: FeedDecoder, prefetch: Mapping[str, msgspec.Raw], patient: str) -> _Chart:
+    """A client may name its keys as it likes. null is its way to say that there is nothing."""
+    chart = _Chart()
+    for key, value in prefetch.items():
+        try:
+            head = _read_prefetched(value)
+        except UNREADABLE as error:
+            raise bad_request(
+                f"prefetch {key[:64]!r}: {str(error)[:200]}. Send a FHIR resource, or null."
+            ) from None
+        if head and head.resource_type == "OperationOutcome":
+            chart.is_partial = True
+            continue
+        chart.is_given = True
+        if head:
+            chart.is_partial |= any(link.relation == "next" for link in head.link)
+            _take(fhir.decode(bytes(value)), patient, chart)
+    return chart
+
+
+def _take(decoded: Decoded | list[Decoded], patient: str, chart: _Chart) -> None:
+    for part in decoded if isinstance(decoded, list) else [decoded]:
+        if isinstance(part, Refusal):
+            chart.unusable += part.parts
+        elif isinstance(part, PatientEvent) and part.subject == patient:
+            chart.events.append(part)
+        elif isinstance(part, PatientEvent):
+            chart.unusable += 1
+
+
+def _cards(api: Api, patient: str, chart: _Chart) -> web.Response:
+    asked = Request(patient, chart=chart.events)
+    for event in chart.events:
+        # A chart that does not know the sex, or of a death, leaves it to what is stored.
+        if event.sex in ("female", "male"):
+            asked.sex = event.sex
+        if event.deceased:
+            asked.deceased = True
+    gaps = chart.gaps()
+    if shard := api.service.shard_of(patient):
+        if not (chart.is_given or shard.cache.for_reading(patient).exists):
+            message = "Nothing is stored of this patient. Send the prefetch of /cds-services."
+            raise RefusedError(412, "no-data", message)
+        answer = shard.answer(asked)
+    elif chart.is_given:
+        gaps.append("The stored record was out of reach, so only the chart was used.")
+        answer = api.engine.answer_without_history(asked, is_degraded=True)
+    else:
+        raise owner_away()
+    horizon = api.settings.subjects.horizon
+    entries = _read_answer(answer).items
+    return as_json({"cards": [card(entry, horizon, gaps) for entry in entries]})

@@ -8,8 +8,6 @@ from aiohttp import web
 from nextevent.web.problems import RefusedError, encode
 
 FHIR_JSON = "application/fhir+json"
-PATHS = "/fhir", "/cds-services"
-"""An error under one of these is an OperationOutcome."""
 # From FHIR's IssueType.
 _ISSUE_TYPES = {
     400: "invalid",
@@ -26,8 +24,10 @@ _ISSUE_TYPES = {
 }
 
 
-def as_fhir(resource: dict[str, Any]) -> web.Response:
-    return web.Response(body=encode(resource), content_type=FHIR_JSON, charset="utf-8")
+def as_fhir(resource: dict[str, Any], status: int = 200) -> web.Response:
+    return web.Response(
+        body=encode(resource), status=status, content_type=FHIR_JSON, charset="utf-8"
+    )
 
 
 def outcome(severity: str, code: str, messages: Iterable[str]) -> dict[str, Any]:
@@ -38,5 +38,4 @@ def outcome(severity: str, code: str, messages: Iterable[str]) -> dict[str, Any]
 def restate(refusal: RefusedError) -> web.Response:
     """As an OperationOutcome."""
     code = _ISSUE_TYPES.get(refusal.status, "exception")
-    body = encode(outcome("error", code, [refusal.message]))
-    return web.Response(body=body, status=refusal.status, content_type=FHIR_JSON)
+    return as_fhir(outcome("error", code, [refusal.message]), refusal.status)

@@ -13,11 +13,10 @@ import msgspec
 from aiohttp import web
 from msgspec import Struct
 
-from nextevent.io.feeds import FeedDecoder
-from nextevent.runtime.service import Service
 from nextevent.timelines.routes.outcomes import FHIR_JSON, as_fhir, outcome
 from nextevent.web.api import Api
 from nextevent.web.problems import UNREADABLE, RefusedError, bad_request, encode
+from nextevent.web.writing import store
 
 _TARGET = re.compile(r"[A-Z][A-Za-z]{0,63}/[^/?#\s]+(/_history/[^/?#\s]+)?")
 _NO_PAYLOAD = (
@@ -36,42 +35,34 @@ class _Head(Struct, rename="camel"):
 _read_head = msgspec.json.Decoder(_Head).decode
 
 
-class Subscription:
-    def __init__(self, service: Service, api: Api) -> None:
-        self._api = api
-        self._fhir = FeedDecoder(service.engine.settings.changed(format="fhir").inputs)
+async def notify(api: Api, request: web.Request) -> web.Response:
+    """A POST or a PUT."""
+    async with api.writes.body_of(request) as sent:
+        body = sent.removeprefix(codecs.BOM_UTF8).strip()
+        if not body and request.method == "POST":
+            return as_fhir(outcome("warning", "incomplete", [_NO_PAYLOAD]))
+        head = _head_of(body, request)
+        result = await _store(api, request, body)
+    if head.resource_type == "Bundle" and head.type in ("transaction", "batch"):
+        return as_fhir(_response_bundle(head, result))
+    return as_fhir(result)
 
-    async def notify(self, request: web.Request) -> web.Response:
-        """A POST or a PUT."""
-        async with self._api.writes.body_of(request) as sent:
-            body = sent.removeprefix(codecs.BOM_UTF8).strip()
-            if not body and request.method == "POST":
-                return as_fhir(outcome("warning", "incomplete", [_NO_PAYLOAD]))
-            head = _head_of(body, request)
-            result = await self._store(request, body)
-        if head.resource_type == "Bundle" and head.type in ("transaction", "batch"):
-            return as_fhir(_response_bundle(head, result))
-        return as_fhir(result)
 
-    async def delete(self, request: web.Request) -> web.Response:
-        target = f"{request.match_info['type']}/{request.match_info['id']}"
-        if not _TARGET.fullmatch(target):
-            raise bad_request("The path names no resource. Send DELETE /fhir/TYPE/ID.")
-        entry = {"request": {"method": "DELETE", "url": target}}
-        bundle = {"resourceType": "Bundle", "type": "transaction", "entry": [entry]}
-        async with self._api.writes.body_of(request):
-            return as_fhir(await self._store(request, encode(bundle)))
+async def delete(api: Api, request: web.Request) -> web.Response:
+    target = f"{request.match_info['type']}/{request.match_info['id']}"
+    if not _TARGET.fullmatch(target):
+        raise bad_request("The path names no resource. Send DELETE /fhir/TYPE/ID.")
+    entry = {"request": {"method": "DELETE", "url": target}}
+    bundle = {"resourceType": "Bundle", "type": "transaction", "entry": [entry]}
+    async with api.writes.body_of(request):
+        return as_fhir(await _store(api, request, encode(bundle)))
 
-    async def _store(self, request: web.Request, resource: bytes) -> dict[str, Any]:
-        parts = self._api.parts([resource], self._fhir)
-        problems = [
-            rejection.detail
-            async for receipt in self._api.store(request, parts)
-            for rejection in receipt.rejected
-        ]
-        if problems:
-            return outcome("warning", "processing", problems)
-        return outcome("information", "informational", ["Received."])
+
+async def _store(api: Api, request: web.Request, resource: bytes) -> dict[str, Any]:
+    receipt = await store(api, request, [resource], api.decoder_of("fhir"), shows_lists=False)
+    if problems := [rejection.detail for rejection in receipt.rejected]:
+        return outcome("warning", "processing", problems)
+    return outcome("information", "informational", ["Received."])
 
 
 def _head_of(body: bytes, request: web.Request) -> _Head:

@@ -5,20 +5,18 @@ rule that has less backing than `--min-subjects`.
 """
 
 from collections.abc import Iterator
+from functools import partial
 from importlib.resources import files
 
 from aiohttp import web
 
-from nextevent.runtime.service import Service
 from nextevent.web.api import Api
-from nextevent.web.audit import Access, Audit
-from nextevent.web.dashboard.items import Items
-from nextevent.web.dashboard.overview import Overview
-from nextevent.web.dashboard.subjects import Subjects
-from nextevent.web.guard import Guard
-from nextevent.web.routes import Endpoint, reads
+from nextevent.web.dashboard import items, subjects
+from nextevent.web.dashboard.overview import overview
+from nextevent.web.routes import Route, reads
 from nextevent.web.tokens import Scope
 
+# Not from `mimetypes`, which goes by the machine's own tables.
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
@@ -27,33 +25,17 @@ _HEADERS = {
 }
 
 
-def dashboard_endpoints(service: Service, api: Api, guard: Guard, audit: Audit) -> list[Endpoint]:
-    items = Items(service)
-    overview = Overview(service, guard, items)
-    subjects = Subjects(service, api, audit)
-    return [
-        Endpoint("GET", "/dashboard/overview", Scope.READ, overview.overview),
-        Endpoint("GET", "/dashboard/items", Scope.READ, items.search),
-        Endpoint("GET", "/dashboard/item", Scope.READ, items.item),
-        Endpoint("GET", "/dashboard/pairs", Scope.READ, items.pairs),
-        Endpoint("GET", "/dashboard/subjects", Scope.ADMIN, subjects.recent, reads),
-        Endpoint("GET", "/dashboard/subject", Scope.ADMIN, subjects.subject, _reads_by_query),
-        *_static_files(),
-    ]
-
-
-def _reads_by_query(request: web.Request) -> Access:
-    return Access("read", request.query.get("id"))
-
-
-def _static_files() -> Iterator[Endpoint]:
+def dashboard_routes() -> Iterator[Route]:
+    yield Route("GET", "/dashboard/overview", Scope.READ, overview)
+    yield Route("GET", "/dashboard/items", Scope.READ, items.search)
+    yield Route("GET", "/dashboard/item", Scope.READ, items.item)
+    yield Route("GET", "/dashboard/subjects", Scope.ADMIN, subjects.recent, reads)
+    yield Route("GET", "/dashboard/subject", Scope.ADMIN, subjects.subject, subjects.reads_by_query)
     for file in (files("nextevent.web") / "static").iterdir():
         if kind := _TYPES.get(file.name.rpartition(".")[2]):
-
-            async def send(
-                _: web.Request, body: bytes = file.read_bytes(), kind: str = kind
-            ) -> web.Response:
-                return web.Response(body=body, content_type=kind, charset="utf-8", headers=_HEADERS)
-
             path = "/" if file.name == "index.html" else f"/static/{file.name}"
-            yield Endpoint("GET", path, Scope.OPEN, send)
+            yield Route("GET", path, Scope.OPEN, partial(_static_file, file.read_bytes(), kind))
+
+
+async def _static_file(body: bytes, kind: str, _api: Api, _: web.Request) -> web.Response:
+    return web.Response(body=body, content_type=kind, charset="utf-8", headers=_HEADERS)

@@ -10,64 +10,55 @@ from aiohttp import web
 
 from nextevent.core.records import MAIN
 from nextevent.runtime.monitor import SPANS, Status
-from nextevent.runtime.service import Service
 from nextevent.settings.arms import arms_of
 from nextevent.settings.shadows import shadow_changes
+from nextevent.web.api import Api
 from nextevent.web.backups import BackupFolder
 from nextevent.web.dashboard.items import Items
-from nextevent.web.guard import Guard
+from nextevent.web.dashboard.series import series
 from nextevent.web.problems import as_json, bad_request
-from nextevent.web.series import series
 from nextevent.web.tokens import Scope
 
 
-class Overview:
-    def __init__(self, service: Service, guard: Guard, items: Items) -> None:
-        self._service = service
-        self._guard = guard
-        self._items = items
-        self._settings = settings = service.engine.settings
-        folder = settings.server.backup_folder
-        self._backups = BackupFolder(folder) if folder else None
-        self._scored = [
-            MAIN,
-            *shadow_changes(settings.ranking, settings.evaluation.shadow),
-            *(arm.name for arm in arms_of(settings.evaluation) if arm.changes),
-        ]
-        """The totals may also hold shadows that have been retired."""
-
-    async def overview(self, request: web.Request) -> web.Response:
-        if (span := request.query.get("span", "10m")) not in SPANS:
-            raise bad_request(f"span must be one of {', '.join(SPANS)}.")
-        backups = await asyncio.to_thread(self._backups.survey) if self._backups else None
-        service = self._service
-        settings = self._settings
-        statuses = [status for _, status in sorted(service.monitor.statuses.items())]
-        totals = service.totals()
-        problem = service.why_unhealthy() or service.why_not_ready() or service.metrics.waiting
-        return as_json(
-            {
-                "model": {
-                    "name": settings.ranking.model,
-                    "k": settings.ranking.k,
-                    "top": settings.ranking.top,
-                    "profile": settings.subjects.profile,
-                    "is_timeline": settings.subjects.is_timeline,
-                    "horizon": settings.subjects.horizon,
-                    "scored": self._scored,
-                },
-                "is_admin": self._guard.allows(request.headers, Scope.ADMIN),
-                "totals": totals.summary(None, settings.ranking.k == "auto"),
-                "series": series(service.monitor, span, totals, self._scored),
-                "workers": len({status.owner for status in statuses if status.owner}),
-                "partitions": list(map(_health_of, statuses)),
-                "lag": sum(status.reading.lag for status in statuses),
-                "refused_posts": sum((Counter(s.refused_posts) for s in statuses), Counter()),
-                "backups": backups,
-                "problem": problem,
-                "rules": self._items.strongest_rules(),
-            }
-        )
+async def overview(api: Api, request: web.Request) -> web.Response:
+    if (span := request.query.get("span", "10m")) not in SPANS:
+        raise bad_request(f"span must be one of {', '.join(SPANS)}.")
+    service = api.service
+    settings = api.settings
+    folder = settings.server.backup_folder
+    backups = await asyncio.to_thread(BackupFolder(folder).survey) if folder else None
+    # The totals may also hold shadows that have been retired.
+    scored = [
+        MAIN,
+        *shadow_changes(settings.ranking, settings.evaluation.shadow),
+        *(arm.name for arm in arms_of(settings.evaluation) if arm.changes),
+    ]
+    statuses = [status for _, status in sorted(service.monitor.statuses.items())]
+    totals = service.totals()
+    problem = service.why_unhealthy() or service.why_not_ready() or service.metrics.waiting
+    return as_json(
+        {
+            "model": {
+                "name": settings.ranking.model,
+                "k": settings.ranking.k,
+                "top": settings.ranking.top,
+                "has_placements": bool(api.engine.domain.placements),
+                "horizon": settings.subjects.horizon,
+                "scored": scored,
+            },
+            "page_words": api.site.page_words,
+            "is_admin": api.guard.allows(request.headers, Scope.ADMIN),
+            "totals": totals.summary(None, settings.ranking.k == "auto"),
+            "series": series(service.monitor, span, totals, scored),
+            "workers": len({status.owner for status in statuses if status.owner}),
+            "partitions": list(map(_health_of, statuses)),
+            "lag": sum(status.reading.lag for status in statuses),
+            "refused_posts": sum((Counter(s.refused_posts) for s in statuses), Counter()),
+            "backups": backups,
+            "problem": problem,
+            "rules": Items(api).strongest_rules(),
+        }
+    )
 
 
 def _health_of(status: Status) -> dict[str, object]:

@@ -11,7 +11,7 @@ import * as models from "./page-models.js";
 import * as overview from "./page-overview.js";
 import * as subjects from "./page-subjects.js";
 import { askForToken, call, causeOf, hasToken, signOut } from "./server.js";
-import { useProfile } from "./words.js";
+import { useWords } from "./words.js";
 
 const REFRESH_MS = 2000;
 const PAGES = { overview, items, subjects, models, health };
@@ -38,7 +38,7 @@ function showLatest() {
   setText(byId("title"), page().title());
   document.title = `${page().title()} · nextevent`;
   byId("empty").hidden = totals.events + totals.rejected > 0;
-  byId("caution").hidden = model.profile !== "clinical";
+  byId("caution").hidden = !latest.page_words.has_caution;
   page().show(latest);
 }
 
@@ -64,7 +64,7 @@ async function refresh() {
   if (asked !== span()) return refresh();
   latest = answer;
   byId("sign-out").hidden = !hasToken();
-  useProfile(latest.model);
+  useWords(latest.page_words, latest.model);
   showStatus(latest.problem ? "Degraded" : "Live", latest.problem);
   showLatest();
 }
@@ -77,7 +77,7 @@ function switchTheme() {
 }
 
 document.documentElement.dataset.theme = localStorage.getItem("theme") ?? "";
-useProfile({ profile: "retail" });
+useWords({});
 byId("theme").onclick = switchTheme;
 byId("sign-out").onclick = signOut;
 byId("span").onchange = ({ target }) => {

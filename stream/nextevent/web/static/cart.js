@@ -52,7 +52,7 @@ async function aboutSubject(id) {
   if (!isAdmin) return `Only the admin token can tell whether this ${words.subject} is known.`;
   try {
     const found = await call(`dashboard/subject?${queryOf({ id })}`, null, PATIENT_MS);
-    const history = words.isTimeline ? counted(found.event_count, "events") : counted(found.basket_count, words.scored);
+    const history = words.has_timeline ? counted(found.event_count, "events") : counted(found.basket_count, words.scored);
     return make("a", { href: addressOf("subjects", { id }) }, `Known, with ${history}`);
   } catch (error) {
     if (error.status !== 404) return causeOf(error);

@@ -34,7 +34,7 @@ async function load(show, _, isFirst) {
     return true;
   }
   const rules = [summary(found), ruleCards(found)];
-  if (words.isClinical) return void show(rules);
+  if (!words.has_placements) return void show(rules);
   if (isFirst) show(rules, quiet("Looking for complements and substitutes…"));
   const [complements, substitutes] = await Promise.all(["together", "substitutes"].map((placement) => related(id, placement)));
   show(rules, row(complementCard(complements), substituteCard(substitutes)));
@@ -54,11 +54,11 @@ function summary({ item, price, is_unavailable, baskets }) {
 
 function ruleCards({ rules_from, rules_to }) {
   const rules = (heading, side, found) => table([heading, ...RULE_HEADINGS], found.map((rule) => [itemLink(rule[side]), ...ruleCells(rule)]), "No rules yet");
-  const [from, to] = words.isTimeline
+  const [from, to] = words.has_timeline
     ? ["Of the patients at risk after this, how many had the other", "Of the patients at risk after the other, how many had this"]
     : [`Of the ${words.counted} with this, how many had the other`, `Of the ${words.counted} with the other, how many had this`];
   const cards = row(card("rules-from", "Rules from it", from, rules("Then", "then", rules_from)), card("rules-to", "Rules to it", to, rules("If", "if", rules_to)));
-  return [cards, words.isTimeline && quiet("Lift is against all who had the event at any time, so one below 1× does not mean protection.")];
+  return [cards, words.has_timeline && quiet("Lift is against all who had the event at any time, so one below 1× does not mean protection.")];
 }
 
 // The placement's own list, with how often each of its items was bought with this one.

@@ -25,7 +25,7 @@ export function show({ model, totals }) {
     byId("models-page"),
     modelsCard(model, totals),
     totals.experiment && experimentCard("experiment", "Experiment", totals.experiment),
-    words.isTimeline ? calibrationCard(model, totals) : !words.isClinical && placementsCard(totals),
+    words.has_timeline ? calibrationCard(model, totals) : words.has_placements && placementsCard(totals),
     totals.lists && listsCard(totals.lists),
     row(historiesCard(totals), noveltyCard(totals)),
     totals.earlier_periods && periodsCard(totals.earlier_periods),
@@ -56,7 +56,7 @@ function modelsCard(model, { accuracy, slices = {}, model: serving, earlier_peri
     return { label: [name === "main" ? (serving ?? model.name) : name, small(role(name))], scores, cells };
   });
   if (slices.baseline) {
-    const label = ["frequency baseline", small(words.isTimeline ? "the commonest events" : `the ${words.subject}'s most frequent ${words.item}s`)];
+    const label = ["frequency baseline", small(words.has_timeline ? "the commonest events" : `the ${words.subject}'s most frequent ${words.item}s`)];
     entries.push({ label, scores: slices.baseline, isBaseline: true, cells: hasRivals ? ["–"] : [] });
   }
   const since = earlier_periods ? "Since the model last changed" : "Since the start";
@@ -136,7 +136,7 @@ function historiesCard({ slices = {} }) {
 
 function noveltyCard({ accuracy, slices = {} }) {
   const both = (kind) => [[kind, slices[kind]], [[kind, small("the baseline")], slices[`baseline ${kind}`]]];
-  const entries = words.isTimeline
+  const entries = words.has_timeline
     ? [["first occurrences", accuracy.main], ...both("after the first moment"), ["recurrences", slices.recurrences]]
     : [...both("repeat"), ...both("new")];
   return card("novelty", `Repeat and new ${words.item}s`, "The serving model, and the baseline", sliceTable("Kind", entries));

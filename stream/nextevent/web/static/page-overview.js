@@ -35,7 +35,7 @@ function showFigures({ totals, refused_posts }) {
     main.steps ? figure("AvgCorrect", percent(main.avg_correct), ...leadNotes(main)) : figure("AvgCorrect", "–", "Nothing scored yet", since),
     main.steps ? figure("Hit rate", percent(main.hit_rate), `Of ${counted(main.steps, "steps")}`, since) : figure("Hit rate", "–", "Nothing scored yet"),
     figure("Events", count(totals.events), make("a", { href: "#/health" }, unused.join(", "))),
-    figure(`${words.Subject}s`, count(totals.subjects), `${counted(totals.baskets, words.isTimeline ? "moments" : words.scored)} learned`),
+    figure(`${words.Subject}s`, count(totals.subjects), `${counted(totals.baskets, words.has_timeline ? "moments" : words.scored)} learned`),
   );
 }
 

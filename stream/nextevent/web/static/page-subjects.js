@@ -35,7 +35,7 @@ async function load(show, overview, isFirst) {
   }
   const names = new Map(found.names);
   const link = (item) => itemLink({ item, name: names.get(item) });
-  const history = words.isTimeline ? timelineCard(found, link) : basketsCard(found, link);
+  const history = words.has_timeline ? timelineCard(found, link) : basketsCard(found, link);
   const showWith = (previews) => show(summary(found), make("div", { className: "row halves tops" }, make("div", { className: "stack" }, previews), history));
   if (isFirst) showWith(quiet("Asking for the lists…"));
   const questions = questionsFor(found, link, overview);
@@ -52,7 +52,7 @@ function recentCard(ids) {
 
 function summary(found) {
   const facts = [
-    words.isTimeline ? counted(found.event_count, "events") : counted(found.basket_count, words.scored),
+    words.has_timeline ? counted(found.event_count, "events") : counted(found.basket_count, words.scored),
     found.open_baskets.length > 0 && `${count(found.open_baskets.length)} open`,
     found.sex !== "unknown" && found.sex,
     found.deceased && "deceased",
@@ -80,8 +80,8 @@ function timelineCard({ timeline, event_count }, link) {
 
 // `asks` is the rest of the request. Without it, `instead` is shown.
 function questionsFor({ baskets, open_baskets }, link, { totals }) {
-  const next = { placement: "next", asks: words.isTimeline ? {} : { open_basket: true } };
-  if (words.isClinical) return [next];
+  const next = { placement: "next", asks: words.has_timeline ? {} : { open_basket: true } };
+  if (!words.has_placements) return [next];
   const latest = [...baskets.flatMap(({ items }) => items), ...open_baskets.flatMap((cart) => Object.keys(cart.quantities))].at(-1);
   const aboutLatest = () => (latest ? { asks: { items: [latest] }, about: ["For their latest item, ", link(latest)] } : { instead: quiet("They have no item yet.") });
   const discover = wantsDiscover || totals.placements?.discover ? { asks: {} } : { instead: discoverOffer() };
@@ -106,7 +106,7 @@ function discoverOffer() {
 
 function placementCard({ placement, about, instead }, answer) {
   const arm = answer?.arm && quiet(`In the arm ${answer.arm}`);
-  const name = words.isClinical ? "Likely next" : [PLACEMENTS[placement].title, " ", make("span", { className: "id" }, placement)];
+  const name = !words.has_placements ? "Likely next" : [PLACEMENTS[placement].title, " ", make("span", { className: "id" }, placement)];
   return card(`preview-${placement}`, name, about, placement === "next" && arm, answer ? preview(answer) : instead);
 }
 

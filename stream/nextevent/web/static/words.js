@@ -1,13 +1,6 @@
-// Numbers, times and rules in words, in the terms of the server's profile.
+// Numbers, times and rules in words, in the terms of the server's domain.
 
 import { setText } from "./dom.js";
-
-// `scored` is what accuracy is averaged over, and `counted` what a population rule counts.
-const PROFILES = {
-  retail: { subject: "subject", Subject: "Subject", item: "item", Product: "Product", "a product": "a product", cart: "cart", scored: "baskets", counted: "baskets", own: "your" },
-  clinical: { subject: "patient", Subject: "Patient", item: "event", Product: "Event", "a product": "an event", cart: "visit", scored: "visits", counted: "visits", own: "this patient's" },
-};
-const ON_TIMELINES = { cart: "timeline", scored: "events", counted: "patients" };
 
 export const PLACEMENTS = {
   next: { title: "Next in the cart" },
@@ -17,10 +10,13 @@ export const PLACEMENTS = {
   substitutes: { title: "Instead of it", baseline: "the most popular" },
 };
 
-export const words = { ...PROFILES.retail };
+// Until the server has answered. `PageWords` in web/routes.py says what each means.
+export const words = { subject: "subject", item: "item", product: "product", cart: "cart", scored: "baskets", counted: "baskets", own: "your" };
+const capital = (word) => word[0].toUpperCase() + word.slice(1);
 
-export function useProfile({ profile, is_timeline, horizon }) {
-  Object.assign(words, PROFILES[profile], is_timeline && ON_TIMELINES, { isTimeline: is_timeline, isClinical: profile === "clinical", horizon });
+export function useWords(given, { horizon, has_placements } = {}) {
+  const { subject, product } = Object.assign(words, given, { horizon, has_placements });
+  Object.assign(words, { Subject: capital(subject), Product: capital(product), "a product": `${/^[aeiou]/.test(product) ? "an" : "a"} ${product}` });
   for (const element of document.querySelectorAll("[data-words]")) {
     element.dataset.words ||= element.textContent;
     setText(element, element.dataset.words.replace(/\{([\w ]+)\}/g, (_, name) => words[name]));

@@ -1,0 +1,61 @@
+"""What patients add to the server. Their own standards describe these routes, not /openapi.json."""
+
+from aiohttp import web
+from msgspec.structs import replace
+
+from nextevent.core.events import ABANDONED, DESCRIBED, RETRACTED
+from nextevent.core.subjects.subject import Subject
+from nextevent.timelines.routes import assessments, cds_hooks, outcomes, subscription
+from nextevent.web.problems import RefusedError
+from nextevent.web.routes import PageWords, Route, Site, reads, writes
+from nextevent.web.tokens import Scope
+
+
+class PatientSite(Site):
+    """For visits. Their lists say what else is in a visit, which is no prediction for a chart."""
+
+    routes: tuple[Route, ...] = (
+        Route("POST", "/fhir", Scope.WRITE, subscription.notify, writes),
+        Route("POST", "/fhir/", Scope.WRITE, subscription.notify, writes),
+        Route("POST", "/fhir/{type}", Scope.WRITE, subscription.notify, writes),
+        Route("PUT", "/fhir/{type}/{id}", Scope.WRITE, subscription.notify, writes),
+        Route("DELETE", "/fhir/{type}/{id}", Scope.WRITE, subscription.delete, writes),
+    )
+    page_words = PageWords(
+        subject="patient",
+        item="event",
+        product="event",
+        cart="visit",
+        scored="visits",
+        counted="visits",
+        own="this patient's",
+        has_caution=True,
+    )
+    hides_sensitive = True
+    # A clinical feed must be able to correct itself without the token that reads every patient.
+    write_token_types = *Site.write_token_types, ABANDONED, RETRACTED, DESCRIBED
+
+    def error_response(self, path: str, refusal: RefusedError) -> web.Response:
+        if path.startswith(("/fhir", "/cds-services")):
+            return outcomes.restate(refusal)
+        return super().error_response(path, refusal)
+
+    def own_names(self, subject: Subject) -> dict[str, str]:
+        """A name that too few patients have to be shared is still this patient's own."""
+        return {each.item: each.name for each in subject.wordings or () if each.name}
+
+
+class TimelineSite(PatientSite):
+    routes = (
+        Route("GET", "/cds-services", Scope.READ, cds_hooks.discovery),
+        Route("POST", cds_hooks.PATH, Scope.READ, cds_hooks.patient_view, reads),
+        Route("GET", "/fhir/RiskAssessment", Scope.READ, assessments.search, assessments.attempt),
+        *PatientSite.routes,
+    )
+    page_words = replace(
+        PatientSite.page_words,
+        cart="timeline",
+        scored="events",
+        counted="patients",
+        has_timeline=True,
+    )

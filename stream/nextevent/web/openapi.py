@@ -1,0 +1,78 @@
+"""The OpenAPI document of the API, with the events and records of one domain.
+
+The server and the document are both built from `ROUTES`, so neither can have a path or a scope that
+the other lacks.
+"""
+
+from typing import Any
+
+import msgspec
+
+from nextevent.core.domain import Domain
+from nextevent.core.events import GivenListing, Listing
+from nextevent.core.incoming import incoming
+from nextevent.core.questions import Question
+from nextevent.core.records import Answer, SubjectExport, Summary
+from nextevent.web.handlers import ROUTES
+from nextevent.web.messages import Deleted, EventReceipt, Health, Updated
+from nextevent.web.problems import JSON, Problem
+from nextevent.web.tokens import Scope
+
+_REFERENCE = "#/components/schemas/{name}"
+_TEXT = {"type": "string", "minLength": 1}
+_ID = {"name": "id", "in": "path", "required": True, "schema": _TEXT}
+_PARAMETERS = {
+    "/v1/subjects/{id}": [_ID],
+    "/v1/catalogue/{id}": [_ID, {"name": "store", "in": "query", "schema": _TEXT}],
+}
+
+
+def _types(domain: type[Domain]) -> dict[str, tuple[Any, Any]]:
+    """By handler: the type of its request's body, if it takes one, and that of its answer."""
+    event: Any = incoming(domain.event).structs
+    return {
+        "recommend": (Question, Answer),
+        "post_events": (event | list[event], EventReceipt),
+        "export_subject": (None, SubjectExport),
+        "erase_subject": (None, EventReceipt),
+        "accuracy": (None, Summary),
+        "update_catalogue": (GivenListing | list[GivenListing], Updated),
+        "read_listing": (None, Listing),
+        "delete_listing": (None, Deleted),
+        "health": (None, Health),
+        "readiness": (None, Health),
+    }
+
+
+def openapi(domain: type[Domain]) -> dict[str, Any]:
+    types = _types(domain)
+    used = [Problem, *(each for pair in types.values() for each in pair)]
+    schemas, components = msgspec.json.schema_components(used, ref_template=_REFERENCE)
+    content = {each: {JSON: {"schema": schema}} for each, schema in zip(used, schemas, strict=True)}
+    paths: dict[str, dict[str, Any]] = {}
+    for route in ROUTES:
+        name = route.handler.__name__
+        body, answer = types[name]
+        operation = paths.setdefault(route.path, {})[route.method.lower()] = {
+            "operationId": name,
+            "summary": route.handler.__doc__,
+            # The empty alternative is for a server that has no token set.
+            "security": [] if route.scope is Scope.OPEN else [{"token": [route.scope.value]}, {}],
+            "responses": {
+                "200": {"description": "Done.", "content": content[answer]},
+                "default": {"description": "Refused, or failed.", "content": content[Problem]},
+            },
+        }
+        if body:  # A question needs none of its fields, and so no body at all.
+            operation["requestBody"] = {"required": name != "recommend", "content": content[body]}
+        if route.path in _PARAMETERS:
+            operation["parameters"] = _PARAMETERS[route.path]
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "nextevent", "version": "1"},
+        "paths": paths,
+        "components": {
+            "schemas": components,
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
+    }
