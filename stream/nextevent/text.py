@@ -44,7 +44,7 @@ def without_mark(record: bytes) -> bytes:
 
 def as_record(text: str) -> bytes:
     """A part of what `text_of` gave, in UTF-8, with any bytes that did not fit as they were."""
-    return without_mark(text.encode(errors="surrogateescape"))
+    return text.lstrip("\ufeff").encode("utf-8", "surrogateescape")
 
 
 def as_western(text: str) -> str:

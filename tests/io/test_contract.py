@@ -4,17 +4,21 @@ import copy
 import json
 from itertools import product
 from pkgutil import resolve_name
+from textwrap import dedent
 from typing import get_args
 
 import pytest
 
 from nextevent import InputError
+from nextevent.baskets.domain import Baskets
 from nextevent.baskets.sources.shop import ShopSources
-from nextevent.core.events import ADDED, Event, Refusal
+from nextevent.core.domain import Domain
+from nextevent.core.events import ADDED, CLOSED, Event, Refusal
 from nextevent.io.feeds import FeedDecoder
 from nextevent.io.tables.layouts import LAYOUTS
 from nextevent.settings import FileSettings, Settings
 from nextevent.settings.feeds import FEEDS, FEEDS_BY_PROFILE
+from scripts.generate import ROOT
 from tests.support.events import add
 
 DAY = "1970-01-02T00:00:00Z"
@@ -106,6 +110,30 @@ def test_a_field_that_a_domain_names_comes_from_its_column(read, monkeypatch):
     monkeypatch.setattr(ShopSources, "fields", ("quantity", "store"))
     for content in "order,item,Store\n1,tea,A\n", "user,action,item,store\n7,add_to_cart,tea,A\n":
         assert read(content).events[0].store == "A"
+
+
+def test_the_default_sources_read_a_table_as_baskets(read, monkeypatch):
+    monkeypatch.setattr(Baskets, "sources_class", Domain.sources_class)
+    found = read("order,customer,item,qty\n1,Guest,tea,2\n2,Guest,jam,1\n2,Guest,ham,-1\n")
+    assert found.baskets == {("Guest", "1"): ["tea"], ("Guest", "2"): ["jam"]}
+    assert [event.type for event in found.events] == [ADDED, CLOSED] * 2
+
+
+def test_the_feed_in_the_docs_is_one_file_and_one_line(read, monkeypatch, tmp_path):
+    page = (ROOT / "docs/inputs.md").read_text(encoding="utf-8")
+    (tmp_path / "till.py").write_text(dedent(page.split("```python\n")[1].split("```")[0]))
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(FEEDS_BY_PROFILE["retail"], "till", "till:Till")
+    found = read('{"till": 4, "card": "ann", "scanned": "tea"}\n{"till": 4}')
+    assert found.baskets == {("ann", None): ["tea"]}
+    assert [reason for reason, _ in found.refused] == ["missing-field"]
+
+
+def test_a_rows_date_that_can_be_read_two_ways_needs_the_flag():
+    row = SAMPLES["sdtm"] | {"CMSTDTC": "02/01/1970"}
+    assert "--date-order" in decode(row, format="sdtm")[0].detail
+    days = [decode(row, format="sdtm", date_order=o)[0].time / 86_400_000 for o in ("dmy", "mdy")]
+    assert days == [1, 31]
 
 
 @every_format

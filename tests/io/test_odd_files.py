@@ -26,6 +26,19 @@ def test_files_in_two_encodings_pasted_together(read):
     assert read(content).items == [["crème"], ["crème"]]
 
 
+@pytest.mark.parametrize("marked", ["utf-8-sig", "utf-16"])
+def test_a_byte_order_mark_outranks_the_flag(read, marked):
+    assert read("order,item\n1,булка\n".encode(marked), encoding="cp1251").items == [["булка"]]
+
+
+@pytest.mark.parametrize(
+    "text", ["order,item\n1,tea\n", '{"type": "item-added"}\n', "MSH|^~\\&|\rPID|||ann\r"]
+)
+def test_utf_16_that_is_cut_short_stops_the_run(read, text):
+    with pytest.raises(InputError, match=r"--encoding|cut short"):
+        read(text.encode("utf-16")[:-1], profile="clinical")
+
+
 @pytest.mark.parametrize(("item", "encoding"), [("булка", "cp1251"), ("masło", "cp1250")])
 def test_another_code_page_stops_the_run(read, item, encoding):
     content = f"order,item\n1,{item}\n".encode(encoding)

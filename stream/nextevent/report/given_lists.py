@@ -19,6 +19,7 @@ from nextevent.errors import InputError
 from nextevent.io.tables.columns import by_usual_names, listed
 from nextevent.io.tables.small import open_small_table
 from nextevent.settings import InputSettings, ModelSettings
+from nextevent.text import text_of
 
 NAME = "lists"
 _USUAL_NAMES = {
@@ -79,7 +80,7 @@ def read_lists(path: Path, settings: InputSettings) -> dict[Owner, list[str]]:
 def _lines_in(path: Path) -> Iterator[tuple[Owner, list[str]]]:
     number = 0
     try:
-        with path.open(encoding="utf-8-sig") as file:
+        with text_of(path.open("rb"), errors="strict") as file:
             for number, text in enumerate(file, 1):  # noqa: B007
                 if text.strip():
                     line = msgspec.json.decode(text, type=_Line)
@@ -88,7 +89,7 @@ def _lines_in(path: Path) -> Iterator[tuple[Owner, list[str]]]:
                     yield Owner(*(tidy(str(p)) for p in parts)), [tidy(str(i)) for i in items]
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check --lists.") from None
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except (msgspec.DecodeError, UnicodeError) as error:
         raise InputError(f"{path}:{number}: {error}. Give each line a list of `items`.") from None
 
 

@@ -70,7 +70,7 @@ def _named_tokens(path: str, unnamed: list[Token]) -> list[Token]:
 
 def _lines(path: str) -> Iterator[tuple[str, str]]:
     """Those that are not blank or comments, each after its place."""
-    text = read_secret_file(path, "--tokens-file").removeprefix("\ufeff")
+    text = read_secret_file(path, "--tokens-file")
     for number, line in enumerate(map(str.strip, text.splitlines()), 1):
         if line and not line.startswith("#"):
             yield f"{path}, line {number}", line

@@ -103,7 +103,7 @@ class TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
 
 def from_file(path: str) -> Token:
     """Something else renews the file, so its token is not kept."""
-    value = read_secret_file(path, "--oauth-token-file").removeprefix("\ufeff").strip()
+    value = read_secret_file(path, "--oauth-token-file").strip()
     if not _BEARER.fullmatch(value):
         raise SettingsError(f"{path} must hold a token and nothing else. Check --oauth-token-file.")
     return Token(value, 0)
