@@ -74,10 +74,10 @@ def written_time(resource: Fields) -> str | None:
         written = resource.get(name)
         if end and isinstance(written, dict):
             written = written.get(end)
-        if written and not isinstance(written, str):
+        if not isinstance(written, str | None):
             raise bad_time(str(written))
         if written:
-            return str(written)
+            return written
     return None
 
 
