@@ -49,10 +49,10 @@ def freeze_at(step, run):
     worker.process.send_signal(signal.SIGCONT)
 
 
-def freeze_while_claiming(run):
+def freeze_while_taking_over(run):
     """It has fenced the last owner and not yet named itself, and wakes when others have."""
-    name = f"claimant-{run.draw.randrange(10**9)}"
-    trap = run.arm(name, "claiming", signal.SIGSTOP)
+    name = f"successor-{run.draw.randrange(10**9)}"
+    trap = run.arm(name, "taking-over", signal.SIGSTOP)
     worker = run.start(name)
     eventually(lambda: not trap.exists())
     run.await_health(without=worker)
@@ -150,7 +150,7 @@ FAULTS = {
         for step in ("computed", "sent", "committed")
     },
     "freeze at random": partial(freeze_at, None),
-    "freeze while claiming": freeze_while_claiming,
+    "freeze while taking over": freeze_while_taking_over,
     "kill -9 while restoring": kill_while_restoring,
     "kill -9 at random": kill_at_random,
     "join and leave": join_and_leave,

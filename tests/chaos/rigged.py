@@ -1,7 +1,7 @@
 """`nextevent`, rigged to signal itself at a chosen step of its work. The product has no such hooks.
 
-Writing "STEP SIGNAL" to the file in $TRAP arms it once. With $UNFENCED a claim leaves the last
-owner able to write, which is the bug that the harness must be able to find.
+Writing "STEP SIGNAL" to the file in $TRAP arms it once. With $UNFENCED a takeover leaves the
+last owner able to write, which is the bug that the harness must be able to find.
 """
 
 import os
@@ -14,9 +14,9 @@ from nextevent.cli import main
 from nextevent.core.pipeline.removals import Removals
 from nextevent.runtime import recount
 from nextevent.runtime.backups.snapshot import Snapshot
-from nextevent.runtime.kafka.commits import claim, writer
-from nextevent.runtime.kafka.commits.changelog import ChangelogReader
-from nextevent.runtime.kafka.tools import restore
+from nextevent.runtime.kafka.client.sending import Sender
+from nextevent.runtime.kafka.commits import takeover, writer
+from nextevent.runtime.kafka.commits.changelog import ChangelogCopy
 from nextevent.runtime.kafka.worker.partition import Partition
 from nextevent.runtime.shard import Shard
 from nextevent.state import journal
@@ -43,12 +43,13 @@ def after(step, owner, name, when=lambda *_, **__: True):
     setattr(owner, name, rigged)
 
 
-def after_awaiting(step, owner, name):
+def after_awaiting(step, owner, name, when=lambda *_, **__: True):
     original = getattr(owner, name)
 
     async def rigged(*arguments, **options):
         result = await original(*arguments, **options)
-        reached(step)
+        if when(*arguments, **options):
+            reached(step)
         return result
 
     setattr(owner, name, rigged)
@@ -65,6 +66,12 @@ def after_first_yield(step, owner, name):
     setattr(owner, name, rigged)
 
 
+def has_state(outbox):
+    return any(
+        topic.endswith(".changelog") and held for (topic, _), held in outbox.messages.items()
+    )
+
+
 async def leave_unfenced(*_):
     pass
 
@@ -72,24 +79,24 @@ async def leave_unfenced(*_):
 def run():
     after("computed", Shard, "take_writes")
     after_awaiting("partly-sent", AIOKafkaProducer, "send_batch")
-    after_awaiting("sent", writer.Writer, "_send")
-    after_awaiting("committed", writer.Writer, "_end")
+    after_awaiting("sent", writer, "send_all")
+    after_awaiting("committed", AIOKafkaProducer, "commit_transaction")
     after("applied", Partition, "apply")
-    after("restoring", ChangelogReader, "store")
-    after_awaiting("claiming", claim, "_take_from_last_writer")
+    after("restoring", ChangelogCopy, "_write")
+    after_awaiting("taking-over", takeover.Takeover, "_take_from_last_writer")
     after("merging", Removals, "receive")
     after("erasing", SubjectCache, "remove", lambda _, subject, is_erasure: is_erasure)
     after("folding", journal.Journal, "_retire")
     after("purging", Store, "rewrite")
     after("recounting", recount.Recounter, "_recount_subject", lambda self, _: self.is_scanning)
     after_first_yield("backing-up", Snapshot, "records")
-    after_awaiting("restoring-backup", restore, "_send")
+    after_awaiting("restoring-backup", Sender, "send", lambda _, outbox, *__: has_state(outbox))
     # So that faults strike in the middle of folds and recounts.
     journal._BYTES_PER_ENTRY = 4_000
     journal._FOLD_BYTES_PER_COMMIT = 5_000
     recount._MOST_KEYS_A_STEP = 16
     if os.environ.get("UNFENCED"):
-        writer.fence = leave_unfenced
+        takeover.fence = leave_unfenced
     main()
 
 

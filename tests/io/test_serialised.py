@@ -24,7 +24,7 @@ from nextevent.baskets.events import ShopEvent
 from nextevent.core.events import Event, Refusal
 from nextevent.errors import RegistryError, SettingsError
 from nextevent.io.feeds import FeedDecoder
-from nextevent.runtime.kafka.worker.schema_wait import schema_ids_in, schemas_for
+from nextevent.runtime.kafka.exchange.events import schema_ids_in, schemas_for
 from nextevent.settings.loading import load_settings
 from scripts.generate import ROOT
 from tests.support.feeds import shop_activity

@@ -45,7 +45,7 @@ def tail(
     """Show what the workers have committed to an output topic."""
     import asyncio
 
-    from nextevent.runtime.kafka.client.tail import read_topic
+    from nextevent.runtime.kafka.tools.tail import read_topic
     from nextevent.runtime.kafka.topics.stored_settings import connection_to_pipeline
     from nextevent.runtime.kafka.topics.topology import TopicNames
 

@@ -86,7 +86,6 @@ async def _run(
     joined: "Joined", state: Path, listener: socket.socket, guard: "Guard", audit: "Audit"
 ) -> "Joined | None":
     """Until it is told to stop, or the pipeline has new settings. Returns those, if so."""
-    from nextevent.runtime.kafka.client.connection import Connection
     from nextevent.runtime.kafka.worker.gateway import Gateway
     from nextevent.runtime.kafka.worker.joining import after_a_change
     from nextevent.runtime.kafka.worker.worker import Worker
@@ -95,8 +94,8 @@ async def _run(
 
     settings = joined.engine.settings
     address = address_of(listener, settings.server.host, settings.worker.advertise)
-    running = Worker(joined.engine, joined.topology, joined.first_statistics, state, address)
-    gateway = Gateway(running, Connection(settings.kafka, settings.security), joined.topology)
+    running = Worker(joined, state, address)
+    gateway = Gateway(running)
     successor = asyncio.create_task(after_a_change(joined))
     successor.add_done_callback(lambda _: running.stop())
     stopped = asyncio.Event()

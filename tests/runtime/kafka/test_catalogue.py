@@ -11,6 +11,7 @@ from nextevent.core.catalogue.ledger import is_listing_key, updates
 from nextevent.core.decoding import EventDecoder
 from nextevent.core.events import Listing
 from nextevent.io.catalogue import read_catalogue
+from nextevent.runtime.kafka.client.sending import Outbox
 from nextevent.runtime.kafka.topics.catalogue import CatalogueTopic
 from nextevent.settings import Settings
 from tests.support.commands import eventually, read_records
@@ -48,17 +49,18 @@ def check_random_updates(chance):
     def append(key, value, headers=()):
         log.append(SimpleNamespace(offset=len(log), key=key, value=value, headers=headers))
 
-    def deliver(outgoing):
-        for records in outgoing:
-            for (key, value), headers in zip(records.messages, records.headers, strict=True):
-                append(key, value, headers)
+    def deliver(outbox):
+        for messages in outbox.messages.values():
+            for message in messages:
+                append(*message)
 
     def catch_up():
         nonlocal worker_position
         worker.take(0, log[worker_position:])
         worker_position = len(log)
         lacking = worker.lacking_underlays(100)
-        delayed.append(worker.underlays_for(lacking))
+        delayed.append(Outbox())
+        worker.write_underlays(delayed[-1], lacking)
         worker.note_sent(lacking)
 
     for _ in range(30):
@@ -75,7 +77,8 @@ def check_random_updates(chance):
         elif step == "by item":
             append(item.encode(), json.dumps(change).encode())
         elif step == "api":
-            deliver(worker.records_for(updates([Listing(**change)])))
+            worker.write(outbox := Outbox(), updates([Listing(**change)]))
+            deliver(outbox)
         elif step == "withdraw":
             expected.pop(key, None)
             append(key.encode(), None)
@@ -91,7 +94,7 @@ def check_random_updates(chance):
         while delayed:
             deliver(delayed.pop())
         catch_up()
-    assert delayed == [[]]
+    assert [outbox.messages for outbox in delayed] == [{}]
     for before in range(len(log) + 1):
         assert read(compacted(log, before)) == expected
 

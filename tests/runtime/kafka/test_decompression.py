@@ -41,7 +41,7 @@ def batch_at(offset, values, codec_name="zstd", header="name"):
 
 
 def fetched(data, offset=0, topic="events", partition=0):
-    internals.read_raw_records()
+    internals.patch_aiokafka()
     source = TopicPartition(topic, partition)
     batches = fetcher.MemoryRecords(data)
     return fetcher.PartitionRecords(source, batches, [], offset, None, None, True, 1)

@@ -32,7 +32,7 @@ EVERY_FAULT = [name for name in FAULTS if name != "full disk"]
 ONE_OF_EACH_KIND = [
     "kill -9 when partly-sent",
     "kill -9 when erasing",
-    "freeze while claiming",
+    "freeze while taking over",
     "join and leave",
     "corrupt disk",
     "broker kill -9",

@@ -1,4 +1,4 @@
-"""What the worker assumes of the private parts of aiokafka and Faust, and where it may."""
+"""What the worker assumes of the private parts of aiokafka, and where it may."""
 
 import ast
 import asyncio
@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.consumer import fetcher
-from aiokafka.consumer.group_coordinator import GroupCoordinator
 from aiokafka.record.memory_records import MemoryRecords
 
 import nextevent
@@ -116,6 +115,8 @@ def test_no_other_module_uses_a_private_name_of_a_library():
     assert INTERNALS in found
     del found[INTERNALS]
     assert found == {
+        PACKAGE / "kernels/cache.py": {"_rebuild", "_reduce"},
+        PACKAGE / "kernels/jit.py": {"_cache"},
         PACKAGE / "kernels/linking.py": LINKING,
         # tests/io/test_serialised.py reads with it.
         PACKAGE / "io/feeds/serialised/avro.py": {"_read_py"},
@@ -124,21 +125,12 @@ def test_no_other_module_uses_a_private_name_of_a_library():
 
 def test_every_private_name_still_exists_upstream():
     async def check():
-        app = internals.new_faust_app("test", None, loop=asyncio.get_running_loop())
         producer = AIOKafkaProducer(transactional_id="test")
         consumer = AIOKafkaConsumer()
-        coordinator = GroupCoordinator(consumer._client, consumer._subscription)
-        records = internals._RawRecords(None, None, [], 0, None, None, False, 1)
-        thread = app.consumer._thread
         attributes = [
-            (app, ["_crash_reason"]),
-            (app.consumer, ["_thread"]),
-            (thread, ["_ensure_consumer"]),
-            (producer, ["_sender", "_closed", "_txn_manager"]),
+            (producer, ["_sender", "_closed"]),
             (producer.create_batch(), ["_builder", "_relative_offset"]),
-            (consumer, ["_coordinator", "_subscription"]),
-            (coordinator, ["_rejoin_needed_fut", "_coordination_task"]),
-            (records, ["_records_iterator", "_tp"]),
+            (consumer, ["_coordinator"]),
             (internals.conn.AIOKafkaConnection("127.0.0.1", 1), ["_writer"]),
         ]
         checked = set()
@@ -146,10 +138,8 @@ def test_every_private_name_still_exists_upstream():
             for owner, names in attributes:
                 assert [name for name in names if not hasattr(owner, name)] == []
                 checked.update(names)
-            for ours in map(type, (app, app.consumer, thread, records)):
-                checked.update(overrides_of(ours))
+            checked.update(overrides_of(internals._PartitionRecords))
         finally:
-            await coordinator.close()
             await consumer.stop()
             await internals.discard(producer)
         return checked
@@ -163,6 +153,7 @@ def test_every_private_name_still_exists_upstream():
 def overrides_of(ours):
     """Checks that each method of the class replaces one that takes as many arguments."""
     methods = {name: each for name, each in vars(ours).items() if inspect.isfunction(each)}
+    del methods["__init__"]
     assert methods
     for name, method in methods.items():
         original = inspect.signature(getattr(ours.__base__, name))
@@ -171,7 +162,7 @@ def overrides_of(ours):
 
 
 def test_batches_hold_every_message_in_order_whatever_its_size():
-    messages = [(b"%d" % n, b"." * size) for n, size in enumerate([10, 400, 400, 5000, 10, 0])]
+    messages = [(b"%d" % n, b"." * size, []) for n, size in enumerate([10, 400, 400, 5000, 10, 0])]
 
     async def build():
         producer = AIOKafkaProducer(max_batch_size=1000)
@@ -181,13 +172,15 @@ def test_batches_hold_every_message_in_order_whatever_its_size():
 
     batches = asyncio.run(build())
     decoded = [list(MemoryRecords(bytes(batch._build())).next_batch()) for batch in batches]
-    assert [(r.key, r.value) for records in decoded for r in records] == messages
+    assert [(r.key, r.value, r.headers) for records in decoded for r in records] == messages
     assert [batch.record_count() for batch in batches] == list(map(len, decoded)) == [3, 1, 2]
 
 
 def test_an_emptied_control_batch_is_no_abort_marker():
-    internals.read_raw_records()
-    records = fetcher.PartitionRecords(None, None, [], 0, None, None, False, 1)
+    internals.patch_aiokafka()
+    records = fetcher.PartitionRecords(
+        None, fetcher.MemoryRecords(b""), [], 0, None, None, False, 1
+    )
     assert records._contains_abort_marker(iter(())) is False
 
 

@@ -12,7 +12,7 @@ from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
 
 from deploy.kafka.broker import missing_tools
 from nextevent.core.subjects.placing import home_partition
-from nextevent.runtime.kafka.client.connection import Connection, admin_client
+from nextevent.runtime.kafka.client.connection import Connection
 from nextevent.settings import KafkaSettings, SecuritySettings
 from tests.support.cluster import Cluster
 from tests.support.commands import eventually, write_events
@@ -149,7 +149,7 @@ def test_an_admin_client_outlives_its_session(managed, tmp_path):
     )
 
     async def brokers_later():
-        async with admin_client(Connection(KafkaSettings(broker=managed.oauth), security)) as admin:
+        async with Connection(KafkaSettings(broker=managed.oauth), security).admin() as admin:
             await admin.describe_cluster()
             await asyncio.sleep(SESSION_SECONDS + 0.2)
             return (await admin.describe_cluster())["brokers"]

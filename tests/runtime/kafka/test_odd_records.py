@@ -70,7 +70,7 @@ def batch_at(offset, change=lambda data: data):
 
 
 def fetch(data, offset=0):
-    internals.read_raw_records()
+    internals.patch_aiokafka()
     batches = fetcher.MemoryRecords(data)
     records = fetcher.PartitionRecords(None, batches, [], offset, None, None, True, 1)
     return list(records), records.next_fetch_offset

@@ -8,7 +8,7 @@ from aiokafka.protocol.admin import DescribeGroupsResponse_v0
 from confluent_kafka import TopicCollection
 from confluent_kafka.admin import AdminClient, NewTopic
 
-from nextevent.runtime.kafka.client import connection
+from nextevent.runtime.kafka.client.admin import Admin
 from nextevent.runtime.kafka.tools import reset
 from tests.support.cluster import Cluster
 from tests.support.commands import eventually
@@ -112,7 +112,7 @@ def test_reset_deletes_nothing_unless_it_can_see_the_group(
 
     (events := tmp_path / "events.jsonl").write_bytes(msgspec.json.encode(add("tea")))
     assert nextevent("publish", events, *cluster.flags).status == 0
-    monkeypatch.setattr(connection._Admin, "describe_consumer_groups", describe)
+    monkeypatch.setattr(Admin, "describe_consumer_groups", describe)
     monkeypatch.setattr(reset, "_TRIES_FOR_THE_GROUP", 2, raising=False)
     line = nextevent.refusal("reset", "--yes", "--no-backup", "--events", *cluster.flags)
     assert name in line

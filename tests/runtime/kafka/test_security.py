@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.serialization import (
 )
 
 from deploy.kafka.broker import Broker, free_port, missing_tools
-from nextevent.runtime.kafka.client.connection import Connection, admin_client
+from nextevent.runtime.kafka.client.connection import Connection
 from nextevent.settings import Settings
 from tests.support.cluster import Cluster
 from tests.support.commands import eventually, write_events
@@ -107,7 +107,7 @@ def test_closing_a_connection_does_not_wait_for_the_broker(secure, run):
     )
 
     async def connect_and_close():
-        async with admin_client(Connection(settings.kafka, settings.security)) as admin:
+        async with Connection(settings.kafka, settings.security).admin() as admin:
             await admin.describe_cluster()
             secure.process.send_signal(signal.SIGSTOP)
             closing = asyncio.ensure_future(admin.close())

@@ -18,10 +18,6 @@ from msgspec.structs import replace
 
 from nextevent.errors import SettingsError
 from nextevent.runtime.kafka.client import tokens
-from nextevent.runtime.kafka.client.internals import (
-    close_connections_at_once,
-    notice_refused_tokens,
-)
 from nextevent.settings import SecuritySettings
 from nextevent.settings.loading import read_secret
 
@@ -47,10 +43,8 @@ def security_options(broker: str, security: SecuritySettings) -> dict[str, Any]:
     protocol = _protocol(security)
     options: dict[str, Any] = {"security_protocol": protocol}
     if protocol.endswith("SSL"):
-        close_connections_at_once()
         options["ssl_context"] = _tls_context(security)
     if protocol.startswith("SASL") and security.sasl_mechanism in _WITH_TOKENS:
-        notice_refused_tokens()
         options["sasl_mechanism"] = "OAUTHBEARER"
         options["sasl_oauth_token_provider"] = _token_provider(broker, security)
     elif protocol.startswith("SASL"):

@@ -6,20 +6,20 @@ lineage tells whether the log is still the one that the store was copied from.
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import TopicPartition
 from msgspec import Struct
 
-from nextevent.runtime.kafka.client.internals import Record
-from nextevent.runtime.kafka.commits import checkpoint as checkpoints
-from nextevent.runtime.kafka.commits.checkpoint import CHECKPOINT, Checkpoint
+from nextevent.runtime.kafka.client.batches import Record
+from nextevent.runtime.kafka.client.connection import Connection
+from nextevent.runtime.kafka.client.reading import Reader
+from nextevent.runtime.kafka.commits.checkpoint import CHECKPOINT, CHECKPOINT_KEY, Checkpoint
 from nextevent.state import codec
 from nextevent.state.codec import Codec, Writes
 from nextevent.state.purge import purge_notes
 from nextevent.state.store import Store
 
-FETCH_BYTES = 2**21
 _SYNCED_KEY = b"local/synced"
 
 
@@ -37,27 +37,26 @@ def synced(checkpoint: Checkpoint, offset: int) -> Writes:
     return {_SYNCED_KEY: _SYNCED.encode(_SyncPoint(checkpoint.lineage, offset, time.time()))}
 
 
-class ChangelogReader:
-    """Copies one partition of the changelog into a store.
+def changelog_reader(connection: Connection) -> Reader:
+    return Reader(connection, max_partition_fetch_bytes=2**21)
+
+
+class ChangelogCopy:
+    """Copies one partition of the changelog into a store, and stops only between transactions.
 
     Its methods raise KafkaError if the broker fails, and CorruptStateError if the store is damaged.
     """
 
     def __init__(
-        self,
-        consumer: AIOKafkaConsumer,
-        partition: TopicPartition,
-        store: Store,
-        on_progress: Callable[[int], None],
+        self, reader: Reader, source: TopicPartition, store: Store, on_progress: Callable[[], None]
     ) -> None:
-        """The consumer must be assigned the partition. `on_progress` gets how far it has moved."""
+        """Several may share a reader, if they take turns."""
+        self.source = source
         self.checkpoint: Checkpoint | None = None
-        self.position = 0
+        """The last that has been copied."""
         self.records = 0
-        self.is_within_transaction = False
-        """Whether records have been stored since the last checkpoint."""
-        self._consumer = consumer
-        self._partition = partition
+        self._position = 0
+        self._reader = reader
         self._store = store
         self._on_progress = on_progress
 
@@ -71,48 +70,69 @@ class ChangelogReader:
         elif (time.time() - sync_point.time) * 1000 > tombstone_retention_ms / 2:
             reason = "it may have missed deletions"
         else:
-            self.position = sync_point.offset
+            self._position = sync_point.offset
             await self.copy_to_end()
             if self.checkpoint and self.checkpoint.lineage == sync_point.lineage:
                 return None
             reason = "the changelog is not the one that it copied"
         self._store.wipe()
-        self.position = 0
+        self._position = 0
         self.checkpoint = None
-        self.is_within_transaction = False
         await self.copy_to_end()
         return reason
 
     async def copy_to_end(self) -> None:
-        """Up to the last transaction that has ended."""
-        end = (await self._consumer.end_offsets([self._partition]))[self._partition]
-        self._consumer.seek(self._partition, self.position)
-        while self.position < end:
-            self.store(await self.fetch())
+        """Up to the last transaction that has ended.
 
-    async def fetch(self) -> list[Record]:
-        """Transaction markers take offsets too, so `position` can move with no record."""
-        fetched = await self._consumer.getmany(self._partition, timeout_ms=20)
-        reached = await self._consumer.position(self._partition)
-        if reached > self.position:
-            self._on_progress(reached - self.position)
-        self.position = reached
-        records: list[Record] = fetched.get(self._partition, [])
-        return records
+        A changelog has one writer at a time, so the end of what is committed splits no transaction.
+        """
+        end = (await self._reader.end_offsets([self.source]))[self.source]
+        async for records in self._records_before(end):
+            self._write(records)
+        self._position = max(self._position, end)
 
-    def store(self, records: list[Record]) -> None:
+    async def copy_up_to(self, clock: int, end: int) -> None:
+        """The transactions that are whole before the offset `end`, and no later than `clock`."""
+        transaction: list[Record] = []
+        async for records in self._records_before(end):
+            for record in records:
+                transaction.append(record)
+                if record.key == CHECKPOINT_KEY:
+                    if CHECKPOINT.decode(record.value).clock > clock:
+                        return
+                    self._write(transaction)
+                    self._position = record.offset + 1
+                    transaction = []
+
+    async def _records_before(self, end: int) -> AsyncIterator[list[Record]]:
+        if self._position < end:
+            self._reader.read_from({self.source: self._position})
+            async for fetched in self._reader.up_to({self.source: end}):
+                if records := [each for each in fetched.get(self.source, ()) if each.offset < end]:
+                    yield records
+
+    def _write(self, records: list[Record]) -> None:
         writes: Writes = {record.key or b"": record.value for record in records}
-        if checkpoints.KEY in writes:
-            last = next(each for each in reversed(records) if each.key == checkpoints.KEY)
+        if CHECKPOINT_KEY in writes:
             # A changelog that `reset` may not delete is emptied with tombstones.
-            self.checkpoint = CHECKPOINT.decode(last.value) if last.value else None
-        self._store.write(writes | self._notes_for(writes))
+            stored = writes[CHECKPOINT_KEY]
+            self.checkpoint = self._decoded(stored) if stored else None
+        self._store.write(writes | _purge_notes_for(writes))
         self.records += len(records)
-        if records:
-            self.is_within_transaction = records[-1].key != checkpoints.KEY
+        self._on_progress()
 
-    def _notes_for(self, writes: Writes) -> Writes:
-        """A subject that another owner deleted has passed through this disk too."""
-        gone = [k for k, v in writes.items() if v is None and k.startswith(codec.SUBJECTS)]
-        heads = [key for key in gone if len(key) == codec.HEAD_KEY_BYTES]
-        return purge_notes([*heads, *codec.SHARED_PLACES]) if heads else {}
+    def _decoded(self, stored: bytes) -> Checkpoint:
+        checkpoint = CHECKPOINT.decode(stored)
+        number = self.source.partition
+        checkpoint.positions = {
+            key if ":" in key else f"{key}:{number}": position
+            for key, position in checkpoint.positions.items()
+        }
+        return checkpoint
+
+
+def _purge_notes_for(writes: Writes) -> Writes:
+    """A subject that another owner deleted has passed through this disk too."""
+    gone = [k for k, v in writes.items() if v is None and k.startswith(codec.SUBJECTS)]
+    heads = [key for key in gone if len(key) == codec.HEAD_KEY_BYTES]
+    return purge_notes([*heads, *codec.SHARED_PLACES]) if heads else {}

@@ -6,50 +6,53 @@ events or handovers it has taken in. So the commits up to any one clock make a c
 """
 
 import time
+import uuid
 from typing import NamedTuple
 
 from aiokafka import TopicPartition
 from msgspec import Struct, field
 
 from nextevent.runtime.backups.snapshot import POSITIONS_KEY
-from nextevent.runtime.kafka.client.internals import Headers, Record
-from nextevent.state.codec import Codec
+from nextevent.runtime.kafka.client.batches import Record
+from nextevent.state.codec import Codec, Writes
 
-KEY = b"p"
+CHECKPOINT_KEY = b"p"
 _STAMP = "nextevent-sent"
 
 
 class Checkpoint(Struct, array_like=True):
-    lineage: bytes
-    """Random, and chosen when the changelog is empty. A reset gives another."""
-    positions: dict[str, int]
+    lineage: bytes = field(default_factory=lambda: uuid.uuid4().bytes)
+    """Chosen when the changelog is empty. A reset gives another."""
+    positions: dict[str, int] = {}
     """The next offset to read, by `position_key`."""
     writer: str = ""
     """The transactional id that may write this partition. Empty if it has been released."""
     clock: int = 0
-    """In microseconds. Format 1 had none."""
-    topic_ids: dict[str, str] = field(default_factory=dict)
-    """By name, the id of the topic that the positions are in. Formats 1 and 2 had none."""
+    """In microseconds."""
+    topic_ids: dict[str, str] = {}
+    """By name, the id of the topic that the positions are in."""
 
     def advance_clock(self, past: int = 0) -> None:
         self.clock = max(self.clock + 1, past + 1, time.time_ns() // 1000)
+
+    def as_writes(self) -> Writes:
+        return {CHECKPOINT_KEY: CHECKPOINT.encode(self)}
 
 
 CHECKPOINT = Codec(Checkpoint)
 # A backup holds every key that starts with that of the positions.
 TOPIC_IDS_KEY = POSITIONS_KEY + b"/topic-ids"
 TOPIC_IDS = Codec(dict[str, str])
-"""In a backup, by TOPIC:PARTITION: the id of the topic that each position is in."""
+"""In a backup, by `position_key`: the id of the topic that each position is in."""
 
 
-def position_key(source: TopicPartition, owner: int | None) -> str:
-    """TOPIC:PARTITION, or only the topic for the input partition of the owner's own number."""
-    return str(source.topic) if source.partition == owner else f"{source.topic}:{source.partition}"
+def position_key(source: TopicPartition) -> str:
+    return f"{source.topic}:{source.partition}"
 
 
-def source_of(key: str, owner: int) -> TopicPartition:
+def source_of(key: str) -> TopicPartition:
     topic, _, number = key.partition(":")
-    return TopicPartition(topic, int(number) if number else owner)
+    return TopicPartition(topic, int(number))
 
 
 class Stamp(NamedTuple):
@@ -65,8 +68,7 @@ class Stamp(NamedTuple):
 
     @classmethod
     def of(cls, record: Record) -> "Stamp | None":
-        headers: Headers = record.headers
-        for name, value in headers:
+        for name, value in record.headers:
             if name == _STAMP:
                 return cls(*map(int, value.split()))
         return None

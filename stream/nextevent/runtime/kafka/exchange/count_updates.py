@@ -15,8 +15,8 @@ from nextevent.core.population.shard import partition_of_row
 from nextevent.core.population.updates import CountUpdate
 from nextevent.kernels.arrays import Ints
 from nextevent.kernels.vocabulary import NO_ITEMS, Vocabulary
-from nextevent.runtime.kafka.client.internals import Message, Record
-from nextevent.runtime.kafka.client.outbox import OutgoingRecords
+from nextevent.runtime.kafka.client.batches import Record
+from nextevent.runtime.kafka.client.sending import Keyed, Outbox
 from nextevent.runtime.kafka.topics.topology import Topology
 from nextevent.state.codec import Codec
 
@@ -26,9 +26,7 @@ _RECORD = Codec(list[msgspec.Raw])
 _UPDATE = Codec(CountUpdate)
 
 
-def count_update_records(
-    updates: Iterable[CountUpdate], topology: Topology
-) -> list[OutgoingRecords]:
+def write_count_updates(outbox: Outbox, updates: Iterable[CountUpdate], topology: Topology) -> None:
     bound_for: dict[int, list[msgspec.Raw]] = defaultdict(list)
     for update in updates:
         encoded = _UPDATE.encode_part(update)
@@ -36,10 +34,8 @@ def count_update_records(
         # One with no items is a notice for every partition.
         for number in numbers or range(topology.partitions):
             bound_for[number].append(encoded)
-    return [
-        OutgoingRecords(topology.names.learned, number, _as_messages(held))
-        for number, held in bound_for.items()
-    ]
+    for number, held in bound_for.items():
+        outbox.add(topology.names.learned, number, _in_records(held))
 
 
 def _partitions_counting(lefts: Iterable[str], partitions: int) -> set[int]:
@@ -51,7 +47,7 @@ def _partitions_counting(lefts: Iterable[str], partitions: int) -> set[int]:
     return found
 
 
-def _as_messages(updates: list[msgspec.Raw]) -> list[Message]:
+def _in_records(updates: list[msgspec.Raw]) -> Keyed:
     records: list[list[msgspec.Raw]] = []
     room = 0
     for update in updates:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Collection
 
 from nextevent.core.models.learned import Learned
-from nextevent.runtime.kafka.client.outbox import OutgoingRecords
+from nextevent.runtime.kafka.client.sending import Outbox
 from nextevent.runtime.kafka.exchange import records as exchange
 from nextevent.runtime.kafka.topics.topology import Topology
 from nextevent.state.codec import LEARNED
@@ -39,15 +39,13 @@ class SharedLearning:
         if not has_news:
             self._baskets_told = self.learned.baskets
 
-    def take_records(self, number: int, topology: Topology) -> list[OutgoingRecords]:
+    def publish(self, outbox: Outbox, number: int, topology: Topology) -> None:
+        """Under the number of one of this worker's partitions, if it is time and there is news."""
         now = time.monotonic()
-        if (
-            self.learned.baskets <= self._baskets_told
-            or now - self._published_at < _SECONDS_BETWEEN
-        ):
-            return []
-        self._published_at = now
-        self._baskets_told = self.learned.baskets
-        key = exchange.LEARNED_PREFIX + number.to_bytes(4)
-        message = key, LEARNED.encode(self.learned.stored_form())
-        return [OutgoingRecords(topology.names.rows, number, [message])]
+        has_news = self.learned.baskets > self._baskets_told
+        if has_news and now - self._published_at >= _SECONDS_BETWEEN:
+            self._published_at = now
+            self._baskets_told = self.learned.baskets
+            key = exchange.LEARNED_PREFIX + number.to_bytes(4)
+            value = LEARNED.encode(self.learned.stored_form())
+            outbox.add_one(topology.names.rows, number, key, value)

@@ -7,7 +7,7 @@ other workers. Rows that have lost counts go at once, and when no events come, s
 A partition also says which statistics are complete in the rows that it has published.
 """
 
-from nextevent.runtime.kafka.client.outbox import OutgoingRecords
+from nextevent.runtime.kafka.client.sending import Outbox
 from nextevent.runtime.kafka.exchange import records as exchange
 from nextevent.runtime.kafka.topics.topology import Topology
 from nextevent.runtime.shard import Shard
@@ -33,7 +33,7 @@ class RowPublisher:
             population.lowered or (is_due and population.unpublished)
         )
 
-    def take(self, is_tick: bool, is_idle: bool) -> OutgoingRecords:
+    def publish(self, outbox: Outbox, is_tick: bool, is_idle: bool) -> None:
         shard = self._shard
         population = shard.population
         if self._is_announcing and self._completed_by_page is None:
@@ -47,8 +47,8 @@ class RowPublisher:
             if oldest is None or oldest > self._completed_by_page:
                 complete = self._announced = shard.recounter.complete
                 self._completed_by_page = None
-        view = population.counts.view
-        return exchange.row_records(rows, view, complete, self._number, self._topology)
+        records = exchange.row_records(rows, population.counts.view, complete, self._number)
+        outbox.add(self._topology.names.rows, self._number, records)
 
     @property
     def _is_announcing(self) -> bool:

@@ -4,8 +4,7 @@ Each partition publishes the top rows of the items that it counts, on a compacte
 worker reads whole. These keys and encodings are stored in Kafka, so they must stay readable.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from hashlib import blake2b
 
 from nextevent.core.events import Listing
@@ -13,8 +12,8 @@ from nextevent.core.population.item_sums import SumTotals
 from nextevent.core.population.view import PopulationView, PublishedRow
 from nextevent.core.subjects.claim import Claim
 from nextevent.core.subjects.merging import Handover
-from nextevent.runtime.kafka.client.internals import Message, Record
-from nextevent.runtime.kafka.client.outbox import OutgoingRecords
+from nextevent.runtime.kafka.client.batches import Record
+from nextevent.runtime.kafka.client.sending import Outbox
 from nextevent.runtime.kafka.commits.checkpoint import Stamp
 from nextevent.runtime.kafka.topics.topology import Topology
 from nextevent.state.codec import CLAIM, LISTING, Codec
@@ -35,26 +34,23 @@ SUM_TOTALS = Codec(SumTotals)
 HANDOVER = Codec(Handover)
 
 
-def handover_records(
-    handovers: Iterable[Handover | Claim], sender: int, clock: int, topology: Topology
-) -> list[OutgoingRecords]:
+def write_handovers(
+    outbox: Outbox,
+    handovers: Iterable[Handover | Claim],
+    sender: int,
+    clock: int,
+    topology: Topology,
+) -> None:
     """Each merged subject's state, and each claim, goes to the partition that it is for."""
-    messages: dict[int, list[Message]] = defaultdict(list)
-    stamps: dict[int, list[Stamp]] = defaultdict(list)
     for each in handovers:
-        number = each.place % topology.partitions
         if isinstance(each, Claim):
-            messages[number].append((_CLAIM_KEY, CLAIM.encode(each)))
-            stamps[number].append(Stamp(sender, clock, 0))
+            key, value, arrival = _CLAIM_KEY, CLAIM.encode(each), 0
         else:
-            messages[number].append((None, HANDOVER.encode(each)))
-            stamps[number].append(Stamp(sender, clock, each.arrival or 0))
-    return [
-        OutgoingRecords(
-            topology.names.handovers, number, held, [[stamp.header()] for stamp in stamps[number]]
+            key, value, arrival = None, HANDOVER.encode(each), each.arrival or 0
+        headers = [Stamp(sender, clock, arrival).header()]
+        outbox.add_one(
+            topology.names.handovers, each.place % topology.partitions, key, value, headers
         )
-        for number, held in messages.items()
-    ]
 
 
 def decode_handovers(records: Iterable[Record]) -> list[Handover | Claim]:
@@ -79,19 +75,19 @@ def row_key(item: str) -> bytes:
     return ROW_PREFIX + blake2b(item.encode(), digest_size=12).digest()
 
 
-def description_records(changes: Iterable[Tally | Listing], topology: Topology) -> OutgoingRecords:
+def write_descriptions(
+    outbox: Outbox, changes: Iterable[Tally | Listing], topology: Topology
+) -> None:
     """Tallies of wordings, and listings of formats 1 and 2. One that is empty is a tombstone.
 
     All go in one partition, so that every worker ends up with the same last word.
     """
-    messages: list[Message] = []
     for each in changes:
-        value = stored_value(each)
         if isinstance(each, Tally):
-            messages.append((_TALLY_PREFIX + each.shard.to_bytes(4) + stored_key(each), value))
+            key = _TALLY_PREFIX + each.shard.to_bytes(4) + stored_key(each)
         else:
-            messages.append((DESCRIPTION_PREFIX + row_key(each.item), value))
-    return OutgoingRecords(topology.names.rows, 0, messages)
+            key = DESCRIPTION_PREFIX + row_key(each.item)
+        outbox.add_one(topology.names.rows, 0, key, stored_value(each))
 
 
 def decode_description(key: bytes, value: bytes | None) -> Tally | Listing | None:
@@ -101,25 +97,18 @@ def decode_description(key: bytes, value: bytes | None) -> Tally | Listing | Non
 
 
 def row_records(
-    rows: list[PublishedRow],
-    view: PopulationView,
-    complete: int | None,
-    number: int,
-    topology: Topology,
-) -> OutgoingRecords:
+    rows: list[PublishedRow], view: PopulationView, complete: int | None, number: int
+) -> Iterator[tuple[bytes, bytes | None]]:
     """Top rows, with a tombstone for each that is now empty.
 
     `view` has this partition's part of the population's totals. `complete` are the statistics that
     are now complete in its rows, if that is news.
     """
-    messages: list[Message] = [
-        (row_key(row.item), ROW.encode(row) if row.support else None) for row in rows
-    ]
+    for row in rows:
+        yield row_key(row.item), ROW.encode(row) if row.support else None
     if rows:
-        messages.append((BASKETS_PREFIX + number.to_bytes(4), NUMBER.encode(view.baskets)))
+        yield BASKETS_PREFIX + number.to_bytes(4), NUMBER.encode(view.baskets)
     if rows and view.item_sums.is_in_use:
-        totals = SUM_TOTALS.encode(view.item_sums.totals)
-        messages.append((SUM_TOTALS_PREFIX + number.to_bytes(4), totals))
+        yield SUM_TOTALS_PREFIX + number.to_bytes(4), SUM_TOTALS.encode(view.item_sums.totals)
     if complete is not None:
-        messages.append((COMPLETE_PREFIX + number.to_bytes(4), NUMBER.encode(complete)))
-    return OutgoingRecords(topology.names.rows, number, messages)
+        yield COMPLETE_PREFIX + number.to_bytes(4), NUMBER.encode(complete)

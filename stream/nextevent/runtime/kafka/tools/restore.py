@@ -5,54 +5,32 @@ and, last of all, that it has ended, so no worker can start on half of one, and 
 """
 
 import math
-import uuid
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
+from itertools import chain
 from pathlib import Path
 
-from aiokafka import AIOKafkaProducer, TopicPartition
 from msgspec.structs import replace
 
-from nextevent.core.events import Listing
 from nextevent.errors import InputError, StateError
 from nextevent.runtime import remembering
 from nextevent.runtime.backups.erasures import erasures_among, erasures_end, marks_in
 from nextevent.runtime.backups.restoring import SHARED, Resharder, Restored
 from nextevent.runtime.backups.snapshot import POSITIONS, POSITIONS_KEY
-from nextevent.runtime.kafka.client import internals
-from nextevent.runtime.kafka.client.connection import (
-    Connection,
-    admin_client,
-    explaining_failures,
-    plain_consumer,
-)
-from nextevent.runtime.kafka.client.outbox import (
-    OutgoingRecords,
-    merge_by_partition,
-    new_producer,
-    send_all,
-)
-from nextevent.runtime.kafka.client.tail import read_if_present
+from nextevent.runtime.kafka.client.connection import Connection
+from nextevent.runtime.kafka.client.decompression import Allowance
+from nextevent.runtime.kafka.client.reading import records_in, written_so_far
+from nextevent.runtime.kafka.client.sending import Outbox, Sender
+from nextevent.runtime.kafka.client.topic_ids import TopicIds
 from nextevent.runtime.kafka.commits import checkpoint as checkpoints
-from nextevent.runtime.kafka.commits.checkpoint import (
-    CHECKPOINT,
-    Checkpoint,
-    position_key,
-    source_of,
-)
+from nextevent.runtime.kafka.commits.checkpoint import Checkpoint, position_key, source_of
 from nextevent.runtime.kafka.exchange import records as exchange
 from nextevent.runtime.kafka.tools.reset import clear_state
 from nextevent.runtime.kafka.topics import manifest, stored_settings
 from nextevent.runtime.kafka.topics.carried import carried_marks
-from nextevent.runtime.kafka.topics.catalogue import records_to_restore
-from nextevent.runtime.kafka.topics.ids import TopicIds
-from nextevent.runtime.kafka.topics.topology import (
-    TopicNames,
-    Topology,
-    existing_manifest,
-    partition_counts,
-    prepare,
-)
+from nextevent.runtime.kafka.topics.catalogue import write_restored
+from nextevent.runtime.kafka.topics.preparing import prepare
+from nextevent.runtime.kafka.topics.topology import TopicNames, Topology
 from nextevent.settings import Settings
 from nextevent.settings.stored import (
     TOPICS,
@@ -67,10 +45,10 @@ from nextevent.state.codec import Writes
 
 
 async def restore_pipeline(
-    settings: Settings, file: Path, newer: Sequence[Path], report: Callable[[int], None]
+    settings: Settings, file: Path, newer: Sequence[Path], on_progress: Callable[[int], None]
 ) -> Restored:
-    """`newer` is as for a folder. `report` gets the bytes read: the file is read twice."""
-    unit, stored, positions, ids_then = _check(file, report)
+    """`newer` is as for a folder. `on_progress` gets the bytes read: the file is read twice."""
+    unit, stored, positions, ids_then = _check(file, on_progress)
     marks = [mark for source in newer for mark in marks_in(source)]
     # The topics are those of the pipeline that was here before, unless flags say otherwise.
     connection = await stored_settings.connection_to_pipeline(settings)
@@ -84,20 +62,17 @@ async def restore_pipeline(
     population = {manifest.POPULATION_KEY: manifest.Population([], unit)}
     await held.propose(stored_settings.records_of(stored, version=1) | population)
 
-    carried = [mark async for mark in carried_marks(connection, names)]
+    carried = [mark async for mark in carried_marks(connection)]
     erasures = erasures_among([*marks, *carried])
-    listed = {record.key async for record in read_if_present(connection, names.catalogue)}
+    listings = records_in(connection, names.catalogue, Allowance([names.catalogue]))
+    listed = {record.key async for record in listings}
     resharder = Resharder(topology.partitions, erasures)
     size = file.stat().st_size
-    producer = new_producer(connection)
-    with explaining_failures(connection, lambda: "in the middle of the restore"):
-        try:
-            await producer.start()
-            for placed in resharder.placed(read_backup(file, lambda done: report(size + done))):
-                await _send(producer, placed, topology, listed)
-            await _send(producer, _checkpoints(positions, topic_ids, topology), topology, listed)
-        finally:
-            await internals.discard(producer)
+    pieces = resharder.placed(read_backup(file, lambda done: on_progress(size + done)))
+    with connection.explaining_failures(lambda: "in the middle of the restore"):
+        async with aclosing(Sender(connection)) as sender:
+            for placed in chain(pieces, [_checkpoints(positions, topic_ids, topology)]):
+                await sender.send(_outbox_of(placed, topology, listed))
     await held.propose({manifest.RESTORE_ENDED_KEY: True})
     # Where the same input is read on from the backup's positions, so are the later erasures.
     end = math.inf if carried or positions else max(map(erasures_end, (file, *newer)))
@@ -106,12 +81,12 @@ async def restore_pipeline(
 
 
 def _check(
-    file: Path, report: Callable[[int], None]
+    file: Path, on_progress: Callable[[int], None]
 ) -> tuple[str, StoredSettings, dict[str, int], dict[str, str]]:
     """Read it to its checksum. Returns its unit, settings, input positions and topics' ids."""
     wanted = codec.UNIT_KEY, remembering.KEY, POSITIONS_KEY, checkpoints.TOPIC_IDS_KEY
     found: Writes = {}
-    for writes in read_backup(file, report):
+    for writes in read_backup(file, on_progress):
         found |= {key: writes[key] for key in wanted if key in writes}
     if codec.UNIT_KEY not in found:
         raise InputError(f"{file} holds no state. Use another backup.")
@@ -128,15 +103,14 @@ def _check(
 
 async def _make_way(connection: Connection, names: TopicNames) -> None:
     """What only `publish`, or a restore that was cut short, has left may go. State may not."""
-    held = await existing_manifest(connection, names)
-    if held is None:
-        return
-    if manifest.POPULATION_KEY in held.records and not held.is_half_restored:
+    held = await manifest.Manifest.of(connection)
+    if held.population and not held.is_half_restored:
         raise StateError(
             f"The pipeline {connection.kafka.prefix!r} already holds state. Restore under another "
             "--prefix, or first run `nextevent reset`, which backs it up."
         )
-    await clear_state(connection, names.internal)
+    if held.layout:
+        await clear_state(connection, names.internal)
 
 
 async def _still_valid(
@@ -146,54 +120,42 @@ async def _still_valid(
 
     Where a position has no id, only a topic that has become shorter shows that it was made anew.
     """
-    sources = {source_of(key, 0): position for key, position in positions.items()}
-    async with admin_client(connection) as admin:
-        counts = await partition_counts(admin, {source.topic for source in sources})
-    present = [source for source in sources if source.partition < counts.get(source.topic, 0)]
+    topics = {source_of(key).topic for key in positions}
+    present = [s for s in await connection.partitions_of(*topics) if position_key(s) in positions]
     if not present:
         return {}, {}
-    with explaining_failures(connection):
-        async with plain_consumer(connection, isolation_level="read_uncommitted") as consumer:
-            consumer.assign(present)
-            ends: dict[TopicPartition, int] = await consumer.end_offsets(present)
+    ends = await written_so_far(connection, present)
+    with connection.explaining_failures():
         async with aclosing(TopicIds(connection)) as topic_ids:
-            ids = await topic_ids.of(counts)
-    same = [s for s in present if ids_then.get(position_key(s, None)) in (None, ids.get(s.topic))]
-    shorter = {source.topic for source in same if ends[source] < sources[source]}
-    return {position_key(s, None): sources[s] for s in same if s.topic not in shorter}, ids
+            ids = await topic_ids.of({source.topic for source in present})
+    same = {
+        key: source
+        for source in present
+        if ids_then.get(key := position_key(source)) in (None, ids.get(source.topic))
+    }
+    shorter = {source.topic for key, source in same.items() if ends[source] < positions[key]}
+    return {key: positions[key] for key in same if same[key].topic not in shorter}, ids
 
 
 def _checkpoints(
     positions: dict[str, int], topic_ids: dict[str, str], topology: Topology
 ) -> dict[int, Writes]:
-    made = [
-        Checkpoint(uuid.uuid4().bytes, {}, topic_ids=topic_ids) for _ in range(topology.partitions)
-    ]
+    made = [Checkpoint(topic_ids=topic_ids) for _ in range(topology.partitions)]
     for key, position in positions.items():
-        source = source_of(key, 0)
-        owner = source.partition % topology.partitions
-        made[owner].positions[position_key(source, owner)] = position
+        made[topology.owner_of(source_of(key))].positions[key] = position
     for checkpoint in made:
         checkpoint.advance_clock()
-    return {number: {checkpoints.KEY: CHECKPOINT.encode(each)} for number, each in enumerate(made)}
+    return {number: checkpoint.as_writes() for number, checkpoint in enumerate(made)}
 
 
-async def _send(
-    producer: AIOKafkaProducer,
-    placed: dict[int, Writes],
-    topology: Topology,
-    listed: set[bytes | None],
-) -> None:
+def _outbox_of(placed: dict[int, Writes], topology: Topology, listed: set[bytes | None]) -> Outbox:
     """`listed` are the keys of the catalogue topic, whose word is newer than the backup's."""
+    outbox = Outbox()
     shared = placed.pop(SHARED, {})
-    changelog = topology.names.changelog
-    outgoing = [OutgoingRecords(changelog, n, list(each.items())) for n, each in placed.items()]
-
-    def listings_under(prefix: bytes) -> list[Listing]:
-        return [codec.LISTING.decode(v) for key, v in shared.items() if key.startswith(prefix)]
-
-    described = [each for each in shared.items() if each[0].startswith(codec.DESCRIPTIONS)]
-    outgoing.append(OutgoingRecords(changelog, 0, described))
-    outgoing.append(exchange.description_records(listings_under(codec.DESCRIPTIONS), topology))
-    outgoing += records_to_restore(topology.names.catalogue, shared, listed)
-    await send_all(producer, merge_by_partition(outgoing))
+    for number, writes in placed.items():
+        outbox.add(topology.names.changelog, number, writes.items())
+    described = {key: value for key, value in shared.items() if key.startswith(codec.DESCRIPTIONS)}
+    outbox.add(topology.names.changelog, 0, described.items())
+    exchange.write_descriptions(outbox, map(codec.LISTING.decode, described.values()), topology)
+    write_restored(outbox, topology.names.catalogue, shared, listed)
+    return outbox

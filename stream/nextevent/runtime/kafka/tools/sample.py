@@ -6,24 +6,21 @@ It joins no group, commits no offset and creates no topic, so a running pipeline
 import asyncio
 from typing import NamedTuple
 
-from aiokafka import TopicPartition
-
-from nextevent.core.events import Decoded, Event
+from nextevent.core.events import Decoded
 from nextevent.errors import BrokerError
 from nextevent.io.feeds.fields import without_unset
 from nextevent.io.format import Fields
-from nextevent.runtime.kafka.client.connection import (
-    Connection,
-    admin_client,
-    explaining_failures,
-    plain_consumer,
-)
+from nextevent.runtime.kafka.client.batches import Record
+from nextevent.runtime.kafka.client.connection import Connection
 from nextevent.runtime.kafka.client.decompression import Allowance
-from nextevent.runtime.kafka.client.internals import Record
-from nextevent.runtime.kafka.client.odd_batches import UnreadBatch
-from nextevent.runtime.kafka.topics.topology import TopicNames, partition_counts
-from nextevent.runtime.kafka.worker.intake import topic_decoders
-from nextevent.runtime.kafka.worker.schema_wait import schema_ids_in, schemas_for
+from nextevent.runtime.kafka.client.reading import read_partitions
+from nextevent.runtime.kafka.exchange.events import (
+    decode,
+    schema_ids_in,
+    schemas_for,
+    topic_decoders,
+)
+from nextevent.runtime.kafka.topics.topology import TopicNames
 from nextevent.settings import Settings
 
 # A transaction of one record takes a second offset, for its marker.
@@ -39,57 +36,36 @@ class Sampled(NamedTuple):
 
 async def sample_of_topics(settings: Settings, most: int) -> tuple[list[Sampled], list[str]]:
     """At most so many records of each topic, and what they suggest is wrong with the mappings."""
-    connection = Connection(settings.kafka, settings.security)
-    names = TopicNames.of(settings.kafka)
     schemas = schemas_for(settings)
-    decoders = topic_decoders(settings, names, schemas)
-    async with admin_client(connection) as admin:
-        counts = await partition_counts(admin, set(names.events))
-    allowance = Allowance(names.events, settings.records)
+    decoders = topic_decoders(settings, schemas)
     sample = []
     doubts = []
-    for topic in names.events:
-        if not counts.get(topic):
-            raise BrokerError(f"There is no topic {topic}. Check --events-topic or --prefix.")
+    for topic in TopicNames.of(settings.kafka).events:
         decoder = decoders[topic]
-        for partition, record in await _latest(connection, topic, counts[topic], most, allowance):
+        for partition, record in await _latest(settings, topic, most):
             if schemas:
                 await asyncio.to_thread(schemas.fetch, schema_ids_in(record, decoder))
             data = record.value or b""
             opened = decoder.opener.value(data, record.headers)
-            decoded = decoder.decode(record.value, record.headers, record)
-            if isinstance(record, UnreadBatch):
-                decoded = [record.refusal]
-            sample.append(
-                Sampled(
-                    f"{topic}:{partition}:{record.offset}",
-                    without_unset(opened)
-                    if isinstance(opened, dict)
-                    else data.decode(errors="replace"),
-                    [decoded] if isinstance(decoded, Event) else decoded,
-                )
+            shown = (
+                without_unset(opened) if isinstance(opened, dict) else data.decode(errors="replace")
             )
+            decoded = decode(record, decoder)
+            parts: list[Decoded] = decoded if isinstance(decoded, list) else [decoded]
+            sample.append(Sampled(f"{topic}:{partition}:{record.offset}", shown, parts))
         doubts += [f"{topic}: {doubt}" for doubt in decoder.mappings.doubts()]
     return sample, doubts
 
 
-async def _latest(
-    connection: Connection, topic: str, partitions: int, most: int, allowance: Allowance
-) -> list[tuple[int, Record]]:
+async def _latest(settings: Settings, topic: str, most: int) -> list[tuple[int, Record]]:
     """Each after the number of its partition, oldest first."""
-    sources = [TopicPartition(topic, number) for number in range(partitions)]
+    connection = Connection(settings.kafka, settings.security)
+    if not (partitions := await connection.partitions_of(topic)):
+        raise BrokerError(f"There is no topic {topic}. Check --events-topic or --prefix.")
+    allowance = Allowance([topic], settings.records)
+    last = _OFFSETS_A_RECORD * most
     found: list[tuple[int, Record]] = []
-    with explaining_failures(connection):
-        async with plain_consumer(connection) as consumer:
-            consumer.assign(sources)
-            starts = await consumer.beginning_offsets(sources)
-            ends = await consumer.end_offsets(sources)
-            for source in sources:
-                consumer.seek(source, max(starts[source], ends[source] - _OFFSETS_A_RECORD * most))
-            while any([await consumer.position(each) < ends[each] for each in sources]):
-                with allowance.fetching():
-                    fetched = await consumer.getmany(timeout_ms=200)
-                for source, records in fetched.items():
-                    found += [(source.partition, each) for each in records]
-                found = sorted(found, key=lambda each: each[1].timestamp or 0)[-most:]
+    async for number, records in read_partitions(connection, partitions, allowance, last=last):
+        found += [(number, record) for record in records]
+        found = sorted(found, key=lambda each: each[1].timestamp or 0)[-most:]
     return found

@@ -9,10 +9,10 @@ afresh.
 
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager, closing
-from itertools import count
+from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, closing
+from itertools import chain
 
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import TopicPartition
 
 from nextevent.core.arrival import as_live, wall_clock
 from nextevent.core.events import Event
@@ -22,22 +22,24 @@ from nextevent.io.feeds import FeedDecoder
 from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.runtime import remembering
 from nextevent.runtime.backups.snapshot import POSITIONS, POSITIONS_KEY, SCRATCH_MEMORY, Snapshot
-from nextevent.runtime.kafka.client.connection import (
-    Connection,
-    admin_client,
-    explaining_failures,
-    plain_consumer,
+from nextevent.runtime.kafka.client.batches import Record
+from nextevent.runtime.kafka.client.connection import Connection
+from nextevent.runtime.kafka.client.reading import Reader, written_so_far
+from nextevent.runtime.kafka.commits.changelog import ChangelogCopy, changelog_reader
+from nextevent.runtime.kafka.commits.checkpoint import (
+    TOPIC_IDS,
+    TOPIC_IDS_KEY,
+    Checkpoint,
+    Stamp,
+    position_key,
+    source_of,
 )
-from nextevent.runtime.kafka.client.internals import Record
-from nextevent.runtime.kafka.commits import checkpoint as checkpoints
-from nextevent.runtime.kafka.commits.changelog import FETCH_BYTES, ChangelogReader
-from nextevent.runtime.kafka.commits.checkpoint import CHECKPOINT, Stamp, position_key, source_of
 from nextevent.runtime.kafka.exchange import records as exchange
-from nextevent.runtime.kafka.topics import manifest
+from nextevent.runtime.kafka.exchange.events import FROM_A_FILE, arrival_of
 from nextevent.runtime.kafka.topics.catalogue import read_catalogue_topic
+from nextevent.runtime.kafka.topics.manifest import Manifest
 from nextevent.runtime.kafka.topics.stored_settings import latest_in
-from nextevent.runtime.kafka.topics.topology import TopicNames, existing_manifest, partition_counts
-from nextevent.runtime.kafka.worker.intake import FROM_A_FILE
+from nextevent.runtime.kafka.topics.topology import TopicNames
 from nextevent.settings import Settings
 from nextevent.settings.stored import TOPICS
 from nextevent.state import codec, inbox
@@ -61,219 +63,131 @@ async def snapshot_of_pipeline(
 ) -> AsyncIterator[Snapshot | None]:
     """None if no worker has ever run. `progress` makes a display, to be shown while it is taken."""
     names = TopicNames.of(connection.kafka)
-    held = await existing_manifest(connection, names)
-    layout = held and held.get(manifest.LAYOUT_KEY, manifest.Layout)
-    population = held and held.get(manifest.POPULATION_KEY, manifest.Population)
-    if (
-        not (held and layout and population)
-        or held.is_half_restored
-        or not await _has_state(connection, names)
-    ):
+    manifest = await Manifest.of(connection)
+    layout, population = manifest.layout, manifest.population
+    # A `reset` that was cut short can leave a manifest with no changelog.
+    needed = {names.changelog, *names.between_partitions}
+    present = {source.topic for source in await connection.partitions_of(*needed)}
+    if not (layout and population) or manifest.is_half_restored or present != needed:
         yield None
         return
     started = wall_clock()
-    async with AsyncExitStack() as resources:
-        folder = resources.enter_context(temporary_folder())
+    with temporary_folder() as folder, ExitStack() as stores:
         memory = StoreMemory(SCRATCH_MEMORY)
         *shards, shared = (
-            resources.enter_context(closing(Store(folder / str(number), memory, durable=False)))
+            stores.enter_context(closing(Store(folder / str(number), memory, durable=False)))
             for number in range(layout.partitions + 1)
         )
-        with explaining_failures(connection), progress() as advance:
-
-            def report(offsets: int) -> None:
-                advance(offsets, f"{offsets:,} records")
-
-            async with _Cut.of(connection, names, shards, report) as cut:
-                await cut.copy_changelogs()
-                await cut.copy_in_flight(shared)
-                shared.write(cut.input_positions())
-            await _copy_catalogue(connection, names, shared)
-        shared.write({codec.UNIT_KEY: codec.UNIT.encode(population.unit)})
-        if stored := latest_in(held.records)[1]:
-            shared.write({remembering.KEY: remembering.STORED.encode(stored.without(TOPICS))})
+        with connection.explaining_failures(), progress() as advance:
+            checkpoints = await _copy_changelogs(connection, shards, advance)
+            in_flight = [each for shard in shards for _, each in shard.scan(inbox.PREFIX)]
+            unreceived = _unreceived(connection, checkpoints)
+            in_flight += [inbox.IN_FLIGHT.encode(each) async for each in unreceived]
+            ledger = (await read_catalogue_topic(connection, names.catalogue)).ledger()
+        writes = _input_positions(checkpoints, names)
+        writes |= {codec.numbered_key(inbox.PREFIX, n): each for n, each in enumerate(in_flight)}
+        writes |= {codec.LISTINGS + k.encode(): codec.LISTING.encode(v) for k, v in ledger.items()}
+        writes[codec.UNIT_KEY] = codec.UNIT.encode(population.unit)
+        if stored := latest_in(manifest.records)[1]:
+            writes[remembering.KEY] = remembering.STORED.encode(stored.without(TOPICS))
+        shared.write(writes)
         for shard in shards:
             _apply_patches(shard)
         yield Snapshot(shards, shared, started)
 
 
-async def _has_state(connection: Connection, names: TopicNames) -> bool:
-    """A `reset` that was cut short can leave a manifest with no changelog."""
-    async with admin_client(connection) as admin:
-        needed = {names.changelog, *names.between_partitions}
-        return (await partition_counts(admin, needed)).keys() == needed
+async def _copy_changelogs(
+    connection: Connection, shards: list[Store], advance: Callable[[int, str], None]
+) -> list[Checkpoint]:
+    """All up to one clock. Returns the checkpoint at which each partition was cut."""
+    changelog = TopicNames.of(connection.kafka).changelog
 
+    def records() -> int:
+        return sum(copy.records for copy in copies)
 
-class _Cut:
-    def __init__(
-        self,
-        consumer: AIOKafkaConsumer,
-        uncommitted: AIOKafkaConsumer,
-        names: TopicNames,
-        shards: list[Store],
-        report: Callable[[int], None],
-    ) -> None:
-        self._consumer = consumer
-        self._uncommitted = uncommitted
-        self._names = names
-        self._shards = shards
-        self._report = report
-        self._offsets_read = 0
-        self._readers = {
-            (partition := TopicPartition(names.changelog, number)): ChangelogReader(
-                consumer, partition, store, self._note_progress
-            )
+    def show_progress() -> None:
+        advance(records(), f"{records():,} records")
+
+    async with changelog_reader(connection) as reader:
+        copies = [
+            ChangelogCopy(reader, TopicPartition(changelog, number), store, show_progress)
             for number, store in enumerate(shards)
-        }
-
-    @classmethod
-    @asynccontextmanager
-    async def of(
-        cls,
-        connection: Connection,
-        names: TopicNames,
-        shards: list[Store],
-        report: Callable[[int], None],
-    ) -> AsyncIterator["_Cut"]:
-        async with (
-            plain_consumer(connection, max_partition_fetch_bytes=FETCH_BYTES) as consumer,
-            plain_consumer(connection, isolation_level="read_uncommitted") as uncommitted,
-        ):
-            yield cls(consumer, uncommitted, names, shards, report)
-
-    async def copy_changelogs(self) -> None:
-        # Compaction may drop a value while its successor is still unread, so get near the end
-        # first.
+        ]
+        # Compaction may drop a value while its successor is still unread, so get near the end.
         for _ in range(_MOST_PASSES):
             started = time.monotonic()
-            for partition, reader in self._readers.items():
-                self._consumer.assign([partition])
-                await reader.copy_to_end()
+            for copy in copies:
+                await copy.copy_to_end()
             if time.monotonic() - started < _QUICK_PASS_SECONDS:
                 break
-        # A fetch can end within a transaction. From here on only whole ones are stored.
-        for partition, reader in self._readers.items():
-            await self._finish_transaction(partition, reader)
-        clock = max(map(self._clock_of, range(len(self._shards))))
-        open_ended = dict(self._readers)
+        clock = max(copy.checkpoint.clock if copy.checkpoint else 0 for copy in copies)
+        # One partition may commit within the clock after it has been read, and another receive
+        # that before it is read. A pass that finds nothing new shows that none has.
         for _ in range(_MOST_PASSES):
-            records = sum(reader.records for reader in self._readers.values())
-            for partition, reader in list(open_ended.items()):
-                if await self._copy_up_to(clock, partition, reader):
-                    del open_ended[partition]
-            if records == sum(reader.records for reader in self._readers.values()):
-                return
-        raise StateError(
-            "Workers of release 1 are writing, and their state cannot be cut while they do. "
-            "Upgrade them first, or stop them."
-        )
-
-    async def copy_in_flight(self, shared: Store) -> None:
-        decoder = FeedDecoder(_ANY_SIZE.inputs)
-        serials = count()
-
-        def keep(found: InFlight) -> None:
-            key = codec.numbered_key(inbox.PREFIX, next(serials))
-            shared.write({key: inbox.IN_FLIGHT.encode(found)})
-
-        for number, shard in enumerate(self._shards):
-            for _, value in shard.scan(inbox.PREFIX):
-                keep(inbox.IN_FLIGHT.decode(value))
-            async for record in self._unreceived(TopicPartition(self._names.handovers, number)):
-                (handover,) = exchange.decode_handovers([record])
-                if isinstance(handover, Claim):
-                    keep(InFlight("", claim=handover))
-                else:
-                    handover.is_subtracted = True
-                    keep(InFlight(handover.into, handover=handover))
-            async for record in self._unreceived(TopicPartition(self._names.forwarded, number)):
-                if isinstance(event := decoder.decode(record.value), Event):
-                    stamp = Stamp.of(record)
-                    arrival = (stamp.arrival if stamp else record.timestamp) or wall_clock()
-                    is_live = FROM_A_FILE not in record.headers
-                    taken = as_live(event, arrival, wall_clock()) if is_live else event
-                    if isinstance(taken, Event):
-                        keep(InFlight(taken.subject, taken, arrival))
-
-    def input_positions(self) -> Writes:
-        positions = {}
-        topic_ids = {}
-        for partition, reader in self._readers.items():
-            if (checkpoint := reader.checkpoint) is None:
-                continue
-            for key, position in checkpoint.positions.items():
-                source = source_of(key, partition.partition)
-                if source.topic not in self._names.between_partitions:
-                    positions[position_key(source, None)] = position
-                    if topic_id := checkpoint.topic_ids.get(source.topic):
-                        topic_ids[position_key(source, None)] = topic_id
-        return {
-            POSITIONS_KEY: POSITIONS.encode(positions),
-            checkpoints.TOPIC_IDS_KEY: checkpoints.TOPIC_IDS.encode(topic_ids),
-        }
-
-    def _clock_of(self, number: int) -> int:
-        checkpoint = self._readers[TopicPartition(self._names.changelog, number)].checkpoint
-        return checkpoint.clock if checkpoint else 0
-
-    def _note_progress(self, offsets: int) -> None:
-        self._offsets_read += offsets
-        self._report(self._offsets_read)
-
-    async def _written_so_far(self, partition: TopicPartition) -> int:
-        """With the transactions that are open, or whose ends have yet to reach this partition."""
-        return int((await self._uncommitted.end_offsets([partition]))[partition])
-
-    async def _finish_transaction(self, partition: TopicPartition, reader: ChangelogReader) -> None:
-        self._consumer.assign([partition])
-        self._consumer.seek(partition, reader.position)
-        while reader.is_within_transaction:
-            records = await reader.fetch()
-            keys = [record.key for record in records]
-            if checkpoints.KEY in keys:
-                records = records[: keys.index(checkpoints.KEY) + 1]
-                reader.position = records[-1].offset + 1
-            reader.store(records)
-
-    async def _copy_up_to(
-        self, clock: int, partition: TopicPartition, reader: ChangelogReader
-    ) -> bool:
-        """Store the transactions up to this clock. Returns whether a later one has been seen."""
-        end = await self._written_so_far(partition)
-        self._consumer.assign([partition])
-        self._consumer.seek(partition, reader.position)
-        transaction: list[Record] = []
-        while reader.position < end or transaction:
-            for record in await reader.fetch():
-                transaction.append(record)
-                if record.key == checkpoints.KEY:
-                    if CHECKPOINT.decode(record.value).clock > clock:
-                        return True
-                    reader.store(transaction)
-                    transaction = []
-        return False
-
-    async def _unreceived(self, source: TopicPartition) -> AsyncIterator[Record]:
-        """What was sent within the cut, and not received within it."""
-        checkpoint = self._readers[
-            TopicPartition(self._names.changelog, source.partition)
-        ].checkpoint
-        position = checkpoint.positions.get(source.topic, 0) if checkpoint else 0
-        end = await self._written_so_far(source)
-        self._consumer.assign([source])
-        self._consumer.seek(source, position)
-        while await self._consumer.position(source) < end:
-            for record in (await self._consumer.getmany(timeout_ms=20)).get(source, ()):
-                stamp = Stamp.of(record)
-                if stamp is None or stamp.clock <= self._clock_of(stamp.sender):
-                    yield record
-
-
-async def _copy_catalogue(connection: Connection, names: TopicNames, shared: Store) -> None:
-    held = await read_catalogue_topic(connection, names.catalogue)
-    shared.write(
-        {codec.LISTINGS + k.encode(): codec.LISTING.encode(v) for k, v in held.ledger().items()}
+            before = records()
+            ends = await written_so_far(connection, [copy.source for copy in copies])
+            for copy in copies:
+                await copy.copy_up_to(clock, ends[copy.source])
+            if records() == before:
+                return [copy.checkpoint or Checkpoint() for copy in copies]
+    raise StateError(
+        "Some workers' clocks are far behind the others', so their state cannot be cut while they "
+        "write. Set the clocks, or stop the workers."
     )
+
+
+async def _unreceived(
+    connection: Connection, checkpoints: list[Checkpoint]
+) -> AsyncIterator[InFlight]:
+    """What was sent within the cut, and not received within it."""
+    names = TopicNames.of(connection.kafka)
+    decoder = FeedDecoder(_ANY_SIZE.inputs)
+    # A merged subject comes before any event that may concern it.
+    for topic in (names.handovers, names.forwarded):
+        sources = [TopicPartition(topic, number) for number in range(len(checkpoints))]
+        starts = {s: checkpoints[s.partition].positions.get(position_key(s), 0) for s in sources}
+        ends = await written_so_far(connection, sources)
+        async with Reader(connection) as reader:
+            reader.read_from(starts)
+            async for fetched in reader.up_to(ends):
+                for record in chain.from_iterable(fetched.values()):
+                    stamp = Stamp.of(record)
+                    if stamp and stamp.clock > checkpoints[stamp.sender].clock:
+                        continue
+                    if topic == names.handovers:
+                        yield _handover_in(record)
+                    elif event := _event_in(record, decoder):
+                        yield event
+
+
+def _handover_in(record: Record) -> InFlight:
+    (handover,) = exchange.decode_handovers([record])
+    if isinstance(handover, Claim):
+        return InFlight("", claim=handover)
+    handover.is_subtracted = True
+    return InFlight(handover.into, handover=handover)
+
+
+def _event_in(record: Record, decoder: FeedDecoder) -> InFlight | None:
+    """None if a worker would reject it."""
+    now = wall_clock()
+    arrival = arrival_of(record, now)
+    event: object = decoder.decode(record.value)
+    if isinstance(event, Event) and FROM_A_FILE not in record.headers:
+        event = as_live(event, arrival, now)
+    return InFlight(event.subject, event, arrival) if isinstance(event, Event) else None
+
+
+def _input_positions(checkpoints: list[Checkpoint], names: TopicNames) -> Writes:
+    positions = {}
+    topic_ids = {}
+    for checkpoint in checkpoints:
+        for key, position in checkpoint.positions.items():
+            if (topic := source_of(key).topic) not in names.between_partitions:
+                positions[key] = position
+                if topic in checkpoint.topic_ids:
+                    topic_ids[key] = checkpoint.topic_ids[topic]
+    return {POSITIONS_KEY: POSITIONS.encode(positions), TOPIC_IDS_KEY: TOPIC_IDS.encode(topic_ids)}
 
 
 def _apply_patches(shard: Store) -> None:

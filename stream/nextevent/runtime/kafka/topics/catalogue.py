@@ -7,20 +7,18 @@ Compaction keeps only a key's last record, so one that is not the whole listing 
 An underlay stands for the records up to that offset, and lies under all later ones. So one that
 arrives late undoes no update and no withdrawal. It is then not whole, and another follows it.
 
-The topic also holds the filed rows and the traces of `models.ledger`, each whole under a key of its
+The topic also holds the filed rows and the traces of `ledger`, each whole under a key of its
 own. Their values are wrapped, so that no other reader takes one for a listing. A trace is written
 as soon as its listing is seen, since after a tombstone compaction leaves nothing to make it from.
 """
 
 import asyncio
 import logging
-from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
 import msgspec
-from aiokafka import TopicPartition
 from msgspec.structs import astuple
 
 from nextevent.core.catalogue.ledger import (
@@ -36,11 +34,11 @@ from nextevent.core.catalogue.ledger import (
 from nextevent.core.decoding import EventDecoder
 from nextevent.core.events import Listing
 from nextevent.errors import InputError
-from nextevent.runtime.kafka.client.connection import Connection, admin_client
-from nextevent.runtime.kafka.client.internals import Headers, Message, Record
-from nextevent.runtime.kafka.client.outbox import OutgoingRecords
-from nextevent.runtime.kafka.client.tail import read_partitions
-from nextevent.runtime.kafka.topics.topology import partition_counts
+from nextevent.runtime.kafka.client.batches import Record
+from nextevent.runtime.kafka.client.connection import Connection
+from nextevent.runtime.kafka.client.decompression import Allowance
+from nextevent.runtime.kafka.client.reading import read_partitions
+from nextevent.runtime.kafka.client.sending import Outbox
 from nextevent.settings import RecordSettings
 from nextevent.state import codec
 
@@ -109,7 +107,7 @@ class CatalogueTopic:
         self.read_to: dict[int, int] = {}
         """By partition: the offset after the last record taken."""
         self._has_read = asyncio.Event()
-        self._name = name
+        self.name = name
         self._decoder = decoder
         self._entries: dict[str, _Entry] = {}
         self._written: dict[str, Listing] = {}
@@ -163,43 +161,39 @@ class CatalogueTopic:
                 self._lacking[own_key] = record.offset
         return touched
 
-    def records_for(self, changes: Iterable[Change]) -> list[OutgoingRecords]:
+    def write(self, outbox: Outbox, changes: Iterable[Change]) -> None:
         """Each change, an underlay where the listing has more, and the trace if that is news.
 
         Sending only the whole listing would undo an update that has not been read yet.
         """
-        outgoing = _Outgoing(self._name)
         sent: LedgerRecords = {}
         for change in changes:
             key = change.key
             if not is_listing_key(key):
-                outgoing.add(0, key, change.listing)
+                _add(outbox, self.name, 0, key, change.listing)
                 continue
             entry = self._entries.get(key) or _Entry(partition=0)
             whole = sent[key] = change.applied_to(sent.get(key, entry.listing))
-            outgoing.add(entry.partition, key, change.listing, unset=change.unset)
+            _add(outbox, self.name, entry.partition, key, change.listing, unset=change.unset)
             if whole != change.listing:
-                outgoing.add(entry.partition, key, whole, as_of=entry.offset)
+                _add(outbox, self.name, entry.partition, key, whole, as_of=entry.offset)
             trace = sent.get(key + TRACE, self._traces.get(key))
             trace = traced(trace, whole) if whole else trace
             if trace != sent.get(key + TRACE, self._written.get(key + TRACE)):
                 sent[key + TRACE] = trace
-                outgoing.add(0, key + TRACE, trace)
-        return outgoing.records()
+                _add(outbox, self.name, 0, key + TRACE, trace)
 
     def lacking_underlays(self, most: int) -> dict[str, int]:
-        """Some of the keys that need one, or a trace, for `underlays_for` and then `note_sent`."""
+        """Some of the keys that need one, or a trace, for `write_underlays` and `note_sent`."""
         return dict(islice(self._lacking.items(), most))
 
-    def underlays_for(self, keys: Iterable[str]) -> list[OutgoingRecords]:
-        outgoing = _Outgoing(self._name)
+    def write_underlays(self, outbox: Outbox, keys: Iterable[str]) -> None:
         for key in keys:
             if key.endswith(TRACE):
-                outgoing.add(0, key, self._traces[listing_key(key)])
+                _add(outbox, self.name, 0, key, self._traces[listing_key(key)])
             else:
                 entry = self._entries[key]
-                outgoing.add(entry.partition, key, entry.listing, as_of=entry.offset)
-        return outgoing.records()
+                _add(outbox, self.name, entry.partition, key, entry.listing, as_of=entry.offset)
 
     def note_sent(self, lacking: Mapping[str, int]) -> None:
         """A key that has had another record meanwhile still lacks its underlay."""
@@ -262,62 +256,47 @@ class CatalogueTopic:
         return entry
 
 
-class _Outgoing:
-    def __init__(self, topic: str) -> None:
-        self._topic = topic
-        self._messages: dict[int, list[Message]] = defaultdict(list)
-        self._headers: dict[int, list[Headers]] = defaultdict(list)
-
-    def add(
-        self,
-        partition: int,
-        key: str,
-        listing: Listing | None,
-        as_of: int | None = None,
-        unset: tuple[str, ...] = (),
-    ) -> None:
-        """With `as_of` it is an underlay."""
-        value = None
-        if listing:
-            value = msgspec.json.encode(listing if is_listing_key(key) else _Wrapped(listing))
-        headers = [] if as_of is None else [(_UNDERLAY, b"%d" % as_of)]
-        if unset:
-            headers.append((_UNSET, " ".join(unset).encode()))
-        self._messages[partition].append((key.encode(), value))
-        self._headers[partition].append(headers)
-
-    def records(self) -> list[OutgoingRecords]:
-        return [
-            OutgoingRecords(self._topic, partition, messages, self._headers[partition])
-            for partition, messages in self._messages.items()
-        ]
-
-
 async def read_catalogue_topic(connection: Connection, name: str) -> CatalogueTopic:
     """All that it holds now. It is empty if there is no such topic."""
     topic = CatalogueTopic(name, EventDecoder(_ANY_SIZE))
-    async with admin_client(connection) as admin:
-        partitions = (await partition_counts(admin, {name})).get(name, 0)
-    for number in range(partitions):
-        async for records in read_partitions(connection, [TopicPartition(name, number)]):
+    # One after the other, so that every reader agrees on a key that is in several partitions.
+    for source in await connection.partitions_of(name):
+        async for number, records in read_partitions(connection, [source], Allowance([name])):
             topic.take(number, records)
     return topic
 
 
-def records_to_restore(
-    name: str, stored: codec.Writes, present: Container[bytes | None]
-) -> list[OutgoingRecords]:
+def write_restored(
+    outbox: Outbox, name: str, stored: codec.Writes, present: Container[bytes | None]
+) -> None:
     """The ledger in a backup's records, less what the keys `present` show a newer word on.
 
     A trace shows that too: the listing beside it may have been deleted, and compacted away.
     """
-    outgoing = _Outgoing(name)
     for stored_key, value in stored.items():
         if stored_key.startswith(codec.LISTINGS):
             key = stored_key.removeprefix(codec.LISTINGS).decode()
             if key.encode() not in present and (listing_key(key) + TRACE).encode() not in present:
-                outgoing.add(0, key, codec.LISTING.decode(value))
-    return outgoing.records()
+                _add(outbox, name, 0, key, codec.LISTING.decode(value))
+
+
+def _add(
+    outbox: Outbox,
+    topic: str,
+    partition: int,
+    key: str,
+    listing: Listing | None,
+    as_of: int | None = None,
+    unset: tuple[str, ...] = (),
+) -> None:
+    """With `as_of` it is an underlay."""
+    value = None
+    if listing:
+        value = msgspec.json.encode(listing if is_listing_key(key) else _Wrapped(listing))
+    headers = [] if as_of is None else [(_UNDERLAY, b"%d" % as_of)]
+    if unset:
+        headers.append((_UNSET, " ".join(unset).encode()))
+    outbox.add_one(topic, partition, key.encode(), value, headers)
 
 
 def _unset_by(record: Record) -> list[str]:

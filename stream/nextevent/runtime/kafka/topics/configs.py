@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from nextevent.errors import SettingsWarning
+from nextevent.runtime.kafka.client.admin import Config
 
 RECORD_BYTES = 8 * 2**20
 """The most that Confluent Cloud's smaller clusters and MSK Serverless take."""
@@ -18,7 +19,6 @@ _LEAST_RECORD_BYTES = 1_000_000
 _LEAST_SEGMENT_BYTES = 50 * 2**20  # Confluent Cloud's.
 DAY_MS = 86_400_000
 
-Config = Mapping[str, str]
 Choices = Mapping[str, tuple[int, ...]]
 """By setting, the values to offer a broker, best first."""
 
@@ -43,7 +43,7 @@ _COMPACTED = _LARGE | {
 }
 _COMPACT = {"cleanup.policy": "compact"}
 _STATE = ("changelog", "rows", "catalogue")
-_REPORTS = ("totals", "status")
+_FIGURES = ("totals", "status")
 _QUEUES = ("forwarded", "learned", "handovers")
 # One record of these may hold a whole basket.
 _WITH_LARGE_RECORDS = ("changelog", *_QUEUES)
@@ -61,7 +61,7 @@ def plan_for(role: str, partitions: int) -> TopicPlan:
         # A partial listing must not be compacted before a worker has made it whole.
         unhurried = {"min.compaction.lag.ms": (30 * DAY_MS,), "delete.retention.ms": (DAY_MS,)}
         return TopicPlan(1, _COMPACT, _LARGE | unhurried)
-    if role in (*_STATE, *_REPORTS):
+    if role in (*_STATE, *_FIGURES):
         # MSK Serverless allows a cluster 120 compacted partitions, so only the state gets many.
         return TopicPlan(partitions if role in ("changelog", "rows") else 1, _COMPACT, _COMPACTED)
     return TopicPlan(partitions, {"cleanup.policy": "delete"}, _LARGE)
@@ -82,17 +82,14 @@ def warn(message: str) -> None:
     warnings.warn(message, SettingsWarning, stacklevel=2)
 
 
-def partition_faults(role: str, partitions: int) -> Iterator[Fault]:
+def faults_of(role: str, partitions: int, config: Config) -> Iterator[Fault]:
+    """A setting that the broker does not show is taken to be right."""
     if role == "manifest" and partitions > 1:
         yield Fault(
             True,
             f"{partitions} partitions, where its records need one order. Create it again with 1 "
             "partition and retention.ms=-1.",
         )
-
-
-def config_faults(role: str, config: Config) -> Iterator[Fault]:
-    """A setting that the broker does not show is taken to be right."""
     if "cleanup.policy" in config:
         yield from _cleanup_faults(role, config)
     if role != "manifest":
@@ -120,9 +117,9 @@ def _cleanup_faults(role: str, config: Config) -> Iterator[Fault]:
 
     if role in _STATE and expires:
         yield Fault(True, f"{has}, which would lose state as it grows old. {compact}")
-    elif role in _REPORTS and expires:
+    elif role in _FIGURES and expires:
         yield Fault(False, f"{has}, so an idle partition's figures will vanish. {compact}")
-    elif role in (*_STATE, *_REPORTS) and not is_compacted:
+    elif role in (*_STATE, *_FIGURES) and not is_compacted:
         harm = "so it grows for ever, and nothing erased leaves it"
         yield Fault(role == "changelog", f"{has}, {harm}. {compact}")
     elif role in _QUEUES and is_compacted:

@@ -5,21 +5,20 @@ so agreeing needs no lock, and the answer never changes. It also notes which top
 created, and whether a restore is unfinished.
 """
 
-import asyncio
 from collections.abc import Iterable, Mapping
-from typing import TypeVar
+from contextlib import aclosing
+from typing import Self, TypeVar
 
 import msgspec
-from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka import TopicPartition
 
 from nextevent.core.population.statistic import SUPPORTS
 from nextevent.errors import StateError
-from nextevent.runtime.kafka.client.connection import (
-    Connection,
-    client_options,
-    explaining_failures,
-    plain_consumer,
-)
+from nextevent.runtime.kafka.client.connection import Connection
+from nextevent.runtime.kafka.client.reading import read_partitions
+from nextevent.runtime.kafka.client.sending import send_to
+from nextevent.runtime.kafka.topics.topology import TopicNames
+from nextevent.state.codec import FORMAT
 
 T = TypeVar("T")
 
@@ -49,65 +48,78 @@ class Population(msgspec.Struct):
 class Manifest:
     """The records as they stood when last read. Every method that waits may raise BrokerError."""
 
-    def __init__(self, connection: Connection, topic: str) -> None:
+    def __init__(self, connection: Connection) -> None:
         self.records: dict[bytes, bytes] = {}
-        self._connection = connection
-        self._topic = topic
+        self.connection = connection
+        self._names = TopicNames.of(connection.kafka)
+        self._source = TopicPartition(self._names.manifest, 0)
 
-    async def read(self) -> None:
-        """Raises StateError if the topic holds another program's records."""
-        partition = TopicPartition(self._topic, 0)
-        self.records = {}
-        with explaining_failures(self._connection):
-            async with plain_consumer(self._connection) as consumer:
-                consumer.assign([partition])
-                end = (await consumer.end_offsets([partition]))[partition]
-                while await consumer.position(partition) < end:
-                    for record in (await consumer.getmany(timeout_ms=50)).get(partition, ()):
-                        self.records.setdefault(record.key or b"", record.value or b"")
-        if self.records and LAYOUT_KEY not in self.records:
-            raise self._foreign()
+    @classmethod
+    async def of(cls, connection: Connection) -> Self:
+        """It has no records if there is no such pipeline. This creates nothing."""
+        manifest = cls(connection)
+        if await connection.partitions_of(manifest._names.manifest):
+            await manifest.read()
+        return manifest
 
-    async def propose(self, proposals: Mapping[bytes, object]) -> None:
-        """Write those whose keys have no record yet. Another worker's may still come first."""
-        new = {key: value for key, value in proposals.items() if key not in self.records}
-        if not new:
-            return
-        with explaining_failures(self._connection):
-            async with AIOKafkaProducer(**client_options(self._connection), acks="all") as producer:
-                sent = [
-                    await producer.send(self._topic, msgspec.json.encode(value), key, partition=0)
-                    for key, value in new.items()
-                ]
-                await asyncio.gather(*sent)
-        await self.read()
+    @property
+    def layout(self) -> Layout | None:
+        return self._get(LAYOUT_KEY, Layout)
 
-    async def until_written(self, key: bytes) -> None:
-        """Waits for as long as it takes."""
-        with explaining_failures(self._connection):
-            async with plain_consumer(self._connection, fetch_max_wait_ms=1000) as consumer:
-                consumer.assign([TopicPartition(self._topic, 0)])
-                async for record in consumer:
-                    if record.key == key:
-                        return
-
-    def get(self, key: bytes, kind: type[T]) -> T | None:
-        try:
-            return (
-                msgspec.json.decode(self.records[key], type=kind) if key in self.records else None
-            )
-        except msgspec.DecodeError:
-            raise self._foreign() from None
+    @property
+    def population(self) -> Population | None:
+        """None until a worker has run, or a restore has begun."""
+        return self._get(POPULATION_KEY, Population)
 
     @property
     def is_half_restored(self) -> bool:
         return RESTORE_BEGUN_KEY in self.records and RESTORE_ENDED_KEY not in self.records
 
+    async def read(self) -> None:
+        """Raises StateError if the topic holds another program's records, or a newer format's."""
+        self.records = {}
+        async for _, records in read_partitions(self.connection, [self._source]):
+            for record in records:
+                self.records.setdefault(record.key or b"", record.value or b"")
+        if self.records and not self.layout:
+            raise self._foreign()
+        if self.layout and self.layout.format > FORMAT:
+            raise StateError(
+                f"{self._names.changelog} holds state of format {self.layout.format}, and this "
+                f"release reads up to format {FORMAT}. Upgrade nextevent."
+            )
+
+    async def propose(self, proposals: Mapping[bytes, object]) -> None:
+        """Write those whose keys have no record yet. Another worker's may still come first."""
+        if new := [each for each in as_json(proposals) if each[0] not in self.records]:
+            await send_to(self.connection, self._names.manifest, 0, new)
+            await self.read()
+
+    async def until_written(self, key: bytes) -> None:
+        """Waits for as long as it takes."""
+        async with aclosing(read_partitions(self.connection, [self._source], follow=True)) as runs:
+            async for _, records in runs:
+                if any(record.key == key for record in records):
+                    return
+
+    def _get(self, key: bytes, kind: type[T]) -> T | None:
+        if key not in self.records:
+            return None
+        try:
+            return msgspec.json.decode(self.records[key], type=kind)
+        except msgspec.DecodeError:
+            raise self._foreign() from None
+
     def _foreign(self) -> StateError:
-        return StateError(f"{self._topic} is not nextevent's. Choose another --prefix.")
+        return StateError(f"{self._names.manifest} is not nextevent's. Choose another --prefix.")
+
+
+def as_json(records: Mapping[bytes, object]) -> list[tuple[bytes, bytes]]:
+    return [(key, msgspec.json.encode(value)) for key, value in records.items()]
 
 
 def created_records(topics: Iterable[str]) -> dict[bytes, object]:
+    """Notes that nextevent created these topics, so that `reset` may delete them."""
     return {CREATED_PREFIX + topic.encode(): True for topic in sorted(topics)}
 
 

@@ -16,9 +16,9 @@ from msgspec.structs import replace
 from nextevent.errors import StateError
 from nextevent.runtime import remembering
 from nextevent.runtime.kafka.client.connection import Connection
-from nextevent.runtime.kafka.client.tail import read_if_present
-from nextevent.runtime.kafka.topics.manifest import POPULATION_KEY, Manifest, Population
-from nextevent.runtime.kafka.topics.topology import TopicNames, existing_manifest
+from nextevent.runtime.kafka.topics.carried import carried_notes
+from nextevent.runtime.kafka.topics.manifest import Manifest
+from nextevent.runtime.kafka.topics.topology import TopicNames
 from nextevent.settings import Settings
 from nextevent.settings.stored import (
     OF_PIPELINE,
@@ -63,25 +63,18 @@ def latest_in(records: Mapping[bytes, bytes]) -> tuple[int, StoredSettings | Non
         ) from None
 
 
-async def read_stored(
-    connection: Connection, manifest: Manifest | None
-) -> tuple[int, StoredSettings | None]:
+async def read_stored(manifest: Manifest) -> tuple[int, StoredSettings | None]:
     """The pipeline's, or else those that `reset` carried over. None if it has never had any."""
-    version, stored = latest_in(manifest.records if manifest else {})
+    version, stored = latest_in(manifest.records)
     if stored:
         return version, stored
-    if manifest and (population := manifest.get(POPULATION_KEY, Population)):
-        return 0, before_format_3(population.unit)
-    topic = TopicNames.of(connection.kafka).carried
-    carried = {
-        r.key: r.value async for r in read_if_present(connection, topic) if r.key and r.value
-    }
-    return 0, latest_in(carried)[1]
+    if manifest.population:
+        return 0, before_format_3(manifest.population.unit)
+    return 0, latest_in(await carried_notes(manifest.connection))[1]
 
 
 async def stored_in_pipeline(connection: Connection) -> StoredSettings | None:
-    manifest = await existing_manifest(connection, TopicNames.of(connection.kafka))
-    return (await read_stored(connection, manifest))[1]
+    return (await read_stored(await Manifest.of(connection)))[1]
 
 
 async def with_pipeline_settings(given: Settings) -> Settings:

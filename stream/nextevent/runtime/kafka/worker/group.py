@@ -1,112 +1,122 @@
 """Membership of the workers' consumer group, with Faust's sticky assignment.
 
 The group says which partitions of the state a worker should own, and nothing else. Its consumer
-reads no record: see `inputs`. Faust's agents and tables are not started. They cost four tasks a
-message, and they lose and double counts under faults.
+reads no record: see `inputs`. It lives in a thread of its own, so heartbeats go on while a round is
+computed. Faust's agents and tables are not started. They cost four tasks a message, and they lose
+and double counts under faults.
 """
 
 import asyncio
-from collections.abc import Callable, Coroutine, Iterable, Mapping
-from contextlib import suppress
-from typing import Any, TypeVar
+import os
+import time
+from collections.abc import Callable, Coroutine
+from contextlib import closing, suppress
+from threading import Thread
+from typing import Any
 
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import ConsumerRebalanceListener, TopicPartition, errors
 
-from nextevent.runtime.kafka.client import internals
-from nextevent.runtime.kafka.client.connection import Connection, consumer_options
+from nextevent.runtime.kafka.client.connection import REQUEST_TIMEOUT_MS
+from nextevent.runtime.kafka.client.internals import commit_offsets
+from nextevent.runtime.kafka.client.reading import Positions, Reader
+from nextevent.runtime.kafka.topics.topology import Topology
 
-T = TypeVar("T")
 # aiokafka takes an empty list of partitions to mean all of them.
 _NO_PARTITION = TopicPartition("", 0)
+_COMMIT_SECONDS = 2
 
 
-def _new_consumer(connection: Connection, session_ms: int, assignor: object) -> AIOKafkaConsumer:
-    options = consumer_options(connection)
-    options["request_timeout_ms"] = max(options["request_timeout_ms"], 2 * session_ms)
-    return AIOKafkaConsumer(
-        **options,
-        group_id=connection.kafka.prefix,
-        partition_assignment_strategy=[assignor],
-        session_timeout_ms=session_ms,
-        rebalance_timeout_ms=session_ms,
-        heartbeat_interval_ms=min(500, session_ms // 3),
-    )
-
-
-class Group:
-    """One member of the workers' consumer group.
-
-    The consumer lives in Faust's own thread, so heartbeats go on while a batch is computed.
-    """
+class Group(ConsumerRebalanceListener):  # type: ignore[misc]
+    """One member of the workers' consumer group. Call its methods from the worker's event loop."""
 
     def __init__(
-        self,
-        connection: Connection,
-        session_ms: int,
-        on_assigned: Callable[[set[TopicPartition]], None],
+        self, topology: Topology, session_ms: int, on_assigned: Callable[[set[int]], None]
     ) -> None:
-        app = self._app = internals.new_faust_app(
-            connection.kafka.prefix,
-            lambda assignor: _new_consumer(connection, session_ms, assignor),
-            loop=asyncio.get_running_loop(),
-            web_enabled=False,
-            topic_allow_declare=False,
-            topic_disable_leader=True,
-            table_standby_replicas=0,
-            stream_wait_empty=False,
-            broker_session_timeout=session_ms / 1000,
-        )
+        """`on_assigned` gets the numbers of the state's partitions, after each rebalance."""
+        self.heard_at = time.monotonic()
+        """When the group's coordinator last answered, with no rebalance under way."""
+        self.positions: Positions = {}
+        """What to store as the group's offsets, for lag tools. Workers go by their checkpoints."""
+        self._topology = topology
+        self._session_ms = session_ms
+        self._on_assigned = on_assigned
+        self._assignor = _faust_assignor(topology.connection.kafka.prefix)
+        self._workers_loop = asyncio.get_running_loop()
+        self._loop = asyncio.new_event_loop()
 
-        async def assigned(*arguments: Any, **_: Any) -> None:
-            _sender, partitions, *_rest = arguments
-            await self._call(self._pause_all())
-            on_assigned({TopicPartition(*partition) for partition in partitions})
-            app.rebalancing = False
+    async def __aenter__(self) -> None:
+        Thread(target=self._run_loop, daemon=True).start()
+        await self._in_own_thread(self._join())
 
-        app.on_partitions_assigned.connect(assigned)
+    async def __aexit__(self, *_: object) -> None:
+        await self._in_own_thread(self._consumer.stop())
+        self._loop.call_soon_threadsafe(self._loop.stop)
 
-    async def join(self, topics: Iterable[str]) -> None:
-        await self._app.start()
-        await self._app.consumer.subscribe(topics)
+    async def stay(self) -> None:
+        """Runs until it is cancelled. Raises if the group refuses this member.
 
-    async def leave(self) -> None:
-        await self._app.stop()
-
-    async def is_member(self) -> bool:
-        """Ask often: a worker that stops asking is in the end put out of the group.
-
-        Raises if Faust has crashed or the group has refused this member.
+        A worker whose event loop hangs stops asking, and is in the end put out of the group.
         """
-        internals.raise_if_crashed(self._app)
-        return await self._call(self._poll())
+        any_input = TopicPartition(self._topology.names.forwarded, 0)
+        while True:
+            # The first waits for a rebalance to end, and the second for a broker that is away.
+            await self._in_own_thread(self._consumer.getmany(_NO_PARTITION))
+            with suppress(errors.KafkaError):
+                await self._in_own_thread(self._consumer.committed(any_input))
+                self.heard_at = time.monotonic()
+            await self.commit_positions()
+            await asyncio.sleep(1)
 
-    async def commit(self, positions: Mapping[TopicPartition, int]) -> None:
-        """Store the group's offsets. Waits for the broker, and raises KafkaError if it refuses."""
-        await self._call(internals.commit_offsets(self._consumer, positions))
+    async def commit_positions(self) -> None:
+        with suppress(errors.KafkaError, TimeoutError):
+            async with asyncio.timeout(_COMMIT_SECONDS):
+                await self._in_own_thread(commit_offsets(self._consumer, self.positions))
 
     def rejoin(self) -> None:
-        """Ask for a rebalance, and return at once."""
-        self._loop.call_soon_threadsafe(internals.request_rejoin, self._consumer)
+        """Ask for the assignment again, and return at once."""
+        self._loop.call_soon_threadsafe(self._subscribe)
 
-    @property
-    def _loop(self) -> asyncio.AbstractEventLoop:
-        return internals.consumer_loop(self._app)
+    def on_partitions_revoked(self, _: set[TopicPartition]) -> None:
+        """Most stay with this worker, so it goes on until it knows which."""
 
-    @property
-    def _consumer(self) -> AIOKafkaConsumer:
-        return internals.consumer_of(self._app)
+    def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
+        self._consumer.pause(*assigned)
+        forwarded = self._topology.names.forwarded
+        numbers = {source.partition for source in assigned if source.topic == forwarded}
+        self._workers_loop.call_soon_threadsafe(self._on_assigned, numbers)
 
-    async def _call(self, coroutine: Coroutine[Any, Any, T]) -> T:
-        """Run the coroutine in the consumer's thread, and wait for it."""
-        future = asyncio.run_coroutine_threadsafe(coroutine, self._loop)
-        return await asyncio.wrap_future(future)
+    def _run_loop(self) -> None:
+        with closing(self._loop):
+            self._loop.run_forever()
 
-    async def _poll(self) -> bool:
-        # During a rebalance, `getmany` ignores its own timeout.
-        with suppress(TimeoutError):
-            async with asyncio.timeout(0.1):
-                await self._consumer.getmany(_NO_PARTITION)
-        return internals.is_in_group(self._consumer)
+    async def _join(self) -> None:
+        connection = self._topology.connection
+        self._consumer = Reader(
+            connection,
+            group_id=connection.kafka.prefix,
+            partition_assignment_strategy=[self._assignor],
+            request_timeout_ms=max(REQUEST_TIMEOUT_MS, 2 * self._session_ms),
+            session_timeout_ms=self._session_ms,
+            heartbeat_interval_ms=min(500, self._session_ms // 3),
+        )
+        await self._consumer.__aenter__()
+        self._subscribe()
 
-    async def _pause_all(self) -> None:
-        self._consumer.pause(*self._consumer.assignment())
+    def _subscribe(self) -> None:
+        self._consumer.subscribe(self._topology.names.inputs, listener=self)
+
+    async def _in_own_thread(self, coroutine: Coroutine[Any, Any, object]) -> None:
+        await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(coroutine, self._loop))
+
+
+def _faust_assignor(group_id: str) -> object:
+    """Of an app that is never started. Faust's variables are meant for the user's own apps."""
+    # Faust reads these as it is imported, and `env` keeps the rest from the app.
+    names = [name for name in os.environ if name.startswith(("FAUST_", "F_", "DJANGO_"))]
+    hidden = {name: os.environ.pop(name) for name in names}
+    try:
+        import faust
+
+        return faust.App(group_id, env={}, table_standby_replicas=0).assignor
+    finally:
+        os.environ.update(hidden)

@@ -17,13 +17,13 @@ from nextevent.runtime import remembering
 from nextevent.runtime.embedded.warm_up import warm_up
 from nextevent.runtime.engine import Engine
 from nextevent.runtime.kafka.client.connection import Connection
+from nextevent.runtime.kafka.exchange.events import schemas_for, topic_decoders
 from nextevent.runtime.kafka.tools.snapshot import snapshot_of_pipeline
 from nextevent.runtime.kafka.topics import stored_settings
 from nextevent.runtime.kafka.topics.catalogue import read_catalogue_topic
 from nextevent.runtime.kafka.topics.manifest import POPULATION_KEY, Manifest, Population
-from nextevent.runtime.kafka.topics.topology import TopicNames, Topology, existing_manifest, prepare
-from nextevent.runtime.kafka.worker.intake import topic_decoders
-from nextevent.runtime.kafka.worker.schema_wait import schemas_for
+from nextevent.runtime.kafka.topics.preparing import prepare
+from nextevent.runtime.kafka.topics.topology import Topology
 from nextevent.settings import Intent, Settings
 from nextevent.settings.options import OPTIONS
 from nextevent.settings.stored import (
@@ -82,20 +82,19 @@ async def after_a_change(joined: Joined) -> Joined:
 
 async def _try_to_join(given: Settings) -> Joined | None:
     """None if another worker changed the settings first."""
-    connection = Connection(given.kafka, given.security)
-    manifest = await existing_manifest(connection, TopicNames.of(given.kafka))
-    if manifest and manifest.is_half_restored:
+    manifest = await Manifest.of(Connection(given.kafka, given.security))
+    if manifest.is_half_restored:
         raise StateError(
             f"The restore into {given.kafka.prefix!r} has not finished. Wait, or run it again."
         )
-    version, stored = await stored_settings.read_stored(connection, manifest)
+    version, stored = await stored_settings.read_stored(manifest)
     settings = stored_settings.with_own_input(remembering.in_force(given, stored, OF_PIPELINE))
     connection = Connection(settings.kafka, settings.security)
     with remembering.explaining(settings):
         engine = Engine(settings, is_watched=True, is_serving=True)
-        topic_decoders(settings, TopicNames.of(settings.kafka), schemas_for(settings))
+        topic_decoders(settings, schemas_for(settings))
     wanted = Population(numbers_in(engine.statistics), engine.domain.unit)
-    _require_unit(manifest, wanted, given.kafka.prefix)
+    _require_unit(manifest, wanted)
     new = to_store(settings, stored or StoredSettings(), OF_PIPELINE)
     changes = changes_between(stored, new) if stored else []
     if stored and remembering.may_lose_history(stored, settings):
@@ -105,9 +104,8 @@ async def _try_to_join(given: Settings) -> Joined | None:
     topology, manifest = await prepare(connection, None, settings.outputs.risk_assessments)
     proposals: dict[bytes, object] = {}
     if new != stored or not version:
-        engine.catalogue.take(
-            (await read_catalogue_topic(connection, topology.names.catalogue)).ledger()
-        )
+        listed = await read_catalogue_topic(connection, topology.names.catalogue)
+        engine.catalogue.take(listed.ledger())
         with remembering.explaining(settings):
             engine.catalogue_file.check()
         version += 1
@@ -116,14 +114,15 @@ async def _try_to_join(given: Settings) -> Joined | None:
     await manifest.propose(proposals | {POPULATION_KEY: wanted})
     if stored_settings.latest_in(manifest.records) != (version, new):
         return None
-    first = _require_unit(manifest, wanted, given.kafka.prefix)
+    first = _require_unit(manifest, wanted)
     return Joined(engine, topology, first.mask, manifest, version, new, changes)
 
 
-def _require_unit(manifest: Manifest | None, wanted: Population, prefix: str) -> Population:
+def _require_unit(manifest: Manifest, wanted: Population) -> Population:
     """Returns what the pipeline began by counting."""
-    held = (manifest and manifest.get(POPULATION_KEY, Population)) or wanted
+    held = manifest.population or wanted
     if held.unit != wanted.unit:
+        prefix = manifest.connection.kafka.prefix
         raise StateError(
             f"The pipeline {prefix!r} was counted with {held.unit}, not {wanted.unit}. Leave those "
             "out, or `nextevent export` it and publish that under a new --prefix."

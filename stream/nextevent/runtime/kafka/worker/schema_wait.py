@@ -10,21 +10,18 @@ in the end counts as unhealthy, and a restart reads the credentials again.
 
 import asyncio
 import logging
-import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from aiokafka import TopicPartition
 
 from nextevent.errors import RegistryError
-from nextevent.io.feeds import FeedDecoder
 from nextevent.io.feeds.serialised import Schemas
-from nextevent.io.feeds.serialised.framing import SchemaId, framed
+from nextevent.io.feeds.serialised.framing import SchemaId
 from nextevent.io.feeds.serialised.registry import RegistryAwayError
-from nextevent.runtime.kafka.client.internals import Record
-from nextevent.runtime.kafka.worker.inputs import Inputs
-from nextevent.runtime.metrics import Metrics
-from nextevent.settings import RegistrySettings, Settings
-from nextevent.settings.loading import refuse_if_set
+from nextevent.runtime.kafka.client.batches import Record
+from nextevent.runtime.kafka.client.reading import Fetched, Reader
+from nextevent.runtime.kafka.exchange.events import schema_ids_in
+from nextevent.runtime.kafka.worker.context import WorkerContext
 
 log = logging.getLogger(__name__)
 
@@ -34,40 +31,14 @@ _RETRY_SECONDS = 1.0
 _TRIES_BETWEEN_WARNINGS = 30
 
 
-def schemas_for(settings: Settings) -> Schemas | None:
-    """None without --schema-registry. Raises SettingsError."""
-    if settings.registry.schema_registry:
-        return Schemas(settings.registry, settings.records)
-    names = RegistrySettings.__struct_fields__
-    refuse_if_set(names, settings.by_name(), "without --schema-registry")
-    return None
-
-
-def schema_ids_in(record: Record, decoder: FeedDecoder) -> Iterator[SchemaId]:
-    """Those that decoding it will need."""
-    if record.value is None:
-        return
-    if value := framed(record.value, record.headers):
-        yield value.schema_id
-    has_wanted_key = record.key and decoder.mappings.needs_key
-    if has_wanted_key and (key := framed(record.key or b"", record.headers, "key")):
-        yield key.schema_id
-
-
 class SchemaWait:
-    def __init__(
-        self, schemas: Schemas, decoders: Mapping[str, FeedDecoder], metrics: Metrics
-    ) -> None:
-        self.sources: set[TopicPartition] = set()
-        """Those that have been put back."""
-        self.refused_since: float | None = None
-        """Since when every try has failed for another cause than that the registry is away."""
+    def __init__(self, schemas: Schemas, context: WorkerContext) -> None:
         self._schemas = schemas
-        self._decoders = decoders
-        self._metrics = metrics
+        self._context = context
+        self._put_back: set[TopicPartition] = set()
         self._fetching: asyncio.Task[None] | None = None
 
-    async def hold_back(self, fetched: dict[TopicPartition, list[Record]], inputs: Inputs) -> None:
+    async def hold_back(self, fetched: Fetched, inputs: Reader) -> None:
         """Leave in `fetched` only what can be decoded now. Call it in every round."""
         self._schemas.forget_unknown()
         lacking = {source: list(self._lacking(source, each)) for source, each in fetched.items()}
@@ -79,8 +50,9 @@ class SchemaWait:
         for source, needs in lacking.items():
             first = next((index for index, each in needs if self._schemas.lacks(each)), None)
             if first is not None:
-                inputs.put_back(source, fetched[source][first].offset)
-                self.sources.add(source)
+                inputs.seek(source, fetched[source][first].offset)
+                inputs.pause(source)
+                self._put_back.add(source)
                 del fetched[source][first:]
                 if not first:
                     del fetched[source]
@@ -88,13 +60,16 @@ class SchemaWait:
         if self._fetching and self._fetching.done():
             self._fetching.result()
             self._fetching = None
-            inputs.resume(self.sources)
-            self.sources = set()
+            inputs.resume(*self._put_back & inputs.assignment())
+            self._put_back.clear()
+        # A restart would not bring the registry back, so waiting for it is not being stuck.
+        for source in self._put_back:
+            self._context.health.note_progress(self._context.topology.owner_of(source))
 
     def _lacking(
         self, source: TopicPartition, records: list[Record]
     ) -> Iterator[tuple[int, SchemaId]]:
-        decoder = self._decoders.get(source.topic)
+        decoder = self._context.decoders.get(source.topic)
         if decoder and decoder.opener.has_registry:
             for index, record in enumerate(records):
                 for schema_id in filter(self._schemas.lacks, schema_ids_in(record, decoder)):
@@ -108,9 +83,9 @@ class SchemaWait:
                 await asyncio.to_thread(self._schemas.fetch, schema_ids)
                 break
             except RegistryError as error:
-                self._metrics.waiting = str(error)
+                self._context.metrics.waiting = str(error)
                 is_away = isinstance(error, RegistryAwayError)
-                self.refused_since = None if is_away else self.refused_since or time.monotonic()
+                self._context.health.note_refusal(None if is_away else str(error))
                 if failures % _TRIES_BETWEEN_WARNINGS == 0:
                     level = logging.WARNING if is_away else logging.ERROR
                     log.log(level, "waiting for the schema registry", extra={"cause": str(error)})
@@ -118,5 +93,5 @@ class SchemaWait:
             await asyncio.sleep(_RETRY_SECONDS)
         if failures:
             log.info("the schema registry is back")
-        self._metrics.waiting = None
-        self.refused_since = None
+        self._context.metrics.waiting = None
+        self._context.health.note_refusal(None)

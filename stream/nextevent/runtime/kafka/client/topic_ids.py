@@ -21,7 +21,7 @@ from aiokafka.protocol.types import (
     TaggedFields,
 )
 
-from nextevent.runtime.kafka.client.connection import Connection, client_options
+from nextevent.runtime.kafka.client.connection import Connection
 
 _TRIES = 3
 _SECONDS_A_TRY = 5
@@ -120,7 +120,7 @@ class TopicIds:
 
     async def _ask(self, request: _MetadataRequest) -> _Metadata:
         if self._client is None:
-            self._client = AIOKafkaClient(**client_options(self._connection))
+            self._client = AIOKafkaClient(**self._connection.options())
             await self._client.bootstrap()
             self._broker = self._client.get_random_node()
         answer: _Metadata = await self._client.send(self._broker, request)

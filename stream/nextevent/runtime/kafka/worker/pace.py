@@ -1,0 +1,60 @@
+"""How much a round takes in, and what is due in it beside its records' own effects.
+
+Each topic in a transaction costs the worker and the broker, so what can wait does.
+"""
+
+import time
+from typing import NamedTuple
+
+from nextevent.runtime.engine import Engine
+from nextevent.runtime.kafka.client.reading import Fetched
+
+_TICK_SECONDS = 0.5
+_IDLE_SECONDS = 0.25
+_LIST_ITEMS_PER_ROUND = 8192 * 5
+# Count updates wait for a tick. Trends go stale with the events, however fast those come.
+_RECORDS_BETWEEN_TREND_UPDATES = 256
+_MOST_RECORDS_WITH_TRENDS = 512
+
+
+class Due(NamedTuple):
+    is_tick: bool
+    """True twice a second: time for count updates, top rows and figures."""
+    is_idle: bool
+    """No event has come for a while, so top rows may go out as fast as they can."""
+    sends_updates: bool = False
+    """Whether count updates go out, even if it is no tick."""
+
+
+class Pace:
+    def __init__(self, engine: Engine, updates_topic: str) -> None:
+        self._engine = engine
+        self._updates_topic = updates_topic
+        self._records_since_updates = 0
+        self._tick_at = self._event_at = time.monotonic()
+
+    @property
+    def is_idle(self) -> bool:
+        return time.monotonic() - self._event_at >= _IDLE_SECONDS
+
+    @property
+    def most_records(self) -> int:
+        most = max(1, _LIST_ITEMS_PER_ROUND // self._engine.settings.ranking.top)
+        return min(most, _MOST_RECORDS_WITH_TRENDS) if self._counts_trends else most
+
+    def what_is_due(self, fetched: Fetched) -> Due:
+        """Ask once a round."""
+        now = time.monotonic()
+        if any(source.topic != self._updates_topic for source in fetched):
+            self._event_at = now
+        if is_tick := now - self._tick_at >= _TICK_SECONDS:
+            self._tick_at = now
+        self._records_since_updates += sum(map(len, fetched.values()))
+        are_trends_old = self._records_since_updates >= _RECORDS_BETWEEN_TREND_UPDATES
+        if sends_updates := is_tick or (are_trends_old and self._counts_trends):
+            self._records_since_updates = 0
+        return Due(is_tick, self.is_idle, sends_updates)
+
+    @property
+    def _counts_trends(self) -> bool:
+        return any(self._engine.statistics & each.bit for each in self._engine.domain.declared.sums)
