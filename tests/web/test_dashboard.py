@@ -482,9 +482,10 @@ def test_a_clinic_sees_its_caution_first_its_risks_and_no_rare_event(servers, vi
     check_access(page)
     assert "rarity" not in page.content()
     routes = ["overview", "items", "items?q=rar", "items?id=rarity", "item?id=checkup"]
-    routes = [f"/dashboard/{route}" for route in (*routes, "pairs?id=checkup&with=rarity")]
+    routes = [f"/dashboard/{route}" for route in routes]
     for route in (*routes, "/metrics", "/v1/accuracy"):
         assert "rarity" not in json.dumps(client.ok("GET", route))
+    assert client.call("GET", "/dashboard/pairs?id=checkup&with=rarity")[0] == 404
     rare, unknown = (client.call("GET", f"/dashboard/item?id={i}") for i in ("rarity", "unheard"))
     assert rare == unknown
 
