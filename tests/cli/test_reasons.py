@@ -1,7 +1,7 @@
 import msgspec
 import pytest
 
-from nextevent.cli.display import in_words
+from nextevent.display.reasons import in_words
 from nextevent.core.records import Because
 from tests.support.reasons import WORDED
 

@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import astuple
 
 from nextevent.baskets.margin_loss import MarginLoss
-from nextevent.core.models.registry import model_class
+from nextevent.core.domain import domain_of
 from nextevent.research.studies.bounds import THEOREMS, BoundInputs
 from nextevent.research.studies.sample import Sample
 from nextevent.settings import Settings
@@ -97,7 +97,7 @@ def test_the_small_sample_bounds_at_their_edges():
 def test_the_margin_losses(basket, chosen, k_r, expected):
     sample = Sample(["ab", "ab", "abc", "ac", "bd", "a", "cd", "a"])
     settings = Settings().changed(**chosen).ranking
-    rule = model_class(settings.model).rule_for(settings)
+    rule = domain_of(Settings().subjects).model_class(settings.model).rule_for(settings)
     losses = sample.losses_of(basket, rule, MarginLoss(k_r, 0.5))
     assert astuple(losses) == pytest.approx(expected)
 

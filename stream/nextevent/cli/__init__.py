@@ -10,39 +10,30 @@ import os
 import signal
 import sys
 import warnings
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Annotated
 
 import typer
 
+from nextevent.cli.options import DomainCommand
 from nextevent.errors import NexteventError, SettingsWarning, StorageError
 from nextevent.temporary import remove_abandoned, remove_own
 
-_COMMANDS = (
-    *(
-        "demo",
-        "replay",
-        "report",
-        "serve",
-        "worker",
-        "publish",
-        "tail",
-        "inspect",
-        "reset",
-        "backup",
-        "restore",
-        "export",
-        "lists",
-        "settings",
-    ),
-    *("experiment", "tune", "rules", "bound", "classify"),
-)
+# By their headings in `--help`.
+_COMMANDS = {
+    "Try it": ("demo", "replay", "report", "inspect"),
+    "Run it": ("serve", "worker", "publish", "tail", "lists"),
+    "Look after state": ("backup", "restore", "export", "settings", "reset"),
+    "Study": ("rules", "tune", "classify", "experiment", "bound"),
+}
 FAILED = 1
 WRONG_INPUT = 2
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-for _name in _COMMANDS:
-    app.command()(getattr(import_module(f"nextevent.cli.{_name}"), _name))
+for _heading, _names in _COMMANDS.items():
+    for _name in _names:
+        _function = resolve_name(f"nextevent.cli.{_name}:{_name}")
+        app.command(cls=DomainCommand, rich_help_panel=_heading)(_function)
 
 
 @app.callback(invoke_without_command=True)
@@ -67,7 +58,8 @@ def run(arguments: list[str]) -> int:
             warnings.showwarning = lambda message, *_, **__: _complain(str(message))
             return app(arguments, prog_name="nextevent", standalone_mode=False) or 0
     except typer.TyperException as error:
-        command = f"{arguments[0]} " if arguments[0] in _COMMANDS else ""
+        is_command = any(arguments[0] in names for names in _COMMANDS.values())
+        command = f"{arguments[0]} " if is_command else ""
         _complain(f"{error.format_message().rstrip('.')}. See nextevent {command}--help.")
         return WRONG_INPUT
     except NexteventError as error:

@@ -5,12 +5,13 @@ from typing import Annotated
 
 import typer
 
-from nextevent.cli.options import with_settings
-from nextevent.cli.places import State, require_new, with_snapshot, write_backup_of
-from nextevent.settings import KafkaSettings, SecuritySettings, Settings
+from nextevent.cli.options import KAFKA, PIPELINE, with_settings
+from nextevent.cli.outputs import require_new
+from nextevent.cli.places import State, with_snapshot, write_backup_of
+from nextevent.settings import Settings
 
 
-@with_settings(KafkaSettings, SecuritySettings)
+@with_settings(KAFKA, first=PIPELINE)
 def backup(
     settings: Settings,
     file: Annotated[Path, typer.Argument(help="The backup to write.")],

@@ -6,8 +6,9 @@ serve the very model that was scored.
 
 from msgspec.structs import replace
 
-from nextevent.baskets.models.blend.model import Blend
-from nextevent.core.records import MAIN, Difference, Summary
+from nextevent.core.domain import Domain, domain_of
+from nextevent.core.records import MAIN, Summary
+from nextevent.display.accuracy import standing_of
 from nextevent.settings import ModelSettings, Settings
 from nextevent.settings.options import OPTIONS
 from nextevent.settings.shadows import shadow_changes
@@ -21,13 +22,14 @@ def blend_advice(summary: Summary, settings: Settings, has_state: bool) -> list[
     ranking = settings.ranking
     if ranking.model == "blend":
         return []
+    domain = domain_of(settings.subjects)
     verdicts = [
-        _verdict(name, summary, _flags_to_serve(replace(ranking, **changes), ranking))
+        _verdict(name, summary, _flags_to_serve(replace(ranking, **changes), ranking, domain))
         for name, changes in shadow_changes(ranking, settings.evaluation.shadow).items()
         if changes.get("model") == "blend"
     ]
     steps = summary.accuracy[MAIN].steps
-    if verdicts or settings.subjects.profile != "retail" or steps < _STEPS_FOR_A_TRIAL:
+    if verdicts or not domain.guide.advises_blend or steps < _STEPS_FOR_A_TRIAL:
         return verdicts
     # A state skips the files that it has read, so the shadow would be scored on nothing.
     afresh = " and without --state" if has_state else ""
@@ -41,19 +43,18 @@ def _verdict(name: str, summary: Summary, flags: str) -> str:
     accuracy = summary.accuracy.get(name)
     lead = accuracy.versus_main if accuracy else None
     who = "The blend" if name == "blend" else f"The shadow {name!r}"
-    if lead is None or lead.low is None or lead.high is None:
+    standing = standing_of(lead)
+    if lead is None or standing == "unknown":
         return f"{who} was scored on too few subjects to judge."
-    if lead.low > 0:
-        return f"{who} is clearly ahead: {_in_figures(lead)}. To serve it, {flags}."
-    standing = "behind" if lead.high < 0 else "not clearly ahead"
-    return f"{who} is {standing}: {_in_figures(lead)}. Keep the serving model."
+    interval = f"{lead.low:+.4f} to {lead.high:+.4f}"
+    figures = f"AvgCorrect {lead.avg_correct:+.4f}, 95% interval {interval}"
+    if standing == "ahead":
+        return f"{who} is clearly ahead: {figures}. To serve it, {flags}."
+    how = "behind" if standing == "behind" else "not clearly ahead"
+    return f"{who} is {how}: {figures}. Keep the serving model."
 
 
-def _in_figures(lead: Difference) -> str:
-    return f"AvgCorrect {lead.avg_correct:+.4f}, 95% interval {lead.low:+.4f} to {lead.high:+.4f}"
-
-
-def _flags_to_serve(shadow: ModelSettings, serving: ModelSettings) -> str:
+def _flags_to_serve(shadow: ModelSettings, serving: ModelSettings, domain: Domain) -> str:
     """A shadow goes without the settings that it cannot use, but a serving model refuses them."""
     prior = "collaborative" if shadow.prior == "collaborative" else "none"
     flags = "pass --model blend"
@@ -61,7 +62,7 @@ def _flags_to_serve(shadow: ModelSettings, serving: ModelSettings) -> str:
         flags += f" --prior {prior}"
     refused = [
         OPTIONS[name].flag
-        for name in Blend.unusable(replace(shadow, prior=prior))
+        for name in domain.model_class("blend").unusable(replace(shadow, prior=prior))
         if getattr(serving, name) != OPTIONS[name].default
     ]
     if serving.k == "auto":

@@ -1,11 +1,9 @@
 """The work of `nextevent classify`, apart from its flags so that `--help` need not load numpy.
 
-The model that is shown and saved is fitted to all the rows. Folds only estimate its accuracy. No
-output may overwrite the file that is read.
+The model that is shown and saved is fitted to all the rows. Folds only estimate its accuracy.
 """
 
 from collections import Counter
-from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -13,112 +11,75 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import asdict, astuple
 
-from nextevent.cli.display import print_json, printable, progress, tell, write_csv
+from nextevent.cli.outputs import print_json, write_csv
+from nextevent.display.terminal import printable, progress, tell
 from nextevent.errors import InputError
 from nextevent.kernels.arrays import Bools
 from nextevent.research.classify import decision_list
 from nextevent.research.classify.decision_list import DecisionList
 from nextevent.research.classify.examples import BasketExamples, Examples, TableExamples
-from nextevent.research.classify.labelled import Labelled, Wanted, read_examples, two_labels
-from nextevent.research.classify.max_score import LabelCounts, Scoring, vc_slack
+from nextevent.research.classify.labelled import Labelled, Wanted, read_examples
+from nextevent.research.classify.max_score import LabelCounts, Scoring
 from nextevent.research.classify.rule_sets import Search, fit_rule_set
-from nextevent.research.classify.validation import Result, cross_validate, result_of
+from nextevent.research.classify.validation import Result, folds_for, result_of
 from nextevent.settings import Settings
 
 _SHOWN_RULES = 30
 _DELTA = 0.05
-_AS_BASKETS = {"rows": True, "attributes": False}
 
 
-class Hyperparameters(NamedTuple):
-    is_rule_set: bool
-    search: Search
-    k: float
-    theta: int | None
-    max_left: int | None
+class Fit(NamedTuple):
+    model: DecisionList
+    training: Result
+    folds: list[Result]
+    bound: float | None
+    """The VC bound on the true error, which only a max-score list has."""
 
 
-class FitOptions(NamedTuple):
-    """What to predict, and what to report and write."""
-
-    label: str
-    positive: str | None
-    dropped: list[str]
-    folds: int | None
-    save: Path | None
-    out: Path | None
-    as_json: bool
-
-
-class _Fitter:
-    """Fits by either method. It keeps the last fit's |A|, which the VC bound needs."""
-
-    def __init__(
-        self, how: Hyperparameters, labels: tuple[str, str], report: Callable[[], None]
-    ) -> None:
-        self.left_sides = 0
-        self._how = how
-        self._labels = labels
-        self._report = report
-
-    def __call__(self, examples: Examples, is_positive: Bools) -> DecisionList:
-        how = self._how
-        if how.is_rule_set:
-            return fit_rule_set(examples, is_positive, self._labels, how.search, self._report)
-        counts = LabelCounts(how.max_left or (2 if isinstance(examples, BasketExamples) else 3))
-        counts.learn(examples, is_positive)
-        self.left_sides = counts.left_sides()
-        self._report()
-        return counts.decision_list(self._labels, Scoring(how.k, how.theta))
-
-
-def fit(file: Path, how: Hyperparameters, asked: FitOptions, settings: Settings) -> None:
-    _check_apart(file, asked.save, asked.out)
-    wanted = Wanted(asked.label, asked.dropped, _AS_BASKETS.get(settings.files.layout))
-    found = read_examples(file, wanted, settings.inputs, tell)
-    labels, is_positive = two_labels(found.labels, asked.positive, asked.label)
-    examples = found.examples
-    runs_per_fit = how.search.restarts if how.is_rule_set else 1
-    fits = 1 + (asked.folds or 0)
+def fit(
+    examples: Examples,
+    is_positive: Bools,
+    labels: tuple[str, str],
+    how: Search | Scoring,
+    max_left: int | None,
+    folds: int,
+    seed: int,
+) -> Fit:
+    """A rule set if `how` is a search, and else a max-score list."""
     done = count(1)
-    with progress("Fitting", fits * runs_per_fit) as advance:
-        fitter = _Fitter(how, labels, lambda: advance(next(done), ""))
-        folds = (
-            cross_validate(fitter, examples, is_positive, asked.folds, how.search.seed)
-            if asked.folds
-            else []
-        )
-        model = fitter(examples, is_positive)
-    own = result_of(model, examples, is_positive)
-    error = 1 - own.accuracy
-    bound = (
-        None
-        if how.is_rule_set
-        else error + vc_slack(len(examples), fitter.left_sides, error, _DELTA)
-    )
-    if asked.save:
-        model.save(asked.save)
-    if asked.out:
-        _write_predictions(model, found, asked.out)
-    if asked.as_json:
-        facts = {"rows": len(examples), "positive": labels[1], "training_accuracy": own.accuracy}
+    runs_per_fit = how.restarts if isinstance(how, Search) else 1
+
+    def learn(some: Examples, answers: Bools) -> tuple[DecisionList, LabelCounts | None]:
+        if isinstance(how, Search):
+            return fit_rule_set(some, answers, labels, how, lambda: advance(next(done))), None
+        counts = LabelCounts(max_left or (2 if isinstance(some, BasketExamples) else 3))
+        counts.learn(some, answers)
+        advance(next(done))
+        return counts.decision_list(labels, how), counts
+
+    results = []
+    with progress("Fitting", (1 + folds) * runs_per_fit) as advance:
+        for train, test in folds_for(is_positive, folds, seed):
+            model = learn(examples.take(train), is_positive[train])[0]
+            results.append(result_of(model, examples.take(test), is_positive[test]))
+        model, counts = learn(examples, is_positive)
+    training = result_of(model, examples, is_positive)
+    bound = counts.vc_bound(1 - training.accuracy, _DELTA) if counts else None
+    return Fit(model, training, results, bound)
+
+
+def show(fit: Fit, rows: int, as_json: bool) -> None:
+    model, training, folds, bound = fit
+    fair = Result(*np.mean(list(map(astuple, folds)), axis=0).tolist()) if folds else None
+    if as_json:
+        facts = {"rows": rows, "positive": model.labels[1], "training_accuracy": training.accuracy}
         details = {"folds": folds, "vc_bound": bound, "model": _lines(model)}
-        print_json(asdict(_mean(folds) if folds else own) | facts | details)
-    else:
-        _show_fit(model, len(examples), own, folds, bound)
-
-
-def _mean(folds: list[Result]) -> Result:
-    return Result(*np.mean(list(map(astuple, folds)), axis=0).tolist())
-
-
-def _show_fit(
-    model: DecisionList, rows: int, training: Result, folds: list[Result], bound: float | None
-) -> None:
+        print_json(asdict(fair or training) | facts | details)
+        return
     print(*map(printable, _lines(model)), sep="\n", end="\n\n")
     print(f"On its {rows:,} training rows: {_in_words(training)}")
-    if folds:
-        print(f"Mean of {len(folds)} held-out folds: {_in_words(_mean(folds))}")
+    if fair:
+        print(f"Mean of {len(folds)} held-out folds: {_in_words(fair)}")
     else:
         print("Pass --cv 5 for a fair figure.")
     if bound is not None:
@@ -130,8 +91,6 @@ def apply(
     saved: Path, file: Path, label: str | None, out: Path | None, settings: Settings, as_json: bool
 ) -> None:
     """Predict with a saved model. Given a label, report the accuracy too."""
-    _check_apart(file, out)
-    _check_apart(saved, out)
     model = decision_list.load(saved)
     wanted = Wanted(label, as_baskets=model.features is None, as_text=True)
     found = read_examples(file, wanted, settings.inputs, tell)
@@ -146,7 +105,7 @@ def apply(
         raise InputError(f"{file}: the model knows no label {min(unknown)!r}. Check --label.")
     accuracy = float(np.mean(np.equal(predicted, found.labels))) if label else None
     if out or not (as_json or label):
-        _write_predictions(model, found, out)
+        write_predictions(model, found, out)
     if as_json:
         rules, conditions = model.size
         result = {"accuracy": accuracy, "rules": rules, "conditions": conditions}
@@ -155,12 +114,7 @@ def apply(
         print(f"On {len(predicted):,} rows: {_in_words(Result(accuracy, *model.size))}")
 
 
-def _check_apart(read: Path, *written: Path | None) -> None:
-    if any(path and path.resolve() == read.resolve() for path in written):
-        raise InputError(f"{read} would be overwritten. Write to another file.")
-
-
-def _write_predictions(model: DecisionList, found: Labelled, out: Path | None) -> None:
+def write_predictions(model: DecisionList, found: Labelled, out: Path | None) -> None:
     fired = model.fired(found.examples).tolist()
     rows = (
         (name, model.label_of(n), model.words(n)) for name, n in zip(found.ids, fired, strict=True)

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 from numba.core import event
 
-from nextevent.cli.display import tell
+from nextevent.display.terminal import tell
 
 
 class _FirstCompile(event.Listener):  # type: ignore[misc]

@@ -1,175 +1,25 @@
-"""`nextevent demo`: replay the bundled groceries, and show one cart under two models.
+"""`nextevent demo`: the domain's own walk through its bundled sample."""
 
-Every list shown is the top of one that a replay really served. The cart is picked for its hits, so
-the accuracy over all baskets is always printed beside it, and each lead with its interval.
-"""
+from pkgutil import resolve_name
 
-from collections import defaultdict
-from typing import NamedTuple
-
-from msgspec.structs import replace
-
-from nextevent import samples
-from nextevent.cli.display import console, lead_in_figures, progress, show_accuracy, show_step
-from nextevent.cli.options import MODEL_GROUPS, with_settings
-from nextevent.core.events import ADDED, Event
-from nextevent.core.records import MAIN, Accuracy, BasketAccuracy, Difference, Recommendations
-from nextevent.settings import (
-    ModelSettings,
-    RecordSettings,
-    Settings,
-    SubjectSettings,
-)
-
-_DEFAULT = ModelSettings().model
-_BLEND = "blend"
-_BASELINE = "support"
-_STEPS_SHOWN = 2
-_ITEMS_SHOWN = 3
-# The source cuts names off at this length, so a cart without such names reads better.
-_CUT_SHORT = 27
+from nextevent.cli.options import EVENTS, MODELS, with_settings
+from nextevent.core.domain import domain_of
+from nextevent.core.presentation import Demo
+from nextevent.errors import SettingsError
+from nextevent.settings import Settings
 
 
-class _Run(NamedTuple):
-    """What one replay of the sample gave. Each mapping but `accuracy` is by basket."""
-
-    model: str
-    accuracy: dict[str, Accuracy]
-    """By model, the serving one under its own name."""
-    scores: dict[str, BasketAccuracy]
-    items: dict[str, list[str]]
-    lists: dict[str, list[Recommendations]]
-    """Only what may be shown: the top of the first few."""
-
-    def avg_correct(self, model: str, basket: str) -> float:
-        return self.scores[basket].accuracy[MAIN if model == self.model else model].avg_correct
-
-    def steps(self, basket: str) -> list[tuple[str, Recommendations, str]]:
-        """Each item added, the list that followed, and the item that came next."""
-        items = self.items[basket]
-        return list(zip(items, self.lists[basket], items[1:], strict=False))
-
-
-@with_settings(*MODEL_GROUPS, SubjectSettings, RecordSettings)
+@with_settings(MODELS | EVENTS, first=("profile", "model"))
 def demo(settings: Settings) -> None:
     """Replay a bundled year of real grocery baskets, and walk through one cart, or one patient."""
     from nextevent.cli.compiling import telling_of_compiling
-    from nextevent.cli.demo_clinical import walk_through_a_timeline
 
-    is_clinical = settings.subjects.profile == "clinical"
     with telling_of_compiling():
-        (walk_through_a_timeline if is_clinical else _walk_through_a_cart)(settings)
+        resolve_name(demo_for(settings).walk_through)(settings)
 
 
-def _walk_through_a_cart(settings: Settings) -> None:
-    screen = console()
-    screen.print("Replaying real grocery baskets (The Complete Journey, by 84.51°).")
-    # A shadow's lists are not emitted, so the blend needs a replay in which it serves.
-    blend = _replay(_for_the_blend(settings))
-    rules = _replay(_for_rules(settings))
-
-    carts = [basket for basket, items in rules.items.items() if len(items) > _STEPS_SHOWN]
-    cart = max(carts, key=lambda basket: _appeal(rules, basket) + _appeal(blend, basket))
-    which = "the default model" if rules.model == _DEFAULT else f"--model {rules.model}"
-    _show_cart(f"Household {rules.scores[cart].subject} fills a cart, under {which}.", rules, cart)
-    _show_cart("The same cart under --model blend, which learns what to weigh.", blend, cart)
-    _show_comparison(rules, blend)
-    screen.print("\nNow try your own baskets: nextevent replay orders.csv --shadow blend")
-
-
-def _for_the_blend(settings: Settings) -> Settings:
-    """Flags that were meant for another model stay with that one."""
-    if settings.ranking.model != _BLEND:
-        settings = replace(settings, ranking=ModelSettings(model=_BLEND, top=settings.ranking.top))
-    return settings.changed(shadow=())
-
-
-def _for_rules(settings: Settings) -> Settings:
-    model = _DEFAULT if settings.ranking.model == _BLEND else settings.ranking.model
-    shadows = [_DEFAULT, *settings.evaluation.shadow, _BASELINE]
-    return settings.changed(
-        model=model, shadow=tuple(name for name in shadows if name not in (model, _BLEND))
-    )
-
-
-def _replay(settings: Settings) -> _Run:
-    from nextevent.io.files import InputFile
-    from nextevent.runtime.embedded.runtime import Embedded
-
-    model = settings.ranking.model
-    file = InputFile(samples.GROCERIES, settings.inputs)
-    run = _Run(model, accuracy={}, scores={}, items=defaultdict(list), lists=defaultdict(list))
-    with Embedded(settings) as runtime, progress(model, file.size) as advance:
-        for batch in file.batches(lambda _: None):
-            for event in batch.unbundled().events:
-                if isinstance(event, Event) and event.type == ADDED:
-                    run.items[event.basket or ""].append(event.item or "")
-            outputs = runtime.process(batch).decoded()
-            run.scores.update((record.basket, record) for record in outputs.accuracy)
-            for record in outputs.recommendations:
-                if record.step <= _STEPS_SHOWN:
-                    top = replace(record, items=record.items[:_ITEMS_SHOWN])
-                    run.lists[record.basket].append(top)
-            advance(file.bytes_read, "")
-        for name, accuracy in runtime.shard.summary().accuracy.items():
-            run.accuracy[model if name == MAIN else name] = replace(accuracy, versus_main=None)
-    return run
-
-
-def _appeal(run: _Run, basket: str) -> float:
-    """Mostly the steps that were foretold, and how many kinds of reason are on show."""
-    steps = run.steps(basket)
-    entries = [(entry, coming) for _, record, coming in steps for entry in record.items]
-    foretold = sum(entry.item == coming for entry, coming in entries)
-    kinds = {(entry.because.kind, bool(entry.because.if_)) for entry, _ in entries}
-    names = {added for added, _, _ in steps} | {entry.item for entry, _ in entries}
-    cut_short = sum(len(name) >= _CUT_SHORT for name in names)
-    return foretold + len(kinds) - cut_short / 2
-
-
-def _show_cart(heading: str, run: _Run, basket: str) -> None:
-    console().print(f"\n{heading}", style="bold")
-    for added, record, coming in run.steps(basket):
-        show_step(added, record, coming, "recommended")
-
-
-def _show_comparison(rules: _Run, blend: _Run) -> None:
-    from nextevent.research.studies.leads import lead_over_subjects
-
-    screen = console()
-    households = {record.subject for record in rules.scores.values()}
-    screen.print(
-        f"\nThat cart was picked for its hits and its range of reasons. Over all "
-        f"{len(rules.scores):,} baskets of {len(households)} households, each predicted before it "
-        "was learned:\n",
-        style="bold",
-    )
-    models = blend.accuracy | rules.accuracy
-    models[f"{_BASELINE} (baseline)"] = models.pop(_BASELINE)
-    # The leads follow, in words.
-    rates = {name: replace(scores, versus_baseline=None) for name, scores in models.items()}
-    show_accuracy(rates)
-    screen.print("\nAvgCorrect is how often the top item was the very next one added. Against the")
-    screen.print("baseline, on the same baskets, with a 95% interval over households:")
-    for run in (blend, rules):
-        model = _DEFAULT if run.model == _BASELINE else run.model
-        lead = lead_over_subjects(
-            (record.subject, run.avg_correct(model, basket) - rules.avg_correct(_BASELINE, basket))
-            for basket, record in rules.scores.items()
-        )
-        screen.print(f"  {model} is {_standing(lead)}: {lead_in_figures(lead)}.")
-
-
-def _standing(lead: Difference) -> str:
-    """What the interval allows one to say.
-
-    >>> _standing(Difference(100, 0.01, low=-0.01, high=0.03))
-    'level, within noise'
-    >>> _standing(Difference(100, -0.02, low=-0.03, high=-0.01))
-    'behind, beyond noise'
-    """
-    if lead.low is None or lead.high is None:
-        return "not known to differ"
-    if lead.low > 0:
-        return "ahead, beyond noise"
-    return "behind, beyond noise" if lead.high < 0 else "level, within noise"
+def demo_for(settings: Settings) -> Demo:
+    domain = domain_of(settings.subjects)
+    if domain.guide.demo is None:
+        raise SettingsError(f"{domain.unit} has no sample. Give `nextevent replay` your own files.")
+    return domain.guide.demo

@@ -1,21 +1,21 @@
 """`nextevent export`: write the histories as native events, also from a running system."""
 
-import gzip
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nextevent.cli.display import progress
-from nextevent.cli.options import with_settings
-from nextevent.cli.places import State, require_new, with_snapshot
-from nextevent.settings import KafkaSettings, SecuritySettings, Settings
+from nextevent.cli.options import KAFKA, PIPELINE, with_settings
+from nextevent.cli.outputs import require_new, written
+from nextevent.cli.places import State, with_snapshot
+from nextevent.display.terminal import progress
+from nextevent.settings import Settings
 
 if TYPE_CHECKING:
     from nextevent.runtime.backups.snapshot import Snapshot
 
 
-@with_settings(KafkaSettings, SecuritySettings)
+@with_settings(KAFKA, first=PIPELINE)
 def export(
     settings: Settings,
     out: Annotated[Path, typer.Option(help="The JSON Lines file to write. It may end in .gz.")],
@@ -28,18 +28,11 @@ def export(
 
 
 def _write(snapshot: "Snapshot", out: Path) -> int:
-    from contextlib import nullcontext
-
     from nextevent.runtime.backups.export import exported_lines
-    from nextevent.state.backup import whole_file
 
     events = 0
-    with (
-        whole_file(out) as file,
-        gzip.GzipFile("", "wb", 1, file) if out.suffix == ".gz" else nullcontext(file) as sink,
-        progress("Exporting", snapshot.subject_count()) as advance,
-    ):
-        for lines in exported_lines(snapshot, lambda done: advance(done, "")):
-            sink.write(lines)
+    with written(out) as file, progress("Exporting", snapshot.subject_count()) as advance:
+        for lines in exported_lines(snapshot, advance):
+            file.write(lines)
             events += lines.count(b"\n")
     return events

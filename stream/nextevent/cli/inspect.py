@@ -14,19 +14,12 @@ import msgspec
 import typer
 from msgspec import Struct
 
-from nextevent.cli.display import print_json, printable, tell
-from nextevent.cli.options import AsJson, with_settings
+from nextevent.cli.options import EVENTS, FILES, KAFKA, PIPELINE, REGISTRY, AsJson, with_settings
+from nextevent.cli.outputs import print_json
 from nextevent.core.events import Decoded, Event, Original, Refusal, Skipped
+from nextevent.display.terminal import printable, tell
 from nextevent.errors import InputError
-from nextevent.settings import (
-    FileSettings,
-    KafkaSettings,
-    RecordSettings,
-    RegistrySettings,
-    SecuritySettings,
-    Settings,
-    SubjectSettings,
-)
+from nextevent.settings import Settings
 
 _MOST_CHARACTERS_SHOWN = 300
 
@@ -51,9 +44,7 @@ class Understood(Struct):
         )
 
 
-@with_settings(
-    SubjectSettings, RecordSettings, FileSettings, RegistrySettings, KafkaSettings, SecuritySettings
-)
+@with_settings(EVENTS | FILES | REGISTRY | KAFKA, first=("profile", "events_topic", *PIPELINE))
 def inspect(
     settings: Settings,
     file: Annotated[

@@ -1,21 +1,20 @@
 """The files that `nextevent lists` writes, chosen by suffix. Each is written a list at a time.
 
-A table has a row for each listed item. JSON Lines have each whole answer, also an empty one.
+A table has a row for each listed item. JSON Lines have each whole answer, also an empty one. Where
+the name ends in .gz, the file that a writer is given does the zipping.
 """
 
-import csv
 import gzip
-import io
 import re
 import shutil
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, TypeAlias, cast
+from typing import TYPE_CHECKING, BinaryIO, TypeAlias
 
 import msgspec
 
-from nextevent.cli.display import inert
+from nextevent.cli.outputs import write_rows
 from nextevent.core.records import Answer
 from nextevent.errors import InputError
 
@@ -75,13 +74,7 @@ def _rows(lists: "Lists") -> Iterator[tuple[object, ...]]:
 
 
 def _write_csv(lists: "Lists", file: BinaryIO) -> None:
-    text = io.TextIOWrapper(file, encoding="utf-8", newline="")
-    try:
-        table = csv.writer(text)
-        table.writerow([lists.owner_field, *_COLUMNS])
-        table.writerows(map(inert, row) for row in _rows(lists))
-    finally:
-        text.detach()  # The file is the caller's to close.
+    write_rows(file, [lists.owner_field, *_COLUMNS], _rows(lists))
 
 
 def _write_json_lines(lists: "Lists", file: BinaryIO) -> None:
@@ -112,18 +105,10 @@ def _write_parquet(lists: "Lists", file: BinaryIO) -> None:
             shutil.copyfileobj(converted, file)
 
 
-def _zipping(write: Writer) -> Writer:
-    def write_zipped(lists: "Lists", file: BinaryIO) -> None:
-        with gzip.GzipFile("", "wb", 1, file) as zipped:
-            write(lists, cast(BinaryIO, zipped))
-
-    return write_zipped
-
-
 _WRITERS: dict[str, Writer] = {
     ".csv": _write_csv,
-    ".csv.gz": _zipping(_write_csv),
+    ".csv.gz": _write_csv,
     ".jsonl": _write_json_lines,
-    ".jsonl.gz": _zipping(_write_json_lines),
+    ".jsonl.gz": _write_json_lines,
     ".parquet": _write_parquet,
 }

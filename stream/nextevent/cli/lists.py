@@ -1,6 +1,5 @@
 """`nextevent lists`: write a list for every subject or item, also from a running system."""
 
-from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,29 +7,24 @@ import msgspec
 import typer
 from msgspec.structs import replace
 
-from nextevent.cli.display import progress, recount_teller, tell
-from nextevent.cli.list_files import writer_for
-from nextevent.cli.options import with_settings
-from nextevent.cli.places import State, require_new, with_snapshot
+from nextevent.cli.list_files import holds_lists, writer_for
+from nextevent.cli.options import KAFKA, PIPELINE, RANKING, with_settings
+from nextevent.cli.outputs import require_new, written
+from nextevent.cli.places import State, recount_teller, with_snapshot
 from nextevent.core.events import Time
 from nextevent.core.models.registry import NEXT, PLACEMENTS
 from nextevent.core.questions import QuestionDecoder, Request
+from nextevent.display.terminal import progress, tell, tracked
 from nextevent.errors import InputError
-from nextevent.settings import KafkaSettings, ModelSettings, SecuritySettings, Settings
+from nextevent.settings import Settings
 
 if TYPE_CHECKING:
     from nextevent.runtime.backups.snapshot import Snapshot
 
-_LISTS_BETWEEN_REPORTS = 256
+_OF_LISTS = {"holdout", "arm", "catalogue", "block", "sensitive", "sentences", "cache_mb"}
 
 
-@with_settings(
-    ModelSettings,
-    KafkaSettings,
-    SecuritySettings,
-    also=("holdout", "arm", "catalogue", "block", "sensitive", "sentences", "cache_mb"),
-    stored="uses",
-)
+@with_settings(RANKING | KAFKA | _OF_LISTS, first=("top", *PIPELINE), stored="uses")
 def lists(
     settings: Settings,
     placement: Annotated[str, typer.Option(help=f"One of {', '.join([NEXT, *PLACEMENTS])}.")],
@@ -45,11 +39,9 @@ def lists(
     store: Annotated[str | None, typer.Option(help="Use this store's availability.")] = None,
 ) -> None:
     """Write a list for every subject, or with together and substitutes for every item."""
-    from nextevent.cli.list_files import holds_lists
     from nextevent.core.domain import domain_of
     from nextevent.runtime.backups.lists import lists_in, require_shop
     from nextevent.runtime.embedded.runtime import Embedded
-    from nextevent.state.backup import whole_file
     from nextevent.temporary import temporary_folder
 
     request = _request_for(placement, time, store, settings.records.max_id_bytes)
@@ -62,7 +54,7 @@ def lists(
     settings = settings.changed(shadow=(), score_placement=(), losses=False)
     settings = replace(settings, intent=replace(settings.intent, is_confirmed=True))
 
-    with whole_file(out, is_earlier_run) as file, temporary_folder() as folder:
+    with written(out, is_earlier_run) as file, temporary_folder() as folder:
         holdout = with_snapshot(settings, state, lambda snapshot: _copy(snapshot, folder))
         if holdout and "holdout" not in settings.intent.given | settings.intent.unset:
             settings = settings.changed(holdout=holdout)
@@ -71,8 +63,7 @@ def lists(
             if request.store and not runtime.engine.catalogue.stores.knows(request.store):
                 tell("No listing names that --store, so the default availability holds.")
             found = lists_in(runtime, request)
-            with progress("Listing", found.total) as advance:
-                write(found._replace(answers=_reporting(found.answers, advance)), file)
+            write(found._replace(answers=tracked(found.answers, "Listing", found.total)), file)
     owners = "subjects" if found.owner_field == "subject" else "items"
     print(f"Wrote the lists of {found.total:,} {owners} to {out}.")
 
@@ -80,7 +71,7 @@ def lists(
 def _request_for(placement: str, time: str | None, store: str | None, id_bytes: int) -> Request:
     """Checked as the API would check it."""
     try:
-        moment = None if time is None else msgspec.convert(_number_or_text(time), Time)
+        moment = msgspec.convert(float(time) if time and time.isdecimal() else time, Time | None)
     except msgspec.ValidationError:
         raise InputError(
             "--time cannot be read. Write it as 2026-03-28T09:00:00Z, or as epoch milliseconds."
@@ -89,21 +80,8 @@ def _request_for(placement: str, time: str | None, store: str | None, id_bytes: 
     return QuestionDecoder(max_items=1, max_id_bytes=id_bytes).decode(msgspec.json.encode(question))
 
 
-def _number_or_text(text: str) -> float | str:
-    return float(text) if text.isdecimal() else text
-
-
 def _copy(snapshot: "Snapshot", folder: Path) -> float:
     from nextevent.runtime.backups.lists import copy_for_lists
 
     with progress("Copying the state", snapshot.subject_count()) as advance:
-        return copy_for_lists(snapshot, folder, lambda done: advance(done, ""))
-
-
-def _reporting(
-    answers: Iterable[tuple[str, bytes]], advance: Callable[[int, str], None]
-) -> Iterator[tuple[str, bytes]]:
-    for done, answer in enumerate(answers):
-        if done % _LISTS_BETWEEN_REPORTS == 0:
-            advance(done, f"{done:,} lists")
-        yield answer
+        return copy_for_lists(snapshot, folder, advance)

@@ -63,8 +63,7 @@ def start_logging(logs: LogSettings) -> None:
     """Replace any earlier handlers, so it is safe to call twice."""
     level = logs.log_level.upper()
     handler = logging.StreamHandler(sys.stderr)
-    as_json = logs.log_format == "json" or (logs.log_format == "auto" and not sys.stderr.isatty())
-    handler.setFormatter(_Formatter(as_json))
+    handler.setFormatter(_Formatter(as_json=not sys.stderr.isatty()))
     # A new broker says this while it creates its own topics.
     handler.addFilter(lambda record: "CoordinatorNotAvailable" not in record.getMessage())
     handler.addFilter(_Unrepeated())

@@ -1,26 +1,30 @@
-"""What `backup`, `export`, `lists` and `reset` share: where the state is, and a snapshot of it.
+"""Where a command's state is, how to take a snapshot of it, and what to say meanwhile.
 
 Embedded state is named by `--state`. Without that, it is the Kafka pipeline at `--broker`.
 """
 
 import asyncio
 import os
+import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from nextevent.cli.display import progress
-from nextevent.errors import InputError, StateError
-from nextevent.settings import KafkaSettings, SecuritySettings, Settings
+from nextevent.cli.options import KAFKA
+from nextevent.display.terminal import progress, tell
+from nextevent.errors import StateError
+from nextevent.settings import KafkaSettings, Settings
 from nextevent.settings.loading import refuse_ignored
-from nextevent.settings.options import OPTIONS
 
 if TYPE_CHECKING:
     from nextevent.runtime.backups.snapshot import Snapshot
 
 T = TypeVar("T")
+_SECONDS_BETWEEN_NOTES = 10
+CHANGELOG_BAR = partial(progress, "Reading the changelog", None)
 State = Annotated[
     Path | None, typer.Option(help="An embedded state folder. Without it: the pipeline on Kafka.")
 ]
@@ -31,19 +35,13 @@ def folder_meant(state: Path | None, settings: Settings) -> Path | None:
 
     Beside a worker, NEXTEVENT_STATE is its cache, so the broker wins over that.
     """
-    kafka = settings.kafka
     if state is not None:
-        of_kafka = (
-            o.name for o in OPTIONS.values() if o.group in (KafkaSettings, SecuritySettings)
-        )
-        refuse_ignored(settings, of_kafka, "with --state, which names embedded state")
-    names_a_pipeline = (kafka.broker, kafka.prefix) != (
-        KafkaSettings().broker,
-        KafkaSettings().prefix,
-    )
-    if state is None and not names_a_pipeline and (variable := os.environ.get("NEXTEVENT_STATE")):
-        return Path(variable)
-    return state
+        refuse_ignored(settings, KAFKA, "with --state, which names embedded state")
+        return state
+    kafka, default = settings.kafka, KafkaSettings()
+    names_a_pipeline = kafka.broker != default.broker or kafka.prefix != default.prefix
+    variable = os.environ.get("NEXTEVENT_STATE")
+    return Path(variable) if variable and not names_a_pipeline else None
 
 
 def no_pipeline(settings: Settings) -> StateError:
@@ -53,9 +51,17 @@ def no_pipeline(settings: Settings) -> StateError:
     )
 
 
-def require_new(file: Path) -> None:
-    if file.exists():
-        raise InputError(f"{file} already exists. Remove it, or choose another name.")
+def recount_teller() -> Callable[[float], None]:
+    """Says how far a recount has come, every few seconds. A short one passes in silence."""
+    told_at = time.monotonic()
+
+    def report(share_done: float) -> None:
+        nonlocal told_at
+        if time.monotonic() - told_at >= _SECONDS_BETWEEN_NOTES:
+            told_at = time.monotonic()
+            tell(f"Counting the population from the stored histories: {share_done:.0%}")
+
+    return report
 
 
 def with_snapshot(settings: Settings, state: Path | None, use: Callable[["Snapshot"], T]) -> T:
@@ -71,9 +77,7 @@ def with_snapshot(settings: Settings, state: Path | None, use: Callable[["Snapsh
 
     async def run() -> T:
         connection = await connection_to_pipeline(settings)
-        async with snapshot_of_pipeline(
-            connection, lambda: progress("Reading the changelog", None)
-        ) as snapshot:
+        async with snapshot_of_pipeline(connection, CHANGELOG_BAR) as snapshot:
             if snapshot is None:
                 raise no_pipeline(settings)
             return use(snapshot)

@@ -3,32 +3,21 @@
 Nothing remembers what was sent: a second run sends it all again.
 """
 
+import asyncio
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from nextevent.cli.display import print_json, progress, tell
+from nextevent.cli import options
 from nextevent.cli.options import FILES_HELP, AsJson, Backfill, with_settings
+from nextevent.cli.outputs import print_json
+from nextevent.display.terminal import progress, tell
 from nextevent.errors import InputError
-from nextevent.settings import (
-    FileSettings,
-    KafkaSettings,
-    RecordSettings,
-    SecuritySettings,
-    Settings,
-    SubjectSettings,
-)
+from nextevent.settings import Settings
 
 
-@with_settings(
-    KafkaSettings,
-    SecuritySettings,
-    SubjectSettings,
-    RecordSettings,
-    FileSettings,
-    stored="uses",
-)
+@with_settings(options.KAFKA | options.EVENTS | options.FILES, options.PIPELINE, stored="uses")
 def publish(
     settings: Settings,
     files: Annotated[list[Path] | None, typer.Argument(help=FILES_HELP)] = None,
@@ -42,8 +31,6 @@ def publish(
     as_json: AsJson = False,
 ) -> None:
     """Send the events of files to Kafka."""
-    import asyncio
-
     from nextevent.io.catalogue import read_catalogue
     from nextevent.io.files import input_files
     from nextevent.runtime.kafka.client.connection import Connection
@@ -65,22 +52,15 @@ def publish(
             advance(sum(file.bytes_read for file in inputs), f"{so_far.events:,} events")
 
         batches = (batch for file in inputs for batch in file.batches(tell, backfill))
-        published = asyncio.run(
-            send(
-                Connection(settings.kafka, settings.security),
-                batches,
-                listings.values(),
-                rate,
-                report,
-            )
-        )
+        connection = Connection(settings.kafka, settings.security)
+        published = asyncio.run(send(connection, batches, listings.values(), rate, report))
     if as_json:
         print_json(published)
-    else:
-        if listings:
-            print(f"Sent {len(listings):,} items to {names.catalogue}.")
-        print(f"Sent {published.events:,} events to {names.events[0]}.")
-        if published.skipped:
-            print(f"Skipped {published.skipped:,} records that are about something else.")
-        if published.rejected:
-            print(f"Sent {published.rejected:,} bad records to {names.rejected}.")
+        return
+    if listings:
+        print(f"Sent {len(listings):,} items to {names.catalogue}.")
+    print(f"Sent {published.events:,} events to {names.events[0]}.")
+    if published.skipped:
+        print(f"Skipped {published.skipped:,} records that are about something else.")
+    if published.rejected:
+        print(f"Sent {published.rejected:,} bad records to {names.rejected}.")

@@ -1,7 +1,7 @@
 """`nextevent replay`: run files through the embedded runtime, and report the accuracy.
 
 The files are read in order into one state. A bad record does not stop the run: it is counted, and
-the first is shown. The loop itself is in `runtime.replay`.
+the first is shown. The loop itself is in `runtime.embedded.replay`.
 """
 
 from contextlib import ExitStack
@@ -10,30 +10,22 @@ from typing import Annotated
 
 import typer
 
+from nextevent.cli import options
+from nextevent.cli.blend_advice import blend_advice
 from nextevent.cli.discretion import Teller
-from nextevent.cli.display import print_json, progress, recount_teller, show_summary, tell
-from nextevent.cli.options import MODEL_GROUPS, AsJson, Backfill, Files, with_settings
+from nextevent.cli.options import AsJson, Backfill, Files, more, with_settings
+from nextevent.cli.outputs import print_json
+from nextevent.cli.places import recount_teller
 from nextevent.core.records import MAIN, Emitted, Rejected
+from nextevent.display.accuracy import show_summary
+from nextevent.display.terminal import progress, tell
 from nextevent.errors import SettingsError
-from nextevent.settings import (
-    FileSettings,
-    Limits,
-    OutputSettings,
-    RecordSettings,
-    Settings,
-    SubjectSettings,
-)
+from nextevent.settings import Settings
+
+_OFFERED = options.MODELS | options.EVENTS | options.LIMITS | options.FILES | options.OUTPUTS
 
 
-@with_settings(
-    *MODEL_GROUPS,
-    SubjectSettings,
-    RecordSettings,
-    Limits,
-    FileSettings,
-    OutputSettings,
-    stored="changes",
-)
+@with_settings(_OFFERED, first=("profile", "model"), stored="changes")
 def replay(
     settings: Settings,
     files: Files,
@@ -44,7 +36,7 @@ def replay(
         Path | None, typer.Option(help="Keep what is learned here, and go on from it.")
     ] = None,
     replace: Annotated[
-        bool, typer.Option("--replace", help="Write over another run's files under --out.")
+        bool, more("Write over another run's files under --out.", "--replace")
     ] = False,
     backfill: Backfill = False,
     as_json: AsJson = False,
@@ -65,17 +57,11 @@ def replay(
             tell(change)
         settings = runtime.engine.settings
         inputs = input_files(files, settings.inputs)
-        teller = Teller(settings, [*(path for file in inputs for path in file.paths), *files])
+        paths = [path for file in inputs for path in file.paths]
+        teller = Teller(settings, [*paths, *files])
         out_files = None
         if out is not None:
-            out_files = OutFiles(
-                out,
-                runtime.store,
-                [path for file in inputs for path in file.paths],
-                runtime.durable,
-                settings,
-                replace,
-            )
+            out_files = OutFiles(out, runtime.store, paths, runtime.durable, settings, replace)
             resources.enter_context(out_files)
         first_rejected: Rejected | None = None
         for file in inputs:
@@ -99,10 +85,8 @@ def replay(
     if as_json:
         print_json(summary)
         return
-    show_summary(summary, settings.subjects)
+    show_summary(summary, runtime.engine.domain.words)
     if not backfill:
-        from nextevent.cli.blend_advice import blend_advice
-
         for line in blend_advice(summary, settings, has_state=state is not None):
             tell(line)
     elif summary.accuracy[MAIN].steps:

@@ -1,50 +1,31 @@
 """`nextevent report`: one page that says whether nextevent is worth running on some data."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import nullcontext
 from itertools import chain, count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-import msgspec
 import typer
+from msgspec.structs import replace
 
+from nextevent.cli import options
 from nextevent.cli.discretion import Teller
-from nextevent.cli.display import print_json, progress, show_accuracy, tell
 from nextevent.cli.options import AsJson, Files, with_settings
+from nextevent.cli.outputs import print_json, require_apart, require_ours
+from nextevent.display.accuracy import show_accuracy
+from nextevent.display.terminal import batches_of, tell
 from nextevent.errors import InputError
-from nextevent.settings import (
-    FileSettings,
-    ItemSettings,
-    Limits,
-    ModelSettings,
-    RecordSettings,
-    Settings,
-    SubjectSettings,
-)
+from nextevent.settings import Settings
 
-if TYPE_CHECKING:
-    from nextevent.core.events import Batch
+_OF_MODELS = options.RANKING | options.ITEMS | {"shadow"}
+_OUT_HELP = "The page. Default: report.html or the next free name; none with --json."
 
 
-@with_settings(
-    ModelSettings,
-    ItemSettings,
-    SubjectSettings,
-    RecordSettings,
-    Limits,
-    FileSettings,
-    also=("shadow",),
-)
+@with_settings(_OF_MODELS | options.EVENTS | options.LIMITS | options.FILES, ("profile", "model"))
 def report(
     settings: Settings,
     files: Files,
-    out: Annotated[
-        Path | None,
-        typer.Option(
-            help="The page. Default: report.html or the next free name; none with --json."
-        ),
-    ] = None,
+    out: Annotated[Path | None, typer.Option(help=_OUT_HELP)] = None,
     warm_up: Annotated[
         float, typer.Option(metavar="SHARE", help="Leave this first part of the time unscored.")
     ] = 0.2,
@@ -57,11 +38,9 @@ def report(
     """Try every model on your files, and write one page that says whether it is worth running."""
     from nextevent.cli.compiling import telling_of_compiling
     from nextevent.io.files import input_files
-    from nextevent.report.advice import advice_for
+    from nextevent.report.advice import NO_OPENING_LIST, advice_for
     from nextevent.report.given_lists import read_lists
     from nextevent.report.page import page_of
-    from nextevent.report.page.terms import Terms
-    from nextevent.report.page.verdict import NO_OPENING_LIST, headline
     from nextevent.report.run import run_trial, with_rivals
     from nextevent.report.survey import Survey
     from nextevent.state.backup import whole_file
@@ -73,58 +52,34 @@ def report(
         raise InputError("A report reads its input twice, which a pipe cannot give. Save it first.")
     is_named = out is not None
     out = out or (None if as_json else _free_name())
-    read = [path for file in inputs for path in file.paths] + [lists] * (lists is not None)
-    if out and out.exists() and any(path and path.exists() and out.samefile(path) for path in read):
-        raise InputError(f"{out} is one of the files to be read. Give --out another name.")
-    if out and out.is_file() and out.stat().st_size:
-        with out.open("rb") as earlier:
-            if not earlier.read(14).lower().startswith(b"<!doctype html"):
-                raise InputError(f"{out} holds something else. Give --out another name.")
+    paths = [path for file in inputs for path in file.paths]
+    if out:
+        require_apart(out, [*paths, lists])
+        require_ours(out, b"<!doctype html")
     given = read_lists(lists, settings.inputs) if lists else None
     settings = with_rivals(settings)
-    notes: list[str] = []
-    teller = Teller(settings, [*(path for file in inputs for path in file.paths), *files])
+    teller = Teller(settings, [*paths, *files])
 
-    def note(text: str) -> None:
-        notes.append(text)
-        teller.note(text)
-
-    with telling_of_compiling(), ExitStack() as resources:
-        # A bad path fails now, and not after the work.
-        page = resources.enter_context(whole_file(out, replace=is_named)) if out else None
-        survey = Survey.of(_batches(files, settings, "Reading", note))
-        batches = _batches(files, settings, "Scoring", lambda _: None)
+    # A bad path fails now, and not after the work.
+    with telling_of_compiling(), whole_file(out, is_named) if out else nullcontext() as page:
+        survey = Survey.of(batches_of(inputs, teller.note))
+        batches = batches_of(input_files(files, settings.inputs), lambda _: None, "Scoring")
         trial = run_trial(settings, survey, batches, warm_up, given)
         if page:
-            page.write(page_of(trial, notes))
+            page.write(page_of(trial, teller.notes))
 
     if first := trial.first_rejected:
         teller.first_rejected(first)
     if trial.lists_miss_first_steps:
         tell(NO_OPENING_LIST)
     if as_json:
-        summary = msgspec.structs.replace(
-            trial.summary, accuracy=trial.accuracy, earlier_periods=[]
-        )
-        print_json(summary)
+        print_json(replace(trial.summary, accuracy=trial.accuracy, earlier_periods=[]))
         return
     show_accuracy(trial.accuracy)
-    print(f"\nIs it worth running? {headline(advice_for(trial), Terms.of(settings))}\nWrote {out}.")
+    print(f"\nIs it worth running? {advice_for(trial).headline}\nWrote {out}.")
 
 
 def _free_name() -> Path:
     """An earlier page is replaced only when `--out` names it."""
     names = chain(["report.html"], (f"report-{number}.html" for number in count(2)))
     return next(path for path in map(Path, names) if not path.exists())
-
-
-def _batches(
-    files: list[Path], settings: Settings, doing: str, note: Callable[[str], None]
-) -> Iterator["Batch"]:
-    from nextevent.io.files import input_files
-
-    for file in input_files(files, settings.inputs):
-        with progress(f"{doing} {file.name}", file.size) as advance:
-            for batch in file.batches(note):
-                yield batch
-                advance(file.bytes_read, "")

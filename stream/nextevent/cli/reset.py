@@ -12,14 +12,14 @@ from typing import Annotated
 
 import typer
 
-from nextevent.cli.display import progress
-from nextevent.cli.options import with_settings
-from nextevent.cli.places import require_new, write_backup_of
+from nextevent.cli.options import KAFKA, PIPELINE, with_settings
+from nextevent.cli.outputs import require_new
+from nextevent.cli.places import CHANGELOG_BAR, write_backup_of
 from nextevent.errors import InputError
-from nextevent.settings import KafkaSettings, SecuritySettings, Settings, milliseconds
+from nextevent.settings import Settings, milliseconds
 
 
-@with_settings(KafkaSettings, SecuritySettings, also=("keep_marks",))
+@with_settings(KAFKA | {"keep_marks"}, first=PIPELINE)
 def reset(
     settings: Settings,
     events: Annotated[bool, typer.Option("--events", help="Delete the input topics too.")] = False,
@@ -37,13 +37,11 @@ def reset(
         raise InputError("Give either --backup or --no-backup.")
     settings = asyncio.run(with_pipeline_settings(settings))
     names = TopicNames.of(settings.kafka)
-    topics = [
-        *names.outputs,
-        names.assessments,
-        *names.internal,
-        *([*names.events, names.catalogue] if events else []),
-    ]
-    file = None if no_backup else backup or _default_backup(settings.kafka.prefix)
+    topics = [*names.outputs, names.assessments, *names.internal]
+    if events:
+        topics += [*names.events, names.catalogue]
+    dated = Path(f"{settings.kafka.prefix}-{time.strftime('%Y%m%d-%H%M%S')}.backup")
+    file = None if no_backup else backup or dated
     if file:
         require_new(file)
     if not yes:
@@ -55,38 +53,24 @@ def reset(
     asyncio.run(_reset(settings, topics, file))
 
 
-def _default_backup(prefix: str) -> Path:
-    return Path(f"{prefix}-{time.strftime('%Y%m%d-%H%M%S')}.backup")
-
-
 async def _reset(settings: Settings, topics: list[str], file: Path | None) -> None:
     from nextevent.runtime.kafka.client.connection import Connection
-    from nextevent.runtime.kafka.tools.reset import (
-        carry_marks,
-        carry_settings,
-        clear_state,
-        require_no_workers,
-    )
+    from nextevent.runtime.kafka.tools import reset as steps
     from nextevent.runtime.kafka.tools.snapshot import snapshot_of_pipeline
 
     connection = Connection(settings.kafka, settings.security)
-    await require_no_workers(connection)
-    async with snapshot_of_pipeline(
-        connection, lambda: progress("Reading the changelog", None)
-    ) as snapshot:
+    await steps.require_no_workers(connection)
+    async with snapshot_of_pipeline(connection, CHANGELOG_BAR) as snapshot:
         if snapshot and file:
             write_backup_of(snapshot, file)
         if snapshot:
             keep_marks = settings.limits.keep_marks
             lifetime = milliseconds(keep_marks) if keep_marks else None
-            await carry_marks(connection, snapshot, lifetime)
-            await carry_settings(connection, lifetime)
-    cleared = await clear_state(connection, topics)
-    print(
-        f"Deleted {', '.join(cleared.deleted)}."
-        if cleared.deleted
-        else "There was nothing to delete."
-    )
+            await steps.carry_marks(connection, snapshot, lifetime)
+            await steps.carry_settings(connection, lifetime)
+    cleared = await steps.clear_state(connection, topics)
+    deleted = ", ".join(cleared.deleted)
+    print(f"Deleted {deleted}." if deleted else "There was nothing to delete.")
     if cleared.emptied:
         print(f"Emptied {', '.join(cleared.emptied)}, which nextevent did not create.")
     if cleared.kept:

@@ -12,14 +12,14 @@ from typing import Annotated
 
 import typer
 
-from nextevent.cli.display import progress, tell
-from nextevent.cli.options import with_settings
+from nextevent.cli.options import KAFKA, PIPELINE, with_settings
 from nextevent.cli.places import State, folder_meant
+from nextevent.display.terminal import progress, tell
 from nextevent.errors import InputError
-from nextevent.settings import KafkaSettings, SecuritySettings, Settings
+from nextevent.settings import Settings
 
 
-@with_settings(KafkaSettings, SecuritySettings)
+@with_settings(KAFKA, first=PIPELINE)
 def restore(
     settings: Settings,
     file: Annotated[Path, typer.Argument(help="A file written by `backup`.")],
@@ -40,7 +40,7 @@ def restore(
 
         place = str(folder)
         with progress("Restoring", size) as advance:
-            restored = restore_folder(file, folder, newer, yes, lambda done: advance(done, ""))
+            restored = restore_folder(file, folder, newer, yes, advance)
     else:
         from nextevent.runtime.kafka.tools.restore import restore_pipeline
 
@@ -48,9 +48,7 @@ def restore(
             raise InputError("--yes replaces only embedded state. For a pipeline, first run reset.")
         place = f"the pipeline {settings.kafka.prefix!r}"
         with progress("Restoring", 2 * size) as advance:
-            restored = asyncio.run(
-                restore_pipeline(settings, file, newer, lambda done: advance(done, ""))
-            )
+            restored = asyncio.run(restore_pipeline(settings, file, newer, advance))
     print(f"Restored {restored.subjects:,} subjects into {place}.")
     for change in restored.changes:
         tell(change)

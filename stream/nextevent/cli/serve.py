@@ -4,63 +4,43 @@ The tokens are checked and the port is taken before state is opened or kernels a
 a mistake is reported at once.
 """
 
+import asyncio
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nextevent import samples
-from nextevent.cli.display import recount_teller, tell
+from nextevent.cli.demo import demo_for
 from nextevent.cli.logs import log_changes, run_service, start_logging
-from nextevent.cli.options import MODEL_GROUPS, with_settings
-from nextevent.settings import (
-    Limits,
-    LogSettings,
-    RecordSettings,
-    ServerSettings,
-    Settings,
-    SubjectSettings,
-)
+from nextevent.cli.options import EVENTS, LIMITS, MODELS, SERVER, with_settings
+from nextevent.cli.places import recount_teller
+from nextevent.core.domain import domain_of
+from nextevent.core.presentation import Demo
+from nextevent.display.terminal import tell
+from nextevent.settings import Settings
 
 if TYPE_CHECKING:
     from nextevent.runtime.embedded.standalone import Standalone
 
 _DEMO_SECONDS = 0.1
-# The sample, and how many of its events are sent at a time.
-_DEMOS = {"retail": (samples.GROCERIES, 20), "clinical": (samples.PATIENTS, 3)}
+_STATE_HELP = "Keep what is learned here, and go on from it."
 
 
-@with_settings(
-    *MODEL_GROUPS,
-    SubjectSettings,
-    RecordSettings,
-    Limits,
-    ServerSettings,
-    LogSettings,
-    also=("max_unzipped_mb",),
-    stored="changes",
-)
+@with_settings(MODELS | EVENTS | LIMITS | SERVER, ("profile", "model", "port"), stored="changes")
 def serve(
     settings: Settings,
-    state: Annotated[
-        Path | None,
-        typer.Option(
-            envvar="NEXTEVENT_STATE", help="Keep what is learned here, and go on from it."
-        ),
-    ] = None,
+    state: Annotated[Path | None, typer.Option(envvar="NEXTEVENT_STATE", help=_STATE_HELP)] = None,
     demo: Annotated[bool, typer.Option("--demo", help="Stream the bundled sample in.")] = False,
 ) -> None:
     """Serve the HTTP API and the dashboard, with no broker."""
-    is_bare_shop = not settings.evaluation.shadow and settings.subjects.profile == "retail"
-    if demo and is_bare_shop and not (state and state.exists()):
+    has_rival = demo and domain_of(settings.subjects).guide.advises_blend
+    if has_rival and not settings.evaluation.shadow and not (state and state.exists()):
         rival = "adjusted-confidence" if settings.ranking.model == "blend" else "blend"
         settings = settings.changed(shadow=(rival,))
     run_service(lambda: _serve(settings, state, demo), settings.logs)
 
 
 async def _serve(settings: Settings, state: Path | None, demo: bool) -> None:
-    import asyncio
-
     from nextevent.cli.compiling import telling_of_compiling
     from nextevent.runtime.embedded.runtime import Embedded
     from nextevent.runtime.embedded.standalone import Standalone
@@ -81,13 +61,13 @@ async def _serve(settings: Settings, state: Path | None, demo: bool) -> None:
         with telling_of_compiling():
             warm_up(runtime.engine.settings)
         service = Standalone(runtime)
-        async with serving(
-            make_app(service, guard, audit), listener, settings.server, service.stop
-        ):
+        sample = demo_for(runtime.engine.settings) if demo else None
+        app = make_app(service, guard, audit)
+        async with serving(app, listener, settings.server, service.stop):
             kept = f"State is in {state}." if state else "Without --state, nothing is kept."
             address = address_of(listener, settings.server.host, settings.worker.advertise)
             tell(f"Serving at {address}/  {kept}")
-            feeding = asyncio.create_task(_stream_sample(service)) if demo else None
+            feeding = asyncio.create_task(_stream_sample(service, sample)) if sample else None
             try:
                 await service.run()
             finally:
@@ -95,15 +75,11 @@ async def _serve(settings: Settings, state: Path | None, demo: bool) -> None:
                     feeding.cancel()
 
 
-async def _stream_sample(service: "Standalone") -> None:
+async def _stream_sample(service: "Standalone", demo: Demo) -> None:
     """Feed the sample in slowly enough to watch on the dashboard."""
-    import asyncio
-
     from nextevent.io.files import InputFile
 
-    settings = service.engine.settings
-    sample, size = _DEMOS[settings.subjects.profile]
-    for batch in InputFile(sample, settings.inputs).batches(lambda _: None):
-        for piece in batch.unbundled().pieces(size):
+    for batch in InputFile(demo.sample, service.engine.settings.inputs).batches(lambda _: None):
+        for piece in batch.unbundled().pieces(demo.events_at_a_time):
             await asyncio.gather(service.submit(piece), asyncio.sleep(_DEMO_SECONDS))
     tell("The whole sample has been streamed. Still serving.")

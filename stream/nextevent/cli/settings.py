@@ -3,12 +3,12 @@
 import asyncio
 from pathlib import Path
 
-from nextevent.cli.options import with_settings
+from nextevent.cli.options import KAFKA, PIPELINE, with_settings
 from nextevent.cli.places import State, folder_meant, no_pipeline
-from nextevent.settings import KafkaSettings, SecuritySettings, Settings
+from nextevent.settings import Settings
 
 
-@with_settings(KafkaSettings, SecuritySettings)
+@with_settings(KAFKA, first=PIPELINE)
 def settings(given: Settings, state: State = None) -> None:
     """Print the stored settings that differ from their defaults, as a config file."""
     import tomli_w

@@ -5,35 +5,24 @@ Records hold users' text, so the readable form escapes control characters.
 
 import sys
 from contextlib import aclosing
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 import typer
 
-from nextevent.cli.display import counted, in_words, printable
-from nextevent.cli.options import with_settings
+from nextevent.cli.options import KAFKA, PIPELINE, with_settings
 from nextevent.core.records import MAIN, BasketAccuracy, Flag, Recommendations, Rejected, Summary
-from nextevent.settings import (
-    KafkaSettings,
-    SecuritySettings,
-    Settings,
-)
+from nextevent.display.reasons import in_words
+from nextevent.display.terminal import counted, printable
+from nextevent.settings import Settings
+
+Output = Literal["recommendations", "accuracy", "totals", "rejected", "flags", "assessments"]
 
 
-class Output(StrEnum):
-    RECOMMENDATIONS = "recommendations"
-    ACCURACY = "accuracy"
-    TOTALS = "totals"
-    REJECTED = "rejected"
-    FLAGS = "flags"
-    ASSESSMENTS = "assessments"
-
-
-@with_settings(KafkaSettings, SecuritySettings)
+@with_settings(KAFKA, first=PIPELINE)
 def tail(
     settings: Settings,
-    output: Annotated[Output, typer.Argument(help="Which topic.")] = Output.RECOMMENDATIONS,
+    output: Annotated[Output, typer.Argument(help="Which topic.")] = "recommendations",
     from_start: Annotated[
         bool, typer.Option("--from-start/--from-now", help="Where to begin.")
     ] = True,
@@ -75,21 +64,21 @@ def _readable(output: Output, value: bytes) -> str:
 
 
 def _lines(output: Output, value: bytes) -> list[str]:
-    if output is Output.RECOMMENDATIONS:
+    if output == "recommendations":
         record = msgspec.json.decode(value, type=Recommendations)
         items = [
             f"  {e.score:.2f}  {e.name or e.item}: {in_words(e.because)}" for e in record.items
         ]
         heading = f"{record.subject}, basket {record.basket}, step {record.step}"
         return [heading, *items] if items else [f"{heading}: nothing to recommend yet"]
-    if output is Output.ACCURACY:
+    if output == "accuracy":
         basket = msgspec.json.decode(value, type=BasketAccuracy)
         scores = basket.accuracy[MAIN]
         return [
             f"{basket.subject}, basket {basket.basket}: {counted(basket.steps, 'step')}, "
             f"AvgCorrect {scores.avg_correct:.2f}, hit rate {scores.hit_rate:.2f}"
         ]
-    if output is Output.TOTALS:
+    if output == "totals":
         totals = msgspec.json.decode(value, type=Summary)
         so_far = totals.accuracy[MAIN]
         return [
@@ -97,10 +86,10 @@ def _lines(output: Output, value: bytes) -> list[str]:
             f"{totals.rejected:,} rejected, "
             f"AvgCorrect {so_far.avg_correct:.4f}, hit rate {so_far.hit_rate:.4f}"
         ]
-    if output is Output.FLAGS:
+    if output == "flags":
         flag = msgspec.json.decode(value, type=Flag)
         return [f"{flag.subject}, basket {flag.basket}, step {flag.step}: {flag.rule}"]
-    if output is Output.ASSESSMENTS:
+    if output == "assessments":
         return msgspec.json.format(value).decode().split("\n")
     rejected = msgspec.json.decode(value, type=Rejected)
     return [f"{rejected.origin}: {rejected.reason}: {rejected.detail}"]

@@ -12,21 +12,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from nextevent.cli import options
 from nextevent.cli.logs import log_changes, run_service, start_logging
-from nextevent.cli.options import MODEL_GROUPS, with_settings
-from nextevent.settings import (
-    KafkaSettings,
-    Limits,
-    LogSettings,
-    OutputSettings,
-    RecordSettings,
-    RegistrySettings,
-    SecuritySettings,
-    ServerSettings,
-    Settings,
-    SubjectSettings,
-    WorkerSettings,
-)
+from nextevent.settings import Settings
 
 if TYPE_CHECKING:
     from nextevent.runtime.kafka.worker.joining import Joined
@@ -35,22 +23,12 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_OF_EVENTS = options.MODELS | options.EVENTS | options.LIMITS | options.OUTPUTS
+_OF_PROCESS = options.KAFKA | options.REGISTRY | options.WORKER | options.SERVER
+_FIRST = ("profile", "model", "port", *options.PIPELINE)
 
-@with_settings(
-    *MODEL_GROUPS,
-    SubjectSettings,
-    RecordSettings,
-    RegistrySettings,
-    Limits,
-    OutputSettings,
-    KafkaSettings,
-    SecuritySettings,
-    WorkerSettings,
-    LogSettings,
-    ServerSettings,
-    also=("max_unzipped_mb",),
-    stored="changes",
-)
+
+@options.with_settings(_OF_EVENTS | _OF_PROCESS, _FIRST, stored="changes")
 def worker(
     settings: Settings,
     state: Annotated[

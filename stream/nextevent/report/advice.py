@@ -4,15 +4,14 @@ A model is called ahead only if its paired interval lies wholly above zero.
 """
 
 import math
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from nextevent.core.models.model_set import BASELINE
 from nextevent.core.records import MAIN, Difference
+from nextevent.display.accuracy import standing_of
 from nextevent.report import given_lists
 from nextevent.report.run import BLEND, Trial
 from nextevent.settings import ModelSettings
-
-Standing = Literal["ahead", "level", "behind", "unknown"]
+from nextevent.settings.options import OPTIONS
 
 # docs/benchmarks.md and docs/sizing.md have the measurements behind these.
 _LIVE_COST_RATIO = 5
@@ -20,32 +19,32 @@ _MB_BESIDE_THE_CACHE = 500
 _LEAST_CACHE_MB = 512
 _MOST_BUSY = 0.5
 
+# They decide what a state counts, so the commands to start with must repeat them.
+_OF_UNIT = "profile", "visits", "horizon"
+
+NO_OPENING_LIST = (
+    "None of your lists is for an empty cart, so they miss every first item, and no lead over "
+    "them is given. Add a list for each subject or for everyone, such as the best sellers."
+)
+_ANSWERS = {
+    "ahead": "Yes. {model} is clearly ahead of {other}.",
+    "level": "Not on this evidence. {model} cannot be told from {other}.",
+    "behind": "No. {model} is behind {other}.",
+    "unknown": "There is too little data to tell.",
+}
+
 
 class Advice(NamedTuple):
     best: str
     """The model to serve, by its name in the trial's accuracy."""
-    over_baseline: Standing
-    over_given: Standing | None
-    """Of the serving model over the lists that were given, if any were."""
+    headline: str
+    """Whether it is worth running."""
+    over_given: Difference | None
+    """Its lead over the lists that were given, if that is a fair comparison."""
     flags: str
-    cache_mb: int
     memory_mb: int
     cores: int | None
     """For the busiest hour. None if the events have no times."""
-
-
-def standing_of(lead: Difference | None) -> Standing:
-    """
-    >>> standing_of(Difference(100, 0.01, low=-0.01, high=0.03))
-    'level'
-    >>> standing_of(Difference(100, 0.02, low=0.01, high=0.03)), standing_of(None)
-    ('ahead', 'unknown')
-    """
-    if lead is None or lead.low is None or lead.high is None:
-        return "unknown"
-    if lead.low > 0:
-        return "ahead"
-    return "behind" if lead.high < 0 else "level"
 
 
 def advice_for(trial: Trial) -> Advice:
@@ -55,43 +54,51 @@ def advice_for(trial: Trial) -> Advice:
     ahead = [name for name, own in rivals.items() if standing_of(own.versus_main) == "ahead"]
     best = ahead[0] if ahead else MAIN
 
-    over_given = None
-    if given_lists.NAME in accuracy:
-        over_given = standing_of(lead_of(trial, best, given_lists.NAME))
-        # They lose every first step, whatever their worth, so only a win of theirs can be trusted.
-        if trial.lists_miss_first_steps and over_given != "behind":
-            over_given = "unknown"
+    over_given = _lead_over_given(trial, best) if given_lists.NAME in accuracy else None
 
     cache_mb = max(_LEAST_CACHE_MB, 2 ** math.ceil(math.log2(max(1, trial.cache_mb))))
-    flags = [f"--model {settings.ranking.model if best == MAIN else best}"]
-    if settings.subjects.profile != "retail":
-        flags.insert(0, "--profile clinical" + " --visits" * settings.subjects.visits)
-    if settings.subjects.horizon:
-        flags.append(f"--horizon {settings.subjects.horizon}")
+    values = settings.by_name()
+    flags = [
+        OPTIONS[name].flag + ("" if values[name] is True else f" {values[name]}")
+        for name in _OF_UNIT
+        if values[name] != OPTIONS[name].default
+    ]
+    flags.append(f"--model {settings.ranking.model if best == MAIN else best}")
     flags.append(f"--cache-mb {cache_mb}")
     busy = _LIVE_COST_RATIO * trial.survey.busiest_hour / 3600 / trial.events_a_second
     return Advice(
         best,
-        standing_of(accuracy[best].versus_baseline),
-        over_given,
+        _headline(trial, best, over_given),
+        None if trial.lists_miss_first_steps else over_given,
         " ".join(flags),
-        cache_mb,
         cache_mb + _MB_BESIDE_THE_CACHE,
         math.ceil(busy / _MOST_BUSY) or None,
     )
 
 
-def lead_of(trial: Trial, model: str, other: str) -> Difference | None:
-    """Any model's lead over another. Only `main` and the baseline are paired with all the rest.
+def _headline(trial: Trial, best: str, over_given: Difference | None) -> str:
+    """To be worth running it must beat the baseline, and any present lists too."""
+    model = trial.title_of(best)
+    standing = standing_of(trial.accuracy[best].versus_baseline)
+    if given_lists.NAME not in trial.accuracy or standing != "ahead":
+        return _ANSWERS[standing].format(model=model, other="the baseline")
+    standing = standing_of(over_given)
+    # Lists that miss every first step lose whatever their worth, so only their win can be trusted.
+    if standing == "unknown" or (trial.lists_miss_first_steps and standing != "behind"):
+        return f"{model} is ahead of the baseline, but cannot be judged against your present lists."
+    return _ANSWERS[standing].format(model=model, other="your present lists")
 
-    For any other two it is the difference of their leads over `main`, and the margins are added,
-    which can only make the interval too wide.
+
+def _lead_over_given(trial: Trial, model: str) -> Difference | None:
+    """Models are paired only with `main` and the baseline.
+
+    So this is the difference of two leads over `main`. Their margins are added, which can only
+    make the interval too wide.
     """
     accuracy = trial.accuracy
-    if other == BASELINE:
-        return accuracy[model].versus_baseline
     none = Difference(accuracy[MAIN].baskets, 0.0, 0.0, 0.0)
-    own, theirs = (none if name == MAIN else accuracy[name].versus_main for name in (model, other))
+    own = none if model == MAIN else accuracy[model].versus_main
+    theirs = accuracy[given_lists.NAME].versus_main
     if own is None or theirs is None:
         return None
     lead = own.avg_correct - theirs.avg_correct

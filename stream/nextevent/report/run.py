@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from nextevent.core.accuracy.totals import Totals
+from nextevent.core.domain import domain_of
 from nextevent.core.events import Batch
 from nextevent.core.models.model_set import BASELINE
-from nextevent.core.models.registry import PLACEMENTS
 from nextevent.core.records import MAIN, Accuracy, Rejected, Summary
 from nextevent.errors import InputError
 from nextevent.report import given_lists
@@ -25,6 +25,12 @@ from nextevent.settings import ModelSettings, Settings
 
 BLEND = "blend"
 _STRETCHES = 12
+_TITLES = {
+    BASELINE: "The baseline",
+    ModelSettings().model: "The default",
+    BLEND: "The blend",
+    given_lists.NAME: "Your present lists",
+}
 
 
 class Stretch(NamedTuple):
@@ -34,7 +40,6 @@ class Stretch(NamedTuple):
     """Those that had been learned by its end."""
     is_warm_up: bool
     avg_correct: dict[str, float]
-    hit_rate: dict[str, float]
 
 
 class Trial(NamedTuple):
@@ -61,15 +66,20 @@ class Trial(NamedTuple):
     def accuracy(self) -> dict[str, Accuracy]:
         return self.summary.accuracy | {BASELINE: self.summary.slices[BASELINE]}
 
+    def title_of(self, name: str) -> str:
+        """What the page calls a model, from its name in the accuracy."""
+        name = self.settings.ranking.model if name == MAIN else name
+        return _TITLES.get(name, f"The model {name}")
+
 
 def with_rivals(settings: Settings) -> Settings:
-    """The default model and the blend both run, whichever serves. A shop's placements all do."""
+    """The default model and the blend both run, whichever serves. So does every placement."""
     rival = ModelSettings().model if settings.ranking.model == BLEND else BLEND
     shadows = settings.evaluation.shadow
-    if not settings.subjects.visits and rival not in shadows:
-        settings = settings.changed(shadow=(*shadows, rival))
-    is_shop = settings.subjects.profile == "retail"
-    return settings.changed(score_placement=tuple(PLACEMENTS)) if is_shop else settings
+    domain = domain_of(settings.subjects)
+    if domain.guide.reports_blend and rival not in shadows:
+        shadows = (*shadows, rival)
+    return settings.changed(shadow=shadows, score_placement=tuple(domain.placements))
 
 
 def run_trial(
@@ -156,6 +166,8 @@ def _pieces(
 
 
 class _Curve:
+    """Each stretch's accuracy is what the running totals have gained since the last."""
+
     def __init__(self, totals: Totals) -> None:
         self.stretches: list[Stretch] = []
         self.is_warm_up = True
@@ -169,22 +181,16 @@ class _Curve:
     def end_stretch(self) -> None:
         sums = self._sums()
         avg_correct = {}
-        hit_rate = {}
-        for name, own in sums.items():
-            before = self._before.get(name, (0, 0, 0, 0))
-            baskets, correct, steps, hits = (
-                now - then for now, then in zip(own, before, strict=True)
-            )
-            if baskets:
-                avg_correct[name] = correct / baskets
-                hit_rate[name] = hits / steps
+        for name, (baskets, correct) in sums.items():
+            baskets_before, correct_before = self._before.get(name, (0, 0.0))
+            if baskets != baskets_before:
+                avg_correct[name] = (correct - correct_before) / (baskets - baskets_before)
         if avg_correct:
-            self.stretches.append(
-                Stretch(self._totals.baskets, self.is_warm_up, avg_correct, hit_rate)
-            )
+            self.stretches.append(Stretch(self._totals.baskets, self.is_warm_up, avg_correct))
         self._before = sums
 
-    def _sums(self) -> dict[str, tuple[float, ...]]:
+    def _sums(self) -> dict[str, tuple[int, float]]:
+        """By model: the baskets that have been scored, and the sum of their AvgCorrect."""
         totals = self._totals
         tallies = totals.tallies | {n: each for n, each in totals.slices.items() if n == BASELINE}
-        return {n: (t.baskets, t.correct_shares, t.steps, t.hits) for n, t in tallies.items()}
+        return {n: (t.baskets, t.correct_shares) for n, t in tallies.items()}

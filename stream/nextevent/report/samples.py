@@ -1,15 +1,18 @@
 """What a trial shows of its models at the end: some lists, and the strongest rules.
 
-A report is passed around. So it names no subject, and for a clinic shows no real patient at all.
-Nor does it show a sensitive item, or one that a single subject had, such as an engraved gift.
+A report is passed around. So it names no subject, and in a confidential domain shows no real one
+at all. Nor does it show a sensitive item, or one that a single subject had, such as an engraved
+gift.
 """
 
 from typing import NamedTuple
 
 import msgspec
 
+from nextevent.core.models.registry import NEXT
 from nextevent.core.questions import Request
 from nextevent.core.records import Answer, Recommendation
+from nextevent.core.subjects.subject import Subject
 from nextevent.report.survey import Survey
 from nextevent.research.studies.listing import ListedRule, RuleQuery, strongest
 from nextevent.runtime.embedded.runtime import Embedded
@@ -18,14 +21,14 @@ _RULES = 12
 _RULES_WEIGHED = 200
 _K = 20
 _LEAST_TOGETHER = 5
-_PATIENTS = 3
+_MADE_UP_SUBJECTS = 3
 _ITEMS_IN_CART = 2
 
 
 class Sample(NamedTuple):
     placement: str
-    baskets: int
-    """In the history of the subject whose list it is."""
+    baskets: int | None
+    """In the history of the subject whose list it is. None if it is for no real one."""
     items: list[str]
     """What it was asked with."""
     listed: list[Recommendation]
@@ -46,7 +49,7 @@ def _items_named_by(entry: Recommendation) -> list[str]:
 def strongest_rules(runtime: Embedded, survey: Survey) -> list[ListedRule]:
     """Of those with a lift above 1. No item is in two, so that no one group can fill the table."""
     engine = runtime.engine
-    least = max(_LEAST_TOGETHER, engine.settings.subjects.least_backing)
+    least = max(_LEAST_TOGETHER, engine.domain.terms.least_count)
     query = RuleQuery(_K, limit=_RULES_WEIGHED, min_together=least)
     counts = runtime.shard.population.counts
     chosen = []
@@ -70,31 +73,28 @@ def sample_lists(
     def may_show(*items: str) -> bool:
         return _may_show(runtime, survey, *items)
 
-    def ask(placement: str, items: list[str], subject: str = "", baskets: int = 0) -> Sample:
+    def ask(placement: str, items: list[str], who: Subject | None = None) -> Sample:
+        subject, baskets = (who.id, len(who.history)) if who else ("", None)
         request = Request(subject, items, placement=placement, time=time, shadow=known_shadow)
         answer = msgspec.json.decode(runtime.answer(request), type=Answer)
         listed = [entry for entry in answer.items if may_show(*_items_named_by(entry))]
         return Sample(placement, baskets, items, listed)
 
-    if runtime.engine.domain.terms.counts_subjects:
-        samples = [ask("next", [rule.if_]) for rule in rules[:_PATIENTS]] or [ask("next", [])]
-        return [each for each in samples if each.listed]
+    domain = runtime.engine.domain
+    if domain.guide.is_confidential:
+        carts = [[rule.if_] for rule in rules[:_MADE_UP_SUBJECTS]] or [[]]
+        return [sample for cart in carts if (sample := ask(NEXT, cart)).listed]
 
     recent = [each for each in runtime.shard.cache.recent(200) if each.history]
     recent.sort(key=lambda subject: -len(subject.history))
     # A regular, and a typical one. The very longest history is often a staff card.
     places = dict.fromkeys((len(recent) // 10, len(recent) // 2)) if recent else {}
-    shoppers = [
-        (
-            each.id,
-            len(each.history),
-            [*filter(may_show, each.history.latest_items())][:_ITEMS_IN_CART],
-        )
-        for each in map(recent.__getitem__, places)
-    ]
-    samples = [ask("next", cart, subject, baskets) for subject, baskets, cart in shoppers]
-    for subject, baskets, _ in shoppers[:1]:
-        samples += [ask(placement, [], subject, baskets) for placement in ("due", "discover")]
+    samples = []
+    for subject in map(recent.__getitem__, places):
+        cart = list(filter(may_show, subject.history.latest_items()))
+        samples.append(ask(NEXT, cart[:_ITEMS_IN_CART], subject))
+    for place in list(places)[:1]:
+        samples += [ask(name, [], recent[place]) for name in domain.words.subject_placements]
     for rule in rules[:1]:
-        samples += [ask(placement, [rule.if_]) for placement in ("together", "substitutes")]
+        samples += [ask(name, [rule.if_]) for name in domain.words.item_placements]
     return [each for each in samples if each.listed]

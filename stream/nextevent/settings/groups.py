@@ -383,9 +383,6 @@ class LogSettings(Group, frozen=True, kw_only=True):
 
     heading = "Logs"
 
-    log_format: Annotated[
-        Literal["auto", "json", "text"], about("auto is text on a terminal, else JSON.")
-    ] = "auto"
     log_level: Annotated[
         Literal["info", "warning", "error"], about("The least that is logged.")
     ] = "info"

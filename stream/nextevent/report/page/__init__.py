@@ -1,51 +1,97 @@
 """The page of `nextevent report`: one HTML file that loads nothing and runs no script.
 
-It opens with the answer, and then gives the evidence. Every figure is one of the trial's.
+It opens with the answer, and then gives the evidence. Every figure is one of the trial's. The
+words are in page.html, and this file gives that template its values and filters.
 
 It is made to be mailed. So the only text of the input's that reaches it is the names of items:
 never a file's name, a reader's note or why a record was rejected, any of which can name a person.
 """
 
-from importlib.resources import files
-from xml.etree.ElementTree import tostring
+from datetime import UTC, datetime, timedelta
 
-from nextevent.report.advice import advice_for
-from nextevent.report.page import evidence, verdict
-from nextevent.report.page.elements import tag
-from nextevent.report.page.terms import Terms
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from nextevent.core.accuracy.evaluator import slice_of
+from nextevent.core.domain import domain_of
+from nextevent.core.models.model_set import BASELINE
+from nextevent.core.records import Recommendation
+from nextevent.display.accuracy import risk_cells, standing_of
+from nextevent.display.reasons import in_words
+from nextevent.display.terminal import counted
+from nextevent.report.advice import NO_OPENING_LIST, advice_for
+from nextevent.report.page.charts import Chart
 from nextevent.report.run import Trial
-from nextevent.timelines.reports.wording import CAUTION
+from nextevent.timelines.reports.wording import risk_in_words
 
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+# A reader's note that casts doubt on the figures is known by the flag that it advises.
+_DOUBTS = {
+    "--shuffle": "Most baskets list their items in a fixed order, which flatters any accuracy that "
+    "depends on order. Pass --shuffle for a fair figure.",
+    "--basket-col": "The baskets look unusual. Check --basket-col.",
+    "--item-col": "The items look unusual. Check --item-col.",
+}
 
 
 def page_of(trial: Trial, notes: list[str]) -> bytes:
     """`notes` are what the readers told of the files. None is quoted."""
-    terms = Terms.of(trial.settings)
-    advice = advice_for(trial)
-    title = f"nextevent on your {terms.subjects}' history"
-    head = tag(
-        "head",
-        tag("meta", charset="utf-8"),
-        tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
-        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
-        tag("title", title),
-        tag("style", (files(__name__) / "style.css").read_text(encoding="utf-8")),
+    domain = domain_of(trial.settings.subjects)
+    templates = Environment(
+        loader=PackageLoader(__name__, "."),
+        autoescape=True,  # So the names of items stay text, whatever they hold.
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
-    main = tag(
-        "main",
-        tag("h1", title),
-        tag("p", CAUTION, class_="caution") if terms.is_clinical else None,
-        verdict.answer(trial, advice, terms),
-        verdict.models(trial, terms),
-        evidence.learning_curve(trial, terms),
-        evidence.kinds_of_item(trial, terms),
-        evidence.calibration(trial, terms),
-        evidence.placements(trial),
-        evidence.samples(trial, terms),
-        evidence.rules(trial, terms),
-        verdict.how_to_start(trial, advice),
-        evidence.what_was_read(trial, terms, notes),
+    templates.filters.update(percent="{:.1%}".format, number="{:,.0f}".format, points=_points)
+    templates.filters.update(counted=counted, standing=standing_of, reason=_reason_for)
+    templates.filters.update(titled=trial.title_of, named=lambda item: trial.names.get(item, item))
+    models = list(dict.fromkeys([BASELINE, *trial.accuracy]))
+    kinds = [kind for kind in domain.words.kinds if kind in trial.summary.slices]
+    page = templates.get_template("page.html").render(
+        trial=trial,
+        advice=advice_for(trial),
+        words=domain.words,
+        models=models,
+        hit_rates={kind: [_hit_rate(trial, name, kind) for name in models] for kind in kinds},
+        chart=Chart(trial.curve) if len(trial.curve) > 1 else None,
+        risks=[risk_cells(band, "Too few to tell") for band in trial.summary.calibration],
+        span=_span(trial, domain.guide.is_confidential),
+        doubts=[doubt for flag, doubt in _DOUBTS.items() if any(flag in each for each in notes)],
+        no_opening_list=NO_OPENING_LIST,
     )
-    text = tostring(tag("html", head, tag("body", main), lang="en"), "unicode", method="html")
-    return f"<!doctype html>\n{text}\n".encode(errors="replace")
+    return f"{page}\n".encode(errors="replace")
+
+
+def _hit_rate(trial: Trial, model: str, kind: str) -> str:
+    own = trial.summary.slices.get(slice_of(model, kind))
+    return f"{own.hit_rate:.1%}" if own else ""
+
+
+def _points(difference: float) -> str:
+    """
+    >>> _points(0.0123), _points(-0.00001)
+    ('+1.2', '+0.0')
+    """
+    return f"{round(100 * difference, 1) + 0.0:+.1f}".replace("-", "\N{MINUS SIGN}")
+
+
+def _reason_for(entry: Recommendation) -> str:
+    risk = risk_in_words(entry)
+    reason = in_words(entry.because)
+    return reason[:1].upper() + reason[1:] + (f". Risk {risk}" if risk else "")
+
+
+def _span(trial: Trial, is_confidential: bool) -> str:
+    """The first and last dates are each one subject's, so if that is a secret, only their years."""
+    if not trial.survey.span:
+        return ""
+    form = "%Y" if is_confidential else "%Y-%m-%d"
+    first, last = (_date(time, form) for time in trial.survey.span)
+    return f", in {first}" if is_confidential and first == last else f", from {first} to {last}"
+
+
+def _date(milliseconds: int, form: str) -> str:
+    try:
+        return f"{datetime(1970, 1, 1, tzinfo=UTC) + timedelta(milliseconds=milliseconds):{form}}"
+    except OverflowError:
+        return "before the year 1"

@@ -1,61 +1,39 @@
-"""The learning curve, as inline SVG. Lines differ by dash as well as by colour."""
+"""Where the learning curve's lines and ticks go. The page draws them as inline SVG."""
 
 import math
-from collections.abc import Mapping, Sequence
-from xml.etree.ElementTree import Element
 
-from nextevent.report.page.elements import tag
+from nextevent.report.run import Stretch
 
-_WIDTH = 560
-_HEIGHT = 250
-_LEFT = 46
-_RIGHT = _WIDTH - 30
-_TOP = 12
-_BOTTOM = _HEIGHT - 44
 _TICKS = 4
-_STYLES = 4
 
 
-def line_chart(
-    lines: Mapping[str, Sequence[tuple[float, float]]], shaded_to: float, x_title: str, title: str
-) -> Element:
-    """Each line's points are a count and a share. The area up to `shaded_to` is the warm-up."""
-    everything = [point for line in lines.values() for point in line]
-    x_step = max(1.0, _round_step(max(x for x, _ in everything)))
-    y_step = _round_step(max(0.01, *(y for _, y in everything)))
+class Chart:
+    """Baskets learned run across, and AvgCorrect up. Both axes end on a round number."""
 
-    def across(x: float) -> float:
-        return round(_LEFT + (_RIGHT - _LEFT) * x / (x_step * _TICKS), 1)
+    width = 560
+    height = 250
+    left = 46
+    right = width - 30
+    top = 12
+    bottom = height - 44
 
-    def up(y: float) -> float:
-        return round(_BOTTOM - (_BOTTOM - _TOP) * y / (y_step * _TICKS), 1)
+    def __init__(self, curve: list[Stretch]) -> None:
+        self._curve = curve
+        shares = [share for stretch in curve for share in stretch.avg_correct.values()]
+        self._x_step = max(1.0, _round_step(max(stretch.baskets for stretch in curve)))
+        self._y_step = _round_step(max(0.01, *shares))
+        self.ticks = [(n * self._x_step, n * self._y_step) for n in range(_TICKS + 1)]
+        self.warm_up = max((each.baskets for each in curve if each.is_warm_up), default=0)
 
-    chart = tag("svg", viewBox=f"0 0 {_WIDTH} {_HEIGHT}", role="img", aria_label=title)
-    if shaded_to:
-        width = across(shaded_to) - _LEFT
-        chart.append(
-            tag("rect", x=_LEFT, y=_TOP, width=width, height=_BOTTOM - _TOP, class_="wash")
-        )
-    for tick in range(_TICKS + 1):
-        y = up(tick * y_step)
-        chart.append(tag("line", x1=_LEFT, x2=_RIGHT, y1=y, y2=y, class_="grid"))
-        chart.append(
-            tag("text", f"{100 * tick * y_step:g}%", x=_LEFT - 6, y=y + 4, text_anchor="end")
-        )
-        x = across(tick * x_step)
-        chart.append(
-            tag("text", f"{tick * x_step:,.0f}", x=x, y=_BOTTOM + 18, text_anchor="middle")
-        )
-    chart.append(tag("text", x_title, x=(_LEFT + _RIGHT) / 2, y=_HEIGHT - 6, text_anchor="middle"))
+    def x(self, baskets: float) -> float:
+        return round(self.left + (self.right - self.left) * baskets / (self._x_step * _TICKS), 1)
 
-    legend = tag("ul", class_="legend")
-    for number, (name, line) in enumerate(lines.items()):
-        style = f"line line-{number % _STYLES}"
-        places = " ".join(f"{across(x)},{up(y)}" for x, y in line)
-        chart.append(tag("polyline", points=places, class_=style))
-        swatch = tag("line", x1=0, x2=28, y1=4, y2=4, class_=style)
-        legend.append(tag("li", tag("svg", swatch, viewBox="0 0 28 8", aria_hidden="true"), name))
-    return tag("figure", chart, legend)
+    def y(self, share: float) -> float:
+        return round(self.bottom - (self.bottom - self.top) * share / (self._y_step * _TICKS), 1)
+
+    def points(self, model: str) -> str:
+        scored = (each for each in self._curve if model in each.avg_correct)
+        return " ".join(f"{self.x(e.baskets)},{self.y(e.avg_correct[model])}" for e in scored)
 
 
 def _round_step(largest: float) -> float:

@@ -1,7 +1,7 @@
 """The training rows as bits, so that what a rule covers is a few ANDs and a bit count.
 
 A set of rows is a Python integer with one bit a row. The positives come first, and the negatives
-start on a new 64-bit word, so that a kernel can count each label over whole words. The padding
+start on a new 64-bit word, so that each label can be counted over whole words. The padding
 between them is in no set.
 """
 
@@ -52,10 +52,11 @@ class Bitsets:
             for feature, row in zip(features, self._codes, strict=True)
         ]
         matrix = np.array([self._as_words(bits) for each in self._holders for bits in each])
-        starts = np.cumsum([0, *(feature.size for feature in features)])
-        self.by_value = ValueBitsets(
-            matrix, self._first_negative, starts, np.array(self.is_numeric)
-        )
+        sizes = [feature.size for feature in features]
+        starts = np.cumsum([0, *sizes])
+        owners = np.repeat(np.arange(len(sizes)), sizes)
+        is_numeric = np.array(self.is_numeric)
+        self.by_value = ValueBitsets(matrix, self._first_negative, starts, owners, is_numeric)
         # The search returns to the same rules again and again.
         self.cover = lru_cache(4096)(self._cover)
         self.splits = lru_cache(1024)(self._splits)

@@ -82,6 +82,15 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True):
     chance: Annotated[float, Meta(ge=0, le=1)]
     """Of the positive label."""
 
+    @classmethod
+    def of_majority(
+        cls, conditions: tuple[Condition, ...], positives: int, negatives: int, k: float = 0
+    ) -> "Rule":
+        """It gives the commoner label of its rows. `k` draws the chance towards a half."""
+        total = positives + negatives
+        chance = (positives + k / 2) / (total + k)
+        return cls(conditions, positives > negatives, max(positives, negatives), total, chance)
+
 
 class DecisionList(Struct, frozen=True, dict=True):
     """A saved classifier. `labels` are the negative and the positive. The last rule has no `if`."""
@@ -119,9 +128,8 @@ class DecisionList(Struct, frozen=True, dict=True):
     def words(self, number: int) -> str:
         """The rule as IF ... THEN ..., or as ELSE ... for the last."""
         tests = " AND ".join(map(str, self.rules[number].conditions))
-        return (
-            f"IF {tests} THEN {self.label_of(number)}" if tests else f"ELSE {self.label_of(number)}"
-        )
+        label = self.label_of(number)
+        return f"IF {tests} THEN {label}" if tests else f"ELSE {label}"
 
     def line(self, number: int) -> str:
         """The rule in words, with its training counts."""

@@ -1,14 +1,16 @@
 """Both classifiers as scikit-learn estimators.
 
 This file only converts arrays, data frames and labels, and checks parameters. As scikit-learn
-requires, a constructor stores its arguments untouched, and `fit` checks them.
+requires, a constructor stores its arguments untouched, which is what a dataclass's does, and `fit`
+checks them.
 """
 
 import numbers
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,19 +31,23 @@ from nextevent.research.classify.examples import (
     column_of,
     text_column,
 )
-from nextevent.research.classify.max_score import LabelCounts, Scoring, vc_slack
+from nextevent.research.classify.max_score import LabelCounts, Scoring
 from nextevent.research.classify.posterior import Priors
-from nextevent.research.classify.rule_sets import Search, fit_rule_set
+from nextevent.research.classify.rule_sets import Likelihood, Search, fit_rule_set
 
 # In bytes. Composing accents takes quadratic time, and no real item has so long a name.
 _LONGEST_COMPOSED = 1024
 
 
+# Equality, hashing and repr stay those of scikit-learn.
+@dataclass(kw_only=True, eq=False, repr=False)
 class _DecisionListClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     _method: ClassVar[str]
-    baskets: bool
-    positive: Label | None
-    _model: DecisionList
+    if TYPE_CHECKING:  # No field: it is there only after a fit.
+        _model: DecisionList = field(init=False)
+
+    positive: Label | None = None
+    baskets: bool = False
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -55,10 +61,8 @@ class _DecisionListClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
     def predict(self, X: Any) -> NDArray[Any]:
         examples = self._examples(X, is_first=False)
         negative, positive = (self.classes_.tolist().index(each) for each in self._model.labels)
-        labels: NDArray[Any] = self.classes_[
-            np.where(self._model.is_positive(examples), positive, negative)
-        ]
-        return labels
+        places = np.where(self._model.is_positive(examples), positive, negative)
+        return np.asarray(self.classes_[places])
 
     def predict_proba(self, X: Any) -> Floats:
         examples = self._examples(X, is_first=False)
@@ -138,36 +142,22 @@ class _DecisionListClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         return (names[0], names[-1]), y == names[-1]
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class RuleSetClassifier(_DecisionListClassifier):
     """Multi-value rule sets, found by simulated annealing. docs/classify.md has the parameters."""
 
     _method = "rule-sets"
 
-    def __init__(
-        self,
-        *,
-        likelihood: Literal["two-phase", "wang"] = "two-phase",
-        priors: dict[str, float] | None = None,
-        theta: float | Sequence[float] = 1.0,
-        steps: int = Search().steps,
-        restarts: int = Search().restarts,
-        positive: Label | None = None,
-        baskets: bool = False,
-        random_state: Any = None,
-    ) -> None:
-        self.likelihood = likelihood
-        self.priors = priors
-        self.theta = theta
-        self.steps = steps
-        self.restarts = restarts
-        self.random_state = random_state
-        self.positive = positive
-        self.baskets = baskets
+    likelihood: Likelihood = "two-phase"
+    priors: dict[str, float] | None = None
+    theta: float | Sequence[float] = 1.0
+    steps: int = Search().steps
+    restarts: int = Search().restarts
+    random_state: Any = None
 
     def fit(self, X: Any, y: Any) -> Self:
-        if self.likelihood not in ("two-phase", "wang") or not _are_counts(
-            self.steps, self.restarts
-        ):
+        is_known = self.likelihood in get_args(Likelihood)
+        if not (is_known and _are_counts(self.steps, self.restarts)):
             raise SettingsError("Give 'two-phase' or 'wang', and steps and restarts of 1 or more.")
         if unknown := set(self.priors or ()) - vars(Priors()).keys():
             raise SettingsError(f"There is no prior {min(unknown)!r}. Use {list(vars(Priors()))}.")
@@ -175,37 +165,21 @@ class RuleSetClassifier(_DecisionListClassifier):
         labels, is_positive = self._labels(y, examples)
         state = self.random_state
         seed = state if isinstance(state, int) else int(check_random_state(state).randint(2**31))
-        search = Search(
-            likelihood=self.likelihood,
-            priors=Priors(**self.priors or {}),
-            theta=self.theta,
-            steps=self.steps,
-            restarts=self.restarts,
-            seed=seed,
-        )
+        priors = Priors(**self.priors or {})
+        search = Search(self.likelihood, priors, self.theta, self.steps, self.restarts, seed)
         self._model = fit_rule_set(examples, is_positive, labels, search)
         return self
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class MaxScoreClassifier(_DecisionListClassifier):
     """A decision list of every rule, by adjusted confidence or, given `theta`, minimum support."""
 
     _method = "max-score"
 
-    def __init__(
-        self,
-        *,
-        k: float = 5.0,
-        theta: int | None = None,
-        max_left: int = 3,
-        positive: Label | None = None,
-        baskets: bool = False,
-    ) -> None:
-        self.k = k
-        self.theta = theta
-        self.max_left = max_left
-        self.positive = positive
-        self.baskets = baskets
+    k: float = 5.0
+    theta: int | None = None
+    max_left: int = 3
 
     def fit(self, X: Any, y: Any) -> Self:
         return self._learn(X, y, classes=None, counts=None)
@@ -218,9 +192,7 @@ class MaxScoreClassifier(_DecisionListClassifier):
 
     def vc_bound(self, X: Any, y: Any, delta: float = 0.05) -> float:
         """Given the training rows: with chance 1 - delta, the true error is at most this."""
-        counts = self._held_counts()
-        error = 1 - float(self.score(X, y))
-        return error + vc_slack(counts.rows, counts.left_sides(), error, delta)
+        return self._held_counts().vc_bound(1 - float(self.score(X, y)), delta)
 
     def _held_counts(self) -> LabelCounts:
         check_is_fitted(self)
@@ -229,11 +201,8 @@ class MaxScoreClassifier(_DecisionListClassifier):
         return self._counts
 
     def _learn(self, X: Any, y: Any, classes: Any, counts: LabelCounts | None) -> Self:
-        if not (
-            self.k >= 0
-            and self.max_left in (1, 2, 3)
-            and (self.theta is None or _are_counts(self.theta))
-        ):
+        is_theta_usable = self.theta is None or _are_counts(self.theta)
+        if not (self.k >= 0 and self.max_left in (1, 2, 3) and is_theta_usable):
             raise SettingsError("Give k of 0 or more, theta of 1 or more, and max_left up to 3.")
         examples = self._examples(X, is_first=counts is None)
         labels, is_positive = self._labels(y, examples, classes)
@@ -254,8 +223,7 @@ def _numbered(count: int) -> tuple[str, ...]:
 
 def _from_series(series: Any) -> NDArray[Any]:
     if series.dtype.kind in "iuf":
-        numbers: Floats = series.to_numpy(float, na_value=np.nan)
-        return numbers
+        return np.asarray(series.to_numpy(float, na_value=np.nan))
     if series.dtype.name == "category":
         return text_column(series.tolist())
     return column_of(series.tolist())

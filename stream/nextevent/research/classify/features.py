@@ -11,7 +11,7 @@ import numpy as np
 
 from nextevent.kernels.arrays import Floats, Longs
 from nextevent.research.classify.decision_list import Condition
-from nextevent.research.classify.examples import TableExamples, is_numeric
+from nextevent.research.classify.examples import Column, TableExamples, is_numeric
 
 BINS = 32
 _FEW_VALUES = 16
@@ -61,8 +61,8 @@ def cuts_for(numbers: Floats, bins: int = BINS) -> list[float]:
     return list(cuts[cuts > values[0]].tolist())
 
 
-def feature_of(table: TableExamples, name: str, bins: int = BINS) -> Feature:
-    if is_numeric(column := table.columns[name]):
+def feature_of(name: str, column: Column, bins: int = BINS) -> Feature:
+    if is_numeric(column):
         return Feature(name, cuts=cuts_for(column, bins))
     return Feature(name, sorted(set(column), key=lambda text: (text is None, text)))
 

@@ -7,7 +7,7 @@ so that 0 can mean none.
 """
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import chain, combinations
 from typing import NamedTuple
@@ -75,14 +75,16 @@ class LabelCounts:
 
     def left_sides(self) -> int:
         """|A|: all that could have been counted, the empty one included, and not only those met."""
-        sizes: dict[str, int] = defaultdict(int)
-        for condition in self._number_of:
-            sizes[condition.feature] += 1
+        sizes = Counter(condition.feature for condition in self._number_of)
         # ways[n] counts the left sides of n conditions, each on a different feature.
         ways = [1] + [0] * self._max_left
         for size in sizes.values():
             ways = [1, *(ways[n + 1] + size * ways[n] for n in range(self._max_left))]
         return sum(ways)
+
+    def vc_bound(self, error: float, delta: float) -> float:
+        """With chance 1 - delta, the most true error of a list with this training error."""
+        return error + vc_slack(self.rows, self.left_sides(), error, delta)
 
     def decision_list(self, labels: tuple[Label, Label], scoring: Scoring) -> DecisionList:
         """Ties go to the shorter left side, then the earlier by its text, then the negative."""
@@ -103,21 +105,13 @@ class LabelCounts:
         order = np.lexsort((*items.T[::-1], (items > 0).sum(axis=1), -scores[kept]))
 
         def rule(left: tuple[int, ...], negatives: int, positives: int) -> Rule:
-            total = negatives + positives
-            return Rule(
-                conditions=tuple(conditions[n - 1] for n in left),
-                is_positive=positives > negatives,
-                together=max(negatives, positives),
-                support=total,
-                chance=(positives + k / 2) / (total + k),
-            )
+            tests = tuple(conditions[n - 1] for n in left)
+            return Rule.of_majority(tests, positives, negatives, k)
 
         default = rule((), *counts[0].tolist())
         lefts = (tuple(filter(None, each)) for each in items[order].tolist())
-        rules = [
-            rule(left, *tally)
-            for left, tally in _reachable(zip(lefts, counts[kept[order]].tolist(), strict=True))
-        ]
+        ranked = zip(lefts, counts[kept[order]].tolist(), strict=True)
+        rules = [rule(left, *tally) for left, tally in _reachable(ranked)]
         # Rules just before the default that agree with it change no answer.
         while rules and rules[-1].is_positive == default.is_positive:
             rules.pop()
@@ -132,23 +126,20 @@ class LabelCounts:
         if self._features is None:
             # A rule has one bin, not an interval, so each must hold enough rows to score.
             bins = min(BINS, max(2, math.isqrt(len(examples)) // 2))
-            self._features = {name: feature_of(examples, name, bins) for name in examples.columns}
+            self._features = {n: feature_of(n, own, bins) for n, own in examples.columns.items()}
         columns = [self._numbers_in(examples, feature) for feature in self._features.values()]
         return [list(filter(None, row)) for row in np.transpose(columns).tolist()]
 
     def _numbers_in(self, table: TableExamples, feature: Feature) -> Longs:
         """For each row, the number of the condition that it passes on this feature, or 0."""
         if feature.cuts is None:
-            feature = feature_of(
-                TableExamples({feature.name: table.texts(feature.name)}, len(table)), feature.name
-            )
+            # A later table may bring new categories.
+            feature = feature_of(feature.name, table.texts(feature.name))
         elif not feature.cuts:
             return np.zeros(len(table), np.int64)
-        numbers = np.array(
-            [self._number(feature.condition([value])) for value in range(feature.size)]
-        )
+        numbers = [self._number(feature.condition([value])) for value in range(feature.size)]
         codes = codes_of(table, feature)
-        return np.where(codes == MISSING, 0, numbers[codes])
+        return np.where(codes == MISSING, 0, np.take(numbers, codes))
 
     def _number(self, condition: Condition) -> int:
         return self._number_of.setdefault(condition, len(self._number_of) + 1)

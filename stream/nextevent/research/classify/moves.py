@@ -70,13 +70,8 @@ class RuleSet:
     def _score_after(self, change: Change) -> float:
         place, rule = change
         scorer = self._scorer
-        is_new = place == len(self.rules)
-        replaced = () if is_new else self.rules[place]
-        count = len(self.rules)
-        if is_new:
-            count += 1
-        if not rule:
-            count -= 1
+        replaced = self.rules[place] if place < len(self.rules) else ()
+        count = len(self.rules) + bool(rule) - bool(replaced)
         cover = self._without[place] | (self._data.cover(rule) if rule else 0)
         prior = self._of_rules + scorer.of_rule(rule) - scorer.of_rule(replaced)
         prior += scorer.of_count(count)
@@ -113,7 +108,7 @@ class RuleSet:
         """One change, already chosen: there are many, and their counts give their scores."""
         place = draw.choice(self._firing(row))
         splits, scores = self._splits_at(place)
-        usable = np.flatnonzero(~splits.passed_by(row.values) & (splits.is_single == 0))
+        usable = np.flatnonzero(~splits.passed_by(row.values) & ~splits.is_single)
         if not len(usable):
             return []
         is_exploring = draw.random() < EXPLORING
@@ -157,12 +152,9 @@ class RuleSet:
         for place, rule in enumerate(self.rules):
             changes.append((place, ()))
             for feature, values in rule:
-                fewer = (
-                    [] if self._data.is_numeric[feature] else [values ^ b for b in bits_in(values)]
-                )
-                changes += [
-                    (place, self._data.with_condition(rule, feature, v)) for v in {0, *fewer}
-                ]
+                categories = [] if self._data.is_numeric[feature] else bits_in(values)
+                for fewer in {0, *(values ^ category for category in categories)}:
+                    changes.append((place, self._data.with_condition(rule, feature, fewer)))
         return changes
 
     def neighbours(self) -> Iterator["RuleSet"]:
@@ -235,10 +227,8 @@ class RuleSet:
             rule = self.rules[place]
             others = self._without[place]
             splits = self._data.splits(rule, self.cover ^ others)
-            self._splits[place] = (
-                splits,
-                self._scorer.of_splits(rule, splits, *self._data.tally(others)),
-            )
+            scores = self._scorer.of_splits(rule, splits, *self._data.tally(others))
+            self._splits[place] = splits, scores
         return self._splits[place]
 
 

@@ -47,6 +47,10 @@ class Priors:
                 "alpha_length below beta_length."
             )
 
+    @property
+    def of_rates(self) -> tuple[float, float, float, float]:
+        return self.alpha_covered, self.beta_covered, self.alpha_uncovered, self.beta_uncovered
+
 
 def _log_rising(start: float, most: int) -> Floats:
     """ln Gamma(start + n) - ln Gamma(start), for n up to `most`."""
@@ -71,13 +75,8 @@ class Posterior:
         self.positives = positives
         self.negatives = negatives
         self._total_theta = sum(theta)
-        if is_tied:
-            beta_priors: list[tuple[float, float]] = [(TIED_ALPHA, TIED_BETA)]
-        else:
-            beta_priors = [
-                (priors.alpha_covered, priors.beta_covered),
-                (priors.alpha_uncovered, priors.beta_uncovered),
-            ]
+        a, b, a_un, b_un = priors.of_rates
+        beta_priors = [(TIED_ALPHA, TIED_BETA)] if is_tied else [(a, b), (a_un, b_un)]
         self._rates = [
             [_log_rising(start, positives + negatives) for start in (alpha, beta, alpha + beta)]
             for alpha, beta in beta_priors
@@ -104,6 +103,13 @@ class Posterior:
             return self._of_rate(_TIED, tp + tn, fp + fn)
         return self._of_rate(_COVERED, tp, fp) + self._of_rate(_UNCOVERED, tn, fn)
 
+    def chances(self, tp: int, fp: int) -> tuple[float, float]:
+        """The posterior mean of the positive label's share, in covered and in uncovered rows."""
+        a, b, a_un, b_un = self.priors.of_rates
+        tn = self.negatives - fp
+        fn = self.positives - tp
+        return (tp + a) / (tp + fp + a + b), (fn + b_un) / (tn + fn + a_un + b_un)
+
     def _of_rate(self, rate: int, right: Any, wrong: Any) -> Any:
         """ln B(right + alpha, wrong + beta) - ln B(alpha, beta)."""
         of_right, of_wrong, of_both = self._rates[rate]
@@ -121,10 +127,7 @@ class Posterior:
         rows = self.positives + self.negatives
         if self.is_tied:
             return TIED_BETA / (rows + TIED_ALPHA - 1), TIED_ALPHA / (rows + TIED_BETA - 1)
-        a = self.priors.alpha_covered
-        b = self.priors.beta_covered
-        a_un = self.priors.alpha_uncovered
-        b_un = self.priors.beta_uncovered
+        a, b, a_un, b_un = self.priors.of_rates
         return (
             (positives + a + b - 1) / (positives + a - 1) * b_un / (negatives + a_un + b_un),
             (negatives + a + b - 1) / (negatives + b - 1) * a_un / (positives + a_un + b_un),

@@ -16,9 +16,9 @@ from nextevent.kernels.arrays import Bools, Longs
 from nextevent.research.classify.annealing import anneal
 from nextevent.research.classify.bitsets import Bitsets, Conjunction
 from nextevent.research.classify.decision_list import FORMAT, DecisionList, Label, Rule
-from nextevent.research.classify.examples import BasketExamples, Examples
+from nextevent.research.classify.examples import BasketExamples, Examples, places_in
 from nextevent.research.classify.features import Feature, codes_of, feature_of
-from nextevent.research.classify.moves import RuleSet, bits_in
+from nextevent.research.classify.moves import RuleSet
 from nextevent.research.classify.posterior import Posterior, Priors
 from nextevent.research.classify.scorer import RuleSetScorer
 
@@ -34,6 +34,7 @@ class _Phase(NamedTuple):
     share_of_steps: float
 
 
+Likelihood = Literal["two-phase", "wang"]
 _PHASES = {
     "two-phase": [
         _Phase(is_tied=False, temperature=100.0, share_of_steps=0.3),
@@ -44,7 +45,7 @@ _PHASES = {
 
 
 class Search(NamedTuple):
-    likelihood: Literal["two-phase", "wang"] = "two-phase"
+    likelihood: Likelihood = "two-phase"
     priors: Priors = Priors()
     theta: float | Sequence[float] = 1.0
     steps: int = 2000
@@ -64,13 +65,7 @@ def fit_rule_set(
     positives = int(is_positive.sum())
     negatives = int((~is_positive).sum())
     names = None if isinstance(examples, BasketExamples) else tuple(examples.columns)
-    majority = Rule(
-        conditions=(),
-        is_positive=positives > negatives,
-        together=max(positives, negatives),
-        support=len(examples),
-        chance=positives / len(examples),
-    )
+    majority = Rule.of_majority((), positives, negatives)
     constant = DecisionList(FORMAT, "rule-sets", labels, names, (majority,))
     if not (positives and negatives and features):
         return constant
@@ -109,7 +104,7 @@ def _encoded(examples: Examples, is_positive: Bools) -> tuple[list[Feature], Lon
         items = _most_telling(examples, is_positive)
         presence = np.array(list(map(examples.holding, items)), np.int64)
         return [Feature(item, is_item=True) for item in items], presence
-    features = [feature_of(examples, name) for name in examples.columns]
+    features = [feature_of(name, column) for name, column in examples.columns.items()]
     for feature in features:
         if feature.size > _MOST_CATEGORIES:
             raise InputError(
@@ -143,31 +138,14 @@ def _theta_for(features: Sequence[Feature], search: Search) -> list[float]:
 def _as_rules(
     found: RuleSet, features: Sequence[Feature], scorer: RuleSetScorer
 ) -> tuple[Rule, ...]:
-    """The largest first. The chances are the posterior means for covered and uncovered rows."""
+    """The largest first, and then the rule for the rows that none covers."""
     data = scorer.data
-    posterior = scorer.posterior
-    priors = scorer.posterior.priors
-    tn = posterior.negatives - found.fp
-    fn = posterior.positives - found.tp
-    covered = (found.tp + priors.alpha_covered) / (
-        found.tp + found.fp + priors.alpha_covered + priors.beta_covered
-    )
-    uncovered = (fn + priors.beta_uncovered) / (
-        tn + fn + priors.alpha_uncovered + priors.beta_uncovered
-    )
+    tn = scorer.posterior.negatives - found.fp
+    fn = scorer.posterior.positives - found.tp
+    covered, uncovered = scorer.posterior.chances(found.tp, found.fp)
     rules = []
     for rule in sorted(found.rules, key=lambda rule: (-data.cover(rule).bit_count(), rule)):
-        conditions = (
-            features[f].condition([b.bit_length() - 1 for b in bits_in(v)]) for f, v in rule
-        )
-        positives, negatives = data.tally(data.cover(rule))
-        rules.append(
-            Rule(
-                tuple(conditions),
-                is_positive=True,
-                together=positives,
-                support=positives + negatives,
-                chance=covered,
-            )
-        )
+        conditions = tuple(features[f].condition(places_in(v).tolist()) for f, v in rule)
+        tp, fp = data.tally(data.cover(rule))
+        rules.append(Rule(conditions, True, together=tp, support=tp + fp, chance=covered))
     return *rules, Rule((), is_positive=False, together=tn, support=tn + fn, chance=uncovered)

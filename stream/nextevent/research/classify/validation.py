@@ -3,8 +3,6 @@
 Each row is tested exactly once, and each fold has both labels in nearly the same shares.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 from msgspec import Struct
 
@@ -34,18 +32,3 @@ def folds_for(is_positive: Bools, count: int, seed: int) -> list[tuple[Longs, Lo
     dealt = shuffled[np.argsort(is_positive[shuffled], kind="stable")]
     tests = [np.sort(dealt[fold::count]) for fold in range(count)]
     return [(np.setdiff1d(dealt, test), test) for test in tests]
-
-
-def cross_validate(
-    fit: Callable[[Examples, Bools], DecisionList],
-    examples: Examples,
-    is_positive: Bools,
-    count: int,
-    seed: int,
-) -> list[Result]:
-    return [
-        result_of(
-            fit(examples.take(train), is_positive[train]), examples.take(test), is_positive[test]
-        )
-        for train, test in folds_for(is_positive, count, seed)
-    ]

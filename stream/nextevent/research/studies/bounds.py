@@ -1,6 +1,7 @@
 """The generalisation bounds of Rudin et al., with corrections where a published form fails.
 
-Each holds with probability 1 - delta, for baskets drawn independently from one distribution.
+Each holds with probability 1 - delta, for baskets drawn independently from one distribution. A
+theorem takes its conditions for granted, such as K > 0: `nextevent bound` checks them.
 """
 
 import math
@@ -9,7 +10,6 @@ from collections.abc import Callable
 import numpy as np
 from msgspec import Struct
 
-from nextevent.errors import InputError
 from nextevent.kernels.arrays import Floats
 from nextevent.research.classify.max_score import vc_slack
 from nextevent.research.studies.statistics import log_gamma
@@ -18,7 +18,7 @@ from nextevent.research.studies.statistics import log_gamma
 _REACH = 40
 
 
-class BoundInputs(Struct, frozen=True, kw_only=True):
+class BoundInputs(Struct, frozen=True):
     """The paper's symbols. Each theorem reads only some of them."""
 
     m: int
@@ -36,6 +36,17 @@ class BoundInputs(Struct, frozen=True, kw_only=True):
     error: float = 0.0
     """The empirical error or loss that the slack is added to."""
 
+    def bound(
+        self, name: str, slack: float, note: str, beta: float | None = None, holds: bool = True
+    ) -> "Bound":
+        total = self.error + slack
+        return Bound(name, beta, slack, total, vacuous=total >= 1, guarantee=holds, note=note)
+
+    def by_stability(self, name: str, beta: float, note: str, holds: bool = True) -> "Bound":
+        """From pointwise hypothesis stability: slack = sqrt((1 / 2m + 6 beta) / delta)."""
+        slack = math.sqrt((1 / (2 * self.m) + 6 * beta) / self.delta)
+        return self.bound(name, slack, note, beta, holds)
+
 
 class Bound(Struct, frozen=True):
     name: str
@@ -47,19 +58,6 @@ class Bound(Struct, frozen=True):
     guarantee: bool
     """False for an approximation, or a published form whose proof fails."""
     note: str
-
-
-def _bound(
-    inputs: BoundInputs, name: str, beta: float | None, slack: float, *, guarantee: bool, note: str
-) -> Bound:
-    total = inputs.error + slack
-    return Bound(name, beta, slack, total, vacuous=total >= 1, guarantee=guarantee, note=note)
-
-
-def _stability(inputs: BoundInputs, name: str, beta: float, *, guarantee: bool, note: str) -> Bound:
-    """The bound from pointwise hypothesis stability: slack = sqrt((1 / 2m + 6 beta) / delta)."""
-    slack = math.sqrt((1 / (2 * inputs.m) + 6 * beta) / inputs.delta)
-    return _bound(inputs, name, beta, slack, guarantee=guarantee, note=note)
 
 
 def _expected(inputs: BoundInputs, function: Callable[[Floats], Floats]) -> float:
@@ -82,21 +80,13 @@ def vc_bounds(inputs: BoundInputs) -> list[Bound]:
     """For every max-score classifier over these left sides at once."""
     m = inputs.m
     sides = inputs.left_sides
-    error = inputs.error
-    slack = vc_slack(m, sides, error, inputs.delta)
+    slack = vc_slack(m, sides, inputs.error, inputs.delta)
     log_count = math.lgamma(sides + 1) + sides * math.log(2)
     counted = math.sqrt((math.log(2) + log_count - math.log(inputs.delta)) / (2 * m))
     corrected = "Corrected: there are up to |A|! 2^|A| classifiers, not 2^|A|, as order matters."
     return [
-        _bound(
-            inputs,
-            "Corollary 2",
-            None,
-            slack,
-            guarantee=True,
-            note="From the VC dimension, which is |A|.",
-        ),
-        _bound(inputs, "Note 3", None, counted, guarantee=True, note=corrected),
+        inputs.bound("Corollary 2", slack, "From the VC dimension, which is |A|."),
+        inputs.bound("Note 3", counted, corrected),
     ]
 
 
@@ -106,8 +96,6 @@ def large_sample_bounds(inputs: BoundInputs) -> list[Bound]:
     k = inputs.k
     k_r = inputs.reference_k
     gamma = inputs.gamma
-    if m < 2:
-        raise InputError("Theorem 3 needs at least 2 baskets. Raise --m.")
     gap = abs(k_r - k)
     mean = (m - 1) * inputs.p
 
@@ -117,17 +105,10 @@ def large_sample_bounds(inputs: BoundInputs) -> list[Bound]:
     exact = inputs.left_sides * _expected(inputs, lambda z: np.minimum(1, 2 * moved(z) / gamma))
     lead = 2 * inputs.left_sides / gamma * (1 / (mean + k) + gap * m / (m + k) / (mean + k_r))
     name = "Theorem 3" if k or k_r else "Corollary 4"
+    published = "The published form, less O(1/m²)."
     return [
-        _stability(
-            inputs, name, exact, guarantee=True, note="Corrected: exact, with no O(1/m²) term."
-        ),
-        _stability(
-            inputs,
-            f"{name}, leading term",
-            lead,
-            guarantee=False,
-            note="The published form, less O(1/m²).",
-        ),
+        inputs.by_stability(name, exact, "Corrected: exact, with no O(1/m²) term."),
+        inputs.by_stability(f"{name}, leading term", lead, published, holds=False),
     ]
 
 
@@ -136,16 +117,10 @@ def min_support_bounds(inputs: BoundInputs) -> list[Bound]:
     m = inputs.m
     theta = inputs.theta
     k_r = inputs.reference_k
-    if theta >= m:
-        raise InputError("Theorem 5 needs theta below m. Lower --theta.")
     beta = 2 / inputs.gamma * (1 / theta + k_r * (1 + 1 / theta) / (theta + k_r))
     slack = 2 * beta + (4 * m * beta + 1) * math.sqrt(-math.log(inputs.delta) / (2 * m))
     note = "The published formula. Its proof misses that a rule can fall below theta."
-    return [
-        _bound(
-            inputs, "Theorem 5" if k_r else "Corollary 6", beta, slack, guarantee=False, note=note
-        )
-    ]
+    return [inputs.bound("Theorem 5" if k_r else "Corollary 6", slack, note, beta, holds=False)]
 
 
 def small_sample_bounds(inputs: BoundInputs, sequences: bool) -> list[Bound]:
@@ -157,8 +132,6 @@ def small_sample_bounds(inputs: BoundInputs, sequences: bool) -> list[Bound]:
     p = inputs.p
     name = "Theorem 8" if sequences else "Theorem 7"
     gap = abs(k_r - k)
-    if k <= 0:
-        raise InputError(f"{name} needs K above 0. Raise --k.")
     offset = 1 if sequences else 0
 
     def moved(z: Floats) -> Floats:
@@ -170,22 +143,13 @@ def small_sample_bounds(inputs: BoundInputs, sequences: bool) -> list[Bound]:
     capped = 2 * _expected(inputs, lambda z: np.minimum(1, moved(z) / gamma))
     what = "Bounds the new gamma loss, and so no error rate." if sequences else "As published."
     bounds = [
-        _stability(inputs, name, beta, guarantee=True, note=what),
-        _stability(
-            inputs,
-            f"{name}, capped",
-            capped,
-            guarantee=True,
-            note="Corrected: finite when K_r is 0.",
-        ),
+        inputs.by_stability(name, beta, what),
+        inputs.by_stability(f"{name}, capped", capped, "Corrected: finite when K_r is 0."),
     ]
     if sequences and p < 1:
         rough = 2 / gamma * ((1 - (m - 1) * p / (m + k)) / k + gap / (k * p / (1 - p) + k_r))
-        bounds.append(
-            _stability(
-                inputs, f"{name}, approximate", rough, guarantee=False, note="For m >> K >> 0."
-            )
-        )
+        note = "For m >> K >> 0."
+        bounds.append(inputs.by_stability(f"{name}, approximate", rough, note, holds=False))
     return bounds
 
 

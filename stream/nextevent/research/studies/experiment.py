@@ -5,7 +5,7 @@ paper. So this has a kernel of its own, but the scoring rules are the models'.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from msgspec import Struct
@@ -29,7 +29,7 @@ ALGORITHMS = {
     **{f"K={k}": AdjustedConfidence.rule_for(ModelSettings(k=k)) for k in _KS},
     **{f"θ={theta}": MinSupport.rule_for(ModelSettings(theta=theta)) for theta in _THETAS},
 }
-_SIGNIFICANCE = 0.05
+_LEVEL = 0.05
 
 
 class Outcome(Struct):
@@ -104,28 +104,22 @@ def _trial(
 
 
 def run_trials(
-    baskets: Sequence[Sequence[str]],
-    trials: int,
-    sizes: tuple[int, int],
-    seed: int,
-    report: Callable[[int], None],
-) -> Floats:
-    """AvgCorrect by trial and algorithm. `sizes` are those of the training and test sets."""
-    if len(baskets) < sum(sizes):
+    baskets: Sequence[Sequence[str]], trials: int, train: int, test: int, seed: int
+) -> Iterator[list[float]]:
+    """For each trial, every algorithm's AvgCorrect on `test` baskets after learning `train`."""
+    if len(baskets) < train + test:
         raise InputError(
-            f"A trial needs {sum(sizes)} baskets, and there are {len(baskets)}. "
+            f"A trial needs {train + test} baskets, and there are {len(baskets)}. "
             "Lower --train and --test."
         )
     draw = np.random.default_rng(seed)
-    results = []
-    for trial in range(trials):
-        drawn = [baskets[n] for n in draw.choice(len(baskets), sum(sizes), replace=False)]
-        results.append(_trial(drawn[: sizes[0]], drawn[sizes[0] :], draw))
-        report(trial + 1)
-    return np.array(results)
+    for _ in range(trials):
+        drawn = [baskets[n] for n in draw.choice(len(baskets), train + test, replace=False)]
+        yield _trial(drawn[:train], drawn[train:], draw)
 
 
 def outcomes(results: Floats) -> list[Outcome]:
+    """`results` is by trial, and then by algorithm."""
     best = results[:, results.mean(axis=0).argmax()]
     trials = len(results)
 
@@ -135,8 +129,6 @@ def outcomes(results: Floats) -> list[Outcome]:
         gaps = best - scores
         error = gaps.std(ddof=1) / math.sqrt(trials)
         chance = 2 * student_t_tail(gaps.mean() / error, trials - 1) if error else not gaps.any()
-        return Outcome(
-            name, float(scores.mean()), float(scores.std(ddof=1)), chance > _SIGNIFICANCE
-        )
+        return Outcome(name, scores.mean().item(), scores.std(ddof=1).item(), chance > _LEVEL)
 
     return list(map(outcome, ALGORITHMS, results.T))

@@ -4,7 +4,8 @@ Unlike ranking, this reads whole rows, so it can list any rule that has been cou
 """
 
 import heapq
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import chain
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -13,10 +14,12 @@ from msgspec import Struct, field
 from nextevent.core.population.counts import PairCounts
 from nextevent.core.population.floor import shown_count, shown_row
 from nextevent.core.population.shard import PopulationShard
-from nextevent.core.population.statistic import mask_of
 from nextevent.core.population.updates import CountUpdate
+from nextevent.errors import InputError
 from nextevent.kernels.arrays import Floats
+from nextevent.runtime.embedded.runtime import Embedded
 from nextevent.runtime.engine import Engine
+from nextevent.state import codec
 
 Order = Literal["adjusted-confidence", "confidence", "lift", "together"]
 
@@ -42,23 +45,47 @@ class RuleQuery(NamedTuple):
     right: str | None = None
 
 
-def counted(updates: Iterable[CountUpdate], engine: Engine) -> PairCounts:
-    """For the statistic that rules are made of, in memory only."""
+def counts_of(runtime: Embedded, subject: str | None) -> PairCounts:
+    """One subject's, or the population's. They can be read while the runtime is open.
+
+    Those that the state does not hold are counted from its histories, in memory only.
+    """
+    engine = runtime.engine
+    statistic = engine.rule_statistic
+    updates: Iterable[CountUpdate]
+    if subject is not None:
+        if not (found := runtime.shard.cache.for_reading(subject)).exists:
+            raise InputError(f"There is no subject {subject!r}. Check --subject.")
+        updates = (CountUpdate(basket.items) for basket in found.history)
+    elif runtime.shard.recounter.complete & statistic.bit:
+        return runtime.shard.population.counts
+    else:
+        store = runtime.store
+        subjects = codec.subjects_in(store.scan(codec.SUBJECTS), store.get, engine.vocabulary)
+        updates = chain.from_iterable(map(engine.domain.count_updates, subjects))
     population = PopulationShard(engine.vocabulary, engine.domain.declared)
     # No top row is read, so none need be kept.
     population.counts.make_stale(np.arange(len(engine.vocabulary), dtype=np.int32))
     for update in updates:
-        population.apply([update], mask_of([engine.rule_statistic]))
+        population.apply([update], statistic.bit)
     return population.counts
+
+
+def item_called(text: str | None, names: Mapping[str, str], items: Collection[str]) -> str | None:
+    """By its id, or else by its display name or its id in any case."""
+    if text is None or text in items:
+        return text
+    called = chain(names.items(), zip(items, items, strict=True))
+    return next((item for item, name in called if name.casefold() == text.casefold()), text)
 
 
 def strongest(counts: PairCounts, engine: Engine, query: RuleQuery) -> list[ListedRule]:
     """Of those that may be shown. Ties go to the larger #(a and b), and then by name."""
     vocabulary = engine.vocabulary
-    least = engine.settings.subjects.least_backing
+    least = engine.domain.terms.least_count
     traits = engine.catalogue.traits.of
     is_hidden = traits["free_text"].copy()
-    if engine.settings.subjects.profile == "clinical":
+    if engine.domain.guide.is_confidential:
         is_unasked = traits["sensitive"].copy()
         is_unasked[vocabulary.known(filter(None, (query.left, query.right)))] = False
         is_hidden |= is_unasked

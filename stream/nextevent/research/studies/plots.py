@@ -11,7 +11,7 @@ from typing import Any
 
 from nextevent.errors import InputError, import_extra
 from nextevent.kernels.arrays import Floats
-from nextevent.temporary import draft_of
+from nextevent.state.backup import whole_file
 
 
 def check_can_plot(path: Path) -> None:
@@ -30,11 +30,8 @@ def _figure(path: Path, title: str, panels: int = 1) -> Iterator[Any]:
     # The title is a file's name, in which $ must stay text.
     figure.suptitle(title, parse_math=False)
     yield figure.subplots(1, panels, sharey=True)
-    try:
-        with draft_of(path, replace=True) as file:
-            figure.savefig(file, format=path.suffix[1:].lower(), dpi=130)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Give --plot another path.") from None
+    with whole_file(path, replace=True) as file:
+        figure.savefig(file, format=path.suffix[1:].lower(), dpi=130)
 
 
 def plot_trials(results: Floats, names: Sequence[str], title: str, path: Path) -> None:

@@ -1,9 +1,10 @@
 """A fixed set of baskets, with the margin losses of a model trained on them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 import numpy as np
+from msgspec.structs import astuple
 
 from nextevent.baskets.margin_loss import EMPTY_SIDE, HistoryCounts, MarginLoss
 from nextevent.baskets.models.rules.formula import ScoringRule
@@ -32,18 +33,13 @@ class Sample:
     def losses_of(
         self, basket: Sequence[str], rule: ScoringRule, loss: MarginLoss
     ) -> Losses | None:
-        """None if the basket has no step with a wrong answer."""
+        """None if it has no step with a wrong answer. It is among the counts that score it."""
         places = np.array([self._place_of[item] for item in dict.fromkeys(basket)], np.int32)
         losses = loss.of(places, self._counts, rule)
         return Losses(*losses) if losses else None
 
-    def empirical_losses(
-        self, rule: ScoringRule, loss: MarginLoss, report: Callable[[int], None]
-    ) -> Losses:
-        """The mean over its own baskets, each of which is among the counts that score it."""
-        found = []
-        for done, basket in enumerate(self.baskets):
-            if losses := self.losses_of(basket, rule, loss):
-                found.append([getattr(losses, name) for name in Losses.__struct_fields__])
-            report(done)
-        return Losses(*np.mean(found or [[0.0] * 4], axis=0).tolist())
+
+def mean_of(losses: Iterable[Losses | None]) -> Losses:
+    """Over the baskets that have any. With none, every loss is 0."""
+    found = [astuple(each) for each in losses if each]
+    return Losses(*np.mean(found or [(0.0,) * 4], axis=0).tolist())

@@ -1,18 +1,19 @@
 """Choosing K: by how well it foretells later baskets, and by empirical Bayes."""
 
 import math
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from itertools import pairwise
 
 import numpy as np
 from msgspec import Struct
 
+from nextevent.core.accuracy.leads import lead_over_subjects
 from nextevent.core.events import Batch
 from nextevent.core.records import Difference
 from nextevent.errors import InputError
 from nextevent.kernels.arrays import Floats
-from nextevent.research.studies.leads import lead_over_subjects
 from nextevent.research.studies.statistics import log_gamma
 from nextevent.runtime.embedded.runtime import Embedded
 from nextevent.settings import Settings
@@ -36,9 +37,7 @@ class Tuning(Struct):
     empirical_bayes_k: float | None
 
 
-def tune(
-    batches: Iterable[Batch], settings: Settings, folds: int, report: Callable[[], None]
-) -> Tuning:
+def tune(batches: Iterable[Batch], settings: Settings, folds: int) -> Tuning:
     """Every basket is scored before it is learned. The first of `folds + 1` periods only trains."""
     shadows = [f"k={k}" for k in KS]
     scores = []
@@ -49,7 +48,6 @@ def tune(
             closed = runtime.process(batch).accuracy
             scores += [[each.avg_correct for each in basket.accuracy.values()] for basket in closed]
             subjects += [basket.subject for basket in closed]
-            report()
         histories = codec.histories(runtime.store.scan(codec.SUBJECTS))
         bayes = empirical_bayes([[basket.items for basket in each] for each in histories])
     if len(scores) <= folds:
@@ -114,9 +112,8 @@ def _likeliest_k(together: Floats, support: Floats, p: Floats, weights: Floats) 
         return float(weights @ (hits + misses - log_gamma(support + k) + math.lgamma(k)))
 
     # The likelihood has one peak, so halve towards it.
-    low, high = 0, len(_BAYES_KS) - 1
-    while low < high:
-        middle = (low + high) // 2
-        is_rising = likelihood(_BAYES_KS[middle]) < likelihood(_BAYES_KS[middle + 1])
-        low, high = (middle + 1, high) if is_rising else (low, middle)
-    return float(f"{_BAYES_KS[low]:.2g}")
+    def is_past_the_peak(place: int) -> bool:
+        return likelihood(_BAYES_KS[place]) >= likelihood(_BAYES_KS[place + 1])
+
+    peak = bisect_left(range(len(_BAYES_KS) - 1), True, key=is_past_the_peak)
+    return float(f"{_BAYES_KS[peak]:.2g}")

@@ -5,11 +5,13 @@ output always says that the data is made up.
 """
 
 from collections import defaultdict
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 from nextevent import samples
-from nextevent.cli.display import console, show_step, show_summary
 from nextevent.core.records import Recommendations
+from nextevent.display.accuracy import show_summary
+from nextevent.display.reasons import show_step
+from nextevent.display.terminal import console
 from nextevent.io.files import InputFile
 from nextevent.runtime.embedded.runtime import Embedded
 from nextevent.settings import Settings
@@ -40,12 +42,11 @@ def walk_through_a_timeline(settings: Settings) -> None:
     ]
     timeline = max(timelines, key=_foretold)
     screen.print(f"\nPatient {timeline[0][0].subject}, picked for its hits.", style="bold")
-    for (event, record), coming in zip(
-        timeline, [e.item for e, _ in timeline[1:]] + [None], strict=True
-    ):
+    later = [event.item for event, _ in timeline[1:]]
+    for (event, record), coming in zip_longest(timeline, later):
         show_step(event.name or event.item or "", record, coming, "likely next")
     screen.print("\nOver all patients, each event scored before it was learned:", style="bold")
-    show_summary(summary, settings.subjects)
+    show_summary(summary, runtime.engine.domain.words)
     screen.print("Now try your own export: nextevent replay fhir-folder --profile clinical")
 
 
