@@ -25,7 +25,6 @@ _UNTIDY = re.compile(rb'"(?: |(?<= ")\s*[,}\]])|\\u').search
 _SPACE = ord(" ")
 _BACKSLASH = ord("\\")
 # The index in a parser's message such as "at `$[3].price`".
-_ELEMENT = re.compile(r"(?<=`\$\[)\d+")
 _LONGEST_STORE = 256
 _OPEN_ARRAY = ord("[")
 # Parsing builds every object and array in one call, during which no other thread runs. Even a FHIR
@@ -99,16 +98,12 @@ class EventDecoder:
                 event = replace(event, **{field: tidied})
         return event
 
-    def decode_listings(self, data: bytes, first: int = 0) -> list[Listing]:
-        """One JSON listing or an array of them. Unlike an event, a bad one raises.
-
-        If the array is a section of a longer one, errors count its elements from `first`.
-        """
+    def decode_listings(self, data: bytes) -> list[Listing]:
+        """One JSON listing or an array of them. Unlike an event, a bad one raises."""
         try:
             given = msgspec.json.decode(data, type=GivenListing | list[GivenListing])
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            message = _ELEMENT.sub(lambda index: str(first + int(index[0])), str(error)[:200])
-            raise InputError(f"{message}. See schemas/catalogue.json.") from None
+            raise InputError(f"{str(error)[:200]}. See schemas/catalogue.json.") from None
         listings = given if isinstance(given, list) else [given]
         checked = self.check(Event(CLOSED, "-", items=tuple(str(each.item) for each in listings)))
         if isinstance(checked, Refusal):

@@ -22,7 +22,6 @@ class Updates:
         self.listings: list[Listing] = []
         self._decoder = decoder
         self._unknown: dict[str, None] = {}
-        self._count = 0
 
     @property
     def ignored(self) -> list[str]:
@@ -30,9 +29,8 @@ class Updates:
         return [name[:_MOST_NAME_CHARACTERS] for name in islice(self._unknown, _MOST_NAMED)]
 
     def add(self, data: bytes) -> None:
-        """One JSON listing, or the next section of an array. Raises InputError."""
-        listings = self._decoder.decode_listings(data, first=self._count)
-        self._count += len(listings)
+        """One JSON listing, or an array of them. Raises InputError."""
+        listings = self._decoder.decode_listings(data)
         try:
             given = _read_fields(data)
         except UnicodeDecodeError:
