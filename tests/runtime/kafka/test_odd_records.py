@@ -91,6 +91,14 @@ def test_no_neighbour_is_lost_or_doubled_wherever_a_fetch_starts(start):
     assert position == 9
 
 
+def test_only_the_bad_bytes_of_a_headers_name_are_replaced():
+    builder = DefaultRecordBatchBuilder(2, 0, False, -1, -1, -1, 10**6)
+    builder.append(0, 7, b"\xe9", b"\xe9" * 200, [("größe", b"\xe9"), ("name1", None)])
+    (record,), _ = fetch(batch_at(0, lambda _: odd_name(bytes(builder.build()))))
+    assert (record.key, record.value) == (b"\xe9", b"\xe9" * 200)
+    assert record.headers == [("größe", b"\xe9"), ("nam?1", None)]
+
+
 @pytest.mark.parametrize("codec", range(1, 5))
 def test_a_batch_that_cannot_be_taken_apart_becomes_one_record(codec):
     broken = batch_at(3, lambda data: data[:22] + bytes([codec]) + data[23:])
