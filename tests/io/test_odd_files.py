@@ -62,3 +62,9 @@ def test_one_odd_cell_does_not_stop_a_catalogue(tmp_path, caplog, odd):
     found = read_catalogue(file, Settings().inputs).values()
     assert [(e.price, e.available) for e in found] == [(2, False), (None, True), (3, False)]
     assert "of stock), and are not offered, from row 4" in caplog.text and "row 3" in caplog.text
+
+
+def test_omop_concepts_that_went_through_a_data_frame_are_whole_numbers(read):
+    header = "person_id,drug_concept_id,drug_exposure_start_date,drug_source_value\n"
+    found = read(header + "1,4112343.0,2020-01-01,a\n1,0.0,2020-01-02,b\n", profile="clinical")
+    assert [event.item for event in found.events] == ["4112343", "b"]

@@ -177,8 +177,8 @@ def _read_cells(table: ItemTable) -> set[str]:
             least = int(role == "subject" and not are_codes)
             table.run(f"""UPDATE raw SET {column} = NULL
                 WHERE {is_nothing} AND (SELECT count_if({is_nothing}) FROM raw) > {least}""")
-        # 17850.0 is 17850, unless the column has other decimals.
-        whole = whole_number(are_codes and role == "item")
+        # 17850.0 is 17850, unless the column has other decimals. A standard's ids have none.
+        whole = whole_number(are_codes and role == "item" and not table.columns.standard)
         if role in ID_ROLES and 0 < count(whole) == count(DECIMAL):
             table.run(rf"UPDATE raw SET {column} = regexp_replace({column}, '{whole}', '\1')")
     return signs

@@ -5,7 +5,6 @@ the way of posted events, and are durable before the answer. A sound request get
 resource in it is of no use, because a sender repeats what fails and may then end the Subscription.
 """
 
-import codecs
 import re
 from typing import Any
 
@@ -13,6 +12,7 @@ import msgspec
 from aiohttp import web
 from msgspec import Struct
 
+from nextevent.text import without_mark
 from nextevent.timelines.routes.outcomes import FHIR_JSON, as_fhir, outcome
 from nextevent.web.api import Api
 from nextevent.web.problems import UNREADABLE, RefusedError, bad_request, encode
@@ -38,7 +38,7 @@ _read_head = msgspec.json.Decoder(_Head).decode
 async def notify(api: Api, request: web.Request) -> web.Response:
     """A POST or a PUT."""
     async with api.writes.body_of(request) as sent:
-        body = sent.removeprefix(codecs.BOM_UTF8).strip()
+        body = without_mark(sent).strip()
         if not body and request.method == "POST":
             return as_fhir(outcome("warning", "incomplete", [_NO_PAYLOAD]))
         head = _head_of(body, request)
