@@ -17,17 +17,18 @@ import numpy as np
 
 from benchmarks.common import basket_files
 from benchmarks.scoring import TOP, Basket, baskets_in, rates, score_ours
-from nextevent.baskets.models.blend import feature, features
-from nextevent.baskets.models.blend.context import CONTEXTS, RERANKING_WEIGHTS
-from nextevent.baskets.models.blend.weights import RerankingWeights, Weights
+from nextevent.baskets.models.blend import declare, features, reranking, softmax
+from nextevent.baskets.models.blend.context import CONTEXTS
 from nextevent.runtime.embedded.runtime import Embedded
 from nextevent.settings.loading import load_settings
 from nextevent.state import codec
 
-_FIRST_STAGE = "collaborative"
-_SECOND_STAGE = "collaborative reranking"
-_NAMES = [each.name for each in feature.reranking_features()]
-# After such past gradients, AdaGrad's steps are negligible. It is finite, because the second stage
+_STAGES = {
+    "collaborative": softmax.first_weights,
+    "collaborative reranking": reranking.first_weights,
+}
+_NAMES = [each.name for each in declare.reranking_features()]
+# After such past gradients, AdaGrad's steps are negligible. It is finite, because the update
 # is compiled with fast maths, which does not hold a weight still with an infinite one.
 _HUGE_SQUARES = 1e30
 _NEGLIGIBLE = 1e-6
@@ -44,13 +45,13 @@ class Held(NamedTuple):
 
 def _declared_in(file: str) -> list[str]:
     """A feature does not know its file, so run the file again and see what it declares."""
-    declare = mock.Mock(return_value=0)
+    declared = mock.Mock(return_value=0)
     with (
-        mock.patch.multiple(feature, declare=declare, declare_fine=declare),
+        mock.patch.multiple(declare, feature=declared, fine_feature=declared),
         warnings.catch_warnings(action="ignore", category=RuntimeWarning),
     ):
         runpy.run_module(f"{features.__name__}.{file}")
-    return [call.args[0] for call in declare.call_args_list]
+    return [call.args[0] for call in declared.call_args_list]
 
 
 def groups() -> dict[str, Held]:
@@ -67,8 +68,8 @@ def single_features() -> dict[str, Held]:
 
 def _masks(held: Held) -> tuple[np.ndarray, np.ndarray]:
     """Which weights are held, as an index into each stage's arrays."""
-    first = np.array([each.name in held.names for each in feature.FEATURES])
-    second = np.zeros((len(_NAMES), RERANKING_WEIGHTS), bool)
+    first = np.repeat([each.name in held.names for each in declare.FEATURES], CONTEXTS)
+    second = np.zeros_like(reranking.first_weights().arrays.served, bool).reshape(len(_NAMES), -1)
     second[[name in held.names for name in _NAMES]] = True
     second[:, held.of_every_feature] = True
     return first, second.ravel()
@@ -76,7 +77,7 @@ def _masks(held: Held) -> tuple[np.ndarray, np.ndarray]:
 
 def without(baskets: list[Basket], held: Held) -> np.ndarray:
     """AvgCorrect and hit rate."""
-    stages = {_FIRST_STAGE: Weights(), _SECOND_STAGE: RerankingWeights()}
+    stages = {name: first_weights() for name, first_weights in _STAGES.items()}
     masks = dict(zip(stages, _masks(held), strict=True))
     for name, weights in stages.items():
         weights.arrays.served[masks[name]] = 0
@@ -90,8 +91,8 @@ def without(baskets: list[Basket], held: Held) -> np.ndarray:
         found = rates(score_ours(baskets, runtime))
         learned = codec.LEARNED.decode(runtime.shard.take_writes()[codec.LEARNED_KEY])
 
-    for name, weights in stages.items():
-        after = type(weights)()
+    for name, first_weights in _STAGES.items():
+        after = first_weights()
         after.mix_in(learned[name], 1.0)
         if not np.all(np.abs(after.arrays.served[masks[name]]) < _NEGLIGIBLE):
             raise RuntimeError(f"Weights of {name!r} moved, though they were to be held at zero.")

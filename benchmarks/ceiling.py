@@ -21,7 +21,7 @@ from msgspec.structs import replace
 from benchmarks.common import basket_files, interval
 from benchmarks.scoring import FILES, TOP, Basket, baskets_in, score_ours
 from nextevent.baskets.models.blend.context import CONTEXTS, SHORTLIST, BlendScratch
-from nextevent.baskets.models.blend.feature import reranking_features
+from nextevent.baskets.models.blend.declare import reranking_features
 from nextevent.baskets.models.blend.model import Blend
 from nextevent.core.models.model import Query, Ranking
 from nextevent.runtime.embedded.runtime import Embedded

@@ -6,9 +6,9 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp
 
 from nextevent import InputError, Predictor
-from nextevent.baskets.models.blend.context import BlendScratch
-from nextevent.baskets.models.blend.softmax import learn_step
-from nextevent.baskets.models.blend.weights import FEATURES, Weights
+from nextevent.baskets.models.blend import softmax
+from nextevent.baskets.models.blend.context import CONTEXTS, BlendScratch
+from nextevent.baskets.models.blend.declare import FEATURES
 from nextevent.core.subjects.placing import home_partition
 from nextevent.errors import SettingsWarning
 from nextevent.kernels.jit import kernel
@@ -41,10 +41,14 @@ def events_of(orders):
 def stored_weights(predictor, which):
     """For each stage, by feature: the served weights (0) or the latest (1)."""
     stored = codec.LEARNED.decode(predictor._runtime.store.get(codec.LEARNED_KEY))
-    first = {name: np.array(row) for name, row in stored["collaborative"][1].items()}
-    second = stored["collaborative reranking"][1].items()
-    second = {name: np.frombuffer(row, "<f4").astype(float) for name, row in second}
-    return [{n: np.split(row, 3)[which] for n, row in stage.items()} for stage in (first, second)]
+    stages = stored["collaborative"][1], stored["collaborative reranking"][1]
+    return [
+        {
+            n: np.frombuffer(row, "<f4").reshape(3, -1)[which].astype(float)
+            for n, row in stage.items()
+        }
+        for stage in stages
+    ]
 
 
 def trained(subject):
@@ -111,7 +115,7 @@ def test_a_step_goes_down_the_slope_of_the_log_loss(stage, names):
 
 @kernel
 def _learn_from(whole_space, whole_weights, came):
-    learn_step(reference(whole_space), reference(whole_weights), came, 1.0)
+    softmax.learn_step(reference(whole_space), reference(whole_weights), came, 1.0)
 
 
 def test_the_weights_settle_where_scipy_finds_the_least_loss():
@@ -125,16 +129,16 @@ def test_the_weights_settle_where_scipy_finds_the_least_loss():
         return (logsumexp(logits, axis=1) - logits[np.arange(steps), came]).mean()
 
     (scratch := BlendScratch(Vocabulary())).fit(candidates)
-    space, weights = scratch.space, Weights().arrays
+    space, weights = scratch.space, softmax.first_weights().arrays
     space.progress["columns"] = space.progress["own_columns"] = candidates
     space.situation[0] = 1
     for step in range(steps):
         space.features[:, :candidates] = features[step]
         _learn_from(space, weights, came[step])
     best = minimize(loss, np.zeros(len(FEATURES)))
-    assert loss(Weights().arrays.served[:, 0]) > best.fun + 1
-    assert loss(weights.served[:, 0]) < best.fun + 0.01
-    assert weights.served[:, 0] == pytest.approx(best.x, abs=0.08)
+    assert loss(softmax.first_weights().arrays.served[::CONTEXTS]) > best.fun + 1
+    assert loss(weights.served[::CONTEXTS]) < best.fun + 0.01
+    assert weights.served[::CONTEXTS] == pytest.approx(best.x, abs=0.08)
 
 
 def test_changing_later_events_changes_no_earlier_list():

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from nextevent import Predictor
-from nextevent.baskets.models.blend import feature
+from nextevent.baskets.models.blend import causes, declare
 from tests.support.events import HOUR, shop_for
 from tests.support.oracle_sums import is_burst
 
@@ -113,8 +113,8 @@ def test_every_explanation_has_real_counts():
 
 
 def test_the_cause_given_is_the_one_that_contributed_most():
-    kinds = {feature.HABIT: {"habit"}, feature.POPULARITY: {"popular", "trend"}}
-    kinds |= dict.fromkeys(range(feature.RULE_KINDS), frozenset({"rule"}))
+    kinds = {causes.HABIT: {"habit"}, causes.POPULARITY: {"popular", "trend"}}
+    kinds |= dict.fromkeys(range(causes.RULE_KINDS), frozenset({"rule"}))
     predictor = Predictor(model="blend")
     orders = list(orders_of(0))
     for who, hour, items in orders:
@@ -123,11 +123,11 @@ def test_the_cause_given_is_the_one_that_contributed_most():
     for who, _, items in orders[-80:]:
         for entry in predictor.recommend(who, items[:2], contributions=True):
             by_cause = Counter()
-            for each in feature.reranking_features():
+            for each in declare.reranking_features():
                 by_cause[each.cause] += entry.contributions[each.name]
             # That part may belong to any cause, so only a lead beyond it is certain.
-            doubt = abs(by_cause.pop(feature.VARIES))
-            del by_cause[feature.NO_CAUSE]
+            doubt = abs(by_cause.pop(causes.VARIES))
+            del by_cause[causes.NONE]
             (leading, most), (_, second) = by_cause.most_common(2)
             if most - second > doubt and leading in kinds:
                 agreed[entry.because.kind in kinds[leading]] += 1

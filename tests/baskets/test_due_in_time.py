@@ -3,14 +3,10 @@
 import random
 from datetime import UTC, datetime, timedelta
 
-import numpy as np
 import pytest
 
 from nextevent import Predictor
-from nextevent.baskets.models.blend import weights as blend_weights
 from nextevent.baskets.placements import due
-from nextevent.core.models.learned import Learned
-from nextevent.timelines.models import blend as timeline_blend
 from tests.support.commands import write_events
 from tests.support.events import close
 
@@ -121,43 +117,11 @@ def test_one_basket_without_a_true_date_leaves_the_intervals(nextevent, tmp_path
         assert listed(predictor, 70)["milk"].because.text == WEEKLY
 
 
-def test_weights_that_format_2_stored_are_kept_beside_the_new_features():
-    values = [float(number) for number in range(14)]
-    learned = Learned()
-    learned.take_if_newer({"due": [values, np.diag(values).tolist()], "baskets": 9})
-    weights = learned.parameters("due", lambda: due._Weights({"new": 0.5} | due._FIRST_WEIGHTS))
-    by_name = dict(zip(weights.names, weights.values, strict=True))
-    assert (by_name["new"], by_name["constant"], by_name["ln #b"]) == (0.5, 0, 5)
-    assert by_name["ln(the mean size of a basket)"] == 13
-    assert np.diag(weights.curvature)[:15].tolist() == [0, *values]
-
-
 def test_a_stored_due_model_outlives_a_new_feature(tmp_path, monkeypatch):
     with shopper(weeks(12, "milk", "eggs"), state=tmp_path, score_placement=["due"]) as predictor:
         learned = listed(predictor, 84)["milk"].score
     assert learned > listed(shopper(weeks(12, "milk", "eggs")), 84)["milk"].score
     # No kernel fills the new feature in, so it is 0, and the same weights give the same chance.
     monkeypatch.setattr(due, "_FIRST_WEIGHTS", due._FIRST_WEIGHTS | {"new": 1.0})
-    monkeypatch.setattr(due, "_FEATURES", due._FEATURES + 1)
     with Predictor(state=tmp_path, score_placement=["due"]) as predictor:
         assert listed(predictor, 84)["milk"].score == learned
-
-
-@pytest.mark.parametrize("kind", [blend_weights.Weights, blend_weights.RerankingWeights])
-def test_the_blend_keeps_its_weights_by_name(kind):
-    first = kind().stored_form()[1]
-    taught = kind()
-    taught.arrays.served[:] = np.arange(taught.arrays.served.size).reshape(
-        taught.arrays.served.shape
-    )
-    steps, stored = taught.stored_form()
-    new, *old = stored
-    later = kind()
-    later.mix_in((steps, {name: stored[name] for name in reversed(old)}), 1.0)
-    assert later.stored_form()[1] == stored | {new: first[new]}
-
-
-def test_so_does_the_blend_for_timelines():
-    later = timeline_blend._Weights({"new": 0.5, "old": 1.0})
-    later.mix_in(timeline_blend._Weights({"old": 7.0}).stored_form(), 1.0)
-    assert later.values.tolist() == [0.5, 7.0]

@@ -38,6 +38,7 @@ class Placement(Model):
 
 
 def ranks_in(listed: Sequence[int], came: Iterable[int]) -> list[int]:
+    """Where each item that came stood in the list, from 1, or UNLISTED."""
     place_of = {item: place for place, item in enumerate(listed, 1)}
     return [place_of.get(item, UNLISTED) for item in came]
 

@@ -16,23 +16,20 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from nextevent.baskets.lists import entries as lists
-from nextevent.baskets.models.ranking import PrefixRanker
 from nextevent.baskets.placements.association import is_beyond_chance, least_share
-from nextevent.baskets.placements.placement import Closing, Placement, Trial, most_popular, ranks_in
-from nextevent.baskets.placements.table import Table, TableScorer, ensure_row, table_for
+from nextevent.baskets.placements.placement import Closing, Trial, most_popular, ranks_in
+from nextevent.baskets.placements.table import Table, TablePlacement, TableScorer, ensure_row
 from nextevent.baskets.purchase_index import NO_PURCHASES, PurchaseIndex
 from nextevent.baskets.statistics import TOGETHER
-from nextevent.core.models.model import Environment, Query, Ranking
+from nextevent.core.models.model import Query, Ranking
 from nextevent.core.population.top_rows import WIDTH, TopRowArrays, count_in, top_row
 from nextevent.core.population.view import Popularity
 from nextevent.core.subjects.scorecard import UNLISTED
 from nextevent.kernels.arrays import NOTHING, Ints, Record, Records
 from nextevent.kernels.jit import compiled
-from nextevent.kernels.vocabulary import NO_ITEMS, Vocabulary
-from nextevent.settings import ModelSettings
+from nextevent.kernels.vocabulary import NO_ITEMS
 
 _COMPANIONS = 16
 _COMPARED = 10
@@ -45,6 +42,7 @@ _LEAST_GAP_IF_UNLIKE = 2.0
 # b is no substitute once it is bought with a this often, as a share of what chance would give.
 _MOST_TOGETHER = 0.6
 
+# A *rival* goes with one of a's companions. The *wanted* item is a.
 _RIVAL = np.dtype(
     [
         ("shared", "f8"),  # The excess that it has in common with a. 0 between rankings.
@@ -57,15 +55,6 @@ _RIVAL = np.dtype(
 )
 
 
-class _Scratch:
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        """`fit` makes the arrays."""
-
-    def fit(self, items: int) -> None:
-        self.rivals = np.zeros(items, _RIVAL)
-        self.found = np.zeros(items, np.int32)
-
-
 class _Context(NamedTuple):
     table: Table
     history: PurchaseIndex
@@ -75,6 +64,7 @@ class _Context(NamedTuple):
     rivals: Records
     """By item."""
     found: Ints
+    """The items whose `rivals` are in use."""
     alike: Ints
     """The items of the wanted ones' categories."""
 
@@ -132,6 +122,7 @@ def _meet_rivals(
 def _offer(
     context: _Context, wanted: int, item: int, score: float, left: int, together: int
 ) -> None:
+    """Make the item a candidate, unless it already stands in better for another wanted item."""
     row = context.table.rows[ensure_row(context.table, item)]
     if score > row.score:
         row.score = score
@@ -149,6 +140,7 @@ def _are_alike(context: _Context, wanted: int, item: int) -> bool:
 
 @compiled
 def _most_together(context: _Context, wanted: int, item: int) -> int:
+    """#(a and b) or, if a's full row lacks b, the most that it can be."""
     cells = top_row(context.top_rows, wanted)
     together = count_in(context.top_rows, wanted, item)
     return int(cells[WIDTH - 1].count) if not together and len(cells) == WIDTH else together
@@ -189,6 +181,7 @@ def _offer_avoided_popular(context: _Context, wanted: int, by_chance: float) -> 
 
 @compiled
 def _offer_substitutes(context: _Context, wanted: int) -> None:
+    """First its rivals, and then the items that are only seldom bought with it."""
     popularity = context.popularity
     lift = _general_lift(context, wanted)
     companions = 0
@@ -239,47 +232,45 @@ class _Scorer(_Context, TableScorer):
             entry.prior_support = self.popularity.support[row.left]
 
 
-class Substitutes(Placement):
+class Substitutes(TablePlacement):
     statistics = (TOGETHER,)
     most_items = 10
 
-    def __init__(self, settings: ModelSettings, environment: Environment) -> None:
-        self._toolkit = environment.toolkit
-        self._scratch = environment.toolkit.scratch(_Scratch)
-        self._ranker = PrefixRanker(environment.toolkit)
-
     def rank(self, query: Query, lists: int) -> Ranking:
+        """Loading rows can number new items, so it comes before any array is chosen."""
         population = query.population
-        top_rows = population.top_rows[TOGETHER]
         for wanted in query.basket.tolist() if population.load_rows else ():
-            population.prepare(self._toolkit.vocabulary.numbers(top_rows.of(wanted)[0]))
-        catalogue = self._toolkit.catalogue
-        listings = map(catalogue.listings.get, self._toolkit.vocabulary.names_of(query.basket))
+            companions, _ = population.top_rows[TOGETHER].of(wanted)
+            population.prepare(self.toolkit.vocabulary.numbers(companions))
+        return super().rank(query, lists)
+
+    def scorer_for(self, query: Query) -> _Scorer:
+        catalogue = self.toolkit.catalogue
+        listings = map(catalogue.listings.get, self.toolkit.vocabulary.names_of(query.basket))
         categories = {listing.category for listing in listings if listing}
-        scorer = _Scorer(
-            table_for(query, self._toolkit, least_score=0.0),
+        return _Scorer(
+            self.table,
             NO_PURCHASES,
-            population.popularity,
-            top_rows.arrays,
+            query.population.popularity,
+            query.population.top_rows[TOGETHER].arrays,
             catalogue.traits.of,
-            self._scratch.rivals,
-            self._scratch.found,
+            self.toolkit.by_item(_RIVAL),
+            self.toolkit.by_item(np.dtype(np.int32)),
             np.concatenate([NO_ITEMS, *map(catalogue.items_in, filter(None, categories))]),
         )
-        return self._ranker.rank(scorer, query, lists)
 
     def judge_and_learn(self, closing: Closing) -> Trial:
         query = closing.query
         basket = set(query.basket.tolist())
-        last = self._toolkit.vocabulary.numbers(query.history.latest_items()).tolist()
+        last = self.toolkit.vocabulary.numbers(query.history.latest_items()).tolist()
         lacking = [item for item in (*closing.removed[::-1].tolist(), *last) if item not in basket]
         news = basket.difference(last)
         if not (lacking and news):
             return Trial()
         wanted = np.array(lacking[:1], np.int32)
         query.population.prepare(wanted)
-        listed = self.rank(replace(query, basket=wanted, first_ranked=1), 0).items
-        popular = most_popular(query, self._toolkit.catalogue, lacking[:1])[: query.top]
+        listed = self.list_for(query, wanted)
+        popular = most_popular(query, self.toolkit.catalogue, lacking[:1])[: query.top]
         return Trial([_best(ranks_in(listed, news))], [_best(ranks_in(popular, news))])
 
 

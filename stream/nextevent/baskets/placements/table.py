@@ -1,22 +1,27 @@
-"""A `Scorer` for placements that work out their candidates afresh for each list.
+"""What is shared by the placements that work out their candidates afresh for each list.
 
-A subclass fills a table with a row for each candidate, and explains a row. This does the rest.
+Such a placement is a `TablePlacement`. Its `TableScorer` is compiled: it fills a table with a row
+for each candidate, and explains a row. This module filters the rows, orders them and lists them.
+`together` is the smallest example, and `due` is one that learns.
 """
 
+from abc import abstractmethod
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from nextevent.baskets.lists.entries import Lists, new_entry
+from nextevent.baskets.models.ranking import PrefixRanker, Scorer
+from nextevent.baskets.placements.placement import Placement
 from nextevent.baskets.purchase_index import find_item
 from nextevent.core.catalogue.filters import traits_for
-from nextevent.core.models.model import Query
-from nextevent.core.models.toolkit import Toolkit
+from nextevent.core.models.model import Environment, Query, Ranking
 from nextevent.kernels.arrays import NOTHING, Bools, Ints, Record, Records
 from nextevent.kernels.jit import compiled
 from nextevent.kernels.references import compiled_method
 from nextevent.kernels.texts import SortKeys, sorts_before
-from nextevent.kernels.vocabulary import Vocabulary
+from nextevent.settings import ModelSettings
 
 _ROW = np.dtype(
     [
@@ -29,42 +34,20 @@ _ROW = np.dtype(
     ],
     align=True,
 )
+# A score is rounded to six places, and one that is less than the last of them is not listed.
 _PLACES = 1e6
 
 
 class Table(NamedTuple):
     rows: Records
     used: Ints
-    """One number."""
+    """One number: how many rows are filled."""
     row_of: Ints
     """By item. See `find_item`."""
     basket: Ints
     excluded: Ints
     blocked: Bools
     sort_keys: SortKeys
-    least_score: float
-
-
-class _Scratch:
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self.used = np.zeros(1, np.int32)
-
-    def fit(self, items: int) -> None:
-        self.rows = np.zeros(items, _ROW)
-
-
-def table_for(query: Query, toolkit: Toolkit, least_score: float) -> Table:
-    scratch = toolkit.scratch(_Scratch)
-    return Table(
-        scratch.rows,
-        scratch.used,
-        toolkit.vocabulary.scratch,
-        query.basket,
-        query.excluded,
-        traits_for(query, toolkit.catalogue).blocked,
-        toolkit.vocabulary.sort_keys,
-        max(least_score, 1 / _PLACES),
-    )
 
 
 @compiled
@@ -94,17 +77,19 @@ def _withhold(table: Table, items: Ints) -> None:
 
 
 class TableScorer:
-    """To be mixed into a named tuple that has `table` and `history`."""
+    """To be mixed into a named tuple that has `table` and `history`. It makes that a `Scorer`."""
 
     __slots__ = ()
     table: Table
 
     @compiled_method
     def fill_table(self, basket: Ints) -> None:
+        """Get each candidate's row from `ensure_row`, and set its score."""
         raise NotImplementedError
 
     @compiled_method
     def explain_row(self, row: Record, entry: Record) -> None:
+        """Fill in the reason of a listed row's entry."""
         raise NotImplementedError
 
     def begin(self, basket: Ints, first_ranked: int) -> None:
@@ -132,7 +117,7 @@ class TableScorer:
 
     def may_list(self, candidate: int) -> bool:
         row = self.table.rows[candidate]
-        return bool(row.score >= self.table.least_score and not self.table.blocked[row.item])
+        return bool(row.score >= 1 / _PLACES and not self.table.blocked[row.item])
 
     def wins_tie(self, candidate: int, other: int) -> bool:
         return sorts_before(self.table.sort_keys, self.item_of(candidate), self.item_of(other))
@@ -148,3 +133,32 @@ class TableScorer:
         entry = new_entry(lists, row.item, round(_PLACES * row.score) / _PLACES)
         self.explain_row(row, lists.entries[entry])
         return entry
+
+
+class TablePlacement(Placement):
+    table: Table
+    """As the latest list left it, until any placement is next asked."""
+
+    def __init__(self, settings: ModelSettings, environment: Environment) -> None:
+        self.toolkit = environment.toolkit
+        self._ranker = PrefixRanker(self.toolkit)
+
+    @abstractmethod
+    def scorer_for(self, query: Query) -> Scorer:
+        """A `TableScorer` of `self.table`, always of the same class."""
+
+    def rank(self, query: Query, lists: int) -> Ranking:
+        self.table = Table(
+            self.toolkit.by_item(_ROW),
+            np.zeros(1, np.int32),
+            self.toolkit.vocabulary.scratch,
+            query.basket,
+            query.excluded,
+            traits_for(query, self.toolkit.catalogue).blocked,
+            self.toolkit.vocabulary.sort_keys,
+        )
+        return self._ranker.rank(self.scorer_for(query), query, lists)
+
+    def list_for(self, query: Query, basket: Ints) -> list[int]:
+        """The list that the query would get with this other basket. It is not emitted."""
+        return self.rank(replace(query, basket=basket, first_ranked=len(basket)), 0).items

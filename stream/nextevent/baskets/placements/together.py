@@ -9,20 +9,16 @@ popular.
 from itertools import pairwise
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from nextevent.baskets.lists import entries as lists
-from nextevent.baskets.models.ranking import PrefixRanker
 from nextevent.baskets.placements.association import is_beyond_chance, least_share
-from nextevent.baskets.placements.placement import Closing, Placement, Trial, most_popular, ranks_in
-from nextevent.baskets.placements.table import Table, TableScorer, ensure_row, table_for
+from nextevent.baskets.placements.placement import Closing, Trial, most_popular, ranks_in
+from nextevent.baskets.placements.table import Table, TablePlacement, TableScorer, ensure_row
 from nextevent.baskets.purchase_index import NO_PURCHASES, PurchaseIndex
 from nextevent.baskets.statistics import TOGETHER
-from nextevent.core.models.model import Environment, Query, Ranking
+from nextevent.core.models.model import Query
 from nextevent.core.population.top_rows import TopRowArrays, top_row
 from nextevent.core.population.view import Popularity
 from nextevent.kernels.arrays import Ints, Record
-from nextevent.settings import ModelSettings
 
 
 class _Context(NamedTuple):
@@ -59,29 +55,20 @@ class _Scorer(_Context, TableScorer):
         entry.prior_support = self.popularity.support[row.left]
 
 
-class Together(Placement):
+class Together(TablePlacement):
     statistics = (TOGETHER,)
 
-    def __init__(self, settings: ModelSettings, environment: Environment) -> None:
-        self._toolkit = environment.toolkit
-        self._ranker = PrefixRanker(environment.toolkit)
-
-    def rank(self, query: Query, lists: int) -> Ranking:
-        population = query.population
-        table = table_for(query, self._toolkit, least_score=0.0)
-        scorer = _Scorer(
-            table, NO_PURCHASES, population.popularity, population.top_rows[TOGETHER].arrays
-        )
-        return self._ranker.rank(scorer, query, lists)
+    def scorer_for(self, query: Query) -> _Scorer:
+        top_rows = query.population.top_rows[TOGETHER].arrays
+        return _Scorer(self.table, NO_PURCHASES, query.population.popularity, top_rows)
 
     def judge_and_learn(self, closing: Closing) -> Trial:
         query = closing.query
-        popular = most_popular(query, self._toolkit.catalogue, ())[: query.top + 1]
+        popular = most_popular(query, self.toolkit.catalogue, ())[: query.top + 1]
         ranks = []
         baseline_ranks = []
         for place, (left, came) in enumerate(pairwise(query.basket.tolist())):
-            alone = replace(query, basket=query.basket[place : place + 1], first_ranked=1)
-            ranks += ranks_in(self.rank(alone, 0).items, [came])
+            ranks += ranks_in(self.list_for(query, query.basket[place : place + 1]), [came])
             others = [item for item in popular if item != left]
             baseline_ranks += ranks_in(others[: query.top], [came])
         return Trial(ranks, baseline_ranks)

@@ -1,4 +1,4 @@
-"""What models have learned beyond counts, such as the blend's weights.
+"""What models have learned beyond counts: the `Weights` of each, by name.
 
 It is primary state: it is stored with each commit, and cannot be derived from the histories. What
 no model of today asks for is kept as it is, for the day that one does.
@@ -7,25 +7,17 @@ The partitions of one worker share it, and any one of them stores it. So copies 
 in the changelog, and the newest is the one that has learned from the most baskets.
 """
 
-from collections.abc import Callable, Mapping
-from typing import Any, Protocol, TypeVar, cast
+from collections.abc import Mapping
+from typing import Any
+
+from nextevent.core.models.weights import StoredWeights, Weights
 
 _BASKETS = "baskets"
-"""Among the stored names. Format 1 lacks it."""
-
-
-class Parameters(Protocol):
-    def stored_form(self) -> Any:
-        """Plain data, for MessagePack."""
-
-    def mix_in(self, stored: Any, share: float) -> None:
-        """Move this share of the way to other parameters, in place."""
-
-
-P = TypeVar("P", bound=Parameters)
+"""In the stored form, beside the names of the weights."""
 
 
 def baskets_behind(stored: Mapping[str, Any]) -> int:
+    """How many baskets a stored `Learned` has learned from."""
     return int(stored.get(_BASKETS, 0))
 
 
@@ -33,25 +25,26 @@ class Learned:
     def __init__(self) -> None:
         self.baskets = 0
         """How many it has learned from."""
-        self._stored: dict[str, Any] = {}
-        self._live: dict[str, Parameters] = {}
+        self._in_use: dict[str, Weights] = {}
+        self._unused: dict[str, StoredWeights] = {}
         self._is_blank = True
         self._has_changed = False
 
-    def parameters(self, name: str, create: Callable[[], P]) -> P:
+    def weights(self, name: str, untrained: Weights) -> Weights:
         """The same object for all who ask by this name, with what is stored under it."""
-        if name not in self._live:
-            self._live[name] = create()
-            if name in self._stored:
-                self._live[name].mix_in(self._stored.pop(name), 1.0)
-        return cast(P, self._live[name])
+        weights = self._in_use.setdefault(name, untrained)
+        if name in self._unused:
+            weights.mix_in(self._unused.pop(name), 1.0)
+        return weights
 
     def note_basket(self) -> None:
+        """A model calls this for each basket that it learns from, or its weights go unstored."""
         self.baskets += 1
         self._is_blank = False
         self._has_changed = True
 
     def take_if_newer(self, stored: Mapping[str, Any]) -> None:
+        """For each copy that a partition's store holds."""
         if self._is_blank or baskets_behind(stored) > self.baskets:
             self._mix_in(stored, 1.0)
 
@@ -62,8 +55,8 @@ class Learned:
             self._has_changed = True
 
     def stored_form(self) -> dict[str, Any]:
-        live = {name: each.stored_form() for name, each in self._live.items()}
-        return self._stored | live | {_BASKETS: self.baskets}
+        in_use = {name: each.stored_form() for name, each in self._in_use.items()}
+        return self._unused | in_use | {_BASKETS: self.baskets}
 
     def take_changes(self, even_if_none: bool = False) -> dict[str, Any] | None:
         """Everything, in stored form, if anything has changed since the last call."""
@@ -74,9 +67,9 @@ class Learned:
 
     def _mix_in(self, stored: Mapping[str, Any], share: float) -> None:
         for name, value in stored.items():
-            if name in self._live:
-                self._live[name].mix_in(value, share)
-            elif name != _BASKETS and (share == 1 or name not in self._stored):
-                self._stored[name] = value
+            if name in self._in_use:
+                self._in_use[name].mix_in(value, share)
+            elif name != _BASKETS and (share == 1 or name not in self._unused):
+                self._unused[name] = value
         self.baskets = max(self.baskets, baskets_behind(stored))
         self._is_blank = False

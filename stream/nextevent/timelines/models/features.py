@@ -18,13 +18,12 @@ import numpy as np
 
 from nextevent.core.models.model import Query
 from nextevent.core.population.column_rows import ColumnArrays
-from nextevent.kernels.arrays import Floats, Ints, Longs
+from nextevent.kernels.arrays import Floats, Ints, Longs, Records
 from nextevent.kernels.jit import Pinned, compiled, kernel
 from nextevent.kernels.references import reference
 from nextevent.timelines import statistics
 from nextevent.timelines.models.best_rules import LEADS, TIES, TRAILS
 
-NAMES = ("hazard", "next", "together", "same time")
 _RECENT = statistics.RECENT.column
 _RECENT_UNIT = float(statistics.RECENT_UNIT)
 _FOLLOWERS = statistics.FOLLOWERS.column
@@ -43,6 +42,10 @@ class _Tables(NamedTuple):
     hidden_means: Floats
     at_risk: Floats
     """r, by left-hand item and candidate."""
+    column_of: Ints
+    """By item: its place among the candidates, from 1, or 0."""
+    items: int
+    """How many any patient has had."""
 
 
 @compiled
@@ -52,18 +55,11 @@ def _counts_by_table(counts: Ints | Longs) -> tuple[float, float, float]:
 
 
 @compiled
-def _gather_row(
-    tables: _Tables,
-    at: int,
-    rows: ColumnArrays,
-    place: int,
-    column_of: Ints,
-    least: int,
-    items: int,
-) -> None:
+def _gather_row(tables: _Tables, at: int, rows: ColumnArrays, place: int, least: int) -> None:
+    """Copy the row in this place of `rows` to the tables, for the left-hand item `at`."""
     for table, total in enumerate(_counts_by_table(rows.totals[place])):
         hidden_total = tables.totals[table, at] = total
-        hidden = items - 1
+        hidden = tables.items - 1
         for cell in range(1, rows.heads[place].length):
             counts = rows.counts[place, cell]
             by_table = _counts_by_table(counts)
@@ -71,31 +67,22 @@ def _gather_row(
                 continue
             hidden_total -= by_table[table]
             hidden -= 1
-            column = column_of[rows.items[place, cell]] - 1
+            column = tables.column_of[rows.items[place, cell]] - 1
             if column >= 0:
                 tables.counts[table, at, column] = by_table[table]
                 if table == _OF_RECENT:
                     had = counts[TRAILS] + counts[TIES]
-                    tables.at_risk[at, column] = max(
-                        0, 1 - had / max(1, rows.counts[place, 0, TIES])
-                    )
+                    patients = max(1, rows.counts[place, 0, TIES])
+                    tables.at_risk[at, column] = max(0, 1 - had / patients)
         tables.hidden_means[table, at] = max(0, hidden_total) / max(1, hidden)
 
 
 @kernel
-def _gather(
-    all_tables: _Tables,
-    all_rows: ColumnArrays,
-    lefts: Ints,
-    column_of: Ints,
-    least: int,
-    items: int,
-) -> None:
-    """`column_of` is by item: its place among the candidates, from 1, or 0."""
+def _gather(all_tables: _Tables, all_rows: ColumnArrays, lefts: Ints, least: int) -> None:
     tables = reference(all_tables)
     rows = reference(all_rows)
     for at, left in enumerate(lefts):
-        _gather_row(tables, at, rows, rows.place_of[left], column_of, least, items)
+        _gather_row(tables, at, rows, rows.place_of[left], least)
 
 
 _GATHER = Pinned(_gather)
@@ -110,8 +97,8 @@ def _lifts(tables: _Tables, table: int, lefts: int, expected: Floats) -> Floats:
     return lifts
 
 
-def features_of(candidates: Ints, query: Query, least_count: int, items: int) -> Floats:
-    """By feature and candidate. `items` is the length of the vocabulary."""
+def set_features(features: Records, candidates: Ints, query: Query, least: int, items: int) -> None:
+    """By candidate. `least` patients must back a pair. `items` is the length of the vocabulary."""
     population = query.population
     supports = population.popularity.support[:items]
     firsts = supports.sum()
@@ -120,26 +107,25 @@ def features_of(candidates: Ints, query: Query, least_count: int, items: int) ->
     followers = population.item_sums.arrays.of[candidates, _FOLLOWERS]
     hazards = smoothed / (np.maximum(firsts - followers, 0) + 20)
     shares = smoothed / (firsts + items_had / 2)
-    features = np.zeros((len(NAMES), len(candidates)))
-    features[0] = np.log(hazards)
+    features["hazard"] = np.log(hazards)
     lefts = query.basket[:_MOST_LEFTS]
     if not len(lefts):
-        return features
+        return
 
-    shape = len(lefts), len(candidates)
     tables = _Tables(
-        np.full((3, *shape), _HIDDEN),
-        np.empty((3, shape[0])),
-        np.empty((3, shape[0])),
-        np.ones(shape),
+        counts=np.full((3, len(lefts), len(candidates)), _HIDDEN),
+        totals=np.empty((3, len(lefts))),
+        hidden_means=np.empty((3, len(lefts))),
+        at_risk=np.ones((len(lefts), len(candidates))),
+        column_of=np.zeros(items, np.int32),
+        items=items_had,
     )
-    column_of = np.zeros(items, np.int32)
-    column_of[candidates] = np.arange(1, len(candidates) + 1)
-    _GATHER.call(tables, population.column_rows.arrays, lefts, column_of, least_count, items_had)
+    tables.column_of[candidates] = np.arange(1, len(candidates) + 1)
+    _GATHER.call(tables, population.column_rows.arrays, lefts, least)
     recency = 0.5 ** query.ages[:_MOST_LEFTS][query.ages[:_MOST_LEFTS] < _AGES]
     recency /= recency.sum()
-    recent = len(recency)
-    features[1] = recency @ _lifts(tables, _OF_RECENT, recent, hazards * tables.at_risk[:recent])
-    features[2] = _lifts(tables, _OF_MEETINGS, len(lefts), shares).sum(axis=0) / len(lefts) ** 0.5
-    features[3] = recency @ _lifts(tables, _OF_TIES, recent, shares)
-    return features
+    followed = _lifts(tables, _OF_RECENT, len(recency), hazards * tables.at_risk[: len(recency)])
+    features["next"] = recency @ followed
+    met = _lifts(tables, _OF_MEETINGS, len(lefts), shares)
+    features["together"] = met.sum(axis=0) / len(lefts) ** 0.5
+    features["same time"] = recency @ _lifts(tables, _OF_TIES, len(recency), shares)

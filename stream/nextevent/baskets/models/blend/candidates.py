@@ -3,13 +3,7 @@
 A feature's file may add more. A new column has every feature at 0.
 """
 
-from nextevent.baskets.models.blend.context import (
-    BARRED,
-    COLUMNS_CLEARED_AT_ONCE,
-    BlendContext,
-    Workspace,
-)
-from nextevent.baskets.models.blend.feature import RULE_KINDS
+from nextevent.baskets.models.blend.context import BARRED, BLANK, CLEARED_AT_ONCE, BlendContext
 from nextevent.baskets.purchase_index import find_item
 from nextevent.core.population.top_rows import TopRowArrays, top_row
 from nextevent.kernels.arrays import NOTHING
@@ -20,13 +14,15 @@ POPULAR_CANDIDATES = 30
 
 
 @compiled
-def _clear_more(space: Workspace) -> None:
+def _clear_more(context: BlendContext) -> None:
+    """Zero the next columns. Many at once cost little more than one, as rows lie along memory."""
+    space = context.space
     first = space.progress[0].cleared
-    space.progress[0].cleared += COLUMNS_CLEARED_AT_ONCE
+    space.progress[0].cleared += CLEARED_AT_ONCE
     for feature in range(len(space.weights)):
         if first < space.progress[0].own_columns or not space.traits[feature].is_own:
-            fill(space.features[feature, first:], COLUMNS_CLEARED_AT_ONCE, 0.0)
-            fill(space.sums[feature, first:], COLUMNS_CLEARED_AT_ONCE, 0.0)
+            fill(space.features[feature, first:], CLEARED_AT_ONCE, 0.0)
+            fill(space.sums[feature, first:], CLEARED_AT_ONCE, 0.0)
 
 
 @compiled
@@ -35,23 +31,17 @@ def _add_column(context: BlendContext, item: int) -> int:
     column = space.progress[0].columns
     space.progress[0].columns += 1
     if column == space.progress[0].cleared:
-        _clear_more(space)
+        _clear_more(context)
     space.column_of[item] = column
     space.bars[column] = BARRED if context.traits.blocked[item] else 0.0
-    candidate = space.candidates[column]
-    candidate.item = item
-    candidate.together = candidate.weighted = candidate.prior = 0
-    candidate.before = candidate.after = 0
-    candidate.is_touched = candidate.has_fine_features = 0
-    candidate.place = NOTHING
-    for kind in range(RULE_KINDS):
-        candidate.lefts[kind] = NOTHING
-        candidate.strengths[kind] = 0
+    space.candidates[column] = BLANK[0]
+    space.candidates[column].item = item
     return int(column)
 
 
 @inlined
 def find_column(context: BlendContext, item: int) -> int:
+    """NOTHING if the item is no candidate."""
     space = context.space
     return find_item(space.candidates, space.progress[0].columns, space.column_of, item)
 
@@ -78,6 +68,7 @@ def add_own_items(context: BlendContext) -> None:
 
 @compiled
 def add_top_row(context: BlendContext, rows: TopRowArrays, left: int) -> None:
+    """The items that the population most often has with this one."""
     for cell in top_row(rows, left):
         ensure_column(context, cell.item)
 

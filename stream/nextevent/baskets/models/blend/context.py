@@ -10,35 +10,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextevent.baskets.models.blend.feature import (
-    FEATURE_TRAITS,
-    FEATURES,
-    FINE_FEATURES,
-    RULE_KINDS,
-    VARIES,
-    Feature,
-    reranking_features,
-)
+from nextevent.baskets.models.blend import causes, declare
 from nextevent.baskets.purchase_index import PurchaseIndex
 from nextevent.core.catalogue.catalogue import Traits
+from nextevent.core.models.weights import WeightArrays
 from nextevent.core.population.item_sums import SumArrays
 from nextevent.core.population.top_rows import TopRowArrays
 from nextevent.core.population.view import Popularity
-from nextevent.kernels.arrays import Floats, Ints, Record, Records, Singles
-from nextevent.kernels.jit import inlined, vectorised
+from nextevent.kernels.arrays import NOTHING, Floats, Ints, Records, Singles
+from nextevent.kernels.jit import inlined
 from nextevent.kernels.selection import SelectionSpace, selection_space
 from nextevent.kernels.texts import SortKeys
 from nextevent.kernels.vocabulary import Vocabulary
 
 CONTEXTS = 8
 """How many numbers describe the situation. See `situation.py`."""
-KNOTS = 12
-RERANKING_WEIGHTS = CONTEXTS + 2 * KNOTS
-"""A feature's, in the second stage: by context, then a curve for new items, then one for repeats.
-"""
 BARRED = -1e9
 """Added to the logit of a candidate that cannot come next."""
-COLUMNS_CLEARED_AT_ONCE = 128
+CLEARED_AT_ONCE = 128
 SHORTLIST = 32
 
 _OLDEST = 200
@@ -50,25 +39,35 @@ _CANDIDATE = np.dtype(
         ("item", "i4"),
         ("together", "f4"),  # #(a and b) while one item is being taken in, else 0.
         ("weighted", "f4"),  # The same, with older baskets weighing less.
-        ("prior", "f4"),
+        ("prior", "f4"),  # Likewise, the population's confidence in that rule.
         ("before", "f4"),  # How often the subject added it before an item of the basket,
         ("after", "f4"),  # and after one.
         ("place", "i2"),  # In the shortlist, or NOTHING.
-        ("varying_cause", "i2"),
-        ("is_touched", "i2"),
+        ("varying_cause", "i2"),  # See `causes.VARIES`.
+        ("is_touched", "i2"),  # Whether it is in `Workspace.touched`.
         ("has_fine_features", "i2"),
-        ("lefts", "i4", RULE_KINDS),  # For each kind of rule, the item whose rule is strongest,
-        ("strengths", "f4", RULE_KINDS),  # and how strong.
+        # For each kind of rule: the item whose rule is strongest, and how strong it is.
+        ("lefts", "i4", causes.RULE_KINDS),
+        ("strengths", "f4", causes.RULE_KINDS),
     ],
+    align=True,
+)
+BLANK = np.zeros(1, _CANDIDATE)
+"""One candidate, as it is when it gets its column."""
+BLANK["place"] = BLANK["lefts"] = NOTHING
+# What the kernels need of a `Feature`.
+_TRAITS = np.dtype(
+    [("cause", "i4"), ("scale", "f4"), ("fading", "f4"), ("is_own", "?"), ("is_mean", "?")],
     align=True,
 )
 # How like the present its time of day was, and its weight if that halves in a month.
 _BASKET = np.dtype([("likeness", "f4"), ("freshness", "f4")])
+# The sum of the rules from the subject's latest items, and the strongest with its left side.
 _TASTE = np.dtype([("total", "f4"), ("strongest", "f4"), ("left", "i4")], align=True)
 _PROGRESS = np.dtype(
     [
         ("columns", "i8"),
-        ("own_columns", "i8"),
+        ("own_columns", "i8"),  # Those of items that the subject has bought.
         ("settled", "i8"),  # The columns whose features have their first values.
         ("cleared", "i8"),  # The columns that have been zeroed, in use or not.
         ("shortlisted", "i8"),
@@ -84,8 +83,11 @@ _PROGRESS = np.dtype(
 
 
 class Workspace(NamedTuple):
+    """Of the first stage. Arrays are by column, unless they say otherwise."""
+
     candidates: Records
     features: Singles
+    """By feature, and then by column."""
     sums: Singles
     """In the same places: what a feature is made from."""
     fine_features: Singles
@@ -96,12 +98,15 @@ class Workspace(NamedTuple):
     odds: Singles
     """A candidate's chance in the first stage is this over `progress.total_odds`."""
     situation: Floats
+    """By context."""
     weights: Singles
     """Of each feature, in this situation."""
     traits: Records
+    """By feature."""
     column_of: Ints
     """By item. See `find_item`."""
     touched: Ints
+    """A list of columns, for a hook to use while it runs."""
     tastes: Records
     """By item. Zero but for the first `progress.tasted` items of `tasted`."""
     tasted: Ints
@@ -109,10 +114,11 @@ class Workspace(NamedTuple):
     """Of the history."""
     selection: SelectionSpace
     progress: Records
+    """One record: the kernels' variables."""
 
 
 class Shortlist(NamedTuple):
-    """Matrices are by feature, and then by place."""
+    """Of the second stage. Arrays are by place, and matrices by feature and then by place."""
 
     columns: Ints
     values: Singles
@@ -121,6 +127,7 @@ class Shortlist(NamedTuple):
     fractions: Singles
     """How far the value is from that knot to the next."""
     curve_starts: Ints
+    """Among a feature's weights: the first knot of the curve that applies."""
     parts: Singles
     """What each feature adds to each logit, in both stages together."""
     first_logits: Singles
@@ -128,29 +135,8 @@ class Shortlist(NamedTuple):
     odds: Singles
     chances: Singles
     by_cause: Singles
-    gradients: Singles
+    """As `parts`, but summed by cause."""
     traits: Records
-
-
-class WeightArrays(NamedTuple):
-    """Each is by feature, then by context."""
-
-    served: Floats
-    """A running mean of `latest`, which is too jumpy to serve."""
-    latest: Floats
-    squares: Floats
-    """Of past gradients."""
-    steps: Floats
-    """One number: how many steps have been learned from."""
-
-
-class RerankingArrays(NamedTuple):
-    """As `WeightArrays`, but each is one row: RERANKING_WEIGHTS for each feature in turn."""
-
-    served: Singles
-    latest: Singles
-    squares: Singles
-    steps: Floats
 
 
 class BlendOptions(NamedTuple):
@@ -167,21 +153,25 @@ class BlendContext(NamedTuple):
     """By basket of the history."""
     dates: Floats
     """By basket. NaN for an undated one, whose `days_ago` is a guess."""
-    """Whether those come from real times, and are not guesses."""
     space: Workspace
     shortlist: Shortlist
-    served: Floats
+    served: Singles
     """The weights to rank by, in the first stage and in the second."""
     served_reranking: Singles
-    learning: WeightArrays
-    learning_reranking: RerankingArrays
+    weights: WeightArrays
+    """The weights to teach, if it `learns`."""
+    reranking_weights: WeightArrays
     learns: bool
     popularity: Popularity
     item_sums: SumArrays
     together: TopRowArrays
+    """Top rows of the population: for each item, those most often in the same basket."""
     near: TopRowArrays
+    """Within two places of it."""
     next: TopRowArrays
+    """Directly after it."""
     traits: Traits
+    """Of the items, by the catalogue."""
     sort_keys: SortKeys
     excluded: Ints
     top: int
@@ -206,54 +196,19 @@ def root(share: float) -> float:
 
 
 @inlined
-def credit(candidate: Record, rule_kind: int, left: int, strength: float) -> None:
-    """Keep this left side as the candidate's explanation of its kind, if it is the strongest."""
-    if strength > candidate.strengths[rule_kind]:
-        candidate.lefts[rule_kind] = left
-        candidate.strengths[rule_kind] = strength
-
-
-@inlined
-def halving_strength(strength: float, position: int) -> float:
-    """Orders strengths that halve with each later item, and is above 0 for all of them.
-
-    A single's bits rise with its logarithm, by 2^23 for each doubling.
-    """
-    return position + int(np.float32(strength).view(np.int32)) * 2.0**-23
-
-
-@inlined
 def columns_with(space: Workspace, feature: int) -> int:
     """How many of the first columns can have the feature."""
     progress = space.progress[0]
     return int(progress.own_columns if space.traits[feature].is_own else progress.columns)
 
 
-@vectorised
-def fade(space: Workspace, feature: int, factor: float) -> None:
-    """Multiply a feature's sums. Tiny ones become 0, because subnormal numbers are slow."""
-    sums = space.sums[feature]
-    single = np.float32(factor)
-    for column in range(columns_with(space, feature)):
-        sums[column] = sums[column] * single if sums[column] > np.float32(1e-12) else 0
-
-
-@vectorised
-def take_roots(space: Workspace, feature: int, terms: int) -> None:
-    """The feature is `root(sum / terms)`."""
-    sums = space.sums[feature]
-    values = space.features[feature]
-    factor = np.float32(9 / max(1, terms))
-    for column in range(columns_with(space, feature)):
-        values[column] = np.sqrt(sums[column] * factor)
-
-
-def _traits_of(features: list[Feature]) -> Records:
-    return np.array([(f.cause, 1 / f.divisor, f.is_own) for f in features], FEATURE_TRAITS)
+def _traits_of(features: list[declare.Feature]) -> Records:
+    traits = [(f.cause, 1 / f.divisor, f.fading, f.is_own, f.is_mean) for f in features]
+    return np.array(traits, _TRAITS)
 
 
 def _new_shortlist(size: int) -> Shortlist:
-    features = reranking_features()
+    features = declare.reranking_features()
     matrix = len(features), size
     return Shortlist(
         columns=np.zeros(size, np.int32),
@@ -266,8 +221,7 @@ def _new_shortlist(size: int) -> Shortlist:
         logits=np.zeros(size, np.float32),
         odds=np.zeros(size, np.float32),
         chances=np.zeros(size, np.float32),
-        by_cause=np.zeros((VARIES + 1, size), np.float32),
-        gradients=np.zeros(len(features) * RERANKING_WEIGHTS, np.float32),
+        by_cause=np.zeros((causes.VARIES + 1, size), np.float32),
         traits=_traits_of(features),
     )
 
@@ -284,18 +238,18 @@ class BlendScratch:
         # Compiled loops take a scalar path, which sums in another order, when two arrays lie close
         # together. So none is short, and results never depend on where they were allocated.
         # And a power of two between rows would put a column's features in one line of the cache.
-        columns = (items + 2 * COLUMNS_CLEARED_AT_ONCE) | 16
+        columns = (items + 2 * CLEARED_AT_ONCE) | 16
         self.space = Workspace(
             candidates=np.zeros(columns, _CANDIDATE),
-            features=np.zeros((len(FEATURES), columns), np.float32),
-            sums=np.zeros((len(FEATURES), columns), np.float32),
-            fine_features=np.zeros((columns, len(FINE_FEATURES)), np.float32),
+            features=np.zeros((len(declare.FEATURES), columns), np.float32),
+            sums=np.zeros((len(declare.FEATURES), columns), np.float32),
+            fine_features=np.zeros((columns, len(declare.FINE_FEATURES)), np.float32),
             bars=np.zeros(columns, np.float32),
             logits=np.zeros(columns, np.float32),
             odds=np.zeros(columns, np.float32),
             situation=np.zeros(CONTEXTS),
-            weights=np.zeros(len(FEATURES), np.float32),
-            traits=_traits_of(FEATURES),
+            weights=np.zeros(len(declare.FEATURES), np.float32),
+            traits=_traits_of(declare.FEATURES),
             column_of=self._vocabulary.scratch,
             touched=np.zeros(columns + 1, np.int32),
             tastes=np.zeros(columns, _TASTE),

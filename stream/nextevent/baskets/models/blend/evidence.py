@@ -5,15 +5,9 @@ from the basket has the rule with no left side there, and its own counts beside 
 """
 
 from nextevent.baskets.lists import entries as lists
+from nextevent.baskets.models.blend import causes
 from nextevent.baskets.models.blend.candidates import find_column
 from nextevent.baskets.models.blend.context import BlendContext
-from nextevent.baskets.models.blend.feature import (
-    HABIT,
-    INTERVAL,
-    POPULATION_RULE,
-    RULE_KINDS,
-    TASTE,
-)
 from nextevent.baskets.models.blend.features.trends import COLUMNS_BY_HALF_LIFE
 from nextevent.baskets.models.habits import give_habit, give_interval
 from nextevent.baskets.purchase_index import count_together
@@ -29,6 +23,7 @@ _LEAST_TRENDING = 2.0
 
 @compiled
 def _own_rule(context: BlendContext, column: int, left: int, entry: Record) -> int:
+    """Like the three below, it fills in the entry and returns how many baskets back it."""
     slot = find_column(context, left)
     together = entry.together = count_together(context.history, slot, column)
     entry.support = context.history.slots[slot].count
@@ -84,19 +79,19 @@ def give_evidence(context: BlendContext, column: int, cause: int, entry: Record)
     history = context.history
     entry.first = NOTHING
     entry.within = 0
-    if cause < RULE_KINDS:
+    if cause < causes.RULE_KINDS:
         left = entry.first = context.space.candidates[column].lefts[cause]
         entry.kind = lists.RULE
-        entry.from_population = cause >= POPULATION_RULE
+        entry.from_population = cause >= causes.POPULATION_RULE
         if left == NOTHING:
             return 0
         if entry.from_population:
             return _population_rule(context, left, entry)
         return _own_rule(context, column, left, entry)
-    if cause in (HABIT, INTERVAL):
+    if cause in (causes.HABIT, causes.INTERVAL):
         if column >= history.slot_count:
             return 0
-        if cause == HABIT:
+        if cause == causes.HABIT:
             return give_habit(history, column, entry)
         return give_interval(history, column, context.days_ago, context.dates, entry)
     if not context.options.reads_population:
@@ -104,4 +99,4 @@ def give_evidence(context: BlendContext, column: int, cause: int, entry: Record)
     entry.from_population = True
     entry.prior_together = context.popularity.support[entry.item]
     entry.prior_support = context.popularity.sizes[0].baskets
-    return _taste(context, entry) if cause == TASTE else _popularity(context, entry)
+    return _taste(context, entry) if cause == causes.TASTE else _popularity(context, entry)

@@ -5,9 +5,9 @@ that over the shortlist. Contributions are summed by cause. The leading cause is
 rests on a single basket and another that also helped does not. `evidence` has the counts.
 """
 
+from nextevent.baskets.models.blend import causes
 from nextevent.baskets.models.blend.context import BlendContext
 from nextevent.baskets.models.blend.evidence import give_evidence
-from nextevent.baskets.models.blend.feature import CAUSES, VARIES
 from nextevent.kernels.arrays import NOTHING, Record
 from nextevent.kernels.jit import compiled
 from nextevent.kernels.vectors import add_scaled, fill, total
@@ -17,7 +17,7 @@ _TRIED = -1e30
 
 @compiled
 def weigh_causes(context: BlendContext) -> None:
-    """Once for each list. It adds the first stage's parts to the second's."""
+    """Once for each list: add the first stage's `parts` to the second's, and fill `by_cause`."""
     space = context.space
     shortlist = context.shortlist
     size = space.progress[0].shortlisted
@@ -39,14 +39,15 @@ def weigh_causes(context: BlendContext) -> None:
 
 @compiled
 def explain(context: BlendContext, column: int, entry: Record) -> None:
+    """Try the causes, the greatest first. It uses up the candidate's `by_cause`."""
     candidate = context.space.candidates[column]
     place = candidate.place
     by_cause = context.shortlist.by_cause
-    by_cause[candidate.varying_cause, place] += by_cause[VARIES, place]
+    by_cause[candidate.varying_cause, place] += by_cause[causes.VARIES, place]
     fallback = NOTHING
-    for _ in range(CAUSES):
+    for _ in range(causes.COUNT):
         leading = 0
-        for cause in range(1, CAUSES):
+        for cause in range(1, causes.COUNT):
             if by_cause[cause, place] > by_cause[leading, place]:
                 leading = cause
         if by_cause[leading, place] <= 0 and fallback != NOTHING:

@@ -6,17 +6,18 @@ A serving blend and a shadow blend share their weights, unless only one reads th
 from collections.abc import Collection
 from typing import ClassVar
 
+from nextevent.baskets.models.blend import reranking, softmax
 from nextevent.baskets.models.blend.candidates import POPULAR_CANDIDATES
 from nextevent.baskets.models.blend.context import BlendOptions, BlendScratch
-from nextevent.baskets.models.blend.feature import reranking_features
+from nextevent.baskets.models.blend.declare import reranking_features
 from nextevent.baskets.models.blend.features.taste import latest_items
 from nextevent.baskets.models.blend.scorer import BlendScorer
-from nextevent.baskets.models.blend.weights import RerankingWeights, Weights
 from nextevent.baskets.models.days import days_ago
 from nextevent.baskets.models.ranking import PrefixRanker
 from nextevent.baskets.statistics import ITEM_SUMS, NEAR, NEXT, TOGETHER
 from nextevent.core.catalogue.filters import popularity_for, traits_for
 from nextevent.core.models.model import Environment, Model, Query, Ranking
+from nextevent.core.models.weights import contributions
 from nextevent.errors import SettingsError
 from nextevent.settings import ModelSettings
 
@@ -36,6 +37,7 @@ _MOST_POPULAR_SKIPPED = 100
 class Blend(Model):
     reads_time = True
     only_new: ClassVar[bool] = False
+    """True for `discover`: see `BlendOptions`."""
 
     @classmethod
     def unusable(cls, settings: ModelSettings) -> Collection[str]:
@@ -51,9 +53,9 @@ class Blend(Model):
         self.item_sums = ITEM_SUMS if reads_population else ()
         self._options = BlendOptions(reads_population, settings.min_score, self.only_new)
         learned = self._learned = environment.learned
-        self._weights = learned.parameters(self.learns_into, Weights).arrays
+        self._weights = learned.weights(self.learns_into, softmax.first_weights()).arrays
         name = f"{self.learns_into} reranking"
-        self._reranking = learned.parameters(name, RerankingWeights).arrays
+        self._reranking = learned.weights(name, reranking.first_weights()).arrays
         toolkit = environment.toolkit
         self._vocabulary = toolkit.vocabulary
         self._catalogue = toolkit.catalogue
@@ -71,10 +73,8 @@ class Blend(Model):
         """What each feature added to the item's log odds, against the shortlist's mean."""
         space = self._scratch.space
         parts = self._scratch.shortlist.parts[:, : space.progress["shortlisted"].item()]
-        leads = parts[:, space.candidates["place"][space.column_of[item]]] - parts.mean(axis=1)
-        # Adding 0.0 turns -0.0 into 0.0.
-        rounded = (round(lead, 6) + 0.0 for lead in leads.tolist())
-        return {each.name: lead for each, lead in zip(reranking_features(), rounded, strict=True)}
+        place = space.candidates["place"][space.column_of[item]]
+        return contributions((each.name for each in reranking_features()), parts.T, place)
 
     def _rank(self, query: Query, lists: int, learns: bool) -> Ranking:
         population = query.population
@@ -82,13 +82,11 @@ class Blend(Model):
         if self.item_sums:
             population.item_sums.start_using()
             if population.load_rows:
-                population.prepare(latest_items(history, self._vocabulary))
+                population.prepare(latest_items(history.index))
         self._scratch.make_room(len(history), query.top)
         popular = query.top + POPULAR_CANDIDATES
         if self.only_new:
             popular += min(history.index.slot_count, _MOST_POPULAR_SKIPPED)
-        served = self._weights.served
-        reranking = self._reranking.served
         scorer = BlendScorer(
             self._options,
             history.index,
@@ -96,8 +94,8 @@ class Blend(Model):
             self._scratch.space,
             self._scratch.shortlist,
             # Copies, so that what the basket teaches is not served to it.
-            served.copy() if learns else served,
-            reranking.copy() if learns else reranking,
+            self._weights.served.copy() if learns else self._weights.served,
+            self._reranking.served.copy() if learns else self._reranking.served,
             self._weights,
             self._reranking,
             learns,

@@ -2,40 +2,40 @@
 
 Each feature x adds (weights . situation) x + curve(x) to the first stage's logit. A curve is
 piecewise linear and clamped, with knots a third apart from -1. Repeats and new items have their
-own. All weights start at 0, and learn by AdaGrad whenever the item that came was on the shortlist.
+own. All weights start at 0, and learn whenever the item that came was on the shortlist.
 
 The shortlist keeps the chance that the first stage gave it, and only divides it anew.
 """
 
-import math
-
 import numpy as np
 
-from nextevent.baskets.models.blend import features
-from nextevent.baskets.models.blend.context import (
-    BARRED,
-    CONTEXTS,
-    KNOTS,
-    RERANKING_WEIGHTS,
-    BlendContext,
-    RerankingArrays,
-    Shortlist,
-    columns_with,
-)
-from nextevent.baskets.models.blend.softmax import FIRST_SQUARES, SQUARES_KEPT, following_rate
-from nextevent.kernels.arrays import NOTHING, Floats, Ints, Singles
+from nextevent.baskets.models.blend import declare, features
+from nextevent.baskets.models.blend.context import BARRED, CONTEXTS, BlendContext, columns_with
+from nextevent.core.models.weights import Weights, add_gradient, descend, weighted_sum
+from nextevent.kernels.arrays import NOTHING, Singles
 from nextevent.kernels.jit import compiled, vectorised
 from nextevent.kernels.selection import select_largest
 from nextevent.kernels.vectors import add_scaled, dot, exponentiate, fill
 
 _f = np.float32
-_RATE = 0.05
+_KNOTS = 12
 _FIRST_KNOT = -1
 _KNOTS_A_UNIT = 3
+_WEIGHTS_A_FEATURE = CONTEXTS + 2 * _KNOTS
+"""Its slope by context, then the knots of a curve for new items, then those of one for repeats."""
+
+
+def first_weights() -> Weights:
+    # The slopes overlap each other and the first stage's, so they all move the same way at once.
+    # They start slowly, or a small shop would get mostly noise from them.
+    caution = np.where(np.arange(_WEIGHTS_A_FEATURE) < CONTEXTS, 2100, 100)
+    first = {each.name: np.zeros(_WEIGHTS_A_FEATURE) for each in declare.reranking_features()}
+    return Weights(first, rate=0.05, caution=caution)
 
 
 @compiled
 def _choose(context: BlendContext) -> int:
+    """Put the first stage's best on the shortlist. Returns how many there are."""
     space = context.space
     shortlist = context.shortlist
     progress = space.progress[0]
@@ -49,12 +49,13 @@ def _choose(context: BlendContext) -> int:
         space.candidates[column].place = place
         shortlist.first_logits[place] = space.logits[column]
         is_repeat = column < progress.own_columns
-        shortlist.curve_starts[place] = CONTEXTS + KNOTS * is_repeat
+        shortlist.curve_starts[place] = CONTEXTS + _KNOTS * is_repeat
     return size
 
 
 @compiled
 def _gather_features(context: BlendContext, size: int) -> None:
+    """Fill `shortlist.values`."""
     space = context.space
     values = context.shortlist.values
     columns = context.shortlist.columns
@@ -80,61 +81,50 @@ def _gather_features(context: BlendContext, size: int) -> None:
 
 
 @vectorised
-def _find_knots(values: Singles, starts: Ints, knots: Ints, fractions: Singles, size: int) -> None:
-    for place in range(size):
-        along = (values[place] - _f(_FIRST_KNOT)) * _f(_KNOTS_A_UNIT)
-        along = min(max(along, _f(0)), _f(KNOTS - 1.00001))
-        whole = np.int32(along)
-        knots[place] = starts[place] + whole
-        fractions[place] = along - _f(whole)
+def _find_knots(context: BlendContext, size: int) -> None:
+    """Where each value lies on its feature's curve."""
+    shortlist = context.shortlist
+    starts = shortlist.curve_starts
+    for feature in range(len(shortlist.values)):
+        values = shortlist.values[feature]
+        knots, fractions = shortlist.knots[feature], shortlist.fractions[feature]
+        for place in range(size):
+            along = (values[place] - _f(_FIRST_KNOT)) * _f(_KNOTS_A_UNIT)
+            along = min(max(along, _f(0)), _f(_KNOTS - 1.00001))
+            whole = np.int32(along)
+            knots[place] = starts[place] + whole
+            fractions[place] = along - _f(whole)
 
 
 @compiled
-def _find_logits(shortlist: Shortlist, size: int, weights: Singles, situation: Floats) -> float:
+def _find_logits(context: BlendContext, size: int, all_weights: Singles) -> float:
     """Also fills `parts` with the second stage's, and `odds`. Returns the sum of the odds."""
+    shortlist = context.shortlist
     fill(shortlist.logits, size, 0.0)
     add_scaled(shortlist.logits, shortlist.first_logits, size, 1.0)
     for feature in range(len(shortlist.values)):
-        own = weights[feature * RERANKING_WEIGHTS :]
-        slope = 0.0
-        for context in range(CONTEXTS):
-            slope += own[context] * situation[context]
-        _find_parts(shortlist, feature, own, _f(slope), size)
-        add_scaled(shortlist.logits, shortlist.parts[feature], size, 1.0)
+        weights = all_weights[feature * _WEIGHTS_A_FEATURE :]
+        slope = _f(weighted_sum(weights, context.space.situation))
+        values, parts = shortlist.values[feature], shortlist.parts[feature]
+        knots, fractions = shortlist.knots[feature], shortlist.fractions[feature]
+        for place in range(size):
+            knot = np.uint32(knots[place])  # An unsigned index needs no check for wrapping round.
+            low = weights[knot]
+            high = weights[knot + np.uint32(1)]
+            parts[place] = slope * values[place] + low + fractions[place] * (high - low)
+        add_scaled(shortlist.logits, parts, size, 1.0)
     return exponentiate(shortlist.logits, shortlist.odds, size)
 
 
 @compiled
-def _find_parts(
-    shortlist: Shortlist, feature: int, weights: Singles, slope: np.float32, size: int
-) -> None:
-    values = shortlist.values[feature]
-    knots = shortlist.knots[feature]
-    fractions = shortlist.fractions[feature]
-    parts = shortlist.parts[feature]
-    for place in range(size):
-        knot = np.uint32(knots[place])
-        low = weights[knot]
-        high = weights[knot + np.uint32(1)]
-        parts[place] = slope * values[place] + low + fractions[place] * (high - low)
-
-
-@compiled
 def rerank(context: BlendContext) -> None:
-    """The first stage's logits and odds must be up to date."""
+    """Fill the shortlist, as far as its `chances`. The first stage's must be up to date."""
     space = context.space
     shortlist = context.shortlist
     size = _choose(context)
     _gather_features(context, size)
-    for feature in range(len(shortlist.values)):
-        _find_knots(
-            shortlist.values[feature],
-            shortlist.curve_starts,
-            shortlist.knots[feature],
-            shortlist.fractions[feature],
-            size,
-        )
-    total_odds = _find_logits(shortlist, size, context.served_reranking, space.situation)
+    _find_knots(context, size)
+    total_odds = _find_logits(context, size, context.served_reranking)
     share = 0.0
     for column in shortlist.columns[:size]:
         share += space.odds[column] / space.progress[0].total_odds
@@ -142,44 +132,24 @@ def rerank(context: BlendContext) -> None:
         shortlist.chances[place] = min(1.0, share) * shortlist.odds[place] / total_odds
 
 
-@vectorised
-def _descend(weights: RerankingArrays, gradients: Singles, follow: float) -> None:
-    served = weights.served
-    latest = weights.latest
-    squares = weights.squares
-    for index in range(len(gradients)):
-        gradient = gradients[index]
-        square = squares[index] = _f(SQUARES_KEPT) * squares[index] + gradient * gradient
-        latest[index] -= _f(_RATE) * gradient / math.sqrt(_f(FIRST_SQUARES) + square)
-        served[index] += _f(follow) * (latest[index] - served[index])
-
-
 @compiled
-def learn_reranking(
-    shortlist: Shortlist,
-    size: int,
-    weights: RerankingArrays,
-    situation: Floats,
-    came: int,
-    importance: float,
-) -> None:
+def learn_reranking(context: BlendContext, came: int, importance: float) -> None:
     """`came` is a place. A logit's gradient is its chance, less 1 for the item that came."""
-    total_odds = _find_logits(shortlist, size, weights.latest, situation)
+    shortlist = context.shortlist
+    size = context.space.progress[0].shortlisted
+    weights = context.reranking_weights
+    total_odds = _find_logits(context, size, weights.latest)
     errors = shortlist.odds
     for place in range(size):
         errors[place] = importance * (errors[place] / total_odds - (place == came))
-    fill(shortlist.gradients, len(shortlist.gradients), 0.0)
     for feature in range(len(shortlist.values)):
-        gradients = shortlist.gradients[feature * RERANKING_WEIGHTS :]
+        gradients = weights.gradients[feature * _WEIGHTS_A_FEATURE :]
         excess = dot(errors, shortlist.values[feature], size)
-        for context in range(CONTEXTS):
-            gradients[context] = excess * situation[context]
-        knots = shortlist.knots[feature]
-        fractions = shortlist.fractions[feature]
+        add_gradient(gradients, context.space.situation, excess)
+        knots, fractions = shortlist.knots[feature], shortlist.fractions[feature]
         for place in range(size):
             knot = np.uint32(knots[place])
             upper = errors[place] * fractions[place]
             gradients[knot] += errors[place] - upper
             gradients[knot + np.uint32(1)] += upper
-    weights.steps[0] += 1
-    _descend(weights, shortlist.gradients, following_rate(weights.steps[0]))
+    descend(weights)

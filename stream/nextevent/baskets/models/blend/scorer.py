@@ -5,15 +5,8 @@ rank by. So no basket helps to predict itself.
 """
 
 from nextevent.baskets.lists.entries import Lists, new_entry
-from nextevent.baskets.models.blend import features
-from nextevent.baskets.models.blend.candidates import (
-    add_own_items,
-    add_popular,
-    add_top_row,
-    ensure_column,
-    find_column,
-)
-from nextevent.baskets.models.blend.context import BARRED, CONTEXTS, BlendContext
+from nextevent.baskets.models.blend import candidates, features, terms
+from nextevent.baskets.models.blend.context import BARRED, BlendContext
 from nextevent.baskets.models.blend.explaining import explain, weigh_causes
 from nextevent.baskets.models.blend.reranking import learn_reranking, rerank
 from nextevent.baskets.models.blend.situation import describe_step, note_order
@@ -28,26 +21,10 @@ _PLACES = 1e7
 
 @compiled
 def _settle_new_columns(context: BlendContext) -> None:
+    """Give the candidates that were added since the last call their first features."""
     progress = context.space.progress[0]
     features.on_columns(context, progress.settled, progress.columns)
     progress.settled = progress.columns
-
-
-@compiled
-def _begin(context: BlendContext) -> None:
-    space = context.space
-    progress = space.progress[0]
-    progress.familiar = 0
-    progress.computed_for = progress.last_item = NOTHING
-    for index in range(CONTEXTS):
-        space.situation[index] = 0
-    add_own_items(context)
-    features.on_begin(context)
-    for item in context.excluded:
-        space.bars[ensure_column(context, item)] = BARRED
-    if context.options.reads_population:
-        add_popular(context)
-    _settle_new_columns(context)
 
 
 @compiled
@@ -56,6 +33,7 @@ def _score(context: BlendContext, length: int) -> None:
     progress = context.space.progress[0]
     if progress.computed_for != length:
         progress.computed_for = length
+        terms.take_roots(context.space, length)
         features.on_list(context, length)
         describe_step(context.space, context.history.basket_count, length)
         find_chances(context.space, context.served)
@@ -64,47 +42,55 @@ def _score(context: BlendContext, length: int) -> None:
 
 @compiled
 def _learn(context: BlendContext, came: int, position: int, basket_size: int) -> None:
+    """One step for both stages: the candidate in column `came` was added at this position."""
     space = context.space
     _score(context, position)
     # Between counting every step alike, as hit rate does, and every basket, as AvgCorrect.
     importance = (10 / basket_size) ** 0.25
     place = space.candidates[came].place
     if place != NOTHING:
-        size = space.progress[0].shortlisted
-        weights = context.learning_reranking
-        learn_reranking(context.shortlist, size, weights, space.situation, place, importance)
-    learn_step(space, context.learning, came, importance)
-
-
-@compiled
-def _take_in(context: BlendContext, basket: Ints, position: int) -> None:
-    space = context.space
-    item = basket[position]
-    came = find_column(context, item)
-    if context.learns and came != NOTHING and space.bars[came] != BARRED:
-        _learn(context, came, position, len(basket))
-    space.progress[0].familiar += NOTHING < came < context.history.slot_count
-    space.progress[0].last_item = item
-    note_order(space, came)
-
-    space.bars[ensure_column(context, item)] = BARRED
-    if context.options.reads_population:
-        add_top_row(context, context.together, item)
-        add_top_row(context, context.near, item)
-        add_top_row(context, context.next, item)
-        add_popular(context)
-    _settle_new_columns(context)
-    features.on_item(context, item, position)
+        learn_reranking(context, place, importance)
+    learn_step(space, context.weights, came, importance)
 
 
 class BlendScorer(BlendContext):
+    """`Scorer` says what each method is for. A candidate's number is its column."""
+
     __slots__ = ()
 
     def begin(self, basket: Ints, first_ranked: int) -> None:
-        _begin(self)
+        space = self.space
+        progress = space.progress[0]
+        progress.familiar = 0
+        progress.computed_for = progress.last_item = NOTHING
+        space.situation[:] = 0
+        candidates.add_own_items(self)
+        features.on_begin(self)
+        for item in self.excluded:
+            space.bars[candidates.ensure_column(self, item)] = BARRED
+        if self.options.reads_population:
+            candidates.add_popular(self)
+        _settle_new_columns(self)
 
     def take_in(self, basket: Ints, position: int, listed: Ints) -> None:
-        _take_in(self, basket, position)
+        space = self.space
+        item = basket[position]
+        came = candidates.find_column(self, item)
+        if self.learns and came != NOTHING and space.bars[came] != BARRED:
+            _learn(self, came, position, len(basket))
+        space.progress[0].familiar += NOTHING < came < self.history.slot_count
+        space.progress[0].last_item = item
+        note_order(space, came)
+
+        space.bars[candidates.ensure_column(self, item)] = BARRED
+        if self.options.reads_population:
+            candidates.add_top_row(self, self.together, item)
+            candidates.add_top_row(self, self.near, item)
+            candidates.add_top_row(self, self.next, item)
+            candidates.add_popular(self)
+        _settle_new_columns(self)
+        terms.fade_sums(space)
+        features.on_item(self, item, position)
 
     def bring_up_to_date(self, length: int) -> int:
         _score(self, length)
@@ -130,7 +116,7 @@ class BlendScorer(BlendContext):
         return int(self.space.candidates[candidate].item)
 
     def candidate_for(self, item: int) -> int:
-        return find_column(self, item)
+        return candidates.find_column(self, item)
 
     def entry_for(self, candidate: int, place: int, lists: Lists) -> int:
         if place == 0:

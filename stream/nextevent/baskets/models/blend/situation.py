@@ -2,7 +2,7 @@
 
 A feature's weight is not one number but a dot product with these *contexts*. So the blend can
 learn, say, that popularity matters most at the first step of a new subject. Weights are stored in
-this order.
+this order, so another context would make the stored ones useless.
 """
 
 import math
@@ -20,6 +20,7 @@ LOG_HISTORY = 4
 FAMILIARITY = 5
 """From -1 to 1: how much of the basket the subject had bought before."""
 KEEPS_OWN_ORDER = 6
+"""A running mean of the neighbour feature of the items that came. So is the next."""
 KEEPS_POPULATION_ORDER = 7
 
 

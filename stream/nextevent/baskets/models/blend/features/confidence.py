@@ -2,17 +2,16 @@
 
 import math
 
+from nextevent.baskets.models.blend import causes, declare
 from nextevent.baskets.models.blend.context import BlendContext
-from nextevent.baskets.models.blend.feature import NO_CAUSE, declare_fine
-from nextevent.kernels.jit import compiled
 from nextevent.kernels.vectors import exponentiate
 
-FIRST_STAGE = declare_fine("first stage", NO_CAUSE)
+FIRST_STAGE = declare.fine_feature("first stage", causes.NONE)
 """max(-3, 2 + ln(p) / 2), where p is the first stage's softmax within the shortlist."""
 
 
-@compiled
-def on_shortlist(context: BlendContext, size: int) -> None:
+@declare.on_shortlist
+def set_confidence(context: BlendContext, size: int) -> None:
     shortlist = context.shortlist
     logits = shortlist.first_logits
     total_odds = exponentiate(logits, shortlist.odds, size)

@@ -4,19 +4,19 @@ The subject's own are 3 sqrt(weight / (a's weight + 1)), with baskets weighted 0
 population's are 3 sqrt(count / (#a + 20)).
 """
 
+from nextevent.baskets.models.blend import causes, declare
 from nextevent.baskets.models.blend.context import BlendContext, root, slowly_faded
-from nextevent.baskets.models.blend.feature import OWN_NEIGHBOUR, POPULATION_NEIGHBOUR, declare_fine
 from nextevent.core.population.top_rows import TopRowArrays, top_row
 from nextevent.core.population.view import SHRINKAGE
 from nextevent.kernels.arrays import NOTHING
 from nextevent.kernels.jit import compiled, inlined
 
-AFTER = declare_fine("directly after", OWN_NEIGHBOUR)
-BEFORE = declare_fine("directly before", OWN_NEIGHBOUR)
-FIRST_MISSING = declare_fine("first missing after", OWN_NEIGHBOUR)
+AFTER = declare.fine_feature("directly after", causes.OWN_NEIGHBOUR)
+BEFORE = declare.fine_feature("directly before", causes.OWN_NEIGHBOUR)
+FIRST_MISSING = declare.fine_feature("first missing after", causes.OWN_NEIGHBOUR)
 """b was the first item after a that is not yet in this basket."""
-POPULATION_AFTER = declare_fine("population directly after", POPULATION_NEIGHBOUR)
-POPULATION_BESIDE = declare_fine("population beside", POPULATION_NEIGHBOUR)
+POPULATION_AFTER = declare.fine_feature("population directly after", causes.POPULATION_NEIGHBOUR)
+POPULATION_BESIDE = declare.fine_feature("population beside", causes.POPULATION_NEIGHBOUR)
 
 
 @inlined
@@ -62,8 +62,8 @@ def _from_top_row(context: BlendContext, feature: int, rows: TopRowArrays, left:
             context.shortlist.values[feature, place] = root(cell.count * share)
 
 
-@compiled
-def on_shortlist(context: BlendContext, size: int) -> None:
+@declare.on_shortlist
+def look_beside_last_item(context: BlendContext, size: int) -> None:
     last = context.space.progress[0].last_item
     if last == NOTHING:
         return

@@ -8,24 +8,24 @@ import math
 
 import numpy as np
 
+from nextevent.baskets.models.blend import causes, declare
 from nextevent.baskets.models.blend.context import BlendContext, faded
-from nextevent.baskets.models.blend.feature import HABIT, declare
-from nextevent.kernels.jit import compiled, vectorised
+from nextevent.kernels.jit import compiled
 from nextevent.kernels.vectors import take_logs
 
-FREQUENCY = declare("frequency", HABIT, divisor=3, is_own=True)
+FREQUENCY = declare.feature("frequency", causes.HABIT, divisor=3, is_own=True)
 """L(#b / (m + 1))."""
-RECENT = declare("recent frequency", HABIT, 0.2, divisor=3, is_own=True)
+RECENT = declare.feature("recent frequency", causes.HABIT, 0.2, divisor=3, is_own=True)
 """The same, with baskets weighted 0.9^age."""
-SHARE = declare("share of basket", HABIT, 0.2, divisor=3, is_own=True)
+SHARE = declare.feature("share of basket", causes.HABIT, 0.2, divisor=3, is_own=True)
 """L(3 sum(1 / size) / (m + 1)), over the baskets with b."""
-BOUGHT = declare("bought", HABIT, is_own=True)
+BOUGHT = declare.feature("bought", causes.HABIT, is_own=True)
 """1 if b was ever bought."""
-FRESH = declare("fresh", HABIT, is_own=True)
+FRESH = declare.feature("fresh", causes.HABIT, is_own=True)
 """2 / (2 + d), where b was last bought d days ago."""
-LAPSE = declare("lapse", HABIT, is_own=True)
+LAPSE = declare.feature("lapse", causes.HABIT, is_own=True)
 """ln(1 + d) / 2."""
-POSITION = declare("position", HABIT, is_own=True)
+POSITION = declare.feature("position", causes.HABIT, is_own=True)
 """The distance from ln(1 + the basket's length) to the mean of ln(1 + b's past positions)."""
 
 
@@ -55,8 +55,8 @@ def _sum_history(context: BlendContext) -> float:
     return weighted_baskets
 
 
-@compiled
-def on_begin(context: BlendContext) -> None:
+@declare.on_begin
+def set_habits(context: BlendContext) -> None:
     history = context.history
     features = context.space.features
     sums = context.space.sums
@@ -76,8 +76,8 @@ def on_begin(context: BlendContext) -> None:
     take_logs(features[LAPSE], sums[LAPSE], own, 1.0)
 
 
-@vectorised
-def on_list(context: BlendContext, length: int) -> None:
+@declare.on_list
+def set_distances(context: BlendContext, length: int) -> None:
     usual = context.space.sums[POSITION]
     distances = context.space.features[POSITION]
     now = np.float32(math.log(1 + length))

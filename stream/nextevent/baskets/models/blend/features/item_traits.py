@@ -1,20 +1,19 @@
 """What kind of item a shortlisted b is, by the population's `ItemSum`s, with n = #b."""
 
 from nextevent.baskets import statistics
+from nextevent.baskets.models.blend import causes, declare
 from nextevent.baskets.models.blend.context import BlendContext, root
-from nextevent.baskets.models.blend.feature import NO_CAUSE, declare_fine
 from nextevent.kernels.arrays import Singles
-from nextevent.kernels.jit import compiled
 
-REBOUGHT_AT_ONCE = declare_fine("rebought at once", NO_CAUSE)
+REBOUGHT_AT_ONCE = declare.fine_feature("rebought at once", causes.NONE)
 """3 sqrt((prompt repeats + 1) / (n + 5))."""
-REBOUGHT = declare_fine("rebought", NO_CAUSE)
+REBOUGHT = declare.fine_feature("rebought", causes.NONE)
 """2 (repeats + 1) / (n + 3)."""
-OPENS = declare_fine("opens baskets", NO_CAUSE)
+OPENS = declare.fine_feature("opens baskets", causes.NONE)
 """3 sqrt((openings + 1/2) / (n + 5))."""
-SHARE = declare_fine("usual share", NO_CAUSE)
+SHARE = declare.fine_feature("usual share", causes.NONE)
 """3 sqrt((sum(1 / size) + 1/2) / (n + 5))."""
-PLACE = declare_fine("usual place", NO_CAUSE)
+PLACE = declare.fine_feature("usual place", causes.NONE)
 """4 sum(r) / (n + 5), where r = (position + 1/2) / size - 1/2."""
 
 _PROMPT_REPEATS = statistics.PROMPT_REPEATS.column
@@ -24,10 +23,8 @@ _SHARES = statistics.SHARES.column
 _PLACES = statistics.PLACES.column
 
 
-@compiled
-def on_shortlisted(context: BlendContext, column: int, values: Singles) -> None:
-    if not context.options.reads_population:
-        return
+@declare.on_shortlisted.with_population
+def set_traits(context: BlendContext, column: int, values: Singles) -> None:
     item = context.space.candidates[column].item
     support = context.popularity.support[item]
     sums = context.item_sums.of[item]

@@ -1,15 +1,14 @@
 """Where in a basket the subject tends to add a shortlisted item b."""
 
+from nextevent.baskets.models.blend import causes, declare
 from nextevent.baskets.models.blend.context import BlendContext, faded, root, slowly_faded
-from nextevent.baskets.models.blend.feature import HABIT, declare_fine
 from nextevent.kernels.arrays import NOTHING, Singles
-from nextevent.kernels.jit import compiled
 
-OPENS = declare_fine("opens own baskets", HABIT)
+OPENS = declare.fine_feature("opens own baskets", causes.HABIT)
 """3 sqrt of the share of baskets that b opened, weighted 0.9^age, with 1 added below."""
-PLACE = declare_fine("own place", HABIT)
+PLACE = declare.fine_feature("own place", causes.HABIT)
 """4 sum(r) / (#b + 1), where r = (position + 1/2) / size - 1/2."""
-NEXT_IN_LINE = declare_fine("next in line", HABIT)
+NEXT_IN_LINE = declare.fine_feature("next in line", causes.HABIT)
 """3 sqrt(sum(w / b's rank among a basket's items that are not yet added) / (1 + sum(w))).
 
 It is over the latest 20 baskets, with w = 0.95^(2 age).
@@ -18,8 +17,8 @@ It is over the latest 20 baskets, with w = 0.95^(2 age).
 _BASKETS = 20
 
 
-@compiled
-def on_shortlisted(context: BlendContext, column: int, values: Singles) -> None:
+@declare.on_shortlisted
+def set_usual_places(context: BlendContext, column: int, values: Singles) -> None:
     history = context.history
     if column >= history.slot_count:
         return
@@ -37,8 +36,8 @@ def on_shortlisted(context: BlendContext, column: int, values: Singles) -> None:
     values[PLACE] = 4 * places / (history.slots[column].count + 1)
 
 
-@compiled
-def on_shortlist(context: BlendContext, size: int) -> None:
+@declare.on_shortlist
+def set_next_in_line(context: BlendContext, size: int) -> None:
     history = context.history
     candidates = context.space.candidates
     bars = context.space.bars

@@ -1,51 +1,37 @@
 """What the subject's own baskets that hold an item a say about each candidate b.
 
 These come from one pass over those baskets, when a joins. A *faded* feature sums over the basket's
-items a, multiplying each one's term by a factor for every later item, and is 3 sqrt(sum).
+items a, multiplying each one's term by a factor for every later item: see `terms`.
 """
 
-from nextevent.baskets.models.blend.context import (
-    BlendContext,
-    credit,
-    fade,
-    halving_strength,
-    slowly_faded,
-    take_roots,
-)
-from nextevent.baskets.models.blend.feature import (
-    HABIT,
-    OWN_NEIGHBOUR,
-    OWN_RULE,
-    POPULARITY,
-    POPULATION_RULE,
-    VARIES,
-    declare,
-    declare_fine,
-)
+from nextevent.baskets.models.blend import causes, declare
+from nextevent.baskets.models.blend.context import BlendContext, slowly_faded
+from nextevent.baskets.models.blend.terms import credit, halving_strength
 from nextevent.core.population.top_rows import top_row
 from nextevent.core.population.view import SHRINKAGE
 from nextevent.kernels.arrays import NOTHING
 from nextevent.kernels.jit import compiled, inlined
 from nextevent.kernels.vectors import take_logs
 
-MEAN_RULE = declare("mean rule", OWN_RULE, 0.2, is_own=True)
+MEAN_RULE = declare.feature("mean rule", causes.OWN_RULE, 0.2, is_own=True, is_mean=True)
 """3 sqrt of the mean of #(a and b) / (#a + 1), with baskets weighted 0.95^age."""
-NEIGHBOUR = declare("neighbour", OWN_NEIGHBOUR, 0.2, is_own=True)
-"""sum(0.95^age / gap) / (#a + 1) over baskets with both, x 0.6 where b came first. Faded by 0.5."""
-FOLLOWER = declare("follower", OWN_NEIGHBOUR, is_own=True)
-"""The times that b came directly after a, over #a + 1. Faded by 0.2."""
-ADJUSTED = declare("adjusted confidence", VARIES, 1.0, divisor=3)
+NEIGHBOUR = declare.feature("neighbour", causes.OWN_NEIGHBOUR, 0.2, is_own=True, fading=0.5)
+"""sum(0.95^age / gap) / (#a + 1) over baskets with both, x 0.6 where b came first."""
+FOLLOWER = declare.feature("follower", causes.OWN_NEIGHBOUR, is_own=True, fading=0.2)
+"""The times that b came directly after a, over #a + 1."""
+ADJUSTED = declare.feature("adjusted confidence", causes.VARIES, 1.0, divisor=3)
 """ln(1 + 100 x the default model's score)."""
-USUALLY_BEFORE = declare_fine("usually before", OWN_RULE)
+USUALLY_BEFORE = declare.fine_feature("usually before", causes.OWN_RULE)
 """2B / (B + A + 2), where B sums 0.95^age over the times that b came before an a, and A after."""
-USUALLY_AFTER = declare_fine("usually after", OWN_RULE)
+USUALLY_AFTER = declare.fine_feature("usually after", causes.OWN_RULE)
 """2A / (B + A + 2)."""
 
+# The default model's: adjusted confidence is (#(a and b) + K x the population's) / (#a + K).
 _K = 5.0
 
 
-@compiled
-def on_columns(context: BlendContext, first: int, last: int) -> None:
+@declare.on_columns
+def start_adjusted_confidence(context: BlendContext, first: int, last: int) -> None:
     """Adjusted confidence starts at the rule with no left side."""
     history = context.history
     space = context.space
@@ -57,11 +43,12 @@ def on_columns(context: BlendContext, first: int, last: int) -> None:
         count = history.slots[column].count if column < history.slot_count else 0
         prior = supports[candidate.item] * share
         space.sums[ADJUSTED, column] = (count + _K * prior) / (baskets + _K)
-        candidate.varying_cause = HABIT if count >= _K * prior else POPULARITY
+        candidate.varying_cause = causes.HABIT if count >= _K * prior else causes.POPULARITY
 
 
 @inlined
 def _touch(context: BlendContext, column: int, touched: int) -> int:
+    """Add the column to `space.touched`, unless it is there. Returns how many now are."""
     candidate = context.space.candidates[column]
     context.space.touched[touched] = column
     touched += not candidate.is_touched  # Without a branch, which would be hard to predict.
@@ -95,13 +82,14 @@ def _count_own(context: BlendContext, slot: int, item: int, position: int) -> tu
                 nearness = share * weight * (1 / gap if gap > 0 else -0.6 / gap)
                 space.sums[NEIGHBOUR, column] += nearness
                 space.sums[FOLLOWER, column] += share * (gap == 1)
-                credit(candidate, OWN_NEIGHBOUR, item, halving_strength(nearness, position))
+                credit(candidate, causes.OWN_NEIGHBOUR, item, halving_strength(nearness, position))
         purchase = history.purchases[purchase].previous
     return weighted_support, touched
 
 
 @compiled
 def _gather_priors(context: BlendContext, item: int, touched: int) -> int:
+    """The population's confidence in each rule from the item. Returns the columns touched."""
     share = 1 / (context.popularity.support[item] + SHRINKAGE)
     for cell in top_row(context.together, item):
         column = context.space.column_of[cell.item]
@@ -110,11 +98,9 @@ def _gather_priors(context: BlendContext, item: int, touched: int) -> int:
     return touched
 
 
-@compiled
-def on_item(context: BlendContext, item: int, position: int) -> None:
+@declare.on_item
+def add_rules(context: BlendContext, item: int, position: int) -> None:
     space = context.space
-    fade(space, NEIGHBOUR, 0.5)
-    fade(space, FOLLOWER, 0.2)
     support = 0
     weighted_support = 0.0
     touched = 0
@@ -131,26 +117,23 @@ def on_item(context: BlendContext, item: int, position: int) -> None:
         if candidate.together:
             space.sums[MEAN_RULE, column] += confidence
             # A rule that two baskets back makes a better reason than any that one does.
-            credit(candidate, OWN_RULE, item, confidence + (candidate.together > 1))
+            credit(candidate, causes.OWN_RULE, item, confidence + (candidate.together > 1))
         adjusted = (candidate.together + _K * candidate.prior) / (support + _K)
         if adjusted > space.sums[ADJUSTED, column]:
             space.sums[ADJUSTED, column] = adjusted
             is_own = candidate.together >= _K * candidate.prior
-            candidate.varying_cause = OWN_RULE if is_own else POPULATION_RULE
+            candidate.varying_cause = causes.OWN_RULE if is_own else causes.POPULATION_RULE
         candidate.together = candidate.weighted = candidate.prior = candidate.is_touched = 0
 
 
-@compiled
-def on_list(context: BlendContext, length: int) -> None:
-    take_roots(context.space, MEAN_RULE, length)
-    take_roots(context.space, NEIGHBOUR, 1)
-    take_roots(context.space, FOLLOWER, 1)
+@declare.on_list
+def set_adjusted_confidence(context: BlendContext, length: int) -> None:
     space = context.space
     take_logs(space.features[ADJUSTED], space.sums[ADJUSTED], space.progress[0].columns, 100.0)
 
 
-@compiled
-def on_shortlist(context: BlendContext, size: int) -> None:
+@declare.on_shortlist
+def set_usual_order(context: BlendContext, size: int) -> None:
     shortlist = context.shortlist
     for place in range(size):
         candidate = context.space.candidates[shortlist.columns[place]]

@@ -5,29 +5,28 @@ These come from one walk over b's purchases. Age counts the subject's baskets ba
 
 import math
 
+from nextevent.baskets.models.blend import causes, declare
 from nextevent.baskets.models.blend.context import BlendContext
-from nextevent.baskets.models.blend.feature import HABIT, INTERVAL, declare_fine
 from nextevent.kernels.arrays import NOTHING, Singles
-from nextevent.kernels.jit import compiled
 
-IN_LAST = declare_fine("in last basket", HABIT)
-IN_SECOND_LAST = declare_fine("in second last basket", HABIT)
-IN_THIRD_LAST = declare_fine("in third last basket", HABIT)
-LATELY = declare_fine("lately", HABIT)
+IN_LAST = declare.fine_feature("in last basket", causes.HABIT)
+IN_SECOND_LAST = declare.fine_feature("in second last basket", causes.HABIT)
+IN_THIRD_LAST = declare.fine_feature("in third last basket", causes.HABIT)
+LATELY = declare.fine_feature("lately", causes.HABIT)
 """The sum of 0.6^age."""
-AGE = declare_fine("age", HABIT)
+AGE = declare.fine_feature("age", causes.HABIT)
 """ln(1 + the newest age) / 2."""
-RATE = declare_fine("rate since first", HABIT)
+RATE = declare.fine_feature("rate since first", causes.HABIT)
 """2 #b / (the oldest age + 2)."""
-COUNT = declare_fine("count", HABIT)
+COUNT = declare.fine_feature("count", causes.HABIT)
 """ln #b."""
-THIS_MONTH = declare_fine("this month", HABIT)
+THIS_MONTH = declare.fine_feature("this month", causes.HABIT)
 """ln(1 + the sum of 2^(-days ago / 30))."""
-DUE = declare_fine("due", INTERVAL)
+DUE = declare.fine_feature("due", causes.INTERVAL)
 """If #b is 2 or more: ln((1 + days since) / (1 + the mean interval)) / 2."""
-OFF_SCHEDULE = declare_fine("off schedule", INTERVAL)
+OFF_SCHEDULE = declare.fine_feature("off schedule", causes.INTERVAL)
 """The absolute value of that."""
-CLOCK = declare_fine("time of day", HABIT)
+CLOCK = declare.fine_feature("time of day", causes.HABIT)
 """ln((the sum of k + 1) / (#b x mean k + 1)), where k = exp(3 (cos(2 pi x days ago) - 1))."""
 
 # Over a whole day. An undated basket, which may have been at any hour, gets this.
@@ -36,8 +35,9 @@ _SHORT_AGES = 24
 _LATELY = tuple(0.6**age for age in range(_SHORT_AGES))
 
 
-@compiled
-def on_begin(context: BlendContext) -> None:
+@declare.on_begin
+def weigh_baskets(context: BlendContext) -> None:
+    """Once for each basket, what would otherwise be worked out for each of its purchases."""
     space = context.space
     baskets = context.history.basket_count
     likeness = 0.0
@@ -51,8 +51,8 @@ def on_begin(context: BlendContext) -> None:
     space.progress[0].mean_likeness = likeness / max(1, baskets)
 
 
-@compiled
-def on_shortlisted(context: BlendContext, column: int, values: Singles) -> None:
+@declare.on_shortlisted
+def set_recency(context: BlendContext, column: int, values: Singles) -> None:
     history = context.history
     if column >= history.slot_count:
         return

@@ -4,39 +4,33 @@ It needs no basket, so it speaks at the first step, and for items that the subje
 The items that it likes most are candidates.
 """
 
-from itertools import chain
-
-from nextevent.baskets.history import History
+from nextevent.baskets.models.blend import causes, declare
 from nextevent.baskets.models.blend.candidates import ensure_column
 from nextevent.baskets.models.blend.context import BlendContext, root
-from nextevent.baskets.models.blend.feature import TASTE, declare
+from nextevent.baskets.purchase_index import PurchaseIndex
 from nextevent.core.population.top_rows import top_row
 from nextevent.core.population.view import SHRINKAGE
 from nextevent.kernels.arrays import Ints
 from nextevent.kernels.jit import compiled
 from nextevent.kernels.selection import select_largest
-from nextevent.kernels.vocabulary import Vocabulary
 
-LIKED = declare("taste", TASTE)
+LIKED = declare.feature("taste", causes.TASTE)
 """3 sqrt of the mean of the population's #(a and b) / (#a + 20), over the subject's latest a."""
 
 _LATEST_ITEMS = 30
 _CANDIDATES = 60
 
 
-def latest_items(history: History, vocabulary: Vocabulary) -> Ints:
+def latest_items(history: PurchaseIndex) -> Ints:
     """Those whose top rows it will read."""
-    baskets = chain.from_iterable(map(reversed, reversed(history.segments.values())))
-    latest: dict[str, None] = {}
-    for item in chain.from_iterable(reversed(basket.items) for basket in baskets):
-        latest[item] = None
-        if len(latest) == _LATEST_ITEMS:
-            break
-    return vocabulary.numbers(latest)
+    slots = history.slots[: history.slot_count]
+    items: Ints = slots["item"][slots["latest"].argsort()[-_LATEST_ITEMS:]]
+    return items
 
 
 @compiled
 def _add_row(context: BlendContext, left: int, weight: float) -> None:
+    """Add the left item's rules to `space.tastes`, and note in `space.tasted` what is new there."""
     space = context.space
     tastes = space.tastes
     tasted = space.tasted
@@ -53,16 +47,14 @@ def _add_row(context: BlendContext, left: int, weight: float) -> None:
     space.progress[0].tasted = count
 
 
-@compiled
-def on_begin(context: BlendContext) -> None:
+@declare.on_begin.with_population
+def find_tastes(context: BlendContext) -> None:
     history = context.history
     space = context.space
     progress = space.progress[0]
     for item in space.tasted[: progress.tasted]:
         space.tastes[item].total = space.tastes[item].strongest = 0
     progress.tasted = 0
-    if not context.options.reads_population:
-        return
 
     wanted = min(_LATEST_ITEMS, history.slot_count)
     weight = 1 / max(1, wanted)
@@ -84,8 +76,8 @@ def on_begin(context: BlendContext) -> None:
         ensure_column(context, space.tasted[index])
 
 
-@compiled
-def on_columns(context: BlendContext, first: int, last: int) -> None:
+@declare.on_columns.with_population
+def set_tastes(context: BlendContext, first: int, last: int) -> None:
     space = context.space
     for column in range(first, last):
         space.features[LIKED, column] = root(space.tastes[space.candidates[column].item].total)

@@ -4,22 +4,16 @@ Each feature is ln(1 + 300c / (N + 20)), where c is the item's `ItemSum` of the 
 counts all baskets with the same half-life.
 """
 
+from nextevent.baskets.models.blend import causes, declare
 from nextevent.baskets.models.blend.candidates import ensure_column
 from nextevent.baskets.models.blend.context import BlendContext
-from nextevent.baskets.models.blend.feature import POPULARITY, declare
-from nextevent.baskets.statistics import (
-    DAY_TREND,
-    MONTH_TREND,
-    TRENDING_SHARE,
-    WEEK_TREND,
-)
+from nextevent.baskets.statistics import DAY_TREND, MONTH_TREND, TRENDING_SHARE, WEEK_TREND
 from nextevent.core.population.view import SHRINKAGE
 from nextevent.kernels.arrays import NOTHING
-from nextevent.kernels.jit import compiled
 from nextevent.kernels.vectors import take_logs
 
 _SUMS = DAY_TREND, WEEK_TREND, MONTH_TREND, TRENDING_SHARE
-_FEATURES = tuple(declare(each.name, POPULARITY, divisor=3) for each in _SUMS)
+_FEATURES = tuple(declare.feature(each.name, causes.POPULARITY, divisor=3) for each in _SUMS)
 _COLUMNS = tuple(each.column for each in _SUMS)
 _WITH_LEADERS = tuple(each.column for each in _SUMS if each.has_leaders)
 _NEGLIGIBLE = 1e-12
@@ -29,20 +23,16 @@ COLUMNS_BY_HALF_LIFE = tuple(each.column for each in (DAY_TREND, WEEK_TREND, MON
 """Among the item sums: those that count baskets."""
 
 
-@compiled
-def on_begin(context: BlendContext) -> None:
-    if not context.options.reads_population:
-        return
+@declare.on_begin.with_population
+def add_leaders(context: BlendContext) -> None:
     for column in _WITH_LEADERS:
         for leader in context.item_sums.leaders[column]:
             if leader.item != NOTHING:
                 ensure_column(context, leader.item)
 
 
-@compiled
-def on_columns(context: BlendContext, first: int, last: int) -> None:
-    if not context.options.reads_population:
-        return
+@declare.on_columns.with_population
+def set_trends(context: BlendContext, first: int, last: int) -> None:
     space = context.space
     sums = context.item_sums
     # One pass over the items, since each one's sums lie together, and far from the next one's.
@@ -55,6 +45,5 @@ def on_columns(context: BlendContext, first: int, last: int) -> None:
     for index, feature in enumerate(_FEATURES):
         baskets = sums.baskets[_COLUMNS[index]] * sums.scales[_COLUMNS[index]]
         factor = 300 / (baskets + SHRINKAGE)
-        take_logs(
-            space.features[feature, first:], space.sums[feature, first:], last - first, factor
-        )
+        values = space.features[feature, first:]
+        take_logs(values, space.sums[feature, first:], last - first, factor)
