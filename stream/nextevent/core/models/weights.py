@@ -108,11 +108,13 @@ class Weights:
 
     def parts(self, features: Records) -> Floats:
         """What each feature adds to each candidate's score. `features` are of type `record`."""
-        return np.multiply(features["all"], self.arrays.served, dtype=float)
+        values: Floats = features["all"]
+        return values * self.arrays.served
 
     def scores(self, features: Records) -> Floats:
         """Not a matrix product, which can round two equal candidates differently."""
-        return self.parts(features).sum(axis=1)
+        scores: Floats = self.parts(features).sum(axis=1)
+        return scores
 
     def learn(self, features: Records, slopes: Callable[[Floats], Floats]) -> None:
         """One step. From the candidates' scores, `slopes` finds how the loss changes with each.
@@ -129,6 +131,8 @@ class Weights:
 
     def mix_in(self, stored: StoredWeights, share: float) -> None:
         """Move this share of the way to other weights. A row of another length is passed over."""
+        if isinstance(stored, dict) or isinstance(stored[1], list):  # Until migrations convert it.
+            return
         steps, by_name = stored
         self.arrays.steps[0] = max(steps, self.arrays.steps.item())
         for name, own in zip(self.names, self._stored, strict=True):
@@ -138,7 +142,8 @@ class Weights:
 
 def logistic(log_odds: Floats) -> Floats:
     """1 / (1 + e^-x), in a form that cannot overflow."""
-    return (1 + np.tanh(log_odds / 2)) / 2
+    chances: Floats = (1 + np.tanh(log_odds / 2)) / 2
+    return chances
 
 
 def contributions(names: Iterable[str], parts: Floats | Singles, chosen: int) -> dict[str, float]:

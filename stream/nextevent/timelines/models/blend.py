@@ -28,8 +28,8 @@ _EXPLAIN = Pinned(explain)
 
 
 def _softmax(logits: Floats) -> Floats:
-    odds = np.exp(logits - logits.max(initial=-np.inf))
-    return np.divide(odds, odds.sum())
+    odds: Floats = np.exp(logits - logits.max(initial=-np.inf))
+    return odds / float(odds.sum())
 
 
 class TimelineBlend(TimelineModel):
@@ -72,7 +72,8 @@ class TimelineBlend(TimelineModel):
         listable = np.flatnonzero(rule_scores)
         # Items' numbers differ from run to run, so they must decide no tie, nor the order of a sum.
         ranked = np.lexsort((self._vocabulary.row_hashes[listable], -rule_scores[listable]))
-        candidates = self._candidates = listable[ranked[: max(_CANDIDATES, query.top)]]
+        candidates = listable[ranked[: max(_CANDIDATES, query.top)]].astype(np.int32)
+        self._candidates = candidates
         self._features = np.zeros(len(candidates), self._weights.record)
         set_features(self._features, candidates, query, self._options.least_count, len(rule_scores))
         if self._options.has_horizon:
