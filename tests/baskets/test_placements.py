@@ -100,16 +100,22 @@ def test_due_follows_the_clock():
             time = (START + timedelta(day - 150)).isoformat()
             events.append(close(str(day), f"s{subject}", items=[*items, "milk"], time=time))
     predictor.process(sorted(events, key=lambda each: each["time"]))
-    for day in range(0, 75, 2):
-        items = [item for item, days in periods.items() if day % days == 0]
-        predictor.learn("ann", [*items, "milk"], time=START + timedelta(day))
+
+    def shop_on(visits):
+        for day in visits:
+            items = [item for item, days in periods.items() if day % days == 0]
+            predictor.learn("ann", [*items, "milk"], time=START + timedelta(day))
 
     def chance_of_coffee(day):
         listed = predictor.recommend("ann", ["milk"], placement="due", time=START + timedelta(day))
         assert "milk" not in items_of(listed)
         return next((entry for entry in listed if entry.item == "coffee"), None)
 
-    early, due = chance_of_coffee(75), chance_of_coffee(84)
+    # Like everybody, she comes every other day. These baskets say nothing of a longer absence.
+    shop_on(range(0, 75, 2))
+    early = chance_of_coffee(75)
+    shop_on(range(76, 84, 2))
+    due = chance_of_coffee(84)
     assert due.score > 0.5 and (early is None or early.score < 0.1)
     assert (due.because.interval.days, due.because.interval.days_since) == (12, 12)
     assert due.because.text == "You buy this about every 12 days"
