@@ -209,7 +209,7 @@ class Due(TablePlacement):
             days,
             dates,
             self._weights.arrays.served,
-            self.toolkit.by_item(self._weights.record),
+            self.by_item(self._weights.record),
             idle,
             shift=self._shifts.scores(self._absence).item(),
             fading=1 / (1 + (overstayed / _HALVING_DAYS) ** 2),
@@ -230,7 +230,7 @@ class Due(TablePlacement):
     def _learn(self, listed: list[int], came: list[int]) -> None:
         """From the list that has just been made, and the basket that came."""
         candidates = self.table.rows["item"][: self.table.used.item()].tolist()
-        features = self.toolkit.by_item(self._weights.record)[: len(candidates)]
+        features = self.by_item(self._weights.record)[: len(candidates)]
         were_bought = np.array(list(map(set(came).__contains__, candidates)))
         if shown := list(map(candidates.index, listed)):
             unshifted = self._weights.scores(features)[shown]

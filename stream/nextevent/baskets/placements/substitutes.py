@@ -254,8 +254,8 @@ class Substitutes(TablePlacement):
             query.population.popularity,
             query.population.top_rows[TOGETHER].arrays,
             catalogue.traits.of,
-            self.toolkit.by_item(_RIVAL),
-            self.toolkit.by_item(np.dtype(np.int32)),
+            self.by_item(_RIVAL),
+            self.by_item(np.dtype(np.int32)),
             np.concatenate([NO_ITEMS, *map(catalogue.items_in, filter(None, categories))]),
         )
 

@@ -6,6 +6,8 @@ for each candidate, and explains a row. This module filters the rows, orders the
 """
 
 from abc import abstractmethod
+from collections.abc import Callable
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +23,7 @@ from nextevent.kernels.arrays import NOTHING, Bools, Ints, Record, Records
 from nextevent.kernels.jit import compiled
 from nextevent.kernels.references import compiled_method
 from nextevent.kernels.texts import SortKeys, sorts_before
+from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.settings import ModelSettings
 
 _ROW = np.dtype(
@@ -135,6 +138,14 @@ class TableScorer:
         return entry
 
 
+class _Scratch:
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        """`fit` does it all."""
+
+    def fit(self, items: int) -> None:
+        self.by_item: Callable[[np.dtype], Records] = cache(partial(np.zeros, items))
+
+
 class TablePlacement(Placement):
     table: Table
     """As the latest list left it, until any placement is next asked."""
@@ -149,7 +160,7 @@ class TablePlacement(Placement):
 
     def rank(self, query: Query, lists: int) -> Ranking:
         self.table = Table(
-            self.toolkit.by_item(_ROW),
+            self.by_item(_ROW),
             np.zeros(1, np.int32),
             self.toolkit.vocabulary.scratch,
             query.basket,
@@ -158,6 +169,10 @@ class TablePlacement(Placement):
             self.toolkit.vocabulary.sort_keys,
         )
         return self._ranker.rank(self.scorer_for(query), query, lists)
+
+    def by_item(self, dtype: np.dtype) -> Records:
+        """The process's one array of this type with room for every item. Ask anew for each list."""
+        return self.toolkit.scratch(_Scratch).by_item(dtype)
 
     def list_for(self, query: Query, basket: Ints) -> list[int]:
         """The list that the query would get with this other basket. It is not emitted."""

@@ -5,11 +5,8 @@ Only one ranking runs at a time, so one set of arrays serves every model and eve
 
 from typing import Any, Protocol, TypeVar, cast
 
-import numpy as np
-
 from nextevent.baskets.lists.writer import ListWriter
 from nextevent.core.catalogue.catalogue import Catalogue
-from nextevent.kernels.arrays import Records
 from nextevent.kernels.texts import Texts
 from nextevent.kernels.vocabulary import Vocabulary
 
@@ -31,7 +28,6 @@ class Toolkit:
         self.catalogue = catalogue
         self.writer = ListWriter(vocabulary, catalogue, sentences)
         self._scratch: dict[Any, Scratch] = {}
-        self._by_item: dict[np.dtype[Any], Records] = {}
 
     def scratch(self, kind: type[S]) -> S:
         """The one instance of this class, which grows with the vocabulary."""
@@ -39,9 +35,3 @@ class Toolkit:
             self._scratch[kind] = kind(self.vocabulary)
             self.vocabulary.size_along(self._scratch[kind])
         return cast(S, self._scratch[kind])
-
-    def by_item(self, dtype: np.dtype[Any]) -> Records:
-        """The one array of this type with an element for every item. Ask again for each ranking."""
-        if len(self._by_item.get(dtype, ())) < len(self.vocabulary.scratch):
-            self._by_item[dtype] = np.zeros(len(self.vocabulary.scratch), dtype)
-        return self._by_item[dtype]
