@@ -166,7 +166,9 @@ def test_unnamed_tokens_work_beside_named_ones(tmp_path, monkeypatch):
     guard = Guard(ServerSettings(**files))
     held = [{"Authorization": f"Bearer {token}"} for token in ("e1", "old admin secret", "r", "")]
     assert [guard.name_of(each) for each in held] == ["ehr", "admin", "read", None]
-    assert [guard.allows(each, Scope.WRITE) for each in held] == [True, True, False, False]
+    assert [guard.is_admin(each) for each in held] == [False, True, False, False]
+    for scope in (Scope.READ, Scope.WRITE):
+        guard.admit(held[0], scope)  # Raises unless the one token has both.
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,6 @@ _UNTIDY = re.compile(rb'"(?: |(?<= ")\s*[,}\]])|\\u').search
 # Looking for one byte is many times quicker than that search, which most records can skip.
 _SPACE = ord(" ")
 _BACKSLASH = ord("\\")
-# The index in a parser's message such as "at `$[3].price`".
 _LONGEST_STORE = 256
 _OPEN_ARRAY = ord("[")
 # Parsing builds every object and array in one call, during which no other thread runs. Even a FHIR

@@ -1,6 +1,6 @@
 """Puts the API, the metrics and the dashboard behind one guard and one shape of error.
 
-Every request, even one for an unknown path, passes through `_Gate.handle`. So no route can skip the
+Every request, even one for an unknown path, passes through `_handle`. So no route can skip the
 check of its scope or its audit record, and no exception reaches a client as anything but a
 `Problem`, or the domain's form of one.
 """
@@ -31,7 +31,7 @@ from nextevent.web.tokens import Scope
 
 log = logging.getLogger(__name__)
 # A sender tries again after any other refusal, so nothing is lost by it.
-_LOSES_THE_POST = 400, 401, 403, 413, 415, 422
+_LOSES_THE_POST = 400, 401, 403, 413, 415
 _PREFLIGHT = {
     "Access-Control-Allow-Methods": "GET, POST, DELETE",
     "Access-Control-Allow-Headers": "Authorization, Content-Type",
@@ -41,81 +41,84 @@ _PREFLIGHT = {
 
 def make_app(service: Service, guard: Guard, audit: Audit) -> web.Application:
     api = Api(service, guard, audit)
-    gate = _Gate(api)
-    app = web.Application(middlewares=[gate.handle])
-    for route in (*ROUTES, *api.site.routes, *dashboard_routes(), *_own_routes(api)):
+    routes: dict[web.AbstractRoute, Route] = {}
+
+    @web.middleware
+    async def gate(request: web.Request, handler: Handler) -> web.Response:
+        return await _handle(api, routes.get(request.match_info.route), request, handler)
+
+    app = web.Application(middlewares=[gate])
+    for route in (*ROUTES, *_UNLISTED, *api.site.routes, *dashboard_routes()):
         path = route.path.replace("{id}", r"{id:[\s\S]+}")
-        gate.routes[app.router.add_route(route.method, path, partial(route.handler, api))] = route
+        routes[app.router.add_route(route.method, path, partial(route.handler, api))] = route
     app.on_cleanup.append(lambda _: api.peers.session.close())
     return app
 
 
-def _own_routes(api: Api) -> list[Route]:
-    """Those that describe the server itself."""
+async def _metrics(api: Api, request: web.Request) -> web.Response:
     registry = CollectorRegistry()
     registry.register(api.service.metrics)
     ProcessCollector(registry=registry)
     if folder := api.settings.server.backup_folder:
         registry.register(BackupFolder(folder))
-    scrape = make_aiohttp_handler(registry)
-
-    async def metrics(_: Api, request: web.Request) -> web.Response:
-        return cast(web.Response, await scrape(request))
-
-    async def describe(api: Api, _: web.Request) -> web.Response:
-        return as_json(openapi(type(api.engine.domain)))
-
-    return [
-        Route("GET", "/metrics", Scope.READ, metrics),
-        Route("GET", "/openapi.json", Scope.READ, describe),
-    ]
+    return cast(web.Response, await make_aiohttp_handler(registry)(request))
 
 
-class _Gate:
-    def __init__(self, api: Api) -> None:
-        self.routes: dict[web.AbstractRoute, Route] = {}
-        """By the router's own object for each. A path or method that is unknown has none."""
-        self._api = api
+async def _describe(api: Api, _: web.Request) -> web.Response:
+    return as_json(openapi(type(api.engine.domain)))
 
-    @web.middleware
-    async def handle(self, request: web.Request, handler: Handler) -> web.Response:
-        connection = Connection.of(request)
-        connection.enter(connection.connections.working)
-        route = self.routes.get(request.match_info.route)
-        origin = request.headers.get(hdrs.ORIGIN, "")
-        is_shared = self._api.guard.shares_with(origin)
-        try:
-            if route and route.scope is not Scope.OPEN:
-                self._api.guard.admit(request.headers, route.scope)
-                if connection.connections.are_busy:
-                    raise busy()
-            if is_shared and request.method == "OPTIONS":
-                response = web.Response(status=204, headers=_PREFLIGHT)
-            else:
-                response = cast(web.Response, await handler(request))
-            if route and route.attempt and self._api.audit.is_on:
-                await self._api.audit.record_answer(request, response)
-        except Exception as error:
-            response = await self._refuse(request, route, _refusal_for(error))
-        if is_shared:
-            response.headers.update({"Access-Control-Allow-Origin": origin, "Vary": "Origin"})
-        await connection.send(request, response)
-        return response
 
-    async def _refuse(
-        self, request: web.Request, route: Route | None, refusal: RefusedError
-    ) -> web.Response:
-        is_write = route and route.scope is not Scope.READ and route.method != "GET"
-        if is_write and refusal.status in _LOSES_THE_POST:
-            count_refused_post(self._api.service, refusal.cause)
-        if route and route.attempt and self._api.audit.is_on:
-            try:
-                await self._api.audit.record_refusal(request, refusal, route.attempt(request))
-            except RefusedError as unrecorded:
-                refusal = unrecorded
-        response = self._api.site.error_response(request.path, refusal)
+_UNLISTED = [
+    Route("GET", "/metrics", Scope.READ, _metrics),
+    Route("GET", "/openapi.json", Scope.READ, _describe),
+]
+"""The routes that describe the server itself, and are not in /openapi.json."""
+
+
+async def _handle(
+    api: Api, route: Route | None, request: web.Request, handler: Handler
+) -> web.Response:
+    """With no route, the path or the method is unknown, and `handler` raises aiohttp's error."""
+    connection = Connection.of(request)
+    connection.enter(connection.connections.working)
+    origin = request.headers.get(hdrs.ORIGIN, "")
+    is_shared = api.guard.shares_with(origin)
+    try:
+        if route and route.scope is not Scope.OPEN:
+            api.guard.admit(request.headers, route.scope)
+            if connection.connections.are_busy:
+                raise busy()
+        if is_shared and request.method == "OPTIONS":
+            response = web.Response(status=204, headers=_PREFLIGHT)
+        else:
+            response = cast(web.Response, await handler(request))
+        if route and route.attempt and api.audit.is_on:
+            await api.audit.record_answer(request, response)
+    except Exception as error:
+        refusal = _refusal_for(error)
+        if route:
+            refusal = await _recorded(api, route, request, refusal)
+        response = api.site.error_response(request.path, refusal)
         response.headers.update(refusal.headers)
-        return response
+    if is_shared:
+        response.headers.update({"Access-Control-Allow-Origin": origin, "Vary": "Origin"})
+    await connection.send(request, response)
+    return response
+
+
+async def _recorded(
+    api: Api, route: Route, request: web.Request, refusal: RefusedError
+) -> RefusedError:
+    """Count and audit a refusal. Returns it, or another if it could not be audited."""
+    is_write = route.scope is not Scope.READ and route.method != "GET"
+    if is_write and refusal.status in _LOSES_THE_POST:
+        count_refused_post(api.service, refusal.cause)
+    if route.attempt and api.audit.is_on:
+        try:
+            await api.audit.record_refusal(request, refusal, route.attempt(request))
+        except RefusedError as unrecorded:
+            return unrecorded
+    return refusal
 
 
 def _refusal_for(error: Exception) -> RefusedError:

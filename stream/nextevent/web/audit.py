@@ -17,6 +17,7 @@ from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 from aiohttp import web
+from msgspec import Struct
 
 from nextevent.errors import SettingsError
 from nextevent.web.guard import Guard
@@ -38,21 +39,19 @@ class Access(NamedTuple):
     """The person on whose behalf the caller says that it asks."""
 
 
-class _Notes:
+class _Notes(Struct):
     """What one request has touched so far."""
 
-    def __init__(self) -> None:
-        self.unwritten: dict[Access, None] = {}
-        self.permitted: list[Access] = []
-        """Written ahead of being done."""
+    unwritten: dict[Access, None] = {}
+    permitted: list[Access] = []
+    """Written ahead of being done."""
 
 
-class _Lines:
+class _Lines(Struct):
     """Those of all the requests that share one write to the disk."""
 
-    def __init__(self) -> None:
-        self.text = bytearray()
-        self.are_written = False
+    text: bytearray = bytearray()
+    are_written: bool = False
 
 
 _NOTES = web.RequestKey("audit", _Notes)

@@ -39,9 +39,9 @@ class Guard:
             self._check_host(host)
         self._check_origin(headers.get(hdrs.ORIGIN), host, scope)
 
-    def allows(self, headers: Mapping[str, str], scope: Scope) -> bool:
-        """For a request that has been admitted: whether it has this scope too."""
-        return not self._tokens or not self._scopes_of(headers).isdisjoint((scope, Scope.ADMIN))
+    def is_admin(self, headers: Mapping[str, str]) -> bool:
+        """For a request that has been admitted: whether it may do everything."""
+        return not self._tokens or Scope.ADMIN in self._scopes_of(headers)
 
     def _check_host(self, host: str) -> None:
         """A site can point its own name at 127.0.0.1, but its pages still send that name."""

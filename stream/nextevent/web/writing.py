@@ -20,7 +20,6 @@ from nextevent.web.api import Api
 from nextevent.web.audit import Access
 from nextevent.web.pacing import paced
 from nextevent.web.problems import not_allowed
-from nextevent.web.tokens import Scope
 
 PART_SIZE = 1024
 """The most events or listings that the service is given at once."""
@@ -41,7 +40,7 @@ async def store(
     shows_lists: bool = True,
 ) -> Receipt:
     """Returns once the records' events are durable. Raises `RefusedError`."""
-    is_admin = api.guard.allows(request.headers, Scope.ADMIN)
+    is_admin = api.guard.is_admin(request.headers)
     batch = await _batch_of(api, records, feeds, headers, is_admin)
     if not is_admin:
         batch = await _permitted(api, request, batch)

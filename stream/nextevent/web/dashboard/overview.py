@@ -17,7 +17,6 @@ from nextevent.web.backups import BackupFolder
 from nextevent.web.dashboard.items import Items
 from nextevent.web.dashboard.series import series
 from nextevent.web.problems import as_json, bad_request
-from nextevent.web.tokens import Scope
 
 
 async def overview(api: Api, request: web.Request) -> web.Response:
@@ -47,7 +46,7 @@ async def overview(api: Api, request: web.Request) -> web.Response:
                 "scored": scored,
             },
             "page_words": api.site.page_words,
-            "is_admin": api.guard.allows(request.headers, Scope.ADMIN),
+            "is_admin": api.guard.is_admin(request.headers),
             "totals": totals.summary(None, settings.ranking.k == "auto"),
             "series": series(service.monitor, span, totals, scored),
             "workers": len({status.owner for status in statuses if status.owner}),
