@@ -1,8 +1,8 @@
 import msgspec
 import pytest
 
-from nextevent.display.reasons import in_words
 from nextevent.core.records import Because
+from nextevent.display.reasons import in_words
 from tests.support.reasons import WORDED
 
 
