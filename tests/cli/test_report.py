@@ -7,6 +7,8 @@ from html.parser import HTMLParser
 import pytest
 
 from nextevent import samples
+from nextevent.baskets.domain import Baskets
+from nextevent.core.presentation import Guide, Words
 from tests.support.browser import check_access, chromium
 from tests.support.commands import read_records, write_events
 from tests.support.events import DAY, shop_for
@@ -220,3 +222,16 @@ def test_the_page_is_accessible_on_a_desktop_and_a_phone(nextevent, shop, tmp_pa
         for path in pages:
             page.goto(path.as_uri())
             check_access(page)
+
+
+def test_a_domain_that_says_nothing_of_itself_gets_plain_words_and_no_demo(
+    nextevent, shop, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(Baskets, "words", Words())
+    monkeypatch.setattr(Baskets, "guide", Guide())
+    monkeypatch.setattr(Baskets, "placements", {})
+    assert nextevent("report", shop, "--out", tmp_path / "r.html").status == 0
+    text = Page(tmp_path / "r.html").text
+    assert "your subjects' history" in text and "Next, for a subject with" in text
+    assert not re.search("shopper|blend|placement", text)
+    assert "has no sample" in nextevent.refusal("demo")

@@ -13,6 +13,8 @@ class Words(NamedTuple):
     """What the terminal and the report call things. A noun's plural adds an s."""
 
     subject: str = "subject"
+    subject_in_totals: str = "subject"
+    """In the first line of a run's totals, which otherwise has the words of their JSON."""
     basket: str = "basket"
     """What is learned at one time."""
     item: str = "item"

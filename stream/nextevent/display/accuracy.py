@@ -94,7 +94,7 @@ def show_summary(summary: Summary, words: Words) -> None:
     screen = console()
     screen.print(
         f"{counted(summary.events, 'event')}, {counted(summary.baskets, words.basket)}, "
-        f"{counted(summary.subjects, words.subject)}, {summary.rejected:,} rejected"
+        f"{counted(summary.subjects, words.subject_in_totals)}, {summary.rejected:,} rejected"
     )
     for heading, counts in (
         ("Rejected", summary.rejected_by_reason),

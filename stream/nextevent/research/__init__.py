@@ -1,1 +1,1 @@
-"""The papers' offline parts: classifiers, rule sets, bounds and experiments."""
+"""The papers' offline parts: two classifiers in `classify`, and the rest in `studies`."""

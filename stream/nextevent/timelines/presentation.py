@@ -6,6 +6,7 @@ from nextevent.timelines.reports.wording import CAUTION
 
 OF_PATIENTS = Words(
     subject="patient",
+    subject_in_totals="patient",
     item="event",
     counted="patient",
     limit="It does not show that acting on a list helps a patient.",

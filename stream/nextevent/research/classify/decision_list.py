@@ -4,7 +4,6 @@ The last rule has no conditions, so every example gets a label. These structs ar
 file (schemas/model.json), so a change to their fields needs a new `FORMAT`.
 """
 
-import codecs
 from collections import defaultdict
 from collections.abc import Set
 from functools import cache, cached_property
@@ -25,6 +24,7 @@ from nextevent.research.classify.examples import (
     places_in,
 )
 from nextevent.temporary import draft_of
+from nextevent.text import without_mark
 
 FORMAT = 1
 Label: TypeAlias = str | bool | int | float
@@ -190,7 +190,7 @@ class _Version(Struct):
 def load(path: Path) -> DecisionList:
     """Read a saved model. The format is checked first, since a newer one may not decode."""
     try:
-        data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+        data = without_mark(path.read_bytes())
         if (version := msgspec.json.decode(data, type=_Version).format) > FORMAT:
             raise InputError(
                 f"{path} is a model of format {version}, and this release reads up to format "

@@ -14,6 +14,7 @@ from msgspec import Struct, field
 from nextevent.core.population.counts import PairCounts
 from nextevent.core.population.floor import shown_count, shown_row
 from nextevent.core.population.shard import PopulationShard
+from nextevent.core.population.statistic import mask_of
 from nextevent.core.population.updates import CountUpdate
 from nextevent.errors import InputError
 from nextevent.kernels.arrays import Floats
@@ -33,7 +34,7 @@ class ListedRule(Struct, omit_defaults=True):
     adjusted_confidence: float
     lift: float
     at_least: bool = False
-    """Whether its figures are from bounds on the counts: see `population.floor`."""
+    """Whether its figures are from bounds on the counts: see `core.population.floor`."""
 
 
 class RuleQuery(NamedTuple):
@@ -67,7 +68,7 @@ def counts_of(runtime: Embedded, subject: str | None) -> PairCounts:
     # No top row is read, so none need be kept.
     population.counts.make_stale(np.arange(len(engine.vocabulary), dtype=np.int32))
     for update in updates:
-        population.apply([update], statistic.bit)
+        population.apply([update], mask_of([statistic]))
     return population.counts
 
 
