@@ -1,11 +1,17 @@
 """The one way in which code is compiled.
 
-A *kernel* is a function that Python calls and numba compiles, with its machine code kept on disk.
-The functions that it calls are marked `compiled`, or one of its variants, and run as plain Python
-when Python calls them. `NUMBA_DISABLE_JIT=1` runs everything that way, under a debugger.
+A *kernel* is a function that Python calls and numba compiles. `cache` keeps its machine code. The
+functions that it calls are its *helpers*. They are marked `compiled`, or one of its variants, and
+run as plain Python when Python calls them. `NUMBA_DISABLE_JIT=1` runs kernels that way too.
 
-Kernels allocate nothing, so they run without reference counts, which would otherwise cost more than
-the work of a small function. Numba cannot type `:=`.
+Compiled code:
+
+- takes numbers, arrays and named tuples of them. `references` lets it call a tuple's methods.
+- allocates nothing. So it runs without reference counts, which would cost more than the work of a
+  small function.
+- checks no index, unless `NUMBA_BOUNDSCHECK=1`.
+- sees a global as a constant, with the value that it had at compile time.
+- cannot use `:=`, which numba does not type.
 """
 
 from collections.abc import Callable
@@ -15,6 +21,7 @@ import numba
 from numba.extending import is_jitted, register_jitable
 
 from nextevent.kernels.cache import KernelCache
+from nextevent.kernels.interpreted import interpreted
 from nextevent.kernels.linking import HELPER_OPTIONS, KERNEL_OPTIONS
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -27,6 +34,8 @@ _FINITE = {"nnan", "ninf", "nsz"}
 
 def kernel(function: F) -> F:
     """Called from Python. Compiled on first use."""
+    if numba.config.DISABLE_JIT:
+        return cast(F, interpreted(function))
     dispatcher = numba.njit(**KERNEL_OPTIONS)(function)
     dispatcher._cache = KernelCache(cast(Any, function), KERNEL_OPTIONS)
     return cast(F, dispatcher)

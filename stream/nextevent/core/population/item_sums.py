@@ -112,7 +112,7 @@ def _weight_of(update: Record, definition: Record, landmark: int) -> float:
     if update.hour == NO_HOUR:
         return 0.0
     halvings, rest = divmod(update.hour - landmark, definition.half_life)
-    return math.ldexp(update.sign * 2.0 ** (rest / definition.half_life), max(halvings, -2000))
+    return math.ldexp(update.sign * 2.0 ** (rest / definition.half_life), int(max(halvings, -2000)))
 
 
 @compiled
