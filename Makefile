@@ -19,8 +19,8 @@ serve: .venv/run  ## Stream the bundled sample into the dashboard
 test: kernels  ## Run the tests; ARGS goes to pytest
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
-kernels: .venv/dev  ## Compile the kernels that most tests need
-	$(BIN)/python -m tests.support.precompile
+kernels: .venv/dev  ## Compile the kernels that go into a wheel, which most tests need
+	$(BIN)/python scripts/precompile.py
 
 lint: .venv/dev  ## Check style, types and imports
 	$(BIN)/ruff check .

@@ -12,6 +12,7 @@ from numba.core import config, event
 from numba.core.codegen import JITCPUCodegen
 
 from nextevent.kernels import cache
+from nextevent.kernels.cpu import PORTABLE_CPU
 
 # Only the last file has anything to do with numpy or kernels at first sight.
 SOURCES = {
@@ -156,9 +157,9 @@ HASWELL = f"{IVY_BRIDGE},+avx2,+bmi,+bmi2,+fma,+lzcnt,+movbe"
 @pytest.mark.parametrize(
     ("made_for", "running_on", "is_loaded"),
     [
-        ((cache.PORTABLE_CPU, ""), ("haswell", HASWELL), True),
-        ((cache.PORTABLE_CPU, ""), ("ivybridge", f"{IVY_BRIDGE},-avx2"), False),
-        ((cache.PORTABLE_CPU, ""), ("haswell", HASWELL.replace("+fma", "-fma")), False),
+        ((PORTABLE_CPU, ""), ("haswell", HASWELL), True),
+        ((PORTABLE_CPU, ""), ("ivybridge", f"{IVY_BRIDGE},-avx2"), False),
+        ((PORTABLE_CPU, ""), ("haswell", HASWELL.replace("+fma", "-fma")), False),
         (("haswell", HASWELL), ("ivybridge", IVY_BRIDGE), False),
     ],
 )
@@ -184,3 +185,18 @@ def test_another_process_shares_the_folder_unless_its_bounds_checks_differ(start
     before = len(list(shared_folder.rglob("*.kernel")))
     assert files_after_a_run() == before
     assert files_after_a_run(NUMBA_BOUNDSCHECK="0" if config.BOUNDSCHECK else "1") == before + 1
+
+
+@pytest.mark.parametrize(("is_terminal", "times"), [(True, 1), (False, 0)])
+def test_only_a_terminal_is_told_of_compiling_and_only_once(
+    start, tmp_path, capsys, monkeypatch, is_terminal, times
+):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    cache._tell_of_compiling.cache_clear()
+    start().run()
+    assert capsys.readouterr().err == ""
+
+    monkeypatch.setattr(config, "CACHE_DIR", str(tmp_path))
+    start().run()
+    start("BONUS = 100", "BONUS = 0").run()
+    assert capsys.readouterr().err.count("Compiling") == times

@@ -12,10 +12,8 @@ from nextevent.settings import Settings
 @with_settings(MODELS | EVENTS, first=("profile", "model"))
 def demo(settings: Settings) -> None:
     """Replay a bundled year of real grocery baskets, and walk through one cart, or one patient."""
-    from nextevent.cli.compiling import telling_of_compiling
 
-    with telling_of_compiling():
-        resolve_name(demo_for(settings).walk_through)(settings)
+    resolve_name(demo_for(settings).walk_through)(settings)
 
 
 def demo_for(settings: Settings) -> Demo:

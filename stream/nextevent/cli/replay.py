@@ -42,7 +42,6 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Run files through the predictor, with no broker, and report its accuracy."""
-    from nextevent.cli.compiling import telling_of_compiling
     from nextevent.io.files import InputFile, input_files
     from nextevent.runtime.embedded.out_files import OutFiles
     from nextevent.runtime.embedded.replay import replay as replay_file
@@ -51,7 +50,7 @@ def replay(
     if settings.outputs.risk_assessments and out is None:
         raise SettingsError("--risk-assessments has nowhere to write. Give --out a folder.")
     input_files(files, settings.inputs)  # A wrong path must not leave a new state behind.
-    with telling_of_compiling(), ExitStack() as resources:
+    with ExitStack() as resources:
         runtime = resources.enter_context(Embedded(settings, state, "batch", recount_teller()))
         for change in runtime.changes:
             tell(change)

@@ -36,7 +36,6 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Try every model on your files, and write one page that says whether it is worth running."""
-    from nextevent.cli.compiling import telling_of_compiling
     from nextevent.io.files import input_files
     from nextevent.report.advice import NO_OPENING_LIST, advice_for
     from nextevent.report.given_lists import read_lists
@@ -61,7 +60,7 @@ def report(
     teller = Teller(settings, [*paths, *files])
 
     # A bad path fails now, and not after the work.
-    with telling_of_compiling(), whole_file(out, is_named) if out else nullcontext() as page:
+    with whole_file(out, is_named) if out else nullcontext() as page:
         survey = Survey.of(batches_of(inputs, teller.note))
         batches = batches_of(input_files(files, settings.inputs), lambda _: None, "Scoring")
         trial = run_trial(settings, survey, batches, warm_up, given)

@@ -41,7 +41,6 @@ def serve(
 
 
 async def _serve(settings: Settings, state: Path | None, demo: bool) -> None:
-    from nextevent.cli.compiling import telling_of_compiling
     from nextevent.runtime.embedded.runtime import Embedded
     from nextevent.runtime.embedded.standalone import Standalone
     from nextevent.runtime.embedded.warm_up import warm_up
@@ -58,8 +57,7 @@ async def _serve(settings: Settings, state: Path | None, demo: bool) -> None:
     ):
         start_logging(settings.logs)
         log_changes(runtime.changes)
-        with telling_of_compiling():
-            warm_up(runtime.engine.settings)
+        warm_up(runtime.engine.settings)
         service = Standalone(runtime)
         sample = demo_for(runtime.engine.settings) if demo else None
         app = make_app(service, guard, audit)

@@ -27,16 +27,11 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.misc.appdirs import user_cache_dir
 
+from nextevent.kernels.cpu import PORTABLE_CPU, runs_portable_code
 from nextevent.kernels.fingerprint import fingerprint
 
 SHIPPED = Path(__file__).with_name("shipped")
 """The kernels that came in the wheel. A checkout has none."""
-
-PORTABLE_CPU = "x86-64-v3"
-"""What a wheel is compiled for: nearly every Intel and AMD processor since 2015."""
-# The psABI's levels 2 and 3, as LLVM names their features.
-_LEVEL_2 = "+cx16", "+popcnt", "+sahf", "+sse3", "+sse4.1", "+sse4.2", "+ssse3"
-_LEVEL_3 = "+avx", "+avx2", "+bmi", "+bmi2", "+f16c", "+fma", "+lzcnt", "+movbe", "+xsave"
 
 # Numba's settings that change the code that it makes.
 _SWITCHES = "BOUNDSCHECK DEBUGINFO_DEFAULT LOOP_VECTORIZE OPT SLP_VECTORIZE USING_SVML"
@@ -68,6 +63,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
                 if parts := _read(file):
                     used.add(file)
                     return CompileResult._rebuild(context, *parts)
+        _tell_of_compiling()
         return None
 
     def save_overload(self, argument_types: Any, compiled: Any) -> None:
@@ -87,12 +83,8 @@ class KernelCache(NullCache):  # type: ignore[misc]
         return f"{self._function.__qualname__}.{cpu}.{fingerprint(target)[:16]}.kernel"
 
 
-def runs_portable_code(features: str) -> bool:
-    """For a CPU whose features are as LLVM lists them: "+avx,+avx2,-avx512f"."""
-    return {*_LEVEL_2, *_LEVEL_3} <= set(features.split(","))
-
-
 def _runnable_targets(system: str, cpu: str, features: str) -> list[tuple[str, ...]]:
+    """Given what numba compiles for, which is this machine unless its settings name another."""
     own = (system, cpu, features)
     return [(system, PORTABLE_CPU, ""), own] if runs_portable_code(features) else [own]
 
@@ -112,6 +104,13 @@ def _compiler() -> str:
     sources = [pkgutil.get_data(__package__, f"{name}.py") or b"" for name in _EXTENSIONS]
     extensions = [compile(source, "", "exec") for source in sources]
     return fingerprint(versions, abi, switches, extensions)
+
+
+@cache
+def _tell_of_compiling() -> None:
+    """Says once why a first run stands still. What a script reads must not depend on the cache."""
+    if sys.stderr and sys.stderr.isatty():
+        print("Compiling kernels, for later runs too. That can take a minute.", file=sys.stderr)
 
 
 def _read(file: Path) -> Any:

@@ -39,11 +39,13 @@ def texts_of(new: Sequence[bytes], earlier: Texts | None = None, kept: int = 0) 
 
 @slicing
 def text_at(texts: Texts, index: int) -> Bytes:
+    """A view of its bytes, not a copy."""
     return texts.data[texts.ends[index] : texts.ends[index + 1]]
 
 
 @compiled
 def _spelled_before(texts: Texts, index: int, other: int) -> bool:
+    """Compares byte by byte. A text comes before any longer one that begins with it."""
     text = text_at(texts, index)
     other_text = text_at(texts, other)
     for offset in range(min(len(text), len(other_text))):

@@ -19,6 +19,8 @@ NO_ITEMS: Ints = np.zeros(0, np.int32)
 
 
 class IndexedByItem(Protocol):
+    """Holds arrays with an element for each item, which must grow with the vocabulary."""
+
     def fit(self, items: int) -> None:
         """Make the arrays that are indexed by item at least this long."""
 

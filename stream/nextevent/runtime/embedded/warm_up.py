@@ -1,31 +1,39 @@
-"""Loads or compiles the kernels ahead of time, so that no event waits for them."""
+"""Loads or compiles the kernels ahead of time, so that no event or request waits for them.
+
+A kernel is compiled for the types that it is first called with. So the one sure way to get the
+right ones is to call them, in a throwaway engine. A wheel ships what this calls.
+"""
 
 from nextevent.core.domain import domain_of
 from nextevent.core.events import ADDED, CLOSED, Batch
-from nextevent.core.models.registry import NEXT, PLACEMENTS
+from nextevent.core.models.registry import NEXT
+from nextevent.core.population.floor import shown_row
 from nextevent.core.questions import Request
 from nextevent.runtime.embedded.runtime import Embedded
 from nextevent.settings import Settings
 
 
 def warm_up(settings: Settings) -> None:
-    """Run one basket through a throwaway engine with the same models."""
-    event = domain_of(settings.subjects).event
-    events = [event(ADDED, "a", item="b"), event(CLOSED, "a")]
+    """For the models of these settings, and every placement of their domain."""
+    domain = domain_of(settings.subjects)
+    events = [domain.event(ADDED, "a", item="b"), domain.event(CLOSED, "a")]
     without_files = settings.changed(catalogue=None, roll_up=None, sentences=None, classifier=None)
     with Embedded(without_files, use="serving") as runtime:
-        is_shop = not runtime.engine.domain.terms.counts_subjects
-        placements = (NEXT, *PLACEMENTS) if is_shop else (NEXT,)
         # The placements start while there is no history, or the log would tell of a recount.
         for batch in ([], events):
             runtime.process(Batch.of(batch))
-            for placement in placements:
+            for placement in (NEXT, *domain.placements):
                 runtime.answer(Request("a", ["b"], placement=placement))
-        counts = runtime.shard.population.counts
-        for is_lagging in (False, True):
-            counts.warm_up(is_lagging)
-        population = runtime.shard.population
-        items = runtime.engine.vocabulary.numbers(["b"])
-        population.note_changed(items, page=0)
-        runtime.engine.copy.update(population.take_rows(1), own={})
-        counts.copy_into(runtime.engine.population, items)
+        _run_rare_kernels(runtime)
+
+
+def _run_rare_kernels(runtime: Embedded) -> None:
+    """Those that one basket does not reach: for a large or reopened state, a worker, or a page."""
+    engine, population = runtime.engine, runtime.shard.population
+    items = engine.vocabulary.numbers(["b"])
+    for is_lagging in (False, True):
+        population.counts.warm_up(is_lagging)
+    population.note_changed(items, page=0)
+    engine.copy.update(population.take_rows(1), own={})
+    population.counts.copy_into(engine.population, items)
+    shown_row(items, items, had_a=1, had_b=items, subjects=1, least=2)
