@@ -1,4 +1,4 @@
-"""What every statistic and every pair store must do."""
+"""What every statistic and the pair store must do."""
 
 import random
 from collections import Counter
@@ -9,8 +9,6 @@ import pytest
 from nextevent.baskets import statistics as baskets_statistics
 from nextevent.core.population.budget import Budget
 from nextevent.core.population.copy import PopulationCopy
-from nextevent.core.population.hashed_pairs import HashedPairs
-from nextevent.core.population.leading_pairs import LeadingPairs
 from nextevent.core.population.shard import PopulationShard
 from nextevent.core.population.statistic import Declared, ItemSum, Statistic, mask_of
 from nextevent.core.population.top_rows import WIDTH
@@ -31,8 +29,7 @@ COUNTS_GAP = {
 }
 PAIRS = (*baskets_statistics.PAIRS, timeline_statistics.PATIENTS)
 DECLARED = Declared(*PAIRS)
-STORES = {HashedPairs: None, LeadingPairs: 0}
-"""Each with a budget that brings it into use."""
+BUDGETS = {"whole rows": float("inf"), "lagging from the start": 0, "lagging after a while": 50_000}
 
 every_statistic = pytest.mark.parametrize("statistic", PAIRS, ids=lambda s: s.name)
 
@@ -142,11 +139,10 @@ def test_a_block_adds_its_pairs_and_nothing_else(statistic):
     assert counts_in([shard], statistic) == (0, {}, {("a", "b"): 1, ("a", "c"): 1, ("b", "c"): 1})
 
 
-def top_rows_along_the_way(store, statistic):
+def top_rows_along_the_way(budget, statistic):
     """After each of many changes: one item's support, its true row, and its top row."""
     vocabulary, draw, held = Vocabulary(), random.Random(3), []
-    budget = None if STORES[store] is None else Budget(STORES[store])
-    shard = PopulationShard(vocabulary, DECLARED, budget=budget)
+    shard = PopulationShard(vocabulary, DECLARED, budget=Budget(BUDGETS[budget]))
     view = shard.counts.view
     for step, basket in enumerate(baskets(4, 400)):
         held.append(basket)
@@ -165,13 +161,13 @@ def top_rows_along_the_way(store, statistic):
         )
         top = view.top_rows[statistic].of(vocabulary.number_of[item])
         yield len(with_item), row, dict(zip(*top, strict=True))
-    assert type(shard.counts.stores[statistic]) is store or not row
+    assert shard.counts.is_lagging == (budget != "whole rows") or not row
 
 
 @every_statistic
-@pytest.mark.parametrize("store", STORES)
-def test_a_store_shows_true_counts_in_order_and_misses_little(store, statistic):
-    for support, row, top in top_rows_along_the_way(store, statistic):
+@pytest.mark.parametrize("budget", BUDGETS)
+def test_a_store_shows_true_counts_in_order_and_misses_little(budget, statistic):
+    for support, row, top in top_rows_along_the_way(budget, statistic):
         assert top == {item: row[item] for item in top}
         assert list(top) == sorted(top, key=lambda item: (-row[item], item))
         least_shown = min(top.values()) if len(top) == WIDTH else 0
@@ -181,5 +177,5 @@ def test_a_store_shows_true_counts_in_order_and_misses_little(store, statistic):
 
 @every_statistic
 def test_while_whole_rows_fit_nothing_is_missed(statistic):
-    for _, row, top in top_rows_along_the_way(HashedPairs, statistic):
+    for _, row, top in top_rows_along_the_way("whole rows", statistic):
         assert list(top) == sorted(row, key=lambda item: (-row[item], item))[:WIDTH]

@@ -5,11 +5,11 @@ an item is first stored, and is never used again: when nothing counts the item a
 blanked, so that an erased subject leaves no word behind.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 
 import numpy as np
 
-from nextevent.kernels.arrays import Ints, with_room
+from nextevent.kernels.arrays import Bools, Ints, with_room
 from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.state.codec import Codec, Writes, numbered_key
 from nextevent.state.store import Store
@@ -25,39 +25,42 @@ class ItemNames:
         stored = [name for _, page in store.scan(PREFIX) for name in _PAGES.decode(page)]
         self.item_of: Ints = vocabulary.numbers(stored) if stored else np.zeros(1, np.int32)
         """By stored number. It may be longer than `count`."""
-        # The vocabulary's own strings, so that they are held once. Number 0 is not used.
-        self._names = list(vocabulary.names_of(self.item_of)) if stored else [""]
+        self.count = len(stored) or 1
+        """Of the numbers that have been given, and 0, which is not used."""
         self.stored_as: Ints = np.zeros(1, np.int32)
         """By item: its stored number, or 0 if it has none."""
         vocabulary.size_along(self)
-        named = np.flatnonzero([bool(name) for name in self._names])
+        named = np.flatnonzero([bool(name) for name in stored])
         self.stored_as[self.item_of[named]] = named
 
     def fit(self, items: int) -> None:
         self.stored_as = with_room(self.stored_as, items)
 
-    @property
-    def count(self) -> int:
-        return len(self._names)
-
     def admit(self, items: Ints, writes: Writes) -> None:
         """Give stored numbers to those that have none, and name them in `writes`."""
         if new := list(dict.fromkeys(items[self.stored_as[items] == 0].tolist())):
-            numbers = range(self.count, self.count + len(new))
-            self.stored_as[new] = numbers
-            self.item_of = with_room(self.item_of, numbers.stop)
-            self.item_of[numbers.start : numbers.stop] = new
-            self._names += map(self._vocabulary.names.__getitem__, new)
-            self._write(numbers, writes)
+            first = self.count
+            self.count += len(new)
+            self.stored_as[new] = range(first, self.count)
+            self.item_of = with_room(self.item_of, self.count)
+            self.item_of[first : self.count] = new
+            self._write(self.stored_as[new], writes)
 
     def forget(self, items: Ints, writes: Writes) -> None:
-        numbers = self.stored_as[items].tolist()
+        numbers = self.stored_as[items]
         self.stored_as[items] = 0
-        for number in numbers:
-            self._names[number] = ""
         self._write(numbers, writes)
 
-    def _write(self, numbers: Iterable[int], writes: Writes) -> None:
-        for page in {number // PER_PAGE for number in numbers}:
-            names = self._names[page * PER_PAGE : (page + 1) * PER_PAGE]
-            writes[numbered_key(PREFIX, page)] = _PAGES.encode(names)
+    def pages_with(self, numbers: Ints) -> Iterator[tuple[int, Ints, Bools]]:
+        """Each page's own number, its items, and whether each still has its number there."""
+        for page in set((numbers // PER_PAGE).tolist()):
+            on_page = np.arange(page * PER_PAGE, min(self.count, (page + 1) * PER_PAGE))
+            items = self.item_of[on_page]
+            # An item that was forgotten may have come back, under another number.
+            yield page, items, (self.stored_as[items] == on_page) & (on_page > 0)
+
+    def _write(self, numbers: Ints, writes: Writes) -> None:
+        for page, items, is_named in self.pages_with(numbers):
+            names = zip(self._vocabulary.names_of(items), is_named.tolist(), strict=True)
+            kept = [name if is_kept else "" for name, is_kept in names]
+            writes[numbered_key(PREFIX, page)] = _PAGES.encode(kept)

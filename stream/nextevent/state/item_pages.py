@@ -47,11 +47,7 @@ def write_pages(
     """Write the pages that hold these items. Every update so far must be before `next_page`."""
     supports, mentions = counts.before_log()
     sums = counts.view.item_sums
-    for page in set((names.stored_as[items] // PER_PAGE).tolist()):
-        numbers = np.arange(page * PER_PAGE, min(names.count, (page + 1) * PER_PAGE))
-        held = names.item_of[numbers]
-        # An item that was forgotten may have come back, under another number.
-        is_named = names.stored_as[held] == numbers
+    for page, held, is_named in names.pages_with(names.stored_as[items]):
         stored = _Supports(
             (supports[held] * is_named).astype("<i4").tobytes(),
             (mentions[held] * is_named).astype("<i8").tobytes(),

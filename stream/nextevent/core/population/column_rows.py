@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from nextevent.core.population.row_table import RowTable, claim_place
 from nextevent.core.population.statistic import Statistic
-from nextevent.core.population.update_log import NO_ROW_HERE, LogArrays
+from nextevent.core.population.update_log import LogArrays, counts_for
 from nextevent.kernels.arrays import Bools, Ints, Longs, Record, Records
 from nextevent.kernels.jit import Pinned, compiled, kernel
 from nextevent.kernels.references import reference
@@ -103,26 +103,22 @@ def _change_row(
 
 
 @compiled
-def _apply_block(rows: ColumnArrays, around: _Surroundings, log: LogArrays, update: Record) -> None:
-    first_right = update.start + update.lefts
-    rights = log.items[first_right : update.start + update.length]
-    for entry in range(update.start, first_right):
-        left = log.items[entry]
-        if log.previous[entry] != NO_ROW_HERE:
-            around.is_stale[left] |= rows.place_of[left] == 0
-            if not around.is_stale[left]:
-                _change_row(rows, around, update, left, rights)
+def _apply_entry(rows: ColumnArrays, around: _Surroundings, log: LogArrays, entry: int) -> None:
+    update = log.updates[log.update_of[entry]]
+    left = log.items[entry]
+    around.is_stale[left] |= rows.place_of[left] == 0
+    if not around.is_stale[left]:
+        rights = log.items[update.start + update.lefts : update.start + update.length]
+        _change_row(rows, around, update, left, rights)
 
 
 @kernel
 def _apply(
-    all_rows: ColumnArrays, all_around: _Surroundings, log: LogArrays, updates: Records, mask: int
+    rows: ColumnArrays, around: _Surroundings, log: LogArrays, start: int, end: int, mask: int
 ) -> None:
-    rows = reference(all_rows)
-    around = reference(all_around)
-    for update in updates:
-        if update.statistics & mask:
-            _apply_block(rows, around, reference(log), update)
+    for entry in range(start, end):
+        if counts_for(log, entry, mask) and log.updates[log.update_of[entry]].lefts:
+            _apply_entry(reference(rows), reference(around), reference(log), entry)
 
 
 _APPLY = Pinned(_apply)
@@ -172,13 +168,13 @@ class ColumnRows(RowTable[ColumnArrays]):
         super().fit(items)
         self._is_unmet = np.zeros(items, np.bool_)
 
-    def apply(self, log: LogArrays, first: int, last: int, supports: Ints, is_stale: Bools) -> None:
+    def apply(self, log: LogArrays, start: int, end: int, supports: Ints, is_stale: Bools) -> None:
         """As a `PairStore`'s. A row that is not held becomes stale."""
         hashes = self._vocabulary.row_hashes
         around = _Surroundings(
             supports, hashes, self._is_unmet, is_stale, self._bits, self._meetings
         )
-        _APPLY.call(self.arrays, around, log, log.updates[first:last], self._mask)
+        _APPLY.call(self.arrays, around, log, start, end, self._mask)
 
     def load_row(self, left: int, items: Ints, counts: Ints) -> None:
         """Start a row afresh from all its cells, of which the first is (a, a)."""

@@ -2,7 +2,7 @@
 
 The counts are exact: a row is its stored snapshot plus the updates in the log. Memory holds only a
 cache of them, within a budget. While whole rows fit, top rows are exact too. After that only top
-rows are held, and which pairs they hold lags a little: see `leading_pairs`.
+rows are held, and which pairs they hold lags a little: see `pair_store`.
 
 A row that is *stale* is not up to date in memory, and is loaded when it is next read. Every stored
 row starts that way, so opening a store reads none.
@@ -15,9 +15,7 @@ import numpy as np
 from nextevent.core.population.budget import Budget
 from nextevent.core.population.column_rows import rules_among
 from nextevent.core.population.exact_rows import RowMerger, Snapshot, Snapshots, packed
-from nextevent.core.population.hashed_pairs import HashedPairs
-from nextevent.core.population.leading_pairs import LeadingPairs
-from nextevent.core.population.pair_store import OutOfMemoryBudgetError, PairStore
+from nextevent.core.population.pair_store import PairStore
 from nextevent.core.population.statistic import Declared, Statistic, columns_for
 from nextevent.core.population.supports import count_items
 from nextevent.core.population.update_log import ShardId, UpdateLog
@@ -88,32 +86,31 @@ class PairCounts:
         self.view.item_sums.start_using(mask)
         for statistic in self.statistics:
             if not statistic.is_column and statistic not in self.stores:
-                self.stores[statistic] = self._new_store(statistic)
+                store = PairStore(
+                    statistic, self._vocabulary, self.view, self._row_limit, self._ask_for
+                )
+                self.stores[statistic] = store
+                if self.is_lagging:
+                    store.start_lagging()
         if columns := columns_for(mask, self.view.declared.columns):
             self.view.column_rows.widen(columns)
             self.view.load_rows = self.load_stale_rows
 
     def count(self, updates: Records | list[tuple[int, ...]], items: Ints) -> None:
         """Add or subtract some records of `UPDATE`, given their items end to end."""
-        first = self.log.update_count
-        first_entry = self.log.entry_count
+        first, start = self.log.update_count, self.log.entry_count
         pairs = self.log.append(updates, items)
-        last = self.log.update_count
-        arrays = self.log.arrays
-        self._count_items(first, 1, self.view.popularity, self.mentions)
-        if self.view.item_sums.is_in_use:
-            self.view.item_sums.count(arrays, first, last)
-        if pairs <= _MOST_PAIRS_AT_ONCE:
-            if self.view.column_rows.columns:
-                supports = self.view.popularity.support
-                self.view.column_rows.apply(arrays, first, last, supports, self._is_stale)
-            try:
-                for store in self.stores.values():
-                    store.apply(arrays, first, last, self._is_stale)
-                return
-            except OutOfMemoryBudgetError:
-                self._start_lagging()
-        self.make_stale(self.log.lefts_from(first_entry))
+        view, arrays, end = self.view, self.log.arrays, self.log.entry_count
+        self._count_items(first, 1, view.popularity, self.mentions)
+        if view.item_sums.is_in_use:
+            view.item_sums.count(arrays, first, self.log.update_count)
+        if pairs > _MOST_PAIRS_AT_ONCE:
+            self.make_stale(self.log.lefts_from(start))
+            return
+        if view.column_rows.columns:
+            view.column_rows.apply(arrays, start, end, view.popularity.support, self._is_stale)
+        for store in self.stores.values():
+            store.apply(arrays, start, end, self._is_stale)
 
     def make_stale(self, items: Ints) -> None:
         self._is_stale[items] = True
@@ -140,11 +137,12 @@ class PairCounts:
         # For one basket's items, a memoryview costs a fraction of what numpy takes.
         for left in list(filter(self._is_stale.data.__getitem__, items.tolist())):
             snapshot = self.snapshots.snapshot_of(left)
-            try:
-                self._load_row(left, snapshot)
-            except OutOfMemoryBudgetError:
-                self._start_lagging()
-                self._load_row(left, snapshot)
+            for statistic, store in self.stores.items():
+                store.load_row(left, *self.row(statistic, left, snapshot))
+            if self.view.column_rows.columns:
+                self.view.column_rows.load_row(left, *self.cells(left, snapshot))
+            self._is_stale[left] = False
+            self._loads += 1
 
     def row(
         self, statistic: Statistic, left: int, snapshot: Snapshot | None = None
@@ -188,18 +186,12 @@ class PairCounts:
         self._count_items(0, -1, then, mentions)
         return then.support, mentions
 
-    def warm_up(self, is_lagging: bool) -> None:
-        """Run the kernels that only a large or a reopened state would need.
-
-        For throwaway counts.
-        """
+    def warm_up(self, is_lagging: bool = False) -> None:
+        """Run the kernels that only a large or a reopened state would need, on throwaway counts."""
         items = np.arange(len(self._vocabulary), dtype=np.int32)
-        if is_lagging:
-            self._start_lagging(quietly=True)
         self.make_stale(items)
         self.load_stale_rows(items)
         self.count([(0, 0, len(items), 0, self.mask, 1, False, 0)], items)
-        self.view.drop_rarest_rows()
         packed(items, items)
 
     def _count_items(self, first: int, direction: int, into: Popularity, mentions: Longs) -> None:
@@ -208,27 +200,14 @@ class PairCounts:
             self.log.arrays, first, last, direction, into, mentions, self._finding, keys
         )
 
-    def _load_row(self, left: int, snapshot: Snapshot) -> None:
-        for statistic, store in self.stores.items():
-            store.load_row(left, *self.row(statistic, left, snapshot))
-        if self.view.column_rows.columns:
-            self.view.column_rows.load_row(left, *self.cells(left, snapshot))
-        self._is_stale[left] = False
-        self._loads += 1
-
-    def _new_store(self, statistic: Statistic) -> PairStore:
-        if self.is_lagging:
-            return LeadingPairs(statistic, self._vocabulary, self.view)
-        top_rows = self.view.top_rows[statistic]
-        has_room = self._budget.has_room
-        return HashedPairs(statistic, self._vocabulary, top_rows, self._row_limit, has_room)
-
-    def _start_lagging(self, quietly: bool = False) -> None:
-        if not quietly:
+    def _ask_for(self, more_bytes: int) -> None:
+        """Whole rows may grow only within the budget. Past it, all stores start lagging."""
+        if not self._budget.has_room(more_bytes):
             log.info("the population's rows have outgrown --cache-mb; holding only their top rows")
-        self.is_lagging = True
-        self.stores = {statistic: self._new_store(statistic) for statistic in self.stores}
-        self.view.load_rows = self.load_stale_rows
+            self.is_lagging = True
+            for store in self.stores.values():
+                store.start_lagging()
+            self.view.load_rows = self.load_stale_rows
 
     def _evict_if_over_budget(self) -> None:
         self._loads = 0

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextevent.kernels.arrays import Longs, Records
+from nextevent.kernels.arrays import Ints, Longs, Records
 from nextevent.kernels.jit import compiled, inlined, slicing
 from nextevent.kernels.top_counts import ITEM_COUNT
 
@@ -116,8 +116,15 @@ def make_room(blocks: HashBlocks, left: int, extra: int) -> None:
 
 
 @compiled
-def empty_row(blocks: HashBlocks, left: int, room: int) -> None:
-    _move(blocks, left, room, _ANY_COUNT)
+def fill(blocks: HashBlocks, left: int, items: Ints, counts: Ints) -> None:
+    """Replace a row by these counts."""
+    _move(blocks, left, len(items), _ANY_COUNT)
+    block = block_of(blocks, left)
+    for index, item in enumerate(items):
+        cell = block[cell_for(block, item)]
+        cell.item = item + 1
+        cell.count = counts[index]
+    blocks.of_row[left].used = len(items)
 
 
 @compiled

@@ -86,10 +86,10 @@ class RowTable(Generic[A]):
     def _put(self, lefts: Ints, rows: Sequence[Records]) -> None:
         """Set these items' rows. `rows` are like the arrays by place, or else padded with 0."""
         place_of = self.arrays.place_of
-        new = np.unique(lefts[place_of[lefts] == 0])
-        self.make_room(len(new))
-        place_of[new] = self.arrays.last_place + 1 + np.arange(len(new))
-        self.arrays.last_place[0] += len(new)
+        if new := list(dict.fromkeys(lefts[place_of[lefts] == 0].tolist())):
+            self.make_room(len(new))
+            place_of[new] = self.arrays.last_place + 1 + np.arange(len(new))
+            self.arrays.last_place[0] += len(new)
         places = place_of[lefts]
         for array, values in zip(self._by_place, rows, strict=True):
             if values.shape[1:] != array.shape[1:]:

@@ -60,6 +60,13 @@ class LogArrays(NamedTuple):
 
 
 @inlined
+def counts_for(log: LogArrays, entry: int, mask: int) -> bool:
+    """Whether the entry's row is in this shard, and its update names one of these statistics."""
+    is_named = log.updates[log.update_of[entry]].statistics & mask != 0
+    return bool(is_named and log.previous[entry] != NO_ROW_HERE)
+
+
+@inlined
 def partners(update: Record, entry: int, reach: Reach) -> tuple[int, int]:
     """The first entry that counts with this one, and the one past the last.
 
