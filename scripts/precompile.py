@@ -9,6 +9,7 @@ They are compiled for x86-64-v3 if this machine can run that, and else for its o
 import os
 import shutil
 import sys
+from contextlib import suppress
 
 from llvmlite.binding import get_host_cpu_features
 
@@ -28,8 +29,9 @@ ORDINARY_SETTINGS = [
 
 
 def main(folder: str | None = None) -> None:
-    if runs_portable_code(get_host_cpu_features().flatten()):
-        os.environ.update(NUMBA_CPU_NAME=PORTABLE_CPU, NUMBA_CPU_FEATURES="")
+    with suppress(RuntimeError):  # LLVM cannot list the features of every kind of CPU.
+        if runs_portable_code(get_host_cpu_features().flatten()):
+            os.environ.update(NUMBA_CPU_NAME=PORTABLE_CPU, NUMBA_CPU_FEATURES="")
     # Only now, because numba reads those variables as it is imported.
     from nextevent.kernels import cache
     from nextevent.runtime.embedded.warm_up import warm_up
