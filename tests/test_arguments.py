@@ -10,7 +10,6 @@ import pandas as pd
 import pytest
 
 from nextevent import InputError, NexteventError, Predictor, StateError
-from nextevent.core.subjects.export import export
 
 
 @pytest.fixture
@@ -20,7 +19,7 @@ def p():
 
 
 def last_basket(predictor, subject="a"):
-    return export(predictor._runtime.shard.cache.for_reading(subject)).baskets[-1]
+    return predictor._runtime.shard.cache.for_reading(subject).export().baskets[-1]
 
 
 @pytest.mark.parametrize(

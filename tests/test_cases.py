@@ -73,7 +73,7 @@ def test_the_work_for_an_event_does_not_grow_with_subjects_or_rules():
         [close("b", str(n), items=["x", *draw.sample(names, 9)]) for n in range(2000)]
     )
     predictor.process([add("x", "b", "new")])
-    scratch = predictor._runtime.engine._toolkit.scratch(RuleScratch)
+    scratch = predictor._runtime.engine.toolkit.scratch(RuleScratch)
     candidates = scratch.for_history(0).progress["candidates"].item()
     assert candidates <= WIDTH + 10
 

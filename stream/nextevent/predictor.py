@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterable, Mapping
 from datetime import date
 from pathlib import Path
-from typing import NoReturn, Self
+from typing import Literal, NoReturn, Self
 
 import msgspec
 
@@ -27,7 +27,6 @@ from nextevent.runtime.embedded.runtime import Embedded
 from nextevent.runtime.updates import Updates
 from nextevent.settings.loading import load_settings
 from nextevent.settings.stored import HOW_TABLES_ARE_READ, OF_STATE
-from nextevent.timelines.events import Sex
 
 log = logging.getLogger(__name__)
 
@@ -84,10 +83,11 @@ class Predictor:
         for change in self._runtime.changes:
             log.warning(change)
         in_force = self._runtime.engine.settings
-        self._decoder = EventDecoder(in_force.records, self._runtime.engine.domain.event)
+        domain = self._runtime.engine.domain
+        self._decoder = EventDecoder(in_force.records, domain.event)
         self._feeds = FeedDecoder(in_force.inputs)
         self._questions = QuestionDecoder(
-            in_force.limits.max_basket_items, in_force.records.max_id_bytes
+            in_force.limits.max_basket_items, in_force.records.max_id_bytes, domain.question
         )
         self._lock = threading.Lock()
 
@@ -140,7 +140,7 @@ class Predictor:
         only: Iterable[Id] | None = None,
         categories: Iterable[str] | None = None,
         store: Id | None = None,
-        sex: Sex | None = None,
+        sex: Literal["female", "male", "unknown"] | None = None,
         deceased: bool | None = None,
     ) -> RecommendationList:
         """A list for a basket holding `items`: by default the likeliest next items.
@@ -164,9 +164,9 @@ class Predictor:
             "only": None if only is None else items_in(only),
             "categories": None if categories is None else items_in(categories),
             "store": store,
-            "sex": sex,
-            "deceased": deceased,
         }
+        facts = {"sex": sex, "deceased": deceased}
+        question |= {name: value for name, value in facts.items() if value is not None}
         request = self._questions.decode(as_json(question))
         request.subject = "" if subject is None else basket.subject
         request.items = basket.items or ()

@@ -9,11 +9,13 @@ from nextevent import Predictor
 from nextevent.core.accuracy import dates
 from nextevent.core.accuracy.experiment import ArmDesign, Experiment
 from nextevent.core.accuracy.totals import Totals, combined
+from nextevent.core.domain import domain_of
 from nextevent.core.records import Sales
 from nextevent.core.subjects.exposure import Exposure, Outcomes
 from nextevent.core.subjects.scorecard import Scorecard
-from nextevent.core.subjects.subject import Subject
-from nextevent.settings import ModelSettings
+from nextevent.core.subjects.subject import Stored
+from nextevent.kernels.vocabulary import Vocabulary
+from nextevent.settings import ModelSettings, SubjectSettings
 from nextevent.state import codec
 from tests.baskets.test_experiments import (
     ARMS,
@@ -206,9 +208,14 @@ def order(totals, subject):
     totals.count({"main": Scorecard(steps=1, correct=1)}, {}, subject)
 
 
+def new_shopper(name):
+    domain = domain_of(SubjectSettings())
+    return domain.subject(name, Stored(domain, Vocabulary(), 1))
+
+
 def test_a_rolling_deploy_and_then_a_restore_count_nobody_twice(clock):
     """One partition moves to a new worker, back to an old one, and on. The other moves once."""
-    ann, bob = (Subject(name, None, 1) for name in ("ann", "bob"))
+    ann, bob = (new_shopper(name) for name in ("ann", "bob"))
     parts = Totals(), Totals()
     for totals, subject, designs in zip(parts, (ann, bob), ((A, B, A, B), (A, B)), strict=True):
         for design in designs:
@@ -236,7 +243,7 @@ def test_format_2s_subjects_stay_enrolled_under_any_partitions_serial():
     whole = combined(parts)
     whole.note_design((ArmDesign("main", 1.0, "support"),))
     for serial, newcomers in ((1, 0), (3, 0), (2, 1)):
-        subject = Subject("ann", None, 1)
+        subject = new_shopper("ann")
         subject.exposure = Exposure(experiment=serial, outcomes=Outcomes(items=1))
         order(whole, subject)
         assert whole.experiment.sums["main"].subjects == newcomers
@@ -246,7 +253,7 @@ def test_a_look_in_the_middle_of_a_change_keeps_both_experiments(clock):
     parts = Totals(), Totals()
     for totals in parts:
         totals.note_design(A)
-        order(totals, Subject("ann", None, 1))
+        order(totals, new_shopper("ann"))
     clock[0] += 60
     parts[1].note_design(B)
     summary = combined(parts).summary()

@@ -3,20 +3,17 @@ import json
 import numpy as np
 
 from nextevent.baskets.lists.entries import end_list, new_entry, pick
-from nextevent.baskets.lists.sentences import templates
 from nextevent.baskets.lists.writer import ListWriter
-from nextevent.core.catalogue.catalogue import Catalogue
 from nextevent.core.events import Listing
-from nextevent.kernels.vocabulary import Vocabulary
-from nextevent.settings import ModelSettings
+from nextevent.runtime.engine import Engine
+from nextevent.settings import Settings
 
 
 def test_there_is_room_for_an_entry_with_every_name_at_its_longest():
-    vocabulary, names = Vocabulary(), [letter * 5000 for letter in "abcde"]
-    catalogue = Catalogue(vocabulary, ModelSettings())
-    catalogue.take({name: Listing(name, name.upper()) for name in names})
-    item, *left_side = vocabulary.numbers(names)
-    writer = ListWriter(vocabulary, catalogue, templates(None))
+    toolkit, names = Engine(Settings()).toolkit, [letter * 5000 for letter in "abcde"]
+    toolkit.catalogue.take({name: Listing(name, name.upper()) for name in names})
+    item, *left_side = toolkit.vocabulary.numbers(names)
+    writer = ListWriter(toolkit)
     writer.queue(run := writer.open_run("token", "ann", "b", "model"), 1)
     writer.expect(run, serial=1, step=3, lists=1, top=1, hidden=False)
     lists = writer.lists._replace(

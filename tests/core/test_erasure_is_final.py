@@ -5,7 +5,6 @@ import time
 import pytest
 
 from nextevent import Predictor
-from nextevent.core.subjects.export import export
 from tests.support.events import DAY, START, add, batch, close, event
 
 MINUTE = 60_000
@@ -23,7 +22,7 @@ def shop():
 
 
 def baskets(predictor, subject="ann"):
-    held = export(predictor._runtime.shard.cache.for_reading(subject))
+    held = predictor._runtime.shard.cache.for_reading(subject).export()
     return {basket.basket: "".join(basket.items) for basket in held.baskets}
 
 

@@ -9,6 +9,7 @@ from nextevent import Predictor
 from nextevent.baskets.statistics import ITEM_SUMS
 from nextevent.core.population.item_sums import LEADERS
 from nextevent.state import codec
+from nextevent.state.subjects import heads
 from tests.support.commands import eventually
 from tests.support.events import DAY, HOUR, START, batch, close, event, random_events, shop_for
 from tests.support.oracle_sums import item_sums
@@ -40,7 +41,11 @@ def counted(shards):
 
 
 def assert_as_brute_force(shards):
-    histories = [h for _, store in shards for h in codec.histories(store.scan(codec.SUBJECTS))]
+    histories = [
+        list(shard.cache.for_reading(head.subject).history)
+        for shard, store in shards
+        for head in heads(store.scan(codec.SUBJECTS))
+    ]
     latest, found = counted(shards)
     # An empty basket that adds to no item fixes the hour at which the trends are read.
     baskets = [[each.items for each in history] for history in histories] + [[()]]

@@ -1,12 +1,11 @@
 from nextevent import Predictor
-from nextevent.core.subjects.export import export
 from tests.support.events import START, add, close, event, shop_for
 
 MERGE = event("subjects-merged", "guest", into="ann")
 
 
 def stored(predictor, subject="ann"):
-    return export(predictor._runtime.shard.cache.for_reading(subject))
+    return predictor._runtime.shard.cache.for_reading(subject).export()
 
 
 def test_a_merge_gives_what_one_subject_would_have_had(tmp_path):

@@ -7,7 +7,6 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from nextevent import Predictor
-from nextevent.core.subjects.export import export
 from tests.support.commands import eventually, write_events
 from tests.support.events import DAY, START, add, batch, close
 from tests.support.server import Client, serve_in_process
@@ -16,7 +15,7 @@ MARCH = datetime(2026, 3, 1, 10, tzinfo=UTC)
 
 
 def held(predictor, subject="ann"):
-    return export(predictor._runtime.shard.cache.for_reading(subject))
+    return predictor._runtime.shard.cache.for_reading(subject).export()
 
 
 def check_live_times(client):

@@ -11,7 +11,6 @@ import json
 import pytest
 
 from nextevent.core.events import Batch
-from nextevent.core.subjects.export import export
 from nextevent.io.feeds import FeedDecoder
 from nextevent.runtime.embedded.runtime import Embedded
 from nextevent.settings.loading import load_settings
@@ -67,7 +66,7 @@ def test_a_cart_line_is_right_without_its_old_rows():
     def cart_after(*arguments):
         runtime.process(Batch.of(decoder.decode(json.dumps(change(*arguments)).encode())))
         return [
-            each.quantities for each in export(runtime.shard.cache.for_reading("ann")).open_baskets
+            each.quantities for each in runtime.shard.cache.for_reading("ann").export().open_baskets
         ]
 
     assert cart_after("c", None, ROW) == [{"tea": 2}]

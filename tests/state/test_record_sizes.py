@@ -4,10 +4,11 @@ import random
 
 import msgspec
 
+from nextevent.baskets.belongings import ShopperBelongings
 from nextevent.baskets.cart import Cart
 from nextevent.baskets.history import ClosedBasket
 from nextevent.core.population.updates import CountUpdate
-from nextevent.core.subjects.merging import Handover, in_pieces
+from nextevent.core.subjects.handover import Handover
 from nextevent.state.patches import Patch, PatchLog
 
 DEFAULT_LIMIT = 1_048_588
@@ -49,8 +50,10 @@ def test_a_handover_of_the_largest_baskets_and_carts_is_split():
     items = names(2000)
     history = [ClosedBasket(f"b{n}", tuple(items)) for n in range(5)]
     carts = [Cart(n, f"c{n}", "t", 0, 0, 0, dict.fromkeys(items, 1.0)) for n in range(20)]
-    pieces = list(in_pieces(Handover("ann", None, history, carts)))
-    assert max(len(msgspec.msgpack.encode(piece)) for piece in pieces) < DEFAULT_LIMIT
+    whole = Handover("ann", list(ShopperBelongings(history, carts).in_pieces()))
+    records = list(whole.in_records())
+    pieces = [piece for record in records for piece in record.pieces]
+    assert max(len(msgspec.msgpack.encode(record)) for record in records) < DEFAULT_LIMIT
     assert [basket for piece in pieces for basket in piece.history] == history
     assert [cart for piece in pieces for cart in piece.carts] == carts
-    assert [piece.continues for piece in pieces] == [False] + [True] * 24
+    assert [record.continues for record in records] == [False] + [True] * 24

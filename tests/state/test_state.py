@@ -10,6 +10,7 @@ from nextevent.runtime.embedded.runtime import Embedded
 from nextevent.settings import Settings
 from nextevent.state import codec
 from nextevent.state.store import Store, StoreMemory
+from nextevent.state.subjects import HEAD
 from tests.support.events import add, batch, close, event, random_events, shop_for
 
 
@@ -35,13 +36,13 @@ def test_foreign_or_newer_state_is_refused_and_left_alone(tmp_path, name, conten
 
 def test_a_record_of_a_newer_format_is_refused():
     with pytest.raises(StateError, match="format 99"):
-        codec.HEAD.decode(b"\x63anything")
+        HEAD.decode(b"\x63anything")
 
 
 @given(st.binary(max_size=40))
 def test_a_damaged_record_is_reported_as_such(data):
     with pytest.raises(StateError):
-        codec.HEAD.decode(b"\x01" + data)
+        HEAD.decode(b"\x01" + data)
 
 
 def test_a_close_writes_no_more_as_the_history_grows():

@@ -8,12 +8,13 @@ import msgspec
 
 from nextevent.baskets.statistics import AFTER, NEAR, NEXT, TOGETHER
 from nextevent.core.population.update_log import ShardId
-from nextevent.core.subjects.export import export
+from nextevent.runtime import remembering
 from nextevent.runtime.engine import Engine
 from nextevent.runtime.shard import Shard
 from nextevent.settings import Settings
 from nextevent.state import codec
 from nextevent.state.store import MB, Store, StoreMemory
+from nextevent.state.subjects import heads
 from tests.support.oracle_rules import neighbour_counts, population_counts
 from tests.support.population import counts_in
 
@@ -41,8 +42,9 @@ def shards_of_changelog(changelog, partitions, **chosen):
 
 @contextmanager
 def shards_of_folder(state):
-    engine = Engine(Settings().changed(prior="none", max_event_ids=10**6))
     with closing(Store(state / "subjects", StoreMemory(8 * MB), read_only=True)) as store:
+        domain = remembering.domain_counted_as(codec.UNIT.decode(store.get(codec.UNIT_KEY)))
+        engine = Engine(Settings(subjects=domain.settings).changed(max_event_ids=10**6))
         yield [(Shard(engine, store), store)]
 
 
@@ -50,9 +52,9 @@ def subjects_in(shards):
     """By id, as the API shows them, less the lists that were served: those may lag."""
     found = {}
     for shard, store in shards:
-        for head in codec.heads(store.scan(codec.SUBJECTS)):
+        for head in heads(store.scan(codec.SUBJECTS)):
             assert head.subject not in found, "a subject is stored in two partitions"
-            exported = export(shard.cache.for_reading(head.subject))
+            exported = shard.cache.for_reading(head.subject).export()
             exported.open_baskets = [
                 (cart.basket, cart.quantities, cart.removed) for cart in exported.open_baskets
             ]
@@ -69,7 +71,7 @@ def counted_baskets(shards):
     return [
         list(basket.items)
         for shard, store in shards
-        for head in codec.heads(store.scan(codec.SUBJECTS))
+        for head in heads(store.scan(codec.SUBJECTS))
         for basket in shard.cache.for_reading(head.subject).history
         if basket.in_population
     ]

@@ -9,12 +9,10 @@ the arm of the one that it joins.
 from collections.abc import Iterable, Mapping, Sequence
 
 from nextevent.baskets.cart import Cart
-from nextevent.core.accuracy.assignment import Assignment
-from nextevent.core.accuracy.totals import Totals
-from nextevent.core.catalogue.catalogue import Catalogue
+from nextevent.baskets.shopper import Shopper
 from nextevent.core.models.registry import NEXT, PLACEMENTS
+from nextevent.core.pipeline.handler import HandlerParts
 from nextevent.core.subjects.exposure import Enrolment, Exposure, Outcomes, Sale
-from nextevent.core.subjects.subject import Subject
 from nextevent.settings.arms import HOLDOUT
 
 
@@ -25,18 +23,18 @@ def placement_of(list_id: str) -> str:
 
 
 class Attribution:
-    def __init__(self, assignment: Assignment, catalogue: Catalogue, totals: Totals) -> None:
-        self._assignment = assignment
-        self._catalogue = catalogue
-        self._totals = totals
+    def __init__(self, parts: HandlerParts) -> None:
+        self._arm_of = parts.evaluator.arm_of
+        self._catalogue = parts.toolkit.catalogue
+        self._totals = parts.totals
 
-    def enrol(self, subject: Subject) -> None:
+    def enrol(self, subject: Shopper) -> None:
         """The subject has come to the shop, so it counts in its arm even if it buys nothing."""
         self._count(subject, Outcomes())
 
-    def show(self, subject: Subject, list_id: str, items: Sequence[str] | None) -> None:
+    def show(self, subject: Shopper, list_id: str, items: Sequence[str] | None) -> None:
         """An empty list is no impression, and the holdout's lists are all empty."""
-        if items == () or self._assignment.arm_of(subject.id) == HOLDOUT:
+        if items == () or self._arm_of(subject.id) == HOLDOUT:
             self.enrol(subject)
             return
         subject.exposure = subject.exposure or Exposure()
@@ -45,7 +43,7 @@ class Attribution:
         self._sales_of(placement_of(list_id)).shown += 1
         self._count(subject, Outcomes(shown=1))
 
-    def credit_add(self, subject: Subject, cart: Cart, item: str, list_id: str) -> None:
+    def credit_add(self, subject: Shopper, cart: Cart, item: str, list_id: str) -> None:
         """Once for each item of a basket. The caller notes that the cart has changed."""
         if (
             item not in cart.credited
@@ -58,7 +56,7 @@ class Attribution:
 
     def close(
         self,
-        subject: Subject,
+        subject: Shopper,
         quantities: Mapping[str, float],
         cart: Cart | None,
         store: str | None,
@@ -77,7 +75,7 @@ class Attribution:
         self._count(subject, _outcomes_of(sale, len(quantities), 1))
         return sale
 
-    def refund(self, subject: Subject, sale: Sale | None, items: int) -> None:
+    def refund(self, subject: Shopper, sale: Sale | None, items: int) -> None:
         """A basket of so many items is being retracted."""
         if sale:
             self._credit(sale, -1)
@@ -85,7 +83,7 @@ class Attribution:
                 self._count(subject, _outcomes_of(sale, items, -1))
 
     def take_over(
-        self, subject: Subject, brought: Enrolment | None, sales: Iterable[Sale], continues: bool
+        self, subject: Shopper, brought: Enrolment | None, sales: Iterable[Sale], continues: bool
     ) -> None:
         """A merged subject arrives, with what was withdrawn of it and the sales of its baskets.
 
@@ -105,7 +103,7 @@ class Attribution:
     def _sales_of(self, placement: str) -> Outcomes:
         return self._totals.lists.setdefault(placement, Outcomes())
 
-    def _count(self, subject: Subject, more: Outcomes) -> None:
+    def _count(self, subject: Shopper, more: Outcomes) -> None:
         totals = self._totals
         if totals.experiment.design:
             totals.experiment.count(subject, more, totals.ended_experiments)

@@ -6,12 +6,11 @@ closes, so no basket helps to predict itself.
 
 from msgspec import Struct
 
-from nextevent.core.events import Refusal
 from nextevent.core.subjects.scorecard import Scorecard
 
 
 class Cart(Struct, array_like=True, eq=False):
-    """Stored as it stands, less its number: add fields at the end only, with defaults."""
+    """Stored as it stands: add fields at the end only, with defaults."""
 
     number: int
     """Counts up through the subject's baskets."""
@@ -61,11 +60,3 @@ class Cart(Struct, array_like=True, eq=False):
         del self.quantities[item]
         self.removed.append(item)
         del self.removed[:-remembered]
-
-
-def basket_full(most_items: int) -> Refusal:
-    return Refusal(
-        "basket-full",
-        f"A basket holds at most {most_items} distinct items. "
-        "Close it sooner, or raise --max-basket-items.",
-    )

@@ -6,10 +6,13 @@ A basket begins in the class of the empty one. Only adds, removals and closes ca
 from typing import NamedTuple
 
 from nextevent.baskets.cart import Cart
+from nextevent.baskets.shopper import Shopper
 from nextevent.core.events import ADDED, CLOSED, REMOVED, Event
+from nextevent.core.models.toolkit import Toolkit
 from nextevent.core.records import Flag
-from nextevent.core.subjects.subject import Subject
-from nextevent.research.classify.decision_list import DecisionList
+from nextevent.errors import InputError
+from nextevent.research.classify.decision_list import DecisionList, load
+from nextevent.settings.stored import file_of
 
 
 class Before(NamedTuple):
@@ -23,11 +26,11 @@ class Flagger:
     def __init__(self, classifier: DecisionList) -> None:
         self._classifier = classifier
 
-    def before(self, subject: Subject, event: Event) -> Before:
+    def before(self, subject: Shopper, event: Event) -> Before:
         cart = subject.cart_for(event.basket)
         return Before(cart, set(cart.quantities if cart else ()))
 
-    def flags(self, before: Before, subject: Subject, event: Event) -> list[Flag]:
+    def flags(self, before: Before, subject: Shopper, event: Event) -> list[Flag]:
         """One flag if the event has changed its basket's class, or none."""
         cart = before.cart or subject.cart_for(event.basket)
         if cart is None or event.backfill or event.type not in (ADDED, REMOVED, CLOSED):
@@ -55,3 +58,16 @@ class Flagger:
             support=rule.support,
         )
         return [flag]
+
+
+def flagger_for(toolkit: Toolkit) -> Flagger | None:
+    """None without `--classifier`."""
+    with file_of(toolkit.settings, "classifier") as path:
+        if path is None:
+            return None
+        classifier = load(path)
+    if classifier.features is not None:
+        raise InputError(
+            f"{path} classifies rows of a table. Fit --classifier on labelled baskets."
+        )
+    return Flagger(classifier)

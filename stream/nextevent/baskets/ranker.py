@@ -1,4 +1,4 @@
-"""Asks the models for lists, and hands each step to the evaluator.
+"""Asks the models for lists, and has each step scored.
 
 An add is not ranked at once. A cart's consecutive adds wait as a *run*, and are ranked in one
 kernel call, which is several times cheaper. The lists are the same as if each had been ranked in
@@ -7,59 +7,54 @@ its turn, provided that whoever changes what ranking reads first ends the runs t
 """
 
 from collections.abc import Collection
+from typing import Any, cast
 
 import msgspec
 import numpy as np
 
 from nextevent.baskets.cart import Cart
-from nextevent.baskets.placements.placement import Closing
-from nextevent.baskets.placements.placements import Placements
-from nextevent.core.accuracy.evaluator import Evaluator
+from nextevent.baskets.lists.writer import ListWriter
+from nextevent.baskets.placements.placement import Closing, Placement
+from nextevent.baskets.query import CartQuery
+from nextevent.baskets.scoring import CartScoring
+from nextevent.baskets.shopper import Shopper
 from nextevent.core.catalogue.filters import blocked_for
 from nextevent.core.models.model import Model, Query
-from nextevent.core.models.model_set import BASELINE, ModelSet
-from nextevent.core.models.toolkit import Toolkit
-from nextevent.core.population.view import PopulationView
+from nextevent.core.models.model_set import BASELINE
+from nextevent.core.pipeline.handler import HandlerParts
 from nextevent.core.records import MAIN
 from nextevent.core.subjects.scorecard import Scorecard
-from nextevent.core.subjects.subject import Subject
 from nextevent.kernels.arrays import Ints
 from nextevent.kernels.vocabulary import NO_ITEMS
 from nextevent.settings.arms import HOLDOUT
 
 
 class _Run(msgspec.Struct, gc=False):
-    subject: Subject
+    subject: Shopper
     number: int
     """By which the writer knows it."""
     steps: int = 0
 
 
 class Ranker:
-    def __init__(
-        self,
-        models: ModelSet,
-        placements: Placements,
-        toolkit: Toolkit,
-        population: PopulationView,
-        evaluator: Evaluator,
-        subjects_interact: bool,
-    ) -> None:
-        """`subjects_interact` if one subject's close must show in the next list of any other."""
-        self._models = models
-        self._placements = placements
-        self._top = models.top
-        self._catalogue = toolkit.catalogue
-        self._vocabulary = toolkit.vocabulary
-        self._writer = toolkit.writer
-        self.population = population
-        self._evaluator = evaluator
-        self._subjects_interact = subjects_interact
+    def __init__(self, parts: HandlerParts) -> None:
+        self.scoring = CartScoring(parts)
+        self._models = parts.models
+        self._placements = parts.placements
+        self._top = parts.models.top
+        self._catalogue = parts.toolkit.catalogue
+        self._vocabulary = parts.toolkit.vocabulary
+        self._writer = parts.toolkit.shared(ListWriter)
+        self._population = parts.population
+        self._totals = parts.totals
+        self._arm_of = parts.evaluator.arm_of
+        is_shared = parts.send_updates is not None or parts.models.learns
+        self._subjects_interact = is_shared and parts.send_away is None
+        """Whether one subject's close must show in the next list of any other."""
         self._runs: dict[Cart, _Run] = {}
-        self._times: list[int | None] = []
         self._writer.discard()
 
-    def queue_steps(self, subject: Subject, cart: Cart, steps: int) -> None:
+    def queue_steps(self, subject: Shopper, cart: Cart, steps: int) -> None:
         """The cart has gained so many items, each new to it."""
         run = self._runs.get(cart)
         if run is None:
@@ -68,7 +63,7 @@ class Ranker:
         run.steps += steps
         self._writer.queue(run.number, steps)
 
-    def list_again(self, subject: Subject, cart: Cart) -> None:
+    def list_again(self, subject: Shopper, cart: Cart) -> None:
         """Make a list after a change that was no step. The cart must have no run."""
         run = _Run(subject, self._open_run(cart.token, subject.id, cart.id))
         self._writer.queue(run.number, 1)
@@ -79,13 +74,13 @@ class Ranker:
         if run := self._runs.pop(cart, None):
             self._rank_run(cart, run)
 
-    def before_learning(self, subject: Subject, but: Cart | None = None) -> None:
+    def before_learning(self, subject: Shopper, but: Cart | None = None) -> None:
         """Call this before changing the subject's history or the population."""
         for cart in list(self._runs if self._subjects_interact else subject.carts.values()):
             if cart is not but:
                 self.end_run(cart)
 
-    def close(self, subject: Subject, cart: Cart) -> Ints:
+    def close(self, subject: Shopper, cart: Cart) -> Ints:
         """End the cart's last run, and let the models learn from it. Returns its items' numbers."""
         self.before_learning(subject, but=cart)
         if run := self._runs.pop(cart, None):
@@ -103,37 +98,36 @@ class Ranker:
             self.end_run(cart)
         return self._writer.take()
 
-    def take_times(self) -> list[int | None]:
-        """For each list of `emit_list` since the last call: its subject's latest event by then."""
-        times = self._times
-        self._times = []
-        return times
+    def entries_for(self, query: Query, model: Model[Any]) -> tuple[bytes, list[int]]:
+        """As `EventHandler.entries_for`. No run may be waiting."""
+        self._writer.make_room(query.top)
+        listed = model.rank(query, 1).items
+        return self._writer.take_items(), listed
 
     def query(
         self,
-        subject: Subject,
+        subject: Shopper,
         basket: Ints,
         first_ranked: int,
         excluded: Ints = NO_ITEMS,
         time: int | None = None,
         store: str | None = None,
-    ) -> Query:
-        self.population.prepare(basket)
-        history = subject.history
+    ) -> CartQuery:
+        self._population.prepare(basket)
         blocked = blocked_for(self._catalogue, store) if store else None
-        return Query(
-            history,
-            self.population,
+        return CartQuery(
+            subject.id,
+            self._population,
             basket,
             first_ranked,
             self._top,
             excluded,
             time,
             blocked,
-            subject.id,
+            history=subject.history,
         )
 
-    def score_baseline(self, subject: Subject, basket: Ints, cart: Cart) -> Scorecard:
+    def score_baseline(self, subject: Shopper, basket: Ints, cart: Cart) -> Scorecard:
         """How the baseline would have done on the cart's steps. `basket` is what stayed in it."""
         if cart.added:
             basket = self._vocabulary.numbers(cart.in_order_of_adding())
@@ -143,45 +137,9 @@ class Ranker:
         card.count_steps(ranking.ranks, ranking.repeats)
         return card
 
-    def lists_of_all(self, query: Query) -> dict[str, list[str]]:
-        """Each model's list, and the baseline's. None of them is emitted."""
-        names = self._vocabulary.names
-        models = self._models.scored | {BASELINE: self._models.baseline}
-        return {
-            name: [names[item] for item in model.rank(query, 0).items]
-            for name, model in models.items()
-        }
-
-    def served_risks(self, query: Query) -> dict[str, float]:
-        """By item of the serving model's list, which is not emitted."""
-        ranking = self._models.scored[MAIN].rank(query, 0)
-        names = self._vocabulary.names
-        return {names[item]: risk for item, risk in zip(ranking.items, ranking.risks, strict=True)}
-
-    @property
-    def learns(self) -> bool:
-        return bool(self._models.learners)
-
-    def teach(self, query: Query, outcome: Collection[str]) -> None:
-        """Tell the models that these items came next on a timeline."""
-        self.population.prepare(query.basket)
-        for model in self._models.learners:
-            model.learn(query, self._vocabulary.numbers(outcome))
-
-    def emit_list(
-        self, query: Query, token: str, subject: Subject, basket: str, serial: int, step: int
-    ) -> None:
-        """Emit the serving model's list for a query that is no cart's."""
-        self._times.append(subject.latest_event)
-        run = self._open_run(token, subject.id, basket)
-        self._writer.queue(run, 1)
-        is_hidden = self._evaluator.arm_of(subject.id) == HOLDOUT
-        self._writer.expect(run, serial, step, 1, query.top, is_hidden)
-        self._models.scored[MAIN].rank(query, 1)
-
     def judge_placements(
         self,
-        subject: Subject,
+        subject: Shopper,
         basket: Ints,
         time: int | None,
         cart: Cart | None,
@@ -195,16 +153,19 @@ class Ranker:
         removed = self._vocabulary.known(cart.removed) if cart else NO_ITEMS
         closing = Closing(query, has_order=cart is not None, removed=removed)
         for name, placement in self._placements:
-            trial = placement.judge_and_learn(closing)
-            if is_scored:
-                self._evaluator.count_trial(name, trial, subject)
+            trial = cast(Placement, placement).judge_and_learn(closing)
+            if is_scored and trial.ranks:
+                cards = {MAIN: Scorecard(), BASELINE: Scorecard()}
+                for card, ranks in zip(cards.values(), trial, strict=True):
+                    card.count_steps(list(ranks), [False] * len(ranks))
+                self._totals.count_placement(name, cards, subject)
 
     def _open_run(self, token: str, subject_id: str, basket: str) -> int:
         models = self._models
-        model = models.descriptions[models.serving(self._evaluator.arm_of(subject_id))]
+        model = models.descriptions[models.serving(self._arm_of(subject_id))]
         return self._writer.open_run(token, subject_id, basket, model)
 
-    def _numbers_of(self, subject: Subject, cart: Cart, steps: int) -> Ints:
+    def _numbers_of(self, subject: Shopper, cart: Cart, steps: int) -> Ints:
         """Live, a run is one add, and only its own item needs looking up."""
         numbered, numbers = subject.numbered_cart or (None, [])
         if numbered is cart and steps == 1 and len(numbers) + 1 == len(cart.quantities):
@@ -214,7 +175,7 @@ class Ranker:
         subject.numbered_cart = (cart, basket.tolist()) if steps == 1 else None
         return basket
 
-    def _rank_run(self, cart: Cart, run: _Run, learners: Collection[Model] = ()) -> Ints:
+    def _rank_run(self, cart: Cart, run: _Run, learners: Collection[Model[Any]] = ()) -> Ints:
         basket = self._numbers_of(run.subject, cart, run.steps)
         first_ranked = len(basket) - run.steps
         query = self.query(run.subject, basket, first_ranked, NO_ITEMS, cart.opened, cart.store)
@@ -224,7 +185,7 @@ class Ranker:
         lists = run.steps or 1
         first_serial = cart.lists_emitted + 1
         first_step = len(basket) - lists + 1
-        arm = self._evaluator.arm_of(run.subject.id)
+        arm = self._arm_of(run.subject.id)
         is_hidden = arm == HOLDOUT
         serving = self._models.serving(arm)
         self._writer.expect(run.number, first_serial, first_step, lists, self._top, is_hidden)
@@ -233,5 +194,5 @@ class Ranker:
         for name, model in self._models.scored.items():
             rank = model.rank_and_learn if model in learners else model.rank
             ranking = rank(query, lists if name == serving else 0)
-            self._evaluator.score_steps(cart, name, added, ranking, is_hidden)
+            self.scoring.score_steps(cart, name, added, ranking, is_hidden)
         return basket

@@ -40,7 +40,7 @@ def lists(
 ) -> None:
     """Write a list for every subject, or with together and substitutes for every item."""
     from nextevent.core.domain import domain_of
-    from nextevent.runtime.backups.lists import lists_in, require_shop
+    from nextevent.runtime.backups.lists import lists_in, require_placements
     from nextevent.runtime.embedded.runtime import Embedded
     from nextevent.temporary import temporary_folder
 
@@ -49,7 +49,7 @@ def lists(
     is_earlier_run = out.is_file() and holds_lists(out)
     if not is_earlier_run:
         require_new(out)
-    require_shop(domain_of(settings.subjects).unit)
+    require_placements(domain_of(settings.subjects))
     # These would only add to the counting. And no limit can lose anything, since this is a copy.
     settings = settings.changed(shadow=(), score_placement=(), losses=False)
     settings = replace(settings, intent=replace(settings.intent, is_confirmed=True))

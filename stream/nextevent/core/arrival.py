@@ -6,6 +6,7 @@ year, and no clock of ours says anything about them.
 """
 
 import time
+from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
@@ -25,6 +26,16 @@ _IN_THE_FUTURE = Refusal(
 def wall_clock() -> int:
     """In milliseconds since the epoch."""
     return int(time.time() * 1000)
+
+
+def as_datetime(time: int | None) -> datetime | None:
+    """From milliseconds since the epoch. One beyond the calendar becomes its first or last day."""
+    if time is None:
+        return None
+    try:
+        return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(milliseconds=time)
+    except OverflowError:
+        return (datetime.min if time < 0 else datetime.max).replace(tzinfo=UTC)
 
 
 def as_live(event: Decoded, arrival: int, now: int | None = None) -> Decoded:

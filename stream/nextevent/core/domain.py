@@ -4,35 +4,38 @@ Nothing outside a domain asks which one is running. The readers, the runtimes, t
 commands call what is declared here, so a new kind of subject is a subclass and a line in the
 registry. The defaults suit the simplest kind.
 
-`--help` and the readers need a domain too, and must not wait for numba. So a domain's module
-imports little, and its methods import what they build.
+`--help` and the readers need a domain too, and must not wait for numba. So a domain gives most
+of its classes by name, and each is imported when it is first needed.
 """
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
+from functools import cache
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
-
-from msgspec.structs import replace
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from nextevent.core.events import Event
-from nextevent.core.models.registry import domain_of
+from nextevent.core.models.registry import domain_of, is_own
 from nextevent.core.population.statistic import Declared, Statistic
 from nextevent.core.presentation import Guide, Words
+from nextevent.core.questions import Question
+from nextevent.core.side_table import SideTable
+from nextevent.core.subjects.handover import Belongings, typed
 from nextevent.errors import SettingsError
 from nextevent.settings import SubjectSettings
 
 if TYPE_CHECKING:
     from nextevent.core.models.model import Model
+    from nextevent.core.models.toolkit import Toolkit
     from nextevent.core.pipeline.handler import EventHandler, HandlerParts
-    from nextevent.core.population.updates import CountUpdate
-    from nextevent.core.subjects.merging import Handover
-    from nextevent.core.subjects.subject import Subject
+    from nextevent.core.subjects.subject import Stored, Subject
     from nextevent.io.sources import Sources
+    from nextevent.state.store import Store
 
-__all__ = ["Domain", "PopulationTerms", "domain_of"]
+__all__ = ["CatalogueTerms", "Domain", "PopulationTerms", "domain_of"]
+
+_class_named = cache(resolve_name)
 
 
 class PopulationTerms(NamedTuple):
@@ -51,15 +54,39 @@ class PopulationTerms(NamedTuple):
         return self.directed if is_directed else self.undirected
 
 
-class Domain(ABC):
+class CatalogueTerms(NamedTuple):
+    """What the catalogue means."""
+
+    is_assortment: bool = True
+    """Whether it is what is on offer, so that an item that leaves it is no longer listed.
+
+    If not, it only names and groups items, which are predicted with it or without.
+    """
+    own_categories: Collection[str] = ()
+    """Those that events bring by themselves, so that no catalogue need name them."""
+    only_left: Collection[str] = ()
+    """The categories that are not predicted unless `--predict` names them."""
+    is_free_text: Callable[[str | None], bool] = lambda category: False
+    """Whether the items of a category are subjects' own words, which nobody else may see."""
+
+
+class Domain:
     """Made once for each value of the settings: see `domain_of`. It holds no state."""
 
     event: ClassVar[type[Event]] = Event
+    question: ClassVar[type[Question]] = Question
+    """A request for a list, as JSON."""
+    subject_class: ClassVar[str]
+    belongings_class: ClassVar[str]
+    handler_class: ClassVar[str]
+    """Its `Subject`, its `Belongings` and its `EventHandler`, each as package.module:Name."""
     sources_class: ClassVar[str] = "nextevent.io.sources:Sources"
     site_class: ClassVar[str] = "nextevent.web.routes:Site"
     """What it adds to the HTTP server and the dashboard."""
     models: ClassVar[Mapping[str, str]]
     """By the name that `--model` gives each: its class, as package.module:Name."""
+    own_model: ClassVar[str | None] = None
+    """Likewise, the class that makes a `Model` of a user's own, if there can be one."""
     placements: ClassVar[Mapping[str, str]] = {}
     """Likewise, the lists that can be asked for besides the next item."""
     unusable: ClassVar[Mapping[str, str]] = {}
@@ -67,8 +94,7 @@ class Domain(ABC):
     words: ClassVar[Words] = Words()
     guide: ClassVar[Guide] = Guide()
     """How the commands and the report speak of it, and what they do for it."""
-    only_left: ClassVar[Collection[str]] = ()
-    """The categories that are not predicted unless `--predict` names them."""
+    catalogue: ClassVar[CatalogueTerms] = CatalogueTerms()
 
     unit: str
     """The flags that decide what a count means. State is stored with them, and needs the same."""
@@ -81,34 +107,40 @@ class Domain(ABC):
     def __init__(self, settings: SubjectSettings) -> None:
         self.settings = settings
 
-    def model_class(self, name: str) -> type[Model]:
+    def model_class(self, name: str) -> type[Model[Any]]:
         """Raises SettingsError for a model that does not suit these subjects."""
-        if name not in self.models:
+        path = self.own_model if is_own(name) else self.models.get(name)
+        if path is None:
             raise SettingsError(
                 f"--model {name} has no meaning with {self.unit}. "
                 f"Use one of {', '.join(self.models)}."
             )
-        found: type[Model] = resolve_name(self.models[name])
+        found: type[Model[Any]] = resolve_name(path)
         return found
 
-    @abstractmethod
-    def count_updates(self, subject: Subject) -> Iterator[CountUpdate]:
-        """All that the subject adds to the population."""
+    def subject(self, subject_id: str, stored: Stored) -> Subject:
+        found: Subject = _class_named(self.subject_class)(subject_id, stored)
+        return found
 
-    def updates_for(self, subject: Subject, statistics: int) -> list[CountUpdate]:
-        return [replace(each, statistics=statistics) for each in self.count_updates(subject)]
+    def belongings_in(self, piece: Any) -> Belongings:
+        """One of the pieces of a handover."""
+        found: Belongings = typed(piece, _class_named(self.belongings_class))
+        return found
 
-    def trim_share(self, subject: Subject) -> list[CountUpdate]:
-        return []
+    def side_table(self, toolkit: Toolkit, store: Store | None, shard: int) -> SideTable:
+        """That of one shard. With no store, it is for answering subjects that no shard holds."""
+        return SideTable()
 
-    def left_counted(self, handover: Handover) -> list[CountUpdate]:
-        return []
+    def take_published(self, toolkit: Toolkit, records: Mapping[bytes, bytes | None]) -> None:
+        """What the side tables of all shards have published. None deletes."""
+        return
 
     def sources(self) -> Sources:
         """How feeds and files become its events. Each call makes a new one."""
         found: Sources = resolve_name(self.sources_class)(self.event)
         return found
 
-    @abstractmethod
-    def handler(self, parts: HandlerParts) -> EventHandler:
+    def handler(self, parts: HandlerParts) -> EventHandler[Any, Any]:
         """What events do to the subjects of one shard."""
+        found: EventHandler[Any, Any] = _class_named(self.handler_class)(parts)
+        return found

@@ -226,6 +226,14 @@ class Refusal(Struct, frozen=True):
     """How many bad parts of a feed's record it stands for."""
 
 
+def basket_full(most_items: int) -> Refusal:
+    return Refusal(
+        "basket-full",
+        f"A basket holds at most {most_items} distinct items. "
+        "Close it sooner, or raise --max-basket-items.",
+    )
+
+
 class Skipped(Struct, frozen=True):
     """A sound record that says nothing about baskets, such as a page view."""
 

@@ -3,9 +3,10 @@
 The library and the API both decode through here, so they take the same fields and refuse alike.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import islice
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
@@ -13,7 +14,6 @@ from msgspec import Meta, Struct
 from nextevent.core.events import Event, Identifier, Time, epoch_milliseconds, tidy
 from nextevent.core.models.registry import NEXT, PLACEMENTS
 from nextevent.errors import InputError
-from nextevent.timelines.events import Sex
 
 _PLACEMENTS = [NEXT, *PLACEMENTS]
 _MOST_ONLY = 10_000
@@ -36,13 +36,6 @@ class Question(Struct):
     only: Annotated[list[Identifier], Meta(max_length=_MOST_ONLY)] | None = None
     categories: Annotated[list[Identifier], Meta(max_length=_MOST_ONLY)] | None = None
     store: Identifier | None = None
-    # Release 1 ignored these two, so a value that means nothing is reported and not refused.
-    sex: Annotated[Any, Meta(description="Of a patient: female, male or unknown.")] = None
-    deceased: Annotated[Any, Meta(description="Of a patient: true or false.")] = None
-
-
-class _KnownFieldsOnly(Question, forbid_unknown_fields=True):
-    pass
 
 
 class Request(Struct, gc=False):
@@ -60,28 +53,31 @@ class Request(Struct, gc=False):
     categories: Sequence[str] | None = None
     store: str | None = None
     unknown_fields: Sequence[str] = ()
-    sex: Sex | None = None
-    deceased: bool | None = None
-    """This and `sex` are what the caller knows of a patient. None leaves it to what is stored."""
+    facts: dict[str, Any] = {}
+    """What the caller says of the subject, by the fields that the domain's question adds."""
     chart: Sequence[Event] = ()
-    """Dated events of the patient, to be laid over their timeline for this request only."""
+    """Events to be laid over the subject's stored history, for this request only."""
     shadow: str | None = None
     """Answer `next` by this model, not the serving one. No question can ask for that."""
 
 
-_read_strictly = msgspec.json.Decoder(_KnownFieldsOnly).decode
-_read = msgspec.json.Decoder(Question).decode
 _read_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 class QuestionDecoder:
-    def __init__(self, max_items: int, max_id_bytes: int) -> None:
+    def __init__(self, max_items: int, max_id_bytes: int, kind: type[Question] = Question) -> None:
+        """`kind` is the domain's class of questions."""
+        strict = msgspec.defstruct("Question", [], bases=(kind,), forbid_unknown_fields=True)
+        self._read_strictly = msgspec.json.Decoder(strict).decode
+        self._read = msgspec.json.Decoder(kind).decode
+        self._fields = kind.__struct_fields__
+        self._own_fields = self._fields[len(Question.__struct_fields__) :]
         self._max_items = max_items
         self._max_id_bytes = max_id_bytes
 
     def decode(self, body: bytes) -> Request:
         """Raises InputError. A long list of odd names takes a good part of a second."""
-        question, unknown_fields = _parsed(body or b"{}")
+        question, unknown_fields = self._parsed(body or b"{}")
         if max(len(question.items or ()), len(question.exclude or ())) > self._max_items:
             raise InputError(f"Send at most {self._max_items} items in a list.")
         placement = question.placement or NEXT
@@ -106,42 +102,26 @@ class QuestionDecoder:
             None if question.store is None else self._tidy(question.store),
             unknown_fields,
         )
-        if question.sex is not None or question.deceased is not None:
-            _describe_patient(request, question)
+        for name in self._own_fields:
+            if (value := getattr(question, name)) is not None:
+                request.facts[name] = value
         return request
+
+    def _parsed(self, body: bytes) -> tuple[Any, Sequence[str]]:
+        """With its unknown fields. Most questions have none, and are parsed only once."""
+        with suppress(*_UNREADABLE):
+            return self._read_strictly(body), ()
+        try:
+            question = self._read(body)
+            unknown = (name for name in _read_fields(body) if name not in self._fields)
+        except _UNREADABLE as error:
+            is_time = str(error).endswith("`$.time`")
+            cure = "Send RFC 3339, or epoch milliseconds." if is_time else "See /openapi.json."
+            raise InputError(f"{str(error)[:200]}. {cure}") from None
+        return question, [name[:_MOST_NAME_CHARACTERS] for name in islice(unknown, _MOST_UNKNOWN)]
 
     def _tidy(self, identifier: str | int) -> str:
         return tidy(str(identifier), self._max_id_bytes)
 
     def _tidied(self, identifiers: Iterable[str | int] | None) -> list[str] | None:
         return None if identifiers is None else list(map(self._tidy, identifiers))
-
-
-def _describe_patient(request: Request, question: Question) -> None:
-    if question.sex in get_args(Sex):
-        request.sex = question.sex
-    elif question.sex is not None:
-        request.unknown_fields = [*request.unknown_fields, "sex"]
-    if isinstance(question.deceased, bool):
-        request.deceased = question.deceased
-    elif question.deceased is not None:
-        request.unknown_fields = [*request.unknown_fields, "deceased"]
-
-
-def _parsed(body: bytes) -> tuple[Question, Sequence[str]]:
-    """Most questions have no unknown field, and are parsed only once."""
-    try:
-        return _read_strictly(body), ()
-    except _UNREADABLE:
-        pass
-    try:
-        return _read(body), list(islice(_unknown_fields(body), _MOST_UNKNOWN))
-    except _UNREADABLE as error:
-        is_time = str(error).endswith("`$.time`")
-        cure = "Send RFC 3339, or epoch milliseconds." if is_time else "See /openapi.json."
-        raise InputError(f"{str(error)[:200]}. {cure}") from None
-
-
-def _unknown_fields(body: bytes) -> Iterator[str]:
-    names = (name for name in _read_fields(body) if name not in Question.__struct_fields__)
-    return (name[:_MOST_NAME_CHARACTERS] for name in names)

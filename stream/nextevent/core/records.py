@@ -12,7 +12,6 @@ import msgspec
 from msgspec import Struct
 
 from nextevent.core.events import Original, Reason, Refusal
-from nextevent.timelines.events import Sex
 
 MAIN = "main"
 """The serving model's name, in accuracy records and totals."""
@@ -380,7 +379,7 @@ class SubjectExport(Struct, omit_defaults=True):
     spent_baskets: list[str]
     timeline: list[ExportedOccurrence] = []
     lists_shown: list[str] = []
-    sex: Sex = "unknown"
+    sex: Literal["female", "male", "unknown"] = "unknown"
     deceased: bool = False
 
 
@@ -403,8 +402,8 @@ class Emitted(Struct):
     accuracy: list[BasketAccuracy] = []
     rejected: list[Rejected] = []
     flags: list[Flag] = []
-    times: list[int | None] = []
-    """On timelines, for each line: the time of the patient's latest event, if events are dated."""
+    assessments: list[tuple[str, bytes]] = []
+    """With --risk-assessments: each list in that form, after its subject."""
 
     def each_line(self) -> list[bytes]:
         """Without its newline. `split` would take several times as long."""

@@ -98,7 +98,7 @@ def has_opening_list(owners: Iterable[Owner]) -> bool:
     return any(not owner.item and owner.step in ("", "0") for owner in owners)
 
 
-class GivenLists(Model):
+class GivenLists(Model[Query]):
     """It explains nothing, so it can be scored but not served."""
 
     def __init__(self, settings: ModelSettings, environment: Environment) -> None:
@@ -116,14 +116,11 @@ class GivenLists(Model):
             listed.index(basket[n]) + 1 if basket[n] in listed else UNLISTED
             for n, listed in zip(steps, before, strict=True)
         ]
-        bought = set(query.history.index.slots["item"][: query.history.index.slot_count].tolist())
-        repeats = [item in bought for item in query.basket[query.first_ranked :].tolist()]
+        repeats = query.has_had(query.basket[query.first_ranked :])
         return Ranking(ranks, repeats, self._vocabulary.numbers(last).tolist())
 
     def _list_for(self, query: Query, cart: tuple[str, ...], excluded: set[str]) -> list[str]:
         subject = query.subject
-        # A timeline's items come latest first, and a cart's latest last.
-        latest_first = cart if len(query.ages) else reversed(cart)
         owners = [
             *(
                 Owner(whose, query.basket_id, step)
@@ -131,7 +128,7 @@ class GivenLists(Model):
                 for whose in (subject, "")
                 if query.basket_id
             ),
-            *(Owner(item=item) for item in latest_first),
+            *(Owner(item=item) for item in query.latest_first(cart)),
             Owner(subject),
             Owner(),
         ]

@@ -21,7 +21,6 @@ from nextevent.core.events import Listing, tidy
 from nextevent.errors import InputError, SettingsError
 from nextevent.io.catalogue import read_catalogue
 from nextevent.settings import CATEGORY, Settings
-from nextevent.timelines.events import HISTORY_CATEGORY, STATIC
 
 log = logging.getLogger(__name__)
 
@@ -30,8 +29,6 @@ _STILL_SECONDS = 0.25
 _MOST_WAIT_SECONDS = 5
 _LIKENESS_OF_A_SLIP = 0.8
 _MOST_NAMED = 10
-# Patients' events bring these themselves, so no catalogue need name them.
-_CLINICAL = ("condition", "medication", "procedure", "observation", STATIC, HISTORY_CATEGORY)
 
 _Rows = dict[str, Listing]
 
@@ -40,17 +37,17 @@ class CatalogueFile:
     """With no --catalogue it only checks the guards against what is stored."""
 
     def __init__(
-        self, settings: Settings, catalogue: Catalogue, is_remembered: bool, is_patient: bool
+        self, settings: Settings, catalogue: Catalogue, is_remembered: bool, waits: bool
     ) -> None:
         """Raises InputError if the file cannot be read, unless its path `is_remembered`.
 
-        If it `is_patient`, it reads a changed file only once that has been still for a moment.
+        If it `waits`, it reads a changed file only once that has been still for a moment.
         """
         self._path = Path(settings.items.catalogue) if settings.items.catalogue else None
         self._inputs = settings.inputs
         self._catalogue = catalogue
         self._is_required = self._path is not None and not is_remembered
-        self._still_seconds = _STILL_SECONDS if is_patient else 0
+        self._still_seconds = _STILL_SECONDS if waits else 0
         self._has_started = False
         self._rows: _Rows | None = None
         """Read, and not yet stored."""
@@ -131,16 +128,16 @@ class CatalogueFile:
         if not catalogue.guards.all or not any(catalogue.guards.unmatched(*named)):
             return None
         items, categories = self._names_after(changes, rows)
-        # A shop's file lists all that it sells. Updates may be only the first of many, and so may
-        # a clinic's names for some codes. There, only what looks like a slip is refused.
-        is_whole = bool(rows) if catalogue.is_shop else any(row.category for row in rows.values())
-        if not catalogue.is_shop:
-            categories.update(_CLINICAL)
+        # An assortment's file lists all that is sold. Updates may be only the first of many, and so
+        # may a clinic's names for some codes. There, only what looks like a slip is refused.
+        is_assortment = catalogue.terms.is_assortment
+        is_whole = bool(rows) if is_assortment else any(row.category for row in rows.values())
+        categories.update(catalogue.terms.own_categories)
         for guard in catalogue.guards.unmatched(items, categories):
             if guard.is_category:
                 if is_whole or near_match(guard.name, categories, _LIKENESS_OF_A_SLIP):
                     return _Unmatched(guard, items, categories)
-            elif is_whole and catalogue.is_shop:
+            elif is_whole and is_assortment:
                 return _Unmatched(guard, items, categories)
         return None
 

@@ -8,15 +8,10 @@ touched.
 from collections.abc import Mapping
 from functools import reduce
 from operator import or_
-from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
-from nextevent.baskets.flagging import Flagger
-from nextevent.baskets.history import History
-from nextevent.baskets.lists.sentences import NO_SENTENCES, templates
-from nextevent.baskets.placements.placements import Placements
-from nextevent.baskets.ranker import Ranker
 from nextevent.core.accuracy.evaluator import Evaluator
 from nextevent.core.accuracy.experiment import ArmDesign
 from nextevent.core.accuracy.totals import Totals
@@ -26,6 +21,7 @@ from nextevent.core.domain import domain_of
 from nextevent.core.models.learned import Learned
 from nextevent.core.models.model import Environment, Model
 from nextevent.core.models.model_set import ModelSet
+from nextevent.core.models.placements import Placements
 from nextevent.core.models.toolkit import Toolkit
 from nextevent.core.pipeline.answering import Answerer
 from nextevent.core.pipeline.handler import Count, HandlerParts, SendAway, Subjects
@@ -34,55 +30,24 @@ from nextevent.core.population.copy import PopulationCopy
 from nextevent.core.population.statistic import mask_of
 from nextevent.core.population.view import PopulationView
 from nextevent.core.questions import Request
-from nextevent.core.subjects.claim import Claim
-from nextevent.core.subjects.mark import Mark
+from nextevent.core.side_table import SideTable
 from nextevent.core.subjects.subject import Subject
 from nextevent.core.subjects.trend_clock import TrendClock
-from nextevent.errors import InputError, SettingsError
-from nextevent.io.catalogue import read_roll_up
+from nextevent.errors import SettingsError
 from nextevent.kernels.vocabulary import Vocabulary
-from nextevent.research.classify.decision_list import load
 from nextevent.runtime.catalogue_file import CatalogueFile
 from nextevent.runtime.memory import Memory
 from nextevent.runtime.model_classes import ModelClasses
 from nextevent.settings import EvaluationSettings, ModelSettings, Settings
 from nextevent.settings.arms import arms_of
-from nextevent.settings.stored import file_of, for_tables
-from nextevent.timelines.names.descriptions import Descriptions
-from nextevent.timelines.names.shared_names import SharedNames
-from nextevent.timelines.roll_up import RollUp
+from nextevent.settings.stored import for_tables
+from nextevent.state.cache import SubjectCache
 
 # Long enough for a nightly job that is a little late.
 _UNASKED_MS = 36 * 3_600_000
 
-Guests = Mapping[str, type[Model]]
+Guests = Mapping[str, type[Model[Any]]]
 """Shadows that no setting can name."""
-
-
-class _Strangers:
-    """`Subjects` of whom nothing is known, and nothing is kept."""
-
-    is_over_budget = False
-
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self._vocabulary = vocabulary
-
-    def for_update(self, subject_id: str) -> Subject:
-        return Subject(subject_id, History({}, self._vocabulary), ids_kept=1)
-
-    def with_hash(self, identity: bytes) -> Subject | None: ...
-
-    def store_mark(self, subject: Subject) -> None: ...
-
-    def mark_of(self, identity: bytes) -> Mark | None: ...
-
-    def claim_on(self, record: bytes) -> Claim | None: ...
-
-    def store_claim(self, claim: Claim) -> None: ...
-
-    def remove(self, subject: Subject, is_erasure: bool) -> None: ...
-
-    def trim(self) -> None: ...
 
 
 class Engine:
@@ -101,17 +66,8 @@ class Engine:
         self.settings = settings
         self.domain = domain_of(settings.subjects)
         self.vocabulary = Vocabulary()
-        is_shop = not self.domain.terms.counts_subjects
-        self.catalogue = Catalogue(
-            self.vocabulary,
-            settings.ranking,
-            settings.items.block,
-            settings.subjects.predict,
-            settings.items.sensitive,
-            self.domain.only_left,
-            is_shop,
-        )
-        self.names = SharedNames(self.catalogue, settings)
+        self.catalogue = Catalogue(self.vocabulary, settings, self.domain.catalogue)
+        self.toolkit = Toolkit(settings, self.vocabulary, self.catalogue)
         self.memory = Memory(settings.limits.cache_mb)
         self.copy = PopulationCopy(self.vocabulary, self.domain.declared, self.memory.row_copies)
         """A worker's. Embedded it stays empty."""
@@ -121,15 +77,12 @@ class Engine:
         self.memory.rows.charge(self.population)
         self._is_watched = is_watched
         self._guests = guests or {}
-        with file_of(settings, "sentences") as own_sentences:
-            sentences = templates(own_sentences) if is_shop else NO_SENTENCES
-        self._toolkit = Toolkit(self.vocabulary, self.catalogue, sentences)
         self._started: list[str] = []
         self._asked_at: dict[str, int] = {}
 
         models = self.build_models(Learned())
         models.warn_of_unused_settings()
-        if settings.evaluation.losses and not any(m.scoring_rule for m in models.scored.values()):
+        if settings.evaluation.losses and not any(m.has_losses for m in models.scored.values()):
             raise SettingsError(f"--losses has no meaning for {models.role}. Leave it out.")
         self._for_next = mask_of(self.domain.statistics) | models.statistics
         self.statistics = self._for_next
@@ -146,29 +99,26 @@ class Engine:
         for name in settings.evaluation.score_placement:
             self.start_placement(name)
 
-        tables = for_tables(settings)
-        with file_of(settings, "classifier") as classifier:
-            self._flagger = _flagger_from(classifier) if classifier else None
-        with file_of(settings, "roll_up") as roll_up:
-            self._roll_up = RollUp(read_roll_up(roll_up, tables.inputs) if roll_up else {})
+        is_remembered = "catalogue" in settings.intent.remembered
         self.catalogue_file = CatalogueFile(
-            tables, self.catalogue, "catalogue" in settings.intent.remembered, is_patient=is_watched
+            for_tables(settings), self.catalogue, is_remembered, waits=is_watched
         )
 
-        self._strangers = _Strangers(self.vocabulary)
-        descriptions = Descriptions(self.names, ())
+        self._strangers = SubjectCache(lambda key: None, self.domain, self.vocabulary, 1, budget=0)
+        """Subjects of whom nothing is known, and nothing is kept."""
+        side_table = self.domain.side_table(self.toolkit, None, 0)
         _, self._for_strangers = self.build_pipeline(
             models,
             self._placements,
             self._strangers,
             Totals(),
-            descriptions,
+            side_table,
             TrendClock(),
             self.population,
         )
 
     def build_models(self, learned: Learned) -> ModelSet:
-        environment = Environment(self._toolkit, self.domain.terms, learned)
+        environment = Environment(self.toolkit, self.domain.terms, learned)
         settings = self.settings
         models = ModelSet(settings.ranking, settings.evaluation, environment, self._classes.named)
         for name, model_class in self._guests.items():
@@ -176,8 +126,8 @@ class Engine:
         return models
 
     def build_placements(self, learned: Learned) -> Placements:
-        environment = Environment(self._toolkit, self.domain.terms, learned)
-        return Placements(self.settings.ranking, environment, self._started)
+        environment = Environment(self.toolkit, self.domain.terms, learned)
+        return Placements(self.domain, environment, self._started)
 
     def start_placement(self, name: str) -> int:
         """While it is asked for, count what it needs, and let it learn. Returns that, as a mask."""
@@ -202,11 +152,11 @@ class Engine:
     def build_stand_in(self, learned: Learned, totals: Totals, statistics: int) -> ModelSet | None:
         """What serves while the configured model's statistics are counted: the last one to serve.
 
-        The default stands in if that is unknown, as in format 1, or was a user's own that is gone.
+        The default stands in if that was never noted, or was a user's own that is gone.
         """
         if totals.model is None and not totals.events:
             return None
-        environment = Environment(self._toolkit, self.domain.terms, learned)
+        environment = Environment(self.toolkit, self.domain.terms, learned)
         default = ModelSettings(top=self.settings.ranking.top)
         last = totals.model if totals.model and self._classes.knows(totals.model.model) else None
         for settings in [last] if last else [default, replace(default, prior="none")]:
@@ -219,54 +169,37 @@ class Engine:
         self,
         models: ModelSet,
         placements: Placements,
-        subjects: Subjects,
+        subjects: Subjects[Subject],
         totals: Totals,
-        descriptions: Descriptions,
+        side_table: SideTable,
         clock: TrendClock,
         population: PopulationView,
         count: Count | None = None,
         send_away: SendAway | None = None,
     ) -> tuple[Pipeline, Answerer]:
         """With no `send_away` there is no other shard, and a close shows in every later list."""
-        settings = self.settings
-        toolkit = self._toolkit
-        evaluator = Evaluator(settings.evaluation, models, toolkit, totals, self._is_watched)
-        subjects_interact = send_away is None and (count is not None or models.learns)
-        ranker = Ranker(models, placements, toolkit, population, evaluator, subjects_interact)
         parts = HandlerParts(
-            settings.limits,
+            self.domain,
+            self.toolkit,
+            models,
+            placements,
             subjects,
-            toolkit,
-            ranker,
-            evaluator,
+            Evaluator(self.settings.evaluation, models, totals, self._is_watched),
             totals,
-            descriptions,
+            side_table,
             clock,
+            population,
             count,
-            send_away or (lambda _: False),
-            self.domain.event,
+            send_away,
         )
         handler = self.domain.handler(parts)
-        roll_up = self._roll_up
-        return (
-            Pipeline(parts, handler, roll_up, self._flagger),
-            Answerer(models, placements, toolkit, handler, roll_up, evaluator.arm_of, wall_clock),
-        )
+        return Pipeline(parts, handler), Answerer(parts, handler)
 
     def answer_without_history(self, request: Request, is_degraded: bool) -> bytes:
         """As `Shard.answer`, from the copy of the population alone."""
-        stranger = self._strangers.for_update(request.subject)
+        stranger = self._strangers.for_reading(request.subject)
         return self._for_strangers.answer(stranger, request, is_degraded)
 
     def follow_catalogue_file(self) -> None:
         """Read it again if it has changed. The runtime then stores what is new."""
         self.catalogue_file.look()
-
-
-def _flagger_from(path: Path) -> Flagger:
-    classifier = load(path)
-    if classifier.features is not None:
-        raise InputError(
-            f"{path} classifies rows of a table. Fit --classifier on labelled baskets."
-        )
-    return Flagger(classifier)

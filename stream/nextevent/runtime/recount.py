@@ -18,7 +18,6 @@ from operator import and_
 from msgspec import Struct
 
 from nextevent.core.arrival import wall_clock
-from nextevent.core.domain import Domain
 from nextevent.core.population.statistic import numbers_in
 from nextevent.core.population.update_log import ShardId
 from nextevent.core.population.updates import CountUpdate
@@ -27,6 +26,7 @@ from nextevent.state import codec
 from nextevent.state.cache import SubjectCache
 from nextevent.state.codec import Codec, Writes
 from nextevent.state.store import Store
+from nextevent.state.subjects import HEAD
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ class Progress(Struct, array_like=True):
     """Sets of statistics are masks."""
 
     first: int
-    """Those that the pipeline began with. Format 1's subjects and updates are counted in these."""
+    """Those that counting began with. A subject or an update that names none is in these."""
     wanted: int
     next_key: bytes | None = None
     """Where the scan goes on. None if every subject is counted in all that is wanted."""
@@ -50,7 +50,7 @@ class Progress(Struct, array_like=True):
     is_restored: bool = False
     """Whether the state came from a backup, and has yet to be counted at all."""
     are_shares_bounded: bool = False
-    """Formats 1 and 2 counted all of a subject's baskets, so a scan must trim long histories."""
+    """Whether a scan has held every stored history to its share, since it may have come whole."""
     needed_at: dict[int, int] = {}
     """By a statistic's number: when some process last said that it needs it, by our clock."""
 
@@ -64,7 +64,6 @@ class Recounter:
         self,
         store: Store,
         cache: SubjectCache,
-        profile: Domain,
         first: int,
         shard_id: ShardId,
         send: Callable[[Sequence[CountUpdate]], None],
@@ -79,7 +78,6 @@ class Recounter:
                 self.progress.are_shares_bounded = True
         self._store = store
         self._cache = cache
-        self._profile = profile
         self._shard_id = shard_id
         self._send = send
         self._review_at = wall_clock() + _REVIEW_MS
@@ -160,10 +158,10 @@ class Recounter:
             log.info("recounting", extra={"partition": self._shard_id.number})
         for key, value in found:
             if len(key) == codec.HEAD_KEY_BYTES:
-                head = codec.HEAD.decode(value)
+                head = HEAD.decode(value)
                 if head.counted != progress.wanted:
                     self._cache.for_update(head.subject)
-                if not progress.are_shares_bounded and (head.later_segments or head.segments[1:]):
+                if not progress.are_shares_bounded and head.part_count > 1:
                     self._trim_share(self._cache.for_update(head.subject))
             progress.next_key = key + b"\0"
             if time.monotonic() > deadline:
@@ -185,16 +183,16 @@ class Recounter:
         self.progress.needed_at |= dict.fromkeys(numbers_in(statistics), wall_clock())
 
     def _trim_share(self, subject: Subject) -> None:
-        if updates := self._profile.trim_share(subject):
+        if updates := subject.trim_share():
             self._send(updates)
 
     def _recount_subject(self, subject: Subject) -> None:
         counted = self.progress.first if subject.counted is None else subject.counted
         lacking = self.progress.wanted & ~counted
         if lacking and subject.exists:
-            self._send(self._profile.updates_for(subject, lacking))
+            self._send(subject.updates_for(lacking))
         if (dropped := counted & ~self.progress.wanted) and subject.exists:
-            updates = self._profile.updates_for(subject, dropped)
+            updates = subject.updates_for(dropped)
             self._send([update.undone(erases=False) for update in reversed(updates)])
         subject.counted = self.progress.wanted
         subject.needs_whole_write = True

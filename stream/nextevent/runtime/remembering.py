@@ -10,19 +10,19 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from nextevent.baskets.models.own_model import OwnModel
 from nextevent.core.arrival import wall_clock
-from nextevent.core.domain import domain_of
-from nextevent.core.models.registry import is_own
+from nextevent.core.domain import Domain, domain_of
 from nextevent.errors import SettingsError
 from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.settings import Limits, Settings, milliseconds
 from nextevent.settings.loading import refuse_conflicts
 from nextevent.settings.options import OPTIONS
-from nextevent.settings.stored import OF_STATE, StoredSettings, before_format_3, with_stored
+from nextevent.settings.stored import OF_STATE, StoredSettings, with_stored
 from nextevent.state import codec
 from nextevent.state.codec import Codec
+from nextevent.state.migrations import settings_of_unit
 from nextevent.state.store import Store
+from nextevent.state.subjects import subjects_in
 
 KEY = b"local/settings"
 STORED = Codec(StoredSettings)
@@ -34,8 +34,13 @@ def stored_in(store: Store) -> StoredSettings | None:
         return STORED.decode(stored)
     totals = store.get(codec.TOTALS_KEY)
     if totals and codec.TOTALS.decode(totals).events:
-        return before_format_3(codec.UNIT.decode(store.get(codec.UNIT_KEY)))
+        return settings_of_unit(codec.UNIT.decode(store.get(codec.UNIT_KEY)))
     return None
+
+
+def domain_counted_as(unit: str) -> Domain:
+    """The domain of a state, from its `Domain.unit`."""
+    return domain_of(with_stored(Settings(), settings_of_unit(unit), OF_STATE).subjects)
 
 
 def in_force(given: Settings, stored: StoredSettings | None, names: Collection[str]) -> Settings:
@@ -79,7 +84,8 @@ def confirm_losses(
     now = wall_clock()
     baskets = long_histories = idle_subjects = 0
     for shard in shards:
-        for last_time, length in _history_lengths(shard):
+        for subject in subjects_in(shard, domain_of(settings.subjects), Vocabulary()):
+            last_time, length = subject.last_heard, subject.length
             if new.max_history < min(old.max_history, length):
                 baskets += length - new.max_history
                 long_histories += 1
@@ -103,15 +109,6 @@ def confirm_losses(
     return losses
 
 
-def _history_lengths(shard: Store) -> Iterator[tuple[int | None, int]]:
-    """Each subject's latest time, and how many baskets it has, or events on its timeline."""
-    for subject in codec.subjects_in(shard.scan(codec.SUBJECTS), shard.get, Vocabulary()):
-        yield (
-            subject.last_heard,
-            subject.timeline.size if subject.timeline else len(subject.history),
-        )
-
-
 def _idle_limit(limits: Limits) -> float:
     return milliseconds(limits.forget_after) if limits.forget_after else float("inf")
 
@@ -125,7 +122,7 @@ def _without_leftovers(settings: Settings) -> Settings:
     if "model" in intent.remembered or not intent.remembered:
         return settings
     name = settings.ranking.model
-    model = OwnModel if is_own(name) else domain_of(settings.subjects).model_class(name)
+    model = domain_of(settings.subjects).model_class(name)
     useless = {*model.unusable(settings.ranking)} - {"veto"}
     if settings.ranking.k == "auto" and not model.has_k:
         useless.add("k")

@@ -11,18 +11,18 @@ population.
 from collections.abc import Sequence
 from itertools import islice
 
-from msgspec import convert
+from msgspec.structs import replace
 
 from nextevent.core.arrival import latest
 from nextevent.core.events import Batch, Event, Original
 from nextevent.core.models.learned import Learned
 from nextevent.core.population.shard import PopulationShard
 from nextevent.core.population.update_log import ALONE, ShardId
-from nextevent.core.population.updates import CountUpdate
+from nextevent.core.population.updates import SUBTRACT, CountUpdate
 from nextevent.core.questions import Request
 from nextevent.core.records import Emitted, Summary
 from nextevent.core.subjects.claim import Claim
-from nextevent.core.subjects.merging import Handover, in_pieces
+from nextevent.core.subjects.handover import Handover, typed
 from nextevent.core.subjects.trend_clock import TrendClock
 from nextevent.kernels.arrays import Ints
 from nextevent.runtime.engine import Engine
@@ -36,8 +36,7 @@ from nextevent.state.patches import PatchLog
 from nextevent.state.purge import purge_notes
 from nextevent.state.store import Store
 from nextevent.state.stored_totals import TotalsWriter, read_totals
-from nextevent.timelines.names import tallies
-from nextevent.timelines.names.descriptions import Descriptions
+from nextevent.state.subjects import heads
 
 # The sweep for idle subjects reads so many stored keys for each event, and at most so many a batch.
 _SWEPT_PER_EVENT = 16
@@ -70,19 +69,19 @@ class Shard:
             self._learned.take_if_newer(codec.LEARNED.decode(stored))
         stored = self._stored_clock = store.get(codec.CLOCK_KEY)
         self._clock = codec.CLOCK.decode(stored) if stored else TrendClock()
-        self.descriptions = Descriptions(
-            engine.names, tallies.stored_in(store), (shard_id or ALONE).number
+        self.side_table = engine.domain.side_table(
+            engine.toolkit, store, (shard_id or ALONE).number
         )
-        self.descriptions.open()
-        self._lacks_tallies = engine.domain.terms.counts_subjects and not tallies.are_in(store)
-        if self._lacks_tallies:
-            self.descriptions.count(codec.wordings_in(store.scan(codec.SUBJECTS)))
-            engine.names.settle()
 
         memory = engine.memory
         self.patch_log = PatchLog(store) if shard_id else None
         self.cache = SubjectCache(
-            store, vocabulary, limits.max_event_ids, memory.subjects, self.patch_log
+            store.get,
+            engine.domain,
+            vocabulary,
+            limits.max_event_ids,
+            memory.subjects,
+            self.patch_log,
         )
         self.population = PopulationShard(
             vocabulary, engine.domain.declared, shard_id, limits.max_row_pairs, memory.rows
@@ -95,7 +94,7 @@ class Shard:
         if first_statistics is None:
             first_statistics = self.population.counts.mask
         self.recounter = Recounter(
-            store, self.cache, engine.domain, first_statistics, shard_id or ALONE, self._count
+            store, self.cache, first_statistics, shard_id or ALONE, self._count
         )
         self.recounter.want(engine.statistics)
 
@@ -111,7 +110,7 @@ class Shard:
     def close(self) -> None:
         """Give back its part of the memory. The store is the runtime's to close."""
         self.population.counts.close()
-        self.descriptions.close()
+        self.side_table.close()
 
     @property
     def has_pending_work(self) -> bool:
@@ -121,7 +120,7 @@ class Shard:
             or bool(self._engine.statistics & ~self.recounter.progress.wanted)
             or self.recounter.is_review_due
             or self.journal.has_pending_work
-            or bool(self.descriptions.unstored)
+            or self.side_table.has_changes
             or self._mark_sweep.is_due
             or (self.has_inbox and self.can_serve)
             or bool(self.patch_log and self.patch_log.should_be_cleared)
@@ -160,7 +159,7 @@ class Shard:
             engine.build_placements(self._learned),
             self.cache,
             self.totals,
-            self.descriptions,
+            self.side_table,
             self._clock,
             engine.population if self._shard_id else self.population.counts.view,
             self._count if progress.wanted else None,
@@ -177,12 +176,13 @@ class Shard:
         if isinstance(handover, Claim):
             self._pipeline.settle(handover)
             return
-        if not handover.is_subtracted and (first := self.recounter.progress.first):
-            left = self._engine.domain.left_counted(handover)
+        first = self.recounter.progress.first
+        # Where the counts are of subjects, no sender has ever left any.
+        if first and not self._engine.domain.terms.counts_subjects:
             self._count(
-                [CountUpdate(update.items, -update.sign, statistics=first) for update in left]
+                [CountUpdate(b, SUBTRACT, statistics=first) for b in handover.still_counted]
             )
-        self._pipeline.removals.receive(handover)
+        self._pipeline.removals.receive(replace(handover, still_counted=[]))
 
     def process_inbox(self) -> Emitted:
         """Apply what a backup had in flight. Call it once, before any event, if `has_inbox`."""
@@ -194,7 +194,7 @@ class Shard:
             if handover := each.handover or each.claim:
                 self.receive(handover)
         events = [
-            (convert(each.event, self._engine.domain.event), each.arrival)
+            (typed(each.event, self._engine.domain.event), each.arrival)
             for each in in_flight
             if each.event
         ]
@@ -237,9 +237,7 @@ class Shard:
         # A mark that has just been renewed must not be swept, so the cache's writes win.
         writes = self._mark_sweep.take_writes() | self.cache.take_writes(whole)
         writes |= self._totals_writer.take_writes()
-        writes |= tallies.writes_for(self.descriptions.unstored, self._lacks_tallies)
-        self.descriptions.note_stored()
-        self._lacks_tallies = False
+        writes |= self.side_table.take_writes()
         if with_learned and (learned := self._learned.take_changes(even_if_none=whole)):
             writes[codec.LEARNED_KEY] = codec.LEARNED.encode(learned)
         if (clock := codec.CLOCK.encode(self._clock)) != self._stored_clock:
@@ -272,7 +270,7 @@ class Shard:
         if handover.place % self._shard_id.partitions == self._shard_id.number:
             return False
         self.unsent_handovers += (
-            in_pieces(handover) if isinstance(handover, Handover) else [handover]
+            handover.in_records() if isinstance(handover, Handover) else [handover]
         )
         return True
 
@@ -286,7 +284,7 @@ class Shard:
         limit = min(_MOST_SWEPT, _SWEPT_PER_EVENT * len(timed))
         found = list(islice(self._store.scan(codec.SUBJECTS, self._swept_to), limit))
         self._swept_to = found[-1][0] + b"\0" if len(found) == limit else b""
-        for head in codec.heads(found):
+        for head in heads(found):
             if removals.is_idle(latest(head.last_time, head.last_arrival), clock):
                 # The store may be behind the cache.
                 subject = self.cache.for_update(head.subject)

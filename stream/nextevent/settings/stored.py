@@ -73,19 +73,6 @@ class StoredSettings(Struct, array_like=True):
         return replace(self, values={k: v for k, v in self.values.items() if k not in names})
 
 
-def before_format_3(unit: str) -> StoredSettings:
-    """For a state that stored only its `Profile.unit`.
-
-    Its histories may be longer than the default limit, and nothing says by how much.
-    """
-    values: dict[str, Any] = {"model": "adjusted-confidence", "max_history": UNLIMITED_HISTORY}
-    for flag in unit.split("--")[1:]:
-        name, _, value = flag.strip().partition(" ")
-        if value != OPTIONS[name].default:
-            values[name] = value or True
-    return StoredSettings(values)
-
-
 def with_stored(settings: Settings, stored: StoredSettings, names: Collection[str]) -> Settings:
     """These settings, with the stored value of each of `names` that was not given or unset."""
     intent = settings.intent

@@ -8,50 +8,27 @@ from collections import OrderedDict
 from collections.abc import Callable
 from itertools import islice
 
+from msgspec import Struct
+
+from nextevent.core.domain import Domain
 from nextevent.core.subjects.claim import Claim
 from nextevent.core.subjects.mark import Mark
 from nextevent.core.subjects.subject import Subject
 from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.state import codec, patches
-from nextevent.state.codec import Writes
-from nextevent.state.patches import Patch, PatchLog
+from nextevent.state.codec import Read, Writes
+from nextevent.state.patches import PatchLog
 from nextevent.state.purge import purge_notes
-from nextevent.state.store import Store
+from nextevent.state.subjects import HEAD, SubjectReader, keys_of, write_changes
 
-_BYTES_PER_ITEM_IN_CART = 150
-_BYTES_PER_ID = 170
+# Measuring a subject costs as much as patching it. It is measured when it is next written whole.
+_BYTES_PER_PATCH = 1000
 
 
-class _Entry:
-    __slots__ = (
-        "cart_length",
-        "cart_number",
-        "ids_total",
-        "key",
-        "size",
-        "stored_carts",
-        "subject",
-    )
-
-    def __init__(self, subject: Subject, key: bytes) -> None:
-        self.subject = subject
-        self.key = key
-        self.size = 0
-        self.note_written()
-
-    def note_written(self) -> None:
-        self.stored_carts = [cart.number for cart in self.subject.carts.values()]
-        self.note_patched()
-
-    def note_patched(self) -> None:
-        """Remember how the subject stands in the store, for the next patch to go on from."""
-        subject = self.subject
-        self.ids_total = subject.event_ids.total
-        self.cart_number = 0
-        self.cart_length = 0
-        for cart in subject.carts.values():
-            self.cart_number = cart.number
-            self.cart_length = len(cart.quantities)
+class _Entry(Struct, gc=False):
+    subject: Subject
+    key: bytes
+    size: int = 0
 
 
 class SubjectCache:
@@ -59,7 +36,8 @@ class SubjectCache:
 
     def __init__(
         self,
-        store: Store,
+        read: Read,
+        domain: Domain,
         vocabulary: Vocabulary,
         ids_kept: int,
         budget: int,
@@ -71,9 +49,8 @@ class SubjectCache:
         """The statistics that every subject should be counted in, as a mask."""
         self.recount: Callable[[Subject], None] = lambda _: None
         """Called for a subject that is not, before anything changes it."""
-        self._store = store
-        self._vocabulary = vocabulary
-        self._ids_kept = ids_kept
+        self._read_stored = read
+        self._reader = SubjectReader(domain, self._read, vocabulary, ids_kept)
         self._patch_log = patch_log
         self._entries: OrderedDict[str, _Entry] = OrderedDict()
         self._updated: dict[str, Subject] = {}
@@ -83,11 +60,10 @@ class SubjectCache:
         self._writes: Writes = {}
         self._taken: Writes = {}
         for number, patch in patch_log.take_stored() if patch_log else ():
-            entry = self._entry(patch.subject)
+            entry = self._entry(patch[0])
             if entry.subject.exists and number >= entry.subject.patched_from:
-                patch.apply_to(entry.subject)
-                entry.note_patched()
-                self._patched[patch.subject] = entry
+                entry.subject.apply_patch(patch)
+                self._patched[entry.subject.id] = entry
 
     @property
     def is_over_budget(self) -> bool:
@@ -123,7 +99,7 @@ class SubjectCache:
             if each.exists and self._entries[name].key == key
         )
         stored = self._read(key)
-        subject_id = codec.HEAD.decode(stored).subject if stored else next(unwritten, None)
+        subject_id = HEAD.decode(stored).subject if stored else next(unwritten, None)
         return None if subject_id is None else self.for_update(subject_id)
 
     def mark_of(self, identity: bytes) -> Mark | None:
@@ -150,9 +126,7 @@ class SubjectCache:
         self._patched.pop(subject.id, None)
         self.size -= entry.size
         if subject.exists:
-            self._writes.update(
-                dict.fromkeys(codec.keys_of(subject, entry.key, entry.stored_carts))
-            )
+            self._writes.update(dict.fromkeys(keys_of(subject, entry.key)))
             self._writes |= purge_notes([entry.key], urgent=is_erasure)
             self._must_clear_patches |= is_erasure
 
@@ -192,7 +166,7 @@ class SubjectCache:
             self._entries.move_to_end(subject_id)
             return entry
         key = codec.subject_key(subject_id)
-        subject = codec.read_subject(subject_id, key, self._read, self._vocabulary, self._ids_kept)
+        subject = self._reader.subject(subject_id, key)
         entry = self._entries[subject_id] = _Entry(subject, key)
         self._measure(entry)
         return entry
@@ -201,74 +175,32 @@ class SubjectCache:
         for writes in (self._writes, self._taken):
             if key in writes:
                 return writes[key]
-        return self._store.get(key)
+        return self._read_stored(key)
 
     def _encode_updates(self) -> None:
         log = self._patch_log
         for subject_id, subject in self._updated.items():
-            if subject.exists:
-                entry = self._entries[subject_id]
-                if log and subject.has_changed_only_its_cart:
-                    self._patch(entry, log)
-                else:
-                    self._write_whole(entry)
-                    self._measure(entry)
+            if not subject.exists:
+                continue
+            entry = self._entries[subject_id]
+            if log and (patch := subject.take_patch()):
+                log.add(patch)
+                self._patched[subject_id] = entry
+                entry.size += _BYTES_PER_PATCH
+                self.size += _BYTES_PER_PATCH
+            else:
+                self._write_whole(entry)
         self._updated.clear()
-
-    def _patch(self, entry: _Entry, log: PatchLog) -> None:
-        subject = entry.subject
-        (cart,) = subject.carts.values()
-        patch = Patch(subject.id, subject.last_time, cart.touched, cart.lists_emitted, {}, {})
-        if cart.number == entry.cart_number and not subject.has_reshaped_cart:
-            patch.added = dict(islice(cart.quantities.items(), entry.cart_length, None))
-            patch.cards = cart.cards
-            patch.flags_emitted = cart.flags_emitted
-            growth = _BYTES_PER_ITEM_IN_CART * len(patch.added)
-            if new_ids := subject.event_ids.total - entry.ids_total:
-                patch.event_ids = subject.event_ids.latest(new_ids)
-                growth += _BYTES_PER_ID * new_ids
-            entry.size += growth
-            self.size += growth
-        else:
-            patch.event_ids = subject.event_ids.latest(subject.event_ids.total - entry.ids_total)
-            patch.whole_cart = cart
-            self._measure(entry)
-        log.add(patch)
-        subject.has_reshaped_cart = False
-        entry.note_patched()
-        self._patched[subject.id] = entry
 
     def _write_whole(self, entry: _Entry) -> None:
         subject = entry.subject
         if self._patch_log:
             subject.patched_from = self._patch_log.next_number
-        codec.write_changes(subject, entry.key, entry.stored_carts, self._writes)
-        entry.note_written()
+        write_changes(subject, entry.key, self._writes)
+        self._measure(entry)
         self._patched.pop(subject.id, None)
 
     def _measure(self, entry: _Entry) -> None:
-        size = footprint(entry.subject)
+        size = entry.subject.footprint()
         self.size += size - entry.size
         entry.size = size
-
-
-def footprint(subject: Subject) -> int:
-    """Roughly the bytes that a subject takes, its index included. Errs on the high side."""
-    history = subject.history
-    size = 4_000 + 600 * len(history) + 150 * len(history.segments) + 45 * history.item_count
-    if history.may_exceed_its_share:  # Its share counts its items too.
-        size += 50 * history.index.slot_count
-    for ids in (subject.event_ids, subject.spent_baskets):
-        size += len(ids) * (130 + (len(ids.tail[0]) if ids.tail else 40))
-    for cart in subject.carts.values():
-        size += 800 * (1 + len(cart.cards))
-        size += _BYTES_PER_ITEM_IN_CART * (len(cart.quantities) + len(cart.removed))
-    size += 150 * subject.ledger.size
-    if subject.exposure:
-        size += 400 + sum(150 + 40 * len(seen or ()) for seen in subject.exposure.lists.values())
-    if subject.mark:
-        size += 300 + len(subject.mark.event_ids) + len(subject.mark.closed_baskets)
-        size += len(subject.mark.erased_baskets)
-        size += sum(200 + len(merge.baskets) for merge in subject.mark.merges)
-    size += 400 * len(subject.wordings or ())
-    return size + (2_000 + 750 * subject.timeline.size if subject.timeline else 0)

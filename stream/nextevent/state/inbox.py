@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from nextevent.core.subjects.claim import Claim
-from nextevent.core.subjects.merging import Handover
+from nextevent.core.subjects.handover import Handover
 from nextevent.core.subjects.placing import placing_hash
 from nextevent.state.codec import Codec
 
@@ -20,6 +20,7 @@ class InFlight(Struct, array_like=True):
 
     subject: str
     event: Any = None
+    """Of the domain's class."""
     arrival: int | None = None
     handover: Handover | None = None
     claim: Claim | None = None

@@ -1,4 +1,4 @@
-"""What a worker stores for an add to an open cart: a patch, in place of the cart and its subject.
+"""What a worker stores for a small change, such as an add to a cart: a patch, not the subject.
 
 All of a commit's patches share one record, which costs Kafka and RocksDB a fraction of two records
 an event. Every few seconds the patched subjects are written whole and the records deleted, so a new
@@ -10,13 +10,11 @@ The same record holds the count updates that have not been sent yet, which go ou
 
 import time
 from collections.abc import Iterator
+from typing import Any
 
 from msgspec import Struct
 
-from nextevent.baskets.cart import Cart
 from nextevent.core.population.updates import CountUpdate
-from nextevent.core.subjects.scorecard import Scorecard
-from nextevent.core.subjects.subject import Subject
 from nextevent.state.codec import Writes, key_number, numbered_key
 from nextevent.state.compressed import CompressedCodec
 from nextevent.state.store import Store
@@ -27,40 +25,9 @@ _MOST_PATCHES = 50_000
 _MOST_RECORD_BYTES = 900_000
 
 
-class Patch(Struct, array_like=True, omit_defaults=True, gc=False):
-    """For a subject with one open basket, of which nothing else has changed."""
-
-    subject: str
-    last_time: int | None
-    touched: int | None
-    lists_emitted: int
-    added: dict[str, float]
-    cards: dict[str, Scorecard]
-    event_ids: list[str] = []
-    flags_emitted: int = 0
-    whole_cart: Cart | None = None
-    """In place of `added` and `cards`, for a cart that is new or has done more than grow."""
-
-    def apply_to(self, subject: Subject) -> None:
-        subject.last_time = self.last_time
-        for event_id in self.event_ids:
-            subject.event_ids.add(event_id)
-        if cart := self.whole_cart:
-            subject.carts[cart.id] = cart
-            subject.baskets_begun = max(subject.baskets_begun, cart.number)
-        else:
-            (cart,) = subject.carts.values()
-            cart.quantities |= self.added
-            cart.cards = self.cards
-            cart.touched = self.touched
-            cart.lists_emitted = self.lists_emitted
-            cart.flags_emitted = self.flags_emitted
-        subject.changed_carts.add(cart.number)
-
-
 class _Record(Struct, array_like=True, gc=False):
     first_number: int
-    patches: list[Patch]
+    patches: list[Any]
     updates: list[CountUpdate]
     has_sent: bool
     """Whether the updates of the earlier records were sent in this commit."""
@@ -101,19 +68,19 @@ class PatchLog:
             if record.has_sent:
                 self.unsent_updates = []
             self.unsent_updates += record.updates
-        self._new: list[Patch] = []
+        self._new: list[Any] = []
         self._updates_stored = len(self.unsent_updates)
         self._has_sent = False
         self._first_held = self._stored[0].first_number if self._stored else self.next_number
         self._cleared_at = time.monotonic()
 
-    def take_stored(self) -> Iterator[tuple[int, Patch]]:
+    def take_stored(self) -> Iterator[tuple[int, list[Any]]]:
         """The patches that the store held, in order, with their numbers."""
         for record in self._stored:
             yield from enumerate(record.patches, record.first_number)
         self._stored = []
 
-    def add(self, patch: Patch) -> None:
+    def add(self, patch: object) -> None:
         self._new.append(patch)
         self.next_number += 1
 

@@ -8,12 +8,12 @@ import copy
 from collections.abc import Iterable
 
 from nextevent.core.events import ADDED, RETRACTED, Decoded
-from nextevent.core.subjects.subject import Subject
 from nextevent.timelines.events import PatientEvent
+from nextevent.timelines.patient import Patient
 from nextevent.timelines.timeline import Occurrence, Progress, Timeline
 
 
-def with_chart(subject: Subject, chart: Iterable[Decoded]) -> Subject:
+def with_chart(subject: Patient, chart: Iterable[Decoded]) -> Patient:
     """Changes nothing of `subject`."""
     stored = subject.timeline
     occurrences = {each.record or each: each for each in stored or ()}

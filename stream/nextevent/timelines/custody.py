@@ -5,33 +5,34 @@ there, then or later, goes back to its holder. So the order of arrival does not 
 """
 
 from collections.abc import Callable
-from typing import Any
 
 from msgspec.structs import replace
 
+from nextevent.core.events import Event
 from nextevent.core.pipeline.handler import SendAway, Subjects
 from nextevent.core.subjects.claim import UNVERSIONED, Claim
 from nextevent.core.subjects.placing import identity_hash, placing_hash
 from nextevent.core.subjects.subject import Subject
+from nextevent.timelines.patient import Patient
 from nextevent.timelines.timeline import Occurrence
 
 
 class Custody:
     def __init__(
         self,
-        subjects: Subjects,
-        send_away: SendAway,
-        give_up: Callable[[Subject, Occurrence], None],
+        subjects: Subjects[Patient],
+        send_away: SendAway | None,
+        give_up: Callable[[Patient, Occurrence], None],
     ) -> None:
         self._subjects = subjects
         self._send_away = send_away
         self._give_up = give_up
 
-    def claim(self, subject: Subject, occurrence: Occurrence) -> None:
+    def claim(self, subject: Patient, occurrence: Occurrence) -> None:
         if claim := _claim_of(subject, occurrence):
             self._send(claim)
 
-    def release(self, subject: Subject, occurrence: Occurrence) -> None:
+    def release(self, subject: Patient, occurrence: Occurrence) -> None:
         """The patient no longer has the record. Another patient's claim on it is left alone."""
         if claim := _claim_of(subject, occurrence):
             self._send(replace(claim, is_released=True))
@@ -61,7 +62,7 @@ class Custody:
             self._send(replace(claim, has_lost=True))
 
     def _send(self, claim: Claim) -> None:
-        if not self._send_away(claim):
+        if not (self._send_away and self._send_away(claim)):
             self.settle(claim)
 
     def _take_back(self, claim: Claim) -> None:
@@ -74,7 +75,7 @@ class Custody:
                     return
 
 
-def may_restate_the_removed(subject: Subject, event: Any) -> bool:
+def may_restate_the_removed(subject: Subject, event: Event) -> bool:
     """For a source's undated statement: whether it may be of a patient who was erased or merged.
 
     Feeds send those again and again, so their arrival does not show that the patient is back. Only
@@ -83,10 +84,10 @@ def may_restate_the_removed(subject: Subject, event: Any) -> bool:
     mark = subject.mark
     if subject.exists or not (event.is_stamped and mark and mark.is_of_a_removal):
         return False
-    return (event.record_version or 0) <= mark.changed_at
+    return (event.states[1] or 0) <= mark.changed_at
 
 
-def _claim_of(subject: Subject, occurrence: Occurrence) -> Claim | None:
+def _claim_of(subject: Patient, occurrence: Occurrence) -> Claim | None:
     if not occurrence.record or occurrence.version is None:
         return None
     holder = identity_hash(subject.id), placing_hash(subject.id)

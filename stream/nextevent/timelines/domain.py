@@ -4,43 +4,51 @@ Every count is of patients, and only first occurrences are predicted: see `stati
 timeline has no rules of its own. All of them are the population's.
 """
 
-from collections.abc import Iterator
-
-from nextevent.core.domain import Domain, PopulationTerms
+from nextevent.core.domain import PopulationTerms
 from nextevent.core.models.registry import TIMELINE_MODELS
-from nextevent.core.pipeline.handler import EventHandler, HandlerParts
-from nextevent.core.population.statistic import mask_of
-from nextevent.core.population.updates import CountUpdate
-from nextevent.core.subjects.subject import Subject
+from nextevent.core.questions import Question
 from nextevent.settings import SubjectSettings, milliseconds
-from nextevent.timelines.counts import TimelineCounts
-from nextevent.timelines.events import HISTORY_CATEGORY, STATIC, PatientEvent
-from nextevent.timelines.handler import TimelineHandler
-from nextevent.timelines.models.model import statistics_of_rules
+from nextevent.timelines.clinic import NOT_FOR_PATIENTS, Clinic
+from nextevent.timelines.events import HISTORY_CATEGORY, STATIC, PatientEvent, Sex
 from nextevent.timelines.presentation import GUIDE, WORDS
-from nextevent.timelines.statistics import DECLARED, LEADS, WITHIN
+from nextevent.timelines.statistics import DECLARED, LEADS, WITHIN, statistics_of_rules
 
-NOT_FOR_PATIENTS = dict.fromkeys(("arm", "score_placement", "sentences"), "with --profile clinical")
 _OF_BASKETS = (
     *("prior", "classifier", "losses"),
     *("max_left", "category_left", "frequent", "negate", "veto", "half_life"),
 )
 
 
-class Timelines(Domain):
+class PatientQuestion(Question):
+    """With `sex` or `deceased`, the caller's word stands in for what is stored."""
+
+    sex: Sex | None = None
+    deceased: bool | None = None
+
+
+def horizon_of(settings: SubjectSettings) -> int | None:
+    """In milliseconds."""
+    return milliseconds(settings.horizon) if settings.horizon else None
+
+
+class Timelines(Clinic):
     event = PatientEvent
+    subject_class = "nextevent.timelines.patient:Patient"
+    belongings_class = "nextevent.timelines.patient:PatientBelongings"
+    handler_class = "nextevent.timelines.handler:TimelineHandler"
     sources_class = "nextevent.timelines.sources.clinic:TimelineSources"
     site_class = "nextevent.timelines.routes.site:TimelineSite"
+    question = PatientQuestion
     models = TIMELINE_MODELS
     unusable = NOT_FOR_PATIENTS | dict.fromkeys(_OF_BASKETS, "on timelines, which have no baskets")
     words = WORDS
     guide = GUIDE
     declared = DECLARED
-    only_left = (STATIC, HISTORY_CATEGORY)
+    catalogue = Clinic.catalogue._replace(only_left=(STATIC, HISTORY_CATEGORY))
 
     def __init__(self, settings: SubjectSettings) -> None:
         super().__init__(settings)
-        horizon = self._horizon = milliseconds(settings.horizon) if settings.horizon else None
+        horizon = horizon_of(settings)
         together = WITHIN if horizon else LEADS
         self.terms = PopulationTerms(
             together,
@@ -53,13 +61,3 @@ class Timelines(Domain):
         self.unit = "--profile clinical"
         if horizon:
             self.unit += f" --horizon {horizon // 1000}s"
-
-    def count_updates(self, subject: Subject) -> Iterator[CountUpdate]:
-        return iter(self.updates_for(subject, mask_of(self.statistics)))
-
-    def updates_for(self, subject: Subject, statistics: int) -> list[CountUpdate]:
-        timeline = subject.timeline
-        return TimelineCounts(self._horizon).whole(timeline, statistics) if timeline else []
-
-    def handler(self, parts: HandlerParts) -> EventHandler:
-        return TimelineHandler(parts, self._horizon)

@@ -6,14 +6,14 @@ occurrence counts in the models' accuracy.
 
 from collections.abc import Callable
 
-from nextevent.core.accuracy import calibration
 from nextevent.core.accuracy.evaluator import Evaluation, history_slice, slice_of
-from nextevent.core.models.model import Query
 from nextevent.core.models.model_set import BASELINE
 from nextevent.core.pipeline.handler import HandlerParts
 from nextevent.core.records import MAIN
 from nextevent.core.subjects.scorecard import Scorecard
-from nextevent.core.subjects.subject import Subject
+from nextevent.timelines import forecasts
+from nextevent.timelines.patient import Patient
+from nextevent.timelines.query import PatientQuery
 from nextevent.timelines.timeline import Forecast, Occurrence, Timeline
 
 RECURRENCES = "recurrences"
@@ -28,16 +28,17 @@ class TimelineEvaluation:
         self,
         parts: HandlerParts,
         horizon: int | None,
-        query_at: Callable[[Subject, Timeline, int], Query],
+        query_at: Callable[[Patient, Timeline, int], PatientQuery],
     ) -> None:
         self._horizon = horizon
         self._query_at = query_at
         self._catalogue = parts.toolkit.catalogue
-        self._ranker = parts.ranker
+        self._models = parts.models
+        self._vocabulary = parts.toolkit.vocabulary
         self._is_watched = parts.evaluator.is_watched
         self._totals = parts.totals
 
-    def of(self, subject: Subject, timeline: Timeline, new: Occurrence) -> Evaluation | None:
+    def of(self, subject: Patient, timeline: Timeline, new: Occurrence) -> Evaluation | None:
         old = timeline.by_record.get(new.record or "")
         times = timeline.times.get(new.item, ())
         # A new version of a record is news only if it says something else.
@@ -52,7 +53,7 @@ class TimelineEvaluation:
         if progress.standing_at != new.time:
             progress.standing_at = new.time
             query = self._query_at(subject, timeline, new.time)
-            progress.standing = self._ranker.lists_of_all(query)
+            progress.standing = self._lists_of_all(query)
             progress.standing[RECURRENCES] = self._commonest_own(timeline, new.time, query.top)
         cards = {name: _scored(listed, new.item) for name, listed in progress.standing.items()}
         recurrence = cards.pop(RECURRENCES)
@@ -67,8 +68,17 @@ class TimelineEvaluation:
         record_id = f"{progress.token}-{timeline.next_serial()}"
         return Evaluation(record_id, subject.id, new.basket or NO_VISIT, cards, slices)
 
+    def _lists_of_all(self, query: PatientQuery) -> dict[str, list[str]]:
+        """Each model's list, and the baseline's. None of them is emitted."""
+        names = self._vocabulary.names
+        models = self._models.scored | {BASELINE: self._models.baseline}
+        return {
+            name: [names[item] for item in model.rank(query, 0).items]
+            for name, model in models.items()
+        }
+
     def _follow_forecast(
-        self, subject: Subject, timeline: Timeline, new: Occurrence, horizon: int
+        self, subject: Patient, timeline: Timeline, new: Occurrence, horizon: int
     ) -> None:
         totals = self._totals
         forecast = timeline.progress.forecast
@@ -76,12 +86,13 @@ class TimelineEvaluation:
         # The next starts only after the last has ended. One that started at the last moment within
         # it would be known to have no event until then.
         if latest < new.time and (forecast is None or latest >= forecast.start + horizon):
-            risks = self._ranker.served_risks(self._query_at(subject, timeline, new.time))
+            served = self._models.scored[MAIN].rank(self._query_at(subject, timeline, new.time), 1)
+            risks = {entry.item: entry.risk or 0.0 for entry in served.entries}
             forecast = timeline.progress.forecast = Forecast(latest, totals.period, risks)
-            calibration.start(totals.calibration, forecast, totals.parts_of(subject))
+            forecasts.start(totals.calibration, forecast, totals.parts_of(subject))
         if forecast and forecast.period in (totals.period, *totals.other_periods):
             parts = totals.parts_of(subject)
-            calibration.follow(totals.calibration, forecast, new.item, new.time, horizon, parts)
+            forecasts.follow(totals.calibration, forecast, new.item, new.time, horizon, parts)
 
     def _commonest_own(self, timeline: Timeline, time: int, top: int) -> list[str]:
         """What is likeliest to recur: the patient's most frequent events, and then the latest."""

@@ -1,6 +1,6 @@
 """A patient's events: what they have beyond the fields that all events share."""
 
-from typing import Annotated, Final, Literal
+from typing import Annotated, Final, Literal, Protocol
 
 from msgspec import Meta
 
@@ -35,6 +35,22 @@ Words = Annotated[
     str | None, Given(_WORDING, lambda text: text[:_LONGEST_WORDING], optional_in=(ADDED,))
 ]
 Codes = Annotated[tuple[str, ...] | None, Given(_CODES, _first_codes, optional_in=(ADDED,))]
+
+
+class Coded(Protocol):
+    """An event with the clinical fields of an item, whether of a timeline or of a visit."""
+
+    @property
+    def item(self) -> str | None: ...
+
+    @property
+    def name(self) -> str | None: ...
+
+    @property
+    def category(self) -> str | None: ...
+
+    @property
+    def codes(self) -> tuple[str, ...] | None: ...
 
 
 class PatientEvent(Event, frozen=True):

@@ -13,38 +13,45 @@ from msgspec.structs import replace
 from nextevent.core.accuracy.evaluator import Evaluation
 from nextevent.core.accuracy.totals import Dropped
 from nextevent.core.events import ADDED, CLOSED, DESCRIBED, REMOVED, RETRACTED, SHOWN, Batch
-from nextevent.core.models.model import Query
 from nextevent.core.pipeline.handler import EventHandler, HandlerParts
 from nextevent.core.population.updates import ADD, SUBTRACT, CountUpdate, purge_only
 from nextevent.core.questions import Request
 from nextevent.core.subjects.claim import Claim
-from nextevent.core.subjects.merging import Handover
-from nextevent.core.subjects.subject import Subject
+from nextevent.core.subjects.handover import Handover, typed
+from nextevent.timelines.chart import with_chart
 from nextevent.timelines.counts import TimelineCounts, masked, of_sex
 from nextevent.timelines.custody import Custody, may_restate_the_removed
+from nextevent.timelines.domain import horizon_of
 from nextevent.timelines.evaluation import NO_VISIT, TimelineEvaluation
 from nextevent.timelines.events import PatientEvent
 from nextevent.timelines.names.describing import Describing
+from nextevent.timelines.patient import Patient, PatientBelongings
 from nextevent.timelines.queries import TimelineQueries
+from nextevent.timelines.query import PatientQuery
+from nextevent.timelines.reports.risk_assessment import risk_assessment
+from nextevent.timelines.roll_up import roll_up_for
 from nextevent.timelines.timeline import Occurrence, Progress, Timeline
 
 
-class TimelineHandler(EventHandler):
-    def __init__(self, parts: HandlerParts, horizon: int | None) -> None:
-        self._horizon = horizon
+class TimelineHandler(EventHandler[Patient, PatientEvent]):
+    def __init__(self, parts: HandlerParts) -> None:
+        super().__init__(parts)
+        self._settings = parts.toolkit.settings
+        horizon = self._horizon = horizon_of(parts.domain.settings)
         self._counts = TimelineCounts(horizon)
         self._queries = TimelineQueries(parts, horizon)
         self._evaluation = TimelineEvaluation(parts, horizon, self._queries.at)
         self._custody = Custody(parts.subjects, parts.send_away, self._give_up)
-        self._max_events = parts.limits.max_history
-        self._ranker = parts.ranker
+        self._max_events = self._settings.limits.max_history
+        self._roll_up = parts.toolkit.shared(roll_up_for)
+        self._learners = parts.models.learners
         self._totals = parts.totals
         self._describing = Describing(parts)
-        self._count = parts.count_update
+        self._count = parts.send_updates
         self._subject_named = parts.subjects.for_update
         self._is_sorted = False
         self._held_updates: list[CountUpdate] = []
-        self._held_lessons: dict[tuple[str, int], tuple[Query, list[str]]] = {}
+        self._held_lessons: dict[tuple[str, int], tuple[PatientQuery, list[str]]] = {}
         """By patient and time: what was known before, and what then first occurred.
 
         These two are of the current time, in a sorted batch.
@@ -54,9 +61,9 @@ class TimelineHandler(EventHandler):
 
     def prepare(self, batch: Batch) -> Batch:
         self._is_sorted = batch.has_whole_times and bool(batch.events)
-        return batch.unbundled()
+        return self._roll_up.batch(batch).unbundled()
 
-    def evaluate(self, subject: Subject, event: PatientEvent) -> Evaluation | None:
+    def evaluate(self, subject: Patient, event: PatientEvent) -> Evaluation | None:
         if event.type != ADDED or event.backfill:
             return None
         timeline = _timeline_of(subject, event)
@@ -66,7 +73,7 @@ class TimelineHandler(EventHandler):
             self._describing.hear(subject, event)
         return self._evaluation.of(subject, timeline, new)
 
-    def apply(self, subject: Subject, event: PatientEvent) -> None:
+    def apply(self, subject: Patient, event: PatientEvent) -> None:
         if event.type == ADDED:
             self._add(subject, event)
         elif event.type == CLOSED:
@@ -100,7 +107,7 @@ class TimelineHandler(EventHandler):
     def settle(self, claim: Claim) -> None:
         self._custody.settle(claim)
 
-    def withdraw(self, subject: Subject, erases: bool) -> None:
+    def withdraw(self, subject: Patient, erases: bool) -> None:
         timeline = subject.timeline
         self._describing.withdraw(subject, timeline.times if timeline and erases else ())
         self._subtract(subject, erases)
@@ -108,18 +115,19 @@ class TimelineHandler(EventHandler):
         for occurrence in timeline or ():
             self._custody.release(subject, occurrence)
 
-    def take_over(self, subject: Subject, handover: Handover) -> None:
+    def take_over(self, subject: Patient, handover: Handover) -> None:
         """All of the patient leaves the population and returns, which beats a change for each."""
-        if not (handover.timeline or handover.is_dead or handover.sex != "unknown"):
+        (brought,) = (typed(each, PatientBelongings) for each in handover.pieces)
+        if not (brought.timeline or brought.is_dead or brought.sex != "unknown"):
             return
         self._subtract(subject, erases=False)
-        timeline = _timeline_of(subject, next(iter(handover.timeline), Occurrence("", 0)))
-        timeline.progress.is_dead |= handover.is_dead
+        timeline = _timeline_of(subject, next(iter(brought.timeline), Occurrence("", 0)))
+        timeline.progress.is_dead |= brought.is_dead
         if timeline.sex == "unknown":
-            timeline.progress.sex = handover.sex
+            timeline.progress.sex = brought.sex
         held = set(timeline)
         taken = []
-        for occurrence in handover.timeline:
+        for occurrence in brought.timeline:
             old = timeline.by_record.get(occurrence.record or "")
             if occurrence not in held and not (old and old.is_newer_than(occurrence.version)):
                 if old:
@@ -134,25 +142,28 @@ class TimelineHandler(EventHandler):
             self._custody.release(subject, oldest)
             self._totals.drop("too-old")
         self._send(self._counts.whole(timeline, subject.counted or 0))
-        self._describing.take_over(subject, handover.wordings, timeline.times)
+        self._describing.take_over(subject, brought.wordings, timeline.times)
         for occurrence in taken:
             if timeline.by_record.get(occurrence.record or "") == occurrence:
                 self._custody.claim(subject, occurrence)
 
     def discard(self, handover: Handover) -> None:
-        self._send(purge_only(occurrence.item for occurrence in handover.timeline))
+        for piece in handover.pieces:
+            self._send(purge_only(each.item for each in typed(piece, PatientBelongings).timeline))
 
-    def query(
-        self, subject: Subject, items: Iterable[str], exclude: Iterable[str], request: Request
-    ) -> Query:
-        return self._queries.for_request(subject, items, exclude, request)
+    def prepare_request(self, request: Request) -> Request:
+        return self._roll_up.request(request)
 
-    def _subtract(self, subject: Subject, erases: bool) -> None:
-        if timeline := subject.timeline:
-            updates = self._counts.whole(timeline, subject.counted or 0)
-            self._send(update.undone(erases) for update in reversed(updates))
+    def query(self, subject: Patient, request: Request) -> PatientQuery:
+        if request.chart:
+            subject = with_chart(subject, request.chart)
+        return self._queries.for_request(subject, request)
 
-    def _add(self, subject: Subject, event: PatientEvent) -> None:
+    def _subtract(self, subject: Patient, erases: bool) -> None:
+        updates = subject.updates_for(subject.counted or 0)
+        self._send(update.undone(erases) for update in reversed(updates))
+
+    def _add(self, subject: Patient, event: PatientEvent) -> None:
         timeline = _timeline_of(subject, event)
         new = _occurrence_of(event, timeline)
         if _is_outdated(new, timeline):
@@ -168,7 +179,7 @@ class TimelineHandler(EventHandler):
             self._describing.hear(subject, event)
         self._list_after(subject, event)
 
-    def _add_visit(self, subject: Subject, event: PatientEvent) -> None:
+    def _add_visit(self, subject: Patient, event: PatientEvent) -> None:
         """A close's items, if it has any that its visit lacks, are history of one time."""
         if not event.items:
             return
@@ -179,7 +190,7 @@ class TimelineHandler(EventHandler):
         for item in sorted(set(event.items) - known):
             self._record(subject, timeline, Occurrence(item, time, visit))
 
-    def _undo(self, subject: Subject, event: PatientEvent) -> None:
+    def _undo(self, subject: Patient, event: PatientEvent) -> None:
         record, _ = (subject.timeline or Timeline(Progress(""), {})).record_named(event.record)
         event = replace(event, record=record)
         found = _named_by(event, list(subject.timeline or ()))
@@ -198,7 +209,7 @@ class TimelineHandler(EventHandler):
         elif version is None:
             self._totals.ignore("unknown-item" if event.item else "unknown-basket")
 
-    def _describe(self, subject: Subject, event: PatientEvent) -> None:
+    def _describe(self, subject: Patient, event: PatientEvent) -> None:
         if may_restate_the_removed(subject, event):
             self._totals.ignore("erased")
             return
@@ -217,8 +228,8 @@ class TimelineHandler(EventHandler):
         if event.deceased is not None:
             timeline.progress.is_dead = event.deceased
 
-    def _record(self, subject: Subject, timeline: Timeline, new: Occurrence) -> None:
-        if self._ranker.learns and new.item not in timeline.times:
+    def _record(self, subject: Patient, timeline: Timeline, new: Occurrence) -> None:
+        if self._learners and new.item not in timeline.times:
             self._note_lesson(subject, timeline, new)
         if old := timeline.by_record.get(new.record or ""):
             self._give_up(subject, old)
@@ -228,7 +239,7 @@ class TimelineHandler(EventHandler):
         while timeline.size > self._max_events:
             self._give_up(subject, timeline.least_needed(), "too-old")
 
-    def _give_up(self, subject: Subject, held: Occurrence, reason: Dropped = "retracted") -> None:
+    def _give_up(self, subject: Patient, held: Occurrence, reason: Dropped = "retracted") -> None:
         assert subject.timeline
         self._send(self._counts.change(subject.timeline, held, SUBTRACT, subject.counted or 0))
         self._custody.release(subject, held)
@@ -236,7 +247,7 @@ class TimelineHandler(EventHandler):
             self._describing.keep_only(subject, subject.timeline.times)
         self._totals.drop(reason)
 
-    def _note_lesson(self, subject: Subject, timeline: Timeline, new: Occurrence) -> None:
+    def _note_lesson(self, subject: Patient, timeline: Timeline, new: Occurrence) -> None:
         before = timeline.moment_before(new.time)
         if before is None or (self._horizon and new.time - before > self._horizon):
             return
@@ -245,7 +256,7 @@ class TimelineHandler(EventHandler):
             self._held_lessons[key] = self._queries.at(subject, timeline, new.time), []
         self._held_lessons[key][1].append(new.item)
 
-    def _list_after(self, subject: Subject, event: PatientEvent) -> None:
+    def _list_after(self, subject: Patient, event: PatientEvent) -> None:
         if event.backfill:
             return
         visit = event.basket or NO_VISIT
@@ -254,12 +265,17 @@ class TimelineHandler(EventHandler):
         else:
             self._emit_list(subject, visit)
 
-    def _emit_list(self, subject: Subject, visit: str) -> None:
+    def _emit_list(self, subject: Patient, visit: str) -> None:
         if (timeline := subject.timeline) and not timeline.progress.is_dead:
             query = self._queries.at(subject, timeline, None)
-            token = timeline.progress.token
-            step = len(timeline.times)
-            self._ranker.emit_list(query, token, subject, visit, timeline.next_serial(), step)
+            list_id = f"{timeline.progress.token}-{timeline.next_serial()}"
+            listed = self.emit_list(query, list_id, visit, len(timeline.times))
+            if self._settings.outputs.risk_assessments:
+                horizon = self._settings.subjects.horizon
+                resource = risk_assessment(
+                    list_id, subject.id, listed.items, horizon, subject.latest_event
+                )
+                self.emitted.assessments.append((subject.id, msgspec.json.encode(resource)))
 
     def _send(self, updates: Iterable[CountUpdate]) -> None:
         self._held_updates += updates
@@ -269,14 +285,16 @@ class TimelineHandler(EventHandler):
     def _release(self) -> None:
         """The models learn first, from counts that do not yet hold what they are to predict."""
         for query, outcome in self._held_lessons.values():
-            self._ranker.teach(query, outcome)
+            query.population.prepare(query.basket)
+            for model in self._learners:
+                model.learn(query, self.parts.toolkit.vocabulary.numbers(outcome))
         self._held_lessons.clear()
         if self._count:
             self._count(self._held_updates, None)
         self._held_updates = []
 
 
-def _timeline_of(subject: Subject, first: PatientEvent | Occurrence) -> Timeline:
+def _timeline_of(subject: Patient, first: PatientEvent | Occurrence) -> Timeline:
     if subject.timeline is None:
         # The time is in the token because the count starts again after an erasure.
         time = first.own_time if isinstance(first, PatientEvent) else first.time

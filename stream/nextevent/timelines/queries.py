@@ -8,16 +8,15 @@ and no list hints at it.
 """
 
 from bisect import bisect_left
-from collections.abc import Iterable
 from itertools import chain
 
 import numpy as np
 
-from nextevent.core.models.model import Query
 from nextevent.core.pipeline.handler import HandlerParts
 from nextevent.core.questions import Request
-from nextevent.core.subjects.subject import Subject
 from nextevent.kernels.arrays import Ints
+from nextevent.timelines.patient import Patient
+from nextevent.timelines.query import PatientQuery
 from nextevent.timelines.timeline import Timeline
 
 
@@ -26,9 +25,10 @@ class TimelineQueries:
         self._horizon = horizon
         self._vocabulary = parts.toolkit.vocabulary
         self._catalogue = parts.toolkit.catalogue
-        self._ranker = parts.ranker
+        self._population = parts.population
+        self._top = parts.models.top
 
-    def at(self, subject: Subject, timeline: Timeline, time: int | None) -> Query:
+    def at(self, subject: Patient, timeline: Timeline, time: int | None) -> PatientQuery:
         """From what came before this time, or from all of it."""
         latest = timeline.before(time)
         had = self._vocabulary.numbers(latest)
@@ -37,10 +37,10 @@ class TimelineQueries:
         query.sex = timeline.sex
         return query
 
-    def for_request(
-        self, subject: Subject, items: Iterable[str], exclude: Iterable[str], request: Request
-    ) -> Query:
+    def for_request(self, subject: Patient, request: Request) -> PatientQuery:
         """The request's items are one moment each, latest first, after all that is stored."""
+        items = request.items
+        exclude = self._catalogue.spellings.of(request.exclude) if request.exclude else ()
         timeline = subject.timeline
         known = self._vocabulary.number_of
         ages = {
@@ -56,17 +56,18 @@ class TimelineQueries:
         lefts = self._vocabulary.known(ages)
         excluded = self._vocabulary.known(chain(exclude, latest, ages))
         query = self._query(subject, lefts, np.fromiter(ages.values(), np.int32), excluded)
-        query.sex = request.sex or (timeline.sex if timeline else "unknown")
-        query.is_closed = bool(request.deceased or (timeline and timeline.progress.is_dead))
+        query.sex = request.facts.get("sex") or (timeline.sex if timeline else "unknown")
+        is_dead = request.facts.get("deceased") or (timeline and timeline.progress.is_dead)
+        query.is_closed = bool(is_dead)
         return query
 
-    def _query(self, subject: Subject, lefts: Ints, ages: Ints, excluded: Ints) -> Query:
+    def _query(self, subject: Patient, lefts: Ints, ages: Ints, excluded: Ints) -> PatientQuery:
         traits = self._catalogue.traits.of
         may_be_named = ~(traits["sensitive"][lefts] | traits["free_text"][lefts])
         lefts = lefts[may_be_named]
-        query = self._ranker.query(subject, lefts, len(lefts), excluded)
-        query.ages = ages[may_be_named]
-        return query
+        self._population.prepare(lefts)
+        asked = subject.id, self._population, lefts, len(lefts), self._top, excluded
+        return PatientQuery(*asked, ages=ages[may_be_named])
 
     def _ages(self, timeline: Timeline, latest: dict[str, int]) -> list[int]:
         """Of those first items of `latest` that are within the horizon."""

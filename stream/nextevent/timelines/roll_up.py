@@ -7,14 +7,20 @@ qualifier stays, so that an allergy to a drug never joins the drug's own group.
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from typing import cast
+from typing import TypeVar, cast
 
 from msgspec.structs import replace
 
 from nextevent.core.events import Batch, Decoded, Event
-from nextevent.timelines.events import PatientEvent
+from nextevent.core.models.toolkit import Toolkit
+from nextevent.core.questions import Request
+from nextevent.io.catalogue import read_roll_up
+from nextevent.settings.stored import file_of, for_tables
+from nextevent.timelines.events import Coded
 from nextevent.timelines.names.wordings import WITHOUT_CODE
 from nextevent.timelines.sources.qualifiers import split_qualifier
+
+D = TypeVar("D", bound=Decoded)
 
 
 class RollUp:
@@ -34,8 +40,16 @@ class RollUp:
         matches = self._matches(item, other_codes)
         return max(matches, key=lambda match: match[0], default=(0, item))[1]
 
-    def items(self, codes: Iterable[str]) -> Iterable[str]:
-        return map(self.item, codes) if self._groups else codes
+    def request(self, request: Request) -> Request:
+        if not self._groups:
+            return request
+        return replace(
+            request,
+            items=list(map(self.item, request.items)),
+            exclude=list(map(self.item, request.exclude)),
+            only=None if request.only is None else list(map(self.item, request.only)),
+            chart=list(map(self._event, request.chart)),
+        )
 
     def batch(self, batch: Batch) -> Batch:
         return (
@@ -61,16 +75,20 @@ class RollUp:
                         # A bare * fits anything, so even a system's name says more.
                         yield covered if length else -math.inf, kept + group
 
-    def _event(self, event: Decoded) -> Decoded:
+    def _event(self, event: D) -> D:
         if not isinstance(event, Event):
             return event
         if event.items:
             return replace(event, items=tuple(map(self.item, event.items)))
-        if not isinstance(event, PatientEvent) and not hasattr(event, "codes"):
-            return event
-        event = cast(PatientEvent, event)
-        if event.item and (group := self.item(event.item, event.codes or ())) != event.item:
+        coded = cast(Coded, event)
+        if coded.item and (group := self.item(coded.item, coded.codes or ())) != coded.item:
             # The event's name was the code's, not the group's. And a group is no free text.
-            category = event.category and event.category.removeprefix(WITHOUT_CODE)
+            category = coded.category and coded.category.removeprefix(WITHOUT_CODE)
             return replace(event, item=group, name=None, category=category)
         return event
+
+
+def roll_up_for(toolkit: Toolkit) -> RollUp:
+    """Without `--roll-up`, it changes nothing."""
+    with file_of(toolkit.settings, "roll_up") as path:
+        return RollUp(read_roll_up(path, for_tables(toolkit.settings).inputs) if path else {})

@@ -85,3 +85,13 @@ def quarter_of(delay: int, horizon: int) -> int:
 def quarters_in(time: int, horizon: int) -> int:
     """The follow-up of a window, if the record goes on for so long after its start."""
     return min(QUARTERS, QUARTERS * time // horizon)
+
+
+def statistics_of_rules(has_horizon: bool) -> tuple[list[Statistic], list[ItemSum]]:
+    """What the rules of every model are made of."""
+    pairs = [LEADS, TRAILS, TIES]
+    sums = [WOMEN, MEN]
+    if has_horizon:
+        pairs += WITHIN, *ONSETS, *REACHED
+        sums += INCIDENT, TIME_SINCE, TIME_OBSERVED
+    return pairs, sums

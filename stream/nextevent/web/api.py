@@ -46,7 +46,9 @@ class Api:
         self.decoder_of = cache(lambda name: FeedDecoder(settings.changed(format=name).inputs))
         """By a format's name, for a route that takes that one whatever `--format` says."""
         self.question_decoder = QuestionDecoder(
-            settings.limits.max_basket_items, settings.records.max_id_bytes
+            settings.limits.max_basket_items,
+            settings.records.max_id_bytes,
+            service.engine.domain.question,
         )
         # Apart, so that a queue of writes never refuses a read.
         self.writes = Uploads(settings.server, refuses_small=True)

@@ -12,7 +12,6 @@ from aiohttp import web
 from nextevent.core.catalogue.ledger import Change, updates
 from nextevent.core.events import ERASED, Event, Listing, Refusal
 from nextevent.core.models.registry import NEXT
-from nextevent.core.subjects.export import export
 from nextevent.runtime.updates import Updates
 from nextevent.web.api import Api
 from nextevent.web.audit import Access
@@ -77,7 +76,9 @@ async def post_events(api: Api, request: web.Request) -> web.Response:
 
 async def export_subject(api: Api, request: web.Request) -> web.Response:
     """Export a subject."""
-    return await api.show_subject(request, api.tidy(request.match_info["id"]), export)
+    return await api.show_subject(
+        request, api.tidy(request.match_info["id"]), lambda found: found.export()
+    )
 
 
 async def erase_subject(api: Api, request: web.Request) -> web.Response:

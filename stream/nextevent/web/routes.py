@@ -11,7 +11,6 @@ from aiohttp import web
 from msgspec import Struct
 
 from nextevent.core.events import ADDED, CLOSED, REMOVED, SHOWN, Event
-from nextevent.core.subjects.subject import Subject
 from nextevent.web.audit import Access
 from nextevent.web.problems import Detail, Problem, RefusedError, as_json
 from nextevent.web.tokens import Scope
@@ -82,7 +81,3 @@ class Site:
 
     def error_response(self, path: str, refusal: RefusedError) -> web.Response:
         return as_json(Problem(Detail(refusal.code, refusal.message)), refusal.status)
-
-    def own_names(self, subject: Subject) -> dict[str, str]:
-        """By item: what the subject's own records call it, for the subject's page."""
-        return {}

@@ -20,7 +20,6 @@ INTERVAL = 4
 TREND = 5
 TASTE = 6
 SUBSTITUTE = 7
-ALONGSIDE = 8
 
 LEFT_SIDE = [("first", "i4"), ("second", "i4"), ("third", "i4"), ("unless", "i4")]
 """Up to three items and one negation. Those that a rule lacks are NOTHING."""
@@ -32,9 +31,6 @@ ENTRY = np.dtype(
         ("prior_together", "f8"),  # The counts behind the prior; 0 if it has none.
         ("prior_support", "f8"),
         ("base_rate", "f8"),  # The share of all subjects with the item; 0 if it is not shown.
-        ("risk", "f8"),  # As in `records.Recommendation`; 0 if it has none.
-        ("risk_low", "f8"),
-        ("risk_high", "f8"),
         ("cause_together", "f8"),  # These five hold what the `kind` of cause calls for.
         ("cause_support", "f8"),
         ("cause_days", "f8"),
@@ -83,7 +79,7 @@ def new_entry(lists: Lists, item: int, score: float) -> int:
     entry.score = score
     entry.first = entry.second = entry.third = entry.unless = entry.prior_left = NOTHING
     entry.together = entry.support = entry.prior_together = entry.prior_support = 0.0
-    entry.base_rate = entry.risk = 0.0
+    entry.base_rate = 0.0
     entry.within = 0
     entry.kind = NO_KIND
     entry.from_population = entry.has_other = entry.is_bound = False

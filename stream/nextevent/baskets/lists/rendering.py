@@ -12,7 +12,6 @@ import numpy as np
 
 from nextevent.baskets.lists import sentences
 from nextevent.baskets.lists.entries import (
-    ALONGSIDE,
     HABIT,
     INTERVAL,
     NO_KIND,
@@ -168,10 +167,7 @@ def _put_cause(out: Bytes, at: int, entry: Record, sources: Sources) -> int:
         at = _put(out, at, b',"kind":"trend","trend":{"half_life_days":')
         at = _put(out, _put_count(out, at, entry.cause_days), b",")
     else:
-        if entry.kind == ALONGSIDE:
-            at = _put(out, at, b',"kind":"alongside","alongside":{"item":')
-        else:
-            at = _put(out, at, b',"kind":"taste","taste":{"item":')
+        at = _put(out, at, b',"kind":"taste","taste":{"item":')
         at = _put(out, _put(out, at, text_at(sources.names, entry.cause_item)), b",")
         label = sources.traits[entry.cause_item].label
         if label:
@@ -250,10 +246,6 @@ def _put_entry(out: Bytes, at: int, entry: Record, sources: Sources) -> int:
     if label:
         at = _put(out, at, b',"name":')
         at = _put(out, at, text_at(sources.labels, label))
-    if entry.risk:
-        at = _put_count(out, _put(out, at, b',"risk":'), entry.risk)
-        at = _put_count(out, _put(out, at, b',"risk_low":'), entry.risk_low)
-        at = _put_count(out, _put(out, at, b',"risk_high":'), entry.risk_high)
     return _put(out, at, b"}")
 
 

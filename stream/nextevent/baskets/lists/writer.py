@@ -18,12 +18,12 @@ from nextevent.baskets.lists.rendering import (
     Sources,
     put_records,
 )
-from nextevent.baskets.lists.sentences import NO_SENTENCES
-from nextevent.core.catalogue.catalogue import Catalogue
+from nextevent.baskets.lists.sentences import NO_SENTENCES, templates
+from nextevent.core.domain import domain_of
+from nextevent.core.models.toolkit import Toolkit
 from nextevent.kernels.arrays import Bytes, Ints, Records, with_room
 from nextevent.kernels.jit import Pinned
-from nextevent.kernels.texts import Texts
-from nextevent.kernels.vocabulary import Vocabulary
+from nextevent.settings.stored import file_of
 
 # Enough for the punctuation and the numbers of one entry, or of one record's own fields.
 _MOST_FIXED_BYTES = 592
@@ -37,26 +37,26 @@ _PUT_RECORDS = Pinned(put_records)
 
 
 class ListWriter:
-    def __init__(
-        self, vocabulary: Vocabulary, catalogue: Catalogue, sentences: Texts = NO_SENTENCES
-    ) -> None:
-        self._sentences = sentences
+    """One for the process: get it by `Toolkit.shared`."""
+
+    def __init__(self, toolkit: Toolkit) -> None:
+        with file_of(toolkit.settings, "sentences") as own_sentences:
+            has_sentences = "sentences" not in domain_of(toolkit.settings.subjects).unusable
+            sentences = self._sentences = (
+                templates(own_sentences) if has_sentences else NO_SENTENCES
+            )
         self._longest_sentence = _SENTENCE_NUMBERS_BYTES + int(
             np.diff(sentences.ends).max(initial=0)
         )
-        self._vocabulary = vocabulary
-        self._catalogue = catalogue
+        self._vocabulary = toolkit.vocabulary
+        self._catalogue = toolkit.catalogue
         self._out: Bytes = np.zeros(0, np.uint8)
         self._use(no_lists())
-        self._written: list[bytes] = []
-        self._subjects_written: list[str] = []
         self._forget_runs()
 
     def discard(self) -> None:
         """Drop whatever a failed batch has left behind."""
         self.lists.used.fill(0)
-        self._written = []
-        self._subjects_written = []
         self._forget_runs()
 
     def open_run(self, token: str, subject: str, basket: str, model: str) -> int:
@@ -94,21 +94,6 @@ class ListWriter:
 
     def take(self) -> tuple[bytes, list[str]]:
         """The records since the last call, as JSON Lines, and the subject of each."""
-        taken = self._take_queued()
-        if not self._written:
-            return taken
-        self.put_back(*taken)
-        taken = b"".join(self._written), self._subjects_written
-        self._written = []
-        self._subjects_written = []
-        return taken
-
-    def put_back(self, lines: bytes, subjects: list[str]) -> None:
-        """What `take` gave comes first in the next call, as it was written."""
-        self._written.append(lines)
-        self._subjects_written += subjects
-
-    def _take_queued(self) -> tuple[bytes, list[str]]:
         if not self._order:
             return b"", []
         runs = np.array(self._runs, RUN)

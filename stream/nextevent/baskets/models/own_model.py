@@ -23,10 +23,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from nextevent.baskets.lists.entries import ENTRY, LEFT_SIDE, Lists
+from nextevent.baskets.lists.writer import ListWriter
 from nextevent.baskets.models.own_population import Population
+from nextevent.baskets.query import CartQuery
 from nextevent.baskets.statistics import TOGETHER
 from nextevent.core.catalogue.filters import traits_for
-from nextevent.core.models.model import Environment, Model, Query, Ranking
+from nextevent.core.models.model import Environment, Model, Ranking
 from nextevent.core.subjects.scorecard import UNLISTED
 from nextevent.errors import InputError, SettingsError
 from nextevent.kernels.arrays import NOTHING
@@ -46,8 +48,8 @@ class _NonsenseError(Exception):
     """Its message quotes nothing that the model returned, so it may be logged."""
 
 
-class OwnModel(Model):
-    """`own_model_class` makes a subclass for each of a process's own models."""
+class OwnModel(Model[CartQuery]):
+    """`around` makes a subclass for each of a process's own models."""
 
     name: ClassVar[str]
     scorer: ClassVar[Any]
@@ -55,18 +57,37 @@ class OwnModel(Model):
     logged_at: ClassVar[float] = -math.inf
 
     @classmethod
+    def around(cls, name: str, given: object | None, is_serving: bool) -> type:
+        """A subclass for the user's model.
+
+        `given` is the object or its class. Without one, `name` says where to import it from.
+        """
+        try:
+            found = _imported(name) if given is None else given
+            scorer = found() if isinstance(found, type) else found
+        except (Exception, SystemExit) as error:
+            raise SettingsError(
+                f"The model {name} cannot be loaded: {_described(error)}. Write it as "
+                "package.module:Name, in this folder or on PYTHONPATH."
+            ) from error
+        if not callable(getattr(scorer, "score", None)):
+            raise SettingsError(f"The model {name} has no method score(cart, history, population).")
+        return type(
+            cls.__name__, (cls,), {"name": name, "scorer": scorer, "is_serving": is_serving}
+        )
+
+    @classmethod
     def unusable(cls, settings: ModelSettings) -> Collection[str]:
         is_prior_usable = settings.prior in ("collaborative", "none")
         return _RULES_OPTIONS if is_prior_usable else ("prior", *_RULES_OPTIONS)
 
     def __init__(self, settings: ModelSettings, environment: Environment) -> None:
-        if environment.terms.counts_subjects:
-            raise SettingsError(f"{self.name} is for baskets, not for patients. Leave it out.")
         self.statistics = (TOGETHER,) if settings.prior == "collaborative" else ()
         self._toolkit = environment.toolkit
+        self._writer = environment.toolkit.shared(ListWriter)
         self._least_score = settings.min_score or -math.inf
 
-    def rank(self, query: Query, lists: int) -> Ranking:
+    def rank(self, query: CartQuery, lists: int) -> Ranking:
         vocabulary = self._toolkit.vocabulary
         basket = vocabulary.names_of(query.basket)
         history = tuple(each.items for each in query.history)
@@ -81,7 +102,7 @@ class OwnModel(Model):
             if length > len(basket) - lists:
                 # It gives no reason, so an entry has the counts of the rule with no left side.
                 entries = [(vocabulary.number_of[i], score, bought[i]) for i, score in listed]
-                _append_list(self._toolkit.writer.lists, entries, len(history))
+                _append_list(self._writer.lists, entries, len(history))
             if length < len(basket):
                 came = basket[length]
                 ranks.append(items.index(came) + 1 if came in items else UNLISTED)
@@ -100,7 +121,7 @@ class OwnModel(Model):
         return sorted(scores.items(), key=lambda each: (-each[1], each[0]))
 
     def _listable(
-        self, scores: list[Scored], cart: Sequence[str], query: Query
+        self, scores: list[Scored], cart: Sequence[str], query: CartQuery
     ) -> Iterator[Scored]:
         vocabulary = self._toolkit.vocabulary
         unwanted = {*cart, *vocabulary.names_of(query.excluded)}
@@ -124,21 +145,6 @@ class OwnModel(Model):
             cls.logged_at = time.monotonic()
             facts = {"model": cls.name, "cause": str(error) if is_nonsense else None}
             log.error("a model failed, so its list is empty", exc_info=error, extra=facts)
-
-
-def own_model_class(name: str, given: object | None, is_serving: bool) -> type[Model]:
-    """`given` is the object or its class. Without one, `name` says where to import it from."""
-    try:
-        found = _imported(name) if given is None else given
-        scorer = found() if isinstance(found, type) else found
-    except (Exception, SystemExit) as error:
-        raise SettingsError(
-            f"The model {name} cannot be loaded: {_described(error)}. Write it as "
-            "package.module:Name, in this folder or on PYTHONPATH."
-        ) from error
-    if not callable(getattr(scorer, "score", None)):
-        raise SettingsError(f"The model {name} has no method score(cart, history, population).")
-    return type("OwnModel", (OwnModel,), {"name": name, "scorer": scorer, "is_serving": is_serving})
 
 
 def _append_list(lists: Lists, listed: Sequence[tuple[int, float, int]], baskets: int) -> None:

@@ -9,8 +9,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from nextevent.baskets.lists.entries import Lists, end_list, pick
+from nextevent.baskets.lists.writer import ListWriter
 from nextevent.baskets.purchase_index import PurchaseIndex
-from nextevent.core.models.model import Query, Ranking
+from nextevent.baskets.query import CartQuery
+from nextevent.core.models.model import Ranking
 from nextevent.core.models.toolkit import Toolkit
 from nextevent.core.subjects.scorecard import UNLISTED
 from nextevent.kernels.arrays import NOTHING, Bools, Ints
@@ -181,11 +183,11 @@ class PrefixRanker:
     """Runs the loop for one model, whose scorers must all be of one class."""
 
     def __init__(self, toolkit: Toolkit) -> None:
-        self._writer = toolkit.writer
+        self._writer = toolkit.shared(ListWriter)
         self._results = toolkit.scratch(_ResultArrays)
         self._kernel = Pinned(_rank_prefixes)
 
-    def rank(self, scorer: Scorer, query: Query, lists: int) -> Ranking:
+    def rank(self, scorer: Scorer, query: CartQuery, lists: int) -> Ranking:
         """As `Model.rank`."""
         results = self._results
         size = len(query.basket)

@@ -1,11 +1,8 @@
 """Predicted against observed risk, by band of predicted risk.
 
-One list of a patient is followed at a time, for the length of the horizon, so no event is counted
-against two forecasts. Each of its items is a window in its band's life table, and moves along that
-as the patient's record grows. So a record that ends early is censored here too.
-
-One patient has many windows, which are not independent. So the life table's interval is widened by
-as much as the patients differ, and to hold however often it is looked at.
+Each prediction is a *window* in its band's life table, so one whose record ends early is censored
+here too. One subject has many windows, which are not independent. So the life table's interval is
+widened by as much as the subjects differ, and to hold however often it is looked at.
 """
 
 import math
@@ -16,11 +13,9 @@ from msgspec import Struct, field
 
 from nextevent.core.accuracy.accuracy import Mean
 from nextevent.core.accuracy.intervals import Limits, standard_errors
+from nextevent.core.accuracy.life_table import QUARTERS, Risk, life_table
 from nextevent.core.records import RiskBand
-from nextevent.core.subjects.ledger import Parts, figure_key
-from nextevent.timelines.models.risk import Risk, life_table
-from nextevent.timelines.statistics import QUARTERS, quarter_of, quarters_in
-from nextevent.timelines.timeline import Forecast
+from nextevent.core.subjects.ledger import figure_key
 
 _EDGES = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
 _LIFE_TABLE_ERRORS = 1.96
@@ -41,44 +36,12 @@ def band_key(number: int) -> int:
     return figure_key("band", str(number))
 
 
-def _number_for(risk: float) -> int:
+def number_for(risk: float) -> int:
     return bisect_right(_EDGES[1:-1], risk)
 
 
-def _band_for(bands: dict[int, Band], risk: float) -> Band:
-    return bands.setdefault(_number_for(risk), Band())
-
-
-def start(bands: dict[int, Band], forecast: Forecast, parts: Parts) -> None:
-    """`parts` are the patient's."""
-    for risk in forecast.risks.values():
-        band = _band_for(bands, risk)
-        band.predicted += risk
-        band.followed[forecast.follow_up] += 1
-        band.came.count(0.0, parts, band_key(_number_for(risk)))
-
-
-def follow(
-    bands: dict[int, Band], forecast: Forecast, item: str, time: int, horizon: int, parts: Parts
-) -> None:
-    """The patient's latest event has come."""
-    delay = time - forecast.start
-    if item in forecast.risks and 0 < delay <= horizon:
-        risk = forecast.risks.pop(item)
-        band = _band_for(bands, risk)
-        band.followed[forecast.follow_up] -= 1
-        band.onsets[quarter_of(delay, horizon)] += 1
-        # A forecast of format 2 was started without a part.
-        if (key := band_key(_number_for(risk))) in parts:
-            band.came.count(1.0, parts, key, baskets=0)
-    follow_up = max(forecast.follow_up, quarters_in(delay, horizon))
-    for risk in forecast.risks.values():
-        band = _band_for(bands, risk)
-        band.followed[forecast.follow_up] -= 1
-        band.followed[follow_up] += 1
-    forecast.follow_up = follow_up
-    if delay > horizon:
-        forecast.risks = {}
+def band_for(bands: dict[int, Band], risk: float) -> Band:
+    return bands.setdefault(number_for(risk), Band())
 
 
 def risk_bands(bands: Mapping[int, Band]) -> list[RiskBand]:

@@ -16,13 +16,13 @@ import numpy as np
 from nextevent.core.catalogue.guards import Guard, Guards, Spellings, folded
 from nextevent.core.catalogue.ledger import Ledger
 from nextevent.core.catalogue.stores import Stores
+from nextevent.core.domain import CatalogueTerms
 from nextevent.core.events import Listing
 from nextevent.kernels.arrays import Bools, Ints, Records, with_room
 from nextevent.kernels.texts import texts_of
 from nextevent.kernels.top_counts import ITEM_COUNT
 from nextevent.kernels.vocabulary import NO_ITEMS, Vocabulary
-from nextevent.settings import ModelSettings
-from nextevent.timelines.names.wordings import is_uncoded
+from nextevent.settings import Settings
 
 TRAIT = np.dtype(
     [
@@ -36,7 +36,7 @@ TRAIT = np.dtype(
         ("sensitive", "?"),
         ("sensitive_itself", "?"),  # By its own name, and not only by its category.
         ("vetoable", "?"),
-        ("free_text", "?"),  # A clinical record's text, with no code. Only its patient sees it.
+        ("free_text", "?"),  # A subject's own words, with no code. Only that subject sees it.
     ],
     align=True,
 )
@@ -57,29 +57,17 @@ class Traits(NamedTuple):
 
 
 class Catalogue:
-    def __init__(
-        self,
-        vocabulary: Vocabulary,
-        ranking: ModelSettings,
-        blocked: Iterable[str] = (),
-        predicted_categories: Iterable[str] = (),
-        sensitive: Iterable[str] = (),
-        only_left: Iterable[str] = (),
-        is_shop: bool = True,
-    ) -> None:
-        """With `predicted_categories`, only their items are listed and scored.
-
-        Without, all are but those in the categories of `only_left`. Unless it `is_shop`, a
-        listing only describes a code, and the code is still predicted once the listing is deleted.
-        """
-        self.is_shop = is_shop
+    def __init__(self, vocabulary: Vocabulary, settings: Settings, terms: CatalogueTerms) -> None:
+        """With `--predict`, only the items of those categories are listed and scored."""
+        self.terms = terms
+        ranking = settings.ranking
         self.ledger = Ledger()
         self.guards = Guards(
-            block=blocked,
-            sensitive=sensitive,
+            block=settings.items.block,
+            sensitive=settings.items.sensitive,
             negate=ranking.negate,
             veto=ranking.veto,
-            predict=predicted_categories,
+            predict=settings.subjects.predict,
         )
         self.spellings = Spellings(vocabulary)
         self.listings: dict[str, Listing] = {}
@@ -104,7 +92,6 @@ class Catalogue:
             Guard.of("negate", name): 1 << bit for bit, name in enumerate(ranking.negate)
         }
         self._predicted = {each.name for each in self.guards.all if each.flag == "predict"}
-        self._only_left = set(only_left)
         limits = dict(each.rsplit("=", 1) for each in ranking.category_left)
         self._group_of = {folded(category): number for number, category in enumerate(limits, 1)}
         self.traits = Traits(
@@ -162,7 +149,7 @@ class Catalogue:
         category = folded(given) if given else ""
         if self._predicted:
             return category in self._predicted
-        return category not in self._only_left and not is_uncoded(given)
+        return category not in self.terms.only_left and not self.terms.is_free_text(given)
 
     def price_of(self, item: str, store: str | None = None) -> float:
         for listing in (self.stores.listing(store, item), self.listings.get(item)):
@@ -215,7 +202,7 @@ class Catalogue:
         """Once a store's listing is deleted the default holds. With none, the item has left it."""
         if key in self.ledger.listed:
             return listing
-        if listing.item in self.ledger.listed or not self.is_shop:
+        if listing.item in self.ledger.listed or not self.terms.is_assortment:
             return None
         return Listing(listing.item, available=False, store=listing.store)
 
@@ -256,7 +243,7 @@ class Catalogue:
         category = folded(listing.category or "")
         guards = self.guards.on(item, category)
         flags = {guard.flag for guard in guards}
-        has_left = self.is_shop and self.ledger.has_left(item)
+        has_left = self.terms.is_assortment and self.ledger.has_left(item)
         categories = self._category_numbers
         return (
             listing.price or 0.0,
@@ -269,7 +256,7 @@ class Catalogue:
             "sensitive" in flags,
             any(guard.flag == "sensitive" and not guard.is_category for guard in guards),
             "veto" in flags,
-            is_uncoded(listing.category) and not self.is_predicted(item),
+            self.terms.is_free_text(listing.category) and not self.is_predicted(item),
         )
 
     def _add_labels(self, new: set[str]) -> None:

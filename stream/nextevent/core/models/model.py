@@ -7,31 +7,30 @@ anything, and the counts in its explanations are true.
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from msgspec import Struct
 
-from nextevent.baskets.history import History
 from nextevent.core.domain import PopulationTerms
 from nextevent.core.models.learned import Learned
+from nextevent.core.models.toolkit import Toolkit
 from nextevent.core.population.statistic import ItemSum, Statistic
 from nextevent.core.population.view import PopulationView
+from nextevent.core.records import Recommendation
 from nextevent.kernels.arrays import Bools, Ints
 from nextevent.kernels.vocabulary import NO_ITEMS
 from nextevent.settings import ModelSettings
 
-if TYPE_CHECKING:
-    from nextevent.baskets.models.rules.formula import ScoringRule
-    from nextevent.core.models.toolkit import Toolkit
+T = TypeVar("T")
 
 
 class Query(Struct, gc=False):
-    """A basket to rank for, after each of its last few items."""
+    """What a model is asked to rank for. A domain's subclass adds what it knows of the subject."""
 
-    history: History
+    subject: str
     population: PopulationView
     basket: Ints
-    """Item numbers, in the order of adding, each once."""
+    """The numbers of the items that may stand on the left of a rule, each once."""
     first_ranked: int
     """Rank for `basket[:n]`, for each n from this up to the whole basket."""
     top: int
@@ -40,14 +39,20 @@ class Query(Struct, gc=False):
     """When the basket was opened, or when the list is for."""
     blocked: Bools | None = None
     """By item, in place of the catalogue's own: see `filters`."""
-    subject: str = ""
+    store: str | None = None
     basket_id: str = ""
-    """These two are for a model that looks its lists up. The second is only given for a cart."""
-    ages: Ints = NO_ITEMS
-    """On a timeline, for each item of `basket`: how many moments have come since its latest."""
-    sex: str = "unknown"
-    is_closed: bool = False
-    """Whether nothing can follow on the timeline, because the patient has died."""
+    """If the list is for an open basket."""
+
+    def latest_first(self, items: Sequence[T]) -> Sequence[T]:
+        """From items in the order of `basket`."""
+        return items[::-1]
+
+    def has_had(self, items: Ints) -> list[bool]:
+        """For each item: whether the subject's history holds it."""
+        return [False] * len(items)
+
+
+Q = TypeVar("Q", bound=Query)
 
 
 class Ranking(Struct, gc=False):
@@ -56,26 +61,31 @@ class Ranking(Struct, gc=False):
     ranks: list[int]
     """By step: where the item stood in the list before it, from 1, or 0 if it was not listed."""
     repeats: list[bool]
-    """By step: whether the subject had bought the item before."""
+    """By step: whether the subject had had the item before."""
     items: list[int]
     """The list for the whole basket, best first."""
-    risks: Sequence[float] = ()
-    """Of each of those items, if the model gives any."""
+    entries: Sequence[Recommendation] = ()
+    """That list with its explanations, if it was asked for and no kernel writes it."""
 
 
 class Environment(NamedTuple):
     """What a model is built with, apart from its settings."""
 
-    toolkit: "Toolkit"
+    toolkit: Toolkit
     terms: PopulationTerms
     learned: Learned
 
 
-class Model(ABC):
-    """Made for one shard, as `ModelClass(settings, environment)`. Use it from one thread."""
+class Model(ABC, Generic[Q]):
+    """Made for one shard, as `ModelClass(settings, environment)`. Use it from one thread.
+
+    `Q` is the class of its domain's queries.
+    """
 
     has_k: ClassVar[bool] = False
     """Whether `--k auto` has anything to choose."""
+    has_losses: ClassVar[bool] = False
+    """Whether it has the margins that `--losses` measures."""
     reads_time: ClassVar[bool] = False
     most_items: ClassVar[int | None] = None
     """In a request's basket, if each costs so much that there must be a limit of its own."""
@@ -85,8 +95,6 @@ class Model(ABC):
     """Those that it reads. Unlike its statistics, they may be incomplete while it serves."""
     learns_into: str | None = None
     """The name of its parameters in `Learned`, if it has any. Models may share them."""
-    scoring_rule: "ScoringRule | None" = None
-    """Given only by a model that scores an item by its best rule. Margin losses need that."""
 
     @abstractmethod
     def __init__(self, settings: ModelSettings, environment: Environment) -> None: ...
@@ -97,18 +105,18 @@ class Model(ABC):
         return ()
 
     @abstractmethod
-    def rank(self, query: Query, lists: int) -> Ranking:
-        """Also appends the last so many lists, with their explanations, to the toolkit's writer."""
+    def rank(self, query: Q, lists: int) -> Ranking:
+        """The last so many lists are to be shown, and need their explanations."""
 
-    def rank_and_learn(self, query: Query, lists: int) -> Ranking:
+    def rank_and_learn(self, query: Q, lists: int) -> Ranking:
         """For a basket that is closing: rank it as `rank` would, then learn from all its steps.
 
         It is one call so that both can share a pass. Counting the basket is not the model's job.
         """
         return self.rank(query, lists)
 
-    def learn(self, query: Query, outcome: Ints) -> None:
-        """For a timeline: these items first occurred in the moment that the query was for."""
+    def learn(self, query: Q, outcome: Ints) -> None:
+        """For a query that was ranked apart from its outcome: these items came next."""
         return
 
     def contributions(self, item: int) -> dict[str, float] | None:

@@ -7,6 +7,7 @@ for that model, and a warning if a shadow only inherited it from the serving mod
 import warnings
 from collections.abc import Callable, Collection
 from functools import cached_property
+from typing import Any
 
 from msgspec.structs import asdict, replace
 
@@ -30,7 +31,7 @@ class ModelSet:
         ranking: ModelSettings,
         evaluation: EvaluationSettings,
         environment: Environment,
-        class_named: Callable[[str], type[Model]],
+        class_named: Callable[[str], type[Model[Any]]],
     ) -> None:
         """`class_named` is the profile's, since not every model suits every kind of subject."""
         self._class_named = class_named
@@ -71,7 +72,7 @@ class ModelSet:
         return pairs | mask_of(each for model in models for each in model.item_sums)
 
     @cached_property
-    def learners(self) -> list[Model]:
+    def learners(self) -> list[Model[Any]]:
         """Of the models that share some parameters, only the last to rank may change them."""
         by_parameters = {model.learns_into: model for model in self.scored.values()}
         return [model for name, model in by_parameters.items() if name is not None]
@@ -109,7 +110,7 @@ class ModelSet:
 
     def _build(
         self, role: str, settings: ModelSettings, given: Collection[str], environment: Environment
-    ) -> Model:
+    ) -> Model[Any]:
         """`given` names the settings that were meant for this very model."""
         model_class = self._class_named(settings.model)
         values = asdict(settings)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 DOMAINS = {
     "retail": "nextevent.baskets.domain:Baskets",
     "clinical": "nextevent.timelines.domain:Timelines",
-    "visits": "nextevent.visits.handler:Visits",
+    "visits": "nextevent.visits.domain:Visits",
 }
 
 MODELS = {
@@ -60,10 +60,6 @@ def domain_of(settings: "SubjectSettings") -> "Domain":
 def is_own(model: str) -> bool:
     """Whether it is a user's own, which is named as package.module:Name."""
     return ":" in model
-
-
-def placement_class(name: str) -> Any:
-    return resolve_name(PLACEMENTS[name])
 
 
 def prior_class(name: str) -> Any:

@@ -1,50 +1,60 @@
-"""The two interfaces behind which a kind of subject lives: shoppers, or patients.
+"""`EventHandler`: what events do to one kind of subject. Each domain has one.
 
-A `Profile` says what is counted of such subjects and which models suit them. Its `EventHandler`
-says what each event does to one. The pipeline, the state and the population know nothing more.
+The pipeline deals with all that is the same for every subject, and then calls `expire`, `evaluate`
+and `apply` for each event, in that order. So a prediction is always judged before the event that
+settles it is learned.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
-from nextevent.baskets.ranker import Ranker
+import msgspec
+
 from nextevent.core.accuracy.evaluator import Evaluation, Evaluator
 from nextevent.core.accuracy.totals import Totals
 from nextevent.core.arrival import wall_clock
+from nextevent.core.domain import Domain
 from nextevent.core.events import Batch, Event, Refusal
-from nextevent.core.models.model import Query
+from nextevent.core.models.model import Model, Query
+from nextevent.core.models.model_set import ModelSet
+from nextevent.core.models.placements import Placements
 from nextevent.core.models.toolkit import Toolkit
 from nextevent.core.population.updates import CountUpdate
+from nextevent.core.population.view import PopulationView
 from nextevent.core.questions import Request
+from nextevent.core.records import MAIN, Emitted, Recommendations
+from nextevent.core.side_table import SideTable
 from nextevent.core.subjects.claim import Claim
+from nextevent.core.subjects.handover import Handover
 from nextevent.core.subjects.mark import Mark
-from nextevent.core.subjects.merging import Handover
 from nextevent.core.subjects.subject import Subject
 from nextevent.core.subjects.trend_clock import TrendClock
 from nextevent.kernels.arrays import Ints
-from nextevent.settings import Limits
-from nextevent.timelines.names.descriptions import Descriptions
+from nextevent.settings.arms import HOLDOUT
 
+S = TypeVar("S", bound=Subject)
+E = TypeVar("E", bound=Event)
 Count = Callable[[Sequence[CountUpdate], Ints | None], None]
 """Sends updates to the population, with their items' numbers if they are at hand."""
 SendAway = Callable[[Handover | Claim], bool]
 """Takes what is for another shard, and says so. What it does not take is for this one."""
+_json = msgspec.json.Encoder().encode
 
 
-class Subjects(Protocol):
+class Subjects(Protocol[S]):
     """The shard's subjects, wherever they are stored."""
 
     @property
     def is_over_budget(self) -> bool: ...
 
-    def for_update(self, subject_id: str) -> Subject:
+    def for_update(self, subject_id: str) -> S:
         """The subject, blank if unknown. What is done to it will be stored, if it `exists`."""
 
-    def with_hash(self, identity: bytes) -> Subject | None:
+    def with_hash(self, identity: bytes) -> S | None:
         """As `for_update`, for a subject that exists."""
 
-    def store_mark(self, subject: Subject) -> None: ...
+    def store_mark(self, subject: S) -> None: ...
 
     def mark_of(self, identity: bytes) -> Mark | None: ...
 
@@ -52,7 +62,7 @@ class Subjects(Protocol):
 
     def store_claim(self, claim: Claim) -> None: ...
 
-    def remove(self, subject: Subject, is_erasure: bool) -> None:
+    def remove(self, subject: S, is_erasure: bool) -> None:
         """Delete all of the subject but its mark."""
 
     def trim(self) -> None:
@@ -60,71 +70,106 @@ class Subjects(Protocol):
 
 
 class HandlerParts(NamedTuple):
-    """What a handler works with. All of it belongs to one shard."""
+    """What a handler works with. The first two are the process's, and the rest one shard's."""
 
-    limits: Limits
-    subjects: Subjects
+    domain: Domain
     toolkit: Toolkit
-    ranker: Ranker
+    models: ModelSet
+    placements: Placements
+    subjects: Subjects[Any]
     evaluator: Evaluator
     totals: Totals
-    descriptions: Descriptions
+    side_table: SideTable
     clock: TrendClock
-    count_update: Count | None
+    population: PopulationView
+    send_updates: Count | None
     """None if nothing of the population is counted."""
-    send_away: SendAway
-    event_class: type[Event]
+    send_away: SendAway | None
+    """None if there is no other shard."""
     now: Callable[[], int] = wall_clock
 
 
-class EventHandler(ABC):
-    """For each event the pipeline calls `expire`, `evaluate` and `apply`, in that order."""
+class EventHandler(ABC, Generic[S, E]):
+    """`S` is the domain's class of subjects, and `E` its class of events."""
+
+    def __init__(self, parts: HandlerParts) -> None:
+        self.parts = parts
+        self.emitted = Emitted()
+        """The outputs of the batch that is being processed."""
 
     def prepare(self, batch: Batch) -> Batch:
         """Called once, before any of the batch's events."""
-        return batch
+        return batch.unbundled()
 
-    def expire(self, subject: Subject, time: int, idle_since: int | None = None) -> None:
-        """Drop the open baskets that have been idle too long, each by itself or all since then."""
+    def refuses_merge(self, merge: E) -> Refusal | None:
+        return None
+
+    def expire(self, subject: S, time: int, idle_since: int | None = None) -> None:
+        """Drop what has been open too long: each by its own time, or all since `idle_since`."""
         return
 
-    @abstractmethod
-    def evaluate(self, subject: Subject, event: Any) -> Evaluation | None:
+    def evaluate(self, subject: S, event: E) -> Evaluation | None:
         """If the event settles some predictions, how they did. Nothing of it is learned yet."""
+        return None
 
     @abstractmethod
-    def apply(self, subject: Subject, event: Any) -> list[Refusal] | None:
-        """Change the subject, count the change into the population, and queue its new lists."""
+    def apply(self, subject: S, event: E) -> list[Refusal] | None:
+        """Change the subject, count the change into the population, and emit its new lists."""
 
     def after_sorted_event(self, batch: Batch, index: int) -> None:
         """Called after every record of a batch that `has_whole_times`."""
         return
 
-    def settle(self, claim: Claim) -> None:
-        """Take a claim that the handler of another shard has sent."""
+    def flush(self) -> None:
+        """Put every list that is still waiting into `emitted`, and hold on to no subject."""
         return
 
-    @abstractmethod
-    def withdraw(self, subject: Subject, erases: bool) -> None:
-        """The subject is about to be erased or merged. Subtract all that it has added."""
+    def emit_list(self, query: Query, list_id: str, basket: str, step: int) -> Recommendations:
+        """Rank by the serving model, and emit its list. Returns that record."""
+        models = self.parts.models
+        is_hidden = self.parts.evaluator.arm_of(query.subject) == HOLDOUT
+        entries = [] if is_hidden else list(models.scored[MAIN].rank(query, 1).entries)
+        record = Recommendations(
+            list_id, query.subject, basket, step, entries, is_hidden, models.descriptions[MAIN]
+        )
+        self.emitted.lines.append(_json(record) + b"\n")
+        self.emitted.subjects.append(query.subject)
+        return record
+
+    def prepare_request(self, request: Request) -> Request:
+        """As `prepare`: for example, to name its items as events' items are named."""
+        return request
 
     @abstractmethod
-    def take_over(self, subject: Subject, handover: Handover) -> None:
+    def query(self, subject: S, request: Request) -> Query:
+        """What the models are told for a request. It must change nothing."""
+
+    def entries_for(self, query: Query, model: Model[Any]) -> tuple[bytes, list[int]]:
+        """The model's list as a JSON array, for an answer, and its items."""
+        ranking = model.rank(query, 1)
+        return _json(ranking.entries), ranking.items
+
+    def withdraw(self, subject: S, erases: bool) -> None:
+        """The subject is about to be erased or merged. Subtract all that it has added."""
+        if self.parts.send_updates:
+            updates = subject.updates_for(subject.counted or 0)
+            self.parts.send_updates([update.undone(erases) for update in reversed(updates)], None)
+
+    @abstractmethod
+    def take_over(self, subject: S, handover: Handover) -> None:
         """Add what a merged subject had, to this one and to the population."""
 
-    def take_late(self, subject: Subject, event: Any, is_known: bool) -> list[Refusal] | None:
+    def take_late(self, subject: S, event: E, is_known: bool) -> list[Refusal] | None:
         """As `apply`, for an event of a subject that has since been merged into this one.
 
         `is_known` if its basket came along in the merge.
         """
         return self.apply(subject, event)
 
-    @abstractmethod
     def discard(self, handover: Handover) -> None:
-        """It was merged into a subject that has since been erased, so it is erased too."""
+        """It was merged into a subject that has since been erased. Get its items off the disk."""
+        return
 
-    @abstractmethod
-    def query(
-        self, subject: Subject, items: Iterable[str], exclude: Iterable[str], request: Request
-    ) -> Query:
-        """For a request whose items, once rolled up, are these. It must change nothing."""
+    def settle(self, claim: Claim) -> None:
+        """Take a claim that the handler of another shard has sent."""
+        return

@@ -1,14 +1,13 @@
 """The path of every event, from its record to its outputs: read `Pipeline.process`.
 
 What is the same for all subjects is here: bad records, repeats and, through `Removals`, erasure
-and merging. What an add or a close does is up to the profile's `EventHandler`. Events apply in the
+and merging. What an add or a close does is up to the domain's `EventHandler`. Events apply in the
 order given, and each is evaluated before anything of it is learned.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
-from nextevent.baskets.cart import basket_full
-from nextevent.baskets.flagging import Flagger
 from nextevent.core.arrival import MOST_AHEAD, latest_possible
 from nextevent.core.events import (
     ADDED,
@@ -20,51 +19,37 @@ from nextevent.core.events import (
     Event,
     Refusal,
     Skipped,
+    basket_full,
 )
-from nextevent.core.pipeline.handler import EventHandler, HandlerParts
+from nextevent.core.pipeline.handler import EventHandler, HandlerParts, Subjects
 from nextevent.core.pipeline.removals import Removals
 from nextevent.core.records import Emitted, Rejected
 from nextevent.core.subjects.claim import Claim
 from nextevent.core.subjects.subject import Subject
-from nextevent.timelines.roll_up import RollUp
 
 # The cache can evict only when no run holds a subject. This bounds how far it overshoots.
 _EVENTS_BETWEEN_EVICTIONS = 256
-_NO_GUEST = Refusal(
-    "forbidden",
-    "The subject to be merged is no guest: it has orders of its own. "
-    "Merge accounts with the admin token, and without `guest`.",
-)
 
 
 class Pipeline:
-    def __init__(
-        self,
-        parts: HandlerParts,
-        handler: EventHandler,
-        roll_up: RollUp,
-        flagger: Flagger | None,
-    ) -> None:
+    def __init__(self, parts: HandlerParts, handler: EventHandler[Any, Any]) -> None:
         self.removals = Removals(parts, handler)
         self._now = parts.now
         self._batch_time = 0
         self._vocabulary = parts.toolkit.vocabulary
-        self._ranker = parts.ranker
         self._evaluator = parts.evaluator
         self._totals = parts.totals
-        self._max_items = parts.limits.max_basket_items
+        self._max_items = parts.toolkit.settings.limits.max_basket_items
         self._handler = handler
-        self._subjects = parts.subjects
-        self._roll_up = roll_up
-        self._flagger = flagger
+        self._subjects: Subjects[Subject] = parts.subjects
 
     def process(self, batch: Batch) -> Emitted:
         """Apply a batch of decoded records, in memory. The runtime then commits the result."""
-        emitted = Emitted()
         self._batch_time = self._now()
         handler = self._handler
-        flagger = self._flagger
-        batch = self._prepared(batch)
+        emitted = handler.emitted = Emitted()
+        batch = handler.prepare(batch)
+        self._vocabulary.admit(_items_added(batch.events))
         for index, event in enumerate(batch.events):
             # 1. Decode. A format has made each record an event, or has said why it could not.
             refusals = None
@@ -72,27 +57,18 @@ class Pipeline:
                 refusals = self._pass_over(event)
             elif event.type == CLOSED and len(set(event.items or ())) > self._max_items:
                 refusals = [basket_full(self._max_items)]
-            elif (
-                event.type == MERGED and getattr(event, "guest", False) and self._is_customer(event)
-            ):
-                refusals = [_NO_GUEST]
+            elif event.type == MERGED and (refusal := handler.refuses_merge(event)):
+                refusals = [refusal]
 
             # 2. Find the subject. A repeat, an erasure or a merge ends there.
             elif subject := self._subject_to_change(event, batch, index):
-                before = flagger.before(subject, event) if flagger else None
-
                 # 3. Evaluate the predictions that the event settles, while it is still unlearned.
                 if evaluation := handler.evaluate(subject, event):
                     emitted.accuracy.append(self._evaluator.count(evaluation, subject))
 
                 # 4. Apply it: change the subject, count into the population, and queue its lists.
-                if event.type == CLOSED:
-                    is_guest = getattr(event, "guest", False)
-                    subject.is_guest = is_guest and (subject.is_guest or not subject.history)
                 refusals = handler.apply(subject, event)
                 self._keep(subject, event, is_accepted=not refusals)
-                if flagger and before:
-                    emitted.flags += flagger.flags(before, subject, event)
 
             # 5. What could not be used is rejected, and the stream goes on.
             for refusal in refusals or ():
@@ -101,32 +77,21 @@ class Pipeline:
             if batch.has_whole_times:
                 handler.after_sorted_event(batch, index)
             if index % _EVENTS_BETWEEN_EVICTIONS == 0 and self._subjects.is_over_budget:
-                self._emit_lists(emitted)
+                self._flush()
 
         # 6. Rank the adds that are still queued, and emit every list, in the order of the events.
-        self._emit_lists(emitted)
+        self._flush()
         self._totals.events += batch.unbundled_length() - len(emitted.rejected)
         return emitted
 
     def settle(self, claim: Claim) -> None:
         self._handler.settle(claim)
 
-    def _prepared(self, batch: Batch) -> Batch:
-        batch = self._handler.prepare(self._roll_up.batch(batch))
-        self._vocabulary.admit(_items_added(batch.events))
-        # A flag belongs to one add, so a bundle of adds must be taken apart.
-        return batch.unbundled() if self._flagger else batch
-
     def _pass_over(self, record: Refusal | Skipped) -> list[Refusal] | None:
         if isinstance(record, Refusal):
             return [record]
         self._totals.leave_out(record.what)
         return None
-
-    def _is_customer(self, merge: Event) -> bool:
-        """Whether the merge would take away a history that was not made under an anonymous id."""
-        subject = self._subjects.for_update(merge.subject)
-        return bool(subject.history) and not subject.is_guest and merge.into != subject.id
 
     def _subject_to_change(self, event: Event, batch: Batch, index: int) -> Subject | None:
         """The event's subject, brought up to its time. None if the event needs no handler."""
@@ -157,12 +122,12 @@ class Pipeline:
             is_possible = time <= now + MOST_AHEAD
             is_plainly_next = last is None or (is_possible and last <= time)
             subject.last_time = time if is_plainly_next else latest_possible(last, time, now)
-            if subject.carts and is_possible:
+            if is_possible:
                 self._handler.expire(subject, time)
         elif event.is_live:
             # Arrivals are compared only with arrivals: the dates of a stream may be years old.
             arrival = event.time or now
-            if subject.carts and subject.last_arrival:
+            if subject.last_arrival:
                 self._handler.expire(subject, arrival, subject.last_heard)
             subject.last_arrival = arrival
         return subject
@@ -179,11 +144,8 @@ class Pipeline:
         if event_id is not None:
             subject.event_ids.add(event_id)
 
-    def _emit_lists(self, emitted: Emitted) -> None:
-        lines, subjects = self._ranker.take_lists()
-        emitted.lines.append(lines)
-        emitted.subjects += subjects
-        emitted.times += self._ranker.take_times()
+    def _flush(self) -> None:
+        self._handler.flush()
         self._subjects.trim()
 
 

@@ -5,16 +5,16 @@ merge may live in different shards, so what moves between them is a `Handover`, 
 """
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
-from msgspec import convert, to_builtins
 from msgspec.structs import replace
 
 from nextevent.core.accuracy.totals import Ignored
 from nextevent.core.arrival import MOST_AHEAD, latest, latest_possible, possible
 from nextevent.core.events import CLOSED, ERASED, MERGED, RETRACTED, Event
-from nextevent.core.pipeline.handler import EventHandler, HandlerParts
+from nextevent.core.pipeline.handler import EventHandler, HandlerParts, Subjects
+from nextevent.core.subjects.handover import Handover, LateEvent, typed
 from nextevent.core.subjects.mark import Mark, Merge
-from nextevent.core.subjects.merging import Handover, LateEvent, handover_of
 from nextevent.core.subjects.placing import placing_hash
 from nextevent.core.subjects.subject import Subject
 from nextevent.settings import milliseconds
@@ -24,8 +24,8 @@ _MOST_MERGES_FOLLOWED = 16
 
 
 class Removals:
-    def __init__(self, parts: HandlerParts, handler: EventHandler) -> None:
-        limits = parts.limits
+    def __init__(self, parts: HandlerParts, handler: EventHandler[Any, Any]) -> None:
+        limits = parts.toolkit.settings.limits
         self.forget_after = milliseconds(limits.forget_after) if limits.forget_after else None
         self._keep_marks = milliseconds(limits.keep_marks) if limits.keep_marks else None
         self._max_event_ids = limits.max_event_ids
@@ -33,10 +33,10 @@ class Removals:
         self._clock = parts.clock
         self._totals = parts.totals
         self._evaluator = parts.evaluator
-        self._subjects = parts.subjects
+        self._subjects: Subjects[Subject] = parts.subjects
         self._send_away = parts.send_away
         self._handler = handler
-        self._event_class = parts.event_class
+        self._event_class = parts.domain.event
 
     def erase(self, subject: Subject, event: Event, arrival: int | None) -> None:
         """Even an unknown subject is marked as erased: its history may be on its way."""
@@ -46,7 +46,7 @@ class Removals:
             return
         mark = self._updated_mark(subject, event.id)
         mark.note_erasure(event, self._last_time_of(subject), arrival, self._now())
-        mark.note_erased_baskets(_baskets_of(subject))
+        mark.note_erased_baskets(subject.basket_ids())
         mark.was_only_idle = False
         self._evaluator.withdraw(subject)
         self._remove(subject, is_erasure=True)
@@ -55,10 +55,12 @@ class Removals:
         """The subject exists, and `event.into` is another."""
         assert event.into
         mark = self._updated_mark(subject, event.id)
-        mark.note_merge(event, self._last_time_of(subject), _baskets_of(subject), self._now())
+        mark.note_merge(event, self._last_time_of(subject), subject.basket_ids(), self._now())
         self._remove(subject, is_erasure=False)
-        handover = handover_of(subject, event.into, arrival)
+        pieces = list(subject.belongings().in_pieces())
+        handover = Handover(event.into, pieces, subject.last_time, subject.last_arrival)
         handover.merge = _unnamed(event)
+        handover.arrival = arrival
         handover.figures = self._evaluator.withdraw(subject)
         self._send(handover)
 
@@ -77,8 +79,9 @@ class Removals:
 
     def remember(self, subject: Subject, event_id: str | None) -> None:
         """For an event that has left nothing in a subject that does not exist."""
-        if event_id is not None or subject.spent_baskets:
-            self._updated_mark(subject, event_id, subject.spent_baskets)
+        closed_baskets = list(subject.basket_ids())
+        if event_id is not None or closed_baskets:
+            self._updated_mark(subject, event_id, closed_baskets)
             self._subjects.store_mark(subject)
         self._subjects.remove(subject, is_erasure=False)
 
@@ -88,11 +91,12 @@ class Removals:
             subject = self._subjects.with_hash(late.identity)
             mark = self._live(subject.mark if subject else self._subjects.mark_of(late.identity))
             # Whatever its date, it is of the time before the merge, and no list is waiting for it.
-            event = replace(convert(to_builtins(late.event), self._event_class), backfill=True)
+            event = replace(typed(late.event, self._event_class), backfill=True)
         else:
             subject = self._subjects.for_update(handover.into)
             mark = self._live(subject.mark)
-            event = handover.merge or Event(MERGED, "", is_live=True)  # Format 2 sent none.
+            assert handover.merge
+            event = handover.merge
         # Within one millisecond the order of two records is unknown, and the erasure wins.
         arrival = None if handover.arrival is None else handover.arrival - 1
 
@@ -163,7 +167,7 @@ class Removals:
         self._subjects.remove(subject, is_erasure)
 
     def _send(self, handover: Handover) -> None:
-        if not self._send_away(handover):
+        if not (self._send_away and self._send_away(handover)):
             self.receive(handover)
 
     def _send_late(self, guest: Subject, event: Event, merge: Merge) -> None:
@@ -179,8 +183,7 @@ class Removals:
             assert guest.mark
             guest.mark.remember(filter(None, [event.id]), (), self._max_event_ids)
             self._subjects.store_mark(guest)
-            nothing_else = Handover("", None, [], [], is_subtracted=True)
-            self._follow(merge, nothing_else, LateEvent(_unnamed(event), is_known))
+            self._follow(merge, Handover(""), LateEvent(_unnamed(event), is_known))
 
     def _follow(self, merge: Merge, handover: Handover, late: LateEvent) -> None:
         late = replace(late, identity=merge.identity, place=merge.place, merges=late.merges + 1)
@@ -189,15 +192,11 @@ class Removals:
     def _join(self, subject: Subject, handover: Handover) -> None:
         self._totals.subjects += not subject.exists
         subject.exists = True
-        subject.is_guest = False
         subject.needs_whole_write = True
         subject.last_time = latest_possible(subject.last_time, handover.last_time, self._now())
-        for order_id in handover.order_ids:
-            if order_id not in subject.event_ids:
-                subject.event_ids.add(order_id)
         subject.last_arrival = latest(subject.last_arrival, handover.last_arrival)
-        sales = (basket.sale for basket in handover.history if basket.sale)
-        self._evaluator.take_over(subject, handover.figures, sales, handover.continues)
+        if handover.figures and not handover.continues:
+            self._totals.join(subject, handover.figures.ledger)
         self._handler.take_over(subject, handover)
 
     def _discard(self, handover: Handover, reason: Ignored) -> None:
@@ -227,10 +226,6 @@ class Removals:
             event_ids.append(event_id)
         mark.remember(event_ids, closed_baskets, self._max_event_ids)
         return mark
-
-
-def _baskets_of(subject: Subject) -> list[str]:
-    return [*subject.history.segment_of, *subject.carts, *subject.spent_baskets.within_limit()]
 
 
 def _unnamed(event: Event) -> Event:

@@ -4,10 +4,13 @@ They are stored in chunks, so that adding one never rewrites them all. A chunk l
 is past the limit, but an identifier stops counting as soon as it is.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, count
+from typing import TypeAlias
 
 CHUNK = 32
+IdsHead: TypeAlias = tuple[int, Sequence[str]]
+"""How many have ever been added, and the latest, which fill no chunk yet."""
 
 
 class RecentIds:
@@ -15,18 +18,13 @@ class RecentIds:
 
     __slots__ = ("_limit", "_number_of", "changed", "chunks", "tail", "total")
 
-    def __init__(
-        self,
-        limit: int,
-        total: int = 0,
-        chunks: dict[int, list[str]] | None = None,
-        tail: list[str] | None = None,
-    ) -> None:
+    def __init__(self, limit: int, head: IdsHead, chunks: dict[int, list[str]]) -> None:
         self._limit = limit
+        total, tail = head
         self.total = total
         """How many have ever been added."""
-        self.chunks = chunks or {}
-        self.tail = tail or []
+        self.chunks = chunks
+        self.tail = list(tail)
         self.changed: set[int] = set()
         first = total - len(self.tail) - CHUNK * len(self.chunks)
         self._number_of = dict(zip(chain(*self.chunks.values(), self.tail), count(first)))
@@ -40,6 +38,13 @@ class RecentIds:
     def __contains__(self, identifier: str) -> bool:
         number = self._number_of.get(identifier)
         return number is not None and number >= self.total - self._limit
+
+    @property
+    def head(self) -> IdsHead:
+        return self.total, self.tail
+
+    def footprint(self) -> int:
+        return len(self) * (130 + (len(self.tail[0]) if self.tail else 40))
 
     def within_limit(self) -> list[str]:
         """Those that still count. Iterating gives all that are stored."""

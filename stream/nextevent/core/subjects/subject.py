@@ -1,157 +1,149 @@
-"""Everything that is known about one subject: a customer, or a patient.
+"""`Subject`: what is known about one customer, patient or other source of events.
 
-A subject belongs to one shard, and only its own events change it. Each of its parts notes what has
-changed in it, so that only that is written.
+A subject belongs to one shard, and only its own events change it. This class has what every subject
+needs, such as the ids by which a repeated event is known. A domain's subclass adds the history, and
+says how it is stored, counted in the population, handed over in a merge, and exported.
+
+A subject is stored as a small *head*, and numbered *parts* of some kinds. Each kind notes which of
+its parts have changed, so an event rewrites only the head and those.
 """
 
-from hashlib import blake2b
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias, TypeVar
 
-import msgspec
-
-from nextevent.baskets.cart import Cart
-from nextevent.baskets.events import ShopEvent
-from nextevent.baskets.history import History
-from nextevent.core.arrival import latest
+from nextevent.core.arrival import as_datetime, latest
+from nextevent.core.domain import Domain
+from nextevent.core.population.updates import CountUpdate
+from nextevent.core.records import SubjectExport
 from nextevent.core.subjects.exposure import Exposure
+from nextevent.core.subjects.handover import Belongings
 from nextevent.core.subjects.ledger import Ledger
 from nextevent.core.subjects.mark import Mark
-from nextevent.core.subjects.recent_ids import RecentIds
-from nextevent.timelines.names.wordings import Wordings
-from nextevent.timelines.timeline import Timeline
+from nextevent.core.subjects.recent_ids import IdsHead, RecentIds
+from nextevent.kernels.vocabulary import Vocabulary
 
-AUTO = "auto-"
-"""Starts the id of a basket whose events gave it none."""
+T = TypeVar("T")
+Parts: TypeAlias = dict[bytes, tuple[Mapping[int, Any], set[int]]]
+"""By the letter of each kind: its parts by number, and the numbers that changed or were deleted."""
+_EVENT_IDS = b"e"
 
 
-class Subject:
-    __slots__ = (
-        "baskets_begun",
-        "carts",
-        "changed_carts",
-        "counted",
-        "event_ids",
-        "exists",
-        "exposure",
-        "has_reshaped_cart",
-        "history",
-        "id",
-        "is_guest",
-        "last_arrival",
-        "last_time",
-        "ledger",
-        "mark",
-        "needs_whole_write",
-        "numbered_cart",
-        "patched_from",
-        "spent_baskets",
-        "timeline",
-        "wordings",
-    )
+class Stored:
+    """What a subject is built from. This one holds nothing, and so makes a blank subject."""
 
-    def __init__(self, subject_id: str, history: History, ids_kept: int) -> None:
+    event_ids: IdsHead = 0, ()
+
+    def __init__(self, domain: Domain, vocabulary: Vocabulary, ids_kept: int) -> None:
+        self.domain = domain
+        self.vocabulary = vocabulary
+        self.ids_kept = ids_kept
+
+    def own(self, own_type: type[T]) -> T:
+        """What `Subject.own` gave when it was stored."""
+        return own_type()
+
+    def parts(self, kind: bytes, part_type: type[T]) -> dict[int, T]:
+        return {}
+
+    def ids(self, kind: bytes, head: IdsHead) -> RecentIds:
+        return RecentIds(self.ids_kept, head, self.parts(kind, list[str]))
+
+
+class Subject(ABC):
+    def __init__(self, subject_id: str, stored: Stored) -> None:
         self.id = subject_id
         self.exists = False
         """False until an event has changed something. Only then is it stored and counted."""
-        self.is_guest = False
-        """Whether every basket in its history was closed under an anonymous id."""
         self.last_time: int | None = None
         """The latest that its events gave."""
         self.last_arrival: int | None = None
         """That of its latest live event that gave no time."""
-        self.baskets_begun = 0
-        self.carts: dict[str, Cart] = {}
-        """The open baskets, longest idle first."""
-        self.changed_carts: set[int] = set()
-        self.history = history
-        self.event_ids = RecentIds(ids_kept)
-        self.spent_baskets = RecentIds(ids_kept)
-        """Baskets that closed but are not in the history: empty, retracted or too old."""
-        self.timeline: Timeline | None = None
-        self.wordings: Wordings | None = None
+        self.event_ids = stored.ids(_EVENT_IDS, stored.event_ids)
         self.exposure: Exposure | None = None
         self.ledger = Ledger()
         self.mark: Mark | None = None
         """What is left of an earlier subject of this id."""
         self.counted: int | None = 0
-        """The statistics that it is counted in, as a mask. None for a subject of format 1."""
+        """The statistics that it is counted in, as a mask. None for those that counting began with.
+        """
         self.patched_from = 0
+        """The number of the first patch that is newer than its stored head."""
         self.needs_whole_write = True
-        self.has_reshaped_cart = False
-        """Whether a cart has changed in any way but gaining items."""
-        self.numbered_cart: tuple[Cart, list[int]] | None = None
-        """A cart that has only grown since its items' numbers were looked up, and those numbers."""
-
-    @property
-    def is_blank(self) -> bool:
-        """Whether no event has given it a basket, a timeline or an impression."""
-        return not (self.baskets_begun or self.timeline or self.exposure)
+        """Set by a change that no patch can express."""
 
     @property
     def last_heard(self) -> int | None:
         return latest(self.last_time, self.last_arrival)
 
     @property
-    def latest_event(self) -> int | None:
-        """The time of its timeline's last moment. None if it has had no event with a time."""
-        moments = self.timeline.moments if self.timeline else ()
-        return moments[-1] if moments and self.last_time is not None else None
+    @abstractmethod
+    def is_blank(self) -> bool:
+        """Whether no event has left anything in it."""
 
     @property
-    def has_changed_only_its_cart(self) -> bool:
-        """Whether a patch can say all that has changed since it was last written."""
-        return len(self.carts) == 1 and not (
-            self.needs_whole_write or self.history.changed or self.event_ids.changed
+    @abstractmethod
+    def length(self) -> int:
+        """Of its history, in whatever `--max-history` counts."""
+
+    @abstractmethod
+    def updates_for(self, statistics: int) -> list[CountUpdate]:
+        """All that it adds to the statistics of this mask. Erasure subtracts exactly these."""
+
+    def trim_share(self) -> list[CountUpdate]:
+        """Bound the weight of a history that came in one piece. Returns what to subtract.
+
+        Where every count is of subjects, none has more weight than another.
+        """
+        return []
+
+    def basket_ids(self) -> Iterable[str]:
+        """Of all its baskets. A mark keeps their hashes, to know their events when they recur."""
+        return ()
+
+    @abstractmethod
+    def belongings(self) -> Belongings:
+        """All that it takes along when it is merged into another."""
+
+    def own_names(self) -> dict[str, str]:
+        """By item: the names that its own events gave, which others may not be allowed to see."""
+        return {}
+
+    def export(self) -> SubjectExport:
+        """Everything that is stored about it, in a form for people."""
+        exported = SubjectExport(
+            self.id, as_datetime(self.last_time), [], [], list(self.event_ids), []
         )
+        exported.lists_shown = list(self.exposure.lists) if self.exposure else []
+        return exported
 
-    def has_closed(self, basket_id: str) -> bool:
-        if basket_id in self.history.segment_of or basket_id in self.spent_baskets:
-            return True
-        return self.mark is not None and self.mark.has_closed(basket_id)
+    def footprint(self) -> int:
+        """Roughly the bytes that it takes in memory. Errs on the high side."""
+        size = 4_000 + self.event_ids.footprint() + 150 * self.ledger.size
+        if self.exposure:
+            size += 400 + sum(150 + 40 * len(seen or ()) for seen in self.exposure.lists.values())
+        if mark := self.mark:
+            size += 300 + len(mark.event_ids) + len(mark.closed_baskets) + len(mark.erased_baskets)
+            size += sum(200 + len(merge.baskets) for merge in mark.merges)
+        return size
 
-    def spend(self, basket_id: str) -> None:
-        """Note that a basket has closed, though it is not in the history."""
-        self.spent_baskets.add(basket_id)
-        self.needs_whole_write = True
+    def own(self) -> object:
+        """A struct of the domain's own fields for the head. It is stored by their names."""
+        return {}
 
-    def cart_for(self, basket_id: str | None) -> Cart | None:
-        """The open basket of this id or, given none, the current one."""
-        if basket_id is None:
-            return next(reversed(self.carts.values()), None)
-        return self.carts.get(basket_id)
+    def parts(self) -> Parts:
+        return {_EVENT_IDS: (self.event_ids.chunks, self.event_ids.changed)}
 
-    def name_basket(self, basket_id: str | None) -> str:
-        """Count a new basket, and give it an id if it has none."""
-        self.baskets_begun += 1
-        while not basket_id:
-            basket_id = f"{AUTO}{self.baskets_begun}"
-            if basket_id in self.carts or self.has_closed(basket_id):
-                self.baskets_begun += 1
-                basket_id = None
-        return basket_id
+    def note_written(self) -> None:
+        """The head and the changed parts have been stored."""
+        self.needs_whole_write = False
 
-    def open_cart(self, first_add: ShopEvent, item: str) -> Cart:
-        basket_id = self.name_basket(first_add.basket)
-        # The first add is in the token because the count starts again after an erasure.
-        parts = (self.id, basket_id, self.baskets_begun, item, first_add.own_time, first_add.id)
-        token = blake2b(msgspec.msgpack.encode(parts), digest_size=10).hexdigest()
-        cart = Cart(self.baskets_begun, basket_id, token, first_add.time, first_add.own_time)
-        cart.store = first_add.store
-        self.carts[basket_id] = cart
-        return cart
+    def take_patch(self) -> object | None:
+        """A short record of all that has changed since the last write or patch, if one can say it.
 
-    def touch(self, cart: Cart, time: int | None, has_only_grown: bool = False) -> None:
-        """Note that the cart has changed, and make it the current basket."""
-        if not has_only_grown:
-            self.has_reshaped_cart = True
-            self.numbered_cart = None
-        if len(self.carts) > 1:
-            self.carts[cart.id] = self.carts.pop(cart.id)
-        if time is not None and (cart.touched is None or time > cart.touched):
-            cart.touched = time
-        self.changed_carts.add(cart.number)
+        It is stored as an array that starts with the subject's id: see `state.patches`.
+        """
+        return None
 
-    def drop_cart(self, cart: Cart) -> None:
-        del self.carts[cart.id]
-        self.numbered_cart = None
-        self.needs_whole_write = True
-        self.changed_carts.add(cart.number)
+    def apply_patch(self, patch: list[Any]) -> None:
+        raise NotImplementedError

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from nextevent.baskets.domain import Baskets
 from nextevent.core.accuracy.experiment import ArmDesign
+from nextevent.core.domain import Domain
 from nextevent.core.models.registry import NEXT
 from nextevent.core.questions import Request
 from nextevent.errors import InputError
@@ -24,6 +24,7 @@ from nextevent.runtime.embedded.runtime import Embedded
 from nextevent.settings.arms import HOLDOUT
 from nextevent.state import codec
 from nextevent.state.codec import Writes
+from nextevent.state.subjects import heads
 
 _ABOUT_ITEMS = ("together", "substitutes")
 _PIECE_BYTES = 2**22
@@ -37,10 +38,11 @@ class Lists(NamedTuple):
     """Each list's subject or item, and the JSON of its `Answer`."""
 
 
-def require_shop(unit: str) -> None:
-    if unit != Baskets.unit:
+def require_placements(domain: Domain) -> None:
+    if not domain.placements:
         raise InputError(
-            f"Lists in bulk are for shops, and this is {unit}. Ask the API for a patient's list."
+            f"Lists in bulk are for shops, and this is {domain.unit}. "
+            "Ask the API for a patient's list."
         )
 
 
@@ -49,8 +51,7 @@ def copy_for_lists(snapshot: Snapshot, folder: Path, report: Callable[[int], Non
 
     Format 2 stored no settings, but its totals show a holdout. Returns that share, or else 0.
     """
-    if unit := snapshot.shared.get(codec.UNIT_KEY):
-        require_shop(codec.UNIT.decode(unit))
+    require_placements(snapshot.domain)
     design: tuple[ArmDesign, ...] = ()
 
     def pieces() -> Iterator[Writes]:
@@ -87,7 +88,7 @@ def lists_in(runtime: Embedded, request: Request) -> Lists:
     if request.placement != NEXT and request.time is None:
         # Otherwise "now" would move on between the first list and the last.
         request = replace(request, time=int(time.time() * 1000))
-    subjects = (head.subject for head in codec.heads(runtime.store.scan(codec.SUBJECTS)))
+    subjects = (head.subject for head in heads(runtime.store.scan(codec.SUBJECTS)))
     answers = ((subject, answer(replace(request, subject=subject))) for subject in subjects)
     return Lists("subject", runtime.shard.totals.subjects, answers)
 

@@ -29,6 +29,7 @@ from nextevent.state.backup import read_backup
 from nextevent.state.codec import Writes
 from nextevent.state.folder import DATABASE, StateFolder
 from nextevent.state.store import Store, StoreMemory
+from nextevent.state.subjects import HEAD
 
 SHARED = -1
 """In place of a shard's number, for a record that belongs to none."""
@@ -102,7 +103,7 @@ class Resharder:
             yield SHARED, value
 
     def _place_subject(self, key: bytes, value: bytes) -> bytes:
-        head = codec.HEAD.decode(value)
+        head = HEAD.decode(value)
         self._home = None
         if codec.mark_key(key) not in self._later_marks:
             self._home = home_partition(head.subject, self._shards)
@@ -111,7 +112,7 @@ class Resharder:
             self._erased.append((head.subject, head.exposure))
         head.counted = 0
         head.patched_from = 0
-        return codec.HEAD.encode(head)
+        return HEAD.encode(head)
 
     def _closing(self, number: int) -> Writes:
         """The first shard takes over the whole pipeline's sums, which have no subject to go by."""

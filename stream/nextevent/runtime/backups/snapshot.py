@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from nextevent.core.accuracy.totals import combined
 from nextevent.core.arrival import wall_clock
+from nextevent.core.domain import Domain
 from nextevent.core.models.learned import baskets_behind
 from nextevent.runtime import remembering
 from nextevent.state import codec, inbox
@@ -39,6 +40,11 @@ class Snapshot(NamedTuple):
     """Holds what belongs to no shard: settings, the catalogue, positions and what is in flight."""
     made_at: int
     """By our clock. It knows of every erasure until then."""
+
+    @property
+    def domain(self) -> Domain:
+        unit = self.shared.get(codec.UNIT_KEY)
+        return remembering.domain_counted_as(codec.UNIT.decode(unit) if unit else "")
 
     def subject_count(self) -> int:
         stored = (shard.get(codec.TOTALS_KEY) for shard in self.shards)

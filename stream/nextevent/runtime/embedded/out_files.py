@@ -24,7 +24,6 @@ from nextevent.settings import Settings
 from nextevent.state.codec import Codec, Writes
 from nextevent.state.disk import write_atomically
 from nextevent.state.store import Store
-from nextevent.timelines.reports.risk_assessment import assessments_of
 
 
 class _End(NamedTuple):
@@ -73,7 +72,6 @@ class OutFiles:
         stored = store.get(_KEY)
         self._ends = _ENDS.decode(stored) if stored else {}
         names = ["recommendations", "accuracy", "rejected"]
-        self._horizon = settings.subjects.horizon
         self._has_assessments = settings.outputs.risk_assessments
         # Flags are for baskets and assessments for timelines, so at most one of them is wanted.
         if settings.items.classifier:
@@ -123,7 +121,9 @@ class OutFiles:
             emitted.lines,
             [encode(emitted.accuracy)],
             [encode(emitted.rejected)],
-            self._assessments(emitted) if self._has_assessments else [encode(emitted.flags)],
+            [resource + b"\n" for _, resource in emitted.assessments]
+            if self._has_assessments
+            else [encode(emitted.flags)],
         )
         with self._explaining():
             for file, blocks in zip(self._files, contents, strict=False):
@@ -140,9 +140,6 @@ class OutFiles:
                 ends.append(_end_at(file, os.fstat(file.fileno()).st_size))
         self._ends[self._folder_key] = ends
         return {_KEY: _ENDS.encode(self._ends)}
-
-    def _assessments(self, emitted: Emitted) -> list[bytes]:
-        return [resource + b"\n" for _, resource in assessments_of(emitted, self._horizon)]
 
     def _lengths_to_keep(self, paths: list[Path]) -> list[int]:
         """Each file's length at this state's last checkpoint, or 0 if it is not that file."""

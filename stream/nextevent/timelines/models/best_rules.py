@@ -10,19 +10,22 @@ No rule is used that fewer than `least_count` patients back. Counts are those th
 `population.floor`. Where they are bounds, the risk is rounded, so that it cannot give them away.
 """
 
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 
-from nextevent.baskets.lists.entries import NO_KIND
+from nextevent.core.accuracy.life_table import Risk, life_table
 from nextevent.core.population.column_rows import ColumnArrays
 from nextevent.core.population.floor import shown_count, shown_rule
 from nextevent.kernels.arrays import NOTHING, Bools, Floats, Ints, Record, Records
 from nextevent.kernels.jit import compiled, kernel
 from nextevent.kernels.references import reference
 from nextevent.timelines import statistics
-from nextevent.timelines.models.risk import Risk, coarse, life_table, steady_risk
+from nextevent.timelines.models.risk import coarse, steady_risk
 
+KINDS: Final = None, "rule", "popular", "alongside"
+"""Of cause, as an explanation names them."""
+NO_KIND, BY_RULE, POPULAR, ALONGSIDE = range(len(KINDS))
 RULE = np.dtype(
     [
         ("score", "f8"),  # 0 if the item may not be listed.

@@ -5,12 +5,14 @@ the base rate. Failing that, it gets the own event that it has most often come *
 order, since that is the blend's other evidence. With a horizon the rule stays that of the risk.
 """
 
-from nextevent.baskets.lists import entries as lists
 from nextevent.kernels.arrays import NOTHING, Ints, Record, Records
 from nextevent.kernels.jit import compiled, kernel
 from nextevent.kernels.references import reference
 from nextevent.timelines.models.best_rules import (
+    ALONGSIDE,
+    BY_RULE,
     LEADS,
+    POPULAR,
     TIES,
     TRAILS,
     Evidence,
@@ -26,10 +28,10 @@ from nextevent.timelines.models.best_rules import (
 @compiled
 def _weigh_rule(rule: Record, left: int, counts: Shown, base_rate: float, k: float) -> None:
     offered = counts.together > base_rate * counts.support, counts.together / (counts.support + k)
-    held = rule.kind == lists.RULE, rule.together / (rule.support + k)
+    held = rule.kind == BY_RULE, rule.together / (rule.support + k)
     if counts.together and (rule.left == NOTHING or offered > held):
         set_rule(rule, left, counts, rule.score)
-        rule.kind = lists.RULE if offered[0] else lists.POPULAR
+        rule.kind = BY_RULE if offered[0] else POPULAR
 
 
 @compiled
@@ -66,17 +68,17 @@ def _weigh_cell(
 def _explain(rule: Record, item: int, evidence: Evidence, options: RuleOptions) -> None:
     rows = evidence.rows
     of_all = shown_base_rate(evidence, item, options.least_count)
-    rule.kind = lists.RULE if rule.left != NOTHING else lists.POPULAR
+    rule.kind = BY_RULE if rule.left != NOTHING else POPULAR
     rule.both = rule.companion_support = 0
     for left in evidence.lefts:
         place = rows.place_of[left]
         for cell in range(1, rows.heads[place].length):
             if rows.items[place, cell] == item:
                 _weigh_cell(rule, left, cell, of_all.together / of_all.support, evidence, options)
-    if rule.kind == lists.POPULAR and rule.both:
-        rule.kind = lists.ALONGSIDE
+    if rule.kind == POPULAR and rule.both:
+        rule.kind = ALONGSIDE
         rule.is_bound |= rule.is_companion_bound
-    elif rule.kind == lists.POPULAR:
+    elif rule.kind == POPULAR:
         set_rule(rule, NOTHING, of_all, rule.score)
 
 

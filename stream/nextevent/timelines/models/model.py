@@ -5,12 +5,10 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from nextevent.baskets.lists.entries import Lists, end_list, new_entry, pick
 from nextevent.core.catalogue.filters import traits_for
-from nextevent.core.models.model import Environment, Model, Query, Ranking
-from nextevent.core.population.floor import shown_count
-from nextevent.core.population.statistic import ItemSum, Statistic, columns_for, mask_of
-from nextevent.kernels.arrays import Floats, Ints, Record, Records
+from nextevent.core.models.model import Environment, Model, Ranking
+from nextevent.core.population.statistic import columns_for, mask_of
+from nextevent.kernels.arrays import Floats, Ints, Records
 from nextevent.kernels.jit import Pinned, compiled, kernel
 from nextevent.kernels.references import reference
 from nextevent.kernels.texts import SortKeys, sorts_before
@@ -24,17 +22,9 @@ from nextevent.timelines.models.best_rules import (
     RuleOptions,
     find_best_rules,
 )
-from nextevent.timelines.statistics import COLUMNS
-
-
-def statistics_of_rules(has_horizon: bool) -> tuple[list[Statistic], list[ItemSum]]:
-    """What `best_rules` reads."""
-    pairs = [statistics.LEADS, statistics.TRAILS, statistics.TIES]
-    sums = [statistics.WOMEN, statistics.MEN]
-    if has_horizon:
-        pairs += statistics.WITHIN, *statistics.ONSETS, *statistics.REACHED
-        sums += statistics.INCIDENT, statistics.TIME_SINCE, statistics.TIME_OBSERVED
-    return pairs, sums
+from nextevent.timelines.models.entries import Entries
+from nextevent.timelines.query import PatientQuery
+from nextevent.timelines.statistics import COLUMNS, statistics_of_rules
 
 
 class _Standing(NamedTuple):
@@ -72,42 +62,8 @@ def _choose(whole: _Standing, least_score: float, chosen: Ints) -> int:
     return length
 
 
-@compiled
-def _pick(
-    lists: Lists, item: int, rule: Record, base_rate: float, is_base_rate_bound: bool
-) -> None:
-    index = new_entry(lists, item, rule.score)
-    entry = lists.entries[index]
-    entry.from_population = True
-    entry.first = rule.left
-    entry.prior_together = rule.together
-    entry.prior_support = rule.support
-    entry.base_rate = base_rate
-    entry.risk = rule.risk
-    entry.risk_low = rule.risk_low
-    entry.risk_high = rule.risk_high
-    entry.kind = rule.kind
-    entry.is_bound = rule.is_bound or is_base_rate_bound
-    entry.cause_item = rule.companion
-    entry.cause_together = rule.both
-    entry.cause_support = rule.companion_support
-    pick(lists, index)
-
-
-@kernel
-def _append(
-    all_lists: Lists, standing: _Standing, chosen: Ints, patients: int, least_count: int
-) -> None:
-    lists = reference(all_lists)
-    for item in chosen:
-        had = shown_count(standing.supports[item], patients, least_count)
-        _pick(lists, item, standing.rules[item], had / patients, had != standing.supports[item])
-    end_list(lists)
-
-
 _FIND_BEST_RULES = Pinned(find_best_rules)
 _CHOOSE = Pinned(_choose)
-_APPEND = Pinned(_append)
 
 
 class _Scratch:
@@ -118,11 +74,8 @@ class _Scratch:
         self.rules = np.zeros(items, RULE)
 
 
-class TimelineModel(Model):
-    """A query's `basket` is the left-hand items, latest first. All that were had are `excluded`.
-
-    Ties go to the commoner item, and then by name.
-    """
+class TimelineModel(Model[PatientQuery]):
+    """Ties go to the commoner item, and then by name."""
 
     has_left_sides: ClassVar[bool] = True
 
@@ -137,25 +90,24 @@ class TimelineModel(Model):
         toolkit = environment.toolkit
         self._vocabulary = toolkit.vocabulary
         self._catalogue = toolkit.catalogue
-        self._writer = toolkit.writer
+        self._entries = Entries(toolkit, terms.least_count)
         self._scratch = toolkit.scratch(_Scratch)
         self._prepared_for: object = None
 
-    def rank(self, query: Query, lists: int) -> Ranking:
+    def rank(self, query: PatientQuery, lists: int) -> Ranking:
         rules, evidence = self.best_rules(query)
         self.rescore(rules["score"], query)
         supports = query.population.popularity.support
         standing = _Standing(rules, supports, self._vocabulary.sort_keys)
         chosen = np.empty(query.top, np.int32)
         chosen = chosen[: _CHOOSE.call(standing, self._least_score, chosen)]
+        ranking = Ranking([], [], chosen.tolist())
         if lists:
             self.explain(rules, chosen, evidence)
-            least_count = self._options.least_count
-            _APPEND.call(self._writer.lists, standing, chosen, evidence.patients, least_count)
-        risks = rules["risk"][chosen].tolist() if self._options.has_horizon else ()
-        return Ranking([], [], chosen.tolist(), risks)
+            ranking.entries = self._entries.of(chosen, rules, supports, evidence.patients)
+        return ranking
 
-    def rescore(self, scores: Floats, query: Query) -> None:
+    def rescore(self, scores: Floats, query: PatientQuery) -> None:
         """May replace the rules' scores, which are by item. One that is 0 must stay so."""
         return
 
@@ -163,7 +115,7 @@ class TimelineModel(Model):
         """May give the chosen items other rules."""
         return
 
-    def best_rules(self, query: Query) -> tuple[Records, Evidence]:
+    def best_rules(self, query: PatientQuery) -> tuple[Records, Evidence]:
         """They are by item, and stand until any model of timelines is next asked."""
         population = query.population
         if population is not self._prepared_for:

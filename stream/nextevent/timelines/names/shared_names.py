@@ -13,12 +13,13 @@ those that the other shards have published.
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 from msgspec import Struct
 
-from nextevent.core.catalogue.catalogue import Catalogue
 from nextevent.core.events import Listing
+from nextevent.core.models.toolkit import Toolkit
 from nextevent.settings import CATEGORY, Settings
 from nextevent.timelines.events import HISTORY_CATEGORY, STATIC
 from nextevent.timelines.names.wordings import WITHOUT_CODE, Wording, is_uncoded
@@ -71,9 +72,10 @@ class _Votes:
 
 
 class SharedNames:
-    def __init__(self, catalogue: Catalogue, settings: Settings) -> None:
+    def __init__(self, toolkit: Toolkit) -> None:
+        settings = toolkit.settings
         least = settings.subjects.least_backing
-        self._catalogue = catalogue
+        self._catalogue = toolkit.catalogue
         self._names = _Votes(least)
         self._categories = _Votes(least, _public_categories(settings))
         self._own: dict[int, Mapping[Wording, int]] = {}
@@ -178,6 +180,19 @@ def harmless(listing: Listing) -> Listing:
     plain = qualified_name(qualifier, code) if qualifier else code
     is_known = _words(listing.name or "") <= _words(plain)
     return listing if is_known else Listing(listing.item, None, listing.category)
+
+
+def words_by_item(
+    own: Iterable[Wording], listings: Mapping[str, Listing]
+) -> Callable[[str], dict[str, Any]]:
+    """For an export: gives the name and the category of a patient's item, as fields of its add."""
+    by_item = {each.item: each for each in own}
+
+    def words_for(item: str) -> dict[str, Any]:
+        words = by_item.get(item) or harmless(listings.get(item) or Listing(item))
+        return {"name": words.name, "category": words.category}
+
+    return words_for
 
 
 def _words(text: str) -> set[str]:

@@ -1,4 +1,4 @@
-"""How a shard stores its tallies of patients' wordings, which `pipeline.shared_names` adds up.
+"""How a shard stores its tallies of patients' wordings, which `shared_names` adds up.
 
 Tallies can always be counted again from the patients. So a backup leaves them out, and a store that
 lacks `COUNTED_KEY` has them counted when it is opened.
@@ -17,6 +17,7 @@ from nextevent.timelines.names.wordings import Wording
 
 PREFIX = b"vt"
 COUNTED_KEY = b"vc"
+_PUBLISHED_TALLY = b"t"
 TALLY = Codec(Tally)
 _COUNTED = Codec(bool)
 _WORDING = Codec(Wording)
@@ -42,6 +43,22 @@ def writes_for(changes: Iterable[Tally | Listing], are_first: bool) -> Writes:
         if isinstance(record, Listing) or not record.patients:
             writes |= purge_notes([key[:1]], urgent=False)
     return writes
+
+
+def published(changes: Iterable[Tally | Listing]) -> Writes:
+    """Keys are hashes here too."""
+    return {
+        _PUBLISHED_TALLY + each.shard.to_bytes(4) + stored_key(each)
+        if isinstance(each, Tally)
+        else codec.row_key(each.item): stored_value(each)
+        for each in changes
+    }
+
+
+def read_published(key: bytes, value: bytes | None) -> Tally | Listing | None:
+    if value is None:
+        return None
+    return TALLY.decode(value) if key.startswith(_PUBLISHED_TALLY) else codec.LISTING.decode(value)
 
 
 def stored_key(record: Tally | Listing) -> bytes:

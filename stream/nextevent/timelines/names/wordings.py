@@ -1,16 +1,19 @@
 """A patient's own words for their items: the name and the category that their events gave each.
 
 Such words may hold anything, a person's name too. So they are stored with the patient, and are
-merged and erased with them. `pipeline.shared_names` decides which of them others may see.
+merged and erased with them. `shared_names` decides which of them others may see.
 """
 
 from collections.abc import Iterator
 from itertools import chain
+from typing import Protocol
 
 from msgspec import Struct
 
 WITHOUT_CODE = "uncoded "
 """Starts the category of an item that is free text, because its record had no code."""
+WORDINGS = b"w"
+"""Their kind, among a patient's stored parts."""
 _PER_SEGMENT = 32
 
 
@@ -24,6 +27,13 @@ class Wording(Struct, array_like=True, frozen=True, gc=False):
 
 def is_uncoded(category: str | None) -> bool:
     return category is not None and category.startswith(WITHOUT_CODE)
+
+
+class HasWordings(Protocol):
+    """A patient, whether with a timeline or with visits."""
+
+    needs_whole_write: bool
+    wordings: "Wordings"
 
 
 class Wordings:
@@ -41,6 +51,12 @@ class Wordings:
 
     def __len__(self) -> int:
         return len(self._segment_of)
+
+    def names(self) -> dict[str, str]:
+        return {each.item: each.name for each in self if each.name}
+
+    def footprint(self) -> int:
+        return 400 * len(self)
 
     def of(self, item: str) -> Wording | None:
         if item not in self._segment_of:

@@ -7,13 +7,11 @@ It always has a `whenPeriod`, without which it would stand for the patient's who
 
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-import msgspec
-
-from nextevent.core.records import Emitted, Recommendation
+from nextevent.core.records import Recommendation
 from nextevent.settings import milliseconds
 from nextevent.timelines.reports.wording import CAUTION, evidence, name_of, one_line
 
@@ -47,13 +45,6 @@ def risk_assessment(
     if entries:  # FHIR allows no empty array.
         resource["prediction"] = [_prediction(entry, horizon, start) for entry in entries]
     return resource
-
-
-def assessments_of(emitted: Emitted, horizon: str | None) -> Iterator[tuple[str, bytes]]:
-    """For each list of a timeline: the patient, and the resource as JSON."""
-    for listed, latest in zip(emitted.decoded().recommendations, emitted.times, strict=True):
-        resource = risk_assessment(listed.id, listed.subject, listed.items, horizon, latest)
-        yield listed.subject, msgspec.json.encode(resource)
 
 
 def _prediction(entry: Recommendation, horizon: str | None, start: int) -> Resource:

@@ -5,7 +5,7 @@ away it fails, since the population's list must not be filed under a patient's n
 """
 
 import uuid
-from typing import Any
+from typing import Any, cast
 from urllib.parse import quote
 
 import msgspec
@@ -13,6 +13,7 @@ from aiohttp import web
 
 from nextevent.core.questions import Request
 from nextevent.core.records import Answer
+from nextevent.timelines.patient import Patient
 from nextevent.timelines.reports.risk_assessment import risk_assessment
 from nextevent.timelines.routes.outcomes import as_fhir
 from nextevent.web.api import Api
@@ -43,7 +44,9 @@ async def search(api: Api, request: web.Request) -> web.Response:
     if (stored := shard.cache.for_reading(patient)).exists:
         answer = _read_answer(shard.answer(Request(patient)))
         horizon = api.settings.subjects.horizon
-        resource = risk_assessment(answer.id, patient, answer.items, horizon, stored.latest_event)
+        resource = risk_assessment(
+            answer.id, patient, answer.items, horizon, cast(Patient, stored).latest_event
+        )
         # It is made for this answer, so it has no address at which to read it again.
         entry = {"fullUrl": uuid.uuid4().urn, "resource": resource, "search": {"mode": "match"}}
         bundle |= {"total": 1, "entry": [entry]}

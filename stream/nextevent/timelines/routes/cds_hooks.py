@@ -160,9 +160,9 @@ def _cards(api: Api, patient: str, chart: _Chart) -> web.Response:
     for event in chart.events:
         # A chart that does not know the sex, or of a death, leaves it to what is stored.
         if event.sex in ("female", "male"):
-            asked.sex = event.sex
+            asked.facts["sex"] = event.sex
         if event.deceased:
-            asked.deceased = True
+            asked.facts["deceased"] = True
     gaps = chart.gaps()
     if shard := api.service.shard_of(patient):
         if not (chart.is_given or shard.cache.for_reading(patient).exists):

@@ -4,7 +4,6 @@ from aiohttp import web
 from msgspec.structs import replace
 
 from nextevent.core.events import ABANDONED, DESCRIBED, RETRACTED
-from nextevent.core.subjects.subject import Subject
 from nextevent.timelines.routes import assessments, cds_hooks, outcomes, subscription
 from nextevent.web.problems import RefusedError
 from nextevent.web.routes import PageWords, Route, Site, reads, writes
@@ -39,10 +38,6 @@ class PatientSite(Site):
         if path.startswith(("/fhir", "/cds-services")):
             return outcomes.restate(refusal)
         return super().error_response(path, refusal)
-
-    def own_names(self, subject: Subject) -> dict[str, str]:
-        """A name that too few patients have to be shared is still this patient's own."""
-        return {each.item: each.name for each in subject.wordings or () if each.name}
 
 
 class TimelineSite(PatientSite):

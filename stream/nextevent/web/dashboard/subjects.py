@@ -4,7 +4,6 @@ from functools import partial
 
 from aiohttp import web
 
-from nextevent.core.subjects.export import export
 from nextevent.core.subjects.subject import Subject
 from nextevent.web.api import Api
 from nextevent.web.audit import Access
@@ -23,7 +22,7 @@ async def recent(api: Api, request: web.Request) -> web.Response:
     """Some recent subjects of this process, those with the longest histories first."""
     shards = api.service.shards()
     recent = [subject for shard in shards for subject in shard.cache.recent(100)]
-    recent.sort(key=lambda subject: -len(subject.history))
+    recent.sort(key=lambda subject: -subject.length)
     shown = [subject.id for subject in recent if subject.exists][:_CHOICES]
     api.audit.note(request, *(Access("read", subject_id) for subject_id in shown))
     return as_json(shown)
@@ -37,7 +36,7 @@ async def subject(api: Api, request: web.Request) -> web.Response:
 
 
 def _latest_of(api: Api, subject: Subject) -> dict[str, object]:
-    whole = export(subject)
+    whole = subject.export()
     baskets = whole.baskets[-_LATEST_BASKETS:]
     timeline = whole.timeline[-_LATEST_EVENTS:]
     items = {
@@ -46,7 +45,8 @@ def _latest_of(api: Api, subject: Subject) -> dict[str, object]:
         *(occurrence.item for occurrence in timeline),
     }
     listings = map(api.engine.catalogue.listings.get, items)
-    names = {item: name for item, name in api.site.own_names(subject).items() if item in items}
+    # A name that too few subjects have to be shared is still this one's own.
+    names = {item: name for item, name in subject.own_names().items() if item in items}
     names |= {each.item: each.name for each in listings if each and each.name}
     return {
         "subject": whole.subject,

@@ -9,14 +9,17 @@ from nextevent.baskets.models.ranking import PrefixRanker
 from nextevent.baskets.models.rules.context import RuleOptions, RuleScratch
 from nextevent.baskets.models.rules.formula import ScoringRule
 from nextevent.baskets.models.rules.scorer import RuleScorer
+from nextevent.baskets.query import CartQuery
 from nextevent.core.catalogue.filters import popularity_for, traits_for
-from nextevent.core.models.model import Environment, Model, Query, Ranking
+from nextevent.core.models.model import Environment, Model, Ranking
 from nextevent.core.models.registry import prior_class
 from nextevent.settings import ModelSettings
 
 
-class RuleModel(Model):
+class RuleModel(Model[CartQuery]):
     """A subclass gives `rule_for`, and nothing else. It learns nothing but the counts."""
+
+    has_losses = True
 
     @staticmethod
     @abstractmethod
@@ -49,7 +52,7 @@ class RuleModel(Model):
         self._scratch = toolkit.scratch(RuleScratch)
         self._ranker = PrefixRanker(toolkit)
 
-    def rank(self, query: Query, lists: int) -> Ranking:
+    def rank(self, query: CartQuery, lists: int) -> Ranking:
         history = query.history.index
         scorer = RuleScorer(
             self._formula,

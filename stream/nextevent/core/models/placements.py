@@ -5,33 +5,35 @@ nobody asks any more, the process counts what it needs, and it learns and is jud
 """
 
 from collections.abc import Iterator
+from pkgutil import resolve_name
+from typing import Any
 
-from nextevent.baskets.placements.placement import Placement
-from nextevent.core.models.model import Environment
-from nextevent.core.models.registry import placement_class
+from nextevent.core.domain import Domain
+from nextevent.core.models.model import Environment, Model
 from nextevent.core.population.statistic import mask_of
 from nextevent.errors import InputError
-from nextevent.settings import ModelSettings
 
 
 class Placements:
-    def __init__(
-        self, settings: ModelSettings, environment: Environment, started: list[str]
-    ) -> None:
+    def __init__(self, domain: Domain, environment: Environment, started: list[str]) -> None:
         """`started` is shared by all shards of the process, and changes."""
         self.started = started
-        self._settings = settings
+        self._domain = domain
         self._environment = environment
-        self._built: dict[str, Placement] = {}
+        self._built: dict[str, Model[Any]] = {}
 
-    def __getitem__(self, name: str) -> Placement:
-        if self._environment.terms.counts_subjects:
-            raise InputError(f"The placement {name!r} is for shops, not patients. Leave it out.")
+    def __getitem__(self, name: str) -> Model[Any]:
+        if name not in self._domain.placements:
+            raise InputError(
+                f"The placement {name!r} has no meaning with {self._domain.unit}. Leave it out."
+            )
         if name not in self._built:
-            self._built[name] = placement_class(name)(self._settings, self._environment)
+            settings = self._environment.toolkit.settings.ranking
+            model_class = resolve_name(self._domain.placements[name])
+            self._built[name] = model_class(settings, self._environment)
         return self._built[name]
 
-    def __iter__(self) -> Iterator[tuple[str, Placement]]:
+    def __iter__(self) -> Iterator[tuple[str, Model[Any]]]:
         """Those that have been started."""
         return ((name, self[name]) for name in self.started)
 

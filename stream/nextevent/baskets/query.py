@@ -1,0 +1,16 @@
+"""What the models of baskets are asked: to rank for a cart, given its shopper's history."""
+
+from nextevent.baskets.history import History
+from nextevent.core.models.model import Query
+from nextevent.kernels.arrays import Ints
+
+
+class CartQuery(Query, kw_only=True):
+    """`basket` is the cart's items, in the order of adding."""
+
+    history: History
+
+    def has_had(self, items: Ints) -> list[bool]:
+        index = self.history.index
+        bought = set(index.slots["item"][: index.slot_count].tolist())
+        return [item in bought for item in items.tolist()]

@@ -1,0 +1,35 @@
+"""What the two clinical domains share, timelines and visits: patients' codes, and their names."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from nextevent.core.domain import CatalogueTerms, Domain
+from nextevent.timelines.events import HISTORY_CATEGORY, STATIC
+from nextevent.timelines.names.wordings import is_uncoded
+
+if TYPE_CHECKING:
+    from nextevent.core.models.toolkit import Toolkit
+    from nextevent.core.side_table import SideTable
+    from nextevent.state.store import Store
+
+NOT_FOR_PATIENTS = dict.fromkeys(("arm", "score_placement", "sentences"), "with --profile clinical")
+_CATEGORIES = "condition", "medication", "procedure", "observation", STATIC, HISTORY_CATEGORY
+
+
+class Clinic(Domain):
+    catalogue = CatalogueTerms(False, _CATEGORIES, is_free_text=is_uncoded)
+
+    def side_table(self, toolkit: Toolkit, store: Store | None, shard: int) -> SideTable:
+        from nextevent.timelines.names.descriptions import Descriptions
+        from nextevent.timelines.names.shared_names import SharedNames
+
+        return Descriptions(toolkit.shared(SharedNames), store, shard)
+
+    def take_published(self, toolkit: Toolkit, records: Mapping[bytes, bytes | None]) -> None:
+        from nextevent.timelines.names.shared_names import SharedNames
+        from nextevent.timelines.names.tallies import read_published
+
+        read = {key: read_published(key, value) for key, value in records.items()}
+        toolkit.shared(SharedNames).take_published(read)

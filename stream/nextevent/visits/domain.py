@@ -1,0 +1,38 @@
+"""`--profile clinical --visits`: patients whose visits are baskets, for "what else in this visit".
+
+It takes carts and their models from `baskets`, and codes and their names from `timelines`.
+"""
+
+from nextevent.baskets.statistics import ITEM_SUMS, PAIRS
+from nextevent.core.domain import PopulationTerms
+from nextevent.core.models.registry import MODELS
+from nextevent.core.population.statistic import Declared
+from nextevent.settings import SubjectSettings
+from nextevent.timelines.clinic import NOT_FOR_PATIENTS, Clinic
+from nextevent.timelines.statistics import PATIENTS
+from nextevent.visits.events import VisitEvent
+from nextevent.visits.presentation import GUIDE, WORDS
+
+_OF_TIMELINES = "horizon", "directed", "predict", "risk_assessments"
+
+
+class Visits(Clinic):
+    event = VisitEvent
+    subject_class = "nextevent.visits.patient:VisitingPatient"
+    belongings_class = "nextevent.visits.patient:VisitBelongings"
+    handler_class = "nextevent.visits.handler:VisitHandler"
+    sources_class = "nextevent.visits.sources:VisitSources"
+    site_class = "nextevent.timelines.routes.site:PatientSite"
+    models = MODELS
+    unusable = NOT_FOR_PATIENTS | dict.fromkeys(_OF_TIMELINES, "with --visits")
+    words = WORDS
+    guide = GUIDE
+    unit = "--profile clinical --visits"
+    statistics = (PATIENTS,)
+    declared = Declared(PATIENTS, *PAIRS, *ITEM_SUMS)
+
+    def __init__(self, settings: SubjectSettings) -> None:
+        super().__init__(settings)
+        self.terms = PopulationTerms(
+            PATIENTS, PATIENTS, settings.min_subjects, counts_subjects=True
+        )
