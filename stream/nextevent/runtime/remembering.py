@@ -70,7 +70,7 @@ def explaining(settings: Settings) -> Iterator[None]:
 
 def may_lose_history(stored: StoredSettings, settings: Settings) -> bool:
     """Whether the new limits are tighter, so that `confirm_losses` must look at the state."""
-    old = with_stored(Settings(), stored, OF_STATE).limits
+    old = with_stored(Settings(), stored, Limits.__struct_fields__).limits
     new = settings.limits
     return new.max_history < old.max_history or _idle_limit(new) < _idle_limit(old)
 
@@ -79,7 +79,7 @@ def confirm_losses(
     stored: StoredSettings, settings: Settings, shards: Iterable[Store]
 ) -> list[str]:
     """Says what the new limits will delete. Raises SettingsError if that was not confirmed."""
-    old = with_stored(Settings(), stored, OF_STATE).limits
+    old = with_stored(Settings(), stored, Limits.__struct_fields__).limits
     new = settings.limits
     now = wall_clock()
     baskets = long_histories = idle_subjects = 0
