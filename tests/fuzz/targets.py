@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from nextevent import Predictor
+from nextevent.core.domain import domain_of
 from nextevent.core.events import Event, Original, Refusal
 from nextevent.core.records import Rejected
 from nextevent.io.catalogue import read_catalogue, read_roll_up
@@ -18,10 +19,12 @@ from nextevent.io.files import InputFile
 from nextevent.io.times import read_time
 from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.research.classify import decision_list
+from nextevent.settings import SubjectSettings
 from nextevent.settings.loading import load_settings
 from nextevent.state import codec
 from nextevent.state.backup import read_backup
 from nextevent.state.store import Store, StoreMemory
+from nextevent.state.subjects import SubjectReader
 from tests.fuzz.harness import Cost, Target
 from tests.fuzz.mutations import mutated_json
 from tests.io.test_tables import TWINS
@@ -117,7 +120,8 @@ def stored_target(profile):
     def parse(data, _):
         values = sound | {keys[data[0] % len(keys)]: data[1:]} if data else sound
         codec.TOTALS.decode(values[codec.TOTALS_KEY])
-        codec.read_subject("ann", subject_key, values.get, Vocabulary(), 1000)
+        domain = domain_of(SubjectSettings(profile=profile))
+        SubjectReader(domain, values.get, Vocabulary(), 1000).subject("ann", subject_key)
 
     return Target(parse, [bytes([n]) + sound[key] for n, key in enumerate(keys)])
 

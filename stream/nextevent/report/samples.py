@@ -74,7 +74,7 @@ def sample_lists(
         return _may_show(runtime, survey, *items)
 
     def ask(placement: str, items: list[str], who: Subject | None = None) -> Sample:
-        subject, baskets = (who.id, len(who.history)) if who else ("", None)
+        subject, baskets = (who.id, who.length) if who else ("", None)
         request = Request(subject, items, placement=placement, time=time, shadow=known_shadow)
         answer = msgspec.json.decode(runtime.answer(request), type=Answer)
         listed = [entry for entry in answer.items if may_show(*_items_named_by(entry))]
@@ -85,13 +85,13 @@ def sample_lists(
         carts = [[rule.if_] for rule in rules[:_MADE_UP_SUBJECTS]] or [[]]
         return [sample for cart in carts if (sample := ask(NEXT, cart)).listed]
 
-    recent = [each for each in runtime.shard.cache.recent(200) if each.history]
-    recent.sort(key=lambda subject: -len(subject.history))
+    recent = [each for each in runtime.shard.cache.recent(200) if each.length]
+    recent.sort(key=lambda subject: -subject.length)
     # A regular, and a typical one. The very longest history is often a staff card.
     places = dict.fromkeys((len(recent) // 10, len(recent) // 2)) if recent else {}
     samples = []
     for subject in map(recent.__getitem__, places):
-        cart = list(filter(may_show, subject.history.latest_items()))
+        cart = list(filter(may_show, subject.export().baskets[-1].items))
         samples.append(ask(NEXT, cart[:_ITEMS_IN_CART], subject))
     for place in list(places)[:1]:
         samples += [ask(name, [], recent[place]) for name in domain.words.subject_placements]

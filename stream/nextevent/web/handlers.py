@@ -4,7 +4,6 @@ A handler's docstring is its summary in /openapi.json.
 """
 
 import asyncio
-import codecs
 import time
 
 from aiohttp import web
@@ -13,6 +12,7 @@ from nextevent.core.catalogue.ledger import Change, updates
 from nextevent.core.events import ERASED, Event, Listing, Refusal
 from nextevent.core.models.registry import NEXT
 from nextevent.runtime.updates import Updates
+from nextevent.text import without_mark
 from nextevent.web.api import Api
 from nextevent.web.audit import Access
 from nextevent.web.messages import Deleted, Health, Updated
@@ -60,7 +60,7 @@ async def _await_counts(api: Api, placement: str) -> bool:
 async def post_events(api: Api, request: web.Request) -> web.Response:
     """Take one event or an array, and answer once they are durable."""
     async with api.writes.body_of(request) as sent:
-        body = sent.removeprefix(codecs.BOM_UTF8).lstrip()
+        body = without_mark(sent).lstrip()
         # In CloudEvents' binary mode the body is one event's data, and headers say the rest.
         attributes = [
             (name, value.encode(errors="replace"))

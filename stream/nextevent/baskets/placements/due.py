@@ -22,7 +22,8 @@ from nextevent.baskets.models.habits import give_habit, give_interval
 from nextevent.baskets.placements.placement import Closing, Trial, ranks_in
 from nextevent.baskets.placements.table import Table, TablePlacement, TableScorer, ensure_row
 from nextevent.baskets.purchase_index import PurchaseIndex
-from nextevent.core.models.model import Environment, Query
+from nextevent.baskets.query import CartQuery
+from nextevent.core.models.model import Environment
 from nextevent.core.models.weights import Weights, logistic, weighted_sum
 from nextevent.kernels.arrays import NOTHING, Floats, Ints, Record, Records, Singles
 from nextevent.kernels.jit import compiled
@@ -196,7 +197,7 @@ class Due(TablePlacement):
         self._absence = np.ones(1, self._shifts.record)
         """The shift's features, for the latest list."""
 
-    def scorer_for(self, query: Query) -> _Scorer:
+    def scorer_for(self, query: CartQuery) -> _Scorer:
         days, dates = days_ago(query.history, query.time)
         idle, longest_ago = (days.min(), days.max()) if len(days) else (0.0, 0.0)
         usual_gap = (longest_ago - idle) / max(1, len(days) - 1)

@@ -8,15 +8,16 @@ from abc import abstractmethod
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
+from nextevent.baskets.query import CartQuery
 from nextevent.core.catalogue.catalogue import Catalogue
 from nextevent.core.catalogue.filters import popularity_for, traits_for
-from nextevent.core.models.model import Model, Query
+from nextevent.core.models.model import Model
 from nextevent.core.subjects.scorecard import UNLISTED
 from nextevent.kernels.arrays import Ints
 
 
 class Closing(NamedTuple):
-    query: Query
+    query: CartQuery
     """For the whole basket, from its first step."""
     has_order: bool
     """False for a basket that came only as a list of items."""
@@ -31,7 +32,7 @@ class Trial(NamedTuple):
     baseline_ranks: Sequence[int] = ()
 
 
-class Placement(Model):
+class Placement(Model[CartQuery]):
     @abstractmethod
     def judge_and_learn(self, closing: Closing) -> Trial:
         """With no steps, if the basket does not answer the placement's question."""
@@ -43,7 +44,7 @@ def ranks_in(listed: Sequence[int], came: Iterable[int]) -> list[int]:
     return [place_of.get(item, UNLISTED) for item in came]
 
 
-def most_popular(query: Query, catalogue: Catalogue, skipped: Collection[int]) -> list[int]:
+def most_popular(query: CartQuery, catalogue: Catalogue, skipped: Collection[int]) -> list[int]:
     """At least a list's worth, even after the whole basket has been taken out of them."""
     popularity = popularity_for(query, catalogue, query.top + min(len(skipped), 100))
     items = popularity.popular["item"][: popularity.sizes["popular"].item()]

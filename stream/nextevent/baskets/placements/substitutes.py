@@ -22,8 +22,9 @@ from nextevent.baskets.placements.association import is_beyond_chance, least_sha
 from nextevent.baskets.placements.placement import Closing, Trial, most_popular, ranks_in
 from nextevent.baskets.placements.table import Table, TablePlacement, TableScorer, ensure_row
 from nextevent.baskets.purchase_index import NO_PURCHASES, PurchaseIndex
+from nextevent.baskets.query import CartQuery
 from nextevent.baskets.statistics import TOGETHER
-from nextevent.core.models.model import Query, Ranking
+from nextevent.core.models.model import Ranking
 from nextevent.core.population.top_rows import WIDTH, TopRowArrays, count_in, top_row
 from nextevent.core.population.view import Popularity
 from nextevent.core.subjects.scorecard import UNLISTED
@@ -236,7 +237,7 @@ class Substitutes(TablePlacement):
     statistics = (TOGETHER,)
     most_items = 10
 
-    def rank(self, query: Query, lists: int) -> Ranking:
+    def rank(self, query: CartQuery, lists: int) -> Ranking:
         """Loading rows can number new items, so it comes before any array is chosen."""
         population = query.population
         for wanted in query.basket.tolist() if population.load_rows else ():
@@ -244,7 +245,7 @@ class Substitutes(TablePlacement):
             population.prepare(self.toolkit.vocabulary.numbers(companions))
         return super().rank(query, lists)
 
-    def scorer_for(self, query: Query) -> _Scorer:
+    def scorer_for(self, query: CartQuery) -> _Scorer:
         catalogue = self.toolkit.catalogue
         listings = map(catalogue.listings.get, self.toolkit.vocabulary.names_of(query.basket))
         categories = {listing.category for listing in listings if listing}

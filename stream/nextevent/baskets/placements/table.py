@@ -17,8 +17,9 @@ from nextevent.baskets.lists.entries import Lists, new_entry
 from nextevent.baskets.models.ranking import PrefixRanker, Scorer
 from nextevent.baskets.placements.placement import Placement
 from nextevent.baskets.purchase_index import find_item
+from nextevent.baskets.query import CartQuery
 from nextevent.core.catalogue.filters import traits_for
-from nextevent.core.models.model import Environment, Query, Ranking
+from nextevent.core.models.model import Environment, Ranking
 from nextevent.kernels.arrays import NOTHING, Bools, Ints, Record, Records
 from nextevent.kernels.jit import compiled
 from nextevent.kernels.references import compiled_method
@@ -155,10 +156,10 @@ class TablePlacement(Placement):
         self._ranker = PrefixRanker(self.toolkit)
 
     @abstractmethod
-    def scorer_for(self, query: Query) -> Scorer:
+    def scorer_for(self, query: CartQuery) -> Scorer:
         """A `TableScorer` of `self.table`, always of the same class."""
 
-    def rank(self, query: Query, lists: int) -> Ranking:
+    def rank(self, query: CartQuery, lists: int) -> Ranking:
         self.table = Table(
             self.by_item(_ROW),
             np.zeros(1, np.int32),
@@ -174,6 +175,6 @@ class TablePlacement(Placement):
         """The process's one array of this type with room for every item. Ask anew for each list."""
         return self.toolkit.scratch(_Scratch).by_item(dtype)
 
-    def list_for(self, query: Query, basket: Ints) -> list[int]:
+    def list_for(self, query: CartQuery, basket: Ints) -> list[int]:
         """The list that the query would get with this other basket. It is not emitted."""
         return self.rank(replace(query, basket=basket, first_ranked=len(basket)), 0).items

@@ -14,8 +14,8 @@ from nextevent.baskets.placements.association import is_beyond_chance, least_sha
 from nextevent.baskets.placements.placement import Closing, Trial, most_popular, ranks_in
 from nextevent.baskets.placements.table import Table, TablePlacement, TableScorer, ensure_row
 from nextevent.baskets.purchase_index import NO_PURCHASES, PurchaseIndex
+from nextevent.baskets.query import CartQuery
 from nextevent.baskets.statistics import TOGETHER
-from nextevent.core.models.model import Query
 from nextevent.core.population.top_rows import TopRowArrays, top_row
 from nextevent.core.population.view import Popularity
 from nextevent.kernels.arrays import Ints, Record
@@ -58,7 +58,7 @@ class _Scorer(_Context, TableScorer):
 class Together(TablePlacement):
     statistics = (TOGETHER,)
 
-    def scorer_for(self, query: Query) -> _Scorer:
+    def scorer_for(self, query: CartQuery) -> _Scorer:
         top_rows = query.population.top_rows[TOGETHER].arrays
         return _Scorer(self.table, NO_PURCHASES, query.population.popularity, top_rows)
 

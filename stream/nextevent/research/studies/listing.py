@@ -20,7 +20,7 @@ from nextevent.errors import InputError
 from nextevent.kernels.arrays import Floats
 from nextevent.runtime.embedded.runtime import Embedded
 from nextevent.runtime.engine import Engine
-from nextevent.state import codec
+from nextevent.state.subjects import subjects_in
 
 Order = Literal["adjusted-confidence", "confidence", "lift", "together"]
 
@@ -57,13 +57,13 @@ def counts_of(runtime: Embedded, subject: str | None) -> PairCounts:
     if subject is not None:
         if not (found := runtime.shard.cache.for_reading(subject)).exists:
             raise InputError(f"There is no subject {subject!r}. Check --subject.")
-        updates = (CountUpdate(basket.items) for basket in found.history)
+        updates = (CountUpdate(basket.items) for basket in found.export().baskets)
     elif runtime.shard.recounter.complete & statistic.bit:
         return runtime.shard.population.counts
     else:
-        store = runtime.store
-        subjects = codec.subjects_in(store.scan(codec.SUBJECTS), store.get, engine.vocabulary)
-        updates = chain.from_iterable(map(engine.domain.count_updates, subjects))
+        subjects = subjects_in(runtime.store, engine.domain, engine.vocabulary)
+        mask = mask_of([statistic, *engine.domain.statistics])
+        updates = chain.from_iterable(each.updates_for(mask) for each in subjects)
     population = PopulationShard(engine.vocabulary, engine.domain.declared)
     # No top row is read, so none need be kept.
     population.counts.make_stale(np.arange(len(engine.vocabulary), dtype=np.int32))

@@ -17,7 +17,7 @@ from nextevent.kernels.arrays import Floats
 from nextevent.research.studies.statistics import log_gamma
 from nextevent.runtime.embedded.runtime import Embedded
 from nextevent.settings import Settings
-from nextevent.state import codec
+from nextevent.state.subjects import subjects_in
 
 KS = (0, 0.1, 0.5, 1, 2, 5, 10, 20, 50, 100)
 _BAYES_KS = np.geomspace(0.01, 10_000, 121)
@@ -48,8 +48,8 @@ def tune(batches: Iterable[Batch], settings: Settings, folds: int) -> Tuning:
             closed = runtime.process(batch).accuracy
             scores += [[each.avg_correct for each in basket.accuracy.values()] for basket in closed]
             subjects += [basket.subject for basket in closed]
-        histories = codec.histories(runtime.store.scan(codec.SUBJECTS))
-        bayes = empirical_bayes([[basket.items for basket in each] for each in histories])
+        shoppers = subjects_in(runtime.store, runtime.engine.domain, runtime.engine.vocabulary)
+        bayes = empirical_bayes([[b.items for b in each.export().baskets] for each in shoppers])
     if len(scores) <= folds:
         raise InputError(
             f"Only {len(scores)} baskets could be scored. Give more, or fewer --folds."

@@ -7,7 +7,7 @@ log of the item's risk is a feature too, and only moments within the horizon are
 
 import numpy as np
 
-from nextevent.core.models.model import Environment, Query
+from nextevent.core.models.model import Environment
 from nextevent.core.models.weights import Weights, contributions
 from nextevent.kernels.arrays import Floats, Ints, Records
 from nextevent.kernels.jit import Pinned
@@ -17,6 +17,7 @@ from nextevent.timelines.models.best_rules import Evidence
 from nextevent.timelines.models.explaining import explain
 from nextevent.timelines.models.features import set_features
 from nextevent.timelines.models.model import TimelineModel
+from nextevent.timelines.query import PatientQuery
 
 _FIRST_WEIGHTS = {"hazard": 1.0, "next": 1.0, "together": 0.5, "same time": 0.0}
 """`features` has their formulas."""
@@ -46,7 +47,7 @@ class TimelineBlend(TimelineModel):
         self._learned = environment.learned
         self._weights = self._learned.weights("timelines", Weights(first, rate=0.2, caution=10))
 
-    def rescore(self, scores: Floats, query: Query) -> None:
+    def rescore(self, scores: Floats, query: PatientQuery) -> None:
         self._choose_candidates(scores, query)
         scores.fill(0)
         scores[self._candidates] = _softmax(self._weights.scores(self._features))
@@ -54,7 +55,7 @@ class TimelineBlend(TimelineModel):
     def explain(self, rules: Records, chosen: Ints, evidence: Evidence) -> None:
         _EXPLAIN.call(rules, chosen, evidence, self._options)
 
-    def learn(self, query: Query, outcome: Ints) -> None:
+    def learn(self, query: PatientQuery, outcome: Ints) -> None:
         rules, _ = self.best_rules(query)
         self._choose_candidates(rules["score"], query)
         came = (self._candidates == outcome[:, None]).any(axis=0)
@@ -67,7 +68,7 @@ class TimelineBlend(TimelineModel):
         place = self._candidates.tolist().index(item)
         return contributions(self._weights.names, self._weights.parts(self._features), place)
 
-    def _choose_candidates(self, rule_scores: Floats, query: Query) -> None:
+    def _choose_candidates(self, rule_scores: Floats, query: PatientQuery) -> None:
         """And work out their features. Both stand until the next call."""
         listable = np.flatnonzero(rule_scores)
         # Items' numbers differ from run to run, so they must decide no tie, nor the order of a sum.

@@ -16,13 +16,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextevent.core.models.model import Query
 from nextevent.core.population.column_rows import ColumnArrays
 from nextevent.kernels.arrays import Floats, Ints, Longs, Records
 from nextevent.kernels.jit import Pinned, compiled, kernel
 from nextevent.kernels.references import reference
 from nextevent.timelines import statistics
 from nextevent.timelines.models.best_rules import LEADS, TIES, TRAILS
+from nextevent.timelines.query import PatientQuery
 
 _RECENT = statistics.RECENT.column
 _RECENT_UNIT = float(statistics.RECENT_UNIT)
@@ -97,7 +97,9 @@ def _lifts(tables: _Tables, table: int, lefts: int, expected: Floats) -> Floats:
     return lifts
 
 
-def set_features(features: Records, candidates: Ints, query: Query, least: int, items: int) -> None:
+def set_features(
+    features: Records, candidates: Ints, query: PatientQuery, least: int, items: int
+) -> None:
     """By candidate. `least` patients must back a pair. `items` is the length of the vocabulary."""
     population = query.population
     supports = population.popularity.support[:items]

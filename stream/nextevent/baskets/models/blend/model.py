@@ -14,9 +14,10 @@ from nextevent.baskets.models.blend.features.taste import latest_items
 from nextevent.baskets.models.blend.scorer import BlendScorer
 from nextevent.baskets.models.days import days_ago
 from nextevent.baskets.models.ranking import PrefixRanker
+from nextevent.baskets.query import CartQuery
 from nextevent.baskets.statistics import ITEM_SUMS, NEAR, NEXT, TOGETHER
 from nextevent.core.catalogue.filters import popularity_for, traits_for
-from nextevent.core.models.model import Environment, Model, Query, Ranking
+from nextevent.core.models.model import Environment, Model, Ranking
 from nextevent.core.models.weights import contributions
 from nextevent.errors import SettingsError
 from nextevent.settings import ModelSettings
@@ -34,7 +35,7 @@ _RULE_FAMILIES = (
 _MOST_POPULAR_SKIPPED = 100
 
 
-class Blend(Model):
+class Blend(Model[CartQuery]):
     reads_time = True
     only_new: ClassVar[bool] = False
     """True for `discover`: see `BlendOptions`."""
@@ -62,10 +63,10 @@ class Blend(Model):
         self._scratch = toolkit.scratch(BlendScratch)
         self._ranker = PrefixRanker(toolkit)
 
-    def rank(self, query: Query, lists: int) -> Ranking:
+    def rank(self, query: CartQuery, lists: int) -> Ranking:
         return self._rank(query, lists, learns=False)
 
-    def rank_and_learn(self, query: Query, lists: int) -> Ranking:
+    def rank_and_learn(self, query: CartQuery, lists: int) -> Ranking:
         self._learned.note_basket()
         return self._rank(query, lists, learns=True)
 
@@ -76,7 +77,7 @@ class Blend(Model):
         place = space.candidates["place"][space.column_of[item]]
         return contributions((each.name for each in reranking_features()), parts.T, place)
 
-    def _rank(self, query: Query, lists: int, learns: bool) -> Ranking:
+    def _rank(self, query: CartQuery, lists: int, learns: bool) -> Ranking:
         population = query.population
         history = query.history
         if self.item_sums:

@@ -97,7 +97,7 @@ class Broadcast:
     def _take_rows(self, latest: Mapping[bytes, bytes | None]) -> None:
         copy = self._engine.copy
         rows = []
-        described = {}
+        side_tables = {}
         for key, value in latest.items():
             if key.startswith(exchange.ROW_PREFIX) and value is not None:
                 top_row = exchange.ROW.decode(value)
@@ -115,9 +115,9 @@ class Broadcast:
             elif key.startswith(exchange.COMPLETE_PREFIX):
                 complete = exchange.NUMBER.decode(value) if value else self.first_statistics
                 self._complete[_partition_in(key)] = complete
-            elif key.startswith(exchange.DESCRIPTION_PREFIX):
-                described[key] = exchange.decode_description(key, value)
-        self._engine.names.take_published(described)
+            elif key.startswith(exchange.SIDE_TABLE_PREFIX):
+                side_tables[key.removeprefix(exchange.SIDE_TABLE_PREFIX)] = value
+        self._engine.domain.take_published(self._engine.toolkit, side_tables)
         copy.update(rows, self._own_shards())
         self._engine.complete_statistics = reduce(and_, self._complete.values())
 

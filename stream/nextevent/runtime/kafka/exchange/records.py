@@ -1,33 +1,28 @@
-"""What partitions send each other: top rows, descriptions, merged subjects and claims.
+"""What partitions send each other: top rows, side tables, merged subjects and claims.
 
 Each partition publishes the top rows of the items that it counts, on a compacted topic that every
 worker reads whole. These keys and encodings are stored in Kafka, so they must stay readable.
 """
 
 from collections.abc import Iterable, Iterator
-from hashlib import blake2b
 
-from nextevent.core.events import Listing
 from nextevent.core.population.item_sums import SumTotals
 from nextevent.core.population.view import PopulationView, PublishedRow
 from nextevent.core.subjects.claim import Claim
-from nextevent.core.subjects.merging import Handover
+from nextevent.core.subjects.handover import Handover
 from nextevent.runtime.kafka.client.batches import Record
 from nextevent.runtime.kafka.client.sending import Outbox
 from nextevent.runtime.kafka.commits.checkpoint import Stamp
 from nextevent.runtime.kafka.topics.topology import Topology
-from nextevent.state.codec import CLAIM, LISTING, Codec
-from nextevent.timelines.names.shared_names import Tally
-from nextevent.timelines.names.tallies import TALLY, stored_key, stored_value
+from nextevent.state.codec import CLAIM, ROWS, Codec, Writes, row_key
 
-ROW_PREFIX = b"r"
+ROW_PREFIX = ROWS
 BASKETS_PREFIX = b"m"
 COMPLETE_PREFIX = b"c"
-DESCRIPTION_PREFIX = b"n"
+SIDE_TABLE_PREFIX = b"n"
 SUM_TOTALS_PREFIX = b"t"
 LEARNED_PREFIX = b"w"
 _CLAIM_KEY = b"claim"
-_TALLY_PREFIX = DESCRIPTION_PREFIX + b"t"
 ROW = Codec(PublishedRow)
 NUMBER = Codec(int)
 SUM_TOTALS = Codec(SumTotals)
@@ -63,37 +58,17 @@ def decode_handovers(records: Iterable[Record]) -> list[Handover | Claim]:
         piece = HANDOVER.decode(record.value)
         last = handovers[-1] if handovers else None
         if isinstance(last, Handover) and piece.continues and last.into == piece.into:
-            last.history += piece.history
-            last.carts += piece.carts
+            last.pieces += piece.pieces
+            last.still_counted += piece.still_counted
         else:
             handovers.append(piece)
     return handovers
 
 
-def row_key(item: str) -> bytes:
-    """A hash, because a key outlives its value."""
-    return ROW_PREFIX + blake2b(item.encode(), digest_size=12).digest()
-
-
-def write_descriptions(
-    outbox: Outbox, changes: Iterable[Tally | Listing], topology: Topology
-) -> None:
-    """Tallies of wordings, and listings of formats 1 and 2. One that is empty is a tombstone.
-
-    All go in one partition, so that every worker ends up with the same last word.
-    """
-    for each in changes:
-        if isinstance(each, Tally):
-            key = _TALLY_PREFIX + each.shard.to_bytes(4) + stored_key(each)
-        else:
-            key = DESCRIPTION_PREFIX + row_key(each.item)
-        outbox.add_one(topology.names.rows, 0, key, stored_value(each))
-
-
-def decode_description(key: bytes, value: bytes | None) -> Tally | Listing | None:
-    if value is None:
-        return None
-    return TALLY.decode(value) if key.startswith(_TALLY_PREFIX) else LISTING.decode(value)
+def write_side_table(outbox: Outbox, changes: Writes, topology: Topology) -> None:
+    """All go in one partition, so that every worker ends up with the same last word."""
+    records = ((SIDE_TABLE_PREFIX + key, value) for key, value in changes.items())
+    outbox.add(topology.names.rows, 0, records)
 
 
 def row_records(

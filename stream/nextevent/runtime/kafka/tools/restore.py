@@ -35,13 +35,13 @@ from nextevent.settings import Settings
 from nextevent.settings.stored import (
     TOPICS,
     StoredSettings,
-    before_format_3,
     changes_between,
     to_store,
 )
 from nextevent.state import codec
 from nextevent.state.backup import read_backup
 from nextevent.state.codec import Writes
+from nextevent.state.migrations import settings_of_unit
 
 
 async def restore_pipeline(
@@ -95,7 +95,7 @@ def _check(
     stored = found.get(remembering.KEY)
     return (
         unit,
-        remembering.STORED.decode(stored) if stored else before_format_3(unit),
+        remembering.STORED.decode(stored) if stored else settings_of_unit(unit),
         POSITIONS.decode(positions) if positions else {},
         checkpoints.TOPIC_IDS.decode(ids) if ids else {},
     )
@@ -156,6 +156,7 @@ def _outbox_of(placed: dict[int, Writes], topology: Topology, listed: set[bytes 
         outbox.add(topology.names.changelog, number, writes.items())
     described = {key: value for key, value in shared.items() if key.startswith(codec.DESCRIPTIONS)}
     outbox.add(topology.names.changelog, 0, described.items())
-    exchange.write_descriptions(outbox, map(codec.LISTING.decode, described.values()), topology)
+    published = {codec.row_key(codec.LISTING.decode(v).item): v for v in described.values()}
+    exchange.write_side_table(outbox, published, topology)
     write_restored(outbox, topology.names.catalogue, shared, listed)
     return outbox

@@ -15,6 +15,7 @@ from itertools import chain
 from aiokafka import TopicPartition
 
 from nextevent.core.arrival import as_live, wall_clock
+from nextevent.core.domain import Domain
 from nextevent.core.events import Event
 from nextevent.core.subjects.claim import Claim
 from nextevent.errors import StateError
@@ -72,6 +73,7 @@ async def snapshot_of_pipeline(
         yield None
         return
     started = wall_clock()
+    domain = remembering.domain_counted_as(population.unit)
     with temporary_folder() as folder, ExitStack() as stores:
         memory = StoreMemory(SCRATCH_MEMORY)
         *shards, shared = (
@@ -81,7 +83,7 @@ async def snapshot_of_pipeline(
         with connection.explaining_failures(), progress() as advance:
             checkpoints = await _copy_changelogs(connection, shards, advance)
             in_flight = [each for shard in shards for _, each in shard.scan(inbox.PREFIX)]
-            unreceived = _unreceived(connection, checkpoints)
+            unreceived = _unreceived(connection, checkpoints, domain)
             in_flight += [inbox.IN_FLIGHT.encode(each) async for each in unreceived]
             ledger = (await read_catalogue_topic(connection, names.catalogue)).ledger()
         writes = _input_positions(checkpoints, names)
@@ -92,7 +94,7 @@ async def snapshot_of_pipeline(
             writes[remembering.KEY] = remembering.STORED.encode(stored.without(TOPICS))
         shared.write(writes)
         for shard in shards:
-            _apply_patches(shard)
+            _apply_patches(shard, domain)
         yield Snapshot(shards, shared, started)
 
 
@@ -137,11 +139,11 @@ async def _copy_changelogs(
 
 
 async def _unreceived(
-    connection: Connection, checkpoints: list[Checkpoint]
+    connection: Connection, checkpoints: list[Checkpoint], domain: Domain
 ) -> AsyncIterator[InFlight]:
     """What was sent within the cut, and not received within it."""
     names = TopicNames.of(connection.kafka)
-    decoder = FeedDecoder(_ANY_SIZE.inputs)
+    decoder = FeedDecoder(_ANY_SIZE.inputs._replace(subjects=domain.settings))
     # A merged subject comes before any event that may concern it.
     for topic in (names.handovers, names.forwarded):
         sources = [TopicPartition(topic, number) for number in range(len(checkpoints))]
@@ -164,7 +166,6 @@ def _handover_in(record: Record) -> InFlight:
     (handover,) = exchange.decode_handovers([record])
     if isinstance(handover, Claim):
         return InFlight("", claim=handover)
-    handover.is_subtracted = True
     return InFlight(handover.into, handover=handover)
 
 
@@ -190,6 +191,6 @@ def _input_positions(checkpoints: list[Checkpoint], names: TopicNames) -> Writes
     return {POSITIONS_KEY: POSITIONS.encode(positions), TOPIC_IDS_KEY: TOPIC_IDS.encode(topic_ids)}
 
 
-def _apply_patches(shard: Store) -> None:
-    cache = SubjectCache(shard, Vocabulary(), 2**31, 2**62, PatchLog(shard))
+def _apply_patches(shard: Store, domain: Domain) -> None:
+    cache = SubjectCache(shard.get, domain, Vocabulary(), 2**31, 2**62, PatchLog(shard))
     shard.write(cache.take_writes(whole=True))

@@ -24,9 +24,9 @@ from nextevent.settings.stored import (
     OF_PIPELINE,
     TOPICS,
     StoredSettings,
-    before_format_3,
     with_stored,
 )
+from nextevent.state.migrations import settings_of_unit
 
 # As JSON, a piece is a third longer, and must fit the 1 MB that any topic takes.
 _PIECE_BYTES = 2**19
@@ -69,7 +69,7 @@ async def read_stored(manifest: Manifest) -> tuple[int, StoredSettings | None]:
     if stored:
         return version, stored
     if manifest.population:
-        return 0, before_format_3(manifest.population.unit)
+        return 0, settings_of_unit(manifest.population.unit)
     return 0, latest_in(await carried_notes(manifest.connection))[1]
 
 

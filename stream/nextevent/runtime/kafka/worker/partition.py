@@ -32,7 +32,6 @@ from nextevent.runtime.shard import Shard
 from nextevent.state.codec import LOCAL, Writes
 from nextevent.state.purge import Purger
 from nextevent.state.store import Store
-from nextevent.timelines.reports.risk_assessment import assessments_of
 
 _json = msgspec.json.Encoder().encode
 _MOST_UNSENT_UPDATES = 64
@@ -187,8 +186,8 @@ class Partition:
             exchange.write_handovers(
                 outbox, handovers, self.number, self.checkpoint.clock, topology
             )
-        if shard.descriptions.unstored:
-            exchange.write_descriptions(outbox, shard.descriptions.unstored, topology)
+        if shard.side_table.has_changes:
+            exchange.write_side_table(outbox, shard.side_table.to_publish(), topology)
         if is_tick or due.sends_updates or _cannot_wait(shard.unsent_updates):
             write_count_updates(outbox, shard.take_updates(), topology)
         if self._rows.has_work(is_tick or due.is_idle):
@@ -205,10 +204,8 @@ class Partition:
             names.rejected: [(each.origin.encode(), _json(each)) for each in emitted.rejected],
             names.flags: [(each.subject.encode(), _json(each)) for each in emitted.flags],
         }
-        settings = self._context.engine.settings
-        if settings.outputs.risk_assessments:
-            assessments = assessments_of(emitted, settings.subjects.horizon)
-            outputs[names.assessments] = [(who.encode(), each) for who, each in assessments]
+        if emitted.assessments:
+            outputs[names.assessments] = [(who.encode(), each) for who, each in emitted.assessments]
         return outputs
 
     def _write(self, outbox: Outbox, by_topic: Mapping[str, Keyed]) -> None:
