@@ -40,7 +40,6 @@ def rules(
     as_json: AsJson = False,
 ) -> None:
     """List the rules of one subject or of the population, from files or from state."""
-    from nextevent.cli.compiling import telling_of_compiling
     from nextevent.io.files import input_files
     from nextevent.research.studies import plots
     from nextevent.research.studies.listing import RuleQuery, counts_of, item_called, strongest
@@ -55,7 +54,7 @@ def rules(
     prior = "collaborative" if subject is None else "none"
     settings = settings.changed(model=ModelSettings().model, prior=prior, shadow=(), arm=())
     use: Literal["reading", "batch"] = "reading" if state else "batch"
-    with telling_of_compiling(), Embedded(settings, state, use) as runtime:
+    with Embedded(settings, state, use) as runtime:
         engine = runtime.engine
         settings = engine.settings  # With those that the state has stored.
         whose, least = engine.domain.words.subject, engine.domain.terms.least_count

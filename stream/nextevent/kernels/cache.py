@@ -34,9 +34,9 @@ SHIPPED = Path(__file__).with_name("shipped")
 """The kernels that came in the wheel. A checkout has none."""
 
 # Numba's settings that change the code that it makes.
-_SWITCHES = "BOUNDSCHECK DEBUGINFO_DEFAULT LOOP_VECTORIZE OPT SLP_VECTORIZE USING_SVML"
+_SWITCHES = "BOUNDSCHECK DEBUG_JIT DEBUGINFO_DEFAULT LOOP_VECTORIZE OPT SLP_VECTORIZE USING_SVML"
 # Our own extensions of the compiler. No kernel names their parts, so they count as wholes.
-_EXTENSIONS = "linking", "references"
+_EXTENSIONS = "jit", "linking", "references"
 
 used: set[Path] = set()
 """The files that this process has loaded or written."""
@@ -45,15 +45,16 @@ used: set[Path] = set()
 class KernelCache(NullCache):  # type: ignore[misc]
     """Stands in for the cache of numba's dispatcher, which calls it under the compiler's lock."""
 
-    def __init__(self, function: FunctionType, options: dict[str, Any]) -> None:
+    def __init__(self, function: FunctionType) -> None:
         self._function = function
-        self._options = options
 
     def load_overload(self, argument_types: Any, context: Any) -> Any:
         """The compiled kernel, or None, upon which numba compiles it and calls `save_overload`."""
         context.refresh()
         function = self._function
-        digest = fingerprint(function, argument_types, self._options, _compiler())
+        config.reload_config()  # As numba does before it compiles.
+        switches = [getattr(config, name) for name in _SWITCHES.split()]
+        digest = fingerprint(function, argument_types, switches, _compiler())
         # Symbols are named after it, and those of two variants must differ in whichever process
         # loads both. Numba's own names leave out the classes of named tuples.
         function.__qualname__ = f"{function.__name__}_{digest}"
@@ -100,10 +101,9 @@ def _compiler() -> str:
     """A fingerprint of what turns a function into machine code."""
     versions = numba.__version__, llvm_version_info, sys.implementation.cache_tag
     abi = getattr(sys, "abiflags", "")
-    switches = [getattr(config, name) for name in _SWITCHES.split()]
     sources = [pkgutil.get_data(__package__, f"{name}.py") or b"" for name in _EXTENSIONS]
     extensions = [compile(source, "", "exec") for source in sources]
-    return fingerprint(versions, abi, switches, extensions)
+    return fingerprint(versions, abi, extensions)
 
 
 @cache

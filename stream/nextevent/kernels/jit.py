@@ -37,7 +37,7 @@ def kernel(function: F) -> F:
     if numba.config.DISABLE_JIT:
         return cast(F, interpreted(function))
     dispatcher = numba.njit(**KERNEL_OPTIONS)(function)
-    dispatcher._cache = KernelCache(cast(Any, function), KERNEL_OPTIONS)
+    dispatcher._cache = KernelCache(cast(Any, function))
     return cast(F, dispatcher)
 
 

@@ -31,8 +31,7 @@ def _run_rare_kernels(runtime: Embedded) -> None:
     """Those that one basket does not reach: for a large or reopened state, a worker, or a page."""
     engine, population = runtime.engine, runtime.shard.population
     items = engine.vocabulary.numbers(["b"])
-    for is_lagging in (False, True):
-        population.counts.warm_up(is_lagging)
+    population.counts.warm_up()
     population.note_changed(items, page=0)
     engine.copy.update(population.take_rows(1), own={})
     population.counts.copy_into(engine.population, items)
