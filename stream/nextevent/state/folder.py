@@ -124,7 +124,7 @@ class StateFolder:
     def _take_lock(self) -> None:
         import filelock  # Slow to import, and a replay without --state needs none.
 
-        # On Unix this is flock, as in release 1, so each release keeps the other out.
+        # On Unix this is flock, which the system releases however the process ends.
         self._lock = filelock.FileLock(self.path / _LOCK, blocking=False, thread_local=False)
         try:
             self._lock.acquire()

@@ -21,7 +21,7 @@ from nextevent.kernels.arrays import Bools, Ints, Records
 from nextevent.state import item_names, item_pages
 from nextevent.state.codec import Codec, Writes, key_number, numbered_key
 from nextevent.state.item_names import ItemNames
-from nextevent.state.old_population import upgraded_population
+from nextevent.state.migrations import upgraded_population
 from nextevent.state.purge import purge_notes
 from nextevent.state.rows import StoredRows
 from nextevent.state.store import Store
@@ -97,7 +97,7 @@ class Journal:
             self._stored_head = stored or _HEAD.encode(_Head())
             self._head = _HEAD.decode(self._stored_head)
             self._load(store)
-        except (IndexError, KeyError, OverflowError, TypeError, ValueError):
+        except (LookupError, OverflowError, TypeError, ValueError):
             raise CorruptStateError(
                 f"{store.path} holds damaged population counts. A backup and a restore of this "
                 "state will count them again."

@@ -2,22 +2,30 @@
 
 A value starts with the number of its format. One of an older format is upgraded each time that it
 is decoded, wherever it was found: in a store, a changelog, another topic or a backup. It is stored
-anew only when it next changes, so opening a state rewrites nothing.
+anew only when it next changes, so opening a state rewrites nothing but the population's
+journal.
 
 An upgrade works on plain MessagePack, and imports none of today's types. So it stays right when
 they change, and a later format adds a step after it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from nextevent.settings.options import OPTIONS
 from nextevent.settings.stored import UNLIMITED_HISTORY, StoredSettings
-from nextevent.state.codec import unreadable
+from nextevent.state.codec import encode, key_number, numbered_key, unreadable
+from nextevent.state.store import Store
 
 _IDS_IN_CHUNK = 32
+_ITEMS_IN_PAGE = 128
+_SUPPORTS_BIT = 1 << 30
+_NO_HOUR = -(2**31)
+# Format 1 did not count mentions, so its names stay unless their own rows show them unused.
+_UNKNOWN_MENTIONS = 2**40
 
 
 def upgraded(name: str, data: bytes) -> bytes:
@@ -100,10 +108,100 @@ def _in_flight(array: list[Any]) -> list[Any]:
     return list(old.values())
 
 
+def _snapshot(array: list[Any]) -> list[Any]:
+    """Format 1 had each statistic's items and counts as they are, and the item's support."""
+    from nextevent.core.population.exact_rows import packed  # It needs numba.
+
+    old = _named(array, "next_page support unpacked packed")
+    rows = dict(old.get("packed", {}))
+    for statistic, both in dict(old["unpacked"]).items():
+        items, counts = np.array([np.frombuffer(each, "<i4") for each in both], np.int32)
+        rows[statistic] = packed(items, counts)
+    return [old["next_page"], rows]
+
+
+def _published_row(array: list[Any]) -> list[Any]:
+    """Format 1 had each top row's names and counts as two lists."""
+    old = _named(array, "item support unpacked tops sums cells")
+    tops = dict(old.get("tops", {}))
+    for statistic, (names, counts) in dict(old["unpacked"]).items():
+        joined = b"".join(str.encode(name) + b"\xff" for name in names)
+        tops[statistic] = joined, np.array(counts, "<i4").tobytes()
+    return [old["item"], old["support"], tops, old.get("sums"), old.get("cells")]
+
+
 UPGRADES: dict[str, Callable[[Any], Any]] = {
     "Head": _head,
     "Cart": _cart,
     "Handover": _handover,
     "InFlight": _in_flight,
+    "Snapshot": _snapshot,
+    "PublishedRow": _published_row,
 }
 """By the name that a `Codec` has for the type."""
+
+
+def upgraded_population(store: Store) -> dict[bytes, bytes]:
+    """Today's head, journal and supports, for a population whose head is older. Else nothing.
+
+    These depend on each other, so none can be upgraded as it is decoded. The store is not changed,
+    since it may be read-only, or a copy of a changelog: the caller commits them, all at once.
+    Raises ValueError, TypeError or LookupError for damage.
+    """
+    stored = store.get(b"q")
+    if not stored or stored[0] > 2:
+        return {}
+    old = _named(
+        msgspec.msgpack.decode(stored[1:]),
+        "numbers baskets erasures folded_erasures first_page next_page has_unpublished "
+        "statistics unpublished_from sum_totals",
+    )
+    # Format 1 named its statistics here, and not with each update.
+    first = sum(1 << n for n in set(old["numbers"])) | _SUPPORTS_BIT if old["numbers"] else 0
+    owes_erasure = old["erasures"] != old["folded_erasures"]
+    records = {key: _journal_page(page, first, owes_erasure) for key, page in _scan(store, b"qj")}
+    if old.get("statistics") is None:
+        records |= dict(_support_pages(store, records))
+    mask = first | (old.get("statistics") or 0)
+    unpublished_from = old.get("unpublished_from", 0) if old["has_unpublished"] else None
+    pages = old["first_page"], old["next_page"], unpublished_from
+    records[b"q"] = [mask, old["baskets"], *pages, old.get("sum_totals")]
+    return {key: encode(value) for key, value in records.items()}
+
+
+def _scan(store: Store, prefix: bytes) -> Iterator[tuple[bytes, Any]]:
+    return ((key, msgspec.msgpack.decode(value[1:])) for key, value in store.scan(prefix))
+
+
+def _journal_page(array: list[Any], first: int, owes_erasure: bool) -> list[Any]:
+    """The fields of an update were in up to three lists.
+
+    Format 1 did not say which updates erase. While it owed an erasure, any subtraction may.
+    """
+    old = _named(array, "items shapes extras hours")
+    updates = []
+    for index, (length, sign, lefts) in enumerate(old["shapes"]):
+        mask, erases = (
+            old["extras"][index] if old.get("extras") else (first, owes_erasure and sign < 0)
+        )
+        hour = old["hours"][index] if old.get("hours") else _NO_HOUR
+        updates.append((length, lefts, mask, sign, erases, hour))
+    return [old["items"], updates]
+
+
+def _support_pages(store: Store, journal: dict[bytes, Any]) -> Iterator[tuple[bytes, list[Any]]]:
+    """Format 1 kept a support in its row's snapshot, which may hold some updates of the journal."""
+    count = sum(len(names) for _, names in _scan(store, b"qn"))
+    supports = np.zeros(count, "<i4")
+    next_pages = np.zeros(count, np.int64)
+    for key, row in _scan(store, b"qr"):
+        next_pages[key_number(key)], supports[key_number(key)] = row[:2]
+    for key, (packed, updates) in journal.items():
+        lengths, lefts, _, signs, *_ = np.array(updates).T
+        items = np.frombuffer(packed, "<i4")
+        added = np.repeat(signs * ((lefts == 0) | (lefts == lengths)), lengths)
+        np.subtract.at(supports, items, added * (key_number(key) < next_pages[items]))
+    for page, start in enumerate(range(0, count, _ITEMS_IN_PAGE)):
+        some = supports[start : start + _ITEMS_IN_PAGE]
+        mentions = np.full(len(some), _UNKNOWN_MENTIONS, "<i8")
+        yield numbered_key(b"qs", page), [some.tobytes(), mentions.tobytes()]

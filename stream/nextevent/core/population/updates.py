@@ -24,7 +24,7 @@ class CountUpdate(Struct, array_like=True, gc=False):
     lefts: int = 0
     """0 for a whole basket. Otherwise see `pair_block` and `supports_only`."""
     statistics: int | None = None
-    """A mask of those that it counts for. A handler leaves it to its shard; format 1 had none."""
+    """A mask of those that it counts for. A handler leaves it to its shard."""
     finished_by: int | None = None
     """With no items, an update is a notice about a recount.
 

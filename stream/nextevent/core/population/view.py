@@ -17,7 +17,7 @@ from nextevent.core.population.statistic import Declared, Statistic
 from nextevent.core.population.top_rows import PackedRow, TopRows
 from nextevent.kernels.arrays import Bools, Ints, Records, with_room
 from nextevent.kernels.jit import compiled, kernel
-from nextevent.kernels.joined_names import NameIndex, joined
+from nextevent.kernels.joined_names import NameIndex
 from nextevent.kernels.references import reference
 from nextevent.kernels.texts import SortKeys
 from nextevent.kernels.top_counts import ITEM_COUNT, promote
@@ -43,17 +43,10 @@ class PublishedRow(Struct, array_like=True, gc=False):
 
     item: str
     support: int
-    unpacked: dict[int, tuple[tuple[str, ...], list[int]]] = {}
     tops: dict[int, PackedRow] = {}
     """By each statistic's number."""
     sums: PackedSums | None = None
     cells: PackedCells | None = None
-
-    def __post_init__(self) -> None:
-        if self.unpacked:
-            self.tops = {
-                n: (joined(a), np.array(b, "<i4").tobytes()) for n, (a, b) in self.unpacked.items()
-            }
 
 
 @compiled
