@@ -14,8 +14,9 @@ from nextevent import Predictor
 from nextevent.baskets.statistics import PAIRS
 from nextevent.errors import CorruptStateError
 from nextevent.runtime.engine import Engine
-from nextevent.runtime.kafka.exchange.records import BASKETS_PREFIX, ROW_PREFIX
+from nextevent.runtime.kafka.exchange.rows import BASKETS_PREFIX
 from nextevent.settings.loading import load_settings
+from nextevent.state.codec import ROWS
 from nextevent.state.store import MB, Store, StoreMemory
 from tests.chaos.feed import KEYLESS
 from tests.support.cluster import by_subject
@@ -120,7 +121,7 @@ def published_differences(cluster, everyone):
     published = [
         msgspec.msgpack.decode(value[1:])
         for (_, key), value in latest
-        if key.startswith((ROW_PREFIX, BASKETS_PREFIX))
+        if key.startswith((ROWS, BASKETS_PREFIX))
     ]
     rows = {row[0]: (row[1], *unpacked(*row[3][0])) for row in published if isinstance(row, list)}
     for item, support in supports.items():

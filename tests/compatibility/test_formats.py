@@ -13,8 +13,8 @@ from confluent_kafka.admin import AdminClient, NewTopic
 from nextevent import MaxScoreClassifier, RuleSetClassifier
 from nextevent.baskets.statistics import AFTER, TOGETHER
 from nextevent.kernels.vocabulary import Vocabulary
-from nextevent.runtime.kafka.exchange import records as exchange
 from nextevent.runtime.kafka.exchange.count_updates import CountUpdateReader
+from nextevent.runtime.kafka.exchange.handovers import HANDOVER
 from nextevent.state.codec import FORMAT
 from tests.compatibility.story import BASKETS, PIPELINES, SINCE_FORMAT_2, TABLE, flags_for
 from tests.support.cluster import Cluster
@@ -166,7 +166,7 @@ def test_records_in_flight_decode(fixture):
     records = [SimpleNamespace(value=value) for value in values["learned"]]
     updates, _ = CountUpdateReader(Vocabulary()).read(records)
     assert {(update.items, update.sign) for update in updates} >= {(("jam",), -1), (("milk",), 1)}
-    (handover,) = map(exchange.HANDOVER.decode, values["handovers"])
+    (handover,) = map(HANDOVER.decode, values["handovers"])
     assert (handover.into, handover.history[0].items) == ("bob", ("tea",))
 
 

@@ -34,16 +34,18 @@ def tail(
     """Show what the workers have committed to an output topic."""
     import asyncio
 
-    from nextevent.runtime.kafka.tools.tail import read_topic
+    from nextevent.runtime.kafka.client.reading import read_topic
     from nextevent.runtime.kafka.topics.stored_settings import connection_to_pipeline
     from nextevent.runtime.kafka.topics.topology import TopicNames
 
     async def show(left: int) -> None:
         connection = await connection_to_pipeline(settings)
         topic = getattr(TopicNames.of(connection.kafka), output)
-        reading = read_topic(connection, topic, from_start=from_start, follow=follow)
+        cure = "Start a worker first, or check --prefix."
+        last = None if from_start else 0
+        reading = read_topic(connection, topic, last=last, follow=follow, cure=cure)
         async with aclosing(reading):
-            async for records in reading:
+            async for _, records in reading:
                 wanted = [r for r in records if subject is None or r.key == subject.encode()]
                 values = [record.value for record in wanted if record.value][:left]
                 for value in values:

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nextevent.core.subjects.placing import home_partition
-from nextevent.runtime.kafka.exchange import records as exchange
+from nextevent.runtime.kafka.exchange.rows import ROW
 from tests.support.commands import eventually
 from tests.support.disk import telltale
 from tests.support.events import close, event, shop_for
@@ -142,7 +142,7 @@ def test_a_long_history_is_subtracted_in_rations_and_exactly_once_across_a_kill(
 
     def supports():
         rows = cluster.latest("rows").items()
-        found = (exchange.ROW.decode(value) for (_, key), value in rows if key[:1] == b"r")
+        found = (ROW.decode(value) for (_, key), value in rows if key[:1] == b"r")
         return {row.item: row.support for row in found}
 
     eventually(lambda: supports().get(names[60]) == 20)

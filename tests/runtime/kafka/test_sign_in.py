@@ -15,7 +15,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from nextevent.errors import InputError, SettingsError
-from nextevent.runtime.kafka.client.security import diagnose, security_options
+from nextevent.runtime.kafka.client.diagnosis import diagnose
+from nextevent.runtime.kafka.client.security import security_options
 from nextevent.runtime.kafka.client.tokens import NoTokenError, Token, TokenProvider, from_aws
 from nextevent.settings import SecuritySettings
 

@@ -13,8 +13,9 @@ from aiokafka.errors import KafkaError
 
 from nextevent.errors import BrokerError
 from nextevent.runtime.kafka.client.admin import Admin
+from nextevent.runtime.kafka.client.diagnosis import diagnose
 from nextevent.runtime.kafka.client.internals import patch_aiokafka
-from nextevent.runtime.kafka.client.security import diagnose, security_options
+from nextevent.runtime.kafka.client.security import security_options
 from nextevent.settings import KafkaSettings, SecuritySettings
 
 REQUEST_TIMEOUT_MS = 20_000

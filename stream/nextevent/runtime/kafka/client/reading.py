@@ -10,9 +10,11 @@ from typing import Any, Self
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
+from nextevent.errors import BrokerError
 from nextevent.runtime.kafka.client.batches import Record
 from nextevent.runtime.kafka.client.connection import Connection
 from nextevent.runtime.kafka.client.decompression import Allowance
+from nextevent.settings import RecordSettings
 
 Fetched = dict[TopicPartition, list[Record]]
 Positions = dict[TopicPartition, int]
@@ -74,18 +76,28 @@ class Reader(AIOKafkaConsumer):  # type: ignore[misc]
             await asyncio.sleep(0)
 
 
-async def read_partitions(
+async def read_topic(
     connection: Connection,
-    partitions: Sequence[TopicPartition],
-    allowance: Allowance | None = None,
+    topic: str,
     *,
+    only: TopicPartition | None = None,
     last: int | None = None,
     follow: bool = False,
+    cure: str | None = None,
+    limits: RecordSettings | None = None,
 ) -> AsyncGenerator[tuple[int, list[Record]]]:
-    """Runs of records, each after its partition's number.
+    """All that the topic holds now, in runs of records that each follow their partition's number.
 
     With `last`, it starts so many offsets before each partition's end. With `follow` it never ends.
+    A missing topic counts as empty, unless there is a `cure` for the error to name. `limits` say
+    how large a batch may be, if that is more than by default.
     """
+    partitions = [only] if only else await connection.partitions_of(topic)
+    if not partitions:
+        if cure:
+            raise BrokerError(f"There is no topic {topic}. {cure}")
+        return
+    allowance = Allowance([topic], limits)
     wait_ms = 1000 if follow else 100
     with connection.explaining_failures():
         async with Reader(connection, allowance, fetch_max_wait_ms=wait_ms) as reader:
@@ -98,14 +110,9 @@ async def read_partitions(
                     yield source.partition, records
 
 
-async def records_in(
-    connection: Connection, topic: str, allowance: Allowance | None = None
-) -> AsyncIterator[Record]:
-    """All that the topic holds now, or nothing if there is no such topic."""
-    if partitions := await connection.partitions_of(topic):
-        async for _, records in read_partitions(connection, partitions, allowance):
-            for record in records:
-                yield record
+def records_in(connection: Connection, topic: str) -> AsyncIterator[Record]:
+    """One by one, or nothing if there is no such topic."""
+    return (record async for _, records in read_topic(connection, topic) for record in records)
 
 
 async def written_so_far(connection: Connection, partitions: Sequence[TopicPartition]) -> Positions:

@@ -1,36 +1,29 @@
-"""TLS and SASL, and telling a person why a connection failed.
+"""Signing in to the broker, with TLS and SASL.
 
 A password or a token is never sent unencrypted unless --security-protocol asks for that, and never
 appears in a message.
 """
 
-import asyncio
 import re
 import ssl
 from collections.abc import Callable
 from functools import cache
 from typing import Any
-from urllib.parse import urlsplit
-
-from aiokafka import errors
-from aiokafka.conn import create_conn
-from msgspec.structs import replace
 
 from nextevent.errors import SettingsError
 from nextevent.runtime.kafka.client import tokens
 from nextevent.settings import SecuritySettings
 from nextevent.settings.loading import read_secret
 
-_PROBE_SECONDS = 3
-_WITH_TOKENS = ("OAUTHBEARER", "AWS_MSK_IAM")
+WITH_TOKENS = ("OAUTHBEARER", "AWS_MSK_IAM")
 _MSK_HOST = re.compile(r"\.kafka(?:-serverless)?\.([a-z0-9-]+)\.amazonaws\.com\b")
 
 
-def _protocol(security: SecuritySettings) -> str:
+def protocol_of(security: SecuritySettings) -> str:
     # Encrypted unless asked otherwise, so that no password travels in the clear by omission.
     if security.security_protocol:
         return security.security_protocol
-    if security.sasl_username or security.sasl_mechanism in _WITH_TOKENS:
+    if security.sasl_username or security.sasl_mechanism in WITH_TOKENS:
         return "SASL_SSL"
     return "SSL" if security.tls_ca or security.tls_cert else "PLAINTEXT"
 
@@ -40,11 +33,11 @@ def security_options(broker: str, security: SecuritySettings) -> dict[str, Any]:
     has_token_source = security.oauth_token_url or security.oauth_token_file
     if has_token_source and security.sasl_mechanism != "OAUTHBEARER":
         raise SettingsError("A token's URL or file needs --sasl-mechanism OAUTHBEARER.")
-    protocol = _protocol(security)
+    protocol = protocol_of(security)
     options: dict[str, Any] = {"security_protocol": protocol}
     if protocol.endswith("SSL"):
-        options["ssl_context"] = _tls_context(security)
-    if protocol.startswith("SASL") and security.sasl_mechanism in _WITH_TOKENS:
+        options["ssl_context"] = tls_context(security)
+    if protocol.startswith("SASL") and security.sasl_mechanism in WITH_TOKENS:
         options["sasl_mechanism"] = "OAUTHBEARER"
         options["sasl_oauth_token_provider"] = _token_provider(broker, security)
     elif protocol.startswith("SASL"):
@@ -105,76 +98,4 @@ def _new_tls_context(security: SecuritySettings) -> ssl.SSLContext:
     return context
 
 
-_tls_context = cache(_new_tls_context)
-
-
-async def diagnose(broker: str, security: SecuritySettings) -> str:
-    """Why a client could not connect, and what to try. May wait a few seconds for the broker.
-
-    aiokafka's clients report all failures alike, so this tries the first address by itself.
-    """
-    try:
-        address = urlsplit("//" + broker.split(",")[0].strip())
-        host = address.hostname or ""
-        port = address.port or 9092
-        await _knock(host, port, None)
-    except (OSError, ValueError, OverflowError):
-        return (
-            f"No Kafka broker answers at {broker}. Check --broker, or start one with `make kafka`."
-        )
-    options = security_options(broker, security)
-    try:
-        # First, so that a slow token endpoint is not taken for a silent broker.
-        if provider := options.get("sasl_oauth_token_provider"):
-            await provider.token()
-        (await asyncio.wait_for(create_conn(host, port, **options), _PROBE_SECONDS)).close()
-    except tokens.NoTokenError as failure:
-        return str(failure.args[0])
-    except (errors.SaslAuthenticationFailed, errors.UnsupportedSaslMechanismError) as refusal:
-        return f"Kafka at {broker} refused {_refused_login(security, refusal)}"
-    except ssl.SSLCertVerificationError as distrust:
-        cure = await _cure_for_distrust(host, port, security)
-        return f"The certificate of {broker} is not trusted ({distrust.verify_message}). {cure}"
-    except (OSError, errors.KafkaError):
-        pass
-    return (
-        f"{broker} is listening, but not as Kafka over {_protocol(security)}. "
-        "Check the port, --security-protocol and any --tls-cert that it asks for."
-    )
-
-
-async def _knock(host: str, port: int, tls: ssl.SSLContext | None) -> None:
-    """Connect, and send nothing."""
-    _, writer = await asyncio.wait_for(asyncio.open_connection(host, port, ssl=tls), _PROBE_SECONDS)
-    writer.transport.abort()
-
-
-def _refused_login(security: SecuritySettings, refusal: Exception) -> str:
-    mechanism = security.sasl_mechanism
-    if mechanism not in _WITH_TOKENS:
-        return (
-            f"the {mechanism} login of {security.sasl_username!r}. "
-            "Check the password and --sasl-mechanism."
-        )
-    if isinstance(refusal, errors.UnsupportedSaslMechanismError):
-        return f"{mechanism}, which that port does not offer. Check the port and --sasl-mechanism."
-    if mechanism == "AWS_MSK_IAM":
-        return f"the IAM login ({refusal.args[0]}). Check the role's policy and --aws-region."
-    return (
-        f"the token ({refusal.args[0]}). Check its expiry, issuer and audience, --oauth-scope and "
-        "--sasl-extension."
-    )
-
-
-async def _cure_for_distrust(host: str, port: int, security: SecuritySettings) -> str:
-    try:
-        await _knock(host, port, _tls_context(replace(security, tls_lenient=True)))
-    except ssl.SSLCertVerificationError:
-        return "Give its authority with --tls-ca, and use the name that it was issued for."
-    except OSError:
-        pass  # The broker's certificate passed, and it wants one of ours.
-    return (
-        "From 3.13 on, Python refuses certificates that depart from RFC 5280, as those of many "
-        "private authorities do. Reissue it, or pass --tls-lenient, which still checks the "
-        "authority, the name and the dates."
-    )
+tls_context = cache(_new_tls_context)

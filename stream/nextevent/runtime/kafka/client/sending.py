@@ -7,8 +7,8 @@ adding. A `Sender` sends it without a transaction, and `commits.writer` within o
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Iterable
-from contextlib import aclosing
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import aclosing, asynccontextmanager
 from itertools import islice, repeat, zip_longest
 
 from aiokafka import AIOKafkaProducer
@@ -112,12 +112,21 @@ class Sender:
             await discard(producer)
 
 
-async def send_to(connection: Connection, topic: str, partition: int, keyed: Keyed) -> None:
-    """For a command that writes once. Any number may be sent. Raises BrokerError."""
-    remaining = iter(keyed)
-    with connection.explaining_failures():
+@asynccontextmanager
+async def sending(
+    connection: Connection, when: Callable[[], str] = lambda: ""
+) -> AsyncIterator[Sender]:
+    """For a command. A failure becomes a BrokerError, in which `when` says how far it had got."""
+    with connection.explaining_failures(when):
         async with aclosing(Sender(connection)) as sender:
-            while some := list(islice(remaining, _MESSAGES_AT_ONCE)):
-                outbox = Outbox()
-                outbox.add(topic, partition, some)
-                await sender.send(outbox)
+            yield sender
+
+
+async def send_to(connection: Connection, topic: str, partition: int, keyed: Keyed) -> None:
+    """Any number of messages, of which only some are in memory at once. Raises BrokerError."""
+    remaining = iter(keyed)
+    async with sending(connection) as sender:
+        while some := list(islice(remaining, _MESSAGES_AT_ONCE)):
+            outbox = Outbox()
+            outbox.add(topic, partition, some)
+            await sender.send(outbox)

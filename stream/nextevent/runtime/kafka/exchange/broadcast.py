@@ -17,11 +17,12 @@ from nextevent.core.population.shard import PopulationShard
 from nextevent.core.population.view import PublishedRow
 from nextevent.runtime.engine import Engine
 from nextevent.runtime.kafka.client.reading import Fetched, Reader
-from nextevent.runtime.kafka.exchange import records as exchange
+from nextevent.runtime.kafka.exchange import rows as topic
 from nextevent.runtime.kafka.exchange.catalogue_follower import CatalogueFollower
 from nextevent.runtime.kafka.exchange.learning import SharedLearning
 from nextevent.runtime.kafka.topics.topology import Topology
 from nextevent.runtime.monitor import Monitor
+from nextevent.state.codec import ROWS
 
 # Reading less often lets later versions of a row replace earlier ones unread.
 _REST_SECONDS = 0.05
@@ -99,24 +100,24 @@ class Broadcast:
         rows = []
         side_tables = {}
         for key, value in latest.items():
-            if key.startswith(exchange.ROW_PREFIX) and value is not None:
-                top_row = exchange.ROW.decode(value)
+            if key.startswith(ROWS) and value is not None:
+                top_row = topic.ROW.decode(value)
                 rows.append(top_row)
                 self._item_of[key] = top_row.item
             elif key in self._item_of:
                 # A tombstone has only the hashed key, so the item comes from the row it deletes.
                 rows.append(PublishedRow(self._item_of.pop(key), 0))
-            elif key.startswith(exchange.BASKETS_PREFIX):
-                copy.baskets[_partition_in(key)] = exchange.NUMBER.decode(value) if value else 0
-            elif key.startswith(exchange.SUM_TOTALS_PREFIX) and value:
-                copy.sum_totals[_partition_in(key)] = exchange.SUM_TOTALS.decode(value)
-            elif key.startswith(exchange.LEARNED_PREFIX) and value:
+            elif key.startswith(topic.BASKETS_PREFIX):
+                copy.baskets[_partition_in(key)] = topic.NUMBER.decode(value) if value else 0
+            elif key.startswith(topic.SUM_TOTALS_PREFIX) and value:
+                copy.sum_totals[_partition_in(key)] = topic.SUM_TOTALS.decode(value)
+            elif key.startswith(topic.LEARNED_PREFIX) and value:
                 self.learning.heard[_partition_in(key)] = value
-            elif key.startswith(exchange.COMPLETE_PREFIX):
-                complete = exchange.NUMBER.decode(value) if value else self.first_statistics
+            elif key.startswith(topic.COMPLETE_PREFIX):
+                complete = topic.NUMBER.decode(value) if value else self.first_statistics
                 self._complete[_partition_in(key)] = complete
-            elif key.startswith(exchange.SIDE_TABLE_PREFIX):
-                side_tables[key.removeprefix(exchange.SIDE_TABLE_PREFIX)] = value
+            elif key.startswith(topic.SIDE_TABLE_PREFIX):
+                side_tables[key.removeprefix(topic.SIDE_TABLE_PREFIX)] = value
         self._engine.domain.take_published(self._engine.toolkit, side_tables)
         copy.update(rows, self._own_shards())
         self._engine.complete_statistics = reduce(and_, self._complete.values())

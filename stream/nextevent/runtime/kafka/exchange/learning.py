@@ -9,7 +9,7 @@ from collections.abc import Collection
 
 from nextevent.core.models.learned import Learned
 from nextevent.runtime.kafka.client.sending import Outbox
-from nextevent.runtime.kafka.exchange import records as exchange
+from nextevent.runtime.kafka.exchange.rows import LEARNED_PREFIX
 from nextevent.runtime.kafka.topics.topology import Topology
 from nextevent.state.codec import LEARNED
 
@@ -46,6 +46,6 @@ class SharedLearning:
         if has_news and now - self._published_at >= _SECONDS_BETWEEN:
             self._published_at = now
             self._baskets_told = self.learned.baskets
-            key = exchange.LEARNED_PREFIX + number.to_bytes(4)
+            key = LEARNED_PREFIX + number.to_bytes(4)
             value = LEARNED.encode(self.learned.stored_form())
             outbox.add_one(topology.names.rows, number, key, value)

@@ -7,14 +7,13 @@ import asyncio
 import sys
 import time
 from collections.abc import Callable, Collection, Iterable
-from contextlib import aclosing
 
 import msgspec
 
 from nextevent.core.catalogue.ledger import updates
 from nextevent.core.events import Batch, Listing, Refusal, Skipped
 from nextevent.runtime.kafka.client.connection import Connection
-from nextevent.runtime.kafka.client.sending import Outbox, Sender
+from nextevent.runtime.kafka.client.sending import Outbox, sending
 from nextevent.runtime.kafka.exchange.events import write_events
 from nextevent.runtime.kafka.topics.catalogue import read_catalogue_topic
 from nextevent.runtime.kafka.topics.preparing import prepare
@@ -50,25 +49,24 @@ async def publish(
     """
     topology, _ = await prepare(connection)
     published = Published(0, 0)
-    with connection.explaining_failures(lambda: f"after {published.events:,} events"):
-        async with aclosing(Sender(connection)) as sender:
-            outbox = Outbox()
-            if listings:
-                held = await read_catalogue_topic(connection, topology.names.catalogue)
-                held.write(outbox, updates(listings))
-            # Even if it is empty, so that connecting does not count against the rate.
-            await sender.send(outbox)
-            started = time.monotonic()
-            for batch in map(Batch.unbundled, batches):
-                start = 0
-                while start < len(batch.events):
-                    size = await _due(rate, started, published.events)
-                    piece = batch.piece(start, size)
-                    start += size
-                    write_events(outbox := Outbox(), piece, topology, is_live=False)
-                    await sender.send(outbox, _SEND_SECONDS)
-                    published.count(piece)
-                    on_progress(published)
+    async with sending(connection, lambda: f"after {published.events:,} events") as sender:
+        outbox = Outbox()
+        if listings:
+            held = await read_catalogue_topic(connection, topology.names.catalogue)
+            held.write(outbox, updates(listings))
+        # Even if it is empty, so that connecting does not count against the rate.
+        await sender.send(outbox)
+        started = time.monotonic()
+        for batch in map(Batch.unbundled, batches):
+            start = 0
+            while start < len(batch.events):
+                size = await _due(rate, started, published.events)
+                piece = batch.piece(start, size)
+                start += size
+                write_events(outbox := Outbox(), piece, topology, is_live=False)
+                await sender.send(outbox, _SEND_SECONDS)
+                published.count(piece)
+                on_progress(published)
     return published
 
 

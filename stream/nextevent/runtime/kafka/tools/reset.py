@@ -7,6 +7,7 @@ subject returns, and nothing is unblocked.
 
 import asyncio
 import time
+from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from nextevent.errors import BrokerError
 from nextevent.runtime.backups.snapshot import Snapshot
 from nextevent.runtime.kafka.client.admin import Admin
 from nextevent.runtime.kafka.client.connection import Connection
-from nextevent.runtime.kafka.client.reading import read_partitions, written_so_far
+from nextevent.runtime.kafka.client.reading import read_topic, written_so_far
 from nextevent.runtime.kafka.client.sending import Keyed, send_to
 from nextevent.runtime.kafka.topics import stored_settings
 from nextevent.runtime.kafka.topics.carried import carried_notes, carry
@@ -121,14 +122,14 @@ async def _created_by_us(connection: Connection) -> set[str]:
 
 
 async def _empty(connection: Connection, admin: Admin, topic: str) -> None:
-    partitions = await connection.partitions_of(topic)
     configs = await admin.topic_configs([topic])
     if "delete" in configs[topic].get("cleanup.policy", "delete"):
-        ends = await written_so_far(connection, partitions)
+        ends = await written_so_far(connection, await connection.partitions_of(topic))
         await admin.delete_records({each: RecordsToDelete(end) for each, end in ends.items()})
         return
     # Kafka will not cut a compacted topic, so each key gets a tombstone.
-    for source in partitions:
-        runs = read_partitions(connection, [source])
-        tombstones = {record.key: None async for _, records in runs for record in records}
-        await send_to(connection, topic, source.partition, tombstones.items())
+    tombstones: dict[int, dict[bytes | None, None]] = defaultdict(dict)
+    async for number, records in read_topic(connection, topic):
+        tombstones[number] |= dict.fromkeys(record.key for record in records)
+    for number, held in tombstones.items():
+        await send_to(connection, topic, number, held.items())

@@ -18,13 +18,12 @@ from nextevent.runtime.backups.erasures import erasures_among, erasures_end, mar
 from nextevent.runtime.backups.restoring import SHARED, Resharder, Restored
 from nextevent.runtime.backups.snapshot import POSITIONS, POSITIONS_KEY
 from nextevent.runtime.kafka.client.connection import Connection
-from nextevent.runtime.kafka.client.decompression import Allowance
 from nextevent.runtime.kafka.client.reading import records_in, written_so_far
-from nextevent.runtime.kafka.client.sending import Outbox, Sender
+from nextevent.runtime.kafka.client.sending import Outbox, sending
 from nextevent.runtime.kafka.client.topic_ids import TopicIds
 from nextevent.runtime.kafka.commits import checkpoint as checkpoints
 from nextevent.runtime.kafka.commits.checkpoint import Checkpoint, position_key, source_of
-from nextevent.runtime.kafka.exchange import records as exchange
+from nextevent.runtime.kafka.exchange.rows import write_side_table
 from nextevent.runtime.kafka.tools.reset import clear_state
 from nextevent.runtime.kafka.topics import manifest, stored_settings
 from nextevent.runtime.kafka.topics.carried import carried_marks
@@ -32,12 +31,7 @@ from nextevent.runtime.kafka.topics.catalogue import write_restored
 from nextevent.runtime.kafka.topics.preparing import prepare
 from nextevent.runtime.kafka.topics.topology import TopicNames, Topology
 from nextevent.settings import Settings
-from nextevent.settings.stored import (
-    TOPICS,
-    StoredSettings,
-    changes_between,
-    to_store,
-)
+from nextevent.settings.stored import TOPICS, StoredSettings, changes_between, to_store
 from nextevent.state import codec
 from nextevent.state.backup import read_backup
 from nextevent.state.codec import Writes
@@ -64,15 +58,13 @@ async def restore_pipeline(
 
     carried = [mark async for mark in carried_marks(connection)]
     erasures = erasures_among([*marks, *carried])
-    listings = records_in(connection, names.catalogue, Allowance([names.catalogue]))
-    listed = {record.key async for record in listings}
+    listed = {record.key async for record in records_in(connection, names.catalogue)}
     resharder = Resharder(topology.partitions, erasures)
     size = file.stat().st_size
     pieces = resharder.placed(read_backup(file, lambda done: on_progress(size + done)))
-    with connection.explaining_failures(lambda: "in the middle of the restore"):
-        async with aclosing(Sender(connection)) as sender:
-            for placed in chain(pieces, [_checkpoints(positions, topic_ids, topology)]):
-                await sender.send(_outbox_of(placed, topology, listed))
+    async with sending(connection, lambda: "in the middle of the restore") as sender:
+        for placed in chain(pieces, [_checkpoints(positions, topic_ids, topology)]):
+            await sender.send(_outbox_of(placed, topology, listed))
     await held.propose({manifest.RESTORE_ENDED_KEY: True})
     # Where the same input is read on from the backup's positions, so are the later erasures.
     end = math.inf if carried or positions else max(map(erasures_end, (file, *newer)))
@@ -157,6 +149,6 @@ def _outbox_of(placed: dict[int, Writes], topology: Topology, listed: set[bytes 
     described = {key: value for key, value in shared.items() if key.startswith(codec.DESCRIPTIONS)}
     outbox.add(topology.names.changelog, 0, described.items())
     published = {codec.row_key(codec.LISTING.decode(v).item): v for v in described.values()}
-    exchange.write_side_table(outbox, published, topology)
+    write_side_table(outbox, published, topology)
     write_restored(outbox, topology.names.catalogue, shared, listed)
     return outbox

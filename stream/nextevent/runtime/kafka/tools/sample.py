@@ -7,13 +7,11 @@ import asyncio
 from typing import NamedTuple
 
 from nextevent.core.events import Decoded
-from nextevent.errors import BrokerError
 from nextevent.io.feeds.fields import without_unset
 from nextevent.io.format import Fields
 from nextevent.runtime.kafka.client.batches import Record
 from nextevent.runtime.kafka.client.connection import Connection
-from nextevent.runtime.kafka.client.decompression import Allowance
-from nextevent.runtime.kafka.client.reading import read_partitions
+from nextevent.runtime.kafka.client.reading import read_topic
 from nextevent.runtime.kafka.exchange.events import (
     decode,
     schema_ids_in,
@@ -60,12 +58,15 @@ async def sample_of_topics(settings: Settings, most: int) -> tuple[list[Sampled]
 async def _latest(settings: Settings, topic: str, most: int) -> list[tuple[int, Record]]:
     """Each after the number of its partition, oldest first."""
     connection = Connection(settings.kafka, settings.security)
-    if not (partitions := await connection.partitions_of(topic)):
-        raise BrokerError(f"There is no topic {topic}. Check --events-topic or --prefix.")
-    allowance = Allowance([topic], settings.records)
-    last = _OFFSETS_A_RECORD * most
+    runs = read_topic(
+        connection,
+        topic,
+        last=_OFFSETS_A_RECORD * most,
+        cure="Check --events-topic or --prefix.",
+        limits=settings.records,
+    )
     found: list[tuple[int, Record]] = []
-    async for number, records in read_partitions(connection, partitions, allowance, last=last):
+    async for number, records in runs:
         found += [(number, record) for record in records]
         found = sorted(found, key=lambda each: each[1].timestamp or 0)[-most:]
     return found

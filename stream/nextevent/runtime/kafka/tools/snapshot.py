@@ -35,8 +35,8 @@ from nextevent.runtime.kafka.commits.checkpoint import (
     position_key,
     source_of,
 )
-from nextevent.runtime.kafka.exchange import records as exchange
 from nextevent.runtime.kafka.exchange.events import FROM_A_FILE, arrival_of
+from nextevent.runtime.kafka.exchange.handovers import decode_handovers
 from nextevent.runtime.kafka.topics.catalogue import read_catalogue_topic
 from nextevent.runtime.kafka.topics.manifest import Manifest
 from nextevent.runtime.kafka.topics.stored_settings import latest_in
@@ -163,7 +163,7 @@ async def _unreceived(
 
 
 def _handover_in(record: Record) -> InFlight:
-    (handover,) = exchange.decode_handovers([record])
+    (handover,) = decode_handovers([record])
     if isinstance(handover, Claim):
         return InFlight("", claim=handover)
     return InFlight(handover.into, handover=handover)

@@ -36,8 +36,7 @@ from nextevent.core.events import Listing
 from nextevent.errors import InputError
 from nextevent.runtime.kafka.client.batches import Record
 from nextevent.runtime.kafka.client.connection import Connection
-from nextevent.runtime.kafka.client.decompression import Allowance
-from nextevent.runtime.kafka.client.reading import read_partitions
+from nextevent.runtime.kafka.client.reading import read_topic
 from nextevent.runtime.kafka.client.sending import Outbox
 from nextevent.settings import RecordSettings
 from nextevent.state import codec
@@ -230,7 +229,7 @@ class CatalogueTopic:
         return {key + TRACE: self._trace_to_show(key)}
 
     def _trace_to_show(self, key: str) -> Listing | None:
-        """None if it is unwritten and adds nothing: that is how format 2's listings are known."""
+        """None if it is unwritten and adds nothing. Its listing then overrides a file's row."""
         trace = self._traces.get(key)
         if key + TRACE in self._written or not (entry := self._entries.get(key)):
             return trace
@@ -259,9 +258,9 @@ class CatalogueTopic:
 async def read_catalogue_topic(connection: Connection, name: str) -> CatalogueTopic:
     """All that it holds now. It is empty if there is no such topic."""
     topic = CatalogueTopic(name, EventDecoder(_ANY_SIZE))
-    # One after the other, so that every reader agrees on a key that is in several partitions.
+    # In order, so that a key which has moved to an added partition ends with what is there.
     for source in await connection.partitions_of(name):
-        async for number, records in read_partitions(connection, [source], Allowance([name])):
+        async for number, records in read_topic(connection, name, only=source):
             topic.take(number, records)
     return topic
 

@@ -10,12 +10,11 @@ from contextlib import aclosing
 from typing import Self, TypeVar
 
 import msgspec
-from aiokafka import TopicPartition
 
 from nextevent.core.population.statistic import SUPPORTS
 from nextevent.errors import StateError
 from nextevent.runtime.kafka.client.connection import Connection
-from nextevent.runtime.kafka.client.reading import read_partitions
+from nextevent.runtime.kafka.client.reading import read_topic, records_in
 from nextevent.runtime.kafka.client.sending import send_to
 from nextevent.runtime.kafka.topics.topology import TopicNames
 from nextevent.state.codec import FORMAT
@@ -52,14 +51,12 @@ class Manifest:
         self.records: dict[bytes, bytes] = {}
         self.connection = connection
         self._names = TopicNames.of(connection.kafka)
-        self._source = TopicPartition(self._names.manifest, 0)
 
     @classmethod
     async def of(cls, connection: Connection) -> Self:
         """It has no records if there is no such pipeline. This creates nothing."""
         manifest = cls(connection)
-        if await connection.partitions_of(manifest._names.manifest):
-            await manifest.read()
+        await manifest.read()
         return manifest
 
     @property
@@ -78,9 +75,8 @@ class Manifest:
     async def read(self) -> None:
         """Raises StateError if the topic holds another program's records, or a newer format's."""
         self.records = {}
-        async for _, records in read_partitions(self.connection, [self._source]):
-            for record in records:
-                self.records.setdefault(record.key or b"", record.value or b"")
+        async for record in records_in(self.connection, self._names.manifest):
+            self.records.setdefault(record.key or b"", record.value or b"")
         if self.records and not self.layout:
             raise self._foreign()
         if self.layout and self.layout.format > FORMAT:
@@ -97,7 +93,10 @@ class Manifest:
 
     async def until_written(self, key: bytes) -> None:
         """Waits for as long as it takes."""
-        async with aclosing(read_partitions(self.connection, [self._source], follow=True)) as runs:
+        runs = read_topic(
+            self.connection, self._names.manifest, follow=True, cure="Start a worker."
+        )
+        async with aclosing(runs):
             async for _, records in runs:
                 if any(record.key == key for record in records):
                     return

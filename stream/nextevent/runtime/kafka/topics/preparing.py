@@ -43,8 +43,7 @@ async def prepare(
             new_counts = await admin.partition_counts(missing)
             configs |= await _checked_configs(admin, names, new_counts, partitions)
             counts |= new_counts
-    manifest = Manifest(connection)
-    await manifest.read()
+    manifest = await Manifest.of(connection)
     layout = Layout(FORMAT, partitions)
     await manifest.propose({LAYOUT_KEY: layout, **(notes or {}), **created_records(created)})
     _require_count(names.changelog, partitions, (manifest.layout or layout).partitions)

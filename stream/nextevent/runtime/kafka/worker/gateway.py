@@ -63,9 +63,9 @@ class Gateway:
         return status.owner if status and status.owner != self._worker.context.address else None
 
     def totals(self) -> Totals:
-        reported = {number: status.totals for number, status in self.monitor.statuses.items()}
+        heard = {number: status.totals for number, status in self.monitor.statuses.items()}
         own = {number: each.shard.totals for number, each in self._worker.active.items()}
-        return combined((reported | own).values())
+        return combined((heard | own).values())
 
     async def submit(self, batch: Batch) -> Receipt:
         """Waits until the broker has the events. Raises UnavailableError if that takes too long."""

@@ -21,9 +21,9 @@ from nextevent.runtime.kafka.client.reading import Fetched
 from nextevent.runtime.kafka.client.sending import Keyed, Offsets, Outbox
 from nextevent.runtime.kafka.commits.changelog import synced
 from nextevent.runtime.kafka.commits.checkpoint import Checkpoint, Stamp, position_key
-from nextevent.runtime.kafka.exchange import records as exchange
 from nextevent.runtime.kafka.exchange.count_updates import CountUpdateReader, write_count_updates
-from nextevent.runtime.kafka.exchange.publishing import RowPublisher
+from nextevent.runtime.kafka.exchange.handovers import decode_handovers, write_handovers
+from nextevent.runtime.kafka.exchange.rows import RowPublisher, write_side_table
 from nextevent.runtime.kafka.worker.context import WorkerContext
 from nextevent.runtime.kafka.worker.figures import Figures
 from nextevent.runtime.kafka.worker.intake import decode_and_route
@@ -103,7 +103,7 @@ class Partition:
             self._write(outbox, self._outputs(shard.process_inbox()))
 
         # 2. Subjects that were merged into ours, before any events that may concern them.
-        for handover in exchange.decode_handovers(handovers):
+        for handover in decode_handovers(handovers):
             shard.receive(handover)
 
         # 3. Our own subjects' events. The rest are forwarded.
@@ -183,11 +183,9 @@ class Partition:
         is_tick = due.is_tick or self.is_leaving
         if shard.unsent_handovers:
             handovers = shard.take_handovers()
-            exchange.write_handovers(
-                outbox, handovers, self.number, self.checkpoint.clock, topology
-            )
+            write_handovers(outbox, handovers, self.number, self.checkpoint.clock, topology)
         if shard.side_table.has_changes:
-            exchange.write_side_table(outbox, shard.side_table.to_publish(), topology)
+            write_side_table(outbox, shard.side_table.to_publish(), topology)
         if is_tick or due.sends_updates or _cannot_wait(shard.unsent_updates):
             write_count_updates(outbox, shard.take_updates(), topology)
         if self._rows.has_work(is_tick or due.is_idle):
