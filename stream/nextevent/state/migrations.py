@@ -51,6 +51,16 @@ def settings_of_unit(unit: str) -> StoredSettings:
     return StoredSettings(values)
 
 
+def with_partitions(positions: dict[str, int], own: int) -> dict[str, int]:
+    """A checkpoint's positions by TOPIC:PARTITION. Formats 1 and 2 left out its own number."""
+    return {key if ":" in key else f"{key}:{own}": each for key, each in positions.items()}
+
+
+def unlisted_topics(format: int, named_by_default: set[str]) -> set[str]:
+    """Format 1 kept no list of the topics that it created, so any with our name is taken as one."""
+    return named_by_default if format == 1 else set()
+
+
 def _named(array: list[Any], names: str) -> dict[str, Any]:
     """An older record may end before the last names."""
     return dict(zip(names.split(), array, strict=False))

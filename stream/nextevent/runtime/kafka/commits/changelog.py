@@ -15,7 +15,7 @@ from nextevent.runtime.kafka.client.batches import Record
 from nextevent.runtime.kafka.client.connection import Connection
 from nextevent.runtime.kafka.client.reading import Reader
 from nextevent.runtime.kafka.commits.checkpoint import CHECKPOINT, CHECKPOINT_KEY, Checkpoint
-from nextevent.state import codec
+from nextevent.state import codec, migrations
 from nextevent.state.codec import Codec, Writes
 from nextevent.state.purge import purge_notes
 from nextevent.state.store import Store
@@ -113,22 +113,15 @@ class ChangelogCopy:
 
     def _write(self, records: list[Record]) -> None:
         writes: Writes = {record.key or b"": record.value for record in records}
-        if CHECKPOINT_KEY in writes:
+        if stored := writes.get(CHECKPOINT_KEY):
+            found = self.checkpoint = CHECKPOINT.decode(stored)
+            found.positions = migrations.with_partitions(found.positions, self.source.partition)
+        elif CHECKPOINT_KEY in writes:
             # A changelog that `reset` may not delete is emptied with tombstones.
-            stored = writes[CHECKPOINT_KEY]
-            self.checkpoint = self._decoded(stored) if stored else None
+            self.checkpoint = None
         self._store.write(writes | _purge_notes_for(writes))
         self.records += len(records)
         self._on_progress()
-
-    def _decoded(self, stored: bytes) -> Checkpoint:
-        checkpoint = CHECKPOINT.decode(stored)
-        number = self.source.partition
-        checkpoint.positions = {
-            key if ":" in key else f"{key}:{number}": position
-            for key, position in checkpoint.positions.items()
-        }
-        return checkpoint
 
 
 def _purge_notes_for(writes: Writes) -> Writes:

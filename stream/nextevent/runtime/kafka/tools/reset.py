@@ -31,7 +31,7 @@ from nextevent.runtime.kafka.topics.manifest import (
     created_topics,
 )
 from nextevent.runtime.kafka.topics.topology import TopicNames
-from nextevent.state import codec
+from nextevent.state import codec, migrations
 
 # While its coordinator starts or moves.
 _TRIES_FOR_THE_GROUP = 50
@@ -112,12 +112,12 @@ async def clear_state(connection: Connection, topics: Collection[str]) -> Cleare
 
 
 async def _created_by_us(connection: Connection) -> set[str]:
-    """Release 1 kept no list. A topic of its pipelines is taken for ours if it has our name."""
     manifest = await Manifest.of(connection)
     ours = created_topics([*await carried_notes(connection), *manifest.records])
-    if manifest.layout and manifest.layout.format == 1:
+    if manifest.layout:
         names = TopicNames.of(connection.kafka)
-        ours |= set(names.all) & set(TopicNames.default(connection.kafka.prefix).all)
+        named_by_default = set(names.all) & set(TopicNames.default(connection.kafka.prefix).all)
+        ours |= migrations.unlisted_topics(manifest.layout.format, named_by_default)
     return ours
 
 
