@@ -2,9 +2,12 @@
 
 import inspect
 import json
+from functools import reduce
 from itertools import groupby
+from operator import or_
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import get_type_hints
 
 import msgspec
 from msgspec import inspect as types
@@ -17,29 +20,42 @@ from nextevent.core.records import BasketAccuracy, Flag, Recommendations, Reject
 from nextevent.research.classify.decision_list import DecisionList
 from nextevent.settings.options import OPTIONS, Option
 from nextevent.settings.stored import OF_PIPELINE, OF_STATE
-from nextevent.web.openapi import openapi
+from nextevent.web.openapi import openapi, with_plain_names
 
 ROOT = Path(__file__).parents[1]
 DOMAIN_CLASSES = [resolve_name(name) for name in DOMAINS.values()]
 
 
-def union_of(name: str, structs: list[type]) -> type:
+def union_of(structs: list[type], doc: str, **own_types: object) -> type:
     """One struct with the fields of them all, since one schema serves every profile."""
-    found = {field.name: field for each in reversed(structs) for field in fields(each)}
-    order = dict.fromkeys(field.name for each in structs for field in fields(each))
+    found: dict[str, list] = {}
+    for field in (field for each in structs for field in fields(each)):
+        found.setdefault(field.name, []).append(field)
     declared = [
-        (f.name, f.type, msgspec.field(name=f.encode_name, default=f.default))
-        for f in map(found.get, order)
+        (
+            name,
+            own_types.get(name, alike[0].type),
+            msgspec.field(name=alike[0].encode_name, default=alike[0].default),
+        )
+        for name, alike in found.items()
     ]
-    namespace = {"__doc__": structs[0].__mro__[1].__doc__}
-    return msgspec.defstruct(name, declared, bases=structs[0].__bases__, namespace=namespace)
+    (base,) = structs[0].__bases__
+    return msgspec.defstruct(base.__name__, declared, bases=(base,), namespace={"__doc__": doc})
 
 
-Event = union_of("Event", [domain.event for domain in DOMAIN_CLASSES])
+ENTRIES = [domain.entry for domain in DOMAIN_CLASSES]
+CAUSES = [get_type_hints(entry)["because"] for entry in ENTRIES]
+Because = union_of(
+    CAUSES,
+    "\n\n".join(inspect.cleandoc(each.__doc__) for each in CAUSES[:2]),
+    kind=reduce(or_, (get_type_hints(each)["kind"] for each in CAUSES)),
+)
+Entry = union_of(ENTRIES, ENTRIES[1].__doc__, because=Because)
+Event = union_of([domain.event for domain in DOMAIN_CLASSES], "An event, under any profile.")
 SCHEMAS = {
     "event": incoming(Event).structs,
     "catalogue": GivenListing,
-    "recommendations": Recommendations,
+    "recommendations": Recommendations[Entry],
     "accuracy": BasketAccuracy,
     "totals": Summary,
     "rejected": Rejected,
@@ -82,7 +98,7 @@ def schema(name: str, described: object) -> str:
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": f"nextevent {name}",
     }
-    return json.dumps(heading | msgspec.json.schema(described), indent=2) + "\n"
+    return json.dumps(heading | with_plain_names(msgspec.json.schema(described)), indent=2) + "\n"
 
 
 def avro_schema(described: type) -> str:

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterable, Mapping
 from datetime import date
 from pathlib import Path
-from typing import Literal, NoReturn, Self
+from typing import Any, Literal, NoReturn, Self
 
 import msgspec
 
@@ -20,7 +20,7 @@ from nextevent.core.decoding import EventDecoder
 from nextevent.core.events import Batch, Decoded, Event, Listing, Original, Refusal
 from nextevent.core.models.registry import NEXT
 from nextevent.core.questions import QuestionDecoder
-from nextevent.core.records import Answer, Outputs, Recommendation, Summary
+from nextevent.core.records import Answer, Outputs, Summary, decoder_of
 from nextevent.errors import InputError, SettingsError, StateError
 from nextevent.io.feeds import FeedDecoder, with_originals
 from nextevent.runtime.embedded.runtime import Embedded
@@ -34,16 +34,16 @@ Id = str | int
 _USABLE = {*OF_STATE, *HOW_TABLES_ARE_READ, "cache_mb", "format", "date_order"}
 
 
-class RecommendationList(list[Recommendation]):
-    """A list, best first, with the other fields of the API's answer."""
+class RecommendationList(list[Any]):
+    """A list, best first, with the other fields of the API's answer.
+
+    Each entry is a `Recommendation`, with the further fields that the profile gives it.
+    """
 
     id: str
     model: str
     ignored: list[str]
     arm: str | None
-
-
-_read_answer = msgspec.json.Decoder(Answer).decode
 
 
 class Predictor:
@@ -89,6 +89,7 @@ class Predictor:
         self._questions = QuestionDecoder(
             in_force.limits.max_basket_items, in_force.records.max_id_bytes, domain.question
         )
+        self._read_answer = decoder_of(Answer, domain.entry).decode
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -175,7 +176,7 @@ class Predictor:
         request.contributions = contributions
         with self._lock:
             self._runtime.follow_catalogue_file()
-            answer = _read_answer(self._runtime.answer(request))
+            answer = self._read_answer(self._runtime.answer(request))
         listed = RecommendationList(answer.items)
         listed.id = answer.id
         listed.model = answer.model

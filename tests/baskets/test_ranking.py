@@ -4,6 +4,7 @@ import msgspec
 import pytest
 
 from nextevent import Predictor
+from nextevent.baskets.records import Recommendation
 from nextevent.core.records import Recommendations
 from tests.support.commands import write_events
 from tests.support.events import ITEMS, random_events
@@ -51,4 +52,7 @@ def test_the_kernels_text_is_what_the_record_types_would_give(nextevent, tmp_pat
     lines = (tmp_path / "recommendations.jsonl").read_bytes().splitlines()
     assert sum(len(json.loads(line)["items"]) for line in lines) > 300
     for line in lines:
-        assert msgspec.json.encode(msgspec.json.decode(line, type=Recommendations)) == line
+        assert (
+            msgspec.json.encode(msgspec.json.decode(line, type=Recommendations[Recommendation]))
+            == line
+        )

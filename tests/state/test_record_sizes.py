@@ -9,7 +9,7 @@ from nextevent.baskets.cart import Cart
 from nextevent.baskets.history import ClosedBasket
 from nextevent.core.population.updates import CountUpdate
 from nextevent.core.subjects.handover import Handover
-from nextevent.state.patches import Patch, PatchLog
+from nextevent.state.patches import PatchLog
 
 DEFAULT_LIMIT = 1_048_588
 _draw = random.Random(1)
@@ -30,7 +30,7 @@ def test_a_large_commit_of_patches_reads_back_whole():
     log.unsent_updates.append(CountUpdate(("sent",), 1))
     log.write(stored, clears=False)
     log.take_updates()
-    patches = [Patch(f"s{n}", n, n, 1, dict.fromkeys(names(2000), 1.0), {}) for n in range(9)]
+    patches = [[f"s{n}", n, n, 1, dict.fromkeys(names(2000), 1.0), {}] for n in range(9)]
     updates = [CountUpdate(tuple(names(600)), 1) for _ in range(30)]
     for patch in patches:
         log.add(patch)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
-from nextevent.core.records import Because, Recommendation
+from nextevent.timelines.records import Because, Recommendation
 from nextevent.timelines.reports.cards import card
 from nextevent.timelines.reports.risk_assessment import risk_assessment
 from tests.support.commands import write_events

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from nextevent import samples
+from nextevent.baskets.records import Recommendation
 from nextevent.core.accuracy.leads import lead_over_subjects
 from nextevent.core.events import ADDED, Event
 from nextevent.core.records import MAIN, Accuracy, BasketAccuracy, Recommendations
@@ -43,13 +44,13 @@ class _Run(NamedTuple):
     """By model, the serving one under its own name."""
     scores: dict[str, BasketAccuracy]
     items: dict[str, list[str]]
-    lists: dict[str, list[Recommendations]]
+    lists: dict[str, list[Recommendations[Recommendation]]]
     """Only what may be shown: the top of the first few."""
 
     def avg_correct(self, model: str, basket: str) -> float:
         return self.scores[basket].accuracy[MAIN if model == self.model else model].avg_correct
 
-    def steps(self, basket: str) -> list[tuple[str, Recommendations, str]]:
+    def steps(self, basket: str) -> list[tuple[str, Recommendations[Recommendation], str]]:
         """Each item added, the list that followed, and the item that came next."""
         items = self.items[basket]
         return list(zip(items, self.lists[basket], items[1:], strict=False))

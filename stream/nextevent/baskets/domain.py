@@ -2,6 +2,7 @@
 
 from nextevent.baskets.events import ShopEvent
 from nextevent.baskets.presentation import GUIDE, WORDS
+from nextevent.baskets.records import Recommendation
 from nextevent.baskets.statistics import AFTER, DECLARED, TOGETHER
 from nextevent.core.domain import Domain, PopulationTerms
 from nextevent.core.models.registry import MODELS, PLACEMENTS
@@ -11,6 +12,7 @@ _CLINICAL_SETTINGS = "visits", "horizon", "predict", "min_subjects", "roll_up", 
 
 class Baskets(Domain):
     event = ShopEvent
+    entry = Recommendation
     subject_class = "nextevent.baskets.shopper:Shopper"
     belongings_class = "nextevent.baskets.belongings:ShopperBelongings"
     handler_class = "nextevent.baskets.handler:BasketHandler"

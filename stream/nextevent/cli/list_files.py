@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, BinaryIO, TypeAlias
 import msgspec
 
 from nextevent.cli.outputs import write_rows
-from nextevent.core.records import Answer
 from nextevent.errors import InputError
 
 if TYPE_CHECKING:
@@ -66,11 +65,11 @@ def _parquet_columns(path: Path) -> list[str]:
 
 
 def _rows(lists: "Lists") -> Iterator[tuple[object, ...]]:
-    decode = msgspec.json.Decoder(Answer).decode
     for owner, encoded in lists.answers:
-        answer = decode(encoded)
-        for rank, each in enumerate(answer.items, 1):
-            yield owner, rank, each.item, each.name, each.score, each.because.text, answer.id
+        answer = msgspec.json.decode(encoded)
+        for rank, each in enumerate(answer["items"], 1):
+            text = each["because"].get("text")
+            yield owner, rank, each["item"], each.get("name"), each["score"], text, answer["id"]
 
 
 def _write_csv(lists: "Lists", file: BinaryIO) -> None:

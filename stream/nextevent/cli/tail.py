@@ -11,9 +11,19 @@ import msgspec
 import typer
 
 from nextevent.cli.options import KAFKA, PIPELINE, with_settings
-from nextevent.core.records import MAIN, BasketAccuracy, Flag, Recommendations, Rejected, Summary
-from nextevent.display.reasons import in_words
-from nextevent.display.terminal import counted, printable
+from nextevent.core.domain import domain_of
+from nextevent.core.presentation import counted
+from nextevent.core.records import (
+    MAIN,
+    BasketAccuracy,
+    Flag,
+    Recommendation,
+    Recommendations,
+    Rejected,
+    Summary,
+    decoder_of,
+)
+from nextevent.display.terminal import printable
 from nextevent.settings import Settings
 
 Output = Literal["recommendations", "accuracy", "totals", "rejected", "flags", "assessments"]
@@ -34,12 +44,15 @@ def tail(
     """Show what the workers have committed to an output topic."""
     import asyncio
 
+    from nextevent.runtime.kafka.client.connection import Connection
     from nextevent.runtime.kafka.client.reading import read_topic
-    from nextevent.runtime.kafka.topics.stored_settings import connection_to_pipeline
+    from nextevent.runtime.kafka.topics.stored_settings import with_pipeline_settings
     from nextevent.runtime.kafka.topics.topology import TopicNames
 
     async def show(left: int) -> None:
-        connection = await connection_to_pipeline(settings)
+        in_force = await with_pipeline_settings(settings)
+        entry = domain_of(in_force.subjects).entry
+        connection = Connection(in_force.kafka, in_force.security)
         topic = getattr(TopicNames.of(connection.kafka), output)
         cure = "Start a worker first, or check --prefix."
         last = None if from_start else 0
@@ -49,7 +62,8 @@ def tail(
                 wanted = [r for r in records if subject is None or r.key == subject.encode()]
                 values = [record.value for record in wanted if record.value][:left]
                 for value in values:
-                    print(value.decode(errors="replace") if as_json else _readable(output, value))
+                    text = value.decode(errors="replace")
+                    print(text if as_json else _readable(output, value, entry))
                 sys.stdout.flush()
                 left -= len(values)
                 if not left:
@@ -58,18 +72,18 @@ def tail(
     asyncio.run(show(limit or sys.maxsize))
 
 
-def _readable(output: Output, value: bytes) -> str:
+def _readable(output: Output, value: bytes, entry: type[Recommendation]) -> str:
     try:
-        return "\n".join(map(printable, _lines(output, value)))
+        return "\n".join(map(printable, _lines(output, value, entry)))
     except msgspec.DecodeError:
         return printable(value.decode(errors="replace"))
 
 
-def _lines(output: Output, value: bytes) -> list[str]:
+def _lines(output: Output, value: bytes, entry: type[Recommendation]) -> list[str]:
     if output == "recommendations":
-        record = msgspec.json.decode(value, type=Recommendations)
+        record = decoder_of(Recommendations, entry).decode(value)
         items = [
-            f"  {e.score:.2f}  {e.name or e.item}: {in_words(e.because)}" for e in record.items
+            f"  {e.score:.2f}  {e.name or e.item}: {e.because.in_words()}" for e in record.items
         ]
         heading = f"{record.subject}, basket {record.basket}, step {record.step}"
         return [heading, *items] if items else [f"{heading}: nothing to recommend yet"]

@@ -20,6 +20,7 @@ from nextevent.core.models.registry import domain_of, is_own
 from nextevent.core.population.statistic import Declared, Statistic
 from nextevent.core.presentation import Guide, Words
 from nextevent.core.questions import Question
+from nextevent.core.records import Recommendation
 from nextevent.core.side_table import SideTable
 from nextevent.core.subjects.handover import Belongings, typed
 from nextevent.errors import SettingsError
@@ -76,6 +77,8 @@ class Domain:
     event: ClassVar[type[Event]] = Event
     question: ClassVar[type[Question]] = Question
     """A request for a list, as JSON."""
+    entry: ClassVar[type[Recommendation]] = Recommendation
+    """An entry of its lists."""
     subject_class: ClassVar[str]
     belongings_class: ClassVar[str]
     handler_class: ClassVar[str]

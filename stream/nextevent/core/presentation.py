@@ -68,3 +68,7 @@ class Guide(NamedTuple):
     advises_blend: bool = False
     """Whether a long `replay` suggests the blend as a shadow, and `serve --demo` runs it as one."""
     demo: Demo | None = None
+
+
+def counted(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"

@@ -5,8 +5,9 @@ added, but none is ever renamed or removed.
 """
 
 from datetime import datetime
+from functools import cache
 from io import BytesIO
-from typing import Literal
+from typing import Any, Generic, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -18,118 +19,53 @@ MAIN = "main"
 KEPT_BYTES = 65_536
 
 
-class Counts(Struct, frozen=True, omit_defaults=True, gc=False):
-    """The counts of the side that gave less. `if` is there when its left side may differ."""
-
-    together: int | float
-    support: int | float
-    if_: tuple[str, ...] | None = msgspec.field(name="if", default=None)
-
-
-class Habit(Struct, frozen=True, gc=False):
-    """Of the subject's latest `support` baskets, `together` had the item."""
-
-    together: int
-    support: int
-
-
-class Interval(Struct, frozen=True, gc=False):
-    """The subject has bought the item every so many `days` on average, last `days_since` ago."""
-
-    days: float
-    days_since: float
-
-
-class Trend(Struct, frozen=True, gc=False):
-    """Of `support` baskets, `together` had the item, if weights halve in so many days."""
-
-    together: float
-    support: float
-    half_life_days: int
-
-
-class Taste(Struct, frozen=True, omit_defaults=True, gc=False):
-    """The subject lately bought `item`. Of all `support` baskets with it, `together` had this."""
-
-    item: str
-    together: int
-    support: int
-    name: str | None = None
-
-
-class Alongside(Struct, frozen=True, omit_defaults=True, gc=False):
-    """The patient has had `item`. Of all `support` patients with it, `together` also had this.
-
-    That is at any time, before it or after it.
-    """
-
-    item: str
-    together: int
-    support: int
-    name: str | None = None
-
-
 class Because(Struct, frozen=True, omit_defaults=True, gc=False):
-    """The rule behind an item: of `support` baskets with all of `if`, `together` had the item.
-
-    A learned model also says which `kind` of cause did most. If a field has that kind's name, it
-    holds the counts to show. `text` is a sentence for shoppers. With `at_least`, the exact counts
-    would tell of fewer than `--min-subjects` patients, and the true shares may be higher.
-    """
+    """The rule behind an item: of `support` cases with all of `if`, `together` had the item."""
 
     if_: tuple[str, ...] = msgspec.field(name="if")
     together: int | float
     support: int | float
     source: Literal["personal", "population"]
-    unless: tuple[str, ...] = ()
-    other: Counts | None = None
-    if_names: tuple[str, ...] | None = None
-    base_rate: float | None = None
-    within: int | None = None
-    kind: (
-        Literal["rule", "popular", "habit", "interval", "trend", "taste", "substitute", "alongside"]
-        | None
-    ) = None
-    habit: Habit | None = None
-    interval: Interval | None = None
-    trend: Trend | None = None
-    taste: Taste | None = None
-    instead_of: str | None = None
-    alongside: Alongside | None = None
-    text: str | None = None
-    at_least: bool = False
+
+    def in_words(self) -> str:
+        """The counts as a phrase. The dashboard words them alike."""
+        condition = f" with {' and '.join(self.if_)}" if self.if_ else ""
+        return f"in {self.together:,} of {self.support:,}{condition}"
+
+    def items_named(self) -> list[str]:
+        return list(self.if_)
 
 
 class Recommendation(Struct, frozen=True, omit_defaults=True, gc=False):
-    """One item of a list. `name` is from the catalogue.
-
-    `risk` is there on a timeline with a horizon: the chance of a first occurrence within that time,
-    among patients to whom the item's rule applied, with its 95% interval.
-    """
+    """One item of a list. `name` is from the catalogue. A domain's subclass may say more."""
 
     item: str
     score: float
     because: Because
     name: str | None = None
     contributions: dict[str, float] | None = None
-    risk: float | None = None
-    risk_low: float | None = None
-    risk_high: float | None = None
+
+    def in_words(self) -> str:
+        """All that stands behind it, as a phrase."""
+        return self.because.in_words()
 
 
-class Recommendations(Struct, omit_defaults=True, gc=False):
+R = TypeVar("R", bound=Recommendation)
+
+
+class Recommendations(Struct, Generic[R], omit_defaults=True, gc=False):
     """The list for an open basket that holds `step` distinct items, best first."""
 
     id: str
     subject: str
     basket: str
     step: int
-    items: list[Recommendation]
+    items: list[R]
     holdout: bool = False
     model: str | None = None
 
 
-class Answer(Struct, omit_defaults=True):
+class Answer(Struct, Generic[R], omit_defaults=True):
     """A list that was asked for. Send its `id` back in `list-shown` and `item-added`.
 
     `ignored` names the request's fields that meant nothing. `degraded` means that the subject's
@@ -138,7 +74,7 @@ class Answer(Struct, omit_defaults=True):
 
     id: str
     model: str
-    items: list[Recommendation]
+    items: list[R]
     ignored: list[str]
     arm: str | None = None
     holdout: bool = False
@@ -369,7 +305,10 @@ class ExportedOccurrence(Struct):
 
 
 class SubjectExport(Struct, omit_defaults=True):
-    """A subject's baskets, oldest first, and the ids that are kept to recognise repeats."""
+    """A subject's baskets, oldest first, and the ids that are kept to recognise repeats.
+
+    Only a patient has a `timeline`, a `sex` and `deceased`.
+    """
 
     subject: str
     last_time: datetime | None
@@ -379,14 +318,14 @@ class SubjectExport(Struct, omit_defaults=True):
     spent_baskets: list[str]
     timeline: list[ExportedOccurrence] = []
     lists_shown: list[str] = []
-    sex: Literal["female", "male", "unknown"] = "unknown"
-    deceased: bool = False
+    sex: Literal["female", "male", "unknown"] | None = None
+    deceased: bool | None = None
 
 
 class Outputs(Struct):
     """What some events gave rise to, each list in the order of the events."""
 
-    recommendations: list[Recommendations]
+    recommendations: list[Recommendations[Any]]
     accuracy: list[BasketAccuracy]
     rejected: list[Rejected]
     flags: list[Flag]
@@ -395,6 +334,8 @@ class Outputs(Struct):
 class Emitted(Struct):
     """`Outputs` as the pipeline makes them: the recommendations are JSON Lines already."""
 
+    entry: type[Recommendation] = Recommendation
+    """The class of the lists' entries."""
     lines: list[bytes] = []
     """Blocks of whole lines."""
     subjects: list[str] = []
@@ -410,8 +351,11 @@ class Emitted(Struct):
         return [line[:-1] for block in self.lines for line in BytesIO(block)]
 
     def decoded(self) -> Outputs:
-        lists = _RECOMMENDATIONS.decode_lines(b"".join(self.lines))
+        lists = decoder_of(Recommendations, self.entry).decode_lines(b"".join(self.lines))
         return Outputs(lists, self.accuracy, self.rejected, self.flags)
 
 
-_RECOMMENDATIONS = msgspec.json.Decoder(Recommendations)
+@cache
+def decoder_of(record: Any, entry: type[Recommendation]) -> msgspec.json.Decoder[Any]:
+    """For `Recommendations` or an `Answer` whose entries are of a domain's class."""
+    return msgspec.json.Decoder(record[entry])

@@ -8,9 +8,9 @@ from typing import Literal
 from msgspec.structs import astuple
 from rich.table import Table
 
-from nextevent.core.presentation import Words
+from nextevent.core.presentation import Words, counted
 from nextevent.core.records import MAIN, Accuracy, Difference, Losses, RiskBand, Summary
-from nextevent.display.terminal import console, counted, table
+from nextevent.display.terminal import console, table
 
 Standing = Literal["ahead", "level", "behind", "unknown"]
 

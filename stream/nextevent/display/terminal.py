@@ -37,10 +37,6 @@ def tell(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
-def counted(number: int, noun: str) -> str:
-    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
-
-
 def table(headings: Sequence[str], rows: Iterable[Iterable[str]], numbers: Container[int]) -> Table:
     """The columns at `numbers` are aligned right."""
     made = Table(box=None, pad_edge=False, header_style="bold")

@@ -7,11 +7,9 @@ gift.
 
 from typing import NamedTuple
 
-import msgspec
-
 from nextevent.core.models.registry import NEXT
 from nextevent.core.questions import Request
-from nextevent.core.records import Answer, Recommendation
+from nextevent.core.records import Answer, Recommendation, decoder_of
 from nextevent.core.subjects.subject import Subject
 from nextevent.report.survey import Survey
 from nextevent.research.studies.listing import ListedRule, RuleQuery, strongest
@@ -38,12 +36,6 @@ def _may_show(runtime: Embedded, survey: Survey, *items: str) -> bool:
     numbers = runtime.engine.vocabulary.numbers(items)
     is_sensitive = runtime.engine.catalogue.traits.of["sensitive"][numbers].any()
     return not is_sensitive and survey.lone_items.isdisjoint(items)
-
-
-def _items_named_by(entry: Recommendation) -> list[str]:
-    because = entry.because
-    others = [each.item for each in (because.taste, because.alongside) if each]
-    return [entry.item, *because.if_, *because.unless, *others, *filter(None, [because.instead_of])]
 
 
 def strongest_rules(runtime: Embedded, survey: Survey) -> list[ListedRule]:
@@ -76,8 +68,8 @@ def sample_lists(
     def ask(placement: str, items: list[str], who: Subject | None = None) -> Sample:
         subject, baskets = (who.id, who.length) if who else ("", None)
         request = Request(subject, items, placement=placement, time=time, shadow=known_shadow)
-        answer = msgspec.json.decode(runtime.answer(request), type=Answer)
-        listed = [entry for entry in answer.items if may_show(*_items_named_by(entry))]
+        answer = decoder_of(Answer, runtime.engine.domain.entry).decode(runtime.answer(request))
+        listed = [each for each in answer.items if may_show(each.item, *each.because.items_named())]
         return Sample(placement, baskets, items, listed)
 
     domain = runtime.engine.domain

@@ -1,6 +1,5 @@
 """The population's rows on disk: a snapshot of each, which is read only when the row is needed."""
 
-
 from nextevent.core.population.counts import PairCounts
 from nextevent.core.population.exact_rows import NO_SNAPSHOT, Snapshot, Snapshots, packed
 from nextevent.kernels.arrays import Ints

@@ -16,9 +16,10 @@ from nextevent.io.files import InputFile
 from nextevent.runtime.embedded.runtime import Embedded
 from nextevent.settings import Settings
 from nextevent.timelines.events import PatientEvent
+from nextevent.timelines.records import Recommendation
 
 _LENGTHS = range(3, 6)
-_ListedEvents = list[tuple[PatientEvent, Recommendations]]
+_ListedEvents = list[tuple[PatientEvent, Recommendations[Recommendation]]]
 """One patient's events, each with the list that followed it."""
 
 

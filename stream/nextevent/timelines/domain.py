@@ -11,6 +11,7 @@ from nextevent.settings import SubjectSettings, milliseconds
 from nextevent.timelines.clinic import NOT_FOR_PATIENTS, Clinic
 from nextevent.timelines.events import HISTORY_CATEGORY, STATIC, PatientEvent, Sex
 from nextevent.timelines.presentation import GUIDE, WORDS
+from nextevent.timelines.records import Recommendation
 from nextevent.timelines.statistics import DECLARED, LEADS, WITHIN, statistics_of_rules
 
 _OF_BASKETS = (
@@ -33,6 +34,7 @@ def horizon_of(settings: SubjectSettings) -> int | None:
 
 class Timelines(Clinic):
     event = PatientEvent
+    entry = Recommendation
     subject_class = "nextevent.timelines.patient:Patient"
     belongings_class = "nextevent.timelines.patient:PatientBelongings"
     handler_class = "nextevent.timelines.handler:TimelineHandler"

@@ -5,6 +5,7 @@ occurrence counts in the models' accuracy.
 """
 
 from collections.abc import Callable
+from typing import cast
 
 from nextevent.core.accuracy.evaluator import Evaluation, history_slice, slice_of
 from nextevent.core.models.model_set import BASELINE
@@ -14,6 +15,7 @@ from nextevent.core.subjects.scorecard import Scorecard
 from nextevent.timelines import forecasts
 from nextevent.timelines.patient import Patient
 from nextevent.timelines.query import PatientQuery
+from nextevent.timelines.records import Recommendation
 from nextevent.timelines.timeline import Forecast, Occurrence, Timeline
 
 RECURRENCES = "recurrences"
@@ -87,7 +89,8 @@ class TimelineEvaluation:
         # it would be known to have no event until then.
         if latest < new.time and (forecast is None or latest >= forecast.start + horizon):
             served = self._models.scored[MAIN].rank(self._query_at(subject, timeline, new.time), 1)
-            risks = {entry.item: entry.risk or 0.0 for entry in served.entries}
+            entries = cast(list[Recommendation], served.entries)
+            risks = {entry.item: entry.risk or 0.0 for entry in entries}
             forecast = timeline.progress.forecast = Forecast(latest, totals.period, risks)
             forecasts.start(totals.calibration, forecast, totals.parts_of(subject))
         if forecast and forecast.period in (totals.period, *totals.other_periods):

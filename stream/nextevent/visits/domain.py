@@ -12,12 +12,14 @@ from nextevent.timelines.clinic import NOT_FOR_PATIENTS, Clinic
 from nextevent.timelines.statistics import PATIENTS
 from nextevent.visits.events import VisitEvent
 from nextevent.visits.presentation import GUIDE, WORDS
+from nextevent.visits.records import Recommendation
 
 _OF_TIMELINES = "horizon", "directed", "predict", "risk_assessments"
 
 
 class Visits(Clinic):
     event = VisitEvent
+    entry = Recommendation
     subject_class = "nextevent.visits.patient:VisitingPatient"
     belongings_class = "nextevent.visits.patient:VisitBelongings"
     handler_class = "nextevent.visits.handler:VisitHandler"

@@ -4,13 +4,15 @@ These structs are the API's contract: their names, fields and docstrings go into
 schemas/openapi.json.
 """
 
+from typing import Generic
+
 from msgspec import Struct
 
-from nextevent.core.records import Flag, Recommendations
+from nextevent.core.records import Flag, R, Recommendations
 from nextevent.runtime.service import Rejection
 
 
-class EventReceipt(Struct, omit_defaults=True):
+class EventReceipt(Struct, Generic[R], omit_defaults=True):
     """What became of some events. Only `serve` gives the lists and flags that they led to.
 
     Only `serve` gives `ignored`: by reason, how many of the accepted events changed nothing.
@@ -18,7 +20,7 @@ class EventReceipt(Struct, omit_defaults=True):
 
     accepted: int
     rejected: list[Rejection]
-    recommendations: list[Recommendations] | None = None
+    recommendations: list[Recommendations[R]] | None = None
     flags: list[Flag] = []
     ignored: dict[str, int] = {}
 

@@ -4,6 +4,8 @@ The server and the document are both built from `ROUTES`, so neither can have a 
 the other lacks.
 """
 
+import json
+import re
 from typing import Any
 
 import msgspec
@@ -11,7 +13,6 @@ import msgspec
 from nextevent.core.domain import Domain
 from nextevent.core.events import GivenListing, Listing
 from nextevent.core.incoming import incoming
-from nextevent.core.questions import Question
 from nextevent.core.records import Answer, SubjectExport, Summary
 from nextevent.web.handlers import ROUTES
 from nextevent.web.messages import Deleted, EventReceipt, Health, Updated
@@ -30,11 +31,13 @@ _PARAMETERS = {
 def _types(domain: type[Domain]) -> dict[str, tuple[Any, Any]]:
     """By handler: the type of its request's body, if it takes one, and that of its answer."""
     event: Any = incoming(domain.event).structs
+    answer: Any = Answer
+    receipt: Any = EventReceipt
     return {
-        "recommend": (Question, Answer),
-        "post_events": (event | list[event], EventReceipt),
+        "recommend": (domain.question, answer[domain.entry]),
+        "post_events": (event | list[event], receipt[domain.entry]),
         "export_subject": (None, SubjectExport),
-        "erase_subject": (None, EventReceipt),
+        "erase_subject": (None, receipt[domain.entry]),
         "accuracy": (None, Summary),
         "update_catalogue": (GivenListing | list[GivenListing], Updated),
         "read_listing": (None, Listing),
@@ -67,7 +70,7 @@ def openapi(domain: type[Domain]) -> dict[str, Any]:
             operation["requestBody"] = {"required": name != "recommend", "content": content[body]}
         if route.path in _PARAMETERS:
             operation["parameters"] = _PARAMETERS[route.path]
-    return {
+    document = {
         "openapi": "3.1.0",
         "info": {"title": "nextevent", "version": "1"},
         "paths": paths,
@@ -76,3 +79,11 @@ def openapi(domain: type[Domain]) -> dict[str, Any]:
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
         },
     }
+    return with_plain_names(document)
+
+
+def with_plain_names(schema: dict[str, Any]) -> dict[str, Any]:
+    """msgspec puts the class of a list's entries into the names of the records that hold it."""
+    text = re.sub(r"_Recommendation_|\[Recommendation\]", "", json.dumps(schema))
+    plain: dict[str, Any] = json.loads(text)
+    return plain

@@ -11,7 +11,7 @@ import numpy as np
 from nextevent.kernels.arrays import NOTHING, Ints, Records
 from nextevent.kernels.jit import compiled
 
-# The kinds of cause, as in `records.Because`.
+# The kinds of cause, as in `baskets.records.Because`.
 NO_KIND = 0
 RULE = 1
 POPULAR = 2

@@ -124,7 +124,7 @@ class EventHandler(ABC, Generic[S, E]):
         """Put every list that is still waiting into `emitted`, and hold on to no subject."""
         return
 
-    def emit_list(self, query: Query, list_id: str, basket: str, step: int) -> Recommendations:
+    def emit_list(self, query: Query, list_id: str, basket: str, step: int) -> Recommendations[Any]:
         """Rank by the serving model, and emit its list. Returns that record."""
         models = self.parts.models
         is_hidden = self.parts.evaluator.arm_of(query.subject) == HOLDOUT

@@ -47,7 +47,7 @@ class Pipeline:
         """Apply a batch of decoded records, in memory. The runtime then commits the result."""
         self._batch_time = self._now()
         handler = self._handler
-        emitted = handler.emitted = Emitted()
+        emitted = handler.emitted = Emitted(handler.parts.domain.entry)
         batch = handler.prepare(batch)
         self._vocabulary.admit(_items_added(batch.events))
         for index, event in enumerate(batch.events):

@@ -14,14 +14,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from nextevent.core.accuracy.evaluator import slice_of
 from nextevent.core.domain import domain_of
 from nextevent.core.models.model_set import BASELINE
+from nextevent.core.presentation import counted
 from nextevent.core.records import Recommendation
 from nextevent.display.accuracy import risk_cells, standing_of
-from nextevent.display.reasons import in_words
-from nextevent.display.terminal import counted
 from nextevent.report.advice import NO_OPENING_LIST, advice_for
 from nextevent.report.page.charts import Chart
 from nextevent.report.run import Trial
-from nextevent.timelines.reports.wording import risk_in_words
 
 # A reader's note that casts doubt on the figures is known by the flag that it advises.
 _DOUBTS = {
@@ -76,9 +74,8 @@ def _points(difference: float) -> str:
 
 
 def _reason_for(entry: Recommendation) -> str:
-    risk = risk_in_words(entry)
-    reason = in_words(entry.because)
-    return reason[:1].upper() + reason[1:] + (f". Risk {risk}" if risk else "")
+    reason = entry.in_words()
+    return reason[:1].upper() + reason[1:]
 
 
 def _span(trial: Trial, is_confidential: bool) -> str:

@@ -8,9 +8,9 @@ from typing import Any
 
 from nextevent.core.models.toolkit import Toolkit
 from nextevent.core.population.floor import shown_count
-from nextevent.core.records import Alongside, Because, Recommendation
 from nextevent.kernels.arrays import NOTHING, Ints, Records
 from nextevent.timelines.models.best_rules import ALONGSIDE, KINDS
+from nextevent.timelines.records import Alongside, Because, Recommendation
 
 _DECIMALS = 10**6
 _RISKS = "risk", "risk_low", "risk_high"

@@ -8,14 +8,13 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from nextevent.core.records import Recommendation
+from nextevent.timelines.records import Recommendation, percent
 from nextevent.timelines.reports.wording import (
     CAUTION,
     counts_in_words,
     evidence,
     name_of,
     one_line,
-    percent,
     span,
 )
 

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from nextevent.core.records import Recommendation
 from nextevent.settings import milliseconds
+from nextevent.timelines.records import Recommendation
 from nextevent.timelines.reports.wording import CAUTION, evidence, name_of, one_line
 
 Resource = dict[str, Any]

@@ -1,9 +1,8 @@
 """The sentences that tell a clinician what stands behind a listed event."""
 
 from collections.abc import Callable
-from decimal import Decimal
 
-from nextevent.core.records import Alongside, Because, Recommendation
+from nextevent.timelines.records import Alongside, Because, Recommendation, percent
 
 CAUTION = (
     "This is an association in past records. It is not a diagnosis, a cause or advice, "
@@ -24,17 +23,6 @@ def one_line(text: str) -> str:
 
 def name_of(entry: Recommendation) -> str:
     return one_line(entry.name or entry.item)
-
-
-def percent(share: float) -> str:
-    """To two significant digits, so that a rare event's share is not shown as none.
-
-    >>> percent(0.00214), percent(0.3), percent(0.997), percent(1.0)
-    ('0.21%', '30%', 'over 99%', '100%')
-    """
-    if 0.995 <= share < 1:
-        return "over 99%"
-    return f"{Decimal(f'{share:.2g}'):%}"
 
 
 def span(duration: str) -> str:
@@ -78,7 +66,7 @@ def evidence(
     if because.base_rate is not None:
         share = f"{_at_least(because)}{percent(because.base_rate)}"
         sentences.append(f"Base rate: {share} of all patients ever had it.")
-    if horizon and (risk := risk_in_words(entry)):
+    if horizon and (risk := entry.risk_in_words()):
         sentences.append(
             f"Estimated risk of a first occurrence within {span(horizon)} for such patients, "
             f"allowing for records that end sooner: {risk}."
@@ -86,10 +74,3 @@ def evidence(
     else:
         sentences.append("No risk is estimated: these counts are not this patient's chance.")
     return sentences
-
-
-def risk_in_words(entry: Recommendation) -> str | None:
-    if entry.risk is None or entry.risk_low is None or entry.risk_high is None:
-        return None
-    interval = f"{percent(entry.risk_low)} to {percent(entry.risk_high)}"
-    return f"{percent(entry.risk)} (95% interval {interval})"

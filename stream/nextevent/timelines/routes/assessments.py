@@ -14,6 +14,7 @@ from aiohttp import web
 from nextevent.core.questions import Request
 from nextevent.core.records import Answer
 from nextevent.timelines.patient import Patient
+from nextevent.timelines.records import Recommendation
 from nextevent.timelines.reports.risk_assessment import risk_assessment
 from nextevent.timelines.routes.outcomes import as_fhir
 from nextevent.web.api import Api
@@ -21,7 +22,7 @@ from nextevent.web.audit import Access
 from nextevent.web.problems import bad_request
 
 _RELAY_SECONDS = 2
-_read_answer = msgspec.json.Decoder(Answer).decode
+_read_answer = msgspec.json.Decoder(Answer[Recommendation]).decode
 
 
 def _patients_named(request: web.Request) -> list[str]:

@@ -17,6 +17,7 @@ from nextevent.core.questions import Request
 from nextevent.core.records import Answer
 from nextevent.io.feeds import FeedDecoder
 from nextevent.timelines.events import PatientEvent
+from nextevent.timelines.records import Recommendation
 from nextevent.timelines.reports.cards import card
 from nextevent.timelines.reports.wording import CAUTION
 from nextevent.web.api import Api
@@ -92,7 +93,7 @@ class _Chart(Struct):
 
 _read_call = msgspec.json.Decoder(_Call).decode
 _read_prefetched = msgspec.json.Decoder(_Prefetched | None).decode
-_read_answer = msgspec.json.Decoder(Answer).decode
+_read_answer = msgspec.json.Decoder(Answer[Recommendation]).decode
 
 
 async def discovery(_api: Api, _: web.Request) -> web.Response:

@@ -1,0 +1,146 @@
+"""An entry of a shopper's list, as JSON has it. `lists/rendering.py` writes this very text.
+
+A field may be added at the end, but none is ever renamed or removed.
+"""
+
+import math
+from decimal import Decimal
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from nextevent.core import records
+from nextevent.core.presentation import counted
+from nextevent.settings import CATEGORY
+
+
+class Counts(Struct, frozen=True, omit_defaults=True, gc=False):
+    """The counts of the side that gave less. `if` is there when its left side may differ."""
+
+    together: int | float
+    support: int | float
+    if_: tuple[str, ...] | None = msgspec.field(name="if", default=None)
+
+
+class Habit(Struct, frozen=True, gc=False):
+    """Of the subject's latest `support` baskets, `together` had the item."""
+
+    together: int
+    support: int
+
+    def in_words(self) -> str:
+        if self.support == 1:
+            return "in your last basket"
+        return f"in {self.together:,} of your last {self.support:,} baskets"
+
+
+class Interval(Struct, frozen=True, gc=False):
+    """The subject has bought the item every so many `days` on average, last `days_since` ago."""
+
+    days: float
+    days_since: float
+
+    def in_words(self) -> str:
+        # Halves round up, as they do in the dashboard.
+        days = math.floor(self.days + 0.5)
+        days_since = math.floor(self.days_since + 0.5)
+        every = "day" if days <= 1 else counted(days, "day")
+        since = "less than a day" if self.days_since < 1 else counted(days_since, "day")
+        return f"you buy it about every {every}, and last did {since} ago"
+
+
+class Trend(Struct, frozen=True, gc=False):
+    """Of `support` baskets, `together` had the item, if weights halve in so many days."""
+
+    together: float
+    support: float
+    half_life_days: int
+
+
+class Taste(Struct, frozen=True, omit_defaults=True, gc=False):
+    """The subject lately bought `item`. Of all `support` baskets with it, `together` had this."""
+
+    item: str
+    together: int
+    support: int
+    name: str | None = None
+
+
+class Because(records.Because, frozen=True):
+    """The rule behind an item: of `support` baskets with all of `if`, `together` had the item.
+
+    A learned model also says which `kind` of cause did most. If a field has that kind's name, it
+    holds the counts to show. `text` is a sentence for shoppers.
+    """
+
+    unless: tuple[str, ...] = ()
+    other: Counts | None = None
+    if_names: tuple[str, ...] | None = None
+    within: int | None = None
+    kind: Literal["rule", "popular", "habit", "interval", "trend", "taste", "substitute"] | None = (
+        None
+    )
+    habit: Habit | None = None
+    interval: Interval | None = None
+    trend: Trend | None = None
+    taste: Taste | None = None
+    instead_of: str | None = None
+    text: str | None = None
+
+    def in_words(self) -> str:
+        """
+        >>> Because(("salsa",), 3, 4, "personal").in_words()
+        'in 3 of your 4 baskets with salsa'
+        >>> Because((), 30, 400, "population", unless=("category:meat",)).in_words()
+        'in 30 of all 400 baskets without meat'
+        """
+        if cause := self.habit or self.interval:
+            return cause.in_words()
+        if trend := self.trend:
+            return (
+                f"in {_count(trend.together)} of {_count(trend.support)} recent baskets "
+                f"({_share(trend.together, trend.support)}), "
+                f"against {_share(self.together, self.support)} usually"
+            )
+        if taste := self.taste:
+            return (
+                f"in {taste.together:,} of all {counted(taste.support, 'basket')} "
+                f"with {taste.name or taste.item}, which you bought lately"
+            )
+        whose = "your" if self.source == "personal" else "all"
+        # Only the recency prior lists an item for what lies before the subject's window.
+        earlier = None if self.together else self.other
+        shown = earlier or self
+        baskets = "earlier basket" if earlier else "basket"
+        if shown.support != 1:
+            baskets += "s"
+        counts = f"{round(shown.together, 1):,} of {whose} {round(shown.support, 1):,}"
+        return f"in {counts} {baskets}{self.condition()}"
+
+    def condition(self) -> str:
+        """The left side in words, after a space. Empty if there is none."""
+        present = " and ".join(self.if_names or self.if_)
+        absent = " or ".join(name.removeprefix(CATEGORY) for name in self.unless)
+        near = f", within {self.within} places of it" if self.within else ""
+        return (present and f" with {present}{near}") + (absent and f" without {absent}")
+
+    def items_named(self) -> list[str]:
+        causes = self.taste.item if self.taste else None, self.instead_of
+        return [*self.if_, *self.unless, *filter(None, causes)]
+
+
+class Recommendation(records.Recommendation, frozen=True):
+    """One item of a list. `name` is from the catalogue."""
+
+    because: Because
+
+
+def _count(number: float) -> str:
+    return f"{number:,.1f}".removesuffix(".0")
+
+
+def _share(together: float, support: float) -> str:
+    """To two significant digits, so that a rare item's share is not shown as none."""
+    rounded = Decimal(f"{together / max(1, support):.2g}")
+    return f"{rounded:%}"

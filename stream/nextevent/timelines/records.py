@@ -1,0 +1,87 @@
+"""An entry of a patient's list, as JSON has it.
+
+A field may be added at the end, but none is ever renamed or removed.
+"""
+
+from decimal import Decimal
+from typing import Literal
+
+from msgspec import Struct
+
+from nextevent.core import records
+from nextevent.core.presentation import counted
+
+
+def percent(share: float) -> str:
+    """To two significant digits, so that a rare event's share is not shown as none.
+
+    >>> percent(0.00214), percent(0.3), percent(0.997), percent(1.0)
+    ('0.21%', '30%', 'over 99%', '100%')
+    """
+    if 0.995 <= share < 1:
+        return "over 99%"
+    return f"{Decimal(f'{share:.2g}'):%}"
+
+
+class Alongside(Struct, frozen=True, omit_defaults=True, gc=False):
+    """The patient has had `item`. Of all `support` patients with it, `together` also had this.
+
+    That is at any time, before it or after it.
+    """
+
+    item: str
+    together: int
+    support: int
+    name: str | None = None
+
+
+class Because(records.Because, frozen=True):
+    """The rule behind an item: of `support` patients with all of `if`, `together` had the item.
+
+    `base_rate` is the share of all patients who had it. With `at_least`, the exact counts would
+    tell of fewer than `--min-subjects` patients, and the true shares may be higher.
+    """
+
+    if_names: tuple[str, ...] | None = None
+    base_rate: float | None = None
+    kind: Literal["rule", "popular", "alongside"] | None = None
+    alongside: Alongside | None = None
+    at_least: bool = False
+
+    def in_words(self) -> str:
+        bound = "at least " if self.at_least else ""
+        if both := self.alongside:
+            return (
+                f"in {bound}{both.together:,} of {counted(both.support, 'patient')} "
+                f"with {both.name or both.item}, before it or after"
+            )
+        present = " and ".join(self.if_names or self.if_)
+        counts = f"in {bound}{self.together:,} of {self.support:,} patients"
+        against = f", against {self.base_rate:.0%} of all" if self.base_rate else ""
+        return f"{counts} with {present}{against}" if present else counts
+
+    def items_named(self) -> list[str]:
+        return [*self.if_, self.alongside.item] if self.alongside else list(self.if_)
+
+
+class Recommendation(records.Recommendation, frozen=True):
+    """One item of a list. `name` is from the catalogue.
+
+    `risk` is there on a timeline with a horizon: the chance of a first occurrence within that time,
+    among patients to whom the item's rule applied, with its 95% interval.
+    """
+
+    because: Because
+    risk: float | None = None
+    risk_low: float | None = None
+    risk_high: float | None = None
+
+    def risk_in_words(self) -> str | None:
+        if self.risk is None or self.risk_low is None or self.risk_high is None:
+            return None
+        interval = f"{percent(self.risk_low)} to {percent(self.risk_high)}"
+        return f"{percent(self.risk)} (95% interval {interval})"
+
+    def in_words(self) -> str:
+        risk = self.risk_in_words()
+        return self.because.in_words() + (f". Risk {risk}" if risk else "")
