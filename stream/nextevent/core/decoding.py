@@ -42,6 +42,7 @@ class EventDecoder:
         self._max_bytes = settings.max_event_bytes
         self._max_depth = settings.max_event_depth
         self._max_id_bytes = settings.max_id_bytes
+        self._event_class = event_class
         self._incoming = incoming(event_class)
         self._decode = msgspec.json.Decoder(self._incoming.structs).decode
 
@@ -104,7 +105,8 @@ class EventDecoder:
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise InputError(f"{str(error)[:200]}. See schemas/catalogue.json.") from None
         listings = given if isinstance(given, list) else [given]
-        checked = self.check(Event(CLOSED, "-", items=tuple(str(each.item) for each in listings)))
+        items = tuple(str(each.item) for each in listings)
+        checked = self.check(self._event_class(CLOSED, "-", items=items))
         if isinstance(checked, Refusal):
             raise InputError(checked.detail)
         return [
