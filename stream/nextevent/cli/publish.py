@@ -12,6 +12,7 @@ import typer
 from nextevent.cli import options
 from nextevent.cli.options import FILES_HELP, AsJson, Backfill, with_settings
 from nextevent.cli.outputs import print_json
+from nextevent.core.models.registry import UNDECIDED
 from nextevent.display.terminal import progress, tell
 from nextevent.errors import InputError
 from nextevent.settings import Settings
@@ -43,6 +44,9 @@ def publish(
         raise InputError("There is nothing to publish. Give files, or --catalogue.")
     input_files(files or (), settings.inputs)  # A wrong path is reported before a missing broker.
     settings = asyncio.run(with_pipeline_settings(settings))
+    # A pipeline always stores its model, so without one it has stored no profile either.
+    if "model" not in settings.intent.remembered and "profile" not in settings.intent.given:
+        settings = settings.changed(profile=UNDECIDED)
     listings = read_catalogue(catalogue, settings.inputs) if catalogue else {}
     inputs = input_files(files or (), settings.inputs)
     names = TopicNames.of(settings.kafka)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from msgspec import Struct
 
-from nextevent.core.models.registry import MODELS, PLACEMENTS, PRIORS
+from nextevent.core.models.registry import DOMAINS, MODELS, PLACEMENTS, PRIORS
 from nextevent.settings.feeds import FEEDS
 from nextevent.settings.mappings import FieldMapping
 from nextevent.settings.values import (
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     ModelName = str
     PlacementName = str
     PriorName = str
+    ProfileName = str
 else:
     FormatName = Literal[("auto", "native", *FEEDS)]
     ModelName = Annotated[
@@ -48,6 +49,7 @@ else:
     ]
     PlacementName = Literal[tuple(PLACEMENTS)]
     PriorName = Literal[tuple(PRIORS)]
+    ProfileName = Literal[tuple(name for name in DOMAINS if " " not in name)]
 
 
 class Group(Struct, frozen=True):
@@ -147,9 +149,7 @@ class SubjectSettings(Group, frozen=True, kw_only=True):
 
     heading = "Profile"
 
-    profile: Annotated[
-        Literal["retail", "clinical"], about("clinical predicts along timelines.")
-    ] = "retail"
+    profile: Annotated[ProfileName, about("clinical predicts along timelines.")] = "retail"
     visits: Annotated[bool, about("Clinical: predict what else is in this visit instead.")] = False
     horizon: Annotated[Duration | None, about("Clinical: how much later an event may follow.")] = (
         None
@@ -161,15 +161,6 @@ class SubjectSettings(Group, frozen=True, kw_only=True):
         Count, about("Clinical: the least patients behind a population rule.")
     ] = 5
     roll_up: Annotated[str | None, about("Clinical: a table of codes and their groups.")] = None
-
-    @property
-    def is_timeline(self) -> bool:
-        return self.profile == "clinical" and not self.visits
-
-    @property
-    def least_backing(self) -> int:
-        """The least count of a population rule that may be used or shown."""
-        return self.min_subjects if self.profile == "clinical" else 1
 
 
 class RecordSettings(Group, frozen=True, kw_only=True):

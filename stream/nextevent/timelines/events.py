@@ -35,6 +35,8 @@ Words = Annotated[
     str | None, Given(_WORDING, lambda text: text[:_LONGEST_WORDING], optional_in=(ADDED,))
 ]
 Codes = Annotated[tuple[str, ...] | None, Given(_CODES, _first_codes, optional_in=(ADDED,))]
+StatedSex = Annotated[Sex | None, Given(Sex, optional_in=(DESCRIBED,))]
+Deceased = Annotated[bool | None, Given(bool, optional_in=(DESCRIBED,))]
 
 
 class Coded(Protocol):
@@ -59,8 +61,8 @@ class PatientEvent(Event, frozen=True):
     name: Words = None
     category: Words = None
     codes: Codes = None
-    sex: Annotated[Sex | None, Given(Sex, optional_in=(DESCRIBED,))] = None
-    deceased: Annotated[bool | None, Given(bool, optional_in=(DESCRIBED,))] = None
+    sex: StatedSex = None
+    deceased: Deceased = None
 
     @property
     def states(self) -> tuple[str | None, int | None]:

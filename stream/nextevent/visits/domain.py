@@ -3,6 +3,7 @@
 It takes carts and their models from `baskets`, and codes and their names from `timelines`.
 """
 
+from nextevent.baskets.domain import Baskets
 from nextevent.baskets.statistics import ITEM_SUMS, PAIRS
 from nextevent.core.domain import PopulationTerms
 from nextevent.core.models.registry import MODELS
@@ -38,3 +39,12 @@ class Visits(Clinic):
         self.terms = PopulationTerms(
             PATIENTS, PATIENTS, settings.min_subjects, counts_subjects=True
         )
+
+
+class Undecided(Baskets):
+    """For publishing to a pipeline that no worker has started yet, with no `--profile`.
+
+    Files are read as a shop's, but an event keeps the fields of every profile.
+    """
+
+    event = VisitEvent

@@ -1,7 +1,7 @@
 """The events of visits: those of baskets, with the fields that clinical sources give an item."""
 
 from nextevent.baskets.events import ShopEvent
-from nextevent.timelines.events import Codes, SourceRecord, Version, Words
+from nextevent.timelines.events import Codes, Deceased, SourceRecord, StatedSex, Version, Words
 
 
 class VisitEvent(ShopEvent, frozen=True):
@@ -10,6 +10,9 @@ class VisitEvent(ShopEvent, frozen=True):
     name: Words = None
     category: Words = None
     codes: Codes = None
+    sex: StatedSex = None
+    deceased: Deceased = None
+    """Visits make no use of these two, and only carry them."""
 
     @property
     def states(self) -> tuple[str | None, int | None]:

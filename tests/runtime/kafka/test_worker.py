@@ -11,7 +11,7 @@ from nextevent import Predictor, samples
 from tests.support.cluster import by_subject
 from tests.support.commands import eventually, read_records, write_events
 from tests.support.compare import plain
-from tests.support.events import add, close, random_events, shop_for
+from tests.support.events import add, close, event, random_events, shop_for
 
 OWN_RULES = "--prior", "none", "--k", 1
 
@@ -109,6 +109,13 @@ def test_several_input_topics_feed_one_state(cluster):
     cluster.send([add("x")], "adds")
     cluster.await_handled(2)
     assert cluster.records("recommendations")[0]["items"][0]["item"] == "y"
+
+
+def test_publishing_before_any_worker_keeps_every_profiles_fields(cluster, nextevent, tmp_path):
+    described = event("subject-described", sex="male")
+    sent = [add("flu", name="Flu", record="Condition/1", store="north"), described]
+    nextevent.json("publish", write_events(tmp_path / "e.jsonl", sent), *cluster.flags)
+    assert cluster.records("events") == sent
 
 
 def test_publish_tail_and_reset(cluster, nextevent, tmp_path, monkeypatch):

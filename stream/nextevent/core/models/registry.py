@@ -12,11 +12,14 @@ if TYPE_CHECKING:
     from nextevent.core.domain import Domain
     from nextevent.settings import SubjectSettings
 
+UNDECIDED = "any profile"
 DOMAINS = {
     "retail": "nextevent.baskets.domain:Baskets",
     "clinical": "nextevent.timelines.domain:Timelines",
-    "visits": "nextevent.visits.domain:Visits",
+    "clinical --visits": "nextevent.visits.domain:Visits",
+    UNDECIDED: "nextevent.visits.domain:Undecided",
 }
+"""By the value of `--profile`. A key with a space is not offered as one."""
 
 MODELS = {
     "adjusted-confidence": "nextevent.baskets.models.adjusted_confidence:AdjustedConfidence",
@@ -52,8 +55,8 @@ PLACEMENTS = {
 @cache
 def domain_of(settings: "SubjectSettings") -> "Domain":
     """The one place that chooses among the domains."""
-    has_visits = settings.profile == "clinical" and settings.visits
-    domain: Domain = resolve_name(DOMAINS["visits" if has_visits else settings.profile])(settings)
+    variant = DOMAINS.get(f"{settings.profile} --visits") if settings.visits else None
+    domain: Domain = resolve_name(variant or DOMAINS[settings.profile])(settings)
     return domain
 
 

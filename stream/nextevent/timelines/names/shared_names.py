@@ -74,7 +74,7 @@ class _Votes:
 class SharedNames:
     def __init__(self, toolkit: Toolkit) -> None:
         settings = toolkit.settings
-        least = settings.subjects.least_backing
+        least = settings.subjects.min_subjects
         self._catalogue = toolkit.catalogue
         self._names = _Votes(least)
         self._categories = _Votes(least, _public_categories(settings))

@@ -90,7 +90,7 @@ class Shard:
         elif found := _SEX.fullmatch(code):
             text = dict(zip(self._preview.header, row, strict=False)).get("text_value")
             yield from described(subject, sex_named(found[1] or text), None)
-        elif not self._preview.sheet.reading.settings.subjects.is_timeline:
+        elif self._preview.sheet.reading.settings.subjects.visits:
             yield left_out("MEDS row", "static, so in no visit")
         elif (first := read_time(self._first_times.get(subject, "")).day_first) is None:
             yield left_out("MEDS row", "static, of a subject with no events")

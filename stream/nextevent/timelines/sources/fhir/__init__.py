@@ -44,7 +44,7 @@ class Fhir(JsonFormat):
         super().__init__(settings)
         # A Bundle can hold a patient's whole chart.
         self.max_bytes = max(self.max_bytes, settings.records.max_bundle_bytes)
-        self._is_timeline = settings.subjects.is_timeline
+        self._is_timeline = not settings.subjects.visits
         self._export = Export()
 
     def may_be_large(self, data: bytes) -> bool:

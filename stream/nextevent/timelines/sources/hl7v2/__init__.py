@@ -41,7 +41,7 @@ class Hl7v2(TextFormat):
         except UnicodeError:
             raise UnusableError("It is damaged UTF-16. Send UTF-8.", "invalid-utf8") from None
         for message in found:
-            yield from isolated(_message(message.data, self.settings.subjects.is_timeline))
+            yield from isolated(_message(message.data, not self.settings.subjects.visits))
         if not found:
             yield left_out("HL7 batch", "empty")
 
