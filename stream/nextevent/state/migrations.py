@@ -9,7 +9,7 @@ An upgrade works on plain MessagePack, and imports none of today's types. So it 
 they change, and a later format adds a step after it.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -26,6 +26,11 @@ _SUPPORTS_BIT = 1 << 30
 _NO_HOUR = -(2**31)
 # Format 1 did not count mentions, so its names stay unless their own rows show them unused.
 _UNKNOWN_MENTIONS = 2**40
+# Format 2 stored the weights of `due` without names, in this order.
+_DUE_FEATURES = (
+    "constant, frequency, recent frequency, latest frequency, share of basket, count, "
+    "rate since first, in last basket, age, lapse, due, off schedule, idle, basket size"
+)
 
 
 def upgraded(name: str, data: bytes) -> bytes:
@@ -34,7 +39,14 @@ def upgraded(name: str, data: bytes) -> bytes:
         return data[1:]
     try:
         return msgspec.msgpack.encode(UPGRADES[name](msgspec.msgpack.decode(data[1:])))
-    except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
         raise unreadable(error) from None
 
 
@@ -140,8 +152,32 @@ def _published_row(array: list[Any]) -> list[Any]:
     return [old["item"], old["support"], tops, old.get("sums"), old.get("cells")]
 
 
+def _weights(steps: int, by_feature: Iterable[tuple[str, Any]]) -> list[Any]:
+    """As `Weights` stores them. Each feature has its served weights, its latest, and squares."""
+    return [steps, {name: np.array(row, "<f4").tobytes() for name, row in by_feature}]
+
+
+def _learned(old: dict[str, Any]) -> dict[str, Any]:
+    """Each model stored its weights in a form of its own. The blend's reranker had today's."""
+    baskets = old.get("baskets", 0)
+    # A blend's first stage went by the name of its prior, even of one that it could not use.
+    for first_stage in old.keys() & {"collaborative", "none", "revenue", "recency", "discover"}:
+        steps, rows = old[first_stage]
+        old[first_stage] = _weights(steps, rows.items())
+    if "timelines" in old:
+        rows = [(name, (own, own, squares)) for name, (own, squares) in old["timelines"].items()]
+        old["timelines"] = _weights(baskets, rows)
+    if "due" in old:
+        # It took Newton steps. The curvature of a log loss is the expected square of its gradient.
+        own, curvature = old["due"]
+        rows = zip(own, own, np.diag(curvature), strict=True)
+        old["due"] = _weights(baskets, zip(_DUE_FEATURES.split(", "), rows, strict=True))
+    return old
+
+
 UPGRADES: dict[str, Callable[[Any], Any]] = {
     "Head": _head,
+    "Learned": _learned,
     "Cart": _cart,
     "Handover": _handover,
     "InFlight": _in_flight,

@@ -131,8 +131,6 @@ class Weights:
 
     def mix_in(self, stored: StoredWeights, share: float) -> None:
         """Move this share of the way to other weights. A row of another length is passed over."""
-        if isinstance(stored, dict) or isinstance(stored[1], list):  # Until migrations convert it.
-            return
         steps, by_name = stored
         self.arrays.steps[0] = max(steps, self.arrays.steps.item())
         for name, own in zip(self.names, self._stored, strict=True):
