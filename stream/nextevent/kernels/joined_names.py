@@ -15,10 +15,6 @@ _FNV_OFFSET = 2166136261
 _FNV_PRIME = 16777619
 
 
-def joined(names: tuple[str, ...]) -> bytes:
-    return b"".join(name.encode() + bytes([_END]) for name in names)
-
-
 @compiled
 def append_name(names: Texts, item: int, out: Bytes, at: int) -> int:
     """Returns where the next one goes."""

@@ -186,7 +186,7 @@ class PairCounts:
         self._count_items(0, -1, then, mentions)
         return then.support, mentions
 
-    def warm_up(self, is_lagging: bool = False) -> None:
+    def warm_up(self) -> None:
         """Run the kernels that only a large or a reopened state would need, on throwaway counts."""
         items = np.arange(len(self._vocabulary), dtype=np.int32)
         self.make_stale(items)
