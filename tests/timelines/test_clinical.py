@@ -311,6 +311,13 @@ def test_hl7_messages_are_posted_as_text(site, patient):
     assert feed.call("POST", "/v1/events", {"type": "subject-erased", "subject": patient})[0] == 403
 
 
+def test_the_openapi_document_has_a_patients_fields_and_no_shoppers(site):
+    schemas = site.clients()[0].ok("GET", "/openapi.json")["components"]["schemas"]
+    fields = {name for schema in schemas.values() for name in schema.get("properties", ())}
+    assert {"record_version", "codes", "risk"} <= fields
+    assert not {"guest", "quantity"} & fields
+
+
 def test_a_patient_whom_the_chart_shows_dead_gets_no_cards(site):
     dead = {"resourceType": "Patient", "id": "p12", "deceasedBoolean": True}
     assert site.cards("p12", patient_=dead) == []

@@ -76,9 +76,8 @@ async def post_events(api: Api, request: web.Request) -> web.Response:
 
 async def export_subject(api: Api, request: web.Request) -> web.Response:
     """Export a subject."""
-    return await api.show_subject(
-        request, api.tidy(request.match_info["id"]), lambda found: found.export()
-    )
+    subject = api.tidy(request.match_info["id"])
+    return await api.show_subject(request, subject, lambda found: found.export())
 
 
 async def erase_subject(api: Api, request: web.Request) -> web.Response:

@@ -3,6 +3,7 @@
 from functools import partial
 
 from aiohttp import web
+from msgspec.structs import asdict, replace
 
 from nextevent.core.subjects.subject import Subject
 from nextevent.web.api import Api
@@ -48,15 +49,6 @@ def _latest_of(api: Api, subject: Subject) -> dict[str, object]:
     # A name that too few subjects have to be shared is still this one's own.
     names = {item: name for item, name in subject.own_names().items() if item in items}
     names |= {each.item: each.name for each in listings if each and each.name}
-    return {
-        "subject": whole.subject,
-        "last_time": whole.last_time,
-        "sex": whole.sex,
-        "deceased": whole.deceased,
-        "basket_count": len(whole.baskets),
-        "event_count": len(whole.timeline),
-        "baskets": baskets,
-        "open_baskets": whole.open_baskets,
-        "timeline": timeline,
-        "names": list(names.items()),
-    }
+    latest = replace(whole, baskets=baskets, timeline=timeline, event_ids=[], spent_baskets=[])
+    counts = {"basket_count": len(whole.baskets), "event_count": len(whole.timeline)}
+    return asdict(latest) | counts | {"names": list(names.items())}
