@@ -13,7 +13,7 @@ import sys
 import time
 import traceback
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from numbers import Integral, Real
 from pathlib import Path
@@ -25,10 +25,11 @@ import numpy as np
 from nextevent.baskets.lists.entries import ENTRY, LEFT_SIDE, Lists
 from nextevent.baskets.lists.writer import ListWriter
 from nextevent.baskets.models.own_population import Population
+from nextevent.baskets.models.without_rules import ModelWithoutRules
 from nextevent.baskets.query import CartQuery
 from nextevent.baskets.statistics import TOGETHER
 from nextevent.core.catalogue.filters import traits_for
-from nextevent.core.models.model import Environment, Model, Ranking
+from nextevent.core.models.model import Environment, Ranking
 from nextevent.core.subjects.scorecard import UNLISTED
 from nextevent.errors import InputError, SettingsError
 from nextevent.kernels.arrays import NOTHING
@@ -36,7 +37,6 @@ from nextevent.settings import ModelSettings
 
 log = logging.getLogger(__name__)
 
-_RULES_OPTIONS = "directed", "max_left", "category_left", "frequent", "negate", "veto", "half_life"
 _SECONDS_BETWEEN_LOGS = 10
 _MOST_NAME_CHARACTERS = 256
 _WANTED = "Return a dictionary of items and finite numbers."
@@ -48,7 +48,7 @@ class _NonsenseError(Exception):
     """Its message quotes nothing that the model returned, so it may be logged."""
 
 
-class OwnModel(Model[CartQuery]):
+class OwnModel(ModelWithoutRules):
     """`around` makes a subclass for each of a process's own models."""
 
     name: ClassVar[str]
@@ -75,11 +75,6 @@ class OwnModel(Model[CartQuery]):
         return type(
             cls.__name__, (cls,), {"name": name, "scorer": scorer, "is_serving": is_serving}
         )
-
-    @classmethod
-    def unusable(cls, settings: ModelSettings) -> Collection[str]:
-        is_prior_usable = settings.prior in ("collaborative", "none")
-        return _RULES_OPTIONS if is_prior_usable else ("prior", *_RULES_OPTIONS)
 
     def __init__(self, settings: ModelSettings, environment: Environment) -> None:
         self.statistics = (TOGETHER,) if settings.prior == "collaborative" else ()

@@ -3,7 +3,6 @@
 A serving blend and a shadow blend share their weights, unless only one reads the population.
 """
 
-from collections.abc import Collection
 from typing import ClassVar
 
 from nextevent.baskets.models.blend import reranking, softmax
@@ -14,36 +13,23 @@ from nextevent.baskets.models.blend.features.taste import latest_items
 from nextevent.baskets.models.blend.scorer import BlendScorer
 from nextevent.baskets.models.days import days_ago
 from nextevent.baskets.models.ranking import PrefixRanker
+from nextevent.baskets.models.without_rules import ModelWithoutRules
 from nextevent.baskets.query import CartQuery
 from nextevent.baskets.statistics import ITEM_SUMS, NEAR, NEXT, TOGETHER
 from nextevent.core.catalogue.filters import popularity_for, traits_for
-from nextevent.core.models.model import Environment, Model, Ranking
+from nextevent.core.models.model import Environment, Ranking
 from nextevent.core.models.weights import contributions
 from nextevent.errors import SettingsError
 from nextevent.settings import ModelSettings
 
-_RULE_FAMILIES = (
-    "directed",
-    "max_left",
-    "category_left",
-    "frequent",
-    "negate",
-    "veto",
-    "half_life",
-)
 # A longer list of the popular would slow the counting of every basket.
 _MOST_POPULAR_SKIPPED = 100
 
 
-class Blend(Model[CartQuery]):
+class Blend(ModelWithoutRules):
     reads_time = True
     only_new: ClassVar[bool] = False
     """True for `discover`: see `BlendOptions`."""
-
-    @classmethod
-    def unusable(cls, settings: ModelSettings) -> Collection[str]:
-        is_prior_usable = settings.prior in ("collaborative", "none")
-        return _RULE_FAMILIES if is_prior_usable else ("prior", *_RULE_FAMILIES)
 
     def __init__(self, settings: ModelSettings, environment: Environment) -> None:
         if environment.terms.counts_subjects:
