@@ -89,7 +89,7 @@ A setting marked † is [stored](operations.md#stored-settings) with a state or 
 marked ‡ with a pipeline only. It holds until another value is given, or `--unset NAME` restores its
 default.
 
-`make generate` writes this page from `settings/groups.py`.
+`make generate` writes this page from `settings/__init__.py`.
 """
 
 

@@ -17,9 +17,10 @@ from typing import Annotated, Any, Literal
 import typer
 from typer.core import TyperCommand, TyperOption
 
+from nextevent import settings as groups
 from nextevent.core.domain import domain_of
 from nextevent.errors import SettingsError
-from nextevent.settings import Group, groups
+from nextevent.settings import Group
 from nextevent.settings.loading import load_settings
 from nextevent.settings.options import OPTIONS, Option
 

@@ -3,7 +3,6 @@
 What a model cannot use is the model's own business, and is refused when the model is built.
 """
 
-import difflib
 import os
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -16,6 +15,7 @@ from nextevent.core.models.registry import domain_of, is_own
 from nextevent.errors import SettingsError
 from nextevent.settings import Intent, Settings
 from nextevent.settings.arms import arms_of
+from nextevent.settings.mappings import did_you_mean
 from nextevent.settings.options import OPTIONS, Option
 from nextevent.settings.shadows import shadow_changes
 from nextevent.text import read_text
@@ -58,7 +58,8 @@ def load_settings(
     given = {name: value for name, value in values.items() if name not in defaulted}
     intent = Intent(flags=frozenset(own), unset=defaulted, is_confirmed=is_confirmed)
     settings = Settings(intent=intent).changed(**given)
-    own_models = {name: objects.get(name) for name in _models_in(settings) if is_own(name)}
+    models = (each["model"] for each in _values_by_model(settings))
+    own_models = {name: objects.get(name) for name in models if is_own(name)}
     settings = replace(settings, intent=replace(settings.intent, own_models=own_models))
     if is_whole:
         refuse_conflicts(settings)
@@ -104,9 +105,7 @@ def read_secret_file(path: str, flag: str) -> str:
 def refuse_conflicts(settings: Settings) -> None:
     if len(settings.ranking.negate) > _MOST_NEGATIONS:
         raise SettingsError(f"--negate takes {_MOST_NEGATIONS} names at most. Negate categories.")
-    shadows = shadow_changes(settings.ranking, settings.evaluation.shadow).values()
-    for changes in ({}, *shadows, *(arm.changes for arm in arms_of(settings.evaluation))):
-        values = settings.by_name() | changes
+    for values in _values_by_model(settings):
         for name, where in domain_of(settings.subjects).unusable.items():
             refuse_if_set([name], values, where)
 
@@ -124,10 +123,11 @@ def _with_models_named(value: object, objects: dict[str, object]) -> object:
     return name
 
 
-def _models_in(settings: Settings) -> list[str]:
+def _values_by_model(settings: Settings) -> list[dict[str, Any]]:
+    """All the settings by name: as the serving model has them, and as each shadow and arm does."""
     shadows = shadow_changes(settings.ranking, settings.evaluation.shadow).values()
-    others = (*shadows, *(arm.changes for arm in arms_of(settings.evaluation)))
-    return [settings.ranking.model, *(each["model"] for each in others if "model" in each)]
+    arms = (arm.changes for arm in arms_of(settings.evaluation))
+    return [settings.by_name() | changes for changes in ({}, *shadows, *arms)]
 
 
 def _values_in(config: Path) -> dict[str, Any]:
@@ -159,6 +159,5 @@ def _option_named(key: str, place: str) -> Option:
     name = key.replace("-", "_")
     if name in OPTIONS:
         return OPTIONS[name]
-    close = difflib.get_close_matches(name.lower(), OPTIONS, n=1)
-    cure = f"Did you mean {close[0]}?" if close else "docs/settings.md lists them."
-    raise SettingsError(f"{place}there is no setting called {key!r}. {cure}")
+    cure = did_you_mean(name.lower(), OPTIONS) or " docs/settings.md lists them."
+    raise SettingsError(f"{place}there is no setting called {key!r}.{cure}")

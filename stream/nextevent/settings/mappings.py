@@ -1,7 +1,7 @@
 """The `[[mapping]]` tables of a config file: where a company's own records keep each field.
 
 Whatever can be known to be wrong without a record is refused here, before anything is read.
-`formats/feeds/mapping/` applies them.
+`io/feeds/mapping/` applies them.
 """
 
 import difflib

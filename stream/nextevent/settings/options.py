@@ -4,16 +4,21 @@ Flags, environment variables, TOML keys and keywords all pass through `Option.ch
 means the same wherever it is written.
 """
 
+import ast
+import inspect
 import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
+from itertools import pairwise
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 import msgspec
 from msgspec import Meta
-from msgspec.structs import FieldInfo, fields
+from msgspec.structs import fields
 
+from nextevent import settings
 from nextevent.errors import SettingsError
 from nextevent.settings import Group, Settings
 from nextevent.settings.mappings import checked_mappings
@@ -26,9 +31,19 @@ class Option(NamedTuple):
     annotation: Any
     default: Any
     group: type[Group]
-    description: str
-    wanted: str
-    """Completes the sentence "It must be ..."."""
+
+    @property
+    def description(self) -> str:
+        return _docstrings()[self.name]
+
+    @property
+    def wanted(self) -> str:
+        """Completes the sentence "It must be ..."."""
+        nested = list(_nested_in(self.annotation))
+        wanted = [each.title for each in nested if isinstance(each, Meta) and each.title]
+        for choices in (get_args(each) for each in nested if get_origin(each) is Literal):
+            wanted.append(f"one of {', '.join(choices)}" if len(choices) > 1 else choices[0])
+        return " or ".join(wanted) or ("true or false" if bool in nested else "text")
 
     @property
     def flag(self) -> str:
@@ -69,21 +84,21 @@ def _nested_in(annotation: Any) -> Iterator[Any]:
         yield from _nested_in(argument)
 
 
-def _describe(field: FieldInfo, group: type[Group]) -> Option:
-    nested = list(_nested_in(field.type))
-    metas = [each for each in nested if isinstance(each, Meta)]
-    description = next(meta.description for meta in metas if meta.description)
-    wanted = [meta.title for meta in metas if meta.title]
-    for choices in (get_args(each) for each in nested if get_origin(each) is Literal):
-        wanted.append(f"one of {', '.join(choices)}" if len(choices) > 1 else choices[0])
-    plain = "true or false" if bool in nested else "text"
-    return Option(
-        field.name, field.type, field.default, group, description, " or ".join(wanted) or plain
-    )
+@cache
+def _docstrings() -> dict[str, str]:
+    """By field. Python keeps no docstring of a field, so they are read from the source."""
+    found: dict[str, str] = {}
+    for group in ast.parse(inspect.getsource(settings)).body:
+        for pair in pairwise(ast.iter_child_nodes(group)):
+            match pair:
+                case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                    # A later class that is no group may have a field of the same name.
+                    found.setdefault(name, " ".join(text.split()))
+    return found
 
 
 OPTIONS = {
-    field.name: _describe(field, group.type)
+    field.name: Option(field.name, field.type, field.default, group.type)
     for group in fields(Settings)
     if issubclass(group.type, Group)
     for field in fields(group.type)

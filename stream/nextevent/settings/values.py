@@ -11,11 +11,6 @@ _DAY = 86_400_000
 _MILLISECONDS = {"s": 1_000, "m": 60_000, "h": 3_600_000, "d": _DAY, "w": 7 * _DAY, "y": 365 * _DAY}
 
 
-def about(description: str) -> Meta:
-    """What a setting does, for its flag's help and the docs."""
-    return Meta(description=description)
-
-
 def accepts(wanted: str, **constraints: Any) -> Meta:
     """`wanted` completes the sentence "It must be ..."."""
     return Meta(title=wanted, **constraints)
