@@ -19,12 +19,12 @@ from nextevent.state.store import Store
 NOTES = b"local/purge/"
 # A note's key is one of these and then the prefix. A taken note's value is where to go on from.
 _URGENT = NOTES + b"u"
-_PATIENT = NOTES + b"p"
+_DEFERRED = NOTES + b"p"
 _TAKEN = NOTES + b"t"
 
 _NOTES_AT_ONCE = 2000
 _FILES_AT_ONCE = 8
-_PATIENCE_SECONDS = 3600.0
+_MOST_SECONDS_DEFERRED = 3600.0
 # Rests this many times as long as the last purge took, so that purging uses 2% of the time. The
 # upper bound keeps one stall of the disk from putting off the next erasure for minutes.
 _REST_RATIO = 50
@@ -37,7 +37,7 @@ def purge_notes(prefixes: Iterable[bytes], urgent: bool = True) -> Writes:
 
     Notes that are not urgent wait for an urgent one, a clean close, or an hour.
     """
-    kind = _URGENT if urgent else _PATIENT
+    kind = _URGENT if urgent else _DEFERRED
     return {kind + prefix: b"" for prefix in prefixes}
 
 
@@ -48,27 +48,27 @@ class Purger:
         self._store = store
         self._clock = clock
         self._has_urgent = self._holds(_URGENT)
-        self._has_patient = self._holds(_PATIENT)
+        self._has_deferred = self._holds(_DEFERRED)
         self._is_in_round = self._holds(_TAKEN)
         self._rest_until = clock()
-        self._patient_until = clock() + _PATIENCE_SECONDS
+        self._deferred_until = clock() + _MOST_SECONDS_DEFERRED
 
     def note_written(self, writes: Writes) -> None:
         """Call this after storing writes that may hold notes."""
         for key in writes:
             if key.startswith(_URGENT):
                 self._has_urgent = True
-            elif key.startswith(_PATIENT):
-                self._has_patient = True
+            elif key.startswith(_DEFERRED):
+                self._has_deferred = True
 
     @property
     def is_needed(self) -> bool:
-        return self._is_in_round or self._has_urgent or self._has_patient
+        return self._is_in_round or self._has_urgent or self._has_deferred
 
     @property
     def is_due(self) -> bool:
         now = self._clock()
-        is_overdue = self._has_patient and now >= self._patient_until
+        is_overdue = self._has_deferred and now >= self._deferred_until
         return (self._is_in_round or self._has_urgent or is_overdue) and now >= self._rest_until
 
     def purge(self) -> None:
@@ -97,11 +97,11 @@ class Purger:
         self._is_in_round = True
         # Cleared before the scans: a note that they miss is announced after this.
         self._has_urgent = False
-        self._has_patient = False
-        self._patient_until = self._clock() + _PATIENCE_SECONDS
+        self._has_deferred = False
+        self._deferred_until = self._clock() + _MOST_SECONDS_DEFERRED
         try:
             # The urgent ones last, so that they bring the others along even after a crash.
-            for kind in (_PATIENT, _URGENT):
+            for kind in (_DEFERRED, _URGENT):
                 notes = self._store.scan(kind)
                 while keys := [key for key, _ in islice(notes, _NOTES_AT_ONCE)]:
                     taken: Writes = {_TAKEN + key.removeprefix(kind): b"" for key in keys}
