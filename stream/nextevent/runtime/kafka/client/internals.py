@@ -105,6 +105,14 @@ async def discard(producer: AIOKafkaProducer) -> None:
     await producer.client.close()
 
 
+def request_rejoin(consumer: AIOKafkaConsumer) -> None:
+    """Start a rebalance, without waiting for it. Call this in the consumer's own thread.
+
+    Subscribing again would do that too, but kills a consumer that is looking for its coordinator.
+    """
+    consumer._coordinator.request_rejoin()
+
+
 async def commit_offsets(
     consumer: AIOKafkaConsumer, positions: Mapping[TopicPartition, int]
 ) -> None:

@@ -17,7 +17,7 @@ from typing import Any
 from aiokafka import ConsumerRebalanceListener, TopicPartition, errors
 
 from nextevent.runtime.kafka.client.connection import REQUEST_TIMEOUT_MS
-from nextevent.runtime.kafka.client.internals import commit_offsets
+from nextevent.runtime.kafka.client.internals import commit_offsets, request_rejoin
 from nextevent.runtime.kafka.client.reading import Positions, Reader
 from nextevent.runtime.kafka.topics.topology import Topology
 
@@ -74,7 +74,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def rejoin(self) -> None:
         """Ask for the assignment again, and return at once."""
-        self._loop.call_soon_threadsafe(self._subscribe)
+        self._loop.call_soon_threadsafe(request_rejoin, self._consumer)
 
     def on_partitions_revoked(self, _: set[TopicPartition]) -> None:
         """Most stay with this worker, so it goes on until it knows which."""
@@ -100,9 +100,6 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             heartbeat_interval_ms=min(500, self._session_ms // 3),
         )
         await self._consumer.__aenter__()
-        self._subscribe()
-
-    def _subscribe(self) -> None:
         self._consumer.subscribe(self._topology.names.inputs, listener=self)
 
     async def _in_own_thread(self, coroutine: Coroutine[Any, Any, object]) -> None:
