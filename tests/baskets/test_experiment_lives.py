@@ -7,11 +7,12 @@ import pytest
 
 from nextevent import Predictor
 from nextevent.core.accuracy import dates
-from nextevent.core.accuracy.experiment import ArmDesign, Experiment
+from nextevent.core.accuracy.accuracy import ZERO
+from nextevent.core.accuracy.experiment import ArmDesign
 from nextevent.core.accuracy.totals import Totals, combined
 from nextevent.core.domain import domain_of
 from nextevent.core.records import Sales
-from nextevent.core.subjects.exposure import Exposure, Outcomes
+from nextevent.core.subjects.exposure import Outcomes
 from nextevent.core.subjects.scorecard import Scorecard
 from nextevent.core.subjects.subject import Stored
 from nextevent.kernels.vocabulary import Vocabulary
@@ -232,21 +233,9 @@ def test_a_rolling_deploy_and_then_a_restore_count_nobody_twice(clock):
     summary = whole.summary()
     assert size_of(summary.experiment) == (2, 5) and summary.experiment.arms["main"].model == "b"
     assert list(map(size_of, summary.earlier_experiments)) == [(2, 3)]
-    assert (summary.accuracy["main"].baskets, whole.tallies["main"].versus_zero.subjects) == (4, 2)
+    assert (summary.accuracy["main"].baskets, whole.tallies["main"].leads[ZERO].subjects) == (4, 2)
     earlier = [(each.model[-3:], each.accuracy["main"].baskets) for each in summary.earlier_periods]
     assert sorted(earlier) == [("k=1", 1), ("k=1", 2), ("k=2", 1)]
-
-
-def test_format_2s_subjects_stay_enrolled_under_any_partitions_serial():
-    design = (ArmDesign("main", 1.0, "support top=6"),)
-    parts = [Totals(experiment=Experiment(design, serial)) for serial in (1, 3)]
-    whole = combined(parts)
-    whole.note_design((ArmDesign("main", 1.0, "support"),))
-    for serial, newcomers in ((1, 0), (3, 0), (2, 1)):
-        subject = new_shopper("ann")
-        subject.exposure = Exposure(experiment=serial, outcomes=Outcomes(items=1))
-        order(whole, subject)
-        assert whole.experiment.sums["main"].subjects == newcomers
 
 
 def test_a_look_in_the_middle_of_a_change_keeps_both_experiments(clock):

@@ -1,15 +1,12 @@
 """Intervals are over subjects, and hold however often they are looked at."""
 
 import random
-from collections import defaultdict
 
 import numpy as np
 import pytest
-from msgspec import msgpack
 
 from nextevent import Predictor
 from nextevent.core.accuracy import calibration
-from nextevent.core.accuracy.accuracy import Mean
 from nextevent.core.accuracy.arm_sums import ArmSums, Moments, PerSubject
 from nextevent.core.accuracy.intervals import Ratio
 from nextevent.timelines.timeline import Forecast
@@ -156,18 +153,6 @@ def test_one_subject_does_not_choose_everybodys_k():
     accuracy = predictor.summary().accuracy
     assert accuracy["k=0.5"].avg_correct > accuracy["k=5"].avg_correct + 0.1
     assert predictor.summary().serving == "k=5"
-
-
-def test_what_format_2_counted_keeps_its_lead_and_gets_no_interval():
-    mean = msgpack.decode(msgpack.encode([1000, 50.0, 30.0]), type=Mean)
-    parts = defaultdict(dict)
-    mean.count(0.05, parts["ann"], key=0)
-    mean = msgpack.decode(msgpack.encode(mean), type=Mean)
-    lead = mean.difference()
-    assert (lead.baskets, lead.avg_correct, lead.low) == (1001, pytest.approx(0.05), None)
-    for number in range(499):
-        mean.count(0.05, parts[number], key=0)
-    assert mean.difference().baskets == 500 and mean.difference().low > 0
 
 
 def test_a_change_of_mind_counts_against_the_baseline_as_against_the_model():

@@ -10,10 +10,10 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from msgspec import msgpack
 
 from nextevent import NexteventError, Predictor
 from nextevent.baskets.statistics import TOGETHER
-from nextevent.core.accuracy.experiment import ArmDesign
 from nextevent.state import codec
 from nextevent.state.store import MB, Store, StoreMemory
 from tests.support.cluster import Cluster
@@ -162,9 +162,9 @@ def test_lists_spare_the_holdout_of_a_format_2_server(nextevent, tmp_path):
     def mailed(holdout):
         shutil.unpack_archive(FIXTURES / "format-2/shop.zip", state := tmp_path / str(holdout))
         with closing(Store(state / "subjects", StoreMemory(8 * MB))) as store:
-            totals = codec.TOTALS.decode(store.get(codec.TOTALS_KEY))
-            totals.experiment.design = (ArmDesign("holdout", holdout, None),)
-            store.write({codec.TOTALS_KEY: codec.TOTALS.encode(totals)})
+            totals = msgpack.decode(store.get(codec.TOTALS_KEY)[1:])
+            totals[15] = [[["holdout", holdout, None]], 1, {}]  # Its experiment.
+            store.write({codec.TOTALS_KEY: b"\2" + msgpack.encode(totals)})
         out = state.with_name(f"{holdout}.csv")
         assert nextevent("lists", "--placement", "next", "--state", state, "--out", out).status == 0
         return len(out.read_text().splitlines()) - 1

@@ -17,6 +17,7 @@ from prometheus_client.core import HistogramMetricFamily
 from nextevent.core.accuracy.accuracy import Mean, Tally
 from nextevent.core.accuracy.totals import Totals
 from nextevent.core.events import Reason
+from nextevent.core.models.model_set import BASELINE
 from nextevent.core.models.registry import NEXT
 from nextevent.core.records import MAIN
 from nextevent.kernels.arrays import Floats
@@ -141,7 +142,7 @@ class Metrics:
             for number, totals in self.totals.items()
             for placement, by_model in totals.placements.items()
         ]
-        leads = [(labels, (tally.versus_baseline or Mean()).ratio()) for labels, tally in placed]
+        leads = [(labels, tally.leads.get(BASELINE, Mean()).ratio()) for labels, tally in placed]
         for name, (field, meaning) in _LEADS.items():
             yield _gauge(name, meaning, [(labels, getattr(lead, field)) for labels, lead in leads])
 

@@ -17,13 +17,17 @@ import numpy as np
 
 from nextevent.settings.options import OPTIONS
 from nextevent.settings.stored import UNLIMITED_HISTORY, StoredSettings
-from nextevent.state.codec import encode, key_number, numbered_key, unreadable
+from nextevent.state.codec import TOTALS, TOTALS_KEY, encode, key_number, numbered_key, unreadable
 from nextevent.state.store import Store
 
 _IDS_IN_CHUNK = 32
 _ITEMS_IN_PAGE = 128
 _SUPPORTS_BIT = 1 << 30
 _NO_HOUR = -(2**31)
+# In an experiment's stamp, in place of a checksum. A serial then stands in place of its start.
+_BY_SERIAL = -1
+NOT_RESTORED = b"q", b"local/purge"
+"""Format 1's backups held the population and the notes for a purge too."""
 # Format 1 did not count mentions, so its names stay unless their own rows show them unused.
 _UNKNOWN_MENTIONS = 2**40
 # Format 2 stored the weights of `due` without names, in this order.
@@ -63,6 +67,13 @@ def settings_of_unit(unit: str) -> StoredSettings:
     return StoredSettings(values)
 
 
+def holdout_in(shard: Store) -> float:
+    """The share that was held out. Format 2 stored no settings, but its totals show that one."""
+    totals = shard.get(TOTALS_KEY)
+    design = TOTALS.decode(totals).experiment.design if totals else ()
+    return sum(arm.share for arm in design if arm.name == "holdout")
+
+
 def with_partitions(positions: dict[str, int], own: int) -> dict[str, int]:
     """A checkpoint's positions by TOPIC:PARTITION. Formats 1 and 2 left out its own number."""
     return {key if ":" in key else f"{key}:{own}": each for key, each in positions.items()}
@@ -100,7 +111,47 @@ def _head(array: list[Any]) -> list[Any]:
     own = {"baskets_begun": old["baskets_begun"], "spent": ids[b"x"], "progress": progress}
     counting = old.get("counted"), old.get("patched_from", 0)
     start = old["subject"], old["last_time"], None, ids[b"e"]
-    return [*start, parts, own, *counting, old.get("exposure"), None]
+    return [*start, parts, own, *counting, _exposure(old.get("exposure")), None]
+
+
+def _exposure(array: list[Any] | None) -> list[Any] | None:
+    """A subject was enrolled in one experiment at most, and knew it by its serial."""
+    if array is None:
+        return None
+    lists, serial, outcomes = array
+    return [lists, [[(_BY_SERIAL, serial), outcomes]] if outcomes else []]
+
+
+def _totals(array: list[Any]) -> list[Any]:
+    """Its tallies have changed, wherever they are, and an experiment had a serial and no dates."""
+    old = _named(
+        array,
+        "events baskets subjects rejected ignored dropped tallies k_selector slices expired model "
+        "period earlier placements lists experiment left_out calibration",
+    )
+    groups = [old["tallies"], old.get("slices", {}), *old.get("placements", {}).values()]
+    for _, tallies, slices in old.get("earlier", {}).values():
+        groups += tallies, slices
+    for group in groups:
+        group |= {name: _tally(tally) for name, tally in group.items()}
+    del old["k_selector"][1:]  # The leader stays. Its rivals' leads could have no interval.
+    if "experiment" in old:
+        design, serial, sums = old["experiment"]
+        old["experiment"] = [design, sums, [(_BY_SERIAL, serial)]]
+    return list(old.values())
+
+
+def _tally(array: list[Any]) -> list[Any]:
+    """Each lead had a field of its own, and did not note whose its baskets were."""
+    old = _named(array[8:], "main answered baseline zero")
+    answered = old.pop("answered", None)
+    leads = {rival: [0, 0, 0, 0, 0, 0, lead[:2]] for rival, lead in old.items() if lead}
+    return [*array[:8], answered, leads]
+
+
+def _status(array: list[Any]) -> list[Any]:
+    partition, owner, totals, *rest = array
+    return [partition, owner, _totals(totals), *rest]
 
 
 def _cart(array: list[Any]) -> list[Any]:
@@ -178,6 +229,8 @@ def _learned(old: dict[str, Any]) -> dict[str, Any]:
 UPGRADES: dict[str, Callable[[Any], Any]] = {
     "Head": _head,
     "Learned": _learned,
+    "Totals": _totals,
+    "Status": _status,
     "Cart": _cart,
     "Handover": _handover,
     "InFlight": _in_flight,

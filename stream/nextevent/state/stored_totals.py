@@ -1,7 +1,7 @@
 """How a shard's totals are stored: in three records, so that a commit writes only what changed.
 
 The counts of events change in every commit, accuracy when a basket closes, and the past when a
-period or an experiment ends. A backup, and formats 1 and 2, have all three in the first record.
+period or an experiment ends. The first record may hold all three, as it does in a backup.
 """
 
 from msgspec.structs import replace

@@ -16,9 +16,9 @@ from msgspec import Struct
 from nextevent.core.domain import Domain
 from nextevent.core.subjects.exposure import Exposure
 from nextevent.core.subjects.handover import typed
-from nextevent.core.subjects.ledger import Ledger
 from nextevent.core.subjects.recent_ids import IdsHead
 from nextevent.core.subjects.subject import Stored, Subject
+from nextevent.core.subjects.sums import SubjectSums
 from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.state import codec
 from nextevent.state.codec import HEAD_KEY_BYTES, Codec, Read, Writes, numbered_key, unreadable
@@ -42,7 +42,7 @@ class Head(Struct, array_like=True, gc=False):
     counted: int | None
     patched_from: int
     exposure: Exposure | None
-    ledger: Ledger | None
+    sums: SubjectSums | None
 
     @property
     def part_count(self) -> int:
@@ -102,7 +102,7 @@ class SubjectReader:
         subject.counted = head.counted
         subject.patched_from = head.patched_from
         subject.exposure = head.exposure
-        subject.ledger = head.ledger or subject.ledger
+        subject.sums = head.sums or subject.sums
         return subject
 
 
@@ -126,7 +126,7 @@ def write_changes(subject: Subject, key: bytes, writes: Writes) -> None:
         subject.counted,
         subject.patched_from,
         subject.exposure,
-        subject.ledger,
+        subject.sums,
     )
     writes[key] = HEAD.encode(head)
     subject.note_written()

@@ -6,7 +6,7 @@ as the patient's record grows.
 """
 
 from nextevent.core.accuracy.calibration import Band, band_for, band_key, number_for
-from nextevent.core.subjects.ledger import Parts
+from nextevent.core.subjects.sums import Parts
 from nextevent.timelines.statistics import quarter_of, quarters_in
 from nextevent.timelines.timeline import Forecast
 

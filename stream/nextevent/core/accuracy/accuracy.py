@@ -4,27 +4,17 @@ Only sums and counts are kept, so those of several partitions or periods add up 
 derived from them, never added. They are stored as they stand: add fields at the end only.
 """
 
-from collections.abc import Iterator
-from functools import cache
-from typing import NamedTuple
-
-from msgspec import Struct, field
+from msgspec import Struct
 
 from nextevent.core.accuracy.intervals import Ratio
-from nextevent.core.records import Accuracy, Difference, Losses
-from nextevent.core.subjects.ledger import Parts, figure_key
+from nextevent.core.models.model_set import BASELINE
+from nextevent.core.records import MAIN, Accuracy, Difference, Losses
 from nextevent.core.subjects.scorecard import Scorecard
+from nextevent.core.subjects.sums import Parts
 
 _THOUSANDTHS = 1000
-MODELS = "model"
-SLICES = "slice"
-"""Two groups of tallies. That of a placement is its name."""
-# Nearly every subject has a part in these, so they get keys of one byte. Add at the end only.
-_USUAL = (
-    (MODELS, "main"),
-    *((SLICES, name) for name in ("baseline", "repeat", "new", "baseline repeat", "baseline new")),
-    *((SLICES, f"history {baskets}") for baskets in ("0", "1-2", "3-9", "10-29", "30+")),
-)
+ZERO = "zero"
+"""A rival that is never right. The lead over it is AvgCorrect itself."""
 
 
 class Mean(Struct, array_like=True, gc=False):
@@ -40,13 +30,7 @@ class Mean(Struct, array_like=True, gc=False):
     n_squares: int = 0
     subjects: int = 0
     unassigned: list[float] | None = None
-    """The number and the total of the baskets of formats 1 and 2, which did not note whose."""
-
-    def __post_init__(self) -> None:
-        if self.baskets and not self.n_squares:
-            self.unassigned = [self.baskets, self.total]
-            self.baskets = 0
-            self.total = self.s_squares = 0.0
+    """The number and the total of further baskets, of which it is not known whose they were."""
 
     def count(self, value: float, parts: Parts, key: int, baskets: int = 1) -> None:
         """`parts` are those of the basket's subject, and `key` is this figure's."""
@@ -92,22 +76,6 @@ class Mean(Struct, array_like=True, gc=False):
         return Difference(baskets, (total + self.total) / baskets) if baskets else None
 
 
-class Keys(NamedTuple):
-    """Under which a subject has its parts in a tally's means."""
-
-    own: int
-    versus_main: int
-    versus_baseline: int
-
-
-@cache
-def keys_of(group: str, name: str) -> Keys:
-    if (group, name) in _USUAL:
-        first = len(Keys._fields) * _USUAL.index((group, name))
-        return Keys(first, first + 1, first + 2)
-    return Keys(*(figure_key(group, name, figure) for figure in Keys._fields))
-
-
 class Tally(Struct, array_like=True):
     """One model's scorecards, summed."""
 
@@ -120,18 +88,14 @@ class Tally(Struct, array_like=True):
     revenue: float | None = None
     losses: list[float] | None = None
     baskets_with_losses: int = 0
-    versus_main: Mean | None = None
     answered: int | None = None
-    versus_baseline: Mean | None = None
-    versus_zero: Mean = field(default_factory=Mean)
-    """For the interval of AvgCorrect itself, which has none unless all its baskets are in this."""
+    leads: dict[str, Mean] = {}
+    """By rival: this model's AvgCorrect less the rival's. `tallies.count_cards` counts them."""
 
-    def count(self, card: Scorecard, parts: Parts, keys: Keys) -> None:
+    def count(self, card: Scorecard) -> None:
         self.baskets += 1
         self.steps += card.steps
-        correct_share = card.avg_correct
-        self.correct_shares += correct_share
-        self.versus_zero.count(correct_share, parts, keys.own)
+        self.correct_shares += card.avg_correct
         self.hits += card.hits
         self.reciprocal_ranks += card.reciprocal_ranks
         if card.revenue is not None:
@@ -143,24 +107,13 @@ class Tally(Struct, array_like=True):
             so_far = self.losses or [0.0] * len(card.losses)
             self.losses = list(map(sum, zip(card.losses, so_far, strict=True)))
 
-    def compare(self, lead: float, parts: Parts, keys: Keys) -> None:
-        self.versus_main = self.versus_main or Mean()
-        self.versus_main.count(lead, parts, keys.versus_main)
-
-    def compare_with_baseline(self, lead: float, parts: Parts, keys: Keys) -> None:
-        self.versus_baseline = self.versus_baseline or Mean()
-        self.versus_baseline.count(lead, parts, keys.versus_baseline)
-
-    def means(self, keys: Keys) -> Iterator[tuple[int, Mean]]:
-        means = self.versus_zero, self.versus_main, self.versus_baseline
-        return ((key, mean) for key, mean in zip(keys, means, strict=True) if mean)
-
     def accuracy(self) -> Accuracy:
         avg_correct = self.correct_shares / (self.baskets or 1)
         steps = self.steps or 1
         losses = [total / self.baskets_with_losses for total in self.losses or ()]
-        is_whole = self.versus_zero.baskets == self.baskets
-        own = self.versus_zero.ratio().limits() if is_whole else None
+        own = self.leads.get(ZERO, Mean())
+        # An interval of only some of the baskets would not be that of their AvgCorrect.
+        limits = own.ratio().limits() if own.baskets == self.baskets else None
         return Accuracy(
             baskets=self.baskets,
             steps=self.steps,
@@ -170,9 +123,9 @@ class Tally(Struct, array_like=True):
             mrr=self.reciprocal_ranks / steps,
             revenue=self.revenue,
             losses=Losses(*losses) if losses else None,
-            versus_main=self.versus_main.difference() if self.versus_main else None,
+            versus_main=self.leads.get(MAIN, Mean()).difference(),
             coverage=None if self.answered is None else self.answered / steps,
-            low=max(0.0, own[0]) if own else None,
-            high=min(1.0, own[1]) if own else None,
-            versus_baseline=self.versus_baseline.difference() if self.versus_baseline else None,
+            low=max(0.0, limits[0]) if limits else None,
+            high=min(1.0, limits[1]) if limits else None,
+            versus_baseline=self.leads.get(BASELINE, Mean()).difference(),
         )

@@ -15,7 +15,7 @@ from nextevent.core.accuracy.accuracy import Mean
 from nextevent.core.accuracy.intervals import Limits, standard_errors
 from nextevent.core.accuracy.life_table import QUARTERS, Risk, life_table
 from nextevent.core.records import RiskBand
-from nextevent.core.subjects.ledger import figure_key
+from nextevent.core.subjects.sums import figure_key
 
 _EDGES = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
 _LIFE_TABLE_ERRORS = 1.96

@@ -76,7 +76,7 @@ def joined_experiments(
 
     The arms are those of the partition that changed last. Others are taken to have ended then.
     """
-    newest, its_ended = max(parts, key=lambda part: (_last_change(*part), part[0].serial))
+    newest, its_ended = max(parts, key=lambda part: (_last_change(*part), part[0].aliases[-1:]))
     changed_at = _last_change(newest, its_ended)
     design = essence(newest.design)
     found = [each for running, ended in parts for each in (*ended, running) if each.design]
@@ -100,7 +100,5 @@ def _last_change(running: Experiment, ended: list[Experiment]) -> int:
 
 
 def _joined_experiment(one: Experiment, other: Experiment) -> Experiment:
-    serials = {one.serial, other.serial, *one.other_serials, *other.other_serials}
-    serial = max(serials)
-    sums = added(one.sums, other.sums)
-    return Experiment(one.design, serial, sums, *_dates_of(one, other), sorted(serials - {serial}))
+    aliases = sorted({*one.aliases, *other.aliases})
+    return Experiment(one.design, added(one.sums, other.sums), aliases, *_dates_of(one, other))

@@ -8,6 +8,7 @@ from bisect import bisect_right
 from msgspec import Struct
 
 from nextevent.core.accuracy.assignment import Assignment
+from nextevent.core.accuracy.tallies import HISTORY_SLICES
 from nextevent.core.accuracy.totals import Totals
 from nextevent.core.models.model_set import ModelSet
 from nextevent.core.records import MAIN, BasketAccuracy
@@ -18,7 +19,6 @@ from nextevent.settings import EvaluationSettings
 from nextevent.settings.arms import HOLDOUT, arms_of
 
 _HISTORY_STARTS = (1, 3, 10, 30)
-_HISTORY_SLICES = [f"history {baskets}" for baskets in ("0", "1-2", "3-9", "10-29", "30+")]
 
 
 class Evaluation(Struct, gc=False):
@@ -37,7 +37,7 @@ class Evaluation(Struct, gc=False):
 
 def history_slice(length: int) -> str:
     """The name of the slice for subjects with a history of this length."""
-    return _HISTORY_SLICES[bisect_right(_HISTORY_STARTS, length)]
+    return HISTORY_SLICES[bisect_right(_HISTORY_STARTS, length)]
 
 
 def slice_of(model: str, steps: str) -> str:
@@ -74,7 +74,7 @@ class Evaluator:
         Accuracy stays as it is, since it is of the lists that were served, and names nobody.
         """
         enrolment = self._totals.experiment.withdraw(subject.id, subject.exposure)
-        return Figures(subject.ledger, enrolment)
+        return Figures(subject.sums, enrolment)
 
     def _add_to_totals(self, evaluation: Evaluation, subject: Subject) -> None:
         totals = self._totals
@@ -85,5 +85,5 @@ class Evaluator:
             slices = {group: cards[MAIN]} | slices
         totals.count(cards, slices, subject)
         if self._models.chooses_k:
-            totals.k_selector.count(cards, subject.ledger)
+            totals.k_selector.count(cards, subject.sums)
             self._models.serve(totals.k_selector.leader)

@@ -57,14 +57,12 @@ _assignment = cache(Assignment)
 class Experiment(Struct, array_like=True):
     design: Design = ()
     """Empty if there is none."""
-    serial: int = 0
-    """By which format 2's subjects name it. Zero for one that began later."""
     sums: dict[str, ArmSums] = {}
+    """By arm."""
+    aliases: list[Stamp] = []
+    """Other stamps by which subjects know it, in order. Only one with no known start has any."""
     started: int | None = None
-    """Format 2 did not note it."""
     ended: int | None = None
-    other_serials: list[int] = []
-    """Those that it had in other partitions, before a restore."""
 
     @property
     def stamp(self) -> Stamp:
@@ -73,7 +71,8 @@ class Experiment(Struct, array_like=True):
     def owns(self, stamp: Stamp) -> bool:
         """Its partitions start moments apart, and the last with these arms over a day before."""
         checksum, started = self.stamp
-        return bool(self.design) and stamp[0] == checksum and stamp[1] >= started - _RESUMES_WITHIN
+        is_alike = stamp[0] == checksum and stamp[1] >= started - _RESUMES_WITHIN
+        return bool(self.design) and (is_alike or stamp in self.aliases)
 
     def is_resumed_by(self, design: Design, time: int) -> bool:
         is_recent = self.ended is None or time <= self.ended + _RESUMES_WITHIN
@@ -103,6 +102,7 @@ class Experiment(Struct, array_like=True):
             sums = self._sums_of(subject_id)
             sums.subjects -= 1
             sums.change(enrolment.outcomes, Outcomes())
+            enrolment.stamp = self.stamp  # It may go to a partition that knows no alias of ours.
         return enrolment
 
     def _sums_of(self, subject_id: str) -> ArmSums:
@@ -110,9 +110,6 @@ class Experiment(Struct, array_like=True):
         return self.sums.get(arm) or self.sums.setdefault(arm, ArmSums())
 
     def _enrolment_in(self, exposure: Exposure) -> Enrolment | None:
-        if exposure.outcomes and exposure.experiment in (self.serial, *self.other_serials):
-            exposure.enrolments.append(Enrolment(self.stamp, exposure.outcomes))
-            exposure.experiment = exposure.outcomes = None
         return next((each for each in exposure.enrolments if self.owns(each.stamp)), None)
 
     def _tidy(self, exposure: Exposure, ended: Sequence["Experiment"]) -> None:

@@ -10,8 +10,8 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from nextevent.core.accuracy.accuracy import Mean
-from nextevent.core.subjects.ledger import Ledger, current, figure_key
 from nextevent.core.subjects.scorecard import Scorecard
+from nextevent.core.subjects.sums import SubjectSums, current, figure_key
 from nextevent.settings.shadows import AUTO_KS, FIRST_AUTO_K
 
 _SHADOWS = [f"k={k}" for k in AUTO_KS]
@@ -24,11 +24,11 @@ class KSelector(Struct, array_like=True):
     round: int = 0
     """Goes up whenever the comparison starts again."""
 
-    def count(self, cards: Mapping[str, Scorecard], ledger: Ledger) -> None:
-        """`ledger` is that of the basket's subject."""
+    def count(self, cards: Mapping[str, Scorecard], sums: SubjectSums) -> None:
+        """`sums` are those of the basket's subject."""
         if not all(name in cards for name in _SHADOWS):
             return
-        page = ledger.rivals = current(ledger.rivals, self.round)
+        page = sums.rivals = current(sums.rivals, self.round)
         sure_leads = {}
         for name in _SHADOWS:
             if name == self.leader:
@@ -42,6 +42,3 @@ class KSelector(Struct, array_like=True):
             self.leader = max(sure_leads, key=sure_leads.__getitem__)
             self.rivals = {}
             self.round += 1
-
-    def restarted(self) -> "KSelector":
-        return KSelector(self.leader, {}, self.round + 1)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from nextevent.core.accuracy.accuracy import Mean
 from nextevent.core.records import Difference
-from nextevent.core.subjects.ledger import Parts
+from nextevent.core.subjects.sums import Parts
 
 
 def lead_over_subjects(differences: Iterable[tuple[str, float]]) -> Difference:

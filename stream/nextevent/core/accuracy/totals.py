@@ -6,7 +6,7 @@ what was counted so far is kept, with its dates.
 """
 
 import copy
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from functools import reduce
 from typing import Any, Literal
 
@@ -14,26 +14,26 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from nextevent.core.accuracy import dates
-from nextevent.core.accuracy.accuracy import MODELS, SLICES, Mean, Tally, keys_of
+from nextevent.core.accuracy.accuracy import Tally
 from nextevent.core.accuracy.calibration import Band, risk_bands
 from nextevent.core.accuracy.combining import added, joined_experiments, joined_periods
 from nextevent.core.accuracy.experiment import Design, Experiment, essence
 from nextevent.core.accuracy.k_selector import KSelector
 from nextevent.core.accuracy.tallies import (
+    MODELS,
+    SLICES,
     Period,
     accuracies,
-    count_models,
+    count_cards,
     join_parts,
     means_in,
-    means_of_period,
-    tally_of,
 )
 from nextevent.core.models.model_set import BASELINE
 from nextevent.core.records import MAIN, Sales, Summary
 from nextevent.core.subjects.exposure import Outcomes
-from nextevent.core.subjects.ledger import Ledger, Parts, current
 from nextevent.core.subjects.scorecard import Scorecard
 from nextevent.core.subjects.subject import Subject
+from nextevent.core.subjects.sums import Parts, SubjectSums, current
 from nextevent.settings import ModelSettings
 from nextevent.settings.shadows import describe
 
@@ -81,7 +81,7 @@ class Totals(Struct, array_like=True):
     expired: dict[str, int] = {}
     """By topic: records that Kafka deleted before they were read."""
     model: ModelSettings | None = None
-    """The serving model. Format 1 did not note it."""
+    """The serving model, once it has been noted."""
     period: int = 0
     """How often the serving model has changed. The tallies and slices are of this period."""
     earlier: dict[int, Period] = {}
@@ -123,8 +123,7 @@ class Totals(Struct, array_like=True):
 
     def end_period(self, time: int | None) -> None:
         if (self.tallies or self.calibration) and self.model:
-            figures = self.tallies, self.slices, self.calibration
-            self.earlier[self.period] = Period(describe(self.model), *figures, self.since, time)
+            self.earlier[self.period] = self._period_until(time)
         for number in sorted(self.earlier)[:-_PERIODS_WITH_SLICES]:
             period = self.earlier[number]
             period.slices = {name: each for name, each in period.slices.items() if name == BASELINE}
@@ -135,6 +134,11 @@ class Totals(Struct, array_like=True):
         self.slices = {}
         self.calibration = {}
         self.k_selector = KSelector(round=self.k_selector.round + 1)
+
+    def _period_until(self, time: int | None) -> Period:
+        """This period. It holds the very tallies, and no copies."""
+        model = describe(self.model) if self.model else ""
+        return Period(model, self.tallies, self.slices, self.calibration, self.since, time)
 
     def note_design(self, design: Design) -> None:
         """If the arms are others, or none, end the experiment and start or resume theirs."""
@@ -157,7 +161,7 @@ class Totals(Struct, array_like=True):
             period=self.period,
             since=self.since,
             other_periods=self.other_periods,
-            k_selector=self.k_selector.restarted(),
+            k_selector=KSelector(self.k_selector.leader, round=self.k_selector.round + 1),
             experiment=replace(self.experiment, sums={}),
             ended_experiments=[replace(each, sums={}) for each in self.ended_experiments],
             is_remainder=True,
@@ -179,9 +183,12 @@ class Totals(Struct, array_like=True):
 
     def parts_of(self, subject: Subject) -> Parts:
         """In this period's figures, to be changed."""
-        ledger = subject.ledger
-        ledger.period = current(ledger.period, self.period, *self.other_periods)
-        return ledger.period.parts
+        subject.sums.period = current(subject.sums.period, self.period, *self.other_periods)
+        return subject.sums.period.parts
+
+    def _parts_in_placements(self, subject: Subject) -> Parts:
+        subject.sums.placements = current(subject.sums.placements, self.warm_ups)
+        return subject.sums.placements.parts
 
     def count(
         self, cards: Mapping[str, Scorecard], slices: Mapping[str, Scorecard], subject: Subject
@@ -191,44 +198,32 @@ class Totals(Struct, array_like=True):
         main = cards[MAIN]
         # A shadow that came or went while the basket was open has seen only a part of it.
         whole = {model: card for model, card in cards.items() if card.steps == main.steps}
-        count_models(self.tallies, MODELS, whole, slices.get(BASELINE), parts)
-        for name, card in slices.items():
-            if card.steps:
-                tally_of(self.slices, name).count(card, parts, keys_of(SLICES, name))
+        rivals = {MAIN: main, BASELINE: slices[BASELINE]} if BASELINE in slices else {MAIN: main}
+        count_cards(self.tallies, MODELS, whole, rivals, parts)
+        with_steps = {name: card for name, card in slices.items() if card.steps}
+        count_cards(self.slices, SLICES, with_steps, {}, parts)
 
     def count_slice(self, name: str, card: Scorecard, subject: Subject) -> None:
-        parts = self.parts_of(subject)
-        tally_of(self.slices, name).count(card, parts, keys_of(SLICES, name))
+        count_cards(self.slices, SLICES, {name: card}, {}, self.parts_of(subject))
 
     def count_placement(self, name: str, cards: Mapping[str, Scorecard], subject: Subject) -> None:
-        """`cards` are the placement's own and its baseline's."""
-        page = subject.ledger.placements = current(subject.ledger.placements, self.warm_ups)
+        """`cards` are the placement's own and its baseline's, and each is the other's rival."""
         tallies = self.placements.setdefault(name, {})
-        count_models(tallies, name, cards, cards[BASELINE], page.parts)
+        count_cards(tallies, name, cards, cards, self._parts_in_placements(subject))
 
-    def join(self, subject: Subject, brought: Ledger) -> None:
+    def join(self, subject: Subject, brought: SubjectSums) -> None:
         """Another has been merged into the subject, so from now on the two count as one."""
-        page = current(brought.period, self.period, *self.other_periods)
-        if page.parts:
-            means = means_of_period(self.tallies, self.slices, self.calibration)
-            join_parts(self.parts_of(subject), page.parts, dict(means))
-        page = current(brought.placements, self.warm_ups)
-        if page.parts:
-            own = subject.ledger.placements = current(subject.ledger.placements, self.warm_ups)
-            join_parts(own.parts, page.parts, dict(self._means_of_placements()))
-
-    def _means_of_placements(self) -> Iterator[tuple[int, Mean]]:
-        for name, tallies in self.placements.items():
-            yield from means_in(tallies, name)
+        if parts := current(brought.period, self.period, *self.other_periods).parts:
+            join_parts(self.parts_of(subject), parts, self._period_until(None).means())
+        if parts := current(brought.placements, self.warm_ups).parts:
+            join_parts(self._parts_in_placements(subject), parts, means_in(self.placements))
 
     def _without_intervals(self) -> "Totals":
         bare = copy.deepcopy(self)
-        means = list(bare._means_of_placements())
-        means += means_of_period(bare.tallies, bare.slices, bare.calibration)
-        for each in bare.earlier.values():
-            means += means_of_period(each.tallies, each.slices, each.calibration)
-        for _, mean in means:
-            mean.subjects = 0
+        periods = bare._period_until(None), *bare.earlier.values()
+        for means in (means_in(bare.placements), *map(Period.means, periods)):
+            for mean in means.values():
+                mean.subjects = 0
         return bare
 
     def summary(self, partition: int | None = None, k_is_auto: bool = False) -> Summary:

@@ -147,7 +147,7 @@ class Ledger:
         before = self.filed.get(key)
         listing = self.listed.get(key)
         if before is None:
-            # Formats 1 and 2 stored no trace and no row, and their updates overrode the file.
+            # A listing with no trace is an update from before any file was read, and overrides it.
             yield Change(key, row.overlaid(listing) if listing and key not in self.traces else row)
         elif listing is None:
             # It was deleted while its row stayed. A new price is no word on whether it is sold.

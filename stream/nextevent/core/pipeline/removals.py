@@ -196,7 +196,7 @@ class Removals:
         subject.last_time = latest_possible(subject.last_time, handover.last_time, self._now())
         subject.last_arrival = latest(subject.last_arrival, handover.last_arrival)
         if handover.figures and not handover.continues:
-            self._totals.join(subject, handover.figures.ledger)
+            self._totals.join(subject, handover.figures.sums)
         self._handler.take_over(subject, handover)
 
     def _discard(self, handover: Handover, reason: Ignored) -> None:

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
-from nextevent.core.subjects.ledger import Ledger
+from nextevent.core.subjects.sums import SubjectSums
 
 _LISTS_KEPT = 16
 _MOST_ITEMS_KEPT = 1000
@@ -51,16 +51,13 @@ class Sale(Struct, array_like=True, gc=False):
 class Figures(Struct, array_like=True):
     """What a merged subject takes along of its part in the totals."""
 
-    ledger: Ledger
+    sums: SubjectSums
     enrolment: Enrolment | None
 
 
 class Exposure(Struct, array_like=True):
     lists: dict[str, list[int] | None] = {}
     """By id, oldest first: checksums of the items that were seen, or None for all of the list."""
-    experiment: int | None = None
-    outcomes: Outcomes | None = None
-    """Format 2's enrolment, with its experiment's serial, until it is first needed."""
     enrolments: list[Enrolment] = []
     """In the experiment that is running, and in those that may yet be resumed."""
 

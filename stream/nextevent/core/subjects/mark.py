@@ -81,7 +81,10 @@ class Mark(Struct, array_like=True):
     last_time: int | None = None
     """That of the erased subject's latest event."""
     erasure_time: int | None = None
-    """The erasure's own, or our clock's if it had none. Format 2 kept a merge's here too."""
+    """The erasure's own, or our clock's if it had none.
+
+    With no `erased_at`, it is that of a merge into a subject that is not known.
+    """
     erased_at: int | None = None
     """By our clock. None if the subject was only merged."""
     erasure_arrival: int | None = None
@@ -215,7 +218,7 @@ class Mark(Struct, array_like=True):
         return self.reset_at is not None and arrival is not None and arrival <= self.reset_at
 
     def _erased_up_to(self) -> int:
-        """Format 2 stored any date here, even one that would switch the id off for decades."""
+        """A date far in the future is not believed: it would switch the id off for decades."""
         removed_at = self.erased_at or self.changed_at
         assert self.erasure_time is not None
         erasure_time = possible(self.erasure_time, removed_at)

@@ -18,9 +18,9 @@ from nextevent.core.population.updates import CountUpdate
 from nextevent.core.records import SubjectExport
 from nextevent.core.subjects.exposure import Exposure
 from nextevent.core.subjects.handover import Belongings
-from nextevent.core.subjects.ledger import Ledger
 from nextevent.core.subjects.mark import Mark
 from nextevent.core.subjects.recent_ids import IdsHead, RecentIds
+from nextevent.core.subjects.sums import SubjectSums
 from nextevent.kernels.vocabulary import Vocabulary
 
 T = TypeVar("T")
@@ -61,7 +61,7 @@ class Subject(ABC):
         """That of its latest live event that gave no time."""
         self.event_ids = stored.ids(_EVENT_IDS, stored.event_ids)
         self.exposure: Exposure | None = None
-        self.ledger = Ledger()
+        self.sums = SubjectSums()
         self.mark: Mark | None = None
         """What is left of an earlier subject of this id."""
         self.counted: int | None = 0
@@ -119,7 +119,7 @@ class Subject(ABC):
 
     def footprint(self) -> int:
         """Roughly the bytes that it takes in memory. Errs on the high side."""
-        size = 4_000 + self.event_ids.footprint() + 150 * self.ledger.size
+        size = 4_000 + self.event_ids.footprint() + 150 * self.sums.size
         if self.exposure:
             size += 400 + sum(150 + 40 * len(seen or ()) for seen in self.exposure.lists.values())
         if mark := self.mark:

@@ -4,7 +4,6 @@ The snapshot is restored into a scratch folder, where only what the placement re
 the answers are those of a restored backup, and memory is bounded as for any embedded state.
 """
 
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -12,22 +11,19 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from nextevent.core.accuracy.experiment import ArmDesign
+from nextevent.core.arrival import wall_clock
 from nextevent.core.domain import Domain
 from nextevent.core.models.registry import NEXT
 from nextevent.core.questions import Request
 from nextevent.errors import InputError
 from nextevent.runtime import remembering
-from nextevent.runtime.backups.restoring import restore_records
+from nextevent.runtime.backups.restoring import restore_snapshot
 from nextevent.runtime.backups.snapshot import Snapshot
 from nextevent.runtime.embedded.runtime import Embedded
-from nextevent.settings.arms import HOLDOUT
-from nextevent.state import codec
-from nextevent.state.codec import Writes
+from nextevent.state import codec, migrations
 from nextevent.state.subjects import heads
 
 _ABOUT_ITEMS = ("together", "substitutes")
-_PIECE_BYTES = 2**22
 
 
 class Lists(NamedTuple):
@@ -49,33 +45,12 @@ def require_placements(domain: Domain) -> None:
 def copy_for_lists(snapshot: Snapshot, folder: Path, report: Callable[[int], None]) -> float:
     """`report` gets the subjects so far.
 
-    Format 2 stored no settings, but its totals show a holdout. Returns that share, or else 0.
+    Returns the share of a holdout that the state has but no stored setting gives, or else 0.
     """
     require_placements(snapshot.domain)
-    design: tuple[ArmDesign, ...] = ()
-
-    def pieces() -> Iterator[Writes]:
-        nonlocal design
-        piece: Writes = {}
-        size = 0
-        subjects = 0
-        for key, value in snapshot.records():
-            piece[key] = value
-            size += len(key) + len(value)
-            if key == codec.TOTALS_KEY:
-                design = codec.TOTALS.decode(value).experiment.design
-            elif key.startswith(codec.SUBJECTS) and len(key) == codec.HEAD_KEY_BYTES:
-                subjects += 1
-            if size > _PIECE_BYTES:
-                yield piece
-                report(subjects)
-                piece = {}
-                size = 0
-        yield piece
-
-    restore_records(pieces(), folder)
-    holdouts = [arm.share for arm in design if arm.name == HOLDOUT]
-    return 0.0 if snapshot.shared.get(remembering.KEY) else sum(holdouts)
+    restore_snapshot(snapshot, folder, report)
+    has_settings = snapshot.shared.get(remembering.KEY)
+    return 0.0 if has_settings else max(map(migrations.holdout_in, snapshot.shards))
 
 
 def lists_in(runtime: Embedded, request: Request) -> Lists:
@@ -87,7 +62,7 @@ def lists_in(runtime: Embedded, request: Request) -> Lists:
         return Lists("for", len(items), answers)
     if request.placement != NEXT and request.time is None:
         # Otherwise "now" would move on between the first list and the last.
-        request = replace(request, time=int(time.time() * 1000))
+        request = replace(request, time=wall_clock())
     subjects = (head.subject for head in heads(runtime.store.scan(codec.SUBJECTS)))
     answers = ((subject, answer(replace(request, subject=subject))) for subject in subjects)
     return Lists("subject", runtime.shard.totals.subjects, answers)

@@ -7,6 +7,7 @@ is left out, if its mark is at hand.
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,10 +22,11 @@ from nextevent.runtime.backups.snapshot import (
     MADE_AT,
     MADE_AT_KEY,
     SCRATCH_MEMORY,
+    Snapshot,
     snapshot_of_folder,
 )
 from nextevent.settings.stored import StoredSettings, changes_between
-from nextevent.state import codec, inbox, journal
+from nextevent.state import codec, inbox, migrations
 from nextevent.state.backup import read_backup
 from nextevent.state.codec import Writes
 from nextevent.state.folder import DATABASE, StateFolder
@@ -34,6 +36,9 @@ from nextevent.state.subjects import HEAD
 SHARED = -1
 """In place of a shard's number, for a record that belongs to none."""
 _CLOCKS_APART = 86_400_000
+_RECORDS_A_PIECE = 512
+
+_Piece = Mapping[bytes, bytes | None]
 
 
 class Restored(NamedTuple):
@@ -56,7 +61,7 @@ class Resharder:
         self._home: int | None = None
         """That of the subject whose parts are being read. None if it is left out."""
 
-    def placed(self, records: Iterable[Writes]) -> Iterator[dict[int, Writes]]:
+    def placed(self, records: Iterable[_Piece]) -> Iterator[dict[int, Writes]]:
         """The records of each piece of a backup, by shard, and then those that close each shard."""
         for piece in records:
             placed: dict[int, Writes] = {}
@@ -99,7 +104,7 @@ class Resharder:
             self._totals = codec.TOTALS.decode(value)
         elif key in (codec.LEARNED_KEY, codec.CLOCK_KEY):
             yield from ((number, value) for number in range(self._shards))
-        elif not key.startswith((journal.PREFIX, b"local/purge")):  # Format 1 held these too.
+        elif not key.startswith(migrations.NOT_RESTORED):
             yield SHARED, value
 
     def _place_subject(self, key: bytes, value: bytes) -> bytes:
@@ -152,16 +157,24 @@ def restore_folder(
     return Restored(sum(resharder.subjects), max([erasures_end(file), *ends]), changes)
 
 
-def restore_records(pieces: Iterable[Writes], state: Path) -> None:
-    """Into a new folder."""
+def restore_snapshot(snapshot: Snapshot, state: Path, report: Callable[[int], None]) -> None:
+    """Into a new folder. `report` gets the number of subjects so far."""
+    resharder = Resharder(1, {})
+    records = snapshot.records()
+
+    def pieces() -> Iterator[_Piece]:
+        while piece := dict(islice(records, _RECORDS_A_PIECE)):
+            yield piece
+            report(resharder.subjects[0])
+
     with closing(StateFolder(state, "embedded", is_for_restore=True)) as folder:
-        _fill(folder, Resharder(1, {}), pieces, None)
+        _fill(folder, resharder, pieces(), None)
 
 
 def _fill(
     folder: StateFolder,
     resharder: Resharder,
-    pieces: Iterable[Writes],
+    pieces: Iterable[_Piece],
     replaced: StoredSettings | None,
 ) -> list[str]:
     """Returns how the settings have changed from those `replaced`."""

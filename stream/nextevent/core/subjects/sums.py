@@ -29,7 +29,7 @@ class Page(Struct, array_like=True, gc=False):
     parts: Parts = {}
 
 
-class Ledger(Struct, array_like=True, gc=False):
+class SubjectSums(Struct, array_like=True, gc=False):
     period: Page | None = None
     """Of the models' accuracy, its slices and the calibration."""
     placements: Page | None = None
