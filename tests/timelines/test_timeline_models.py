@@ -9,8 +9,9 @@ import pytest
 from scipy import stats
 
 from nextevent import Predictor
+from nextevent.core.accuracy.life_table import life_table
 from nextevent.core.population.column_rows import WIDTH
-from nextevent.timelines.models.risk import life_table, steady_risk
+from nextevent.timelines.models.risk import steady_risk
 from tests.support.events import DAY, add, event
 from tests.support.oracle_timelines import at_risk, brute_counts, firsts
 

@@ -82,6 +82,7 @@ class Pipeline:
         # 6. Rank the adds that are still queued, and emit every list, in the order of the events.
         self._flush()
         self._totals.events += batch.unbundled_length() - len(emitted.rejected)
+        handler.emitted = Emitted()  # Or this batch's outputs would stay in memory until the next.
         return emitted
 
     def settle(self, claim: Claim) -> None:
