@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 
 from nextevent import Predictor
-from nextevent.baskets.statistics import PAIRS
+from nextevent.baskets.statistics import PAIRS, TOGETHER
 from nextevent.errors import CorruptStateError
 from nextevent.runtime.engine import Engine
-from nextevent.runtime.kafka.exchange.rows import BASKETS_PREFIX
+from nextevent.runtime.kafka.exchange.rows import BASKETS_PREFIX, NUMBER, ROW
 from nextevent.settings.loading import load_settings
 from nextevent.state.codec import ROWS
 from nextevent.state.store import MB, Store, StoreMemory
@@ -118,17 +118,14 @@ def published_differences(cluster, everyone):
     found = []
     supports, pairs = population_counts(everyone)
     latest = cluster.latest("rows").items()
-    published = [
-        msgspec.msgpack.decode(value[1:])
-        for (_, key), value in latest
-        if key.startswith((ROWS, BASKETS_PREFIX))
-    ]
-    rows = {row[0]: (row[1], *unpacked(*row[3][0])) for row in published if isinstance(row, list)}
+    published = [ROW.decode(value) for (_, key), value in latest if key.startswith(ROWS)]
+    totals = [NUMBER.decode(value) for (_, key), value in latest if key.startswith(BASKETS_PREFIX)]
+    rows = {row.item: (row.support, *unpacked(*row.tops[TOGETHER.number])) for row in published}
     for item, support in supports.items():
         top = sorted((-count, b) for (a, b), count in pairs.items() if a == item)[:50]
         if rows.pop(item, None) != (support, [b for _, b in top], [-count for count, _ in top]):
             found.append(f"the published row of {item} is wrong")
-    if rows or sum(total for total in published if isinstance(total, int)) != len(everyone):
+    if rows or sum(totals) != len(everyone):
         found.append("there are surplus rows, or the published totals are wrong")
     return found
 
