@@ -5,6 +5,7 @@ Its methods and their arguments are public, so they may be added to but never ch
 
 import logging
 import os
+import sys
 import threading
 from collections.abc import Iterable, Mapping
 from datetime import date
@@ -24,8 +25,9 @@ from nextevent.core.records import Answer, Outputs, Summary, decoder_of
 from nextevent.errors import InputError, SettingsError, StateError
 from nextevent.io.feeds import FeedDecoder, with_originals
 from nextevent.runtime.embedded.runtime import Embedded
-from nextevent.runtime.updates import Updates
+from nextevent.runtime.updates import read_updates
 from nextevent.settings.loading import load_settings
+from nextevent.settings.options import OPTIONS
 from nextevent.settings.stored import HOW_TABLES_ARE_READ, OF_STATE
 
 log = logging.getLogger(__name__)
@@ -86,8 +88,9 @@ class Predictor:
         domain = self._runtime.engine.domain
         self._decoder = EventDecoder(in_force.records, domain.event)
         self._feeds = FeedDecoder(in_force.inputs)
+        # A long list of items holds up no other caller here, as it would on a server.
         self._questions = QuestionDecoder(
-            in_force.limits.max_basket_items, in_force.records.max_id_bytes, domain.question
+            sys.maxsize, in_force.records.max_id_bytes, domain.question
         )
         self._read_answer = decoder_of(Answer, domain.entry).decode
         self._lock = threading.Lock()
@@ -150,30 +153,28 @@ class Predictor:
         `sex` and `deceased` describe a patient, for this question only. With no subject, the
         population answers.
         """
-        if top is not None:
-            top = load_settings({"top": plain(top)}).ranking.top
-        # Ids are checked as those of an event, which needs a subject.
-        owner = "anyone" if subject is None else subject
-        basket, excluded = (
-            self._checked(type=events.CLOSED, subject=owner, items=items_in(given))
-            for given in (items, exclude)
-        )
-        question = {
+        question: dict[str, Any] = {
+            "subject": subject,
+            "items": items_in(items),
+            "top": None if top is None else OPTIONS["top"].checked(plain(top), "top"),
+            "exclude": items_in(exclude),
+            "contributions": bool(contributions),
             "placement": placement,
             "time": time_in(time),
             "open_basket": open_basket,
             "only": None if only is None else items_in(only),
             "categories": None if categories is None else items_in(categories),
             "store": store,
+            "sex": sex,
+            "deceased": deceased,
         }
-        facts = {"sex": sex, "deceased": deceased}
-        question |= {name: value for name, value in facts.items() if value is not None}
-        request = self._questions.decode(as_json(question))
-        request.subject = "" if subject is None else basket.subject
-        request.items = basket.items or ()
-        request.exclude = excluded.items or ()
-        request.top = top
-        request.contributions = contributions
+        # An id that no event could have is a mistake. The API would take it for an unknown one.
+        for ids in (question["items"], question["exclude"]):
+            self._checked(
+                type=events.CLOSED, subject="-" if subject is None else subject, items=ids
+            )
+        given = {name: value for name, value in question.items() if value is not None}
+        request = self._questions.decode(as_json(given))
         with self._lock:
             self._runtime.follow_catalogue_file()
             answer = self._read_answer(self._runtime.answer(request))
@@ -206,11 +207,8 @@ class Predictor:
 
     def retract(self, subject: Id, basket: Id) -> None:
         """Unlearn a closed basket."""
-        self._apply(
-            as_live(
-                self._checked(type=events.RETRACTED, subject=subject, basket=basket), wall_clock()
-            )
-        )
+        event = self._checked(type=events.RETRACTED, subject=subject, basket=basket)
+        self._apply(as_live(event, wall_clock()))
 
     def erase(self, subject: Id) -> None:
         """Remove everything that is stored about the subject."""
@@ -218,11 +216,10 @@ class Predictor:
 
     def update_catalogue(self, listings: Iterable[Mapping[str, object]]) -> list[str]:
         """Set the fields that each gives. Returns the names of those that were not understood."""
-        given = Updates(self._decoder)
-        given.add(as_json(list(listings)))
+        understood, ignored = read_updates(as_json(list(listings)), self._decoder)
         with self._lock:
-            self._runtime.update_catalogue(given.listings)
-        return given.ignored
+            self._runtime.update_catalogue(understood)
+        return ignored
 
     def listing(self, item: Id, store: Id | None = None) -> Listing | None:
         """What the catalogue says of an item, or one store's own listing. None if there is none."""

@@ -1,21 +1,24 @@
 """A request for a list: its JSON form, and the one checked form that the pipeline reads.
 
-The library and the API both decode through here, so they take the same fields and refuse alike.
+The library and the API both decode through here, so they take the same fields. Each field of a
+`Question` goes into that of the same name in a `Request`. One that a domain adds goes into `facts`.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import asdict
 
 from nextevent.core.events import Event, Identifier, Time, epoch_milliseconds, tidy
 from nextevent.core.models.registry import NEXT, PLACEMENTS
 from nextevent.errors import InputError
 
 _PLACEMENTS = [NEXT, *PLACEMENTS]
+_LISTS_OF_IDS = "items", "exclude", "only", "categories"
 _MOST_ONLY = 10_000
 _MOST_UNKNOWN = 20
 _MOST_NAME_CHARACTERS = 64
@@ -64,6 +67,11 @@ class Request(Struct, gc=False):
 _read_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
+def first_few(names: Iterable[str]) -> list[str]:
+    """Of a request's unknown fields, to be named in its answer, which must stay small."""
+    return [name[:_MOST_NAME_CHARACTERS] for name in islice(names, _MOST_UNKNOWN)]
+
+
 class QuestionDecoder:
     def __init__(self, max_items: int, max_id_bytes: int, kind: type[Question] = Question) -> None:
         """`kind` is the domain's class of questions."""
@@ -71,41 +79,30 @@ class QuestionDecoder:
         self._read_strictly = msgspec.json.Decoder(strict).decode
         self._read = msgspec.json.Decoder(kind).decode
         self._fields = kind.__struct_fields__
-        self._own_fields = self._fields[len(Question.__struct_fields__) :]
         self._max_items = max_items
-        self._max_id_bytes = max_id_bytes
+
+        def tidied(identifier: str | int) -> str:
+            return tidy(str(identifier), max_id_bytes)
+
+        self._checks: dict[str, Callable[[Any], Any]] = {
+            # What is cut is still too long to be anyone's id, and is quick to hash to a partition.
+            "subject": lambda subject: tidied(subject)[: 2 * max_id_bytes],
+            "placement": _known_placement,
+            "time": epoch_milliseconds,
+            "store": tidied,
+            **dict.fromkeys(_LISTS_OF_IDS, lambda identifiers: list(map(tidied, identifiers))),
+        }
+        """By field: from its value in a question to that in a request, where the two differ."""
 
     def decode(self, body: bytes) -> Request:
         """Raises InputError. A long list of odd names takes a good part of a second."""
         question, unknown_fields = self._parsed(body or b"{}")
         if max(len(question.items or ()), len(question.exclude or ())) > self._max_items:
             raise InputError(f"Send at most {self._max_items} items in a list.")
-        placement = question.placement or NEXT
-        if placement not in _PLACEMENTS:
-            raise InputError(
-                f"There is no placement {placement[:_MOST_NAME_CHARACTERS]!r}. "
-                f"Use one of {', '.join(_PLACEMENTS)}."
-            )
-        subject = "" if question.subject is None else self._tidy(question.subject)
-        request = Request(
-            # What is cut is still too long to be anyone's id, and is quick to hash to a partition.
-            subject[: 2 * self._max_id_bytes],
-            self._tidied(question.items) or (),
-            question.top,
-            self._tidied(question.exclude) or (),
-            question.contributions,
-            placement,
-            None if question.time is None else epoch_milliseconds(question.time),
-            question.open_basket,
-            self._tidied(question.only),
-            self._tidied(question.categories),
-            None if question.store is None else self._tidy(question.store),
-            unknown_fields,
-        )
-        for name in self._own_fields:
-            if (value := getattr(question, name)) is not None:
-                request.facts[name] = value
-        return request
+        given = {name: value for name, value in asdict(question).items() if value is not None}
+        facts = {name: given.pop(name) for name in given.keys() - Question.__struct_fields__}
+        given |= {name: check(given[name]) for name, check in self._checks.items() if name in given}
+        return Request(**given, unknown_fields=unknown_fields, facts=facts)
 
     def _parsed(self, body: bytes) -> tuple[Any, Sequence[str]]:
         """With its unknown fields. Most questions have none, and are parsed only once."""
@@ -118,10 +115,13 @@ class QuestionDecoder:
             is_time = str(error).endswith("`$.time`")
             cure = "Send RFC 3339, or epoch milliseconds." if is_time else "See /openapi.json."
             raise InputError(f"{str(error)[:200]}. {cure}") from None
-        return question, [name[:_MOST_NAME_CHARACTERS] for name in islice(unknown, _MOST_UNKNOWN)]
+        return question, first_few(unknown)
 
-    def _tidy(self, identifier: str | int) -> str:
-        return tidy(str(identifier), self._max_id_bytes)
 
-    def _tidied(self, identifiers: Iterable[str | int] | None) -> list[str] | None:
-        return None if identifiers is None else list(map(self._tidy, identifiers))
+def _known_placement(name: str) -> str:
+    if name and name not in _PLACEMENTS:
+        raise InputError(
+            f"There is no placement {name[:_MOST_NAME_CHARACTERS]!r}. "
+            f"Use one of {', '.join(_PLACEMENTS)}."
+        )
+    return name or NEXT

@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -52,6 +53,7 @@ class CatalogueFile:
         self._rows: _Rows | None = None
         """Read, and not yet stored."""
         self._read_stamp = self._seen_stamp = self._stamp()
+        """The file's time and size: when it was last read, and when it was last looked at."""
         self._seen_at = 0.0
         if self._is_required:
             self._rows = self._read()
@@ -160,16 +162,15 @@ class CatalogueFile:
 
     def _read(self) -> _Rows:
         assert self._path
-        rows = read_catalogue(self._path, self._inputs).values()
-        # Ids are composed as those of events and updates are, or one item would have two keys.
         most = self._inputs.records.max_id_bytes
-        composed = (
-            row
-            if row.key.isascii()
-            else replace(row, item=tidy(row.item, most), store=row.store and tidy(row.store, most))
-            for row in rows
-        )
-        return {row.key: row for row in composed}
+        rows = {}
+        for row in read_catalogue(self._path, self._inputs).values():
+            # Ids are composed as those of events and updates are, or one item would have two keys.
+            if not row.key.isascii():
+                store = row.store and tidy(row.store, most)
+                row = replace(row, item=tidy(row.item, most), store=store)
+            rows[row.key] = row
+        return rows
 
     def _try_to_read(self) -> None:
         try:
@@ -189,28 +190,24 @@ class CatalogueFile:
         return (status.st_mtime_ns, status.st_size) if status else None
 
 
-class _Unmatched:
+class _Unmatched(NamedTuple):
     """A guard that matches none of these items and categories."""
 
-    def __init__(self, guard: Guard, items: set[str], categories: set[str]) -> None:
-        self.guard = guard
-        self._items = items
-        self._categories = categories
+    guard: Guard
+    items: set[str]
+    categories: set[str]
 
     def message(self, place: str) -> str:
-        guard = self.guard
-        prefix = "" if guard.flag == "predict" else CATEGORY
-        category = near_match(guard.name, self._categories)
-        item = None if guard.is_category else near_match(guard.name, self._items)
-        if item or category:
-            hint = f" Did you mean {item or f'{prefix}{category}'}?"
-        elif guard.is_category:
-            hint = (
-                f" Its categories: {', '.join(sorted(self._categories)[:_MOST_NAMED]) or 'none'}."
-            )
-        else:
-            hint = ""
         return (
-            f"--{guard.flag} {guard.given} matches nothing in {place}.{hint} "
+            f"--{self.guard.flag} {self.guard.given} matches nothing in {place}.{self._hint()} "
             "Correct it, or add a row for it to the catalogue."
         )
+
+    def _hint(self) -> str:
+        guard = self.guard
+        if not guard.is_category and (item := near_match(guard.name, self.items)):
+            return f" Did you mean {item}?"
+        if category := near_match(guard.name, self.categories):
+            return f" Did you mean {'' if guard.flag == 'predict' else CATEGORY}{category}?"
+        some = ", ".join(sorted(self.categories)[:_MOST_NAMED])
+        return f" Its categories: {some or 'none'}." if guard.is_category else ""

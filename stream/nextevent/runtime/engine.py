@@ -199,7 +199,3 @@ class Engine:
         """As `Shard.answer`, from the copy of the population alone."""
         stranger = self._strangers.for_reading(request.subject)
         return self._for_strangers.answer(stranger, request, is_degraded)
-
-    def follow_catalogue_file(self) -> None:
-        """Read it again if it has changed. The runtime then stores what is new."""
-        self.catalogue_file.look()

@@ -97,6 +97,7 @@ class Recounter:
 
     @property
     def complete(self) -> int:
+        """The statistics that every partition has finished sending, as a mask."""
         progress = self.progress
         numbers = range(self._shard_id.partitions)
         return reduce(and_, (progress.finished.get(n, progress.first) for n in numbers))
@@ -134,8 +135,7 @@ class Recounter:
             self._cache.counted = progress.wanted = progress.wanted & ~unneeded
             progress.next_key = codec.SUBJECTS
             # They stop being complete now, and not only when the last subject has left them.
-            number = self._shard_id.number
-            self._send([CountUpdate((), statistics=progress.wanted, finished_by=number)])
+            self._announce_finished()
 
     def hear(self, notice: CountUpdate) -> None:
         """Take an update that has no items."""
@@ -161,16 +161,16 @@ class Recounter:
                 head = HEAD.decode(value)
                 if head.counted != progress.wanted:
                     self._cache.for_update(head.subject)
-                if not progress.are_shares_bounded and head.part_count > 1:
-                    self._trim_share(self._cache.for_update(head.subject))
+                may_exceed_share = not progress.are_shares_bounded and head.part_count > 1
+                if may_exceed_share and (cut := self._cache.for_update(head.subject).trim_share()):
+                    self._send(cut)
             progress.next_key = key + b"\0"
             if time.monotonic() > deadline:
                 return
         if len(found) < _MOST_KEYS_A_STEP:
             progress.next_key = None
             progress.are_shares_bounded = True
-            number = self._shard_id.number
-            self._send([CountUpdate((), statistics=progress.wanted, finished_by=number)])
+            self._announce_finished()
 
     def take_writes(self) -> Writes:
         value = PROGRESS.encode(self.progress)
@@ -179,14 +179,16 @@ class Recounter:
         self._stored = value
         return {KEY: value}
 
+    def _announce_finished(self) -> None:
+        """Tell every partition that this one has sent all of what is wanted, and no more."""
+        number = self._shard_id.number
+        self._send([CountUpdate((), statistics=self.progress.wanted, finished_by=number)])
+
     def _note_need(self, statistics: int) -> None:
         self.progress.needed_at |= dict.fromkeys(numbers_in(statistics), wall_clock())
 
-    def _trim_share(self, subject: Subject) -> None:
-        if updates := subject.trim_share():
-            self._send(updates)
-
     def _recount_subject(self, subject: Subject) -> None:
+        """The cache calls this before a subject changes, if it is not counted as is wanted."""
         counted = self.progress.first if subject.counted is None else subject.counted
         lacking = self.progress.wanted & ~counted
         if lacking and subject.exists:

@@ -4,6 +4,7 @@ Both runtimes go the same way: find those `in_force`, build an engine, `confirm_
 only then store the new ones. So a setting that is refused is never remembered.
 """
 
+import math
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -32,10 +33,15 @@ def stored_in(store: Store) -> StoredSettings | None:
     """Of an embedded state, or of a snapshot. None if it is new."""
     if stored := store.get(KEY):
         return STORED.decode(stored)
+    unit = unit_in(store)
+    return None if unit is None else settings_of_unit(unit)
+
+
+def unit_in(store: Store) -> str | None:
+    """The `Domain.unit` that an embedded state was counted with. None if it has had no event."""
     totals = store.get(codec.TOTALS_KEY)
-    if totals and codec.TOTALS.decode(totals).events:
-        return settings_of_unit(codec.UNIT.decode(store.get(codec.UNIT_KEY)))
-    return None
+    has_events = totals and codec.TOTALS.decode(totals).events
+    return codec.UNIT.decode(store.get(codec.UNIT_KEY)) if has_events else None
 
 
 def domain_counted_as(unit: str) -> Domain:
@@ -70,27 +76,24 @@ def explaining(settings: Settings) -> Iterator[None]:
 
 def may_lose_history(stored: StoredSettings, settings: Settings) -> bool:
     """Whether the new limits are tighter, so that `confirm_losses` must look at the state."""
-    old = with_stored(Settings(), stored, Limits.__struct_fields__).limits
-    new = settings.limits
-    return new.max_history < old.max_history or _idle_limit(new) < _idle_limit(old)
+    return min(_tightened(stored, settings)) < math.inf
 
 
 def confirm_losses(
     stored: StoredSettings, settings: Settings, shards: Iterable[Store]
 ) -> list[str]:
     """Says what the new limits will delete. Raises SettingsError if that was not confirmed."""
-    old = with_stored(Settings(), stored, Limits.__struct_fields__).limits
+    most_history, most_idle = _tightened(stored, settings)
     new = settings.limits
     now = wall_clock()
     baskets = long_histories = idle_subjects = 0
     for shard in shards:
         for subject in subjects_in(shard, domain_of(settings.subjects), Vocabulary()):
-            last_time, length = subject.last_heard, subject.length
-            if new.max_history < min(old.max_history, length):
-                baskets += length - new.max_history
+            if subject.length > most_history:
+                baskets += subject.length - new.max_history
                 long_histories += 1
-            if last_time is not None and _idle_limit(new) < _idle_limit(old):
-                idle_subjects += now - last_time >= _idle_limit(new)
+            if subject.last_heard is not None:
+                idle_subjects += now - subject.last_heard >= most_idle
     losses = []
     if baskets:
         losses.append(
@@ -109,8 +112,14 @@ def confirm_losses(
     return losses
 
 
-def _idle_limit(limits: Limits) -> float:
-    return milliseconds(limits.forget_after) if limits.forget_after else float("inf")
+def _tightened(stored: StoredSettings, settings: Settings) -> tuple[float, float]:
+    """The limits on a history's length and on idle time. One that is no tighter is infinite."""
+    old, new = with_stored(Settings(), stored, Limits.__struct_fields__).limits, settings.limits
+    was_idle, idle = (
+        milliseconds(e.forget_after) if e.forget_after else math.inf for e in (old, new)
+    )
+    history = new.max_history if new.max_history < old.max_history else math.inf
+    return history, idle if idle < was_idle else math.inf
 
 
 def _without_leftovers(settings: Settings) -> Settings:

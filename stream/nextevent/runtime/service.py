@@ -1,7 +1,7 @@
 """What the HTTP server needs of a runtime, so that one API serves both of them.
 
-`standalone.Standalone` is the embedded service, and `kafka.gateway.Gateway` a worker's. All methods
-are called on the event loop, and only the two that write wait for anything.
+`Standalone` in `embedded/` is one, and `Gateway` in `kafka/worker/` is the other. All methods are
+called on the event loop, and only the two that write wait for anything.
 """
 
 from collections.abc import Iterable, Sequence

@@ -11,7 +11,7 @@ from aiohttp import web
 from nextevent.core.catalogue.ledger import Change, updates
 from nextevent.core.events import ERASED, Event, Listing, Refusal
 from nextevent.core.models.registry import NEXT
-from nextevent.runtime.updates import Updates
+from nextevent.runtime.updates import read_updates
 from nextevent.text import without_mark
 from nextevent.web.api import Api
 from nextevent.web.audit import Access
@@ -97,11 +97,10 @@ async def accuracy(api: Api, _: web.Request) -> web.Response:
 async def update_catalogue(api: Api, request: web.Request) -> web.Response:
     """Set the given fields of one item or several."""
     async with api.writes.body_of(request) as body:
-        given = Updates(api.event_decoder)
-        await api.decoded(given.add, body)
+        listings, ignored = await api.decoded(read_updates, body, api.event_decoder)
         await api.engine.catalogue_file.until_stored()
-        await _change_catalogue(api, updates(given.listings))
-    return as_json(Updated(len(given.listings), given.ignored))
+        await _change_catalogue(api, updates(listings))
+    return as_json(Updated(len(listings), ignored))
 
 
 async def read_listing(api: Api, request: web.Request) -> web.Response:

@@ -74,6 +74,7 @@ class Catalogue:
         """By item: what holds unless a store says otherwise."""
         self.stores = Stores(vocabulary)
         self.from_events: dict[str, Listing] = {}
+        """By item: the name and category that events have brought."""
         self.labels = texts_of([b""])
         """Display names, as JSON strings."""
         self.longest_label = 0
@@ -83,6 +84,7 @@ class Catalogue:
 
         self._vocabulary = vocabulary
         self._from_stores: dict[str, Listing] = {}
+        """By item: the name and category that the stores' listings give."""
         self._label_of: dict[str | None, int] = {None: 0}
         self._keeps_dearest = False
         self._category_numbers = {"": 0}
@@ -109,6 +111,7 @@ class Catalogue:
             vocabulary.on_new_names = self._guard_by_name
 
     def fit(self, items: int) -> None:
+        """The vocabulary calls this as it grows: make room for the traits of so many items."""
         known = len(self.traits.of)
         of = with_room(self.traits.of, items)
         self.traits = self.traits._replace(of=of, blocked=with_room(self.traits.blocked, items))
@@ -139,11 +142,11 @@ class Catalogue:
         """The item's, or one store's own. None if it has left, or only events have named it."""
         if not self.ledger.deletions(item, store):
             return None
-        return (
-            self.ledger.standing(Listing(item, store=store).key) if store else self.listings[item]
-        )
+        key = Listing(item, store=store).key
+        return self.ledger.standing(key) if store else self.listings[item]
 
     def is_predicted(self, item: str) -> bool:
+        """Whether its category is one that is listed and scored, and not only reasoned from."""
         listing = self.listings.get(item)
         given = listing.category if listing else None
         category = folded(given) if given else ""
@@ -172,6 +175,7 @@ class Catalogue:
         return self._members[category]
 
     def _refresh(self, keys: set[str]) -> None:
+        """Derive again the listings and traits that these keys of the ledger bear on."""
         items = set()
         ledger = self.ledger
         # What a store's deleted listing means depends on whether the item has one of its own.
@@ -179,7 +183,7 @@ class Catalogue:
         for key in sorted(keys.union(each for each in in_stores if each not in ledger.listed)):
             listing = ledger.standing(key)
             if listing and listing.store:
-                self.stores.set(key, self._in_store(key, listing))
+                self.stores.set(listing.store, listing.item, self._in_store(key, listing))
                 if self._take_description(listing) or listing.item not in ledger.listed:
                     items.add(listing.item)
             else:
@@ -194,6 +198,7 @@ class Catalogue:
         self.has_prices = self._has_own_prices or self.stores.has_prices
 
     def _layered(self, key: str) -> Listing | None:
+        """Field by field: the item's own listing, or else what events said, or else a store."""
         given = self._from_stores.get(key), self.from_events.get(key), self.ledger.standing(key)
         layers = list(filter(None, given))
         return reduce(Listing.overlaid, layers) if layers else None

@@ -3,7 +3,6 @@
 Where a store says nothing, the listing that names no store holds.
 """
 
-from collections import OrderedDict
 from typing import NamedTuple
 
 import numpy as np
@@ -27,31 +26,26 @@ class Stores:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.has_prices = False
         self._vocabulary = vocabulary
-        self._by_key: dict[str, Listing] = {}
         self._by_store: dict[str, dict[str, Listing]] = {}
         self._stated: dict[str, tuple[Ints, Bools]] = {}
         """By store: the items whose availability it states, and whether each is unavailable."""
-        self._derived: OrderedDict[str, Stock] = OrderedDict()
+        self._derived: dict[str, Stock] = {}
 
     def knows(self, store: str | None) -> bool:
         return store in self._by_store
 
     def listing(self, store: str | None, item: str) -> Listing | None:
-        return self._by_store[store].get(item) if store in self._by_store else None
+        return self._by_store.get(store or "", {}).get(item)
 
-    def set(self, key: str, listing: Listing | None) -> None:
-        """None withdraws the listing that has this key. Number its item before any ranking."""
-        about = listing or self._by_key.pop(key, None)
-        if about is None:
-            return
-        assert about.store
+    def set(self, store: str, item: str, listing: Listing | None) -> None:
+        """None withdraws the store's listing. Number the item before any ranking."""
         if listing:
-            self._by_key[key] = self._by_store.setdefault(about.store, {})[about.item] = listing
+            self._by_store.setdefault(store, {})[item] = listing
             self.has_prices = self.has_prices or bool(listing.price)
         else:
-            del self._by_store[about.store][about.item]
-        self._stated.pop(about.store, None)
-        self._derived.pop(about.store, None)
+            self._by_store.get(store, {}).pop(item, None)
+        self._stated.pop(store, None)
+        self._derived.pop(store, None)
 
     def forget_derived(self) -> None:
         """Call this when the items' traits change."""
@@ -66,7 +60,7 @@ class Stores:
             blocked = unavailable | traits["forbidden"] | traits["sensitive"]
             self._derived[store] = Stock(unavailable, blocked)
             if len(self._derived) > _MOST_DERIVED:
-                self._derived.popitem(last=False)
+                del self._derived[next(iter(self._derived))]
         return self._derived[store]
 
     def _gather(self, store: str) -> tuple[Ints, Bools]:

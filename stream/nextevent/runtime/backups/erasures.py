@@ -11,6 +11,7 @@ from pathlib import Path
 
 from nextevent.core.subjects.mark import Mark, Merge
 from nextevent.runtime.backups.snapshot import MADE_AT, MADE_AT_KEY, snapshot_of_folder
+from nextevent.runtime.remembering import unit_in
 from nextevent.state import codec
 from nextevent.state.backup import read_backup
 
@@ -32,8 +33,7 @@ def erasures_end(source: Path) -> float:
     """The time up to which a backup knows of erasures. A state that is in use knows of all."""
     if source.is_dir():
         with snapshot_of_folder(source) as snapshot:
-            totals = snapshot.shared.get(codec.TOTALS_KEY)
-            return math.inf if totals and codec.TOTALS.decode(totals).events else 0
+            return 0 if unit_in(snapshot.shared) is None else math.inf
     with closing(read_backup(source, lambda _: None)) as pieces:
         made_at = next(pieces).get(MADE_AT_KEY)
     return MADE_AT.decode(made_at) if made_at else 1000 * source.stat().st_mtime

@@ -151,11 +151,13 @@ class Embedded:
         self.change_catalogue(updates(listings))
 
     def follow_catalogue_file(self) -> None:
+        """Store what has changed in it, if anything. A forked child may store nothing."""
         if self._process == os.getpid():
-            self.engine.follow_catalogue_file()
+            self.engine.catalogue_file.look()
             self.store_catalogue_file()
 
     def change_catalogue(self, changes: Iterable[Change]) -> None:
+        """They are stored first, so that memory is never ahead."""
         records = self.engine.catalogue.ledger.records_for(changes)
         if records and self._use != "reading":
             with self._atomically() as writes:
@@ -222,15 +224,12 @@ class Embedded:
         )
 
     def _check_unit(self) -> None:
-        wanted = self.engine.domain.unit
-        totals = self.store.get(codec.TOTALS_KEY)
-        if totals and codec.TOTALS.decode(totals).events:
-            held = codec.UNIT.decode(self.store.get(codec.UNIT_KEY))
-            if held != wanted:
-                raise StateError(
-                    f"{self.store.path.parent} was counted with {held}, not {wanted}. "
-                    "Leave those out, or `nextevent export` it and replay that into a new --state."
-                )
+        held, wanted = remembering.unit_in(self.store), self.engine.domain.unit
+        if held not in (None, wanted):
+            raise StateError(
+                f"{self.store.path.parent} was counted with {held}, not {wanted}. "
+                "Leave those out, or `nextevent export` it and replay that into a new --state."
+            )
 
     def _store_settings(self, stored: StoredSettings | None, folder: StateFolder) -> None:
         """The first write, so that a start that is refused leaves the state as it was."""
@@ -247,6 +246,7 @@ class Embedded:
             self.store.sync()
 
     def _get_ready(self, report_recount: Callable[[float], None]) -> None:
+        """Count what the population lacks, and apply what a restored backup had in flight."""
         shard = self._shard
         while shard.recounter.is_scanning and not (self._use == "serving" and shard.can_serve):
             self.maintain()

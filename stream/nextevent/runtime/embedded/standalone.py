@@ -206,8 +206,7 @@ class Standalone:
 
     def _maintain(self) -> None:
         runtime = self._runtime
-        self.engine.follow_catalogue_file()
-        runtime.store_catalogue_file()
+        runtime.follow_catalogue_file()
         if runtime.shard.has_pending_work:
             runtime.maintain()
         if self._purging and self._purging.done():

@@ -217,6 +217,6 @@ class Worker:
     async def _keep_house(self) -> None:
         """Runs until it is cancelled."""
         while True:
-            self.context.engine.follow_catalogue_file()
+            self.context.engine.catalogue_file.look()
             self._owned.delete_unowned_stores()
             await asyncio.sleep(1)
