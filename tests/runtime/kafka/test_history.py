@@ -133,6 +133,25 @@ def test_reset_backs_up_keeps_others_topics_and_revives_nobody(cluster, nexteven
     assert "already holds state" in nextevent.refusal("restore", backup, *cluster.flags, *topics)
 
 
+def test_reset_empties_the_internal_topics_that_were_made_by_hand(cluster, nextevent):
+    # Kafka can cut the second, and the first needs tombstones.
+    changelog = NewTopic(f"{cluster.prefix}.changelog", 4, config={"cleanup.policy": "compact"})
+    manifest = NewTopic(f"{cluster.prefix}.manifest", 1, config={"retention.ms": "-1"})
+    admin = admin_of(cluster)
+    finish(admin.create_topics([changelog, manifest]))
+    (worker,) = cluster.start_ready("a")
+    cluster.send(one_basket_each(range(8)))
+    cluster.await_handled(8)
+    assert worker.stop() == 0
+
+    result = nextevent("reset", *cluster.flags, "--yes", "--no-backup")
+    assert f"Emptied {changelog.topic}, {manifest.topic}," in result.out
+    assert (cluster.latest("changelog"), cluster.read("manifest")) == ({}, [])
+    cluster.start_ready("a")
+    cluster.await_handled(8)
+    assert [len(subject["baskets"]) for subject in stored(cluster).values()] == [1] * 8
+
+
 def test_a_long_history_is_subtracted_in_rations_and_exactly_once_across_a_kill(cluster):
     names = [telltale(number) * 5 for number in range(150)]
     (worker,) = cluster.start_ready("a")
