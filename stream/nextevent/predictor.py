@@ -169,10 +169,8 @@ class Predictor:
             "deceased": deceased,
         }
         # An id that no event could have is a mistake. The API would take it for an unknown one.
-        for ids in (question["items"], question["exclude"]):
-            self._checked(
-                type=events.CLOSED, subject="-" if subject is None else subject, items=ids
-            )
+        ids = question["items"] + question["exclude"]
+        self._checked(type=events.CLOSED, subject="-" if subject is None else subject, items=ids)
         given = {name: value for name, value in question.items() if value is not None}
         request = self._questions.decode(as_json(given))
         with self._lock:

@@ -99,10 +99,13 @@ class QuestionDecoder:
         question, unknown_fields = self._parsed(body or b"{}")
         if max(len(question.items or ()), len(question.exclude or ())) > self._max_items:
             raise InputError(f"Send at most {self._max_items} items in a list.")
-        given = {name: value for name, value in asdict(question).items() if value is not None}
-        facts = {name: given.pop(name) for name in given.keys() - Question.__struct_fields__}
-        given |= {name: check(given[name]) for name, check in self._checks.items() if name in given}
-        return Request(**given, unknown_fields=unknown_fields, facts=facts)
+        request = Request(unknown_fields=unknown_fields)
+        for name, value in asdict(question).items():
+            if value is not None and name not in Question.__struct_fields__:
+                request.facts[name] = value
+            elif value is not None:
+                setattr(request, name, self._checks[name](value) if name in self._checks else value)
+        return request
 
     def _parsed(self, body: bytes) -> tuple[Any, Sequence[str]]:
         """With its unknown fields. Most questions have none, and are parsed only once."""
