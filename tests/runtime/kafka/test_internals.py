@@ -14,6 +14,7 @@ from aiokafka.record.memory_records import MemoryRecords
 import nextevent
 from nextevent.core.subjects.placing import home_partition
 from nextevent.runtime.kafka.client import internals
+from nextevent.runtime.kafka.client.sending import record_batches
 
 PACKAGE = Path(nextevent.__file__).parent
 INTERNALS = Path(internals.__file__)
@@ -129,7 +130,6 @@ def test_every_private_name_still_exists_upstream():
         consumer = AIOKafkaConsumer()
         attributes = [
             (producer, ["_sender", "_closed"]),
-            (producer.create_batch(), ["_builder", "_relative_offset"]),
             (consumer, ["_coordinator"]),
             (internals.conn.AIOKafkaConnection("127.0.0.1", 1), ["_writer"]),
         ]
@@ -166,7 +166,7 @@ def test_batches_hold_every_message_in_order_whatever_its_size():
 
     async def build():
         producer = AIOKafkaProducer(max_batch_size=1000)
-        batches = list(internals.record_batches(producer, messages, 0))
+        batches = list(record_batches(producer, messages, 0))
         await internals.discard(producer)
         return batches
 

@@ -5,7 +5,7 @@ used here, and when any other module reads or overrides a private name of a libr
 """
 
 import asyncio
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -15,7 +15,7 @@ from aiokafka.errors import KafkaError, SaslAuthenticationFailed
 from aiokafka.producer import sender
 from aiokafka.structs import OffsetAndMetadata
 
-from nextevent.runtime.kafka.client.batches import Batches, Message, Record
+from nextevent.runtime.kafka.client.batches import Batches, Record
 
 _close_politely = conn.AIOKafkaConnection.close
 
@@ -75,24 +75,6 @@ def _close_at_once(connection: Any, reason: Any = None, exc: Any = None) -> Any:
     if is_open:
         writer.transport.abort()
     return closed
-
-
-def record_batches(
-    producer: AIOKafkaProducer, messages: Iterable[Message], time: int
-) -> Iterator[Any]:
-    """One or more messages, in as few batches as hold them. One larger than a batch gets its own.
-
-    A batch's public `append` takes 1.1 µs more for each record, which is 2.6% of what an event
-    costs a worker in a backlog.
-    """
-    batch = producer.create_batch()
-    for key, value, headers in messages:
-        # The builder answers None when the batch is full.
-        while batch._builder.append(batch._relative_offset, time, key, value, headers) is None:
-            yield batch
-            batch = producer.create_batch()
-        batch._relative_offset += 1
-    yield batch
 
 
 async def discard(producer: AIOKafkaProducer) -> None:

@@ -7,15 +7,16 @@ adding. A `Sender` sends it without a transaction, and `commits.writer` within o
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import aclosing, asynccontextmanager
 from itertools import islice, repeat, zip_longest
 
 from aiokafka import AIOKafkaProducer
+from aiokafka.producer.message_accumulator import BatchBuilder
 
 from nextevent.runtime.kafka.client.batches import Headers, Message
 from nextevent.runtime.kafka.client.connection import Connection
-from nextevent.runtime.kafka.client.internals import discard, record_batches
+from nextevent.runtime.kafka.client.internals import discard
 
 Keyed = Iterable[tuple[bytes | None, bytes | None]]
 """Keys and their values. A value of None is a tombstone."""
@@ -84,6 +85,19 @@ async def send_all(producer: AIOKafkaProducer, outbox: Outbox) -> Offsets:
             future.cancel()
         raise
     return {place: future.result().offset + size - 1 for place, size, future in sent}
+
+
+def record_batches(
+    producer: AIOKafkaProducer, messages: Iterable[Message], now: int
+) -> Iterator[BatchBuilder]:
+    """One or more messages, in as few batches as hold them. A very large one gets its own."""
+    batch = producer.create_batch()
+    for key, value, headers in messages:
+        # A batch answers None when it is full.
+        while batch.append(timestamp=now, key=key, value=value, headers=headers) is None:
+            yield batch
+            batch = producer.create_batch()
+    yield batch
 
 
 class Sender:
