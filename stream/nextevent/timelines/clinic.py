@@ -22,10 +22,10 @@ class Clinic(Domain):
     catalogue = CatalogueTerms(False, _CATEGORIES, is_free_text=is_uncoded)
 
     def side_table(self, toolkit: Toolkit, store: Store | None, shard: int) -> SideTable:
-        from nextevent.timelines.names.descriptions import Descriptions
         from nextevent.timelines.names.shared_names import SharedNames
+        from nextevent.timelines.names.tallies import Tallies
 
-        return Descriptions(toolkit.shared(SharedNames), store, shard)
+        return Tallies(toolkit.shared(SharedNames), store, shard)
 
     def take_published(self, toolkit: Toolkit, records: Mapping[bytes, bytes | None]) -> None:
         from nextevent.timelines.names.shared_names import SharedNames

@@ -9,6 +9,10 @@ that nextevent or the settings spell out needs only one patient: that word is no
 
 Each shard tallies its own patients. A process adds up the tallies of the shards that it holds, and
 those that the other shards have published.
+
+An older state may have *inherited* listings: the first name that was heard for an item, with no
+word of which patients had it, or how many. So they cannot become tallies. One stands in where the
+tallies decide nothing, as far as it is `harmless`.
 """
 
 import re
@@ -79,25 +83,24 @@ class SharedNames:
         self._names = _Votes(least)
         self._categories = _Votes(least, _public_categories(settings))
         self._own: dict[int, Mapping[Wording, int]] = {}
-        self._published: dict[int, dict[Wording, int]] = defaultdict(dict)
-        self._by_key: dict[bytes, Tally | Listing] = {}
+        """By shard: the tallies of those that this process holds."""
+        self._published: dict[bytes, Tally | Listing] = {}
         self._inherited: dict[str, Listing] = {}
-        self._shared: dict[str, Listing] = {}
         self._touched: set[str] = set()
 
-    def hold(self, shard: int, tallies: Mapping[Wording, int] | None) -> None:
-        """Go by these tallies of a shard, or with None by those that it publishes.
+    def hold(self, shard: int, tallies: Mapping[Wording, int]) -> None:
+        """Go by these tallies of a shard. Whoever changes them must `shift` by as much."""
+        self._shift_shard(shard, -1)
+        self._own[shard] = tallies
+        self._shift_shard(shard, 1)
 
-        Whoever changes the given ones afterwards must `shift` by as much.
-        """
-        self._shift_all(self._own.pop(shard, self._published[shard]), -1)
-        if tallies is not None:
-            self._own[shard] = tallies
-        self._shift_all(self._own.get(shard, self._published[shard]), 1)
-        self.settle()
-
-    def holds(self, shard: int, tallies: Mapping[Wording, int]) -> bool:
-        return self._own.get(shard) is tallies
+    def release(self, shard: int, tallies: Mapping[Wording, int]) -> None:
+        """Go by what the shard publishes again, unless newer tallies have replaced these."""
+        if self._own.get(shard) is tallies:
+            self._shift_shard(shard, -1)
+            del self._own[shard]
+            self._shift_shard(shard, 1)
+            self.settle()
 
     def shift(self, wording: Wording, patients: int) -> None:
         """The catalogue hears of it at the next `settle`."""
@@ -105,59 +108,40 @@ class SharedNames:
         self._categories.shift(wording.item, wording.category, patients)
         self._touched.add(wording.item)
 
-    def describe(self, listings: Iterable[Listing]) -> None:
-        """Take what formats 1 and 2 stored. It stands in, as far as it is `harmless`."""
-        for listing in listings:
-            self._inherited[listing.item] = harmless(listing)
-            self._touched.add(listing.item)
-        self.settle()
+    def inherit(self, listing: Listing) -> None:
+        """In place of any that the item had. The catalogue hears of it at the next `settle`."""
+        self._inherited[listing.item] = harmless(listing)
+        self._touched.add(listing.item)
 
     def take_published(self, records: Mapping[bytes, Tally | Listing | None]) -> None:
         """By each record's key. None deletes what came under that key before."""
-        for key, record in records.items():
-            old = self._by_key.pop(key, None)
-            if isinstance(old, Tally):
-                self._take_tally(Tally(old.wording, 0, old.shard))
-            elif old:
-                self._inherited.pop(old.item, None)
-                self._touched.add(old.item)
-            if isinstance(record, Tally):
-                self._take_tally(record)
-            elif record:
-                self._inherited[record.item] = harmless(record)
-                self._touched.add(record.item)
-            if record:
-                self._by_key[key] = record
+        for key, new in records.items():
+            for record, sign in ((self._published.pop(key, None), -1), (new, 1)):
+                if isinstance(record, Listing):
+                    self.inherit(record if sign > 0 else Listing(record.item))
+                elif record and record.shard not in self._own:
+                    self.shift(record.wording, sign * record.patients)
+            if new:
+                self._published[key] = new
         self.settle()
 
-    @property
-    def has_news(self) -> bool:
-        """Whether `settle` would change the catalogue."""
-        self._touched = {
-            item
-            for item in self._touched
-            if self._listing_of(item) != self._shared.get(item, Listing(item))
-        }
-        return bool(self._touched)
+    def settle(self, beforehand: Callable[[], None] = lambda: None) -> None:
+        """Tell the catalogue what has changed. If anything has, `beforehand` is called first."""
+        told = self._catalogue.from_events
+        listings = map(self._listing_of, self._touched)
+        if news := [each for each in listings if each != told.get(each.item, Listing(each.item))]:
+            beforehand()
+            self._catalogue.describe(news)
+        self._touched = set()
 
-    def settle(self) -> None:
-        if self.has_news:
-            listings = {item: self._listing_of(item) for item in self._touched}
-            self._shared |= listings
-            self._touched = set()
-            self._catalogue.describe(listings.values())
-
-    def _shift_all(self, tallies: Mapping[Wording, int], sign: int) -> None:
+    def _shift_shard(self, shard: int, sign: int) -> None:
+        """By all the tallies that the process now goes by for it."""
+        tallies = self._own.get(shard)
+        if tallies is None:
+            published = (each for each in self._published.values() if isinstance(each, Tally))
+            tallies = {each.wording: each.patients for each in published if each.shard == shard}
         for wording, patients in tallies.items():
             self.shift(wording, sign * patients)
-
-    def _take_tally(self, tally: Tally) -> None:
-        published = self._published[tally.shard]
-        before = published.pop(tally.wording, 0)
-        if tally.patients:
-            published[tally.wording] = tally.patients
-        if tally.shard not in self._own:
-            self.shift(tally.wording, tally.patients - before)
 
     def _listing_of(self, item: str) -> Listing:
         old = self._inherited.get(item) or Listing(item)
@@ -167,9 +151,7 @@ class SharedNames:
 
 
 def harmless(listing: Listing) -> Listing:
-    """Formats 1 and 2 kept the first name that they heard, and not how many patients had it.
-
-    So such a name stays only if it has no word that the item's id lacks.
+    """An inherited name stays only if it has no word that the item's id lacks.
 
     >>> harmless(Listing("sct|dry-cough", "Dry cough")).name
     'Dry cough'

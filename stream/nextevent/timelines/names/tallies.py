@@ -1,75 +1,105 @@
-"""How a shard stores its tallies of patients' wordings, which `shared_names` adds up.
+"""One shard's tallies: how many of its patients have each wording. `shared_names` adds them up.
 
 Tallies can always be counted again from the patients. So a backup leaves them out, and a store that
-lacks `COUNTED_KEY` has them counted when it is opened.
+lacks `COUNTED_KEY` has them counted when it is opened. Their keys are hashes, because a key
+outlives its value.
+
+A store may also hold *inherited* listings, which nothing writes any more: see `shared_names`.
 """
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
 from hashlib import blake2b
+from itertools import chain
 
 from nextevent.core.events import Listing
+from nextevent.core.side_table import SideTable
 from nextevent.state import codec
 from nextevent.state.codec import Codec, Writes
 from nextevent.state.purge import purge_notes
 from nextevent.state.store import Store
-from nextevent.timelines.names.shared_names import Tally
-from nextevent.timelines.names.wordings import Wording
+from nextevent.state.subjects import parts_in
+from nextevent.timelines.names.shared_names import SharedNames, Tally, harmless
+from nextevent.timelines.names.wordings import WORDINGS, Wording
 
 PREFIX = b"vt"
 COUNTED_KEY = b"vc"
-_PUBLISHED_TALLY = b"t"
 TALLY = Codec(Tally)
-_COUNTED = Codec(bool)
+_PUBLISHED_TALLY = b"t"
 _WORDING = Codec(Wording)
 
 
-def are_in(store: Store) -> bool:
-    return store.get(COUNTED_KEY) is not None
+class Tallies(SideTable):
+    def __init__(self, names: SharedNames, store: Store | None, shard: int) -> None:
+        """With no store they are of nobody. Else the process goes by them from now on."""
+        self.names = names
+        self._shard = shard
+        self._patients: Counter[Wording] = Counter()
+        self._inherited: set[str] = set()
+        self._unstored: Writes = {}
+        self._unpublished: Writes = {}
+        if store is not None:
+            self._read(store)
 
+    def _read(self, store: Store) -> None:
+        for _, value in store.scan(codec.DESCRIPTIONS):
+            listing = codec.LISTING.decode(value)
+            self._inherited.add(listing.item)
+            self.names.inherit(listing)
+            if (kept := harmless(listing)) != listing:
+                self._rewrite(kept)
+        for _, value in store.scan(PREFIX):
+            tally = TALLY.decode(value)
+            self._patients[tally.wording] = tally.patients
+        self.names.hold(self._shard, self._patients)
+        if store.get(COUNTED_KEY) is None:
+            self._unstored[COUNTED_KEY] = codec.encode(True)
+            for segments in parts_in(store, WORDINGS, list[Wording]):
+                for wording in chain.from_iterable(segments):
+                    self.count(wording, 1)
+        self.names.settle()
 
-def stored_in(store: Store) -> Iterator[Tally | Listing]:
-    """With the listings that formats 1 and 2 kept in their place."""
-    yield from (codec.LISTING.decode(value) for _, value in store.scan(codec.DESCRIPTIONS))
-    yield from (TALLY.decode(value) for _, value in store.scan(PREFIX))
+    @property
+    def has_changes(self) -> bool:
+        return bool(self._unpublished)
 
+    def to_publish(self) -> Writes:
+        return self._unpublished
 
-def writes_for(changes: Iterable[Tally | Listing], are_first: bool) -> Writes:
-    """`are_first` if they come from counting the whole store."""
-    writes: Writes = {COUNTED_KEY: _COUNTED.encode(True)} if are_first else {}
-    for record in changes:
-        key = stored_key(record)
-        writes[key] = stored_value(record)
-        # A listing changes only by losing words. Those, like a deleted tally's, may name a patient.
-        if isinstance(record, Listing) or not record.patients:
-            writes |= purge_notes([key[:1]], urgent=False)
-    return writes
+    def take_writes(self) -> Writes:
+        writes, self._unstored, self._unpublished = self._unstored, {}, {}
+        return writes
 
+    def close(self) -> None:
+        self.names.release(self._shard, self._patients)
 
-def published(changes: Iterable[Tally | Listing]) -> Writes:
-    """Keys are hashes here too."""
-    return {
-        _PUBLISHED_TALLY + each.shard.to_bytes(4) + stored_key(each)
-        if isinstance(each, Tally)
-        else codec.row_key(each.item): stored_value(each)
-        for each in changes
-    }
+    def count(self, wording: Wording, sign: int) -> None:
+        """One patient more has the wording, or one fewer."""
+        self.names.shift(wording, sign)
+        patients = self._patients[wording] = self._patients[wording] + sign
+        key = PREFIX + blake2b(_WORDING.encode_part(wording), digest_size=16).digest()
+        value = TALLY.encode(Tally(wording, patients, self._shard)) if patients else None
+        self._unstored[key] = value
+        self._unpublished[_PUBLISHED_TALLY + self._shard.to_bytes(4) + key] = value
+        if not patients:  # Its words may name the patient, so they must leave the disk too.
+            del self._patients[wording]
+            self._unstored |= purge_notes([key[:1]], urgent=False)
+
+    def disinherit(self, item: str) -> None:
+        """Delete the inherited listing of an item whose last patient is being erased."""
+        if item in self._inherited:
+            self._inherited.remove(item)
+            self.names.inherit(Listing(item))
+            self._rewrite(Listing(item))
+
+    def _rewrite(self, listing: Listing) -> None:
+        """An inherited listing changes only by losing words, which may name a patient."""
+        value = codec.LISTING.encode(listing) if listing.name or listing.category else None
+        self._unstored[codec.DESCRIPTIONS + listing.item.encode()] = value
+        self._unpublished[codec.row_key(listing.item)] = value
+        self._unstored |= purge_notes([codec.DESCRIPTIONS], urgent=False)
 
 
 def read_published(key: bytes, value: bytes | None) -> Tally | Listing | None:
     if value is None:
         return None
     return TALLY.decode(value) if key.startswith(_PUBLISHED_TALLY) else codec.LISTING.decode(value)
-
-
-def stored_key(record: Tally | Listing) -> bytes:
-    """That of a tally is a hash, because a key outlives its value."""
-    if isinstance(record, Listing):
-        return codec.DESCRIPTIONS + record.item.encode()
-    return PREFIX + blake2b(_WORDING.encode_part(record.wording), digest_size=16).digest()
-
-
-def stored_value(record: Tally | Listing) -> bytes | None:
-    """None for one that no longer says anything."""
-    if isinstance(record, Listing):
-        return codec.LISTING.encode(record) if record.name or record.category else None
-    return TALLY.encode(record) if record.patients else None
