@@ -12,7 +12,7 @@ from operator import itemgetter
 import numpy as np
 from msgspec import Struct
 
-from nextevent.baskets.purchase_index import NO_PURCHASES, extended, index_of, without
+from nextevent.baskets.purchase_index import NO_PURCHASES, index_of, without
 from nextevent.baskets.share import (
     MOST_PURCHASES,
     MOST_REPEATS,
@@ -40,7 +40,7 @@ class ClosedBasket(Struct, array_like=True, gc=False):
     in_population: bool = False
     """False if it was too large to count, or is beyond the subject's `share`."""
     hour: int | None = None
-    """At which it counts in the trends: see `trend_clock`. Format 1's baskets are in none."""
+    """At which it counts in the trends: see `trend_clock`. None if it counts in none."""
     sale: Sale | None = None
     is_stamped: bool = False
     """Whether `closed` is only the time of its arrival."""
@@ -53,23 +53,13 @@ class ClosedBasket(Struct, array_like=True, gc=False):
 class History:
     """The baskets, and the index that kernels read. `changed` names the segments to be stored."""
 
-    __slots__ = (
-        "_days",
-        "_items_in_last",
-        "_share",
-        "changed",
-        "index",
-        "item_count",
-        "segment_of",
-        "segments",
-    )
+    __slots__ = ("_days", "_share", "changed", "index", "item_count", "segment_of", "segments")
 
     def __init__(self, segments: dict[int, list[ClosedBasket]], vocabulary: Vocabulary) -> None:
         self.segments = segments
         self.segment_of = {b.id: number for number, held in segments.items() for b in held}
         self.item_count = sum(len(basket.items) for basket in self)
         self.changed: set[int] = set()
-        self._items_in_last = self._count_last_segment()
         self._days: Floats | None = None
         self._share: Share | None = None
         self.index = NO_PURCHASES
@@ -142,19 +132,14 @@ class History:
 
     def append(self, basket: ClosedBasket, numbers: Ints, vocabulary: Vocabulary) -> None:
         """`numbers` are those of the basket's items."""
-        segment = next(reversed(self.segments), 0)
-        if self._items_in_last >= SEGMENT_ITEMS:
-            segment += 1
-            self._items_in_last = 0
-        self.segments.setdefault(segment, []).append(basket)
+        segment = _put_last(self.segments, basket)
         self.segment_of[basket.id] = segment
         self.changed.add(segment)
         self.item_count += len(basket.items)
-        self._items_in_last += len(basket.items)
         if self._days is not None:
             opened = math.nan if basket.opened is None else basket.opened / DAY
             self._days = np.concatenate((self._days, (opened,)))
-        self.index = extended(self.index, numbers, vocabulary)
+        self.index = index_of(numbers, [len(numbers)], vocabulary, after=self.index)
 
     def remove(self, basket_ids: Collection[str], vocabulary: Vocabulary) -> list[ClosedBasket]:
         leaving = set(basket_ids)
@@ -166,7 +151,6 @@ class History:
                 del self.segments[segment]
             self.changed.add(segment)
         self.item_count -= sum(len(basket.items) for basket in baskets)
-        self._items_in_last = self._count_last_segment()
         self._days = None
         if any(basket.in_population for basket in baskets):
             self._share = None
@@ -187,13 +171,8 @@ class History:
     def replaced(self, baskets: list[ClosedBasket], vocabulary: Vocabulary) -> "History":
         """A history of these baskets, to be stored in place of this one."""
         segments: dict[int, list[ClosedBasket]] = {}
-        room = 0
         for basket in baskets:
-            if room <= 0:
-                segments[len(segments)] = []
-                room = SEGMENT_ITEMS
-            segments[len(segments) - 1].append(basket)
-            room -= len(basket.items)
+            _put_last(segments, basket)
         successor = History(segments, vocabulary)
         numbers = segments.keys() | self.segments.keys()
         successor.changed = self.changed | {
@@ -207,9 +186,14 @@ class History:
             self.changed.add(self.segment_of[basket.id])
         return baskets
 
-    def _count_last_segment(self) -> int:
-        last = next(reversed(self.segments.values()), [])
-        return sum(len(basket.items) for basket in last)
+
+def _put_last(segments: dict[int, list[ClosedBasket]], basket: ClosedBasket) -> int:
+    """Into the last segment, or into a new one if that is full. Returns its number."""
+    number = next(reversed(segments), 0)
+    if sum(len(each.items) for each in segments.get(number, ())) >= SEGMENT_ITEMS:
+        number += 1
+    segments.setdefault(number, []).append(basket)
+    return number
 
 
 def _filled(times: Iterable[int | None], first: float) -> list[float]:

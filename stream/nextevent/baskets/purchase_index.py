@@ -96,50 +96,35 @@ def _link_basket(index: PurchaseIndex, items: Ints, basket: int, slots: int, slo
 
 @kernel
 def _link_baskets(index: PurchaseIndex, items: Ints, lengths: Ints, slot_of: Ints) -> int:
-    """With no `lengths`, the items are one basket. Returns the slots, or NOTHING if it is full."""
-    baskets = max(1, len(lengths))
+    """Returns how many slots are in use after it. There must be room."""
     slots = index.slot_count
-    if (
-        slots + len(items) > len(index.slots)
-        or index.starts[index.basket_count] + len(items) > len(index.purchases)
-        or index.basket_count + baskets >= len(index.starts)
-    ):
-        return NOTHING
     for number in range(slots):
         slot_of[index.slots[number].item] = number
-    start = 0
-    for number in range(baskets):
-        end = start + lengths[number] if len(lengths) else len(items)
-        slots = _link_basket(index, items[start:end], index.basket_count + number, slots, slot_of)
-        start = end
+    for basket, length in enumerate(lengths, index.basket_count):
+        slots = _link_basket(index, items[:length], basket, slots, slot_of)
+        items = items[length:]
     return slots
 
 
 _LINK_BASKETS = Pinned(_link_baskets)
-_ONE_BASKET: Ints = np.zeros(0, np.int32)
 
 
-def extended(
-    index: PurchaseIndex, items: Ints, vocabulary: Vocabulary, lengths: Ints = _ONE_BASKET
+def index_of(
+    items: Ints,
+    lengths: Sequence[int] | Ints,
+    vocabulary: Vocabulary,
+    after: PurchaseIndex = NO_PURCHASES,
 ) -> PurchaseIndex:
-    """The index with one more basket, or several end to end. The old one must not be used again."""
-    baskets = index.basket_count + (len(lengths) or 1)
-    while (slots := _LINK_BASKETS.call(index, items, lengths, vocabulary.scratch)) == NOTHING:
-        index = PurchaseIndex(
-            with_room(index.slots, index.slot_count + len(items)),
-            with_room(index.purchases, index.starts.item(index.basket_count) + len(items)),
-            with_room(index.starts, baskets + 1),
-            index.slot_count,
-            index.basket_count,
-        )
-    return PurchaseIndex(index.slots, index.purchases, index.starts, slots, baskets)
-
-
-def index_of(items: Ints, lengths: Sequence[int] | Ints, vocabulary: Vocabulary) -> PurchaseIndex:
-    """Of baskets given end to end."""
-    if not len(lengths):
-        return NO_PURCHASES
-    return extended(NO_PURCHASES, items, vocabulary, np.array(lengths, np.int32))
+    """Of baskets given end to end. The index that they come `after` must not be used again."""
+    baskets = after.basket_count + len(lengths)
+    arrays = (
+        with_room(after.slots, after.slot_count + len(items)),
+        with_room(after.purchases, after.starts.item(after.basket_count) + len(items)),
+        with_room(after.starts, baskets + 1),
+    )
+    index = PurchaseIndex(*arrays, after.slot_count, after.basket_count)
+    slots = _LINK_BASKETS.call(index, items, np.array(lengths, np.int32), vocabulary.scratch)
+    return PurchaseIndex(*arrays, slots, baskets)
 
 
 def without(index: PurchaseIndex, is_leaving: Bools, vocabulary: Vocabulary) -> PurchaseIndex:
