@@ -13,7 +13,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping
 from functools import cache
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
 from nextevent.core.events import Event
 from nextevent.core.models.registry import domain_of, is_own
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 
 __all__ = ["CatalogueTerms", "Domain", "PopulationTerms", "domain_of"]
 
+T = TypeVar("T")
 _class_named = cache(resolve_name)
 
 
@@ -92,6 +93,8 @@ class Domain:
     """Likewise, the class that makes a `Model` of a user's own, if there can be one."""
     placements: ClassVar[Mapping[str, str]] = {}
     """Likewise, the lists that can be asked for besides the next item."""
+    refinements: ClassVar[Mapping[str, str]] = {}
+    """If it builds on another domain: by the name of a class there, its own subclass of that."""
     unusable: ClassVar[Mapping[str, str]] = {}
     """The settings that mean nothing here. Each has the end of "It has no meaning ..."."""
     words: ClassVar[Words] = Words()
@@ -120,6 +123,11 @@ class Domain:
             )
         found: type[Model[Any]] = resolve_name(path)
         return found
+
+    def refined(self, base: type[T]) -> type[T]:
+        """The class to use in place of this one: see `refinements`."""
+        path = self.refinements.get(base.__name__)
+        return _class_named(path) if path else base
 
     def subject(self, subject_id: str, stored: Stored) -> Subject:
         found: Subject = _class_named(self.subject_class)(subject_id, stored)

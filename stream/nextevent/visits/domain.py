@@ -16,6 +16,10 @@ from nextevent.visits.presentation import GUIDE, WORDS
 from nextevent.visits.records import Recommendation
 
 _OF_TIMELINES = "horizon", "directed", "predict", "risk_assessments"
+_REFINEMENTS = {
+    "Page": "nextevent.visits.lists:VisitPage",
+    "CollaborativePrior": "nextevent.visits.lists:PatientsPrior",
+}
 
 
 class Visits(Clinic):
@@ -27,6 +31,7 @@ class Visits(Clinic):
     sources_class = "nextevent.visits.sources:VisitSources"
     site_class = "nextevent.timelines.routes.site:PatientSite"
     models = MODELS
+    refinements = _REFINEMENTS
     unusable = NOT_FOR_PATIENTS | dict.fromkeys(_OF_TIMELINES, "with --visits")
     words = WORDS
     guide = GUIDE

@@ -4,52 +4,41 @@ An *entry* is one item with its score and its explanation. Consecutive lists of 
 alike, so a list is only a sequence of *picks* among the entries, and lists may share an entry.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextevent.kernels.arrays import NOTHING, Ints, Records
+from nextevent.kernels.arrays import NOTHING, Ints, Record, Records, with_room
 from nextevent.kernels.jit import compiled
 
 # The kinds of cause, as in `baskets.records.Because`.
-NO_KIND = 0
-RULE = 1
-POPULAR = 2
-HABIT = 3
-INTERVAL = 4
-TREND = 5
-TASTE = 6
-SUBSTITUTE = 7
+NO_KIND, RULE, POPULAR, HABIT, INTERVAL, TREND, TASTE, SUBSTITUTE = range(8)
 
 LEFT_SIDE = [("first", "i4"), ("second", "i4"), ("third", "i4"), ("unless", "i4")]
 """Up to three items and one negation. Those that a rule lacks are NOTHING."""
-ENTRY = np.dtype(
-    [
-        ("score", "f8"),
-        ("together", "f8"),  # The subject's own counts.
-        ("support", "f8"),
-        ("prior_together", "f8"),  # The counts behind the prior; 0 if it has none.
-        ("prior_support", "f8"),
-        ("base_rate", "f8"),  # The share of all subjects with the item; 0 if it is not shown.
-        ("cause_together", "f8"),  # These five hold what the `kind` of cause calls for.
-        ("cause_support", "f8"),
-        ("cause_days", "f8"),
-        ("cause_days_since", "f8"),
-        ("cause_item", "i4"),
-        ("kind", "i4"),
-        ("item", "i4"),
-        *LEFT_SIDE,
-        ("prior_left", "i4"),  # The item whose population row gave the prior, if one did.
-        ("within", "i4"),  # If not 0, the count is of pairs at most so many places apart.
-        ("score_text", "i4"),  # These three are for `rendering`.
-        ("text_start", "i4"),
-        ("text_end", "i4"),
-        ("from_population", "?"),  # Whether the prior's counts are the main explanation.
-        ("is_bound", "?"),  # Whether any of its counts is a bound: see `population.floor`.
-        ("has_other", "?"),  # Whether the other side's counts are shown too.
-    ],
-    align=True,
-)
+ENTRY_FIELDS = [
+    ("score", "f8"),
+    ("together", "f8"),  # The subject's own counts.
+    ("support", "f8"),
+    ("prior_together", "f8"),  # The counts behind the prior; 0 if it has none.
+    ("prior_support", "f8"),
+    ("cause_together", "f8"),  # These five hold what the `kind` of cause calls for.
+    ("cause_support", "f8"),
+    ("cause_days", "f8"),
+    ("cause_days_since", "f8"),
+    ("cause_item", "i4"),
+    ("kind", "i4"),
+    ("item", "i4"),
+    *LEFT_SIDE,
+    ("prior_left", "i4"),  # The item whose population row gave the prior, if one did.
+    ("within", "i4"),  # If not 0, the count is of pairs at most so many places apart.
+    ("from_population", "?"),  # Whether the prior's counts are the main explanation.
+    ("has_other", "?"),  # Whether the other side's counts are shown too.
+    ("text_start", "i8"),  # Where `rendering` has written it.
+    ("text_end", "i8"),
+]
+_NO_ITEM: Any = np.int32(NOTHING)
+"""Of the fields' own type, since a kernel can loop only over a tuple of one type."""
 _USED = np.dtype([("entries", "i8"), ("picks", "i8"), ("lists", "i8")])
 
 
@@ -61,12 +50,19 @@ class Lists(NamedTuple):
     ends: Ints
     used: Records
     """One record: how many entries, picks and lists there are."""
+    blank: Records
+    """One entry, all zeros, from which each new one starts."""
 
 
-def no_lists() -> Lists:
-    return Lists(
-        np.zeros(1, ENTRY), np.zeros(1, np.int32), np.zeros(1, np.int32), np.zeros(1, _USED)
-    )
+def no_lists(entry_type: np.dtype) -> Lists:
+    picks, ends = np.zeros(1, np.int32), np.zeros(1, np.int32)
+    return Lists(np.zeros(1, entry_type), picks, ends, np.zeros(1, _USED), np.zeros(1, entry_type))
+
+
+def with_room_for(lists: Lists, picks: int) -> Lists:
+    """There are never more entries than picks, nor more lists than room was asked for."""
+    entries, picked, ends = (with_room(each, picks) for each in lists[:3])
+    return Lists(entries, picked, ends, lists.used, lists.blank)
 
 
 @compiled
@@ -74,16 +70,28 @@ def new_entry(lists: Lists, item: int, score: float) -> int:
     """The index of a new entry, whose explanation is still blank."""
     index = lists.used[0].entries
     lists.used[0].entries += 1
+    lists.entries[index] = lists.blank[0]
     entry = lists.entries[index]
     entry.item = item
     entry.score = score
     entry.first = entry.second = entry.third = entry.unless = entry.prior_left = NOTHING
-    entry.together = entry.support = entry.prior_together = entry.prior_support = 0.0
-    entry.base_rate = 0.0
-    entry.within = 0
-    entry.kind = NO_KIND
-    entry.from_population = entry.has_other = entry.is_bound = False
     return int(index)
+
+
+@compiled
+def counts_of(entry: Record, of_prior: bool) -> tuple[float, float]:
+    """#(a and b) and #a, either the prior's or the subject's own."""
+    if of_prior:
+        return entry.prior_together, entry.prior_support
+    return entry.together, entry.support
+
+
+@compiled
+def left_side_of(entry: Record, of_prior: bool) -> tuple[int, int, int]:
+    """A prior that came from a population row has that row's one item on its left."""
+    if of_prior and entry.prior_left != NOTHING:
+        return entry.prior_left, _NO_ITEM, _NO_ITEM
+    return entry.first, entry.second, entry.third
 
 
 @compiled

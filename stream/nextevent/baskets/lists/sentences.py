@@ -6,78 +6,52 @@ entry gets the one that claims nothing.
 
 import re
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 
-from nextevent.baskets.lists import entries as lists
+from nextevent.baskets.lists import entries
 from nextevent.errors import SettingsError
 from nextevent.kernels.arrays import NOTHING, Record, Records
 from nextevent.kernels.jit import compiled
 from nextevent.kernels.texts import Texts, texts_of
 from nextevent.settings.loading import read_toml
 
-
-class _Sentence(NamedTuple):
-    text: str
-    fields: tuple[str, ...] = ()
-
-
-_COUNTS = ("together", "support")
+_COUNTS = "together", "support"
 _DEFAULTS = {
-    "other": _Sentence("You might like this"),
-    "rule": _Sentence("Often bought with {item}", ("item", *_COUNTS)),
-    "own_rule": _Sentence("You have often bought this with {item}", ("item", *_COUNTS)),
-    "popular": _Sentence("Popular with shoppers", _COUNTS),
-    "bought": _Sentence("You have bought this more than once", _COUNTS),
-    "regular": _Sentence("One of your regulars", _COUNTS),
-    "habit": _Sentence("In {together} of your last {support} orders", _COUNTS),
-    "interval": _Sentence("You buy this about every {days} days", ("days",)),
-    "daily": _Sentence("You buy this about every day"),
-    "trend": _Sentence("Selling fast right now"),
-    "taste": _Sentence("Because you bought {item}", ("item",)),
-    "substitute": _Sentence("Bought instead of {item}", ("item",)),
+    # Each has its text, and the fields that a user's own may hold. First, one for each kind of
+    # cause, in the order of their numbers.
+    "other": ("You might like this", ()),
+    "rule": ("Often bought with {item}", ("item", *_COUNTS)),
+    "popular": ("Popular with shoppers", _COUNTS),
+    "habit": ("In {together} of your last {support} orders", _COUNTS),
+    "interval": ("You buy this about every {days} days", ("days",)),
+    "trend": ("Selling fast right now", ()),
+    "taste": ("Because you bought {item}", ("item",)),
+    "substitute": ("Bought instead of {item}", ("item",)),
+    "own_rule": ("You have often bought this with {item}", ("item", *_COUNTS)),
+    "bought": ("You have bought this more than once", _COUNTS),
+    "regular": ("One of your regulars", _COUNTS),
+    "daily": ("You buy this about every day", ()),
 }
-(
-    OTHER,
-    RULE,
-    OWN_RULE,
-    POPULAR,
-    BOUGHT,
-    REGULAR,
-    HABIT,
-    INTERVAL,
-    DAILY,
-    TREND,
-    TASTE,
-    SUBSTITUTE,
-) = range(len(_DEFAULTS))
-# In a template, a field is one of these bytes, which JSON never holds bare.
-ITEM, TOGETHER, SUPPORT, DAYS = range(1, 5)
-_BYTE_OF = {b"item": ITEM, b"together": TOGETHER, b"support": SUPPORT, b"days": DAYS}
+_OWN_RULE, _BOUGHT, _REGULAR, _DAILY = range(entries.SUBSTITUTE + 1, len(_DEFAULTS))
+_FIELDS = *_COUNTS, "days", "item"
+"""In a template, a field is the byte of its index here. JSON never holds those bare."""
+ITEM = _FIELDS.index("item")
 _FIELD = re.compile(r"\{([^{}]*)\}")
 _LEAST_BASKETS = 2
 _LEAST_REGULAR_SHARE = 0.2
 _MOST_CHARACTERS = 200
-NO_SENTENCES = texts_of([])
 _HOW_TO_WRITE = 'Write UTF-8 TOML, one sentence a line, such as rule = "Goes well with {item}".'
-
-
-class Choice(NamedTuple):
-    sentence: int
-    item: int
-    together: float
-    support: float
 
 
 def templates(path: Path | None) -> Texts:
     """The contents of JSON strings. Those of the file stand in place of ours."""
-    texts = {name: each.text for name, each in _DEFAULTS.items()}
+    texts = {name: text for name, (text, _) in _DEFAULTS.items()}
     for name, text in (read_toml(path, "--sentences", _HOW_TO_WRITE) if path else {}).items():
         texts[name] = _checked(name, text, f"{path}: {name}")
-    encoded = (msgspec.json.encode(text)[1:-1] for text in texts.values())
-    field = re.compile(_FIELD.pattern.encode())
-    return texts_of([field.sub(lambda found: bytes([_BYTE_OF[found[1]]]), t) for t in encoded])
+    escaped = (msgspec.json.encode(text).decode()[1:-1] for text in texts.values())
+    marked = (_FIELD.sub(lambda field: chr(_FIELDS.index(field[1])), text) for text in escaped)
+    return texts_of([text.encode() for text in marked])
 
 
 def _checked(name: str, text: object, place: str) -> str:
@@ -86,7 +60,7 @@ def _checked(name: str, text: object, place: str) -> str:
     if not isinstance(text, str) or not 0 < len(text) <= _MOST_CHARACTERS:
         raise SettingsError(f"{place} must be 1 to {_MOST_CHARACTERS} characters. {_HOW_TO_WRITE}")
     used = _FIELD.findall(text)
-    allowed = _DEFAULTS[name].fields
+    _, allowed = _DEFAULTS[name]
     if len(set(used)) < len(used) or not set(used) <= set(allowed):
         fields = ", ".join(f"{{{each}}}" for each in allowed)
         raise SettingsError(
@@ -96,35 +70,24 @@ def _checked(name: str, text: object, place: str) -> str:
 
 
 @compiled
-def _of_cause(entry: Record) -> int:
-    if entry.kind == lists.HABIT:
-        return HABIT
-    if entry.kind == lists.INTERVAL:
-        return INTERVAL if round(entry.cause_days) > 1 else DAILY
-    if entry.kind == lists.TREND:
-        return TREND
-    return TASTE if entry.kind == lists.TASTE else SUBSTITUTE
-
-
-@compiled
-def choose(entry: Record, traits: Records) -> Choice:
-    together = entry.prior_together if entry.from_population else entry.together
-    support = entry.prior_support if entry.from_population else entry.support
-    item = entry.first
-    if entry.kind >= lists.HABIT:
-        sentence = _of_cause(entry)
-        item = entry.cause_item if sentence >= TASTE else NOTHING
-        if sentence in (HABIT, TASTE):
-            together = entry.cause_together
-            support = entry.cause_support
+def choose(entry: Record, traits: Records) -> tuple[int, int, float, float]:
+    """The number of the entry's sentence, and the item and the two counts that go into it."""
+    together, support = entries.counts_of(entry, entry.from_population)
+    item, _, _ = entries.left_side_of(entry, entry.from_population)
+    sentence = entry.kind
+    if entry.kind in (entries.HABIT, entries.TASTE):
+        together, support = entry.cause_together, entry.cause_support
+    if entry.kind >= entries.HABIT:
+        item = entry.cause_item if entry.kind >= entries.TASTE else NOTHING
+        if entry.kind == entries.INTERVAL and round(entry.cause_days) <= 1:
+            sentence = _DAILY
     elif entry.from_population:
-        item = item if entry.prior_left == NOTHING else entry.prior_left
-        sentence = POPULAR if item == NOTHING else RULE
+        sentence = entries.POPULAR if item == NOTHING else entries.RULE
     elif item == NOTHING:
         is_regular = together > _LEAST_BASKETS and together >= _LEAST_REGULAR_SHARE * support
-        sentence = REGULAR if is_regular else BOUGHT
+        sentence = _REGULAR if is_regular else _BOUGHT
     else:
-        sentence = OWN_RULE
+        sentence = _OWN_RULE
     if together < _LEAST_BASKETS or (item != NOTHING and traits[item].sensitive):
-        sentence = OTHER
-    return Choice(sentence, item, together, support)
+        sentence = entries.NO_KIND
+    return sentence, item, together, support

@@ -4,66 +4,60 @@ A *run* is consecutive lists of one basket, made by one kernel call. The runs of
 overlap in the stream, so each list is queued when its event is applied, and comes out in that
 order.
 
-Kernels check no bounds. This module makes room for them beforehand.
+The kernels that rank check no bounds. This module makes room for them beforehand.
 """
 
 import msgspec
 import numpy as np
 
-from nextevent.baskets.lists.entries import Lists, no_lists
-from nextevent.baskets.lists.rendering import (
-    MOST_NAMES_IN_ENTRY,
-    RUN,
-    TEXTS_PER_RUN,
-    Sources,
-    put_records,
-)
-from nextevent.baskets.lists.sentences import NO_SENTENCES, templates
+from nextevent.baskets.lists.entries import no_lists, with_room_for
+from nextevent.baskets.lists.rendering import RUN, Page, put_lists
+from nextevent.baskets.lists.sentences import templates
 from nextevent.core.domain import domain_of
 from nextevent.core.models.toolkit import Toolkit
-from nextevent.kernels.arrays import Bytes, Ints, Records, with_room
+from nextevent.kernels.arrays import Bytes
 from nextevent.kernels.jit import Pinned
+from nextevent.kernels.texts import Texts, texts_of
 from nextevent.settings.stored import file_of
 
-# Enough for the punctuation and the numbers of one entry, or of one record's own fields.
-_MOST_FIXED_BYTES = 592
-_MOST_JSON_BYTES_PER_CHARACTER = 6
-_SENTENCE_NUMBERS_BYTES = 64
-_UNRANKED = (0, 0, 0, False, 0)
-_JSON = msgspec.json.Encoder()
-_BLANK_TEXTS = _JSON.encode_lines([""] * TEXTS_PER_RUN)
-_ONLY_THE_FIRST = np.zeros(1, np.int32)
-_PUT_RECORDS = Pinned(put_records)
+_json = msgspec.json.Encoder().encode
+_NO_TEXTS = texts_of([])
 
 
 class ListWriter:
     """One for the process: get it by `Toolkit.shared`."""
 
     def __init__(self, toolkit: Toolkit) -> None:
-        with file_of(toolkit.settings, "sentences") as own_sentences:
-            has_sentences = "sentences" not in domain_of(toolkit.settings.subjects).unusable
-            sentences = self._sentences = (
-                templates(own_sentences) if has_sentences else NO_SENTENCES
-            )
-        self._longest_sentence = _SENTENCE_NUMBERS_BYTES + int(
-            np.diff(sentences.ends).max(initial=0)
-        )
-        self._vocabulary = toolkit.vocabulary
-        self._catalogue = toolkit.catalogue
+        domain = domain_of(toolkit.settings.subjects)
+        with file_of(toolkit.settings, "sentences") as own:
+            self._sentences = _NO_TEXTS if "sentences" in domain.unusable else templates(own)
+        self._toolkit = toolkit
+        self._page_class = domain.refined(Page)
+        self._put_lists = Pinned(put_lists)
         self._out: Bytes = np.zeros(0, np.uint8)
-        self._use(no_lists())
-        self._forget_runs()
+        self._length = np.zeros(1, np.int64)
+        self.lists = no_lists(self._page_class.entry_type)
+        self.discard()
 
     def discard(self) -> None:
-        """Drop whatever a failed batch has left behind."""
-        self.lists.used.fill(0)
-        self._forget_runs()
+        """Forget every run and list, such as those that a failed batch has left behind."""
+        self.lists.used[0] = 0, 0, 0
+        self._order: list[int] = []
+        self._texts: list[bytes] = []
+        self._subjects: list[str] = []
+        self._runs: list[tuple[int, int, int, bool]] = []
+        """Records of RUN."""
+        self._lists_expected = self._picks_expected = 0
 
     def open_run(self, token: str, subject: str, basket: str, model: str) -> int:
         """Returns the run's number. `token` starts the id of each of its records."""
-        self._texts += token, subject, basket, model
+        self._texts += (
+            b'{"id":%b-' % _json(token)[:-1],
+            b'","subject":%b,"basket":%b,"step":' % (_json(subject), _json(basket)),
+            b',"model":%b}\n' % _json(model),
+        )
         self._subjects.append(subject)
-        self._runs.append(_UNRANKED)
+        self._runs.append((0, 0, 0, False))
         return len(self._runs) - 1
 
     def queue(self, run: int, lists: int) -> None:
@@ -72,77 +66,48 @@ class ListWriter:
 
     def expect(self, run: int, serial: int, step: int, lists: int, top: int, hidden: bool) -> None:
         """The next kernel call will append this run's lists, numbered from `serial` and `step`."""
-        first_list = self._lists_expected
-        self._runs[run] = (first_list, serial, step, hidden, 0)
+        self._runs[run] = self._lists_expected, serial, step, hidden
         self._lists_expected += lists
         self._picks_expected += lists * top
         self.make_room(self._picks_expected)
 
-    def make_room(self, picks_wanted: int) -> None:
-        if picks_wanted >= len(self._scores):
-            room = picks_wanted + 1
-            entries, picks, ends, used = self.lists
-            self._use(
-                Lists(with_room(entries, room), with_room(picks, room), with_room(ends, room), used)
-            )
-
-    def most_bytes(self) -> int:
-        """A bound on the length of what `take` would return."""
-        longest_text = _MOST_JSON_BYTES_PER_CHARACTER * max(map(len, self._texts))
-        per_record = _MOST_FIXED_BYTES + TEXTS_PER_RUN * longest_text
-        return len(self._order) * per_record + self._most_bytes_of_picks()
+    def make_room(self, picks: int) -> None:
+        if picks >= len(self.lists.picks):
+            self.lists = with_room_for(self.lists, picks + 1)
 
     def take(self) -> tuple[bytes, list[str]]:
         """The records since the last call, as JSON Lines, and the subject of each."""
         if not self._order:
             return b"", []
-        runs = np.array(self._runs, RUN)
-        order = np.array(self._order, np.int32)
-        size = self._put(runs, order, _JSON.encode_lines(self._texts), self.most_bytes())
         subjects = list(map(self._subjects.__getitem__, self._order))
-        self._forget_runs()
-        return self._out.data[:size].tobytes(), subjects
+        _, lines = self._write(texts_of(self._texts))
+        return bytes(lines), subjects
 
     def take_items(self) -> bytes:
         """A lone list that is of no run, as a JSON array. Call `make_room` before ranking it."""
-        most = _MOST_FIXED_BYTES + self._most_bytes_of_picks()
-        size = self._put(np.zeros(1, RUN), _ONLY_THE_FIRST, _BLANK_TEXTS, most)
-        record = self._out.data[: size - len(b',"model":""}\n')].tobytes()
-        return record[record.index(b"[") :]
+        entries, _ = self._write(_NO_TEXTS)  # One list makes its entries in its own order.
+        return b"[%b]" % bytes(entries[:-1])
 
-    def _most_bytes_of_picks(self) -> int:
-        longest_name = max(self._vocabulary.longest_json, self._catalogue.longest_label)
-        names = MOST_NAMES_IN_ENTRY * longest_name
-        return self._picks_used[0] * (_MOST_FIXED_BYTES + self._longest_sentence + names)
-
-    def _put(self, runs: Records, order: Ints, run_texts: bytes, most_bytes: int) -> int:
-        """Write the records at the start of `_out`. Returns their length."""
-        if most_bytes > len(self._out):
-            self._out = np.empty(2 * most_bytes, np.uint8)
-        catalogue = self._catalogue
-        sources = Sources(
-            self._vocabulary.json,
+    def _write(self, texts: Texts) -> tuple[memoryview, memoryview]:
+        """The text of the entries, and that of the records. Both stand until the next call."""
+        catalogue = self._toolkit.catalogue
+        page = self._page_class(
+            self._out,
+            self._length,
+            self._toolkit.vocabulary.json,
             catalogue.labels,
             catalogue.longest_label > 0,
             catalogue.traits.of,
             self._sentences,
-            _JSON.encode(self._scores[: self._entries_used[0] + 1].tolist()),
-            run_texts,
         )
-        return _PUT_RECORDS.call(self._out, self.lists, runs, order, sources)
-
-    def _use(self, lists: Lists) -> None:
-        self.lists = lists
-        # Views of fields, which are slow to make each time, and slower to read through numpy.
-        self._scores = lists.entries["score"].data
-        self._entries_used = lists.used["entries"].data
-        self._picks_used = lists.used["picks"].data
-
-    def _forget_runs(self) -> None:
-        self._order: list[int] = []
-        self._texts: list[str] = []
-        self._subjects: list[str] = []
-        self._runs: list[tuple[int, int, int, bool, int]] = []
-        """Records of RUN."""
-        self._lists_expected = 0
-        self._picks_expected = 0
+        entries, _, _ = self.lists.used.item()
+        # The shortest text that reads back as the same float is no job for a kernel.
+        scores = _json(self.lists.entries["score"][: entries + 1].tolist())
+        runs, order = np.array(self._runs, RUN), np.array(self._order, np.int32)
+        start = self._put_lists.call(page, self.lists, scores, runs, order, texts)
+        end = self._length.item()
+        if end >= len(self._out):
+            self._out = np.empty(2 * end + 1, np.uint8)
+            return self._write(texts)
+        self.discard()
+        return self._out.data[:start], self._out.data[start:end]

@@ -22,7 +22,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from nextevent.baskets.lists.entries import ENTRY, LEFT_SIDE, Lists
+from nextevent.baskets.lists.entries import Lists, end_list, new_entry, pick
 from nextevent.baskets.lists.writer import ListWriter
 from nextevent.baskets.models.own_population import Population
 from nextevent.baskets.models.without_rules import ModelWithoutRules
@@ -32,7 +32,8 @@ from nextevent.core.catalogue.filters import traits_for
 from nextevent.core.models.model import Environment, Ranking
 from nextevent.core.subjects.scorecard import UNLISTED
 from nextevent.errors import InputError, SettingsError
-from nextevent.kernels.arrays import NOTHING
+from nextevent.kernels.arrays import Floats
+from nextevent.kernels.jit import kernel
 from nextevent.settings import ModelSettings
 
 log = logging.getLogger(__name__)
@@ -97,7 +98,7 @@ class OwnModel(ModelWithoutRules):
             if length > len(basket) - lists:
                 # It gives no reason, so an entry has the counts of the rule with no left side.
                 entries = [(vocabulary.number_of[i], score, bought[i]) for i, score in listed]
-                _append_list(self._writer.lists, entries, len(history))
+                _append_list(self._writer.lists, np.array(entries).reshape(-1, 3), len(history))
             if length < len(basket):
                 came = basket[length]
                 ranks.append(items.index(came) + 1 if came in items else UNLISTED)
@@ -142,19 +143,15 @@ class OwnModel(ModelWithoutRules):
             log.error("a model failed, so its list is empty", exc_info=error, extra=facts)
 
 
-def _append_list(lists: Lists, listed: Sequence[tuple[int, float, int]], baskets: int) -> None:
-    """`listed` has items, their scores, and how many of the subject's `baskets` had each."""
-    first, picked, ended = lists.used.item()
-    entries = lists.entries[first : first + len(listed)]
-    entries[:] = np.zeros(1, ENTRY)
-    for field in (*(name for name, _ in LEFT_SIDE), "prior_left"):
-        entries[field] = NOTHING
-    if listed:
-        entries["item"], entries["score"], entries["together"] = zip(*listed, strict=True)
-    entries["support"] = baskets
-    lists.picks[picked : picked + len(listed)] = range(first, first + len(listed))
-    lists.ends[ended + 1] = picked + len(listed)
-    lists.used[0] = first + len(listed), picked + len(listed), ended + 1
+@kernel
+def _append_list(lists: Lists, listed: Floats, baskets: int) -> None:
+    """A row of `listed` has an item, its score, and how many of the subject's `baskets` had it."""
+    for item, score, together in listed:
+        index = new_entry(lists, int(item), score)
+        lists.entries[index].together = together
+        lists.entries[index].support = baskets
+        pick(lists, index)
+    end_list(lists)
 
 
 def _imported(name: str) -> object:

@@ -45,15 +45,11 @@ class Prior:
 
     @compiled_method
     def gather(self, context: RuleContext, side: Side, support: float, touched: int) -> int:
-        """`touch` each candidate that has a p for this side. Returns the new number touched."""
-        return touched
+        """Put p for this side in `space.priors`, and `touch` each candidate that has one.
 
-    @compiled_method
-    def take_for_side(
-        self, context: RuleContext, index: int, older_support: float
-    ) -> tuple[float, float]:
-        """p for one touched candidate. It must leave the candidate's prior numerator at 0."""
-        return 0.0, 1.0
+        `support` is the subject's #a. Returns the new number touched.
+        """
+        return touched
 
     @compiled_method
     def preference(self, context: RuleContext, item: int) -> int:

@@ -4,20 +4,15 @@ The counts then cover only those last `--recency-window` baskets, so a change of
 and what came before is worth K baskets in all.
 """
 
-from typing import NamedTuple
-
-from nextevent.baskets.models.priors.prior import Prior
+from nextevent.baskets.models.priors.none import NoPrior
 from nextevent.baskets.models.rules.candidates import weigh_slot
 from nextevent.baskets.models.rules.context import RuleContext
+from nextevent.baskets.models.rules.sides import Side
 from nextevent.kernels.arrays import Record
 from nextevent.settings import ModelSettings
 
 
-class _NoParameters(NamedTuple):
-    pass
-
-
-class RecencyPrior(_NoParameters, Prior):
+class RecencyPrior(NoPrior):
     __slots__ = ()
 
     @staticmethod
@@ -31,15 +26,12 @@ class RecencyPrior(_NoParameters, Prior):
             return older_count, older_baskets
         return 0.0, 1.0
 
-    def take_for_side(
-        self, context: RuleContext, index: int, older_support: float
-    ) -> tuple[float, float]:
-        gathered = context.space.priors[index]
-        older_together = gathered.numerator
-        if not older_together:
-            return 0.0, 1.0
-        gathered.numerator = 0.0
-        return older_together, older_support
+    def gather(self, context: RuleContext, side: Side, support: float, touched: int) -> int:
+        """Counting the side has left the numerators in place."""
+        for index in context.space.touched[:touched]:
+            p = context.space.priors[index]
+            p.denominator = context.space.progress[0].older_support if p.numerator else 1.0
+        return touched
 
     def explain(self, context: RuleContext, rule: Record, entry: Record) -> None:
         entry.prior_together = rule.numerator

@@ -41,9 +41,8 @@ class RevenuePrior(_Parameters, Prior):
         if support > 0:
             for index in range(context.space.progress[0].candidates):
                 touched = touch(context, index, touched)
+        for index in context.space.touched[:touched]:
+            p = context.space.priors[index]
+            item = context.space.candidates[index].item
+            p.numerator, p.denominator = self.for_empty_side(context, index, item)
         return touched
-
-    def take_for_side(
-        self, context: RuleContext, index: int, older_support: float
-    ) -> tuple[float, float]:
-        return self.for_empty_side(context, index, context.space.candidates[index].item)

@@ -49,7 +49,8 @@ _BEST_RULE = np.dtype(
     ],
     align=True,
 )
-# What the prior has gathered for the left side being counted, and the strongest veto so far.
+# The prior's p for the left side being counted, which is all zeros between sides, and the strongest
+# veto so far.
 _PRIOR = np.dtype([("numerator", "f8"), ("denominator", "f8"), ("left", "i8"), ("veto", "f8")])
 _PROGRESS = np.dtype(
     [
@@ -58,6 +59,7 @@ _PROGRESS = np.dtype(
         ("ruled_out", "i8"),  # The negations that the basket has made false, as bits.
         ("baskets", "f8"),  # m, within the window.
         ("older_baskets", "f8"),  # What lies before the window.
+        ("older_support", "f8"),  # #a before the window, for the left side being counted.
         ("has_ranked", "?"),
         ("all_contend", "?"),  # Whether the next list must be chosen from all the candidates.
     ],

@@ -45,35 +45,28 @@ def _narrow(history: PurchaseIndex, holders: Ints, slot: int, found: Ints) -> in
 
 
 @compiled
-def _is_within_category_limits(context: RuleContext, side: Side) -> bool:
+def _is_allowed(context: RuleContext, side: Side) -> bool:
+    """Whether it keeps to `--category-left`, and names nothing that must be kept private."""
     items = (side.first, side.second, side.third)
-    traits = context.traits
     for item in items:
-        group = 0 if item == NOTHING else traits.of[item].group
+        if item == NOTHING:
+            break
+        traits = context.traits.of[item]
+        if context.options.is_discreet and (traits.sensitive or traits.free_text):
+            return False
         members = 0
         for other in items:
-            if other != NOTHING and traits.of[other].group == group:
+            if other != NOTHING and context.traits.of[other].group == traits.group:
                 members += 1
-        if members > traits.limits[group]:
+        if members > context.traits.limits[traits.group]:
             return False
     return True
 
 
 @compiled
-def _has_private_item(context: RuleContext, side: Side) -> bool:
-    traits = context.traits.of
-    is_private = False
-    for item in (side.first, side.second, side.third):
-        is_private |= item != NOTHING and (traits[item].sensitive or traits[item].free_text)
-    return is_private
-
-
-@compiled
 def _offer_with_negations(context: RuleContext, side: Side, holders: Ints) -> bool:
     """False if the side is not allowed, and so neither is any side that extends it."""
-    if len(holders) < context.options.frequent or not _is_within_category_limits(context, side):
-        return False
-    if context.options.is_discreet and _has_private_item(context, side):
+    if len(holders) < context.options.frequent or not _is_allowed(context, side):
         return False
     # The empty side without a negation is where every candidate starts.
     for unless in range(NOTHING if side.first != NOTHING else 0, len(context.traits.negated)):

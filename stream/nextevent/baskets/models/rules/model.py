@@ -11,6 +11,7 @@ from nextevent.baskets.models.rules.formula import ScoringRule
 from nextevent.baskets.models.rules.scorer import RuleScorer
 from nextevent.baskets.query import CartQuery
 from nextevent.core.catalogue.filters import popularity_for, traits_for
+from nextevent.core.domain import domain_of
 from nextevent.core.models.model import Environment, Model, Ranking
 from nextevent.core.models.registry import prior_class
 from nextevent.settings import ModelSettings
@@ -27,7 +28,9 @@ class RuleModel(Model[CartQuery]):
 
     def __init__(self, settings: ModelSettings, environment: Environment) -> None:
         rule = self.scoring_rule = self.rule_for(settings)
-        prior_type: type[Prior] = prior_class(settings.prior)
+        toolkit = environment.toolkit
+        domain = domain_of(toolkit.settings.subjects)
+        prior_type: type[Prior] = domain.refined(prior_class(settings.prior))
         if rule.prior_weight is None and not prior_type.can_fill:
             prior_type = NoPrior
         self._formula = rule.formula
@@ -46,7 +49,6 @@ class RuleModel(Model[CartQuery]):
             max_partners=settings.max_partners,
             is_discreet=environment.terms.counts_subjects,
         )
-        toolkit = environment.toolkit
         self._vocabulary = toolkit.vocabulary
         self._catalogue = toolkit.catalogue
         self._scratch = toolkit.scratch(RuleScratch)

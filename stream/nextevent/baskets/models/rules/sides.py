@@ -53,16 +53,15 @@ def _basket_holds(context: RuleContext, basket: int, negation: int) -> bool:
 
 
 @compiled
-def _count(context: RuleContext, side: Side, holders: Ints) -> tuple[float, float, int]:
-    """#(a and b) for every b. Returns #a in the window and before it, and the candidates touched.
+def _count(context: RuleContext, side: Side, holders: Ints) -> tuple[float, int]:
+    """#(a and b) for every b. Returns #a within the window, and how many candidates are touched.
 
     Counts from before the window go to the priors' numerators.
     """
     history = context.history
     options = context.options
     space = context.space
-    support = 0.0
-    older_support = 0.0
+    support = space.progress[0].older_support = 0.0
     touched = 0
     for holder in holders:
         basket = history.purchases[holder].basket
@@ -78,11 +77,11 @@ def _count(context: RuleContext, side: Side, holders: Ints) -> tuple[float, floa
                 touched = touch(context, purchase.slot, touched)
                 space.candidates[purchase.slot].together += weight
         else:
-            older_support += weight
+            space.progress[0].older_support += weight
             for purchase in purchases:
                 touched = touch(context, purchase.slot, touched)
                 space.priors[purchase.slot].numerator += weight
-    return support, older_support, touched
+    return support, touched
 
 
 @compiled
@@ -97,16 +96,17 @@ def _wins_tie(context: RuleContext, index: int, side: Side, support: float) -> b
 
 
 @inlined
-def _offer_rule(
-    context: RuleContext, index: int, side: Side, support: float, older_support: float
-) -> None:
+def _offer_rule(context: RuleContext, index: int, side: Side, support: float) -> None:
     """Keep the rule from this side to this candidate, if it is the candidate's best so far."""
     space = context.space
     candidate = space.candidates[index]
     together = candidate.together
     candidate.together = 0.0
     candidate.is_touched = False
-    numerator, denominator = context.prior.take_for_side(context, index, older_support)
+    gathered = space.priors[index]
+    numerator = gathered.numerator
+    denominator = gathered.denominator or 1.0
+    gathered.numerator = gathered.denominator = 0.0
     score = context.formula.score(together, support, numerator, denominator)
     if score < candidate.score or support < context.options.least_support:
         return
@@ -120,7 +120,7 @@ def _offer_rule(
     rule.support = support
     rule.numerator = numerator
     rule.denominator = denominator
-    rule.prior_left = space.priors[index].left
+    rule.prior_left = gathered.left
     rule.entry = NOTHING
     candidate.score = score
     candidate.has_rule = True
@@ -143,10 +143,10 @@ def _raise_vetoes(context: RuleContext, support: float) -> None:
 
 @compiled
 def offer_side(context: RuleContext, side: Side, holders: Ints) -> None:
-    support, older_support, touched = _count(context, side, holders)
+    support, touched = _count(context, side, holders)
     if not context.options.prior_only_fills:
         touched = context.prior.gather(context, side, support, touched)
     if side.first != NOTHING and support >= context.options.least_support:
         _raise_vetoes(context, support)
     for index in context.space.touched[:touched]:
-        _offer_rule(context, index, side, support, older_support)
+        _offer_rule(context, index, side, support)
