@@ -3,6 +3,9 @@
 import pytest
 
 from nextevent import InputError, Predictor
+from nextevent.baskets.events import ShopEvent
+from nextevent.core.events import Event
+from nextevent.timelines.events import PatientEvent
 from tests.support.events import add, close, shop_for
 from tests.support.server import Client
 
@@ -61,9 +64,12 @@ def test_a_catalogue_file_may_name_stores(tmp_path):
     assert items_of(predictor.recommend("ann", store="north")) == ["tea"]
 
 
-def test_events_of_release_1_may_hold_anything_in_the_new_fields():
-    odd = [add("a", store={"id": 1}, list=[1]), add("b", store="", list=True), close(store=1.5)]
-    assert Predictor().process(odd).rejected == []
+def test_a_blank_store_or_list_is_none_and_one_of_another_type_is_rejected():
+    blank = [add("a", store="", list=" "), add("b", store=None)]
+    odd = [add("c", store={"id": 1}), add("d", list=[1]), close(store=1.5)]
+    rejected = Predictor().process([*blank, *odd]).rejected
+    assert [each.origin for each in rejected] == ["event 3", "event 4", "event 5"]
+    assert "`$.store`" in rejected[0].detail
 
 
 def texts_of(predictor, subject, items):
@@ -120,10 +126,17 @@ def test_a_shop_has_its_own_sentences(tmp_path):
             Predictor(sentences=str(file))
 
 
-def test_patients_get_no_sentence_for_shoppers():
-    predictor = Predictor(profile="clinical", min_subjects=1)
-    predictor.process([add("fever", subject="p", time=0)])
-    assert [entry.because.text for entry in predictor.recommend("q")] == [None]
+def test_neither_profile_has_the_fields_of_the_other():
+    shop, clinic = Predictor(), Predictor(profile="clinical", min_subjects=1)
+    for predictor in (shop, clinic):
+        predictor.learn("p", ["fever"])
+    (for_shopper,), (for_patient,) = shop.recommend("q"), clinic.recommend("q")
+    assert for_shopper.because.text and not hasattr(for_patient.because, "text")
+    assert for_patient.because.base_rate == 1 and not hasattr(for_shopper, "risk")
+
+    shared = set(ShopEvent.__struct_fields__) & set(PatientEvent.__struct_fields__)
+    assert shared == set(Event.__struct_fields__)
+    assert shop.recommend("q", sex="male").ignored == ["sex"]
 
 
 def test_the_write_token_posts_shoppers_events_and_nothing_else(servers):
