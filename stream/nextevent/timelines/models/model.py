@@ -1,8 +1,7 @@
 """What the models of timelines share: each item's best rule, and the list that is made of them."""
 
-import math
 from abc import abstractmethod
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -10,7 +9,9 @@ from nextevent.core.catalogue.filters import traits_for
 from nextevent.core.models.model import Environment, Model, Ranking
 from nextevent.core.population.statistic import columns_for, mask_of
 from nextevent.kernels.arrays import Floats, Ints, Records
-from nextevent.kernels.jit import Pinned
+from nextevent.kernels.jit import Pinned, compiled, kernel
+from nextevent.kernels.references import reference
+from nextevent.kernels.texts import SortKeys, sorts_before
 from nextevent.kernels.vocabulary import NO_ITEMS, Vocabulary
 from nextevent.settings import ModelSettings
 from nextevent.timelines import statistics
@@ -25,7 +26,47 @@ from nextevent.timelines.models.entries import Entries
 from nextevent.timelines.query import PatientQuery
 from nextevent.timelines.statistics import COLUMNS, statistics_of_rules
 
+
+class _Standing(NamedTuple):
+    """By item."""
+
+    rules: Records
+    supports: Ints
+    keys: SortKeys
+
+
+@compiled
+def _is_ahead(standing: _Standing, item: int, other: int) -> bool:
+    lead = standing.rules[item].score - standing.rules[other].score
+    if not lead:
+        lead = standing.supports[item] - standing.supports[other]
+    return lead > 0 if lead else sorts_before(standing.keys, item, other)
+
+
+@kernel
+def _choose(whole: _Standing, least_score: float, chosen: Ints) -> int:
+    """Fill `chosen` with the best items, in order. Returns how many there are.
+
+    numpy's partition and a sort took 33 microseconds, which came to 8% of a replay.
+    """
+    standing = reference(whole)
+    length = 0
+    for item, rule in enumerate(standing.rules):
+        if rule.score <= 0 or rule.score < least_score:
+            continue
+        place = length
+        length = min(length + 1, len(chosen))
+        while place and _is_ahead(standing, item, chosen[place - 1]):
+            if place < length:
+                chosen[place] = chosen[place - 1]
+            place -= 1
+        if place < length:
+            chosen[place] = item
+    return length
+
+
 _FIND_BEST_RULES = Pinned(find_best_rules)
+_CHOOSE = Pinned(_choose)
 
 
 class _Scratch:
@@ -48,7 +89,7 @@ class TimelineModel(Model[PatientQuery]):
         terms = environment.terms
         self.statistics, self.item_sums = statistics_of_rules(terms.has_horizon)
         self._options = RuleOptions(self.k_for(settings), terms.least_count, terms.has_horizon)
-        self._least_score = max(math.ulp(0), settings.min_score)
+        self._least_score = float(settings.min_score)
         toolkit = environment.toolkit
         self._vocabulary = toolkit.vocabulary
         self._catalogue = toolkit.catalogue
@@ -60,7 +101,9 @@ class TimelineModel(Model[PatientQuery]):
         rules, evidence = self.best_rules(query)
         self.rescore(rules["score"], query)
         supports = query.population.popularity.support
-        chosen = self._choose(rules["score"], supports, query.top)
+        standing = _Standing(rules, supports, self._vocabulary.sort_keys)
+        chosen = np.empty(query.top, np.int32)
+        chosen = chosen[: _CHOOSE.call(standing, self._least_score, chosen)]
         ranking = Ranking([], [], chosen.tolist())
         if lists:
             self.explain(rules, chosen, evidence)
@@ -74,17 +117,6 @@ class TimelineModel(Model[PatientQuery]):
     def explain(self, rules: Records, chosen: Ints, evidence: Evidence) -> None:
         """May give the chosen items other rules."""
         return
-
-    def _choose(self, scores: Floats, supports: Ints, top: int) -> Ints:
-        """The best items, in order. Only those that reach the last place are sorted."""
-        (items,) = (scores >= self._least_score).nonzero()
-        if len(items) > top:
-            scores_left = scores[items]
-            items = items[scores_left >= np.partition(scores_left, -top)[-top]]
-        names = self._vocabulary.names
-        ranked = items.tolist()
-        ranked.sort(key=lambda item: (-scores.item(item), -supports.item(item), names[item]))
-        return np.array(ranked[:top], np.int32)
 
     def best_rules(self, query: PatientQuery) -> tuple[Records, Evidence]:
         """They are by item, and stand until any model of timelines is next asked."""
