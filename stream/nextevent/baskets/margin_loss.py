@@ -5,7 +5,9 @@ K measures it. The margin d of a step is the measure of the right item's rule le
 wrong item's. d* is the same, but 0 whenever the model put the right item first.
 """
 
+import math
 from collections.abc import Callable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ import numpy as np
 from nextevent.baskets.models.rules.formula import Formula, ScoringRule
 from nextevent.baskets.purchase_index import PurchaseIndex
 from nextevent.kernels.arrays import NOTHING, Floats, Ints, Record, Records
-from nextevent.kernels.jit import Pinned, compiled, kernel
+from nextevent.kernels.jit import compiled, kernel
 from nextevent.kernels.references import reference
 
 EMPTY_SIDE = -1
@@ -40,6 +42,7 @@ def _offer_side(
     together: Floats,
     support: float,
 ) -> None:
+    """Keep each item's rule from this left side, if it is the item's best so far."""
     formula = reference(whole_formula)
     for item, rule in enumerate(best):
         score = formula.score(together[item], support, 0.0, 1.0) if is_allowed else 0.0
@@ -51,11 +54,11 @@ def _offer_side(
 
 @kernel
 def _margins(best: Records, came: int) -> tuple[float, float]:
-    """d and d*, or NaN if no wrong answer is left."""
+    """d and d*, or NaN if no wrong answer is left. The item that came joins the basket."""
+    best[came].is_in_basket = True
     wrong = NOTHING
     for item, rule in enumerate(best):
-        is_wrong = item != came and not rule.is_in_basket
-        if is_wrong and (wrong == NOTHING or _is_preferred(rule, best[wrong])):
+        if not rule.is_in_basket and (wrong == NOTHING or _is_preferred(rule, best[wrong])):
             wrong = item
     if wrong == NOTHING:
         return np.nan, np.nan
@@ -76,10 +79,19 @@ class MarginLoss(NamedTuple):
 
         Items are numbered in the order that breaks ties. None if no step has a wrong answer.
         """
-        margins = self._margins_of(basket, counts, rule)
-        if not len(margins):
+        best = np.zeros(len(counts(EMPTY_SIDE)[0]), _BEST_RULE)
+        k = float(self.reference_k)
+        margins = []
+        for left, came in pairwise([EMPTY_SIDE, *basket.tolist()]):
+            if left == EMPTY_SIDE or rule.has_left_sides:
+                together, support = counts(left)
+                is_allowed = support >= rule.least_support
+                _offer_side(best, rule.formula, is_allowed, k, left, together, support)
+            margins.append(_margins(best, came))
+        margins = [each for each in margins if not math.isnan(each[0])]
+        if not margins:
             return None
-        d, d_star = margins.T
+        d, d_star = np.array(margins).T
         losses = (
             d <= 0,
             (1 - d / self.gamma).clip(0, 1),
@@ -87,30 +99,6 @@ class MarginLoss(NamedTuple):
             (-d_star / self.gamma).clip(0, 1),
         )
         return [float(each.mean()) for each in losses]
-
-    def _margins_of(self, basket: Ints, counts: CountsOfSide, rule: ScoringRule) -> Floats:
-        best = np.zeros(len(counts(EMPTY_SIDE)[0]), _BEST_RULE)
-        offer_side = _OFFER_SIDE.setdefault(type(rule.formula), Pinned(_offer_side))
-
-        def offer(left: int) -> None:
-            together, support = counts(left)
-            is_allowed = support >= rule.least_support
-            reference_k = float(self.reference_k)
-            offer_side.call(best, rule.formula, is_allowed, reference_k, left, together, support)
-
-        offer(EMPTY_SIDE)
-        found = []
-        for item in basket.tolist():
-            found.append(_margins(best, item))
-            best["is_in_basket"][item] = True
-            if rule.has_left_sides:
-                offer(item)
-        margins = np.array(found).reshape(-1, 2)
-        return margins.compress(~np.isnan(margins[:, 0]), axis=0)
-
-
-_OFFER_SIDE: dict[type, Pinned[..., None]] = {}
-"""By the formula's class."""
 
 
 class HistoryCounts:
