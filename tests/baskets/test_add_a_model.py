@@ -20,10 +20,10 @@ PAGE = Path(__file__).parents[2] / "docs/add-a-model.md"
 
 def test_one_file_and_one_line_give_a_model_for_replay_a_shadow_and_the_api(tmp_path):
     source, line = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)[-2:]
-    models = shutil.copytree(Path(nextevent.__file__).parent, tmp_path / "nextevent") / "models"
-    (models / "wilson.py").write_text(source)
-    registry = (models / "registry.py").read_text()
-    (models / "registry.py").write_text(registry.replace("MODELS = {\n", "MODELS = {\n" + line))
+    package = shutil.copytree(Path(nextevent.__file__).parent, tmp_path / "nextevent")
+    (package / "baskets/models/wilson.py").write_text(source)
+    registry = package / "core/models/registry.py"
+    registry.write_text(registry.read_text().replace("\nMODELS = {\n", "\nMODELS = {\n" + line))
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
     orders = [["salsa", "chips"]] * 8 + [["salsa"]] * 2 + [["milk"]] * 10 + [["salsa", "chips"]]
     events = [e for number, items in enumerate(orders) for e in shop_for(items, str(number))]

@@ -197,7 +197,7 @@ def test_a_rule_that_held_for_all_is_shown_as_a_bound_or_not_at_all(kind):
     def best(patients):
         predictor = taught(["ab"] * patients + ["b"] * 10 + ["c"] * 200, **kind)
         (entry,) = predictor.recommend("new", ["a"], only=["b"])
-        assert entry.risk is None or entry.risk < 1
+        assert "horizon" not in kind or entry.risk < 1
         return entry.because.if_, entry.because.together, entry.because.support
 
     assert best(6) == ((), 16, 216)
