@@ -11,7 +11,9 @@ import pytest
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from nextevent import MaxScoreClassifier, RuleSetClassifier
+from nextevent.baskets.belongings import ShopperBelongings
 from nextevent.baskets.statistics import AFTER, TOGETHER
+from nextevent.core.subjects.handover import typed
 from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.runtime.kafka.exchange.count_updates import CountUpdateReader
 from nextevent.runtime.kafka.exchange.handovers import HANDOVER
@@ -167,7 +169,9 @@ def test_records_in_flight_decode(fixture):
     updates, _ = CountUpdateReader(Vocabulary()).read(records)
     assert {(update.items, update.sign) for update in updates} >= {(("jam",), -1), (("milk",), 1)}
     (handover,) = map(HANDOVER.decode, values["handovers"])
-    assert (handover.into, handover.history[0].items) == ("bob", ("tea",))
+    (basket,) = typed(handover.pieces[0], ShopperBelongings).history
+    assert (handover.into, basket.items) == ("bob", ("tea",))
+    assert handover.still_counted == ([("tea",)] if fixture.name == "format-1" else [])
 
 
 @every_fixture
