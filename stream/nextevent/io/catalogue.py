@@ -23,7 +23,7 @@ from nextevent.io.tables.columns import by_usual_names, listed
 from nextevent.io.tables.names import folded, proposed
 from nextevent.io.tables.numbers import plain_numbers
 from nextevent.io.tables.small import SmallTable, is_total, open_small_table
-from nextevent.io.tables.values import NOTHING, column_of, mostly
+from nextevent.io.tables.values import column_of, is_nothing, mostly
 from nextevent.settings import InputSettings
 
 log = logging.getLogger(__name__)
@@ -92,7 +92,7 @@ def read_catalogue(
     for role, at in ((role, columns[role]) for role in _FAULTS if role in columns):
         written = {row[at] for row in rows.values()} - {""}
         meanings[role] = _meanings(role, written, table, at, settings)
-        unknown = {c for c in written - meanings[role].keys() if not re.fullmatch(NOTHING, c)}
+        unknown = {c for c in written - meanings[role].keys() if not is_nothing(c)}
         odd = [number for number, row in rows.items() if row[at] in unknown]
         if 2 * len(odd) > len(rows):
             raise InputError(f"{name}:{odd[0]}: {rows[odd[0]][at][:40]!r} is {_FAULTS[role]}.")
@@ -105,7 +105,7 @@ def read_catalogue(
         fields |= {role: each.get(row[columns[role]]) for role, each in meanings.items()}
         if (stock := columns.get("available")) is not None and fields["available"] is None:
             # As a blank, it would put a recalled product back on offer.
-            is_odd = row[stock] and not re.fullmatch(NOTHING, row[stock])
+            is_odd = row[stock] and not is_nothing(row[stock])
             if is_odd or (number, stock) in table.spoiled:
                 fields["available"] = False
         fields["category"] = domains.get(fields.get("category", ""), fields.get("category"))
@@ -158,7 +158,7 @@ def _add_likely_columns(columns: dict[str, int], header: list[str], rows: list[l
     """Give the roles that no usual name took to columns whose values suit them."""
     has_repeats = values.variety(column_of(rows, columns["item"])) < 1
     suits: dict[str, Callable[[str], object]] = {
-        "price": lambda cell: _as_price(cell) or re.fullmatch(NOTHING, cell),
+        "price": lambda cell: _as_price(cell) or is_nothing(cell),
         "available": lambda cell: _is_available(cell) is not None,
         # One store's name on every row does not make the prices that store's alone.
         "store": lambda _: has_repeats,

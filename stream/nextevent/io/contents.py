@@ -11,12 +11,15 @@ import shutil
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TextIO, cast
 
 from nextevent.core.domain import domain_of
+from nextevent.core.events import Original
+from nextevent.core.records import KEPT_BYTES
 from nextevent.errors import InputError
 from nextevent.io.scratch import Scratch, scratch_for
 from nextevent.io.unpacking import Allowance, CountedStream
@@ -71,6 +74,8 @@ class Content(NamedTuple):
     stream: io.BufferedReader
     allowance: Allowance
     reading: Reading
+    file: io.BufferedReader
+    """The one that it is in, whose position shows how far the reading has come."""
     path: Path | None = None
     """Where it can be opened again, if it can."""
     unzipped: int = 0
@@ -131,6 +136,16 @@ def open_file(path: Path) -> io.BufferedReader:
         raise InputError(f"{printable_name(path)}: {error.strerror}. Check the path.") from None
 
 
+def lines_in(text: TextIO, name: str, longest: int) -> Iterator[Original]:
+    """Those that are not blank, in UTF-8. Of one longer than `longest`, only the start is kept."""
+    for number, line in enumerate(iter(partial(text.readline, longest + 1), ""), 1):
+        data = as_record(line.removesuffix("\n"))
+        if len(line) > longest and not line.endswith("\n"):
+            yield Original(f"{name}:{number}", data[:KEPT_BYTES], len(data) + skip_line(text))
+        elif not line.isspace():
+            yield Original(f"{name}:{number}", data, len(data))
+
+
 def skip_line(text: TextIO) -> int:
     """Read to the end of the line. Returns how many bytes came before that end."""
     skipped = 0
@@ -139,13 +154,14 @@ def skip_line(text: TextIO) -> int:
     return skipped + len(as_record(part[:-1]))
 
 
-def unwrapped(path: Path, file: io.BufferedReader, reading: Reading) -> Iterator[Content]:
-    """By their content, whatever they are called. Finish with each before taking the next."""
-    name = printable_name(path)
-    allowance = Allowance(name, reading.settings.files.max_unzipped_mb)
-    return _unwrapped(
-        Content(name, "text", file, allowance, reading, path if path.is_file() else None)
-    )
+def contents_of(paths: Iterable[Path], reading: Reading) -> Iterator[Content]:
+    """All that the files hold. Finish with each before taking the next."""
+    for path in paths:
+        name = printable_name(path)
+        allowance = Allowance(name, reading.settings.files.max_unzipped_mb)
+        with open_file(path) as file:
+            again = path if path.is_file() else None
+            yield from _unwrapped(Content(name, "text", file, allowance, reading, file, again))
 
 
 def _unwrapped(content: Content, depth: int = 0) -> Iterator[Content]:

@@ -12,7 +12,6 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
-from typing import BinaryIO
 
 from nextevent.core.domain import domain_of
 from nextevent.core.events import ADDED, CLOSED, Batch, Event, Original, Refusal
@@ -22,7 +21,7 @@ from nextevent.io import contents, json_records
 from nextevent.io.batching import Records, batched
 from nextevent.io.catalogue import read_catalogue
 from nextevent.io.chronology import in_time_order
-from nextevent.io.contents import STDIN, Content, Reading, reading_of
+from nextevent.io.contents import STDIN, Content, Reading, contents_of, reading_of
 from nextevent.io.feeds import FeedDecoder, with_originals
 from nextevent.io.feeds.fields import left_out
 from nextevent.io.tables import json_tables
@@ -51,7 +50,7 @@ def _is_part(file: "InputFile") -> bool:
     decoder = FeedDecoder(file.settings)
     # Whatever is wrong with it comes out when it is read.
     with suppress(InputError), reading_of(file.name, file.settings) as reading:
-        for content, _ in _contents(file.paths[:1] if file.size else (), reading):
+        for content in contents_of(file.paths[:1] if file.size else (), reading):
             if records := _records_in(content, decoder):
                 for record in islice(records, _TRIED_RECORDS):
                     decoder.decode_record(record)
@@ -141,12 +140,13 @@ class InputFile:
 
     def _read(self, reading: Reading) -> Iterator[Batch]:
         sources = reading.sources
-        paths = sources.files_among(self.paths) if self.size else self.paths
-        if sources.merges_files and self.size:
+        size = self.size
+        paths = sources.files_among(self.paths) if size else self.paths
+        if sources.merges_files and size:
             self._survey(paths)
         waiting: list[Sheet] = []  # A table may be joined to one that comes later.
         has_events = False
-        for content, file in _contents(paths, reading):
+        for content in contents_of(paths, reading):
             if content.name.lower().endswith(sources.unread_endings):
                 yield _skipped(content.name, "it is not CSV, a workbook or Parquet", reading)
             elif not isinstance(found := _records_or_sheet(content), Sheet):
@@ -156,7 +156,7 @@ class InputFile:
                     waiting = []
                 before = self.bytes_read
                 for batch in batched(self._decoded(content, found)):
-                    self.bytes_read = min(self.size, before + file.tell()) if self.size else 0
+                    self.bytes_read = min(size, before + content.file.tell()) if size else 0
                     yield batch
             elif special := sources.special_table(found, content.path, self._decoder):
                 has_events = True
@@ -180,7 +180,7 @@ class InputFile:
     def _survey(self, paths: Sequence[Path]) -> None:
         """A record may refer to one that comes later, or in another file."""
         with reading_of(self.name, self.settings) as reading:
-            for content, _ in _contents(paths, reading):
+            for content in contents_of(paths, reading):
                 if json_records.is_json(content):
                     content.limit_unpacking()
                     for record in json_records.records_in(content, self._decoder.max_bytes):
@@ -211,13 +211,6 @@ class InputFile:
 
     def _report(self, share: float) -> None:
         self.bytes_read = int(share * (self.size or 0))
-
-
-def _contents(paths: Sequence[Path], reading: Reading) -> Iterator[tuple[Content, BinaryIO]]:
-    """Each with the file that it is in. Finish with one before taking the next."""
-    for path in paths:
-        with contents.open_file(path) as file:
-            yield from ((content, file) for content in contents.unwrapped(path, file, reading))
 
 
 def _records_in(content: Content, decoder: FeedDecoder) -> Iterator[Original] | None:

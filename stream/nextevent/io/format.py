@@ -72,14 +72,6 @@ class JsonFormat(Format, ABC):
         """Whether `max_bytes` applies to this record, judged before it is parsed."""
         return False
 
-    def fields_in_headers(self, headers: Headers) -> Fields:
-        """The part of a record that came in headers. If there is any, the record is its own."""
-        return {}
-
-    def with_body(self, header_fields: Fields, body: Fields) -> Fields:
-        """The whole of a record that came partly in headers."""
-        return header_fields | body
-
     def may_explain_others(self, data: bytes) -> bool:
         """Whether `survey` wants this record, judged before it is parsed."""
         return False

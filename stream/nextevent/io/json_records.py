@@ -6,12 +6,11 @@ The parsers of msgspec and DuckDB cannot do that: each gives up an array at its 
 
 import re
 from collections.abc import Iterator
-from functools import partial
 from typing import TextIO
 
 from nextevent.core.events import Original
 from nextevent.core.records import KEPT_BYTES
-from nextevent.io.contents import HEAD_BYTES, Content, open_file, skip_line
+from nextevent.io.contents import HEAD_BYTES, Content, lines_in, open_file
 from nextevent.text import as_record
 
 LONGEST_DOCUMENT = 2**26
@@ -42,7 +41,7 @@ def records_in(content: Content, longest: int) -> Iterator[Original]:
         if _ARRAY.match(start) or _PRETTY.match(start):
             yield from _values(text, content.name, longest, in_array=start[0] == "[")
         else:
-            yield from _lines(text, content.name, longest)
+            yield from lines_in(text, content.name, longest)
 
 
 def reread(content: Content, longest: int = LONGEST_DOCUMENT) -> Iterator[Original]:
@@ -50,15 +49,6 @@ def reread(content: Content, longest: int = LONGEST_DOCUMENT) -> Iterator[Origin
     assert content.path
     with open_file(content.path) as file:
         yield from records_in(content._replace(stream=file), longest)
-
-
-def _lines(text: TextIO, name: str, longest: int) -> Iterator[Original]:
-    for number, line in enumerate(iter(partial(text.readline, longest + 1), ""), 1):
-        data = as_record(line.removesuffix("\n"))
-        if len(line) > longest and not line.endswith("\n"):
-            yield Original(f"{name}:{number}", data[:KEPT_BYTES], len(data) + skip_line(text))
-        elif not line.isspace():
-            yield Original(f"{name}:{number}", data, len(data))
 
 
 def _values(text: TextIO, name: str, longest: int, in_array: bool) -> Iterator[Original]:

@@ -16,6 +16,7 @@ import msgspec
 from nextevent.core.decoding import EventDecoder
 from nextevent.core.domain import domain_of
 from nextevent.core.events import Decoded, Event, Original, Refusal
+from nextevent.io.feeds.cloudevents import attributes_in, structured
 from nextevent.io.feeds.envelopes import DELETE, SNAPSHOT, Row, unwrapped
 from nextevent.io.feeds.fields import Unset, isolated, left_out, with_native_time, without_unset
 from nextevent.io.feeds.mapping import Mappings
@@ -83,8 +84,8 @@ class FeedDecoder:
     ) -> Event | list[Decoded]:
         """A plain native event comes alone, so that the usual case makes no list."""
         if headers:
-            headers = tuple(headers)  # Each format reads them.
-            if self._claim_by(headers) or id_header(headers, "value"):
+            headers = tuple(headers)  # They are read more than once.
+            if attributes_in(headers) or id_header(headers, "value"):
                 return self._decode_foreign(data or b"{}", headers, carrier, None)
         event = self._native.decode(data)
         if not data:
@@ -140,7 +141,7 @@ class FeedDecoder:
             if as_is and text_format.recognises(data):
                 if len(data) > text_format.max_bytes:
                     return [self._native.too_large(len(data))]
-                return self._translated(name, text_format, data)
+                return self._translated(name, data)
 
         # 2. Parse it, and take off its envelopes.
         is_bare = as_is is not None and framed(data, ()) is None
@@ -153,7 +154,6 @@ class FeedDecoder:
         native = as_is if as_is and is_bare and fields is record else self._as_native(row)
 
         # 3. The company's mappings. What `publish` and the API write is never theirs.
-        claim = self._claim_by(headers)
         is_plain = fields.keys() <= self._native_fields and not row.operation
         is_ours = isinstance(native, Event) and is_plain
         misfit = None
@@ -170,15 +170,13 @@ class FeedDecoder:
         # 4. Other tools' formats.
         if not is_bare:
             fields = without_unset(fields)
-        if claim:
-            name, header_fields = claim
-            claimant = self._formats[name]
-            return self._translated(name, claimant, claimant.with_body(header_fields, fields))
+        if headers and (attributes := attributes_in(headers)):
+            return self._translated("cloudevents", structured(attributes, fields))
         for name, each in self._formats.items():
             if isinstance(native, Event) and not (each.marker and each.recognises(fields)):
                 continue
             if self._chosen == name or (self._chosen == "auto" and each.recognises(fields)):
-                return self._translated(name, each, fields)
+                return self._translated(name, fields)
 
         # 5. Nobody's. Unless it was meant as a native event, a mapping says best what it lacks.
         if isinstance(native, Event) or native.reason == "too-large" or "subject" in fields:
@@ -206,21 +204,14 @@ class FeedDecoder:
             return key
         return {"$headers": texts, "$key": key, "$timestamp": carrier.timestamp}
 
-    def _claim_by(self, headers: Headers) -> tuple[str, Fields] | None:
-        """The name of the format that has fields in these headers, and those fields."""
-        for name, each in self._formats.items() if headers else ():
-            if header_fields := each.fields_in_headers(headers):
-                return name, header_fields
-        return None
-
     def _may_be_large(self, data: bytes) -> bool:
         return any(
             len(data) <= each.max_bytes and each.may_be_large(data)
             for each in self._formats.values()
         )
 
-    def _translated(self, name: str, feed: JsonFormat | TextFormat, record: Any) -> list[Decoded]:
-        self.seen[name] = feed
+    def _translated(self, name: str, record: Any) -> list[Decoded]:
+        feed = self.seen[name] = self._formats.get(name) or self._text_formats[name]
         if profile := self._other_profiles.get(name):
             detail = f"This is a {name} record. Pass --profile {profile} to read it."
             return [Refusal("unsupported-format", detail, is_native=False)]

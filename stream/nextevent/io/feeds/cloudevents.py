@@ -54,19 +54,22 @@ class CloudEvents(JsonFormat):
         outer = {"subject": envelope.subject, "time": envelope.time}
         yield outer | with_native_time(fields) | {"type": event_type, "id": identity.hexdigest()}
 
-    def fields_in_headers(self, headers: Headers) -> Fields:
-        """Binary mode. Kafka's headers start with ce_, and HTTP's, which are quoted, with ce-."""
-        texts = [(name.lower(), (value or b"").decode(errors="replace")) for name, value in headers]
-        if dict(texts).get("content-type", "").lower().startswith("application/cloudevents"):
-            return {}
-        return {
-            name[3:]: unquote(text) if name[2] == "-" else text
-            for name, text in texts
-            if name.startswith(("ce_", "ce-"))
-        }
 
-    def with_body(self, header_fields: Fields, body: Fields) -> Fields:
-        # A structured event whose content type was lost or left out.
-        if "specversion" in body and body.get("id") == header_fields.get("id", body.get("id")):
-            return body
-        return header_fields | {"data": body}
+def attributes_in(headers: Headers) -> Fields:
+    """Those of binary mode. Kafka's headers start with ce_, and HTTP's, which are quoted, ce-."""
+    texts = [(name.lower(), (value or b"").decode(errors="replace")) for name, value in headers]
+    if dict(texts).get("content-type", "").lower().startswith("application/cloudevents"):
+        return {}
+    return {
+        name[3:]: unquote(text) if name[2] == "-" else text
+        for name, text in texts
+        if name.startswith(("ce_", "ce-"))
+    }
+
+
+def structured(attributes: Fields, body: Fields) -> Fields:
+    """The envelope of a record that has attributes in its headers."""
+    # It is one already if only its content type was lost or left out.
+    if "specversion" in body and body.get("id") == attributes.get("id", body.get("id")):
+        return body
+    return attributes | {"data": body}

@@ -31,11 +31,13 @@ _LONGEST_COMPOSED = 2048
 _FREE_PADDING = 2**20
 _PADDING_PER_CELL = 32
 
+Rows = Iterator[tuple[int, list[str]]]
+
 
 class SmallTable(NamedTuple):
     name: str
     header: list[str]
-    rows: Iterator[tuple[int, list[str]]]
+    rows: Rows
     """Each with its number. A row is as wide as the header, and a missing value is empty."""
     separator: str
     spoiled: set[tuple[int, int]]
@@ -51,12 +53,12 @@ def open_small_table(
 ) -> Iterator[SmallTable]:
     """`names_columns` may know the header when it sees it."""
     name = contents.printable_name(path)
-    with contents.reading_of(name, settings, tell) as reading, contents.open_file(path) as file:
+    with contents.reading_of(name, settings, tell) as reading:
         sheets = [
             sheet_of_json(each, json_records.records_in(each, json_records.LONGEST_DOCUMENT))
             if json_records.is_json(each)
             else sheet_of(each)
-            for each in contents.unwrapped(path, file, reading)
+            for each in contents.contents_of([path], reading)
         ]
         head = sheets[0].head() if len(sheets) == 1 else []
         if not any(map(any, head)) or sheets[0].overlong:
@@ -75,7 +77,7 @@ def open_small_table(
 
 def is_total(row: list[str]) -> bool:
     """Whether the row's first words say that it adds up the others."""
-    return values.is_total(next(filter(None, row), ""))
+    return bool(values.is_total(next(filter(None, row), "")))
 
 
 def _tidy(cells: list[str]) -> list[str]:
@@ -86,12 +88,7 @@ def _tidy(cells: list[str]) -> list[str]:
     ]
 
 
-def _padded(
-    rows: Iterator[tuple[int, list[str]]],
-    header: list[str],
-    sheet: Sheet,
-    spoiled: set[tuple[int, int]],
-) -> Iterator[tuple[int, list[str]]]:
+def _padded(rows: Rows, header: list[str], sheet: Sheet, spoiled: set[tuple[int, int]]) -> Rows:
     width = len(header)
     spare = _FREE_PADDING
     errors: list[int] = []

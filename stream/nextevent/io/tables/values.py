@@ -28,12 +28,17 @@ AS_TEXT = r'^="(.*)"$'
 ROUNDED = r"\d([.,]\d{1,5})?E\+(0[7-9]|[1-9]\d)"
 """As a spreadsheet shows a long number, such as 2.69848E+10, and then saves it."""
 DECIMAL = r"[A-Za-z]?\d+[.,]\d+"
-_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?")
 _AMOUNT = re.compile(r"[-$€£]*\d[\d.,]*[.,]\d\d? ?[€%]?|[$€£]\d+")
-_CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)? ?([ap]m)?", re.IGNORECASE)
-# 2001 to 2036, in seconds or a finer unit; and a date without separators.
-_TIME_IN_DIGITS = re.compile(r"(1\d|20)\d{8}(\d{3}){0,3}(\.\d+)?|(19|20)\d\d[01]\d[0-3]\d(\d{6})?")
 _LONGEST_TIME = 64
+
+is_number = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?").fullmatch
+is_total = re.compile(TOTAL).fullmatch
+is_nothing = re.compile(NOTHING).fullmatch
+is_clock = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)? ?([ap]m)?", re.IGNORECASE).fullmatch
+is_time_in_digits = re.compile(
+    r"(1\d|20)\d{8}(\d{3}){0,3}(\.\d+)?|(19|20)\d\d[01]\d[0-3]\d(\d{6})?"
+).fullmatch
+"""2001 to 2036, in seconds or a finer unit; or a date without separators."""
 
 
 def column_of(body: Sequence[Sequence[str]], at: int) -> list[str]:
@@ -50,10 +55,6 @@ def mostly(test: Callable[[str], object], cells: Cells, share: float = 0.8) -> b
     return bool(filled)
 
 
-def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell))
-
-
 def is_amount(cell: str) -> bool:
     return len(cell) < 30 and bool(_AMOUNT.fullmatch(cell))
 
@@ -67,17 +68,9 @@ def is_count(cell: str) -> bool:
     return cell.isdigit() and len(cell) < 3
 
 
-def is_total(cell: str) -> bool:
-    return bool(re.fullmatch(TOTAL, cell))
-
-
 def whole_number(are_codes: bool) -> str:
     """The pattern of an id such as 17850.0. Among clinical codes, 428.0 is one as it stands."""
     return r"^(\d{4,})[.,]00?$" if are_codes else r"^(\d+)[.,]00?$"
-
-
-def is_clock(cell: str) -> bool:
-    return bool(_CLOCK.fullmatch(cell))
 
 
 def is_time(cell: str) -> bool:
@@ -89,10 +82,6 @@ def is_date(cell: str) -> bool:
     """Whether it can hardly be anything else, whatever its column is called."""
     has_parts = len(re.findall(r"\d+|[A-Za-z]{3,}", cell[:_LONGEST_TIME])) > 2
     return has_parts and len(cell) > 5 and not is_number(cell) and is_time(cell)
-
-
-def is_time_in_digits(cell: str) -> bool:
-    return bool(_TIME_IN_DIGITS.fullmatch(cell))
 
 
 def variety(cells: Cells) -> float:

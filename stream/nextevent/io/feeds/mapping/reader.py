@@ -13,7 +13,7 @@ from nextevent.core.events import ADDED, CLOSED, ERASED, MERGED, REMOVED, SHOWN,
 from nextevent.io.feeds.envelopes import DELETE
 from nextevent.io.feeds.fields import Unset, UnusableError, isolated, left_out
 from nextevent.io.feeds.mapping.paths import ABSENT, Path
-from nextevent.io.feeds.mapping.times import TimeReader
+from nextevent.io.feeds.mapping.times import mapped_time
 from nextevent.io.feeds.parts import order_lines
 from nextevent.io.format import Fields, Translation
 from nextevent.settings.mappings import IGNORE, ORDER, PLAIN_FIELDS, FieldMapping
@@ -41,7 +41,6 @@ class MappingReader:
             for values in mapping.when.values()
         ]
         self.columns = {re.split(r"[.\[?]", text)[0] for _, text in mapping.paths()}
-        self._times = TimeReader(mapping)
         self._is_time_a_column = not any(p.startswith(("$", "__")) for p in mapping.given("time"))
 
     def misfit(self, row: Fields) -> Refusal | None:
@@ -88,7 +87,7 @@ class MappingReader:
         time = None if is_deleted else self._value("time", row, is_expected=is_of_a_basket)
         if time is not None:
             # Debezium writes a column that has a zone as text, and only one without as a count.
-            event["time"] = self._times.milliseconds(time, "$op" in row and self._is_time_a_column)
+            event["time"] = mapped_time(time, self.mapping, "$op" in row and self._is_time_a_column)
             if event["time"] is None:
                 cure = "Set its `time_format`, to a unit or a pattern such as %d/%m/%Y"
                 raise self._invalid("time", time, cure)

@@ -4,7 +4,7 @@ Each record stands alone, so nothing is guessed that one value cannot show. A da
 03/04/2024 and a count of days both need a format.
 """
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from nextevent.core.events import epoch_milliseconds
@@ -25,29 +25,26 @@ def from_count(count: float, unit: str | None = None) -> int | None:
     return None
 
 
-class TimeReader:
-    def __init__(self, mapping: FieldMapping) -> None:
-        self._format = mapping.time_format
-        self._zone = ZoneInfo(mapping.time_zone) if mapping.time_zone else UTC
+def mapped_time(value: object, mapping: FieldMapping, is_local: bool) -> int | None:
+    """Milliseconds since 1970. None if it is no time, or not in the mapping's format.
 
-    def milliseconds(self, value: object, is_local: bool = False) -> int | None:
-        """Since 1970. None if it is no time, or not in the mapping's format.
-
-        With `is_local`, a count is of the clock in the mapping's zone, as one of days always is.
-        """
-        if isinstance(value, bool) or not isinstance(value, str | int | float):
-            return None
-        try:
-            if self._format and self._format not in MILLISECONDS_IN:
-                return self._placed(datetime.strptime(str(value), self._format))
-            if isinstance(value, str) and not value.replace(".", "", 1).isdigit():
-                return self._placed(datetime.fromisoformat(value))
-            time = from_count(value if isinstance(value, int) else float(value), self._format)
-            if time and (is_local or self._format == "days"):
-                return self._placed(datetime(1970, 1, 1) + timedelta(milliseconds=time))
-            return time
-        except (ValueError, OverflowError):
-            return None
-
-    def _placed(self, time: datetime) -> int:
-        return epoch_milliseconds(time if time.tzinfo else time.replace(tzinfo=self._zone))
+    With `is_local`, a count is of the clock in the mapping's zone, as one of days always is.
+    """
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        return None
+    written_as = mapping.time_format
+    try:
+        if written_as and written_as not in MILLISECONDS_IN:
+            time = datetime.strptime(str(value), written_as)
+        elif isinstance(value, str) and not value.replace(".", "", 1).isdigit():
+            time = datetime.fromisoformat(value)
+        else:
+            count = from_count(value if isinstance(value, int) else float(value), written_as)
+            if not (count and (is_local or written_as == "days")):
+                return count
+            time = datetime(1970, 1, 1) + timedelta(milliseconds=count)
+        if mapping.time_zone and not time.tzinfo:
+            time = time.replace(tzinfo=ZoneInfo(mapping.time_zone))
+        return epoch_milliseconds(time)
+    except (ValueError, OverflowError):
+        return None

@@ -20,7 +20,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias
 
-from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
+from confluent_kafka.schema_registry.serde import SchemaId
+from confluent_kafka.serialization import SerializationError
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
 from nextevent.io.feeds.envelopes import decimal_text, time_text
@@ -35,7 +37,9 @@ _MAP_FIELD = re.compile(r"\bmap\s*<")
 # Java's serialiser spells out a map's entry type, with an option that protoc lets nobody write.
 _ENTRY_TYPE = re.compile(r"(\bmessage\s+(\w+)\s*\{)\s*option\s+map_entry\s*=\s*true\s*;")
 _PROTOC = sys.executable, "-P", "-m", "grpc_tools.protoc", "-I.", "--descriptor_set_in=.in"
-_MOST_INDEXES = 100
+# The library reads a number of any length, in quadratic time, so it is shown only so many bytes.
+_MOST_INDEX_BYTES = 128
+_BLANK_ID = bytes(5)
 _UNSET = Unset()
 _FILE_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*")
 _File: TypeAlias = descriptor_pb2.FileDescriptorProto
@@ -58,22 +62,23 @@ class ProtobufReader:
         self._file = files[_MAIN_FILE]
 
     def __call__(self, body: bytes) -> Any:
-        stream = BytesIO(body)
+        framing = SchemaId("PROTOBUF")
         try:
-            described = self._pool.FindMessageTypeByName(self._type_named_in(stream))
-            message = message_factory.GetMessageClass(described).FromString(stream.read())
-            return self._plain(message, self._max_depth)
-        except (DecodeError, IndexError, json_format.Error) as error:
+            # The id has been taken off by now, but the library reads it with the indexes.
+            rest = framing.from_bytes(BytesIO(_BLANK_ID + body[:_MOST_INDEX_BYTES]))
+            described = self._pool.FindMessageTypeByName(self._type_at(framing.message_indexes))
+            parse = message_factory.GetMessageClass(described).FromString
+            return self._plain(parse(rest.read() + body[_MOST_INDEX_BYTES:]), self._max_depth)
+        except (DecodeError, EOFError, IndexError, SerializationError) as error:
             raise ValueError(type(error).__name__) from None
 
-    def _type_named_in(self, stream: BytesIO) -> str:
-        """A count, and that many indexes into ever more nested types. No index means the first."""
-        count = _read_number(stream)
-        if count > _MOST_INDEXES:
+    def _type_at(self, indexes: Any) -> str:
+        """The full name of the type that the indexes lead to, through ever more nested ones."""
+        if min(indexes) < 0:
             raise IndexError
         names = [self._file.package]
         types = self._file.message_type
-        for index in [_read_number(stream) for _ in range(count)] or [0]:
+        for index in indexes:
             # A map has a hidden type for its entries, which some writers count and some do not.
             # Where both readings fit, it counts unless the schema's text leaves it hidden.
             plain = [each for each in types if not each.options.map_entry]
@@ -172,16 +177,3 @@ def _compiled(sources: dict[str, str], given: dict[str, _File]) -> dict[str, _Fi
             if message.name in entries:
                 message.options.map_entry = True
     return {file.name: file for file in compiled.file}
-
-
-def _read_number(stream: BytesIO) -> int:
-    """A zigzag varint that must not be negative. Raises IndexError for anything else."""
-    number = 0
-    for shift in range(0, 35, 7):
-        byte = stream.read(1)[0]
-        number |= (byte & 0x7F) << shift
-        if byte < 0x80:
-            if number & 1:
-                break
-            return number >> 1
-    raise IndexError

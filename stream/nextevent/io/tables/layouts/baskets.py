@@ -8,6 +8,7 @@ first.
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from itertools import pairwise
 
 from nextevent.io.tables import values
@@ -178,7 +179,7 @@ class _Lines:
     def _has_typed_place(self, items: list[str]) -> bool:
         """Whether one place in the lines holds what no other does: dates, prices or ids."""
         baskets = self._baskets
-        tests = [values.is_time_in_digits]
+        tests: list[Callable[[str], object]] = [values.is_time_in_digits]
         if not self.are_numbers:
             if not self.are_single and _start_with_codes(values.column_of(baskets, 0), baskets):
                 return True
@@ -186,7 +187,7 @@ class _Lines:
             # Item numbers such as 71053 change places, which the ids in a column do not.
             codes = [[i if i.isdigit() and i[3:] else n for n, i in enumerate(b)] for b in baskets]
             if values.wandering(codes) <= _WANDERING / 2:
-                tests.append(lambda cell: bool(_NUMBER_OR_CODE.fullmatch(cell)))
+                tests.append(_NUMBER_OR_CODE.fullmatch)
         tests = [test for test in tests if not values.mostly(test, items, 0.75)]
         places = (values.column_of(baskets, n) for n in range(min(40, max(map(len, baskets)))))
         return any(

@@ -4,14 +4,12 @@ Usually each row holds one item, and the sheet is used as it stands. If the colu
 there are several columns of codes, the sheet is rewritten with a row for each item.
 """
 
-import re
-
 from nextevent.errors import InputError
 from nextevent.io.tables.layouts import layout
 from nextevent.io.tables.layouts.layout import ItemTable, Lines, Preview, unpivot
 from nextevent.io.tables.lists import Splitter, splitter_for
 from nextevent.io.tables.names import LISTS, is_usual, plain
-from nextevent.io.tables.values import MISSING, NOTHING, column_of, variety
+from nextevent.io.tables.values import MISSING, column_of, is_nothing, variety
 
 # DuckDB takes memory for every column, used or not, and pads every row to the full width.
 _MOST_COLUMNS = 256
@@ -60,7 +58,7 @@ def _unpivoted(preview: Preview, splitters: dict[int, Splitter | None]) -> ItemT
             # A list that was written without quotes runs on to the end of its row.
             cell = ",".join(row[at : None if at == len(preview.header) - 1 else at + 1]).strip(" ,")
             for item, quantity in split(cell) if split else [(cell, "")]:
-                if item not in MISSING and not (codes and re.fullmatch(NOTHING, item)):
+                if item not in MISSING and not (codes and is_nothing(item)):
                     yield item, quantity, codes.get(at, "")
 
     preview.columns.at.pop("name", None)  # It is not that of each of the row's items.

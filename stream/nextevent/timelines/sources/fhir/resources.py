@@ -75,7 +75,7 @@ def written_time(resource: Fields) -> str | None:
         if end and isinstance(written, dict):
             written = written.get(end)
         if not isinstance(written, str | None):
-            raise bad_time(str(written))
+            raise UnusableError(f"`{name}` has no dateTime, but {written!r:.40}. Mend it.")
         if written:
             return written
     return None

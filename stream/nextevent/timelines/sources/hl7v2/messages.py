@@ -8,11 +8,11 @@ import io
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from nextevent.core.events import Original, epoch_milliseconds
 from nextevent.core.records import KEPT_BYTES
+from nextevent.io.contents import lines_in
 from nextevent.io.feeds.fields import UnusableError
 from nextevent.text import as_record, text_of
 
@@ -40,29 +40,21 @@ def messages_in(stream: io.BufferedReader | bytes, name: str, longest: int) -> I
     # Bytes that are not UTF-8 pass through, since each message names its own character set.
     text = text_of(stream)
     held = bytearray()
-    length = first_line = number = 0
-    is_line_start = True
-    for piece in iter(partial(text.readline, KEPT_BYTES), ""):
-        data = as_record(piece)
-        starts_line = is_line_start
-        is_line_start = piece.endswith("\n")
-        if starts_line:
-            number += 1
-            data = data.lstrip(_FRAMING)
-            if not data or data.startswith(_BATCH_SEGMENTS):
-                continue
-            if data.startswith(b"MSH") and held:
-                yield Original(f"{name}:{first_line}", bytes(held), length)
-                held.clear()
-                length = 0
-        if is_line_start:
-            data = data.rstrip(_FRAMING) + b"\r"
-        first_line = first_line if held else number
-        length += len(data)
-        held += data[: max(0, longest - len(held))]
+    origin, length = name, 0
+    for line in lines_in(text, name, max(longest, KEPT_BYTES)):
+        segment = line.data.strip(_FRAMING)
+        if not segment or segment.startswith(_BATCH_SEGMENTS):
+            continue
+        if segment.startswith(b"MSH") and held:
+            yield Original(origin, bytes(held), length)
+            held.clear()
+        if not held:
+            origin, length = line.origin, 0
+        length += len(segment) + 1 + line.length - len(line.data)
+        held += (segment + b"\r")[: longest - len(held)]
     text.detach()
     if held:
-        yield Original(f"{name}:{first_line}", bytes(held), length)
+        yield Original(origin, bytes(held), length)
 
 
 class Segment:
