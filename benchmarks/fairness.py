@@ -34,6 +34,8 @@ PROBE_PAUSE_SECONDS = 0.01
 ORDINARY_SUBJECTS = 16
 CATALOGUE_ITEMS = 5_000
 
+Case = tuple[str, Callable[[], int | None]]
+
 
 class Sizes(NamedTuple):
     body: int
@@ -153,12 +155,24 @@ class Cases:
         self._port = port
         self._sizes = sizes
 
-    def __iter__(self) -> Iterator[tuple[str, Callable[[], int | None]]]:
+    def for_shops(self) -> Iterator[Case]:
         yield "nothing", lambda: None
         yield from self._identifiers()
         yield from self._stalled_clients()
         yield from self._bodies()
         yield from self._long_histories()
+
+    def for_clinics(self) -> Iterator[Case]:
+        """A shop's server refuses a Bundle without reading its entries."""
+        for shown, key, element in (
+            ("{}", b"entry", b"{}"),
+            ("[]", b"x", b"[]"),
+            # The two above have too many containers to be parsed at all.
+            ("bare entries", b"entry", b'{"fullUrl":"a"}'),
+        ):
+            start = b'{"resourceType":"Bundle","%b":[' % key
+            bundle = filled(self._sizes.body, itertools.repeat(element), start, b"]}")
+            yield f"FHIR Bundle of {shown}", self._post("events", bundle)
 
     def _post(self, path: str, body: bytes, headers=None) -> Callable[[], int]:
         return lambda: call(self._port, "POST", f"/v1/{path}", body, headers)
@@ -211,10 +225,6 @@ class Cases:
         yield "tiny lines", self._post("events", b"0\n" * (size // 2), ndjson)
         yield "deep JSON", self._post("events", b"[" * (size // 2) + b"]" * (size // 2))
         yield "wide JSON", self._post("events", filled(size, empties, b'{"x":[', b"]}"))
-        bundle = filled(size, empties, b'{"resourceType":"Bundle","entry":[', b"]}")
-        yield "FHIR Bundle of {}", self._post("events", bundle)
-        arrays = filled(size, itertools.repeat(b"[]"), b'{"resourceType":"Bundle","x":[', b"]}")
-        yield "FHIR Bundle of []", self._post("events", arrays)
         batch = filled(self._sizes.record, empties, b'{"batch":[', b"]}")
         yield '{"batch":[{},...]}', self._post("events", batch)
         bomb = gzip.compress(b" " * 64 * size)
@@ -258,7 +268,7 @@ def await_quiet(server: psutil.Process, seconds: float) -> None:
         pass
 
 
-def measure(target: Target, server: psutil.Process, sizes: Sizes, only: str) -> bool:
+def measure(target: Target, server: psutil.Process, cases, sizes: Sizes, only: str) -> bool:
     """Prints a line for each case, and returns whether all were fair."""
     context = multiprocessing.get_context("spawn")
     pipe, probes_end = context.Pipe()
@@ -271,10 +281,9 @@ def measure(target: Target, server: psutil.Process, sizes: Sizes, only: str) -> 
         pipe.send(None)
         return pipe.recv()
 
-    print(f"{'case':40}{'status':>7}{'recommend ms':>14}{'add ms':>9}{'failed':>8}{'MB after':>10}")
     are_fair = True
     try:
-        for name, send in Cases(target.port, sizes):
+        for name, send in cases(Cases(target.port, sizes)):
             if only not in name:
                 continue
             worst_delays()  # Those of preparing the case do not count.
@@ -299,6 +308,18 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="small sizes, to check that it runs")
     parser.add_argument("--only", default="", help="the cases whose names hold this text")
     arguments, flags = parser.parse_known_args()
+    # The half-sent requests need more files than a shell usually allows.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 2 * FULL.half_sent), hard))
+    print(f"{'case':40}{'status':>7}{'recommend ms':>14}{'add ms':>9}{'failed':>8}{'MB after':>10}")
+    are_fair = run(Cases.for_shops, arguments, flags)
+    # As visits, so that the probe's adds get lists as a shopper's do.
+    are_fair &= run(Cases.for_clinics, arguments, [*flags, "--profile", "clinical", "--visits"])
+    raise SystemExit(0 if are_fair else 1)
+
+
+def run(cases, arguments: argparse.Namespace, flags: list[str]) -> bool:
+    """Measure the cases on a server of their own."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         if arguments.kafka:
@@ -310,12 +331,8 @@ def main() -> None:
         else:
             server = stack.enter_context(Servers(folder)).start(*flags)
             target = Target(server.port)
-        # The half-sent requests need more files than a shell usually allows.
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 2 * FULL.half_sent), hard))
         sizes = QUICK if arguments.quick else FULL
-        are_fair = measure(target, psutil.Process(server.process.pid), sizes, arguments.only)
-    raise SystemExit(0 if are_fair else 1)
+        return measure(target, psutil.Process(server.process.pid), cases, sizes, arguments.only)
 
 
 if __name__ == "__main__":

@@ -19,8 +19,8 @@ from nextevent.settings import RecordSettings
 from nextevent.text import without_mark
 
 _STRINGS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
-# An escape, or a space at the start or the end of a string.
-_UNTIDY = re.compile(rb'"(?: |(?<= ")\s*[,}\]])|\\u').search
+# A space at the start or the end of a string. A pattern that starts with a fixed byte is quickest.
+_PADDED = re.compile(rb'"(?: |(?<= ")\s*[,}\]])').search
 # Looking for one byte is many times quicker than that search, which most records can skip.
 _SPACE = ord(" ")
 _BACKSLASH = ord("\\")
@@ -62,7 +62,7 @@ class EventDecoder:
         # No identifier can be longer than the record that holds it.
         if len(data) > self._max_id_bytes or not data.isascii():
             return self.check(event)
-        is_untidy = (_SPACE in data or _BACKSLASH in data) and _UNTIDY(data)
+        is_untidy = (_BACKSLASH in data and b"\\u" in data) or (_SPACE in data and _PADDED(data))
         return self.check(event) if is_untidy else event
 
     def convert(self, fields: Mapping[str, object]) -> Event | Refusal:

@@ -88,6 +88,7 @@ def read_catalogue(
     _add_likely_columns(columns, header, list(rows.values()))
     if only is None and len(columns) == 1 < len(header):
         tell(f"{name}: only the items are read. Call other columns {', '.join(_LIKELY_NAMES)}.")
+    # Ids, prices and stock are each judged over their whole column, before any row is used.
     meanings = {}
     for role, at in ((role, columns[role]) for role in _FAULTS if role in columns):
         written = {row[at] for row in rows.values()} - {""}
@@ -99,6 +100,7 @@ def read_catalogue(
         outcome = "and are not offered" if role == "available" else "which is left out"
         faults[f"have what is {_FAULTS[role]}, {outcome}"] = odd
     domains = _OMOP_DOMAINS if "concept" in header[item].lower() else {}
+    # Several rows may be about one item. A later one adds to the earlier, or overrules it.
     listings: dict[str, Listing] = {}
     for number, row in rows.items():
         fields: dict[str, Any] = {role: row[at][:1000] or None for role, at in columns.items()}

@@ -139,6 +139,7 @@ class InputFile:
         return in_time_order(batches, reading) if self._is_sorting else batches
 
     def _read(self, reading: Reading) -> Iterator[Batch]:
+        """Each content is records, a table that the domain reads itself, or an ordinary table."""
         sources = reading.sources
         size = self.size
         paths = sources.files_among(self.paths) if size else self.paths

@@ -59,6 +59,7 @@ def load(table: ItemTable) -> Records:
     selected = ", ".join(f'{sql} AS "{role}"' for role, sql in cells.items())
     table.run(f"CREATE OR REPLACE VIEW as_written AS SELECT row, overflows, {selected} FROM raw")
     table.run(f"CREATE OR REPLACE VIEW cells AS FROM {sources.completed_sql(table, 'as_written')}")
+    # A row's time is its date, or else a fixed start, plus any offset.
     time, source = f"{_START if 'elapsed' in at else 'NULL'}::BIGINT", "cells"
     if "time" in at:
         _read_times(table, sources.has_partial_dates)
@@ -85,6 +86,7 @@ def load(table: ItemTable) -> Records:
         DROP TABLE raw;
         CREATE OR REPLACE VIEW sound AS SELECT *{blanks} FROM checked WHERE fault IS NULL""")
     sources.mend(table)
+    # Say how many rows were skipped. Those that are refused are returned one by one.
     query = "SELECT fault, count(*) FROM checked WHERE fault NOT NULL GROUP BY 1 ORDER BY 1"
     for name, count in table.run(query):
         if isinstance(verdict := faults[name].verdict, str):

@@ -98,6 +98,7 @@ def find_columns(
         return standard
     if not (body and 0 < len(header) <= _MOST_COLUMNS):
         return Columns(index)
+    # With rows to go by: first the ids, then the time, then the lesser roles by their names.
     cells: list[Cells] = [values.column_of(body, at) for at in range(len(header))]
     chooser = Chooser(header, cells, flagged)
     ids = chooser.choose(known_items, guesses and sources.guesses)

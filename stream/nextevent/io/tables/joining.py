@@ -35,6 +35,7 @@ def joined(sheets: Sequence[Sheet], has_events: bool) -> Iterator[Sheet | Previe
     others = [e for e in previews if e not in lines and not (may_be_laid_out and layout_of(e))]
     # A table of visits may have items too, such as the reason for each admission.
     visits = [each for each in lines if sources.joins_visits and "time" in each.columns.at]
+    # By the path of each table of lines: the first table that has its orders, and their key.
     pairs = {
         each.sheet.path: (other, key)
         for each in lines

@@ -49,6 +49,7 @@ def splitter_for(cells: Cells, is_plural: bool, has_own_rows: bool | None) -> Sp
         return None if all(map(is_number, filled)) and not is_plural else split
     if is_item:
         return None
+    # Some cells have separators, but so may a name, as in "Nuts, salted".
     if len(items) > len(lists):
         if mostly(_COUNTED.search, items):
             return partial(_split_counted, parts)
@@ -57,6 +58,7 @@ def splitter_for(cells: Cells, is_plural: bool, has_own_rows: bool | None) -> Sp
         return split if is_named or (is_common and wandering(lists) > _RECURRING) else None
     if has_own_rows is False:
         return None
+    # Weaker marks, and last of all spaces, count only if the parts change places.
     for mark in " + ", " / ":
         if wandering(cell.split(mark) for cell in filled) > _RECURRING:
             return partial(_split_at, mark)

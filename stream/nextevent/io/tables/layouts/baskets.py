@@ -71,6 +71,7 @@ class _Lines:
         firsts = values.column_of(rows, 0)
         self._split = splitter_for(firsts, False, True) if self._is_one_cell else None
         self._padding = _padding(rows)
+        # Lines may be labelled, as in "Basket 1: tea, milk".
         labels = [re.sub(r"\D", "", cell.partition(":")[0]) for cell in firsts]
         self._has_labels = values.mostly(_LABEL.match, firsts, 1) and values.counts_up(labels)
         self._start = 0
@@ -80,6 +81,7 @@ class _Lines:
         is_ragged = len({len(present(row)) for row in rows}) > 1
         if self.are_numbers and is_ragged and len(rows) >= _FEW_LINES and values.counts_up(firsts):
             self.are_numbers = False  # They are baskets after their ids.
+        # The items may come after an id, a time or both.
         if not self.are_numbers and not self._is_one_cell:
             if _are_ids(firsts, rows):
                 self._start = 1
@@ -148,6 +150,7 @@ class _Lines:
             is_small = is_short or (has_repeats and distinct < len(set(items)))
             is_plain = len({any(map(str.isdigit, item)) for item in items}) == 1  # Not name and id.
             return self._is_grid_of_baskets(is_vouched and is_plain, is_small, is_declared)
+        # Lengths differ. But so do those of a table whose last columns are partly blank.
         is_ragged = has_repeats or max(lengths.values()) < 0.8 * len(baskets)
         is_padded = len(set(map(len, self._rows))) == 1
         is_free = is_short or has_repeats or is_declared or not (is_padded or is_spaced)
