@@ -5,7 +5,7 @@ import json
 from itertools import product
 from pkgutil import resolve_name
 from textwrap import dedent
-from typing import get_args
+from typing import get_args, get_type_hints
 
 import pytest
 
@@ -70,7 +70,7 @@ def decode(record, **settings):
 
 def test_everything_registered_has_a_sample_and_can_be_chosen():
     assert SAMPLES.keys() | TEXT_SAMPLES.keys() == FEEDS.keys()
-    choices, _ = get_args(FileSettings.__annotations__["layout"])
+    choices = get_type_hints(FileSettings)["layout"]
     assert TABLES.keys() == LAYOUTS.keys() == set(get_args(choices)) - {"auto"}
 
 

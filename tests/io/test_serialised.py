@@ -290,6 +290,17 @@ def test_a_maps_entry_type_does_not_shift_message_indexes(registry, tags, index,
     assert reader(registry, SIMPLE)(data)[0].subject == who
 
 
+def test_message_indexes_are_checked_and_the_whole_of_a_long_record_is_read(registry):
+    text = 'syntax = "proto3"; message M { string who = 1; string what = 2; }'
+    start = frame(registry, text, "PROTOBUF")
+    fields = b"\n\x64" + b"a" * 100 + b"\x12\x64" + b"t" * 100
+    read = reader(registry, SIMPLE)
+    assert read(start + b"\0" + fields) == [ShopEvent("item-added", "a" * 100, item="t" * 100)]
+    # As zigzag numbers: the index -1, the count -1, a second type, and a number without end.
+    for indexes in (b"\2\1", b"\1", b"\2\2", b"\xff" * 1000):
+        assert read(start + indexes + fields)[0].reason == "invalid-encoding"
+
+
 def test_a_spelled_out_map_is_read_as_a_map(registry):
     text = f'syntax = "proto3"; message Outer {{ {_SPELLED_OUT} }}'
     data = frame(registry, text, "PROTOBUF") + b"\0\n\n\n\3sku\x12\3tea"
