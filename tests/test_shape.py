@@ -54,6 +54,7 @@ def test_every_module_opens_with_its_purpose():
 @pytest.mark.parametrize("page", sorted((ROOT / "docs").glob("*.md")), ids=lambda page: page.name)
 def test_the_docs_name_only_source_files_that_exist(page):
     named = set(re.findall(r"`((?:\w+/)+\w+\.py)`", page.read_text()))
-    sources = named - {"baskets/models/wilson.py"}
+    # The reader writes these two, by the pages' examples.
+    sources = {name for name in named if not name.endswith(("wilson.py", "till.py"))}
     folders = PACKAGE, ROOT, ROOT / "benchmarks"
     assert [n for n in sources if not any((each / n).exists() for each in folders)] == []

@@ -52,7 +52,7 @@ def domain_counted_as(unit: str) -> Domain:
 def in_force(given: Settings, stored: StoredSettings | None, names: Collection[str]) -> Settings:
     """The settings to run with. Raises SettingsError if they conflict."""
     settings = with_stored(given, stored or StoredSettings(), names)
-    if stored and settings.subjects.profile != stored.value_of("profile"):
+    if stored and not stored.has_profile_of(settings):
         # Nothing of the other profile's applies. A state that holds any of it is refused later.
         settings = given
     with explaining(settings):

@@ -28,7 +28,7 @@ from nextevent.kernels.arrays import Ints
 from nextevent.runtime.engine import Engine
 from nextevent.runtime.recount import Recounter
 from nextevent.runtime.sweeps import MarkSweep
-from nextevent.state import codec, inbox
+from nextevent.state import codec, inbox, migrations
 from nextevent.state.cache import SubjectCache
 from nextevent.state.codec import Writes
 from nextevent.state.journal import Journal
@@ -176,12 +176,9 @@ class Shard:
         if isinstance(handover, Claim):
             self._pipeline.settle(handover)
             return
-        first = self.recounter.progress.first
-        # Where the counts are of subjects, no sender has ever left any.
-        if first and not self._engine.domain.terms.counts_subjects:
-            self._count(
-                [CountUpdate(b, SUBTRACT, statistics=first) for b in handover.still_counted]
-            )
+        if first := self.recounter.progress.first:
+            left = migrations.left_in_population(handover.still_counted, self._engine.domain.unit)
+            self._count([CountUpdate(items, SUBTRACT, statistics=first) for items in left])
         self._pipeline.removals.receive(replace(handover, still_counted=[]))
 
     def process_inbox(self) -> Emitted:

@@ -59,6 +59,9 @@ class StoredSettings(Struct, array_like=True):
     def value_of(self, name: str) -> Any:
         return self.values.get(name, OPTIONS[name].default)
 
+    def has_profile_of(self, settings: Settings) -> bool:
+        return bool(self.value_of("profile") == settings.subjects.profile)
+
     def with_guards_of(self, replaced: "StoredSettings") -> "StoredSettings":
         """For a restore over a newer state: going back in time must unblock and reveal nothing."""
         values = dict(self.values)

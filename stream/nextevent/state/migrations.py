@@ -84,6 +84,11 @@ def unlisted_topics(format: int, named_by_default: set[str]) -> set[str]:
     return named_by_default if format == 1 else set()
 
 
+def left_in_population(baskets: list[tuple[str, ...]], unit: str) -> list[tuple[str, ...]]:
+    """Of a handover's `still_counted`. Format 1 flagged a clinic's too, but had subtracted those."""
+    return baskets if unit == "--profile retail" else []
+
+
 def _named(array: list[Any], names: str) -> dict[str, Any]:
     """An older record may end before the last names."""
     return dict(zip(names.split(), array, strict=False))
