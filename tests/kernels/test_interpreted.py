@@ -39,7 +39,9 @@ def lists_of(case):
             predictor.learn(subject, items, time=time)
             for placement in placements if day % 12 == 11 else ():
                 found = predictor.recommend(subject, items[:1], placement=placement, time=time)
-                entries += [[placement, each.item, each.score, each.because.text] for each in found]
+                for each in found:
+                    why = each.because
+                    entries.append([placement, each.item, each.score, why.kind, *why.if_])
     return entries
 
 
@@ -54,8 +56,8 @@ def test_plain_python_gives_the_lists_of_compiled_code(interpreted, case):
     compiled = lists_of(case)
     assert {placement for placement, *_ in compiled} == set(CASES[case][1])
     assert interpreted[case] == [
-        [placement, item, pytest.approx(score, abs=1e-4), text]
-        for placement, item, score, text in compiled
+        [placement, item, pytest.approx(score, abs=1e-4), *why]
+        for placement, item, score, *why in compiled
     ]
 
 
