@@ -15,7 +15,7 @@ from benchmarks.scoring import TOP, Basket, baskets_in
 from nextevent import Predictor
 from nextevent.baskets.history import DAY
 from nextevent.core.arrival import wall_clock
-from nextevent.core.models.registry import NEXT, PLACEMENTS
+from nextevent.settings.registry import NEXT, PLACEMENTS
 from tests.support.events import shop_for
 
 FILES = {

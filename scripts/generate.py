@@ -15,10 +15,10 @@ from msgspec.structs import fields
 
 from nextevent.core.events import GivenListing
 from nextevent.core.incoming import incoming
-from nextevent.core.models.registry import DOMAINS
 from nextevent.core.records import BasketAccuracy, Flag, Recommendations, Rejected, Summary
 from nextevent.research.classify.decision_list import DecisionList
 from nextevent.settings.options import OPTIONS, Option
+from nextevent.settings.registry import DOMAINS
 from nextevent.settings.stored import OF_PIPELINE, OF_STATE
 from nextevent.web.openapi import openapi, with_plain_names
 

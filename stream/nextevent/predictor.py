@@ -19,7 +19,6 @@ from nextevent.core import events
 from nextevent.core.arrival import as_live, wall_clock
 from nextevent.core.decoding import EventDecoder
 from nextevent.core.events import Batch, Decoded, Event, Listing, Original, Refusal
-from nextevent.core.models.registry import NEXT
 from nextevent.core.questions import QuestionDecoder
 from nextevent.core.records import Answer, Outputs, Summary, decoder_of
 from nextevent.errors import InputError, SettingsError, StateError
@@ -28,6 +27,7 @@ from nextevent.runtime.embedded.runtime import Embedded
 from nextevent.runtime.updates import read_updates
 from nextevent.settings.loading import load_settings
 from nextevent.settings.options import OPTIONS
+from nextevent.settings.registry import NEXT
 from nextevent.settings.stored import HOW_TABLES_ARE_READ, OF_STATE
 
 log = logging.getLogger(__name__)

@@ -22,7 +22,7 @@ def test_one_file_and_one_line_give_a_model_for_replay_a_shadow_and_the_api(tmp_
     source, line = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)[-2:]
     package = shutil.copytree(Path(nextevent.__file__).parent, tmp_path / "nextevent")
     (package / "baskets/models/wilson.py").write_text(source)
-    registry = package / "core/models/registry.py"
+    registry = package / "settings/registry.py"
     registry.write_text(registry.read_text().replace("\nMODELS = {\n", "\nMODELS = {\n" + line))
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
     orders = [["salsa", "chips"]] * 8 + [["salsa"]] * 2 + [["milk"]] * 10 + [["salsa", "chips"]]

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from nextevent import InputError, Predictor
-from nextevent.core.models.registry import MODELS, PRIORS
+from nextevent.settings.registry import MODELS, PRIORS
 from tests.support.events import DAY, shop_for
 
 ITEMS = [f"i{number}" for number in range(14)]

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from nextevent import InputError, Predictor
-from nextevent.core.models.registry import PLACEMENTS
+from nextevent.settings.registry import PLACEMENTS
 from tests.support.commands import eventually
 from tests.support.events import DAY, add, close, event, shop_for
 from tests.support.server import Client

@@ -14,7 +14,6 @@ from nextevent.core.accuracy.evaluator import Evaluation
 from nextevent.core.domain import Domain, PopulationTerms
 from nextevent.core.events import ADDED, Event, Given
 from nextevent.core.models.model import Model, Query, Ranking
-from nextevent.core.models.registry import DOMAINS
 from nextevent.core.pipeline.handler import EventHandler
 from nextevent.core.population.statistic import Declared, Statistic
 from nextevent.core.population.updates import ADD, SUBTRACT, CountUpdate
@@ -26,6 +25,7 @@ from nextevent.core.subjects.subject import Subject
 from nextevent.io.files import InputFile
 from nextevent.runtime.embedded.runtime import Embedded
 from nextevent.settings import Settings
+from nextevent.settings.registry import DOMAINS
 
 FOLLOWS = Statistic(40, "follows", places_after=1)
 

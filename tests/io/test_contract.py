@@ -17,7 +17,7 @@ from nextevent.core.events import ADDED, CLOSED, Event, Refusal
 from nextevent.io.feeds import FeedDecoder
 from nextevent.io.tables.layouts import LAYOUTS
 from nextevent.settings import FileSettings, Settings
-from nextevent.settings.feeds import FEEDS, FEEDS_BY_PROFILE
+from nextevent.settings.registry import FEEDS, FEEDS_BY_PROFILE
 from scripts.generate import ROOT
 from tests.support.events import add
 

@@ -10,10 +10,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from nextevent.baskets.cart import Cart
 from nextevent.baskets.shopper import Shopper
-from nextevent.core.models.registry import NEXT, PLACEMENTS
 from nextevent.core.pipeline.handler import HandlerParts
 from nextevent.core.subjects.exposure import Enrolment, Exposure, Outcomes, Sale
 from nextevent.settings.arms import HOLDOUT
+from nextevent.settings.registry import NEXT, PLACEMENTS
 
 
 def placement_of(list_id: str) -> str:

@@ -5,7 +5,7 @@ from nextevent.baskets.presentation import GUIDE, WORDS
 from nextevent.baskets.records import Recommendation
 from nextevent.baskets.statistics import AFTER, DECLARED, TOGETHER
 from nextevent.core.domain import Domain, PopulationTerms
-from nextevent.core.models.registry import MODELS, PLACEMENTS
+from nextevent.settings.registry import MODELS, PLACEMENTS
 
 _CLINICAL_SETTINGS = "visits", "horizon", "predict", "min_subjects", "roll_up", "risk_assessments"
 

@@ -12,11 +12,11 @@ from nextevent.cli.options import KAFKA, PIPELINE, RANKING, with_settings
 from nextevent.cli.outputs import require_new, written
 from nextevent.cli.places import State, recount_teller, with_snapshot
 from nextevent.core.events import Time
-from nextevent.core.models.registry import NEXT, PLACEMENTS
 from nextevent.core.questions import QuestionDecoder, Request
 from nextevent.display.terminal import progress, tell, tracked
 from nextevent.errors import InputError
 from nextevent.settings import Settings
+from nextevent.settings.registry import NEXT, PLACEMENTS
 
 if TYPE_CHECKING:
     from nextevent.runtime.backups.snapshot import Snapshot

@@ -12,10 +12,10 @@ import typer
 from nextevent.cli import options
 from nextevent.cli.options import FILES_HELP, AsJson, Backfill, with_settings
 from nextevent.cli.outputs import print_json
-from nextevent.core.models.registry import UNDECIDED
 from nextevent.display.terminal import progress, tell
 from nextevent.errors import InputError
 from nextevent.settings import Settings
+from nextevent.settings.registry import UNDECIDED
 
 
 @with_settings(options.KAFKA | options.EVENTS | options.FILES, options.PIPELINE, stored="uses")

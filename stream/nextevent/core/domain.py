@@ -16,7 +16,6 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
 from nextevent.core.events import Event
-from nextevent.core.models.registry import domain_of, is_own
 from nextevent.core.population.statistic import Declared, Statistic
 from nextevent.core.presentation import Guide, Words
 from nextevent.core.questions import Question
@@ -25,6 +24,7 @@ from nextevent.core.side_table import SideTable
 from nextevent.core.subjects.handover import Belongings, typed
 from nextevent.errors import SettingsError
 from nextevent.settings import SubjectSettings
+from nextevent.settings.registry import domain_of, is_own
 
 if TYPE_CHECKING:
     from nextevent.core.models.model import Model

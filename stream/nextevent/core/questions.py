@@ -14,8 +14,8 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
 from nextevent.core.events import Event, Identifier, Time, epoch_milliseconds, tidy
-from nextevent.core.models.registry import NEXT, PLACEMENTS
 from nextevent.errors import InputError
+from nextevent.settings.registry import NEXT, PLACEMENTS
 
 _PLACEMENTS = [NEXT, *PLACEMENTS]
 _LISTS_OF_IDS = "items", "exclude", "only", "categories"

@@ -27,7 +27,7 @@ class Sources:
     # Feeds.
 
     feeds: ClassVar[Mapping[str, str]] = {}
-    """Those that it reads besides the common ones, as settings/feeds.py gives them."""
+    """Those that it reads besides the common ones, as settings/registry.py gives them."""
 
     # Files.
 

@@ -7,13 +7,13 @@ gift.
 
 from typing import NamedTuple
 
-from nextevent.core.models.registry import NEXT
 from nextevent.core.questions import Request
 from nextevent.core.records import Answer, Recommendation, decoder_of
 from nextevent.core.subjects.subject import Subject
 from nextevent.report.survey import Survey
 from nextevent.research.studies.listing import ListedRule, RuleQuery, strongest
 from nextevent.runtime.embedded.runtime import Embedded
+from nextevent.settings.registry import NEXT
 
 _RULES = 12
 _RULES_WEIGHED = 200

@@ -18,9 +18,9 @@ from nextevent.core.accuracy.accuracy import Mean, Tally
 from nextevent.core.accuracy.totals import Totals
 from nextevent.core.events import Reason
 from nextevent.core.models.model_set import BASELINE
-from nextevent.core.models.registry import NEXT
 from nextevent.core.records import MAIN
 from nextevent.kernels.arrays import Floats
+from nextevent.settings.registry import NEXT
 
 _Samples = Sequence[tuple[dict[str, str], float]]
 """The labels and the value of each series of one metric."""

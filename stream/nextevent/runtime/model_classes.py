@@ -4,9 +4,9 @@ from typing import Any, cast
 
 from nextevent.core.domain import domain_of
 from nextevent.core.models.model import Model
-from nextevent.core.models.registry import is_own
 from nextevent.errors import SettingsError
 from nextevent.settings import Settings
+from nextevent.settings.registry import is_own
 
 
 class ModelClasses:

@@ -13,9 +13,8 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple,
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from nextevent.core.models.registry import DOMAINS, MODELS, PLACEMENTS, PRIORS
-from nextevent.settings.feeds import FEEDS
 from nextevent.settings.mappings import FieldMapping
+from nextevent.settings.registry import DOMAINS, FEEDS, MODELS, PLACEMENTS, PRIORS
 from nextevent.settings.values import CATEGORY as CATEGORY
 from nextevent.settings.values import (
     ArmText,

@@ -11,12 +11,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from nextevent.core.models.registry import domain_of, is_own
 from nextevent.errors import SettingsError
 from nextevent.settings import Intent, Settings
 from nextevent.settings.arms import arms_of
 from nextevent.settings.mappings import did_you_mean
 from nextevent.settings.options import OPTIONS, Option
+from nextevent.settings.registry import domain_of, is_own
 from nextevent.settings.shadows import shadow_changes
 from nextevent.text import read_text
 

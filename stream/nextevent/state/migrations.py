@@ -85,7 +85,7 @@ def unlisted_topics(format: int, named_by_default: set[str]) -> set[str]:
 
 
 def left_in_population(baskets: list[tuple[str, ...]], unit: str) -> list[tuple[str, ...]]:
-    """Of a handover's `still_counted`. Format 1 flagged a clinic's too, but had subtracted those."""
+    """Of a handover's `still_counted`. Format 1 had subtracted a clinic's, though it said not."""
     return baskets if unit == "--profile retail" else []
 
 

@@ -5,9 +5,9 @@ timeline has no rules of its own. All of them are the population's.
 """
 
 from nextevent.core.domain import PopulationTerms
-from nextevent.core.models.registry import TIMELINE_MODELS
 from nextevent.core.questions import Question
 from nextevent.settings import SubjectSettings, milliseconds
+from nextevent.settings.registry import TIMELINE_MODELS
 from nextevent.timelines.clinic import NOT_FOR_PATIENTS, Clinic
 from nextevent.timelines.events import HISTORY_CATEGORY, STATIC, PatientEvent, Sex
 from nextevent.timelines.presentation import GUIDE, WORDS

@@ -6,9 +6,9 @@ It takes carts and their models from `baskets`, and codes and their names from `
 from nextevent.baskets.domain import Baskets
 from nextevent.baskets.statistics import ITEM_SUMS, PAIRS
 from nextevent.core.domain import PopulationTerms
-from nextevent.core.models.registry import MODELS
 from nextevent.core.population.statistic import Declared
 from nextevent.settings import SubjectSettings
+from nextevent.settings.registry import MODELS
 from nextevent.timelines.clinic import NOT_FOR_PATIENTS, Clinic
 from nextevent.timelines.statistics import PATIENTS
 from nextevent.visits.events import VisitEvent

@@ -10,8 +10,8 @@ from aiohttp import web
 
 from nextevent.core.catalogue.ledger import Change, updates
 from nextevent.core.events import ERASED, Event, Listing, Refusal
-from nextevent.core.models.registry import NEXT
 from nextevent.runtime.updates import read_updates
+from nextevent.settings.registry import NEXT
 from nextevent.text import without_mark
 from nextevent.web.api import Api
 from nextevent.web.audit import Access

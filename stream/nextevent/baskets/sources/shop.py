@@ -14,7 +14,7 @@ from nextevent.io.tables.events import RowEvents
 from nextevent.io.tables.layouts.layout import ItemTable
 from nextevent.io.tables.numbers import quantity_in
 from nextevent.io.tables.values import NOBODY, Cells, mostly
-from nextevent.settings.feeds import FEEDS_BY_PROFILE
+from nextevent.settings.registry import FEEDS_BY_PROFILE
 
 _STATUS_NAME = re.compile(r".*(status|state|statut|estado|stato|статус|状态).{0,12}")
 _AMOUNT_NAME = re.compile(r"(net|gross|line)?(amount|total|sales|betrag|montant|import[eo]|valor)")

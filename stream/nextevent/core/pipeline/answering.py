@@ -13,13 +13,13 @@ import msgspec
 from nextevent.core.catalogue.filters import blocked_for, without_categories
 from nextevent.core.catalogue.guards import category_in, near_match
 from nextevent.core.models.model import Model, Query
-from nextevent.core.models.registry import NEXT
 from nextevent.core.pipeline.handler import EventHandler, HandlerParts
 from nextevent.core.questions import Request
 from nextevent.core.subjects.subject import Subject
 from nextevent.errors import InputError
 from nextevent.settings import CATEGORY
 from nextevent.settings.arms import HOLDOUT
+from nextevent.settings.registry import NEXT
 
 _json = msgspec.json.Encoder().encode
 _MOST_QUOTED = 64

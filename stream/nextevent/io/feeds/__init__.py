@@ -1,8 +1,8 @@
 """One decoder for the records of files, Kafka and HTTP, whichever tool wrote them.
 
-Each feed is a `Format`, which the decoder knows only through settings/feeds.py. It reads those that
-the domain's `Sources` name. The others are only recognised, so that a refusal can name the cure.
-Native events are always understood, since `publish` and the API write them to any topic.
+Each feed is a `Format`, which the decoder knows only through settings/registry.py. It reads those
+that the domain's `Sources` name. The others are only recognised, so that a refusal can name the
+cure. Native events are always understood, since `publish` and the API write them to any topic.
 Decoding never raises: every record gives at least one event, refusal or skip.
 """
 
@@ -27,7 +27,7 @@ from nextevent.io.feeds.serialised import Schemas
 from nextevent.io.feeds.serialised.framing import framed, id_header
 from nextevent.io.format import Fields, Format, Headers, JsonFormat, TextFormat, Translation
 from nextevent.settings import InputSettings
-from nextevent.settings.feeds import COMMON_FEEDS, FEEDS, FEEDS_BY_PROFILE
+from nextevent.settings.registry import COMMON_FEEDS, FEEDS, FEEDS_BY_PROFILE
 
 __all__ = ["FeedDecoder", "Headers", "original_of_part", "with_originals"]
 

@@ -13,13 +13,13 @@ from msgspec.structs import replace
 
 from nextevent.core.arrival import wall_clock
 from nextevent.core.domain import Domain
-from nextevent.core.models.registry import NEXT
 from nextevent.core.questions import Request
 from nextevent.errors import InputError
 from nextevent.runtime import remembering
 from nextevent.runtime.backups.restoring import restore_snapshot
 from nextevent.runtime.backups.snapshot import Snapshot
 from nextevent.runtime.embedded.runtime import Embedded
+from nextevent.settings.registry import NEXT
 from nextevent.state import codec, migrations
 from nextevent.state.subjects import heads
 

@@ -16,7 +16,6 @@ from typing import Literal, Self
 
 from nextevent.core.catalogue.ledger import Change, updates
 from nextevent.core.events import Batch, Listing
-from nextevent.core.models.registry import NEXT
 from nextevent.core.questions import Request
 from nextevent.core.records import Emitted
 from nextevent.errors import StateError
@@ -25,6 +24,7 @@ from nextevent.runtime.engine import Engine, Guests
 from nextevent.runtime.memory import Memory
 from nextevent.runtime.shard import Shard
 from nextevent.settings import Settings
+from nextevent.settings.registry import NEXT
 from nextevent.settings.stored import OF_STATE, StoredSettings, changes_between, to_store
 from nextevent.state import codec
 from nextevent.state.codec import Writes

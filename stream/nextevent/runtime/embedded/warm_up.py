@@ -6,11 +6,11 @@ right ones is to call them, in a throwaway engine. A wheel ships what this calls
 
 from nextevent.core.domain import domain_of
 from nextevent.core.events import ADDED, CLOSED, Batch
-from nextevent.core.models.registry import NEXT
 from nextevent.core.population.floor import shown_row
 from nextevent.core.questions import Request
 from nextevent.runtime.embedded.runtime import Embedded
 from nextevent.settings import Settings
+from nextevent.settings.registry import NEXT
 
 
 def warm_up(settings: Settings) -> None:

@@ -22,7 +22,7 @@ from nextevent.io.tables.layouts import preview_of
 from nextevent.io.tables.layouts.layout import ItemTable
 from nextevent.io.tables.sheets import Sheet
 from nextevent.io.tables.values import Cells, mostly
-from nextevent.settings.feeds import FEEDS_BY_PROFILE
+from nextevent.settings.registry import FEEDS_BY_PROFILE
 from nextevent.timelines.sources import meds, standards
 from nextevent.timelines.sources.omop import Omop, concepts_beside
 from nextevent.timelines.sources.sdtm import Sdtm

@@ -13,8 +13,8 @@ from nextevent.baskets.query import CartQuery
 from nextevent.core.catalogue.filters import popularity_for, traits_for
 from nextevent.core.domain import domain_of
 from nextevent.core.models.model import Environment, Model, Ranking
-from nextevent.core.models.registry import prior_class
 from nextevent.settings import ModelSettings
+from nextevent.settings.registry import prior_class
 
 
 class RuleModel(Model[CartQuery]):

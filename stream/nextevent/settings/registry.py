@@ -1,7 +1,7 @@
-"""Every model, placement and prior that a setting can name, and the class that implements it.
+"""Every domain, model, prior, placement and feed that a setting can name, and its class.
 
 Classes are given by name and imported on demand, because `--help` and the settings' checks read
-these tables and must not wait for numba. docs/add-a-model.md shows how to add a line.
+these tables and must not wait for numba. docs/architecture.md says what goes with a new line.
 """
 
 from functools import cache
@@ -50,6 +50,25 @@ PLACEMENTS = {
     "together": "nextevent.baskets.placements.together:Together",
     "substitutes": "nextevent.baskets.placements.substitutes:Substitutes",
 }
+
+# The first feed that recognises a record gets it. So those that name themselves in a field come
+# before those that are known by their user's id.
+COMMON_FEEDS = {"cloudevents": "nextevent.io.feeds.cloudevents:CloudEvents"}
+
+FEEDS_BY_PROFILE = {
+    "retail": {
+        "segment": "nextevent.baskets.sources.segment:Segment",
+        "ga4": "nextevent.baskets.sources.ga4:Ga4",
+    },
+    "clinical": {
+        "fhir": "nextevent.timelines.sources.fhir:Fhir",
+        "omop": "nextevent.timelines.sources.omop:Omop",
+        "sdtm": "nextevent.timelines.sources.sdtm:Sdtm",
+        "hl7v2": "nextevent.timelines.sources.hl7v2:Hl7v2",
+    },
+}
+
+FEEDS = COMMON_FEEDS | {n: path for each in FEEDS_BY_PROFILE.values() for n, path in each.items()}
 
 
 @cache
