@@ -1,4 +1,8 @@
-"""Cuts a posted body into its records, which are decoded later, one at a time."""
+"""Cuts a posted body into its records, which are decoded later, one at a time.
+
+msgspec cuts an array in one call, during which nothing else runs. The worst body of 4 MB, two
+million zeros, takes 0.2 CPU-seconds and 120 MB before it is refused.
+"""
 
 import io
 import re
