@@ -205,7 +205,7 @@ def test_wrong_requests_name_the_cause(shop):
         shop.recommend("s1", placement="due", time="yesterday")
     with pytest.raises(InputError, match="at most 10 items"):
         shop.recommend("s1", NOISE, placement="substitutes")
-    with pytest.raises(InputError, match="for shops, not patients"):
+    with pytest.raises(InputError, match="no meaning with --profile clinical"):
         Predictor(profile="clinical").recommend("p", placement="due")
 
 
