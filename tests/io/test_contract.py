@@ -110,6 +110,8 @@ def test_a_field_that_a_domain_names_comes_from_its_column(read, monkeypatch):
     monkeypatch.setattr(ShopSources, "fields", ("quantity", "store"))
     for content in "order,item,Store\n1,tea,A\n", "user,action,item,store\n7,add_to_cart,tea,A\n":
         assert read(content).events[0].store == "A"
+    too_long = read(f"order,item,store\n1,tea,A\n2,jam,{'B' * 300}\n")
+    assert too_long.items == [["tea"]] and len(too_long.refused) == 1
 
 
 def test_the_default_sources_read_a_table_as_baskets(read, monkeypatch):

@@ -1,6 +1,10 @@
 """A shopper's events: what they have beyond the fields that all events share.
 
-To add a field, declare it here with `Given`, and read it in `handler.py`.
+To add a field, declare it here with `Given`, and read it in `handler.py`:
+
+    coupon: Annotated[str | None, identifier(optional_in=(ADDED,))] = None
+
+An add from a table is a bundle, with `items` in place of `item`: see `Event`.
 """
 
 from typing import Annotated
@@ -43,7 +47,8 @@ class ShopEvent(Event, frozen=True):
     """Of a close's `items`, in their order. An item that is there twice has the sum."""
     store: Annotated[str | None, Given(_LABEL, _unless_blank, is_identifier=True)] = None
     list_id: Annotated[
-        str | None, Given(_LABEL, _unless_blank, (SHOWN,), (ADDED,), is_identifier=True)
+        str | None,
+        Given(_LABEL, _unless_blank, needed_in=(SHOWN,), optional_in=(ADDED,), is_identifier=True),
     ] = msgspec.field(name="list", default=None)
     """The list that was shown, or that an add came from."""
     guest: Annotated[bool, Given(_GUEST)] = False

@@ -35,7 +35,7 @@ _NOT_BRACKETS = bytes(set(range(256)) - _NESTING.keys())
 
 
 class EventDecoder:
-    """Reads JSON events and holds every source of events to the same limits."""
+    """Reads JSON events, and holds those of every feed to the same limits."""
 
     def __init__(self, settings: RecordSettings, event_class: type[Event] = Event) -> None:
         """`event_class` is the domain's. Listings can be read without one."""

@@ -64,8 +64,9 @@ class JsonFormat(Format, ABC):
     def events_in(self, record: Fields) -> Translation:
         """Yields at least once, so that no record vanishes uncounted.
 
-        Under `--format` it also gets records that it does not recognise. It may raise only
-        `UnusableError` or `msgspec.ValidationError`, which refuse the rest of the record.
+        Under `--format` it also gets records that it does not recognise, and must refuse those,
+        not skip them. It may raise only `UnusableError` or `msgspec.ValidationError`, which refuse
+        the rest of the record.
         """
 
     def may_be_large(self, data: bytes) -> bool:

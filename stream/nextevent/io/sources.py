@@ -95,7 +95,10 @@ class Sources:
         """Change the table `checked`, once every row has its fault."""
 
     def values_of(self, table: ItemTable, cells: Fields) -> Fields:
-        """A row's `fields` as its event has them, from their text."""
+        """A row's `fields` as its event has them, from their text.
+
+        Never raises: `faults` rejects a row. Only an identifier's length is checked already.
+        """
         return cells
 
     def events(self, table: ItemTable) -> RowEvents:

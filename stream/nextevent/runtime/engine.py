@@ -1,8 +1,6 @@
 """What all shards of a process share, and where a shard's pipeline is put together.
 
-This is the one place that reads all the settings: every part gets from here the group or the values
-that it needs. Creating an engine builds the models once, so bad settings fail before any state is
-touched.
+Creating an engine builds the models once, so bad settings fail before any state is touched.
 """
 
 from collections.abc import Mapping

@@ -51,7 +51,7 @@ class Pipeline:
         batch = handler.prepare(batch)
         self._vocabulary.admit(_items_added(batch.events))
         for index, event in enumerate(batch.events):
-            # 1. Decode. A format has made each record an event, or has said why it could not.
+            # Pass over a record that could not be decoded, or that is past a limit.
             refusals = None
             if not isinstance(event, Event):
                 refusals = self._pass_over(event)
@@ -60,17 +60,17 @@ class Pipeline:
             elif event.type == MERGED and (refusal := handler.refuses_merge(event)):
                 refusals = [refusal]
 
-            # 2. Find the subject. A repeat, an erasure or a merge ends there.
+            # Find the subject. A repeat, an erasure or a merge ends there.
             elif subject := self._subject_to_change(event, batch, index):
-                # 3. Evaluate the predictions that the event settles, while it is still unlearned.
+                # Evaluate the predictions that the event settles, while it is still unlearned.
                 if evaluation := handler.evaluate(subject, event):
                     emitted.accuracy.append(self._evaluator.count(evaluation, subject))
 
-                # 4. Apply it: change the subject, count into the population, and queue its lists.
+                # Apply it: change the subject, count into the population, and queue its lists.
                 refusals = handler.apply(subject, event)
                 self._keep(subject, event, is_accepted=not refusals)
 
-            # 5. What could not be used is rejected, and the stream goes on.
+            # What could not be used is rejected, and the stream goes on.
             for refusal in refusals or ():
                 self._totals.reject(refusal.reason)
                 emitted.rejected.append(Rejected.of(refusal, batch.original(index)))
@@ -79,7 +79,7 @@ class Pipeline:
             if index % _EVENTS_BETWEEN_EVICTIONS == 0 and self._subjects.is_over_budget:
                 self._flush()
 
-        # 6. Rank the adds that are still queued, and emit every list, in the order of the events.
+        # Rank the adds that are still queued, and emit every list, in the order of the events.
         self._flush()
         self._totals.events += batch.unbundled_length() - len(emitted.rejected)
         handler.emitted = Emitted()  # Or this batch's outputs would stay in memory until the next.

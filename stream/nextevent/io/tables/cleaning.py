@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from nextevent.core.events import Refusal, Skipped
+from nextevent.core.incoming import incoming
 from nextevent.errors import InputError
 from nextevent.io.batching import Records
 from nextevent.io.scratch import file_literal, literal, matches
@@ -109,7 +110,8 @@ def _faults(table: ItemTable, has_rounded: bool) -> dict[str, Fault]:
     headings = [is_same.format(role, literal(table.header[at[role]])) for role in named]
     are_dashes = "contains(item, '--') AND trim(concat(item, subject, basket), ':-') = ''"
     rounded = [matches(role, ROUNDED) for role in ID_ROLES if has_rounded]
-    too_long = [f"strlen({role}) > {settings.records.max_id_bytes}" for role in ID_ROLES]
+    own_ids = [n for n, _ in incoming(sources.event_class).identifiers if n in sources.fields]
+    too_long = [f'strlen("{n}") > {settings.records.max_id_bytes}' for n in (*ID_ROLES, *own_ids)]
     usual = {
         "item": Fault("item IS NULL", _NO_ITEM),
         "rounded": Fault(" OR ".join(rounded) or "false", _ROUNDED),

@@ -50,7 +50,7 @@ def feature(name: str, cause: int, first_weight: float = 0.0, **others: Any) -> 
 
 
 def fine_feature(name: str, cause: int) -> int:
-    """Returns its row in `shortlist.values`."""
+    """Returns its row in `shortlist.values`. Keep it within -1 to 8/3, where curves are learned."""
     FINE_FEATURES.append(Feature(name, cause))
     return len(FINE_FEATURES) - 1
 
