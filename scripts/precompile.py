@@ -17,6 +17,7 @@ from nextevent.kernels.cpu import PORTABLE_CPU, runs_portable_code
 
 ORDINARY_SETTINGS = [
     {},
+    {"model": "adjusted-confidence"},
     {"model": "blend"},
     {"model": "support"},
     {"prior": "none"},

@@ -8,6 +8,7 @@ import pytest
 from nextevent import InputError, Predictor
 from nextevent.settings.registry import MODELS, PRIORS
 from tests.support.events import DAY, shop_for
+from tests.support.oracle_sequential import whole_counts
 
 ITEMS = [f"i{number}" for number in range(14)]
 WINDOW = 1000
@@ -82,9 +83,8 @@ def test_its_explanations_are_true(chosen):
         for record in predictor.process(events_of([(who, items)], number)).recommendations:
             for entry in record.items:
                 rule = entry.because
-                holding = [basket for basket in sides[rule.source] if set(rule.if_) <= set(basket)]
-                together = sum(entry.item in basket for basket in holding)
-                assert (rule.together, rule.support) == (together, len(holding))
+                counts = whole_counts(sides[rule.source], rule.if_, entry.item, rule.within)
+                assert (rule.together, rule.support) == counts
                 assert set(rule.if_) <= set(items[: record.step])
                 checked[rule.source] += 1
     assert checked["personal"] > 100

@@ -24,7 +24,7 @@ def blend_advice(summary: Summary, settings: Settings, has_state: bool) -> list[
         return []
     domain = domain_of(settings.subjects)
     verdicts = [
-        _verdict(name, summary, _flags_to_serve(replace(ranking, **changes), ranking, domain))
+        _verdict(name, summary, _flags_to_serve(ranking.changed(**changes), ranking, domain))
         for name, changes in shadow_changes(ranking, settings.evaluation.shadow).items()
         if changes.get("model") == "blend"
     ]

@@ -12,6 +12,7 @@ from nextevent.cli.outputs import print_json
 from nextevent.display.accuracy import losses_by_name
 from nextevent.display.terminal import console, table, tell, tracked
 from nextevent.errors import InputError
+from nextevent.settings.registry import PAPERS_MODEL
 from nextevent.settings import Settings
 
 
@@ -45,9 +46,10 @@ def bound(
     from nextevent.research.studies.bounds import THEOREMS, BoundInputs
     from nextevent.research.studies.sample import Sample, mean_of
 
-    k, theta = settings.ranking.k, settings.ranking.theta
+    ranking = settings.changed(model=PAPERS_MODEL).ranking
+    k, theta = ranking.fixed_k, ranking.theta
     reference_k, gamma = settings.evaluation.reference_k, settings.evaluation.gamma
-    if not (0 < delta < 1 and 0 <= error <= 1 and (p is None or 0 < p <= 1)) or k == "auto":
+    if not (0 < delta < 1 and 0 <= error <= 1 and (p is None or 0 < p <= 1)) or ranking.k == "auto":
         raise InputError(
             "Give --delta inside 0 to 1, --error and --p up to 1, and a number for --k."
         )
@@ -60,7 +62,7 @@ def bound(
         p = p or sample.rarest_share()
         loss = MarginLoss(reference_k, gamma)
         for name, model in ("adjusted-confidence", AdjustedConfidence), ("min-support", MinSupport):
-            rule = model.rule_for(settings.ranking)
+            rule = model.rule_for(ranking)
             baskets = tracked(sample.baskets, name, len(sample.baskets))
             losses[name] = mean_of(sample.losses_of(each, rule, loss) for each in baskets)
     if m is None:

@@ -12,6 +12,7 @@ from nextevent.cli.options import AsJson, more, with_settings
 from nextevent.cli.outputs import require_apart
 from nextevent.display.terminal import tell
 from nextevent.errors import InputError
+from nextevent.settings.registry import PAPERS_MODEL
 from nextevent.settings import Settings
 
 _COLUMNS = {"subject_col", "basket_col", "item_col"}
@@ -52,8 +53,9 @@ def classify(
     if load:
         classifying.apply(load, file, label, out, settings, as_json)
         return
-    k = settings.ranking.k
-    if label is None or k == "auto":
+    ranking = settings.changed(model=PAPERS_MODEL).ranking
+    k = ranking.fixed_k
+    if label is None or ranking.k == "auto":
         raise InputError("Give --label COLUMN to fit, with a number for --k; or --load to apply.")
     as_baskets = {"rows": True, "attributes": False}.get(settings.files.layout)
     found = read_examples(file, Wanted(label, drop or (), as_baskets), settings.inputs, tell)

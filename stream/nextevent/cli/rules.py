@@ -11,6 +11,7 @@ from nextevent.cli.options import EVENTS, FILES, FILES_HELP, LIMITS, AsJson, mor
 from nextevent.cli.outputs import print_json, require_apart, write_csv
 from nextevent.display.terminal import batches_of, console, table, tell
 from nextevent.errors import InputError
+from nextevent.settings.registry import PAPERS_MODEL
 from nextevent.settings import ModelSettings, Settings
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ def rules(
         plots.check_can_plot(plot)
     # Rules come from the counts, so whichever models the state serves need not be loaded.
     prior = "collaborative" if subject is None else "none"
-    settings = settings.changed(model=ModelSettings().model, prior=prior, shadow=(), arm=())
+    settings = settings.changed(model=PAPERS_MODEL, prior=prior, shadow=(), arm=())
     use: Literal["reading", "batch"] = "reading" if state else "batch"
     with Embedded(settings, state, use) as runtime:
         engine = runtime.engine
@@ -70,8 +71,7 @@ def rules(
                 "had its outcome, and as many who did not. Give more data, or lower --min-subjects."
             )
         names = {item: each.name for item, each in engine.catalogue.listings.items() if each.name}
-        k = ModelSettings().k if settings.ranking.k == "auto" else settings.ranking.k
-        assert k != "auto"
+        k = settings.ranking.fixed_k
         least_together = max(min_together, least)
         sides = (item_called(each, names, engine.vocabulary.number_of) for each in (left, right))
         query = RuleQuery(k, sort, limit or (2**62 if out else 20), least_together, *sides)

@@ -35,7 +35,8 @@ def serve(
     """Serve the HTTP API and the dashboard, with no broker."""
     has_rival = demo and domain_of(settings.subjects).guide.advises_blend
     if has_rival and not settings.evaluation.shadow and not (state and state.exists()):
-        rival = "adjusted-confidence" if settings.ranking.model == "blend" else "blend"
+        usual = domain_of(settings.subjects).usual_model
+        rival = usual if settings.ranking.model == "blend" else "blend"
         settings = settings.changed(shadow=(rival,))
     run_service(lambda: _serve(settings, state, demo), settings.logs)
 

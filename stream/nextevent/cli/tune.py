@@ -13,6 +13,7 @@ from nextevent.cli.options import EVENTS, FILES, LIMITS, MODELS, AsJson, File, w
 from nextevent.cli.outputs import print_json
 from nextevent.display.accuracy import lead_in_figures
 from nextevent.display.terminal import batches_of, console, table
+from nextevent.settings.registry import PAPERS_MODEL
 from nextevent.settings import Settings
 from nextevent.settings.options import OPTIONS
 
@@ -53,4 +54,4 @@ def tune(
         for name, value in settings.by_name().items()
         if name in _KEPT and value != OPTIONS[name].default
     }
-    print(tomli_w.dumps({"k": found.k} | tuned_with), end="")
+    print(tomli_w.dumps({"model": PAPERS_MODEL, "k": found.k} | tuned_with), end="")

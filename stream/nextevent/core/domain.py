@@ -113,6 +113,11 @@ class Domain:
     def __init__(self, settings: SubjectSettings) -> None:
         self.settings = settings
 
+    @property
+    def usual_model(self) -> str:
+        """The one that serves if no setting says otherwise: the first of `models`."""
+        return next(iter(self.models))
+
     def model_class(self, name: str) -> type[Model[Any]]:
         """Raises SettingsError for a model that does not suit these subjects."""
         path = self.own_model if is_own(name) else self.models.get(name)

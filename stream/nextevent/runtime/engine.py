@@ -25,7 +25,7 @@ from nextevent.core.pipeline.answering import Answerer
 from nextevent.core.pipeline.handler import Count, HandlerParts, SendAway, Subjects
 from nextevent.core.pipeline.pipeline import Pipeline
 from nextevent.core.population.copy import PopulationCopy
-from nextevent.core.population.statistic import mask_of
+from nextevent.core.population.statistic import Statistic, mask_of
 from nextevent.core.population.view import PopulationView
 from nextevent.core.questions import Request
 from nextevent.core.side_table import SideTable
@@ -38,6 +38,7 @@ from nextevent.runtime.memory import Memory
 from nextevent.runtime.model_classes import ModelClasses
 from nextevent.settings import EvaluationSettings, ModelSettings, Settings
 from nextevent.settings.arms import arms_of
+from nextevent.settings.registry import PAPERS_MODEL
 from nextevent.settings.stored import for_tables
 from nextevent.state.cache import SubjectCache
 
@@ -77,6 +78,7 @@ class Engine:
         self._guests = guests or {}
         self._started: list[str] = []
         self._asked_at: dict[str, int] = {}
+        self._rules_asked_at: dict[Statistic, int] = {}
 
         models = self.build_models(Learned())
         models.warn_of_unused_settings()
@@ -136,26 +138,38 @@ class Engine:
             self.statistics |= statistics
         return statistics
 
+    def start_rules(self, statistic: Statistic) -> int:
+        """While the dashboard shows these rules, count them. Returns what that needs, as a mask.
+
+        Nothing is counted for it where the user has chosen to do without the population.
+        """
+        if not self._for_next:
+            return 0
+        self._rules_asked_at[statistic] = wall_clock()
+        self.statistics |= mask_of([statistic])
+        return mask_of([statistic])
+
     def stop_unasked_placements(self) -> None:
-        """Those that nobody has asked for lately, unless `--score-placement` keeps them."""
+        """Those that nobody has asked for lately, and rules too. `--score-placement` keeps one."""
         oldest = wall_clock() - _UNASKED_MS
         kept = self.settings.evaluation.score_placement
         wanted = [name for name in self._started if name in kept or self._asked_at[name] > oldest]
-        if wanted != self._started:
+        rules = {each: time for each, time in self._rules_asked_at.items() if time > oldest}
+        if wanted != self._started or rules != self._rules_asked_at:
             self._started[:] = wanted
-            self.statistics = reduce(
-                or_, map(self._placements.statistics_of, wanted), self._for_next
-            )
+            self._rules_asked_at = rules
+            needs = map(self._placements.statistics_of, wanted)
+            self.statistics = reduce(or_, needs, self._for_next | mask_of(rules))
 
     def build_stand_in(self, learned: Learned, totals: Totals, statistics: int) -> ModelSet | None:
         """What serves while the configured model's statistics are counted: the last one to serve.
 
-        The default stands in if that was never noted, or was a user's own that is gone.
+        The paper's model stands in if that was never noted, or was a user's own that is gone.
         """
         if totals.model is None and not totals.events:
             return None
         environment = Environment(self.toolkit, self.domain.terms, learned)
-        default = ModelSettings(top=self.settings.ranking.top)
+        default = ModelSettings(model=PAPERS_MODEL, top=self.settings.ranking.top)
         last = totals.model if totals.model and self._classes.knows(totals.model.model) else None
         for settings in [last] if last else [default, replace(default, prior="none")]:
             models = ModelSet(settings, EvaluationSettings(), environment, self._classes.named)

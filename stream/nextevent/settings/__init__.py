@@ -14,7 +14,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from nextevent.settings.mappings import FieldMapping
-from nextevent.settings.registry import DOMAINS, FEEDS, MODELS, PLACEMENTS, PRIORS
+from nextevent.settings.registry import DOMAINS, FEEDS, MODELS, PAPERS_MODEL, PLACEMENTS, PRIORS, SEQUENTIAL, domain_of
 from nextevent.settings.values import CATEGORY as CATEGORY
 from nextevent.settings.values import (
     ArmText,
@@ -57,6 +57,12 @@ else:
     ProfileName = Literal[tuple(name for name in DOMAINS if " " not in name)]
 
 
+_OF_PAPERS_MODEL = frozenset(
+    ["prior", "directed", "max_left", "category_left", "frequent", "negate", "veto", "theta", "losses"]
+)
+"""The settings that choose the paper's model, where none is named."""
+
+
 class Group(Struct, frozen=True):
     heading: ClassVar[str]
     """Stands over the group's flags, in a command's help and in the docs."""
@@ -65,15 +71,18 @@ class Group(Struct, frozen=True):
 class ModelSettings(Group, frozen=True, kw_only=True, omit_defaults=True):
     """How one model ranks. A shadow is a copy of these with a few changed.
 
-    The totals store the serving model's, less the defaults. So no default here may ever change.
+    The totals store the serving model's, less the defaults. So to change a default here
+    takes a step in `state/migrations.py`.
     """
 
     heading = "Model"
 
-    model: ModelName = "adjusted-confidence"
-    """What ranks the items."""
-    k: Weight | Literal["auto"] = 5.0
-    """K in #(a and b) / (#a + K), or auto. Larger favours more evidence."""
+    model: ModelName = SEQUENTIAL
+    """What ranks the items. For patients, and with --prior or a rule family, adjusted-confidence
+    is the default."""
+    k: Weight | Literal["auto"] | None = None
+    """K in #(a and b) / (#a + K), or auto. Larger favours more evidence. By default 30 for
+    sequential, and else 5."""
     theta: Count = 2
     """The least #a that min-support accepts for a rule."""
     top: ListLength = 5
@@ -97,11 +106,30 @@ class ModelSettings(Group, frozen=True, kw_only=True, omit_defaults=True):
     veto: tuple[ItemOrCategory, ...] = ()
     """Rules may withhold this item or category."""
     half_life: Positive | None = None
-    """A basket's weight halves every so many baskets."""
+    """A basket's weight halves every so many baskets. By default 20 for sequential."""
     recency_window: Count = 10
     """The recency prior counts this many latest baskets."""
     revenue_strength: Proportion = 0.1
     """The revenue prior of the dearest item."""
+
+    @property
+    def usual_k(self) -> float:
+        return 30.0 if self.model == SEQUENTIAL else 5.0
+
+    @property
+    def fixed_k(self) -> float:
+        """The number that was given, or else the model's own."""
+        return self.usual_k if self.k is None or self.k == "auto" else float(self.k)
+
+    def changed(self, **values: Any) -> Self:
+        """Those of a shadow or an arm, which differs from this model in these values.
+
+        >>> ModelSettings().changed(prior="none").model
+        'adjusted-confidence'
+        """
+        if self.model == SEQUENTIAL and _OF_PAPERS_MODEL & values.keys():
+            values.setdefault("model", PAPERS_MODEL)
+        return replace(self, **values)
 
 
 class EvaluationSettings(Group, frozen=True, kw_only=True):
@@ -462,6 +490,8 @@ class Settings(Struct, frozen=True, kw_only=True):
 
         >>> Settings().changed(k=1, port=80).server.port
         80
+        >>> Settings().changed(directed=True).ranking.model
+        'adjusted-confidence'
         """
         intent = replace(self.intent, given=self.intent.given.union(values))
         groups = {}
@@ -474,4 +504,12 @@ class Settings(Struct, frozen=True, kw_only=True):
                 groups[field] = replace(group, **own)
         if values:
             raise TypeError(f"There is no setting called {min(values)!r}.")
-        return replace(self, intent=intent, **groups)
+        return replace(self, intent=intent, **groups)._with_fitting_model()
+
+    def _with_fitting_model(self) -> Self:
+        """Unless it was asked for, `sequential` gives way where it could not do what is asked."""
+        given = self.intent.given
+        if self.ranking.model != SEQUENTIAL or "model" in given:
+            return self
+        model = PAPERS_MODEL if _OF_PAPERS_MODEL & given else domain_of(self.subjects).usual_model
+        return replace(self, ranking=replace(self.ranking, model=model))

@@ -72,7 +72,7 @@ class Option(NamedTuple):
 
     def _as_number(self, value: object) -> object:
         """Where a word is allowed too, as in `--k auto`, msgspec would not read "5" as a number."""
-        if isinstance(self.default, float) and isinstance(value, str):
+        if isinstance(value, str) and float in _nested_in(self.annotation):
             with suppress(ValueError):
                 return float(value)
         return value

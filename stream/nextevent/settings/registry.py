@@ -21,15 +21,18 @@ DOMAINS = {
 }
 """By the value of `--profile`. A key with a space is not offered as one."""
 
+SEQUENTIAL = "sequential"
+PAPERS_MODEL = "adjusted-confidence"
 MODELS = {
-    "adjusted-confidence": "nextevent.baskets.models.adjusted_confidence:AdjustedConfidence",
+    SEQUENTIAL: "nextevent.baskets.models.sequential.model:Sequential",
+    PAPERS_MODEL: "nextevent.baskets.models.adjusted_confidence:AdjustedConfidence",
     "min-support": "nextevent.baskets.models.min_support:MinSupport",
     "support": "nextevent.baskets.models.support:Support",
     "blend": "nextevent.baskets.models.blend.model:Blend",
 }
 
 TIMELINE_MODELS = {
-    "adjusted-confidence": "nextevent.timelines.models.rule_models:AtRiskConfidence",
+    PAPERS_MODEL: "nextevent.timelines.models.rule_models:AtRiskConfidence",
     "support": "nextevent.timelines.models.rule_models:Commonest",
     "blend": "nextevent.timelines.models.blend:TimelineBlend",
 }

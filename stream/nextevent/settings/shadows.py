@@ -21,7 +21,7 @@ _MAY_DIFFER = ("model", "k", "theta", "prior", "half_life", "max_left")
 def describe(ranking: ModelSettings) -> str:
     """As a shadow is named: the model, and the settings that are not the defaults.
 
-    >>> describe(ModelSettings(k=2.0, negate=("a", "b")))
+    >>> describe(ModelSettings().changed(k=2.0, negate=("a", "b")))
     'adjusted-confidence k=2 negate=a,b'
     """
     terms = [ranking.model]

@@ -90,7 +90,8 @@ def with_stored(settings: Settings, stored: StoredSettings, names: Collection[st
         files={name: content for name, content in stored.files.items() if name in kept},
         table_options=stored.table_options if kept.keys() & {"catalogue", "roll_up"} else {},
     )
-    return replace(settings.changed(**kept), intent=remembered)
+    # Again, since a stored model is not one that was given, and may have to give way to a flag.
+    return replace(settings.changed(**kept), intent=remembered).changed()
 
 
 def to_store(settings: Settings, earlier: StoredSettings, names: Collection[str]) -> StoredSettings:

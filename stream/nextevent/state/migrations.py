@@ -139,6 +139,8 @@ def _totals(array: list[Any]) -> list[Any]:
         groups += tallies, slices
     for group in groups:
         group |= {name: _tally(tally) for name, tally in group.items()}
+    if old.get("model") is not None:  # Its settings leave out the defaults of their time.
+        old["model"] = {"model": "adjusted-confidence"} | old["model"]
     del old["k_selector"][1:]  # The leader stays. Its rivals' leads could have no interval.
     if "experiment" in old:
         design, serial, sums = old["experiment"]

@@ -3,12 +3,14 @@
 It takes carts and their models from `baskets`, and codes and their names from `timelines`.
 """
 
+from typing import ClassVar
+
 from nextevent.baskets.domain import Baskets
 from nextevent.baskets.statistics import ITEM_SUMS, PAIRS
 from nextevent.core.domain import PopulationTerms
 from nextevent.core.population.statistic import Declared
 from nextevent.settings import SubjectSettings
-from nextevent.settings.registry import MODELS
+from nextevent.settings.registry import MODELS, SEQUENTIAL
 from nextevent.timelines.clinic import NOT_FOR_PATIENTS, Clinic
 from nextevent.timelines.statistics import PATIENTS
 from nextevent.visits.events import VisitEvent
@@ -30,7 +32,8 @@ class Visits(Clinic):
     handler_class = "nextevent.visits.handler:VisitHandler"
     sources_class = "nextevent.visits.sources:VisitSources"
     site_class = "nextevent.timelines.routes.site:PatientSite"
-    models = MODELS
+    # Sequential rules read counts of baskets, in which one patient could be told apart.
+    models: ClassVar = {name: path for name, path in MODELS.items() if name != SEQUENTIAL}
     refinements = _REFINEMENTS
     unusable = NOT_FOR_PATIENTS | dict.fromkeys(_OF_TIMELINES, "with --visits")
     words = WORDS

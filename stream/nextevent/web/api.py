@@ -5,6 +5,7 @@ through `decoded`, and goes through a long list with `pacing.paced`.
 """
 
 import asyncio
+import time
 from collections.abc import Callable
 from functools import cache
 from pkgutil import resolve_name
@@ -30,6 +31,7 @@ T = TypeVar("T")
 # A longer body or record, such as a feed's batch, may hold thousands of events.
 _DECODED_IN_PLACE_BYTES = 2**14
 _EXPORT_SECONDS = 10
+_COUNTING_SECONDS = 5.0
 
 
 class Api:
@@ -53,8 +55,8 @@ class Api:
         # Apart, so that a queue of writes never refuses a read.
         self.writes = Uploads(settings.server, refuses_small=True)
         self.questions = Uploads(settings.server, refuses_small=False)
-        self.counting_deadlines: dict[str, float] = {}
-        """By placement: until when its requests wait for its counts to be built."""
+        self._counting_deadlines: dict[int, float] = {}
+        """By a mask of statistics: until when requests wait for them to be counted."""
         # Each busy thread takes turns from the event loop, so only one decodes at a time.
         self.decoding_thread = asyncio.Lock()
 
@@ -68,6 +70,18 @@ class Api:
             return decode(data, *rest)
         async with self.decoding_thread:
             return await asyncio.to_thread(decode, data, *rest)
+
+    async def has_counted(self, statistics: int) -> bool:
+        """Whether those of this mask are complete.
+
+        A small shop's counts take a moment. Only the first requests that need them wait.
+        """
+        while statistics & ~self.service.complete_statistics:
+            now = time.monotonic()
+            if now > self._counting_deadlines.setdefault(statistics, now + _COUNTING_SECONDS):
+                return False
+            await asyncio.sleep(0.02)
+        return True
 
     def shard_of(self, request: web.Request, subject: str) -> Shard | None:
         """None if another worker holds the subject. A relayed request is then refused."""

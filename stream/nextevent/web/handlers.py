@@ -3,9 +3,6 @@
 A handler's docstring is its summary in /openapi.json.
 """
 
-import asyncio
-import time
-
 from aiohttp import web
 
 from nextevent.core.catalogue.ledger import Change, updates
@@ -22,7 +19,6 @@ from nextevent.web.splitting import records_in
 from nextevent.web.tokens import Scope
 from nextevent.web.writing import PART_SIZE, store
 
-_COUNTING_SECONDS = 5.0
 _RELAY_SECONDS = 0.25
 
 
@@ -32,7 +28,8 @@ async def recommend(api: Api, request: web.Request) -> web.Response:
         asked = await api.decoded(api.question_decoder.decode, body)
         if asked.subject:
             api.audit.note(request, Access("read", asked.subject))
-        is_partial = asked.placement != NEXT and not await _await_counts(api, asked.placement)
+        needs = 0 if asked.placement == NEXT else api.engine.start_placement(asked.placement)
+        is_partial = not await api.has_counted(needs)
         if shard := api.shard_of(request, asked.subject):
             return web.Response(body=shard.answer(asked, is_partial), content_type=JSON)
         # What a worker has learned is its own, so one worker answers for "no subject".
@@ -42,19 +39,6 @@ async def recommend(api: Api, request: web.Request) -> web.Response:
             return relayed
         answer = api.engine.answer_without_history(asked, is_degraded=needs_owner or is_partial)
         return web.Response(body=answer, content_type=JSON)
-
-
-async def _await_counts(api: Api, placement: str) -> bool:
-    """Start counting what the placement reads, and return whether that is complete.
-
-    A small shop's counts take a moment. Only a placement's first requests wait for them.
-    """
-    while api.engine.start_placement(placement) & ~api.service.complete_statistics:
-        now = time.monotonic()
-        if now > api.counting_deadlines.setdefault(placement, now + _COUNTING_SECONDS):
-            return False
-        await asyncio.sleep(0.02)
-    return True
 
 
 async def post_events(api: Api, request: web.Request) -> web.Response:

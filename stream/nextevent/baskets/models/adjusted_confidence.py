@@ -1,4 +1,4 @@
-"""Adjusted confidence, the default model: a rule a -> b scores (#(a and b) + K p) / (#a + K).
+"""Adjusted confidence, the paper's model: a rule a -> b scores (#(a and b) + K p) / (#a + K).
 
 p is the prior. K = 0 is plain confidence, and a larger K trusts rare rules less. The method is that
 of Rudin, Letham, Kogan and Madigan.
@@ -23,7 +23,7 @@ class AdjustedConfidenceFormula(NamedTuple):
     k_denominator: float
 
     @classmethod
-    def with_k(cls, k: float | str) -> Self:
+    def with_k(cls, k: float) -> Self:
         exact = Fraction(str(k)).limit_denominator(10**15)
         return cls(float(exact.numerator), float(exact.denominator))
 
@@ -47,5 +47,5 @@ class AdjustedConfidence(RuleModel):
 
     @staticmethod
     def rule_for(settings: ModelSettings) -> ScoringRule:
-        formula = AdjustedConfidenceFormula.with_k(settings.k)
-        return ScoringRule(formula, prior_weight=float(settings.k))
+        formula = AdjustedConfidenceFormula.with_k(settings.fixed_k)
+        return ScoringRule(formula, prior_weight=settings.fixed_k)

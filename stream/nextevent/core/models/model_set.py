@@ -36,7 +36,8 @@ class ModelSet:
         """`class_named` is the profile's, since not every model suits every kind of subject."""
         self._class_named = class_named
         self._unused: list[str] = []
-        self.settings = ranking
+        self.settings = replace(ranking, k=None) if ranking.k == ranking.usual_k else ranking
+        """Of the serving model. They are equal whether or not its usual K was spelled out."""
         self.top = ranking.top
         self.role = f"--model {ranking.model}"
         """How a message names the serving model."""
@@ -48,13 +49,13 @@ class ModelSet:
         self.scored = {MAIN: self._build(self.role, serving, OPTIONS, environment)}
         """By name: the serving model, the shadows, and the other arms' models."""
         for name, changes in shadow_changes(ranking, evaluation.shadow).items():
-            shadow = replace(serving, **changes)
+            shadow = serving.changed(**changes)
             self.scored[name] = self._build(f"--shadow {name!r}", shadow, changes, environment)
-        self.descriptions = {MAIN: describe(ranking)}
+        self.descriptions = {MAIN: describe(self.settings)}
         """Of the models that serve, by their names in `scored`."""
         for arm in arms_of(evaluation):
             if arm.changes:
-                own = replace(serving, **arm.changes)
+                own = serving.changed(**arm.changes)
                 role = f"--arm {arm.name}"
                 self.scored[arm.name] = self._build(role, own, arm.changes, environment)
                 self.descriptions[arm.name] = describe(own)

@@ -21,7 +21,7 @@ class AtRiskConfidence(TimelineModel):
     has_k = True
 
     def k_for(self, settings: ModelSettings) -> float:
-        return float(settings.k)
+        return settings.fixed_k
 
 
 class Commonest(TimelineModel):

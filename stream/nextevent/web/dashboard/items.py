@@ -12,6 +12,7 @@ from aiohttp import web
 from msgspec import Struct, field
 
 from nextevent.core.population.floor import shown_count, shown_row, shown_rule
+from nextevent.core.population.statistic import Statistic
 from nextevent.core.population.top_rows import WIDTH
 from nextevent.core.population.view import SHRINKAGE
 from nextevent.kernels.arrays import Bools, Ints, Records
@@ -49,6 +50,12 @@ class Rule(Struct, omit_defaults=True):
         return self.together / (self.support + SHRINKAGE)
 
 
+async def has_rules(api: Api, statistic: Statistic | None = None) -> bool:
+    """Whether they are wholly counted. The serving model may have no use for them."""
+    statistic = statistic or api.engine.rule_statistic
+    return await api.has_counted(api.engine.start_rules(statistic))
+
+
 async def search(api: Api, request: web.Request) -> web.Response:
     """The items with these `id`s. Or those whose id or name is `q`, then those that hold it."""
     items = Items(api)
@@ -70,6 +77,7 @@ async def search(api: Api, request: web.Request) -> web.Response:
 
 async def item(api: Api, request: web.Request) -> web.Response:
     """One item, with the best rules that start from it and that lead to it."""
+    are_counted = await has_rules(api)
     items = Items(api)
     number = items.asked_for(request)
     listing = api.engine.catalogue.listings.get(api.engine.vocabulary.names[number])
@@ -79,8 +87,8 @@ async def item(api: Api, request: web.Request) -> web.Response:
             "price": listing and listing.price,
             "is_unavailable": listing is not None and listing.available is False,
             "baskets": items.population.baskets,
-            "rules_from": _best(items.rules_from(number)),
-            "rules_to": _best(items.rules_to(number)),
+            "rules_from": _best(items.rules_from(number)) if are_counted else [],
+            "rules_to": _best(items.rules_to(number)) if are_counted else [],
         }
     )
 
@@ -90,11 +98,14 @@ async def pairs(api: Api, request: web.Request) -> web.Response:
 
     A pair is left out if it is too rare for the top rows of both, so that its count is unknown.
     """
+    statistic = api.engine.domain.terms.undirected
+    if not await has_rules(api, statistic):
+        return as_json([])
     items = Items(api)
     left = items.asked_for(request)
     rights = items.backed(request.query.getall("with", [])[:_CHOICES])
     items.population.prepare(np.array([left, *rights], np.int32))
-    rows = items.population.top_rows[api.engine.domain.terms.undirected]
+    rows = items.population.top_rows[statistic]
     support = items.support.item(left)
     rules = {}
     for right in rights:

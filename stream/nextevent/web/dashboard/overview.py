@@ -14,7 +14,7 @@ from nextevent.settings.arms import arms_of
 from nextevent.settings.shadows import shadow_changes
 from nextevent.web.api import Api
 from nextevent.web.backups import BackupFolder
-from nextevent.web.dashboard.items import Items
+from nextevent.web.dashboard.items import Items, has_rules
 from nextevent.web.dashboard.series import series
 from nextevent.web.problems import as_json, bad_request
 
@@ -26,6 +26,7 @@ async def overview(api: Api, request: web.Request) -> web.Response:
     settings = api.settings
     folder = settings.server.backup_folder
     backups = await asyncio.to_thread(BackupFolder(folder).survey) if folder else None
+    rules = Items(api).strongest_rules() if await has_rules(api) else []
     # The totals may also hold shadows that have been retired.
     scored = [
         MAIN,
@@ -39,7 +40,7 @@ async def overview(api: Api, request: web.Request) -> web.Response:
         {
             "model": {
                 "name": settings.ranking.model,
-                "k": settings.ranking.k,
+                "k": "auto" if settings.ranking.k == "auto" else settings.ranking.fixed_k,
                 "top": settings.ranking.top,
                 "has_placements": bool(api.engine.domain.placements),
                 "horizon": settings.subjects.horizon,
@@ -55,7 +56,7 @@ async def overview(api: Api, request: web.Request) -> web.Response:
             "refused_posts": sum((Counter(s.refused_posts) for s in statuses), Counter()),
             "backups": backups,
             "problem": problem,
-            "rules": Items(api).strongest_rules(),
+            "rules": rules,
         }
     )
 

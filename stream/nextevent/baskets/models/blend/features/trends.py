@@ -15,7 +15,7 @@ from nextevent.kernels.vectors import take_logs
 _SUMS = DAY_TREND, WEEK_TREND, MONTH_TREND, TRENDING_SHARE
 _FEATURES = tuple(declare.feature(each.name, causes.POPULARITY, divisor=3) for each in _SUMS)
 _COLUMNS = tuple(each.column for each in _SUMS)
-_WITH_LEADERS = tuple(each.column for each in _SUMS if each.has_leaders)
+_WITH_LEADERS = DAY_TREND.column, WEEK_TREND.column
 _NEGLIGIBLE = 1e-12
 # On Kafka an item's sums can arrive before their hour, and would then overflow single precision.
 _MOST = 1e9

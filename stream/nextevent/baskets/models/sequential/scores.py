@@ -1,0 +1,233 @@
+"""The candidates and their scores. docs/models.md states the same formulas.
+
+A rule a -> b scores (#(a, b) + K p) / (#a + K). #(a, b) says how closely b has followed a in the
+subject's own baskets. The prior p mixes b's *share* of what is bought with how closely it follows a
+for everybody. An item's score is that of its best rule, and the rules of earlier adds fade.
+"""
+
+import numpy as np
+
+from nextevent.baskets.models.sequential.context import LEFT_SIDES, SequentialContext
+from nextevent.baskets.purchase_index import find_item
+from nextevent.baskets.statistics import TRENDING_SHARE
+from nextevent.core.population.top_rows import top_row
+from nextevent.core.population.view import SHRINKAGE
+from nextevent.kernels.arrays import NOTHING
+from nextevent.kernels.jit import compiled, inlined, vectorised
+
+ALWAYS = 2**31 - 1
+TREND_BASKETS = 3
+"""For an empty basket, the trend is worth so many of the subject's baskets."""
+TREND_PURCHASES = 20
+"""In a share, it is worth so many of the subject's purchases."""
+
+_PLACES = 4
+_AFTER = 0.7 ** np.arange(_PLACES)
+_NEARNESS = np.concatenate([_AFTER[::-1] / 2, [0], _AFTER]) * 1.4 / (1.5 * _AFTER.sum())
+"""By how many places b came after a, from -4 to 4."""
+# For everybody, the same 1.4 is spread over two plain counts: the four places within two of a, and
+# the one directly after it. Whole numbers subtract exactly, and can be shown as they are.
+_NEAR = 0.3
+_NEXT = 0.2
+# Taken off every #(a, b), since most pairs that have met once will never meet again.
+_DISCOUNT = 0.2
+_FADING = 0.8
+_SHARE_IN_PRIOR = 0.55
+_USUAL_BASKETS = 10
+"""In a trend, all time is worth so many recent baskets, which are taken to have as many items."""
+_TREND = TRENDING_SHARE.column
+_TREND_PER_BASKET = TRENDING_SHARE.over_size
+# A subtraction leaves a little rounding in a trend, which must not decide a tie.
+_GRAIN = 2.0**-24
+
+
+@inlined
+def _weight_of(context: SequentialContext, basket: int) -> float:
+    age = context.history.basket_count - 1 - basket
+    return float(np.exp2(-age / context.options.half_life))
+
+
+@inlined
+def _trend_of(context: SequentialContext, item: int) -> float:
+    """Its part of the recent baskets. Where those are few, all baskets have a say."""
+    sums = context.item_sums
+    baskets = sums.baskets[_TREND] * sums.scales[_TREND]
+    recent = sums.of[item, _TREND] * sums.scales[_TREND] / _TREND_PER_BASKET
+    # On Kafka an item's sums can arrive before the hour and the totals that they belong with.
+    recent = np.rint(min(recent, baskets) / _GRAIN) * _GRAIN
+    usual = context.popularity.support[item] / (context.popularity.sizes[0].baskets + SHRINKAGE)
+    return float((recent + usual) / (baskets + _USUAL_BASKETS))
+
+
+@inlined
+def _set_share(context: SequentialContext, index: int) -> None:
+    space = context.space
+    candidate = space.candidates[index]
+    candidate.trend = _trend_of(context, candidate.item)
+    purchases = space.progress[0].purchases + TREND_PURCHASES
+    share = (candidate.count + TREND_PURCHASES * candidate.trend) / purchases
+    space.from_share[index] = context.options.k * _SHARE_IN_PRIOR * share
+
+
+@inlined
+def _place(context: SequentialContext, index: int, item: int, until: int) -> None:
+    space = context.space
+    candidate = space.candidates[index]
+    candidate.item = item
+    candidate.until = until
+    candidate.is_withheld = False
+    candidate.count = candidate.spread = 0.0
+    space.candidate_of[item] = index
+    for row in range(LEFT_SIDES):
+        space.from_rule[row, index] = space.from_population[row, index] = 0.0
+
+
+@inlined
+def find_candidate(context: SequentialContext, item: int) -> int:
+    """NOTHING if the item is no candidate."""
+    space = context.space
+    return find_item(space.candidates, space.progress[0].candidates, space.candidate_of, item)
+
+
+@inlined
+def ensure_candidate(context: SequentialContext, item: int, until: int) -> int:
+    """The item's candidate, which may be listed at least until the basket has that length."""
+    space = context.space
+    index = find_candidate(context, item)
+    if index == NOTHING:
+        index = space.progress[0].candidates
+        space.progress[0].candidates += 1
+        _place(context, index, item, until)
+        _set_share(context, index)
+    space.candidates[index].until = max(until, space.candidates[index].until)
+    return index
+
+
+@compiled
+def lay_out_candidates(context: SequentialContext) -> None:
+    """Start afresh, with the subject's own items and those that lead the trend."""
+    history = context.history
+    progress = context.space.progress[0]
+    progress.candidates = history.slot_count
+    progress.baskets = progress.purchases = 0.0
+    for slot in range(history.slot_count):
+        _place(context, slot, history.slots[slot].item, ALWAYS)
+    for basket in range(history.basket_count):
+        start, end = history.starts[basket], history.starts[basket + 1]
+        weight = _weight_of(context, basket)
+        spread = weight / (end - start)
+        progress.baskets += weight
+        progress.purchases += weight * (end - start)
+        for at in range(start, end):
+            candidate = context.space.candidates[history.purchases[at].slot]
+            candidate.count += weight
+            candidate.spread += spread
+    for slot in range(history.slot_count):
+        _set_share(context, slot)
+    for leader in context.item_sums.leaders[_TREND]:
+        if leader.item != NOTHING:
+            ensure_candidate(context, leader.item, ALWAYS)
+
+
+@compiled
+def add_popular(context: SequentialContext) -> None:
+    """A list's worth, since the basket or a filter may rule out all that is trending."""
+    wanted = context.top
+    for cell in context.popularity.popular[: context.popularity.sizes[0].popular]:
+        if not wanted:
+            return
+        if not context.traits.blocked[cell.item]:
+            index = ensure_candidate(context, cell.item, ALWAYS)
+            wanted -= not context.space.candidates[index].is_withheld
+
+
+@compiled
+def _count_own_rules(context: SequentialContext, slot: int, row: int) -> float:
+    """Put #(a, b) in the row, for the subject's item a in this slot. Returns #a."""
+    history = context.history
+    together = context.space.from_rule[row]
+    support = 0.0
+    at = history.slots[slot].latest
+    while at != NOTHING:
+        basket = history.purchases[at].basket
+        start, end = history.starts[basket], history.starts[basket + 1]
+        weight = _weight_of(context, basket)
+        spread = weight / (end - start)
+        support += weight
+        for other in range(start, end):
+            together[history.purchases[other].slot] += spread
+        for other in range(max(start, at - _PLACES), min(end, at + _PLACES + 1)):
+            together[history.purchases[other].slot] += weight * _NEARNESS[other - at + _PLACES]
+        at = history.purchases[at].previous
+    for index in range(history.slot_count):
+        together[index] = max(0.0, together[index] - _DISCOUNT)
+    return support
+
+
+@compiled
+def _add_population_rules(context: SequentialContext, left: int, row: int, until: int) -> None:
+    """Only a pair in the row of near items counts, since that row explains it."""
+    from_rule, from_population = context.space.from_rule[row], context.space.from_population[row]
+    support = context.popularity.support[left]
+    scale = context.options.k * (1 - _SHARE_IN_PRIOR) / (support + SHRINKAGE)
+    for cell in top_row(context.near, left):
+        index = ensure_candidate(context, cell.item, until)
+        from_population[index] = scale * (_NEAR * cell.count - _DISCOUNT)
+        from_rule[index] += from_population[index]
+    for cell in top_row(context.next, left):
+        index = find_candidate(context, cell.item)
+        if index != NOTHING and from_population[index]:
+            from_population[index] += scale * _NEXT * cell.count
+            from_rule[index] += scale * _NEXT * cell.count
+
+
+@compiled
+def add_left_side(context: SequentialContext, candidate: int, position: int) -> None:
+    """The rules of the add at this position take the place of the oldest."""
+    space = context.space
+    row = position % LEFT_SIDES
+    for index in range(space.progress[0].candidates):
+        space.from_rule[row, index] = space.from_population[row, index] = 0.0
+    is_own = candidate < context.history.slot_count
+    support = _count_own_rules(context, candidate, row) if is_own else 0.0
+    _add_population_rules(context, space.candidates[candidate].item, row, position + LEFT_SIDES)
+    space.lefts[row].candidate = candidate
+    space.lefts[row].denominator = support + context.options.k
+
+
+@inlined
+def rule_score(context: SequentialContext, row: int, index: int) -> float:
+    space = context.space
+    return float(space.lefts[row].factor * (space.from_rule[row, index] + space.from_share[index]))
+
+
+@vectorised
+def _raise_to_rules(context: SequentialContext, row: int) -> None:
+    """The same as `rule_score`, with all that is constant read before the loop."""
+    space = context.space
+    scores, from_rule, from_share = space.scores, space.from_rule[row], space.from_share
+    factor = space.lefts[row].factor
+    for index in range(space.progress[0].candidates):
+        scores[index] = max(scores[index], factor * (from_rule[index] + from_share[index]))
+
+
+@compiled
+def score_all(context: SequentialContext, length: int) -> None:
+    """For a basket of this length, whose last adds are in the rows."""
+    space = context.space
+    progress = space.progress[0]
+    progress.length = length
+    if not length:
+        for index in range(progress.candidates):
+            candidate = space.candidates[index]
+            evidence = candidate.spread + TREND_BASKETS * candidate.trend
+            space.scores[index] = evidence / (progress.baskets + TREND_BASKETS)
+        return
+    for index in range(progress.candidates):
+        space.scores[index] = 0.0
+    fading = 1.0
+    for position in range(length - 1, max(0, length - LEFT_SIDES) - 1, -1):
+        left = space.lefts[position % LEFT_SIDES]
+        left.factor = fading / left.denominator
+        fading *= _FADING
+        _raise_to_rules(context, position % LEFT_SIDES)
