@@ -1,3 +1,4 @@
+import math
 import random
 
 import pytest
@@ -28,11 +29,13 @@ def test_a_worked_example():
 @pytest.mark.parametrize("chosen", [{}, {"k": 2, "half_life": 3}], ids=str)
 def test_scores_match_brute_force_through_retractions_erasures_and_restarts(chosen, tmp_path):
     draw, predictor = random.Random(1), Predictor(state=tmp_path, top=20, **chosen)
-    standing, subjects, checked = [], ["a", "b", "c"], 0
+    standing, subjects, checked = [], ["a", "b", "c", "d"], 0
+    hours = {}
     for day in range(60):
         who, items = draw.choice(subjects), draw.sample(GOODS, draw.randint(1, 9))
         own = [past for owner, past, _ in standing if owner == who]
-        everyone = [(past, day - 1 - then) for _, past, then in standing]
+        ages = {then: (max(hours.values()) - hour) / 24 for then, hour in hours.items()}
+        everyone = [(past, ages.get(then, math.inf)) for _, past, then in standing]
         known = {item for _, past, _ in standing for item in past}
         lists = [(0, predictor.recommend(who))]
         outputs = predictor.process(shop_for(items, str(day), who, time=day * DAY))
@@ -42,6 +45,9 @@ def test_scores_match_brute_force_through_retractions_erasures_and_restarts(chos
             assert {each.item: each.score for each in entries} == pytest.approx(expected, abs=1e-7)
             checked += len(entries)
         standing.append((who, items, day))
+        # The stream's clock says when a basket counts in the trends, and has tests of its own.
+        *_, closed = predictor._runtime.shard.cache.for_reading(who).history
+        hours |= {} if closed.hour is None else {day: closed.hour}
         if day % 7 == 3:
             owner, _, then = standing.pop(draw.randrange(len(standing)))
             predictor.process([event("basket-retracted", owner, str(then))])
@@ -52,7 +58,7 @@ def test_scores_match_brute_force_through_retractions_erasures_and_restarts(chos
             predictor.close()
             predictor = Predictor(state=tmp_path)
     predictor.close()
-    assert checked > 2000
+    assert checked > 2000 and len(hours) > 40
 
 
 @settings(max_examples=40)

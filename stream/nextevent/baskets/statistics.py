@@ -26,7 +26,9 @@ NEXT = Statistic(4, "next", places_after=1)
 DAY_TREND = ItemSum(5, "day trend", column=0, constant=1, half_life_days=1, has_leaders=True)
 WEEK_TREND = ItemSum(6, "week trend", column=1, constant=1, half_life_days=7, has_leaders=True)
 MONTH_TREND = ItemSum(7, "month trend", column=2, constant=1, half_life_days=30)
-TRENDING_SHARE = ItemSum(8, "trending share", column=3, over_size=3, half_life_days=3, has_leaders=True)
+TRENDING_SHARE = ItemSum(
+    8, "trending share", column=3, over_size=3, half_life_days=3, has_leaders=True
+)
 """An item counts for more in a small basket, whose shopper probably came for it."""
 
 # Where each item tends to stand in a basket, and how much of the basket it tends to be.

@@ -12,8 +12,8 @@ from nextevent.cli.outputs import print_json
 from nextevent.display.accuracy import losses_by_name
 from nextevent.display.terminal import console, table, tell, tracked
 from nextevent.errors import InputError
-from nextevent.settings.registry import PAPERS_MODEL
 from nextevent.settings import Settings
+from nextevent.settings.registry import PAPERS_MODEL
 
 
 class Theorem(StrEnum):

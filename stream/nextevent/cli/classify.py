@@ -12,8 +12,8 @@ from nextevent.cli.options import AsJson, more, with_settings
 from nextevent.cli.outputs import require_apart
 from nextevent.display.terminal import tell
 from nextevent.errors import InputError
-from nextevent.settings.registry import PAPERS_MODEL
 from nextevent.settings import Settings
+from nextevent.settings.registry import PAPERS_MODEL
 
 _COLUMNS = {"subject_col", "basket_col", "item_col"}
 Method = Literal["rule-sets", "max-score"]

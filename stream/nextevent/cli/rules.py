@@ -11,8 +11,8 @@ from nextevent.cli.options import EVENTS, FILES, FILES_HELP, LIMITS, AsJson, mor
 from nextevent.cli.outputs import print_json, require_apart, write_csv
 from nextevent.display.terminal import batches_of, console, table, tell
 from nextevent.errors import InputError
+from nextevent.settings import Settings
 from nextevent.settings.registry import PAPERS_MODEL
-from nextevent.settings import ModelSettings, Settings
 
 if TYPE_CHECKING:
     from nextevent.research.studies.listing import ListedRule

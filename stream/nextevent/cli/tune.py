@@ -13,9 +13,9 @@ from nextevent.cli.options import EVENTS, FILES, LIMITS, MODELS, AsJson, File, w
 from nextevent.cli.outputs import print_json
 from nextevent.display.accuracy import lead_in_figures
 from nextevent.display.terminal import batches_of, console, table
-from nextevent.settings.registry import PAPERS_MODEL
 from nextevent.settings import Settings
 from nextevent.settings.options import OPTIONS
+from nextevent.settings.registry import PAPERS_MODEL
 
 _KEPT = (MODELS | EVENTS) - {"k", "model", "shadow"}
 

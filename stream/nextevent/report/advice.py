@@ -6,11 +6,11 @@ A model is called ahead only if its paired interval lies wholly above zero.
 import math
 from typing import NamedTuple
 
+from nextevent.core.domain import domain_of
 from nextevent.core.records import MAIN, Difference
 from nextevent.display.accuracy import standing_of
 from nextevent.report import given_lists
 from nextevent.report.run import BLEND, Trial
-from nextevent.settings import ModelSettings
 from nextevent.settings.options import OPTIONS
 
 # docs/benchmarks.md and docs/sizing.md have the measurements behind these.
@@ -50,7 +50,8 @@ class Advice(NamedTuple):
 def advice_for(trial: Trial) -> Advice:
     accuracy = trial.accuracy
     settings = trial.settings
-    rivals = {name: accuracy[name] for name in (BLEND, ModelSettings().model) if name in accuracy}
+    usual = domain_of(settings.subjects).usual_model
+    rivals = {name: accuracy[name] for name in (BLEND, usual) if name in accuracy}
     ahead = [name for name, own in rivals.items() if standing_of(own.versus_main) == "ahead"]
     best = ahead[0] if ahead else MAIN
 

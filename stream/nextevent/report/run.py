@@ -21,13 +21,12 @@ from nextevent.report.samples import Sample, sample_lists, strongest_rules
 from nextevent.report.survey import Survey, cut
 from nextevent.research.studies.listing import ListedRule
 from nextevent.runtime.embedded.runtime import Embedded
-from nextevent.settings import ModelSettings, Settings
+from nextevent.settings import Settings
 
 BLEND = "blend"
 _STRETCHES = 12
 _TITLES = {
     BASELINE: "The baseline",
-    ModelSettings().model: "The default",
     BLEND: "The blend",
     given_lists.NAME: "Your present lists",
 }
@@ -69,14 +68,16 @@ class Trial(NamedTuple):
     def title_of(self, name: str) -> str:
         """What the page calls a model, from its name in the accuracy."""
         name = self.settings.ranking.model if name == MAIN else name
+        if name == domain_of(self.settings.subjects).usual_model:
+            return "The default"
         return _TITLES.get(name, f"The model {name}")
 
 
 def with_rivals(settings: Settings) -> Settings:
     """The default model and the blend both run, whichever serves. So does every placement."""
-    rival = ModelSettings().model if settings.ranking.model == BLEND else BLEND
     shadows = settings.evaluation.shadow
     domain = domain_of(settings.subjects)
+    rival = domain.usual_model if settings.ranking.model == BLEND else BLEND
     if domain.guide.reports_blend and rival not in shadows:
         shadows = (*shadows, rival)
     return settings.changed(shadow=shadows, score_placement=tuple(domain.placements))

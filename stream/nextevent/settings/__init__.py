@@ -14,7 +14,16 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from nextevent.settings.mappings import FieldMapping
-from nextevent.settings.registry import DOMAINS, FEEDS, MODELS, PAPERS_MODEL, PLACEMENTS, PRIORS, SEQUENTIAL, domain_of
+from nextevent.settings.registry import (
+    DOMAINS,
+    FEEDS,
+    MODELS,
+    PAPERS_MODEL,
+    PLACEMENTS,
+    PRIORS,
+    SEQUENTIAL,
+    domain_of,
+)
 from nextevent.settings.values import CATEGORY as CATEGORY
 from nextevent.settings.values import (
     ArmText,
@@ -58,7 +67,17 @@ else:
 
 
 _OF_PAPERS_MODEL = frozenset(
-    ["prior", "directed", "max_left", "category_left", "frequent", "negate", "veto", "theta", "losses"]
+    [
+        "prior",
+        "directed",
+        "max_left",
+        "category_left",
+        "frequent",
+        "negate",
+        "veto",
+        "theta",
+        "losses",
+    ]
 )
 """The settings that choose the paper's model, where none is named."""
 

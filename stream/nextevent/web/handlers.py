@@ -3,6 +3,8 @@
 A handler's docstring is its summary in /openapi.json.
 """
 
+import asyncio
+
 from aiohttp import web
 
 from nextevent.core.catalogue.ledger import Change, updates
