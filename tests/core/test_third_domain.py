@@ -113,18 +113,16 @@ class Radio(Domain):
     unit = "--profile radio"
 
 
-SETTINGS = Settings().changed(profile="radio")
-
-
 @pytest.fixture
 def send(monkeypatch, tmp_path):
     """Replays events from a file into a state, which is opened anew each time."""
     monkeypatch.setitem(DOMAINS, "radio", f"{__name__}:Radio")
+    settings = Settings().changed(profile="radio")
 
     def run(*events):
         (file := tmp_path / "plays.jsonl").write_text("\n".join(map(json.dumps, events)))
-        with Embedded(SETTINGS, tmp_path / "state") as runtime:
-            (batch,) = InputFile(file, SETTINGS.inputs).batches(print)
+        with Embedded(settings, tmp_path / "state") as runtime:
+            (batch,) = InputFile(file, settings.inputs).batches(print)
             outputs = runtime.process(batch).decoded()
             after_jazz = json.loads(runtime.answer(Request(items=["jazz"])))["items"]
             scores = {entry["item"]: entry["score"] for entry in after_jazz}

@@ -13,7 +13,6 @@ from nextevent.settings import ModelSettings
 from nextevent.settings.options import OPTIONS
 
 AUTO_KS = (0.5, 1, 2, 5, 10, 20, 50)
-FIRST_AUTO_K = 5
 
 _MAY_DIFFER = ("model", "k", "theta", "prior", "half_life", "max_left")
 
@@ -34,7 +33,12 @@ def describe(ranking: ModelSettings) -> str:
 
 def serving_settings(ranking: ModelSettings) -> ModelSettings:
     """With a number for K."""
-    return replace(ranking, k=FIRST_AUTO_K) if ranking.k == "auto" else ranking
+    return replace(ranking, k=first_auto_k(ranking)) if ranking.k == "auto" else ranking
+
+
+def first_auto_k(ranking: ModelSettings) -> float:
+    """The one that serves until another is ahead: the nearest to the model's usual K."""
+    return min(AUTO_KS, key=lambda k: abs(k - ranking.usual_k))
 
 
 def shadow_changes(ranking: ModelSettings, shadows: tuple[str, ...]) -> dict[str, dict[str, Any]]:

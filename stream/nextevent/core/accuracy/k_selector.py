@@ -12,13 +12,13 @@ from msgspec import Struct
 from nextevent.core.accuracy.accuracy import Mean
 from nextevent.core.subjects.scorecard import Scorecard
 from nextevent.core.subjects.sums import SubjectSums, current, figure_key
-from nextevent.settings.shadows import AUTO_KS, FIRST_AUTO_K
+from nextevent.settings.shadows import AUTO_KS
 
 _SHADOWS = [f"k={k}" for k in AUTO_KS]
 
 
 class KSelector(Struct, array_like=True):
-    leader: str = f"k={FIRST_AUTO_K}"
+    leader: str = "k=5"
     rivals: dict[str, Mean] = {}
     """Each K's AvgCorrect less the leader's, on the baskets since the lead last changed."""
     round: int = 0

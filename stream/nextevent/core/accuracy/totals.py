@@ -35,7 +35,7 @@ from nextevent.core.subjects.scorecard import Scorecard
 from nextevent.core.subjects.subject import Subject
 from nextevent.core.subjects.sums import Parts, SubjectSums, current
 from nextevent.settings import ModelSettings
-from nextevent.settings.shadows import describe
+from nextevent.settings.shadows import describe, first_auto_k
 
 Ignored = Literal[
     "repeated-id",
@@ -109,10 +109,11 @@ class Totals(Struct, array_like=True):
     def note_model(self, model: ModelSettings) -> None:
         """Start a new period if another model has been serving."""
         if self.model is not None and self.model != model:
-            leader = self.k_selector.leader
             self.end_period(dates.now())
-            if replace(self.model, top=model.top) == model:  # K is chosen by the top item alone.
-                self.k_selector.leader = leader
+        # K is chosen by the top item alone. A state that noted no model keeps its choice too.
+        is_same = replace(self.model, top=model.top) == model if self.model else self.events > 0
+        if not is_same:
+            self.k_selector.leader = f"k={first_auto_k(model)}"
         self.model = model
 
     def start_period(self) -> None:
@@ -133,7 +134,7 @@ class Totals(Struct, array_like=True):
         self.tallies = {}
         self.slices = {}
         self.calibration = {}
-        self.k_selector = KSelector(round=self.k_selector.round + 1)
+        self.k_selector = KSelector(self.k_selector.leader, round=self.k_selector.round + 1)
 
     def _period_until(self, time: int | None) -> Period:
         """This period. It holds the very tallies, and no copies."""
