@@ -1,6 +1,8 @@
 """`nextevent report`: one page that says whether nextevent is worth running on some data."""
 
-from contextlib import nullcontext
+import os
+import shlex
+from contextlib import ExitStack
 from itertools import chain, count
 from pathlib import Path
 from typing import Annotated
@@ -24,6 +26,7 @@ _OUT_HELP = "The page. Default: report.html or the next free name; none with --j
 @with_settings(_OF_MODELS | options.EVENTS | options.LIMITS | options.FILES, ("profile", "model"))
 def report(
     settings: Settings,
+    context: typer.Context,
     files: Files,
     out: Annotated[Path | None, typer.Option(help=_OUT_HELP)] = None,
     warm_up: Annotated[
@@ -33,11 +36,16 @@ def report(
         Path | None,
         typer.Option(metavar="FILE", help="Also score your present recommender's lists."),
     ] = None,
+    save_config: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the recommended settings here, for --config."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Try every model on your files, and write one page that says whether it is worth running."""
     from nextevent.io.files import input_files
-    from nextevent.report.advice import NO_OPENING_LIST, advice_for
+    from nextevent.report.advice import NO_OPENING_LIST, advice_for, commands_for
+    from nextevent.report.config import config_of, require_replaceable
     from nextevent.report.given_lists import read_lists
     from nextevent.report.page import page_of
     from nextevent.report.run import run_trial, with_rivals
@@ -55,17 +63,28 @@ def report(
     if out:
         require_apart(out, [*paths, lists])
         require_ours(out, b"<!doctype html")
+    if save_config:
+        config = context.params["config"]
+        require_apart(save_config, [*paths, lists, Path(config) if config else None])
+        require_replaceable(save_config)
+        if out and os.path.realpath(out) == os.path.realpath(save_config):
+            raise InputError(f"{out} is to be the page. Give --save-config another name.")
     given = read_lists(lists, settings.inputs) if lists else None
     settings = with_rivals(settings)
     teller = Teller(settings, [*paths, *files])
 
-    # A bad path fails now, and not after the work.
-    with whole_file(out, is_named) if out else nullcontext() as page:
+    with ExitStack() as drafts:
+        # A bad path fails now, and not after the work.
+        page = drafts.enter_context(whole_file(out, is_named)) if out else None
+        saved = drafts.enter_context(whole_file(save_config, replace=True)) if save_config else None
         survey = Survey.of(batches_of(inputs, teller.note))
         batches = batches_of(input_files(files, settings.inputs), lambda _: None, "Scoring")
         trial = run_trial(settings, survey, batches, warm_up, given)
+        advice = advice_for(trial)
         if page:
-            page.write(page_of(trial, teller.notes))
+            page.write(page_of(trial, teller.notes, has_config=saved is not None))
+        if saved:
+            saved.write(config_of(advice.settings))
 
     if first := trial.first_rejected:
         teller.first_rejected(first)
@@ -75,7 +94,13 @@ def report(
         print_json(replace(trial.summary, accuracy=trial.accuracy, earlier_periods=[]))
         return
     show_accuracy(trial.accuracy)
-    print(f"\nIs it worth running? {advice_for(trial).headline}\nWrote {out}.")
+    print(f"\nIs it worth running? {advice.headline}\nWrote {out}.")
+    if save_config:
+        print(f"Wrote {save_config}, with {advice.flags}. To load the history, and serve it:")
+        for command in commands_for(settings, f"--config {shlex.quote(str(save_config))}"):
+            print(f"  {command}")
+    else:
+        print("With --save-config FILE, it also writes the settings that it recommends.")
 
 
 def _free_name() -> Path:

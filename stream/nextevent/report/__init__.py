@@ -2,5 +2,5 @@
 
 `survey` reads the input once for its dates, and `run` replays it, with any `given_lists` as one
 more model. `samples` picks the lists and rules to show, `advice` draws the conclusions, and `page`
-writes them all out.
+writes them all out. `config` saves the settings that are advised.
 """

@@ -1,4 +1,4 @@
-"""What a trial allows one to say: which model to serve, and on what machine.
+"""What a trial allows one to say: which model to serve, with what settings, and on what machine.
 
 A model is called ahead only if its paired interval lies wholly above zero.
 """
@@ -10,8 +10,10 @@ from nextevent.core.domain import domain_of
 from nextevent.core.records import MAIN, Difference
 from nextevent.display.accuracy import standing_of
 from nextevent.report import given_lists
-from nextevent.report.run import BLEND, Trial
+from nextevent.report.run import Trial, rivals_of
+from nextevent.settings import Settings
 from nextevent.settings.options import OPTIONS
+from nextevent.settings.shadows import serving_settings
 
 # docs/benchmarks.md and docs/sizing.md have the measurements behind these.
 _LIVE_COST_RATIO = 5
@@ -41,40 +43,74 @@ class Advice(NamedTuple):
     """Whether it is worth running."""
     over_given: Difference | None
     """Its lead over the lists that were given, if that is a fair comparison."""
+    settings: Settings
+    """The trial's, for serving the best model."""
     flags: str
+    """The chief of those."""
     memory_mb: int
     cores: int | None
     """For the busiest hour. None if the events have no times."""
 
 
+def commands_for(settings: Settings, flags: str) -> tuple[str, str]:
+    """The two that load the history, and serve it. Only the first is about the files' format."""
+    given = settings.records.format
+    of_files = "" if given == OPTIONS["format"].default else f" --format {given}"
+    return (
+        f"nextevent replay FILE{of_files} --state state --backfill {flags}",
+        f"nextevent serve --state state {flags}",
+    )
+
+
 def advice_for(trial: Trial) -> Advice:
     accuracy = trial.accuracy
-    settings = trial.settings
-    usual = domain_of(settings.subjects).usual_model
-    rivals = {name: accuracy[name] for name in (BLEND, usual) if name in accuracy}
-    ahead = [name for name, own in rivals.items() if standing_of(own.versus_main) == "ahead"]
-    best = ahead[0] if ahead else MAIN
+    best = _best_of(trial)
 
     over_given = _lead_over_given(trial, best) if given_lists.NAME in accuracy else None
 
     cache_mb = max(_LEAST_CACHE_MB, 2 ** math.ceil(math.log2(max(1, trial.cache_mb))))
+    settings = trial.settings if best == MAIN else _serving(best, trial.settings)
+    settings = settings.changed(cache_mb=cache_mb)
     values = settings.by_name()
     flags = [
         OPTIONS[name].flag + ("" if values[name] is True else f" {values[name]}")
         for name in _OF_UNIT
         if values[name] != OPTIONS[name].default
     ]
-    flags.append(f"--model {settings.ranking.model if best == MAIN else best}")
+    flags.append(f"--model {settings.ranking.model}")
     flags.append(f"--cache-mb {cache_mb}")
     busy = _LIVE_COST_RATIO * trial.survey.busiest_hour / 3600 / trial.events_a_second
     return Advice(
         best,
         _headline(trial, best, over_given),
         None if trial.lists_miss_first_steps else over_given,
+        settings,
         " ".join(flags),
         cache_mb + _MB_BESIDE_THE_CACHE,
         math.ceil(busy / _MOST_BUSY) or None,
     )
+
+
+def _best_of(trial: Trial) -> str:
+    """The model that was asked for, unless a rival is clearly ahead of it.
+
+    A veto hides items, so no lead makes up for a rival's ignoring it.
+    """
+    settings, accuracy = trial.settings, trial.accuracy
+    ahead = [
+        name
+        for name in rivals_of(settings)
+        if standing_of(accuracy[name].versus_main) == "ahead"
+        and _serving(name, settings).ranking.veto == settings.ranking.veto
+    ]
+    return max(ahead, key=lambda name: accuracy[name].avg_correct, default=MAIN)
+
+
+def _serving(rival: str, settings: Settings) -> Settings:
+    """As the rival ran in the trial: with a fixed K, and without what it has no use for."""
+    own = settings.changed(model=rival, k=serving_settings(settings.ranking).k)
+    unused = domain_of(own.subjects).model_class(rival).unusable(own.ranking)
+    return own.changed(**{name: OPTIONS[name].default for name in unused})
 
 
 def _headline(trial: Trial, best: str, over_given: Difference | None) -> str:

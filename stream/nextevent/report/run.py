@@ -1,4 +1,4 @@
-"""Replays the input once, with the blend and every placement beside the serving model.
+"""Replays the input once, with its rivals and every placement beside the serving model.
 
 All figures come from the engine's own totals, so they are those of `replay` with the same shadows.
 The warm-up is scored too, for the learning curve, but in a period of its own.
@@ -73,14 +73,19 @@ class Trial(NamedTuple):
         return _TITLES.get(name, f"The model {name}")
 
 
-def with_rivals(settings: Settings) -> Settings:
-    """The default model and the blend both run, whichever serves. So does every placement."""
-    shadows = settings.evaluation.shadow
+def rivals_of(settings: Settings) -> list[str]:
+    """The models that may be advised in place of the one that serves: the default and the blend."""
     domain = domain_of(settings.subjects)
-    rival = domain.usual_model if settings.ranking.model == BLEND else BLEND
-    if domain.guide.reports_blend and rival not in shadows:
-        shadows = (*shadows, rival)
-    return settings.changed(shadow=shadows, score_placement=tuple(domain.placements))
+    if not domain.guide.reports_blend:
+        return []
+    return [name for name in (domain.usual_model, BLEND) if name != settings.ranking.model]
+
+
+def with_rivals(settings: Settings) -> Settings:
+    """The rivals run as shadows, and every placement is scored."""
+    shadows = tuple(dict.fromkeys([*settings.evaluation.shadow, *rivals_of(settings)]))
+    placements = tuple(domain_of(settings.subjects).placements)
+    return settings.changed(shadow=shadows, score_placement=placements)
 
 
 def run_trial(

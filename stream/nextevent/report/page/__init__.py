@@ -17,7 +17,7 @@ from nextevent.core.models.model_set import BASELINE
 from nextevent.core.presentation import counted
 from nextevent.core.records import Recommendation
 from nextevent.display.accuracy import risk_cells, standing_of
-from nextevent.report.advice import NO_OPENING_LIST, advice_for
+from nextevent.report.advice import NO_OPENING_LIST, advice_for, commands_for
 from nextevent.report.page.charts import Chart
 from nextevent.report.run import Trial
 
@@ -30,8 +30,9 @@ _DOUBTS = {
 }
 
 
-def page_of(trial: Trial, notes: list[str]) -> bytes:
-    """`notes` are what the readers told of the files. None is quoted."""
+def page_of(trial: Trial, notes: list[str], has_config: bool) -> bytes:
+    """`notes` are what the readers told of the files. None is quoted, and no file is named."""
+    advice = advice_for(trial)
     domain = domain_of(trial.settings.subjects)
     templates = Environment(
         loader=PackageLoader(__name__, "."),
@@ -47,7 +48,9 @@ def page_of(trial: Trial, notes: list[str]) -> bytes:
     kinds = [kind for kind in domain.words.kinds if kind in trial.summary.slices]
     page = templates.get_template("page.html").render(
         trial=trial,
-        advice=advice_for(trial),
+        advice=advice,
+        has_config=has_config,
+        commands=commands_for(trial.settings, "--config SAVED" if has_config else advice.flags),
         words=domain.words,
         models=models,
         hit_rates={kind: [_hit_rate(trial, name, kind) for name in models] for kind in kinds},
