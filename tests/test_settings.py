@@ -26,7 +26,7 @@ def test_flags_win_then_the_environment_then_the_file(tmp_path, monkeypatch):
         ("k", -1, "a number from 0"),
         ("k", "nan", "a number from 0"),
         ("top", 0, "from 1 to 1000"),
-        ("model", "best", "one of adjusted-confidence"),
+        ("model", "best", "one of sequential, adjusted-confidence"),
         ("forget_after", "soon", "such as 30s"),
         ("thetta", 1, "Did you mean theta"),
     ],

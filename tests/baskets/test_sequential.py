@@ -126,7 +126,7 @@ def test_what_only_the_papers_model_can_do_chooses_it(setting):
 
 
 def test_it_is_the_default_and_refuses_what_it_would_ignore():
-    assert model_of(Predictor()) == model_of(Predictor(k=30)) == "sequential"
+    assert model_of(Predictor()) == model_of(Predictor(k=30, directed=False)) == "sequential"
     assert model_of(Predictor(k=5, half_life=9)) == "sequential k=5 half_life=9"
     assert Predictor(k="auto").summary().serving == "k=20"
     with pytest.raises(InputError, match="--directed has no meaning for --model sequential"):

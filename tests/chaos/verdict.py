@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from nextevent import Predictor
-from nextevent.baskets.statistics import PAIRS, TOGETHER
+from nextevent.baskets.statistics import PAIRS
 from nextevent.errors import CorruptStateError
 from nextevent.runtime.engine import Engine
 from nextevent.runtime.kafka.exchange.rows import BASKETS_PREFIX, NUMBER, ROW
@@ -22,6 +22,7 @@ from tests.chaos.feed import KEYLESS
 from tests.support.cluster import by_subject
 from tests.support.oracle_rules import population_counts
 from tests.support.stored import (
+    BRUTE_FORCE,
     counted_baskets,
     miscounted,
     shards_of_changelog,
@@ -70,7 +71,7 @@ def differences(cluster, calm, stores, first_deliveries, settings):
             f"{len(wrong)} subjects differ from the embedded runtime's, such as {wrong[0]}"
         )
     if lags:
-        found += published_differences(cluster, everyone)
+        found += [f for each in statistics for f in published_differences(cluster, everyone, each)]
     assert len(stores) == cluster.partitions
     return found + [f"{s} differs from the changelog" for s in stores if not is_copy(s, changelog)]
 
@@ -114,13 +115,14 @@ def stored_subjects(shards):
     return subjects
 
 
-def published_differences(cluster, everyone):
+def published_differences(cluster, everyone, statistic):
     found = []
-    supports, pairs = population_counts(everyone)
+    supports, _ = population_counts(everyone)
+    pairs = BRUTE_FORCE[statistic](everyone)
     latest = cluster.latest("rows").items()
     published = [ROW.decode(value) for (_, key), value in latest if key.startswith(ROWS)]
     totals = [NUMBER.decode(value) for (_, key), value in latest if key.startswith(BASKETS_PREFIX)]
-    rows = {row.item: (row.support, *unpacked(*row.tops[TOGETHER.number])) for row in published}
+    rows = {row.item: (row.support, *unpacked(*row.tops[statistic.number])) for row in published}
     for item, support in supports.items():
         top = sorted((-count, b) for (a, b), count in pairs.items() if a == item)[:50]
         if rows.pop(item, None) != (support, [b for _, b in top], [-count for count, _ in top]):

@@ -15,6 +15,7 @@ from tests.support.population import counts_in
 
 ITEMS = [f"item {number}" for number in range(70)]
 SUBJECTS = ["ann", "bob", "cy"]
+PAPERS = {"model": "adjusted-confidence"}
 
 
 def counts_of(predictor, directed=False):
@@ -52,7 +53,7 @@ def expected(oracle, directed=False):
 
 
 def test_erasing_a_subject_leaves_a_run_that_never_saw_it():
-    events, erased, unseen = histories(1), Predictor(top=60), Predictor(top=60)
+    events, erased, unseen = histories(1), Predictor(top=60, **PAPERS), Predictor(top=60, **PAPERS)
     erased.process([*events, event("subject-erased", "bob")])
     unseen.process([each for each in events if each["subject"] != "bob"])
     assert counts_of(erased) == counts_of(unseen)
@@ -61,7 +62,7 @@ def test_erasing_a_subject_leaves_a_run_that_never_saw_it():
 
 
 def test_a_new_subject_gets_the_populations_rules():
-    predictor = Predictor()
+    predictor = Predictor(**PAPERS)
     for number in range(30):
         predictor.learn(number, ["salsa", "chips"] if number < 20 else ["milk"])
     best = predictor.recommend("new", ["salsa"])[0]
@@ -80,7 +81,7 @@ def test_a_huge_basket_is_learned_for_its_subject_only():
 
 def test_pruning_bounds_each_row_and_never_overcounts(tmp_path):
     events = [*histories(2), event("subject-erased", "bob")]
-    with Predictor(state=tmp_path, max_row_pairs=40) as predictor:
+    with Predictor(state=tmp_path, max_row_pairs=40, **PAPERS) as predictor:
         predictor.process(events)
         _, supports, pairs = counts_of(predictor)
     _, true_supports, true_pairs = expected(Oracle(prior="none").run(events))
@@ -107,14 +108,14 @@ def test_state_without_a_population_is_recounted_when_one_is_needed(tmp_path):
 def test_catalogue_changes_apply_at_once_and_are_kept(tmp_path):
     file = tmp_path / "items.csv"
     file.write_text("item,name,price\nx,Milk,2\ny,Bread,3\n")
-    with Predictor(state=tmp_path / "state", catalogue=str(file), top=1) as predictor:
+    with Predictor(state=tmp_path / "state", catalogue=str(file), top=1, **PAPERS) as predictor:
         predictor.learn("ann", list("xyz"))
         assert predictor.recommend("new")[0].name == "Milk"
         predictor.update_catalogue([{"item": "x", "available": False}, {"item": "y", "price": 4}])
         assert predictor.recommend("new")[0].name == "Bread"
         file.write_text("item,name,price\nx,Milk,2\ny,Rye bread,3\n")
         assert predictor.recommend("new")[0].name == "Rye bread"
-    with Predictor(state=tmp_path / "state", catalogue=str(file), top=1) as predictor:
+    with Predictor(state=tmp_path / "state", catalogue=str(file), top=1, **PAPERS) as predictor:
         outputs = predictor.process(shop_for("yx"))
         assert outputs.accuracy[0].accuracy["main"].revenue == 4
         predictor.learn("ann", ["w"])

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from nextevent import Predictor, samples
+from nextevent.baskets.statistics import NEAR
 from nextevent.runtime.embedded.runtime import Embedded
 from nextevent.settings import Settings
 from tests.support.disk import files_holding, telltale
@@ -35,7 +36,7 @@ def stored(state):
     """The population's pages follow the commits, so its counts stand in for its bytes."""
     with Embedded(Settings(), state) as runtime:
         records = {k: v for k, v in runtime.store.scan() if not k.startswith((b"local/out", b"q"))}
-        return records, counts_in([runtime.shard.population])
+        return records, counts_in([runtime.shard.population], NEAR)
 
 
 def assert_same(one, other):

@@ -77,11 +77,12 @@ def counted_baskets(shards):
     ]
 
 
-def miscounted(shards, baskets, statistics=(TOGETHER,)):
-    """The names of the statistics whose stored counts are not those of these baskets."""
+def miscounted(shards, baskets, statistics=None):
+    """The names of the statistics, or of all that are counted, that are not these baskets'."""
     populations = [shard.population for shard, _ in shards]
+    statistics = statistics or {s for each in populations for s in each.counts.statistics}
     supports, _ = population_counts(baskets)
-    assert supports
+    assert supports and statistics
     return [
         each.name
         for each in statistics

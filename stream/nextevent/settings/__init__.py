@@ -79,7 +79,7 @@ _OF_PAPERS_MODEL = frozenset(
         "losses",
     ]
 )
-"""The settings that choose the paper's model, where none is named."""
+"""To give one of these, unless to turn it off, chooses the paper's model where none is named."""
 
 
 class Group(Struct, frozen=True):
@@ -530,5 +530,6 @@ class Settings(Struct, frozen=True, kw_only=True):
         given = self.intent.given
         if self.ranking.model != SEQUENTIAL or "model" in given:
             return self
-        model = PAPERS_MODEL if _OF_PAPERS_MODEL & given else domain_of(self.subjects).usual_model
+        needs_papers = any(map(self.by_name().get, _OF_PAPERS_MODEL & given))
+        model = PAPERS_MODEL if needs_papers else domain_of(self.subjects).usual_model
         return replace(self, ranking=replace(self.ranking, model=model))

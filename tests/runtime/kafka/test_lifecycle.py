@@ -90,7 +90,7 @@ def test_from_serve_to_kafka_to_the_blend_to_five_partitions_and_back(broker, se
         assert server.stop() == 0
         shop.feed.start()
         try:
-            shop.check_pipeline(cluster, [TOGETHER])
+            shop.check_pipeline(cluster, [NEAR, NEXT])
             shop.delete_what_was_read()
 
             assert worker.stop() == 0
@@ -100,7 +100,7 @@ def test_from_serve_to_kafka_to_the_blend_to_five_partitions_and_back(broker, se
             )
             shop.check_pipeline(cluster, BLEND)
             for totals in cluster.totals():
-                assert totals["earlier_periods"][-1]["model"] == "adjusted-confidence"
+                assert totals["earlier_periods"][-1]["model"] == "sequential"
             shop.delete_what_was_read()
 
             assert worker.stop() == 0
