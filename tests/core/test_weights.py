@@ -63,11 +63,13 @@ def test_stored_weights_outlive_a_new_feature_a_dropped_one_and_a_new_order():
     }
 
 
-def test_a_worker_moves_towards_another_by_the_baskets_behind_each():
+def test_a_worker_moves_towards_another_by_the_steps_behind_each():
     learned = Learned()
     own = learned.weights("model", Weights({"a": 1.0}, rate=0.1))
     learned.note_basket()
-    theirs = stored(3, model=Weights({"a": 5.0}, rate=0.1), other=Weights({"z": 9.0}, rate=0.1))
+    others = Weights({"a": 5.0}, rate=0.1)
+    own.arrays.steps[0], others.arrays.steps[0] = 10, 30
+    theirs = stored(1, model=others, other=Weights({"z": 9.0}, rate=0.1))
     learned.average_with(theirs)
     assert by_name(own) == {"a": [4.0]}
     assert learned.stored_form()["other"] == theirs["other"]

@@ -312,6 +312,8 @@ class BasketHandler(EventHandler[Shopper, ShopEvent]):
             quantities = _quantities(items, cart, event)
             basket.sale = self._attribution.close(subject, quantities, cart, store)
         if items:
+            if cart is None:  # A cart has taught the models already, when it was evaluated.
+                self._ranker.teach(subject, numbers, opened, store)
             self._ranker.judge_placements(subject, numbers, opened, cart, store, not event.backfill)
         self._learning.learn(subject, basket, numbers, event.backfill)
 

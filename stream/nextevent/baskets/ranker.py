@@ -86,11 +86,14 @@ class Ranker:
         if run := self._runs.pop(cart, None):
             return self._rank_run(cart, run, self._models.learners)
         basket = self._vocabulary.numbers(cart.quantities)
+        self.teach(subject, basket, cart.opened, cart.store)
+        return basket
+
+    def teach(self, subject: Shopper, basket: Ints, time: int | None, store: str | None) -> None:
+        """Let the models learn from a basket that is closing, and that needs no more lists."""
         no_prefix = len(basket) + 1
         for model in self._models.learners:
-            query = self.query(subject, basket, no_prefix, NO_ITEMS, cart.opened, cart.store)
-            model.rank_and_learn(query, 0)
-        return basket
+            model.rank_and_learn(self.query(subject, basket, no_prefix, NO_ITEMS, time, store), 0)
 
     def take_lists(self) -> tuple[bytes, list[str]]:
         """End every run. Returns the lists so far as JSON Lines, and the subject of each."""

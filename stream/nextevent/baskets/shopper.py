@@ -17,6 +17,7 @@ from nextevent.baskets.cart import Cart
 from nextevent.baskets.events import ShopEvent
 from nextevent.baskets.history import ClosedBasket, History
 from nextevent.core.arrival import as_datetime
+from nextevent.core.events import CLOSED, Event
 from nextevent.core.population.updates import ADD, SUBTRACT, CountUpdate
 from nextevent.core.records import MAIN, ExportedBasket, ExportedCart, SubjectExport
 from nextevent.core.subjects.handover import typed
@@ -172,7 +173,14 @@ class Shopper(Subject):
             updates += repeats.changes_between(before, repeats.repeats_in(history))
         return updates
 
-    # In a merge, and in an export.
+    # In a training, a merge, and an export.
+
+    def past_events(self) -> list[Event]:
+        times = (each.closed if each.opened is None else each.opened for each in self.history)
+        return [
+            ShopEvent(CLOSED, self.id, time=time, items=basket.items, backfill=True)
+            for basket, time in zip(self.history, times, strict=True)
+        ]
 
     def belongings(self) -> ShopperBelongings:
         return ShopperBelongings(

@@ -51,15 +51,15 @@ def no_pipeline(settings: Settings) -> StateError:
     )
 
 
-def recount_teller() -> Callable[[float], None]:
-    """Says how far a recount has come, every few seconds. A short one passes in silence."""
+def recount_teller() -> Callable[[str, float], None]:
+    """Says how far a recount or a training has come, every few seconds, unless it is short."""
     told_at = time.monotonic()
 
-    def report(share_done: float) -> None:
+    def report(work: str, share_done: float) -> None:
         nonlocal told_at
         if time.monotonic() - told_at >= _SECONDS_BETWEEN_NOTES:
             told_at = time.monotonic()
-            tell(f"Counting the population from the stored histories: {share_done:.0%}")
+            tell(f"{work} from the stored histories: {share_done:.0%}")
 
     return report
 

@@ -3,7 +3,7 @@
 Creating an engine builds the models once, so bad settings fail before any state is touched.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from operator import or_
 from typing import Any
@@ -87,6 +87,7 @@ class Engine:
         self._for_next = mask_of(self.domain.statistics) | models.statistics
         self.statistics = self._for_next
         """Those that must be counted, as a mask."""
+        self._weights_for_next = [model.learns_into for model in models.learners]
         self.rule_statistic = self.domain.terms.statistic(settings.ranking.directed)
         """The one whose rules the dashboard and `nextevent rules` show."""
         self.serves_own_state = models.serves_own_state
@@ -106,13 +107,14 @@ class Engine:
 
         self._strangers = SubjectCache(lambda key: None, self.domain, self.vocabulary, 1, budget=0)
         """Subjects of whom nothing is known, and nothing is kept."""
-        side_table = self.domain.side_table(self.toolkit, None, 0)
+        self.blank_side_table = self.domain.side_table(self.toolkit, None, 0)
+        """For subjects that no shard holds."""
         _, self._for_strangers = self.build_pipeline(
             models,
             self._placements,
             self._strangers,
             Totals(),
-            side_table,
+            self.blank_side_table,
             TrendClock(),
             self.population,
         )
@@ -138,6 +140,24 @@ class Engine:
             self.statistics |= statistics
         return statistics
 
+    def start_only(self, placement: str) -> None:
+        """Count and train for this placement alone, and not for `next`."""
+        self.statistics = self.start_placement(placement)
+        self._weights_for_next = []
+
+    @property
+    def started_placements(self) -> Sequence[str]:
+        return self._started
+
+    def weights_of(self, placement: str) -> str | None:
+        """The name under which it learns, if it does."""
+        return self._placements[placement].learns_into
+
+    @property
+    def weights_needed(self) -> set[str]:
+        """The names under which the models and the started placements learn."""
+        return set(filter(None, [*self._weights_for_next, *map(self.weights_of, self._started)]))
+
     def start_rules(self, statistic: Statistic) -> int:
         """While the dashboard shows these rules, count them. Returns what that needs, as a mask.
 
@@ -162,7 +182,7 @@ class Engine:
             self.statistics = reduce(or_, needs, self._for_next | mask_of(rules))
 
     def build_stand_in(self, learned: Learned, totals: Totals, statistics: int) -> ModelSet | None:
-        """What serves while the configured model's statistics are counted: the last one to serve.
+        """What serves until the configured model is counted and trained: the last one to serve.
 
         The paper's model stands in if that was never noted, or was a user's own that is gone.
         """

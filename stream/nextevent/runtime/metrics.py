@@ -112,7 +112,7 @@ class Metrics:
         )
         meaning = "Offsets of the inputs that the broker deleted before they were read."
         yield _counter("expired_records", meaning, each(lambda _, t: sum(t.expired.values())))
-        meaning = "How much of the histories a recount has read. 1 when there is none."
+        meaning = "How far a recount or a training from the histories has come. 1 with none."
         yield _gauge("recounted_ratio", meaning, each(lambda n, _: self.recounted.get(n, 1.0)))
         for name, meaning in _BY_REASON.items():
             # A series that starts at zero lets `rate` see its first increase.

@@ -67,7 +67,7 @@ class Status(Struct, array_like=True):
     totals: Totals
     reading: Reading
     recounted: float = 1.0
-    """How much of the histories a recount has read. 1 when there is none."""
+    """How far a recount or a training from the histories has come. 1 when there is none."""
     refused_posts: dict[str, int] = {}
     """By cause: refused posts to the workers that have held this partition."""
 

@@ -8,7 +8,7 @@ updates and merged subjects for the runtime to send, and ranks by the engine's c
 population.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from msgspec.structs import replace
@@ -20,9 +20,10 @@ from nextevent.core.population.shard import PopulationShard
 from nextevent.core.population.update_log import ALONE, ShardId
 from nextevent.core.population.updates import SUBTRACT, CountUpdate
 from nextevent.core.questions import Request
-from nextevent.core.records import Emitted, Summary
+from nextevent.core.records import MAIN, Emitted, Summary
 from nextevent.core.subjects.claim import Claim
 from nextevent.core.subjects.handover import Handover, typed
+from nextevent.core.subjects.subject import Subject
 from nextevent.core.subjects.trend_clock import TrendClock
 from nextevent.kernels.arrays import Ints
 from nextevent.runtime.engine import Engine
@@ -36,7 +37,7 @@ from nextevent.state.patches import PatchLog
 from nextevent.state.purge import purge_notes
 from nextevent.state.store import Store
 from nextevent.state.stored_totals import TotalsWriter, read_totals
-from nextevent.state.subjects import heads
+from nextevent.state.subjects import heads, subjects_in
 
 # The sweep for idle subjects reads so many stored keys for each event, and at most so many a batch.
 _SWEPT_PER_EVENT = 16
@@ -64,9 +65,9 @@ class Shard:
 
         self.totals = read_totals(store.get)
         self._totals_writer = TotalsWriter(self.totals)
-        self._learned = learned or Learned()
+        self.learned = learned or Learned()
         if stored := store.get(codec.LEARNED_KEY):
-            self._learned.take_if_newer(codec.LEARNED.decode(stored))
+            self.learned.take_if_newer(codec.LEARNED.decode(stored))
         stored = self._stored_clock = store.get(codec.CLOCK_KEY)
         self._clock = codec.CLOCK.decode(stored) if stored else TrendClock()
         self.side_table = engine.domain.side_table(
@@ -100,7 +101,9 @@ class Shard:
 
         self.can_serve = False
         """False while no model has what it needs, as after a restore. Events must then wait."""
-        self._arranged_for: tuple[int, int] | None = None
+        self.share_trained = 0.0
+        """How far the process's `Trainer` has come, if it is at work."""
+        self._arranged_for: tuple[int, int, set[str]] | None = None
         self.arrange_models()
 
     def share_memory_among(self, shards: int) -> None:
@@ -126,6 +129,24 @@ class Shard:
             or bool(self.patch_log and self.patch_log.should_be_cleared)
         )
 
+    @property
+    def untrained(self) -> set[str]:
+        """The names of the weights that are needed, and have missed most of this shard's baskets.
+
+        The runtime has a `Trainer` see to them.
+        """
+        needed, baskets = self._engine.weights_needed, self.totals.baskets
+        return {name for name in needed if self.learned.has_missed_most(name, baskets)}
+
+    @property
+    def share_ready(self) -> float:
+        """How far the recount or the training has come, whichever is behind. 1 with neither."""
+        return min(self.recounter.share_done, self.share_trained if self.untrained else 1.0)
+
+    def stored_subjects(self) -> Iterator[Subject]:
+        """In the order of their hashes. They do not enter the cache, and must not be changed."""
+        return subjects_in(self._store, self._engine.domain, self._engine.vocabulary)
+
     def maintain(self) -> None:
         """Do a moment of background work. Call it first in a commit, if at all."""
         if self.recounter.is_review_due:
@@ -136,19 +157,23 @@ class Shard:
         self.arrange_models()
 
     def arrange_models(self) -> None:
-        """Serve the best models for the statistics that are complete. Cheap if nothing is new."""
+        """Serve the best models that are counted and trained. Cheap if nothing is new."""
         engine = self._engine
         progress = self.recounter.progress
         complete = engine.complete_statistics if self._shard_id else self.recounter.complete
-        if self._arranged_for == (complete, progress.wanted):
+        untrained = self.untrained
+        if self._arranged_for == (complete, progress.wanted, untrained):
             return
-        self._arranged_for = complete, progress.wanted
+        self._arranged_for = complete, progress.wanted, untrained
 
-        models = engine.build_models(self._learned)
+        models = engine.build_models(self.learned)
+        if self.totals.model == models.settings:  # It would only stand in for itself.
+            untrained = untrained - {models.scored[MAIN].learns_into}
+        is_ready = models.keep_to(complete, untrained)
         stand_in = None
-        if not models.keep_to(complete) and not progress.is_restored:
-            stand_in = engine.build_stand_in(self._learned, self.totals, complete)
-        self.can_serve = stand_in is not None or models.keep_to(complete)
+        if not is_ready and not progress.is_restored:
+            stand_in = engine.build_stand_in(self.learned, self.totals, complete)
+        self.can_serve = is_ready or stand_in is not None
         self.models = stand_in or models
         if self.can_serve:
             progress.is_restored = False
@@ -156,7 +181,7 @@ class Shard:
             self.totals.note_design(engine.design)
         self._pipeline, self._answerer = engine.build_pipeline(
             self.models,
-            engine.build_placements(self._learned),
+            engine.build_placements(self.learned),
             self.cache,
             self.totals,
             self.side_table,
@@ -169,7 +194,14 @@ class Shard:
     def process(self, batch: Batch) -> Emitted:
         if self._forgets:
             self._forget_idle_subjects(batch)
-        return self._pipeline.process(batch)
+        before = self.totals.baskets
+        emitted = self._pipeline.process(batch)
+        if closed := self.totals.baskets - before:
+            engine = self._engine
+            learning = {model.learns_into for model in self.models.learners}
+            learning.update(map(engine.weights_of, engine.started_placements))
+            self.learned.note_seen(filter(None, learning), closed)
+        return emitted
 
     def receive(self, handover: Handover | Claim) -> None:
         """Take a merged subject or a claim that comes from another shard, or from a backup."""
@@ -235,7 +267,7 @@ class Shard:
         writes = self._mark_sweep.take_writes() | self.cache.take_writes(whole)
         writes |= self._totals_writer.take_writes()
         writes |= self.side_table.take_writes()
-        if with_learned and (learned := self._learned.take_changes(even_if_none=whole)):
+        if with_learned and (learned := self.learned.take_changes(even_if_none=whole)):
             writes[codec.LEARNED_KEY] = codec.LEARNED.encode(learned)
         if (clock := codec.CLOCK.encode(self._clock)) != self._stored_clock:
             self._stored_clock = writes[codec.CLOCK_KEY] = clock

@@ -78,6 +78,14 @@ class Patient(Subject):
         is_dead = timeline.progress.is_dead
         return PatientBelongings(list(timeline), timeline.sex, is_dead, list(self.wordings))
 
+    def past_events(self) -> list[Event]:
+        held = self.belongings()
+        adds = (
+            PatientEvent(ADDED, self.id, item=each.item, time=each.time, backfill=True)
+            for each in held.timeline
+        )
+        return [PatientEvent(DESCRIBED, self.id, sex=held.sex, backfill=True), *adds]
+
     def own_names(self) -> dict[str, str]:
         return self.wordings.names()
 

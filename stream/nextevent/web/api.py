@@ -55,7 +55,7 @@ class Api:
         # Apart, so that a queue of writes never refuses a read.
         self.writes = Uploads(settings.server, refuses_small=True)
         self.questions = Uploads(settings.server, refuses_small=False)
-        self._counting_deadlines: dict[int, float] = {}
+        self._counting_deadlines: dict[tuple[int, str | None], float] = {}
         """By a mask of statistics: until when requests wait for them to be counted."""
         # Each busy thread takes turns from the event loop, so only one decodes at a time.
         self.decoding_thread = asyncio.Lock()
@@ -71,14 +71,17 @@ class Api:
         async with self.decoding_thread:
             return await asyncio.to_thread(decode, data, *rest)
 
-    async def has_counted(self, statistics: int) -> bool:
-        """Whether those of this mask are complete.
+    async def has_counted(self, statistics: int, weights: str | None = None) -> bool:
+        """Whether those of this mask are complete, and the weights of this name are trained.
 
-        A small shop's counts take a moment. Only the first requests that need them wait.
+        For a small shop that takes a moment. Only the first requests that need them wait.
         """
-        while statistics & ~self.service.complete_statistics:
+        while statistics & ~self.service.complete_statistics or (
+            weights and any(weights in shard.untrained for shard in self.service.shards())
+        ):
             now = time.monotonic()
-            if now > self._counting_deadlines.setdefault(statistics, now + _COUNTING_SECONDS):
+            needs = statistics, weights
+            if now > self._counting_deadlines.setdefault(needs, now + _COUNTING_SECONDS):
                 return False
             await asyncio.sleep(0.02)
         return True

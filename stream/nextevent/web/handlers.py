@@ -30,12 +30,15 @@ async def recommend(api: Api, request: web.Request) -> web.Response:
         asked = await api.decoded(api.question_decoder.decode, body)
         if asked.subject:
             api.audit.note(request, Access("read", asked.subject))
-        needs = 0 if asked.placement == NEXT else api.engine.start_placement(asked.placement)
-        is_partial = not await api.has_counted(needs)
+        needs, weights = 0, None
+        if asked.placement != NEXT:
+            needs = api.engine.start_placement(asked.placement)
+            weights = api.engine.weights_of(asked.placement)
+        is_partial = not await api.has_counted(needs, weights)
         if shard := api.shard_of(request, asked.subject):
             return web.Response(body=shard.answer(asked, is_partial), content_type=JSON)
         # What a worker has learned is its own, so one worker answers for "no subject".
-        needs_owner = bool(asked.subject) or api.engine.serves_own_state
+        needs_owner = bool(asked.subject or weights) or api.engine.serves_own_state
         owner = api.service.owner_of(asked.subject) if needs_owner else None
         if relayed := await api.peers.ask(owner, request, body, _RELAY_SECONDS):
             return relayed

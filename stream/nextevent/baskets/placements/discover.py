@@ -22,10 +22,10 @@ class Discover(Blend, Placement):
         super().__init__(replace(settings, prior="collaborative", min_score=0.0), environment)
 
     def judge_and_learn(self, closing: Closing) -> Trial:
-        if not closing.has_order:
-            return Trial()
         query = closing.query
         ranking = self.rank_and_learn(query, 0)
+        if not closing.has_order:
+            return Trial()
         are_new = [not is_repeat for is_repeat in ranking.repeats]
         index = query.history.index
         bought = set(index.slots["item"][: index.slot_count].tolist())

@@ -94,7 +94,10 @@ class Model(ABC, Generic[Q]):
     item_sums: Collection[ItemSum] = ()
     """Those that it reads. Unlike its statistics, they may be incomplete while it serves."""
     learns_into: str | None = None
-    """The name of its parameters in `Learned`, if it has any. Models may share them."""
+    """The name of its parameters in `Learned`, if it has any. Models may share them.
+
+    A model that has some is trained from the stored histories before it serves, if it missed them.
+    """
 
     @abstractmethod
     def __init__(self, settings: ModelSettings, environment: Environment) -> None: ...

@@ -78,9 +78,16 @@ class ModelSet:
         by_parameters = {model.learns_into: model for model in self.scored.values()}
         return [model for name, model in by_parameters.items() if name is not None]
 
-    def keep_to(self, statistics: int) -> bool:
-        """Drop the shadows that read more than these. False if the serving model itself does."""
-        lacking = [n for n, model in self.scored.items() if mask_of(model.statistics) & ~statistics]
+    def keep_to(self, statistics: int, untrained: Collection[str] = ()) -> bool:
+        """Drop the shadows that read more than these statistics, or whose weights are untrained.
+
+        False if the serving model itself would have to go.
+        """
+        lacking = [
+            name
+            for name, model in self.scored.items()
+            if mask_of(model.statistics) & ~statistics or model.learns_into in untrained
+        ]
         if MAIN in lacking:
             return False
         for name in lacking:

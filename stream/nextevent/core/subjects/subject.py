@@ -14,6 +14,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from nextevent.core.arrival import as_datetime, latest
 from nextevent.core.domain import Domain
+from nextevent.core.events import Event
 from nextevent.core.population.updates import CountUpdate
 from nextevent.core.records import SubjectExport
 from nextevent.core.subjects.exposure import Exposure
@@ -104,6 +105,13 @@ class Subject(ABC):
     @abstractmethod
     def belongings(self) -> Belongings:
         """All that it takes along when it is merged into another."""
+
+    def past_events(self) -> list[Event]:
+        """Its history as backfill, oldest first, for models to train on.
+
+        A domain whose models learn no weights needs none.
+        """
+        return []
 
     def own_names(self) -> dict[str, str]:
         """By item: the names that its own events gave, which others may not be allowed to see."""

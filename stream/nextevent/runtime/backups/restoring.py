@@ -11,6 +11,8 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from nextevent.core.accuracy.totals import Totals
 from nextevent.core.subjects.exposure import Exposure
 from nextevent.core.subjects.mark import Mark
@@ -120,12 +122,16 @@ class Resharder:
         return HEAD.encode(head)
 
     def _closing(self, number: int) -> Writes:
-        """The first shard takes over the whole pipeline's sums, which have no subject to go by."""
+        """The first shard takes over the whole pipeline's sums, which have no subject to go by.
+
+        The baskets are shared out, since by them each shard knows whether a model needs training.
+        """
         whole = self._totals
-        totals = whole if number == 0 else whole.remainder()
         while self._erased:
             whole.experiment.withdraw(*self._erased.pop())
+        totals = replace(whole) if number == 0 else whole.remainder()
         totals.subjects = self.subjects[number]
+        totals.baskets = whole.baskets // self._shards + (number < whole.baskets % self._shards)
         return {
             codec.TOTALS_KEY: codec.TOTALS.encode(totals),
             recount.KEY: recount.PROGRESS.encode(recount.RESTORED),

@@ -3,8 +3,8 @@
 What the shard does in a transaction reaches the store in one atomic write. If anything fails, the
 shard is built again from the store, so its memory is never ahead of what is stored.
 
-Background work, such as a recount or a fold, is finished before a call returns, so results never
-depend on timing. A server cannot wait for that, and asks for it a step at a time instead.
+Background work, such as a recount, a training or a fold, is finished before a call returns, so
+results never depend on timing. A server cannot wait for that, and asks for it a step at a time.
 """
 
 import os
@@ -23,6 +23,7 @@ from nextevent.runtime import remembering
 from nextevent.runtime.engine import Engine, Guests
 from nextevent.runtime.memory import Memory
 from nextevent.runtime.shard import Shard
+from nextevent.runtime.training import Trainer
 from nextevent.settings import Settings
 from nextevent.settings.registry import NEXT
 from nextevent.settings.stored import OF_STATE, StoredSettings, changes_between, to_store
@@ -49,14 +50,14 @@ class Embedded:
         settings: Settings,
         state: Path | None = None,
         use: Use = "batch",
-        report_recount: Callable[[float], None] = lambda _: None,
+        report_progress: Callable[[str, float], None] = lambda work, share_done: None,
         only_placement: str | None = None,
         guests: Guests | None = None,
     ) -> None:
-        """`report_recount` gets the share that is done, if the population must first be counted.
+        """`report_progress` hears of any counting or training that must come first.
 
         The settings in force are `engine.settings`: those given, over those that the state has
-        stored. With `only_placement`, nothing is counted for any other, nor for `next`.
+        stored. With `only_placement`, nothing is counted or trained for any other, nor for `next`.
         """
         self.durable = state is not None and use != "reading"
         self.changes: list[str] = []
@@ -89,7 +90,7 @@ class Embedded:
             stored = remembering.stored_in(self.store)
             self.engine = engine if engine and not stored else build_engine(stored)
             if only_placement:
-                self.engine.statistics = self.engine.start_placement(only_placement)
+                self.engine.start_only(only_placement)
             self._check_unit()
             self._load_catalogue()
             with remembering.explaining(self.engine.settings):
@@ -97,12 +98,13 @@ class Embedded:
             if folder:
                 self._store_settings(stored, folder)
             self._shard = Shard(self.engine, self.store)
+            self._trainer = Trainer(self.engine)
             self.purger = Purger(self.store)
             self._release = weakref.finalize(self, _release, resources.pop_all(), self._process)
         try:
             self.store_catalogue_file()
             if use != "reading":
-                self._get_ready(report_recount)
+                self._get_ready(report_progress)
         except BaseException:
             self._release()
             raise
@@ -119,6 +121,11 @@ class Embedded:
             raise StateError("This predictor is closed. Create another.")
         return self._shard
 
+    @property
+    def has_pending_work(self) -> bool:
+        """Whether `maintain` would get on with something."""
+        return self.shard.has_pending_work or self._trainer.is_at_work or bool(self.shard.untrained)
+
     def process(self, batch: Batch) -> Emitted:
         """Apply a batch and store it, wholly or not at all."""
         self.store_catalogue_file()
@@ -131,17 +138,17 @@ class Embedded:
         with self._atomically() as writes:
             yield writes
         if self._use in ("batch", "studying"):
-            while self._shard.has_pending_work:
+            while self.has_pending_work:
                 self.maintain()
             if self.durable and self.purger.is_due:
                 self.purger.purge()
 
     def answer(self, request: Request) -> bytes:
-        """As `Shard.answer`. The first for a placement may have to count from the histories."""
+        """As `Shard.answer`. The first for a placement may have to count and train."""
         self.store_catalogue_file()
         if request.placement != NEXT:
             self.engine.start_placement(request.placement)
-            while self.shard.has_pending_work:
+            while self.has_pending_work:
                 self.maintain()
         return self.shard.answer(request)
 
@@ -175,6 +182,7 @@ class Embedded:
     def maintain(self) -> None:
         """Do a moment of background work, and store it."""
         with self._atomically():
+            self._trainer.step([self._shard])
             self._shard.maintain()
 
     def close(self) -> None:
@@ -245,12 +253,17 @@ class Embedded:
         if new != stored:
             self.store.sync()
 
-    def _get_ready(self, report_recount: Callable[[float], None]) -> None:
-        """Count what the population lacks, and apply what a restored backup had in flight."""
+    def _get_ready(self, report_progress: Callable[[str, float], None]) -> None:
+        """Count and train as the models need, and apply what a restored backup had in flight."""
         shard = self._shard
-        while shard.recounter.is_scanning and not (self._use == "serving" and shard.can_serve):
+        while not (self._use == "serving" and shard.can_serve):
+            if shard.recounter.is_scanning:
+                report_progress("Counting the population", shard.recounter.share_done)
+            elif shard.untrained:
+                report_progress("Training", shard.share_trained)
+            else:
+                break
             self.maintain()
-            report_recount(shard.recounter.share_done)
         if shard.has_inbox:
             with self._atomically():
                 shard.process_inbox()

@@ -139,7 +139,7 @@ class Standalone:
     async def _wait_for_work(self) -> None:
         if not self._jobs:
             # Even with background work to do, leave a moment for the requests that only read.
-            seconds = 0.005 if self._runtime.shard.has_pending_work else _MAINTENANCE_SECONDS
+            seconds = 0.005 if self._runtime.has_pending_work else _MAINTENANCE_SECONDS
             with suppress(TimeoutError):
                 async with asyncio.timeout(seconds):
                     await self._wake.wait()
@@ -196,7 +196,7 @@ class Standalone:
     def _report(self) -> None:
         waiting = sum(len(job.batch.events) - job.events_done for job in self._jobs)
         self._reporter.lag = self.metrics.lag[0] = waiting
-        recounted = self._runtime.shard.recounter.share_done
+        recounted = self._runtime.shard.share_ready
         self._reporter.recounted = self.metrics.recounted[0] = recounted
         if self._reporter.is_due or self._stopping:
             records = self._reporter.take_records()
@@ -207,7 +207,7 @@ class Standalone:
     def _maintain(self) -> None:
         runtime = self._runtime
         runtime.follow_catalogue_file()
-        if runtime.shard.has_pending_work:
+        if runtime.has_pending_work:
             runtime.maintain()
         if self._purging and self._purging.done():
             self._purging.result()

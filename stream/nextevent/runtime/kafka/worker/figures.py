@@ -46,7 +46,7 @@ class Figures:
             self._waits = []
             metrics.observe(waits)
             self.status.note(waits)
-        metrics.recounted[self._number] = self.status.recounted = self._shard.recounter.share_done
+        metrics.recounted[self._number] = self.status.recounted = self._shard.share_ready
 
     def take_records(self) -> dict[str, Keyed]:
         """By topic: the status, and the totals if they have changed."""

@@ -9,12 +9,14 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import aclosing, suppress
 from pathlib import Path
 
 from aiokafka import errors
 
 from nextevent.core.population.shard import PopulationShard
+from nextevent.core.subjects.subject import Subject
 from nextevent.errors import BrokerError, CorruptStateError
 from nextevent.runtime.embedded.warm_up import warm_up
 from nextevent.runtime.kafka.client.reading import Fetched
@@ -31,6 +33,8 @@ from nextevent.runtime.kafka.worker.ownership import Ownership
 from nextevent.runtime.kafka.worker.pace import Due, Pace
 from nextevent.runtime.kafka.worker.partition import Partition
 from nextevent.runtime.metrics import Metrics
+from nextevent.runtime.shard import Shard
+from nextevent.runtime.training import Trainer
 from nextevent.settings import milliseconds
 
 log = logging.getLogger(__name__)
@@ -72,6 +76,7 @@ class Worker:
         self._fetcher = Fetcher(context, self._owned, schemas)
         self._group = Group(topology, milliseconds(settings.worker.session_timeout), self._assigned)
         self._pace = Pace(engine, topology.names.learned)
+        self._trainer = Trainer(engine, self._subjects_of)
         self._stopping = False
 
     def stop(self) -> None:
@@ -89,7 +94,7 @@ class Worker:
         if waiting := self._owned.assigned - self.active.keys():
             return f"Restoring partitions {sorted(waiting)}."
         if not all(partition.shard.can_serve for partition in self.active.values()):
-            return "Counting the population."
+            return "Counting the population, or training, from the stored histories."
         return None
 
     async def run(self) -> None:
@@ -127,7 +132,9 @@ class Worker:
     async def _round(self) -> None:
         await self._owned.follow_assignment()
         at_once = Due(is_tick=False, is_idle=self._pace.is_idle)
+        self._train()
         is_busy = any(partition.has_work(at_once) for partition in self.active.values())
+        is_busy |= self._trainer.is_at_work
         fetched = await self._fetcher.fetch(self._pace.most_records, may_wait=not is_busy)
         due = self._pace.what_is_due(fetched)
         if due.is_tick:
@@ -140,6 +147,18 @@ class Worker:
         if due.is_tick:
             self._group.positions = self._fetcher.positions()
         await self._owned.close_released()
+
+    def _train(self) -> None:
+        """Not while a partition is being restored, since it may bring trained weights along."""
+        partitions = list(self.active.values()) if self._owned.is_settled else []
+        if self._trainer.step([partition.shard for partition in partitions]):
+            for partition in partitions:
+                partition.must_commit = True
+
+    def _subjects_of(self, shard: Shard) -> Iterator[Subject]:
+        (partition,) = (each for each in self.active.values() if each.shard is shard)
+        with partition.noting_damage():
+            yield from shard.stored_subjects()
 
     async def _commit(self, fetched: Fetched, due: Due) -> None:
         """Handle some records exactly once. Apart from takeovers, nothing else commits."""
