@@ -51,11 +51,12 @@ def stored_weights(predictor, which):
     ]
 
 
-def trained(subject):
+def trained(subject, listings=()):
     """A blend that has learned some orders, brute force for one subject, and a later time."""
     orders = shopping(1, 60)
     hours = np.cumsum(random.Random(0).choices(range(1, 7), k=len(orders))).tolist()
     predictor = Predictor(model="blend", top=20)
+    predictor.update_catalogue(listings)
     for number, ((who, items), hour) in enumerate(zip(orders, hours, strict=True)):
         predictor.process(shop_for(items, str(number), who, time=hour * HOUR))
     now = hours[-1] + 30
@@ -76,15 +77,28 @@ def trained(subject):
     own = [n for n, who in enumerate(owners) if who == subject]
     days = [(now - hours[n]) / 24 for n in own]
     everyone = [items for _, items in orders]
-    return predictor, Scorer([everyone[n] for n in own], days, everyone, sums), now * HOUR
+    return predictor, Scorer([everyone[n] for n in own], days, everyone, sums, listings), now * HOUR
 
 
+def described(number):
+    """Some items lack a name, some a category and some a price."""
+    draw = random.Random(number)
+    name = " ".join(draw.sample(["red", "blue", "tea", "cup", "pot", "big", "tin"], 1 + number % 3))
+    fields = {"name": name, "category": f"c{number % 3}", "price": draw.uniform(1, 30)}
+    kept = {k: v for place, (k, v) in enumerate(fields.items()) if number % 7 != 2 * place + 1}
+    return {"item": ITEMS[number]} | kept
+
+
+@pytest.mark.parametrize("listings", [(), list(map(described, range(len(ITEMS))))], ids=bool)
 @pytest.mark.parametrize("subject", ["ann", "stranger"])
-def test_scores_match_plain_numpy(subject):
-    predictor, scorer, now = trained(subject)
+def test_scores_match_plain_numpy(subject, listings):
+    predictor, scorer, now = trained(subject, listings)
     basket = ["i3", "i9", "i0", "i5", "i12"]
     first_weights, second_weights = stored_weights(predictor, 0)
-    assert all(row[0] for row in (*first_weights.values(), *second_weights.values()))
+    in_use = scorer.scores(basket, "i1").keys() | scorer.fine_scores(basket, "i1").keys()
+    assert all(row[0] for name, row in first_weights.items() if listings or name in in_use)
+    learned = {name for name, row in second_weights.items() if row[0]}
+    assert learned == (second_weights.keys() if listings else in_use | {"first stage"})
 
     lists = predictor.process(shop_for(basket, "new", subject, time=now)).recommendations
     for step, record in enumerate(lists, 1):

@@ -124,7 +124,7 @@ def test_the_cause_given_is_the_one_that_contributed_most():
         for entry in predictor.recommend(who, items[:2], contributions=True):
             by_cause = Counter()
             for each in declare.reranking_features():
-                by_cause[each.cause] += entry.contributions[each.name]
+                by_cause[each.cause] += entry.contributions.get(each.name, 0)
             # That part may belong to any cause, so only a lead beyond it is certain.
             doubt = abs(by_cause.pop(causes.VARIES))
             del by_cause[causes.NONE]

@@ -4,6 +4,7 @@ from math import cos, exp, log, pi, sqrt
 
 import numpy as np
 
+from tests.support.oracle_catalogue import Described
 from tests.support.oracle_rules import neighbour_counts, population_counts
 from tests.support.oracle_sums import HALF_LIVES
 
@@ -28,7 +29,8 @@ def squashed(share):
 class Scorer:
     """`own` holds the subject's baskets, oldest first, and `days` how long ago each was."""
 
-    def __init__(self, own, days, everyone, sums):
+    def __init__(self, own, days, everyone, sums, listings=()):
+        self.described = Described(self, listings) if listings else None
         self.sums = sums
         self.own, self.days, self.total = own[::-1], days[::-1], len(everyone)
         self.supports, self.pairs = population_counts(everyone)
@@ -173,6 +175,10 @@ class Scorer:
         items = sorted(self.supports.keys() - set(basket))
         context = self.context(basket)
         scores = [self.scores(basket, item) for item in items]
+        fine = [self.fine_scores(basket, item) for item in items]
+        for item, own, own_fine in zip(items, scores, fine, strict=True) if self.described else ():
+            own |= self.described.scores(basket, item)
+            own_fine |= self.described.fine_scores(basket, item)
 
         def first(weights):
             slopes = {name: row @ context for name, row in weights.items()}
@@ -180,10 +186,10 @@ class Scorer:
 
         base = first(first_weights)
         rows = [
-            self.fine_scores(basket, item)
+            own_fine
             | {name: x / (3 if name in CARRIED_BY_THIRDS else 1) for name, x in own.items()}
             | {"first stage": max(-3, 2 + log_chance / 2)}
-            for item, own, log_chance in zip(items, scores, log_softmax(base), strict=True)
+            for own_fine, own, log_chance in zip(fine, scores, log_softmax(base), strict=True)
         ]
         knots = np.arange(12) / 3 - 1
         curves = [slice(20, 32) if self.ages(item) else slice(8, 20) for item in items]
@@ -193,6 +199,7 @@ class Scorer:
                 sum(
                     own[:8] @ context * row[name] + np.interp(row[name], knots, own[curve])
                     for name, own in weights.items()
+                    if name in row
                 )
                 for row, curve in zip(rows, curves, strict=True)
             ]

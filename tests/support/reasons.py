@@ -27,6 +27,13 @@ WORDED = {
     "in 1 of all 1 basket with sku-1, which you bought lately": _because(
         "taste", "population", item="sku-1", together=1, support=1
     ),
+    "its name is like salsa": _because(
+        "similar", "population", item="sku-1", name="salsa", similarity=0.5
+    ),
+    "in 12 of all 30,000 baskets with mild salsa, whose name is like salsa": _because(
+        "similar", "population", item="sku-1", name="salsa", similarity=0.5
+    )
+    | {"kind": "rule", "if": ["mild salsa"]},
     "in 6 of 40 patients with Fever, before it or after": _because(
         "alongside", "population", item="386661006", name="Fever", together=6, support=40
     ),

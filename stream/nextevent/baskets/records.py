@@ -67,6 +67,17 @@ class Taste(Struct, frozen=True, omit_defaults=True, gc=False):
     name: str | None = None
 
 
+class Similar(Struct, frozen=True, gc=False):
+    """The name of `item` is like the listed item's or, if `if` has an item, like that one's.
+
+    `similarity`, from 0 to 1, is the cosine of the two names' TF-IDF vectors.
+    """
+
+    item: str
+    name: str
+    similarity: float
+
+
 class Because(records.Because, frozen=True):
     """The rule behind an item: of `support` baskets with all of `if`, `together` had the item.
 
@@ -78,15 +89,17 @@ class Because(records.Because, frozen=True):
     other: Counts | None = None
     if_names: tuple[str, ...] | None = None
     within: int | None = None
-    kind: Literal["rule", "popular", "habit", "interval", "trend", "taste", "substitute"] | None = (
-        None
-    )
+    kind: (
+        Literal["rule", "popular", "habit", "interval", "trend", "taste", "substitute", "similar"]
+        | None
+    ) = None
     habit: Habit | None = None
     interval: Interval | None = None
     trend: Trend | None = None
     taste: Taste | None = None
     instead_of: str | None = None
     text: str | None = None
+    similar: Similar | None = None
 
     def in_words(self) -> str:
         """
@@ -108,6 +121,8 @@ class Because(records.Because, frozen=True):
                 f"in {taste.together:,} of all {counted(taste.support, 'basket')} "
                 f"with {taste.name or taste.item}, which you bought lately"
             )
+        if self.similar and not self.if_:
+            return f"its name is like {self.similar.name}"
         whose = "your" if self.source == "personal" else "all"
         # Only the recency prior lists an item for what lies before the subject's window.
         earlier = None if self.together else self.other
@@ -116,7 +131,8 @@ class Because(records.Because, frozen=True):
         if shown.support != 1:
             baskets += "s"
         counts = f"{round(shown.together, 1):,} of {whose} {round(shown.support, 1):,}"
-        return f"in {counts} {baskets}{self.condition()}"
+        like = f", whose name is like {self.similar.name}" if self.similar else ""
+        return f"in {counts} {baskets}{self.condition()}{like}"
 
     def condition(self) -> str:
         """The left side in words, after a space. Empty if there is none."""
@@ -126,8 +142,8 @@ class Because(records.Because, frozen=True):
         return (present and f" with {present}{near}") + (absent and f" without {absent}")
 
     def items_named(self) -> list[str]:
-        causes = self.taste.item if self.taste else None, self.instead_of
-        return [*self.if_, *self.unless, *filter(None, causes)]
+        causes = [each.item for each in (self.taste, self.similar) if each]
+        return [*self.if_, *self.unless, *causes, *filter(None, [self.instead_of])]
 
 
 class Recommendation(records.Recommendation, frozen=True):

@@ -13,6 +13,11 @@ from nextevent.kernels.jit import compiled
 
 # The kinds of cause, as in `baskets.records.Because`.
 NO_KIND, RULE, POPULAR, HABIT, INTERVAL, TREND, TASTE, SUBSTITUTE = range(8)
+# These rest on a name that is like `cause_item`'s: the listed item's own, or in the second kind
+# that of the rule's left side. `cause_together` is the similarity.
+SIMILAR, SIMILAR_RULE, SIMILAR_SUBSTITUTE = range(8, 11)
+CLEAR_SIMILARITY = 0.35
+"""From this up, a shopper is told that two products are similar."""
 
 LEFT_SIDE = [("first", "i4"), ("second", "i4"), ("third", "i4"), ("unless", "i4")]
 """Up to three items and one negation. Those that a rule lacks are NOTHING."""
@@ -76,6 +81,13 @@ def new_entry(lists: Lists, item: int, score: float) -> int:
     entry.score = score
     entry.first = entry.second = entry.third = entry.unless = entry.prior_left = NOTHING
     return int(index)
+
+
+@compiled
+def give_similar(entry: Record, kind: int, item: int, similarity: float) -> None:
+    entry.kind = kind
+    entry.cause_item = item
+    entry.cause_together = round(100 * similarity) / 100
 
 
 @compiled

@@ -111,11 +111,13 @@ def _put_items(page: Page, before: bytes, items: tuple[int, ...], as_labels: boo
 @compiled
 def _put_cause(page: Page, entry: Record) -> None:
     counts = entry.cause_together, entry.cause_support
-    if entry.kind == entries.RULE:
+    if entry.kind in (entries.RULE, entries.SIMILAR_RULE):
         put(page, b',"kind":"rule"')
     elif entry.kind == entries.POPULAR:
         put(page, b',"kind":"popular"')
-    elif entry.kind == entries.SUBSTITUTE:
+    elif entry.kind == entries.SIMILAR:
+        put(page, b',"kind":"similar"')
+    elif entry.kind in (entries.SUBSTITUTE, entries.SIMILAR_SUBSTITUTE):
         _put_item(page, b',"kind":"substitute","instead_of":', entry.cause_item)
     elif entry.kind == entries.INTERVAL:
         put_number(page, b',"kind":"interval","interval":{"days":', entry.cause_days)
@@ -169,6 +171,11 @@ def _put_because(page: Page, entry: Record) -> None:
     _put_cause(page, entry)
     if len(page.sentences.ends) > 1:
         _put_sentence(page, entry)
+    if entry.kind >= entries.SIMILAR:
+        _put_item(page, b',"similar":{"item":', entry.cause_item)
+        _put_item(page, b',"name":', entry.cause_item, True)
+        put_number(page, b',"similarity":', entry.cause_together)
+        put(page, b"}")
     page.put_more(entry)
     put(page, b"}")
 

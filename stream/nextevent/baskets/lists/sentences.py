@@ -1,7 +1,7 @@
 """The sentences for shoppers, and the kernel that picks and fills one for an entry.
 
-A sentence never rests on a single basket, and never names a sensitive item. Where it would, the
-entry gets the one that claims nothing.
+A sentence never rests on a single basket or on a faint likeness of names, and never names a
+sensitive item. Where it would, the entry gets the one that claims nothing.
 """
 
 import re
@@ -28,12 +28,14 @@ _DEFAULTS = {
     "trend": ("Selling fast right now", ()),
     "taste": ("Because you bought {item}", ("item",)),
     "substitute": ("Bought instead of {item}", ("item",)),
+    "similar": ("Similar to {item}", ("item",)),
+    "similar_rule": ("Often bought with products like {item}", ("item",)),
     "own_rule": ("You have often bought this with {item}", ("item", *_COUNTS)),
     "bought": ("You have bought this more than once", _COUNTS),
     "regular": ("One of your regulars", _COUNTS),
     "daily": ("You buy this about every day", ()),
 }
-_OWN_RULE, _BOUGHT, _REGULAR, _DAILY = range(entries.SUBSTITUTE + 1, len(_DEFAULTS))
+_OWN_RULE, _BOUGHT, _REGULAR, _DAILY = range(entries.SIMILAR_RULE + 1, len(_DEFAULTS))
 _FIELDS = *_COUNTS, "days", "item"
 """In a template, a field is the byte of its index here. JSON never holds those bare."""
 ITEM = _FIELDS.index("item")
@@ -88,6 +90,10 @@ def choose(entry: Record, traits: Records) -> tuple[int, int, float, float]:
         sentence = _REGULAR if is_regular else _BOUGHT
     else:
         sentence = _OWN_RULE
-    if together < _LEAST_BASKETS or (item != NOTHING and traits[item].sensitive):
+    is_backed = together >= _LEAST_BASKETS
+    if entry.kind >= entries.SIMILAR:
+        sentence = entry.kind if entry.kind == entries.SIMILAR_RULE else entries.SIMILAR
+        is_backed = entry.cause_together >= entries.CLEAR_SIMILARITY
+    if not is_backed or (item != NOTHING and traits[item].sensitive):
         sentence = entries.NO_KIND
     return sentence, item, together, support

@@ -4,6 +4,9 @@ import math
 
 from nextevent.kernels.jit import compiled
 
+HARDLY_SOLD = 10
+"""In fewer baskets than this an item's counts seldom prove anything, and its name is heard too."""
+
 _LEAST_TOGETHER = 3
 _Z_95 = 1.96
 

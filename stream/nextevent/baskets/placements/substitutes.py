@@ -8,22 +8,27 @@ the ones that are only seldom bought with a: of its category or, if it has no co
 Large baskets make everything go with everything, so P(x) is first multiplied by the lift of a's
 whole top row. A pair that is too rare for that row is taken to be as common as it could be.
 
+Where a or b has hardly sold, baskets can show none of that, and b is offered for a name like a's.
+Its score is then 0.15 times the similarity, which is below that of any that keeps a's company.
+
 It is judged on one item that a basket lacks: the last taken out, or else the first of the subject's
 last basket. The step is a hit if the basket has a listed item that the last one lacked.
 """
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from nextevent.baskets.lists import entries as lists
-from nextevent.baskets.placements.association import is_beyond_chance, least_share
+from nextevent.baskets.placements.association import HARDLY_SOLD, is_beyond_chance, least_share
 from nextevent.baskets.placements.placement import Closing, Trial, most_popular, ranks_in
 from nextevent.baskets.placements.table import Table, TablePlacement, TableScorer, ensure_row
 from nextevent.baskets.purchase_index import NO_PURCHASES, PurchaseIndex
 from nextevent.baskets.query import CartQuery
 from nextevent.baskets.statistics import TOGETHER
+from nextevent.core.catalogue.similarity import SimilarNames
 from nextevent.core.models.model import Ranking
 from nextevent.core.population.top_rows import WIDTH, TopRowArrays, count_in, top_row
 from nextevent.core.population.view import Popularity
@@ -54,6 +59,9 @@ _RIVAL = np.dtype(
     ],
     align=True,
 )
+_SIMILAR = np.dtype([("wanted", "i4"), ("item", "i4"), ("similarity", "f8")])
+# In a row's `left`: it is offered for its name, and its `together` is an index into `similar`.
+_BY_NAME = -2
 
 
 class _Context(NamedTuple):
@@ -68,6 +76,8 @@ class _Context(NamedTuple):
     """The items whose `rivals` are in use."""
     alike: Ints
     """The items of the wanted ones' categories."""
+    similar: Records
+    """What may be offered for its name."""
 
 
 @compiled
@@ -215,21 +225,41 @@ def _offer_substitutes(context: _Context, wanted: int) -> None:
         _offer_avoided_popular(context, wanted, by_chance)
 
 
+@compiled
+def _offer_similar(context: _Context) -> None:
+    """But none that the baskets show to go with the wanted item, as a lid does with its pan."""
+    supports = context.popularity.support
+    baskets = max(1, context.popularity.sizes[0].baskets)
+    for index, pair in enumerate(context.similar):
+        together = count_in(context.top_rows, pair.wanted, pair.item)
+        base_rate = max(supports[pair.item], together) / baskets
+        if not is_beyond_chance(
+            together, max(supports[pair.wanted], together), base_rate, _COMPARED
+        ):
+            score = _LEAST_SCORE * pair.similarity
+            _offer(context, pair.wanted, pair.item, score, _BY_NAME, index)
+
+
 class _Scorer(_Context, TableScorer):
     __slots__ = ()
 
     def fill_table(self, basket: Ints) -> None:
         for wanted in basket:
             _offer_substitutes(self, wanted)
+        _offer_similar(self)
 
     def explain_row(self, row: Record, entry: Record) -> None:
         entry.kind = lists.SUBSTITUTE
         entry.cause_item = row.cause
         entry.from_population = True
-        entry.first = row.left
         entry.prior_together = row.together
         entry.prior_support = self.popularity.sizes[0].baskets
-        if row.left != NOTHING:
+        if row.left == _BY_NAME:
+            similarity = self.similar[row.together].similarity
+            lists.give_similar(entry, lists.SIMILAR_SUBSTITUTE, row.cause, similarity)
+            entry.prior_together = self.popularity.support[row.item]
+        elif row.left != NOTHING:
+            entry.first = row.left
             entry.prior_support = self.popularity.support[row.left]
 
 
@@ -258,7 +288,25 @@ class Substitutes(TablePlacement):
             self.by_item(_RIVAL),
             self.by_item(np.dtype(np.int32)),
             np.concatenate([NO_ITEMS, *map(catalogue.items_in, filter(None, categories))]),
+            np.array(list(self._similar_pairs(query)), _SIMILAR),
         )
+
+    def _similar_pairs(self, query: CartQuery) -> Iterator[tuple[int, int, float]]:
+        """Records of _SIMILAR. Across two categories a name proves too little: milk chocolate."""
+        if not self.toolkit.catalogue.longest_label:
+            return
+        items = len(self.toolkit.vocabulary)
+        has_sold = query.population.popularity.support[:items] >= HARDLY_SOLD
+        categories = self.toolkit.catalogue.traits.of["category"][:items]
+        names = self.toolkit.shared(SimilarNames)
+        for wanted in query.basket.tolist():
+            skipped = self.table.blocked[:items] | (has_sold & has_sold[wanted])
+            skipped[query.basket] = skipped[query.excluded] = True
+            if categories[wanted]:
+                skipped |= (categories != 0) & (categories != categories[wanted])
+            for item, similarity in names.most_like(wanted, skipped, query.top):
+                if similarity >= lists.CLEAR_SIMILARITY:
+                    yield wanted, item, similarity
 
     def judge_and_learn(self, closing: Closing) -> Trial:
         query = closing.query

@@ -8,6 +8,7 @@ offered. An item that was never in the catalogue is.
 
 from collections.abc import Iterable, Mapping
 from functools import reduce
+from itertools import islice
 from typing import NamedTuple
 
 import msgspec
@@ -81,6 +82,8 @@ class Catalogue:
         self.passed_over = 0
         """How many items a list may have to skip."""
         self.has_prices = False
+        self.revision = 0
+        """Rises whenever traits change, so that what is derived from them can follow."""
 
         self._vocabulary = vocabulary
         self._from_stores: dict[str, Listing] = {}
@@ -160,6 +163,10 @@ class Catalogue:
                 return listing.price
         return 0.0
 
+    def labels_from(self, first: int) -> list[str]:
+        """The display names with this number and later ones. A number never changes its name."""
+        return [label or "" for label in islice(self._label_of, first, None)]
+
     def categories(self) -> set[str]:
         """Those that have an item, folded."""
         in_use = set(np.unique(self.traits.of["category"]).tolist()) - {0}
@@ -237,6 +244,7 @@ class Catalogue:
         self.traits.blocked[numbers] = blocked
         self.stores.forget_derived()
         self._members = {}
+        self.revision += 1
         self.passed_over = int((self.traits.blocked | traits["vetoable"]).sum())
         self._has_own_prices = bool(traits["price"].any())
         vetoable = np.flatnonzero(traits["vetoable"]).astype(np.int32)

@@ -5,7 +5,7 @@ right ones is to call them, in a throwaway engine. A wheel ships what this calls
 """
 
 from nextevent.core.domain import domain_of
-from nextevent.core.events import ADDED, CLOSED, Batch
+from nextevent.core.events import ADDED, CLOSED, Batch, Listing
 from nextevent.core.population.floor import shown_row
 from nextevent.core.questions import Request
 from nextevent.runtime.embedded.runtime import Embedded
@@ -19,6 +19,8 @@ def warm_up(settings: Settings) -> None:
     events = [domain.event(ADDED, "a", item="b"), domain.event(CLOSED, "a")]
     without_files = settings.changed(catalogue=None, roll_up=None, sentences=None, classifier=None)
     with Embedded(without_files, use="serving") as runtime:
+        # Some placements search only if there are names.
+        runtime.update_catalogue([Listing("b", name="b")])
         # The placements start while there is no history, or the log would tell of a recount.
         for batch in ([], events):
             runtime.process(Batch.of(batch))

@@ -1,10 +1,19 @@
 """The blend's candidates: the subject's own items, the most popular, and the basket's top rows.
 
+So are the items whose names are most like those in the basket, whether or not they have ever sold.
 A feature's file may add more. A new column has every feature at 0.
 """
 
-from nextevent.baskets.models.blend.context import BARRED, BLANK, CLEARED_AT_ONCE, BlendContext
+from nextevent.baskets.models.blend.context import (
+    BARRED,
+    BLANK,
+    CLEARED_AT_ONCE,
+    BlendContext,
+    lacks,
+)
+from nextevent.baskets.models.blend.described import NAMES
 from nextevent.baskets.purchase_index import find_item
+from nextevent.core.catalogue.similarity import most_similar
 from nextevent.core.population.top_rows import TopRowArrays, top_row
 from nextevent.kernels.arrays import NOTHING
 from nextevent.kernels.jit import compiled, inlined
@@ -20,6 +29,8 @@ def _clear_more(context: BlendContext) -> None:
     first = space.progress[0].cleared
     space.progress[0].cleared += CLEARED_AT_ONCE
     for feature in range(len(space.weights)):
+        if lacks(space, space.traits[feature].needs):
+            continue
         if first < space.progress[0].own_columns or not space.traits[feature].is_own:
             fill(space.features[feature, first:], CLEARED_AT_ONCE, 0.0)
             fill(space.sums[feature, first:], CLEARED_AT_ONCE, 0.0)
@@ -60,6 +71,7 @@ def add_own_items(context: BlendContext) -> None:
     progress = context.space.progress[0]
     progress.columns = progress.settled = progress.cleared = progress.shortlisted = 0
     progress.own_columns = history.slot_count
+    progress.lacking = context.described.lacking
     for slot in range(history.slot_count):
         _add_column(context, history.slots[slot].item)
     if context.options.only_new:
@@ -71,6 +83,14 @@ def add_top_row(context: BlendContext, rows: TopRowArrays, left: int) -> None:
     """The items that the population most often has with this one."""
     for cell in top_row(rows, left):
         ensure_column(context, cell.item)
+
+
+@compiled
+def add_similar(context: BlendContext, item: int) -> None:
+    """The items whose names are most like this one's."""
+    if not lacks(context.space, NAMES):
+        for match in most_similar(context.described.names, item, context.sort_keys):
+            ensure_column(context, match.item)
 
 
 @compiled

@@ -12,9 +12,11 @@ HABIT = 4
 INTERVAL = 5
 POPULARITY = 6
 TASTE = 7
-COUNT = 8
+SIMILAR = 8
+"""Its name is like that of an item of the basket."""
+COUNT = 9
 
-NONE = 8
+NONE = 9
 """For a feature that is never given as the reason."""
-VARIES = 9
+VARIES = 10
 """For a feature that says for each candidate which cause it speaks for, in `varying_cause`."""

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nextevent.baskets.models.blend import causes, declare
+from nextevent.baskets.models.blend.described import Described
 from nextevent.baskets.purchase_index import PurchaseIndex
 from nextevent.core.catalogue.catalogue import Traits
 from nextevent.core.models.weights import WeightArrays
@@ -57,7 +58,14 @@ BLANK = np.zeros(1, _CANDIDATE)
 BLANK["place"] = BLANK["lefts"] = NOTHING
 # What the kernels need of a `Feature`.
 _TRAITS = np.dtype(
-    [("cause", "i4"), ("scale", "f4"), ("fading", "f4"), ("is_own", "?"), ("is_mean", "?")],
+    [
+        ("cause", "i4"),
+        ("needs", "i4"),
+        ("scale", "f4"),
+        ("fading", "f4"),
+        ("is_own", "?"),
+        ("is_mean", "?"),
+    ],
     align=True,
 )
 # How like the present its time of day was, and its weight if that halves in a month.
@@ -75,6 +83,7 @@ _PROGRESS = np.dtype(
         ("last_item", "i8"),  # Of the basket, or NOTHING.
         ("familiar", "i8"),  # How many of the basket's items the subject had bought before.
         ("computed_for", "i8"),  # The length of basket that the logits stand at, if any.
+        ("lacking", "i8"),  # What this ranking does not know of the catalogue. See `lacks`.
         ("total_odds", "f8"),
         ("recent_baskets", "f8"),  # m, with baskets weighted 0.9^age.
         ("mean_likeness", "f8"),  # Of the history's baskets.
@@ -172,6 +181,7 @@ class BlendContext(NamedTuple):
     """Directly after it."""
     traits: Traits
     """Of the items, by the catalogue."""
+    described: Described
     sort_keys: SortKeys
     excluded: Ints
     top: int
@@ -196,14 +206,22 @@ def root(share: float) -> float:
 
 
 @inlined
+def lacks(space: Workspace, needs: int) -> bool:
+    """Whether a feature with these `needs` is skipped. Its rows may then hold anything."""
+    return bool(space.progress[0].lacking & needs)
+
+
+@inlined
 def columns_with(space: Workspace, feature: int) -> int:
     """How many of the first columns can have the feature."""
     progress = space.progress[0]
+    if lacks(space, space.traits[feature].needs):
+        return 0
     return int(progress.own_columns if space.traits[feature].is_own else progress.columns)
 
 
 def _traits_of(features: list[declare.Feature]) -> Records:
-    traits = [(f.cause, 1 / f.divisor, f.fading, f.is_own, f.is_mean) for f in features]
+    traits = [(f.cause, f.needs, 1 / f.divisor, f.fading, f.is_own, f.is_mean) for f in features]
     return np.array(traits, _TRAITS)
 
 

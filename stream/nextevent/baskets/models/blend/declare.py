@@ -36,6 +36,8 @@ class Feature(NamedTuple):
     multiplies the term by this, and the feature is 3 sqrt(sum). See `terms`."""
     is_mean: bool = False
     """The same, but nothing fades, and the feature is 3 sqrt of the mean of the terms."""
+    needs: int = 0
+    """What it reads of the catalogue, if anything: see `described`. Without that it is skipped."""
 
 
 FEATURES: list[Feature] = []
@@ -49,9 +51,9 @@ def feature(name: str, cause: int, first_weight: float = 0.0, **others: Any) -> 
     return len(FEATURES) - 1
 
 
-def fine_feature(name: str, cause: int) -> int:
+def fine_feature(name: str, cause: int, needs: int = 0) -> int:
     """Returns its row in `shortlist.values`. Keep it within -1 to 8/3, where curves are learned."""
-    FINE_FEATURES.append(Feature(name, cause))
+    FINE_FEATURES.append(Feature(name, cause, needs=needs))
     return len(FINE_FEATURES) - 1
 
 

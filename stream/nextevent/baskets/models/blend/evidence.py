@@ -7,11 +7,13 @@ from the basket has the rule with no left side there, and its own counts beside 
 from nextevent.baskets.lists import entries as lists
 from nextevent.baskets.models.blend import causes
 from nextevent.baskets.models.blend.candidates import find_column
-from nextevent.baskets.models.blend.context import BlendContext
+from nextevent.baskets.models.blend.context import BlendContext, lacks
+from nextevent.baskets.models.blend.described import NAMES
 from nextevent.baskets.models.blend.features.trends import COLUMNS_BY_HALF_LIFE
 from nextevent.baskets.models.habits import give_habit, give_interval
 from nextevent.baskets.purchase_index import count_together
 from nextevent.baskets.statistics import NEAR_PLACES
+from nextevent.core.catalogue.similarity import LEAST_SIMILARITY, similarity_of
 from nextevent.core.population.top_rows import count_in
 from nextevent.kernels.arrays import NOTHING, Record
 from nextevent.kernels.jit import compiled
@@ -19,6 +21,8 @@ from nextevent.kernels.jit import compiled
 # An item is trending if its recent share is so many times its usual one, on so many baskets.
 _LEAST_RISE = 1.25
 _LEAST_TRENDING = 2.0
+# Of two items of the basket whose names are as similar, the later did more.
+_FADING_OF_NAMES = 0.9
 
 
 @compiled
@@ -74,8 +78,36 @@ def _popularity(context: BlendContext, entry: Record) -> int:
 
 
 @compiled
+def _similar_name(context: BlendContext, entry: Record) -> int:
+    """No basket backs a name. A clear likeness counts as two would, and a faint one as one."""
+    if lacks(context.space, NAMES):
+        return 0
+    added = context.described.added
+    position = context.space.progress[0].computed_for
+    strongest = 0.0
+    weight = 1.0
+    while position and weight > strongest:
+        position -= 1
+        similarity = similarity_of(context.described.names, entry.item, added[position])
+        if similarity >= LEAST_SIMILARITY and weight * similarity > strongest:
+            strongest = weight * similarity
+            lists.give_similar(entry, lists.SIMILAR, added[position], similarity)
+        weight *= _FADING_OF_NAMES
+    if not strongest:
+        return 0
+    entry.first = NOTHING
+    entry.within = 0
+    entry.from_population = True
+    entry.prior_together = context.popularity.support[entry.item]
+    entry.prior_support = context.popularity.sizes[0].baskets
+    return 2 if entry.cause_together >= lists.CLEAR_SIMILARITY else 1
+
+
+@compiled
 def give_evidence(context: BlendContext, column: int, cause: int, entry: Record) -> int:
     """Explain the entry by this cause. Returns how many baskets back it, which may be none."""
+    if cause == causes.SIMILAR:
+        return _similar_name(context, entry)
     history = context.history
     entry.first = NOTHING
     entry.within = 0

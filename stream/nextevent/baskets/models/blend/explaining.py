@@ -6,7 +6,7 @@ rests on a single basket and another that also helped does not. `evidence` has t
 """
 
 from nextevent.baskets.models.blend import causes
-from nextevent.baskets.models.blend.context import BlendContext
+from nextevent.baskets.models.blend.context import BlendContext, lacks
 from nextevent.baskets.models.blend.evidence import give_evidence
 from nextevent.kernels.arrays import NOTHING, Record
 from nextevent.kernels.jit import compiled
@@ -25,6 +25,8 @@ def weigh_causes(context: BlendContext) -> None:
     for cause in range(len(shortlist.by_cause)):
         fill(shortlist.by_cause[cause], size, 0.0)
     for feature, traits in enumerate(shortlist.traits):
+        if lacks(space, traits.needs):
+            continue
         parts = shortlist.parts[feature]
         if feature >= first_carried:
             weight = space.weights[feature - first_carried] / traits.scale

@@ -3,12 +3,14 @@
 A serving blend and a shadow blend share their weights, unless only one reads the population.
 """
 
+from itertools import compress
 from typing import ClassVar
 
 from nextevent.baskets.models.blend import reranking, softmax
 from nextevent.baskets.models.blend.candidates import POPULAR_CANDIDATES
 from nextevent.baskets.models.blend.context import BlendOptions, BlendScratch
 from nextevent.baskets.models.blend.declare import reranking_features
+from nextevent.baskets.models.blend.described import UNDESCRIBED, Descriptions
 from nextevent.baskets.models.blend.features.taste import latest_items
 from nextevent.baskets.models.blend.scorer import BlendScorer
 from nextevent.baskets.models.days import days_ago
@@ -46,6 +48,7 @@ class Blend(ModelWithoutRules):
         toolkit = environment.toolkit
         self._vocabulary = toolkit.vocabulary
         self._catalogue = toolkit.catalogue
+        self._descriptions = toolkit.shared(Descriptions)
         self._scratch = toolkit.scratch(BlendScratch)
         self._ranker = PrefixRanker(toolkit)
 
@@ -59,9 +62,12 @@ class Blend(ModelWithoutRules):
     def contributions(self, item: int) -> dict[str, float]:
         """What each feature added to the item's log odds, against the shortlist's mean."""
         space = self._scratch.space
-        parts = self._scratch.shortlist.parts[:, : space.progress["shortlisted"].item()]
+        shortlist = self._scratch.shortlist
+        is_used = shortlist.traits["needs"] & space.progress["lacking"] == 0
+        parts = shortlist.parts[is_used, : space.progress["shortlisted"].item()]
+        names = (each.name for each in compress(reranking_features(), is_used))
         place = space.candidates["place"][space.column_of[item]]
-        return contributions((each.name for each in reranking_features()), parts.T, place)
+        return contributions(names, parts.T, place)
 
     def _rank(self, query: CartQuery, lists: int, learns: bool) -> Ranking:
         population = query.population
@@ -92,6 +98,7 @@ class Blend(ModelWithoutRules):
             population.top_rows[NEAR].arrays,
             population.top_rows[NEXT].arrays,
             traits_for(query, self._catalogue),
+            self._descriptions.current() if self._options.reads_population else UNDESCRIBED,
             self._vocabulary.sort_keys,
             query.excluded,
             query.top,

@@ -10,7 +10,13 @@ The shortlist keeps the chance that the first stage gave it, and only divides it
 import numpy as np
 
 from nextevent.baskets.models.blend import declare, features
-from nextevent.baskets.models.blend.context import BARRED, CONTEXTS, BlendContext, columns_with
+from nextevent.baskets.models.blend.context import (
+    BARRED,
+    CONTEXTS,
+    BlendContext,
+    columns_with,
+    lacks,
+)
 from nextevent.core.models.weights import Weights, add_gradient, descend, weighted_sum
 from nextevent.kernels.arrays import NOTHING, Singles
 from nextevent.kernels.jit import compiled, vectorised
@@ -86,6 +92,8 @@ def _find_knots(context: BlendContext, size: int) -> None:
     shortlist = context.shortlist
     starts = shortlist.curve_starts
     for feature in range(len(shortlist.values)):
+        if lacks(context.space, shortlist.traits[feature].needs):
+            continue
         values = shortlist.values[feature]
         knots, fractions = shortlist.knots[feature], shortlist.fractions[feature]
         for place in range(size):
@@ -103,6 +111,8 @@ def _find_logits(context: BlendContext, size: int, all_weights: Singles) -> floa
     fill(shortlist.logits, size, 0.0)
     add_scaled(shortlist.logits, shortlist.first_logits, size, 1.0)
     for feature in range(len(shortlist.values)):
+        if lacks(context.space, shortlist.traits[feature].needs):
+            continue
         weights = all_weights[feature * _WEIGHTS_A_FEATURE :]
         slope = _f(weighted_sum(weights, context.space.situation))
         values, parts = shortlist.values[feature], shortlist.parts[feature]
@@ -143,6 +153,8 @@ def learn_reranking(context: BlendContext, came: int, importance: float) -> None
     for place in range(size):
         errors[place] = importance * (errors[place] / total_odds - (place == came))
     for feature in range(len(shortlist.values)):
+        if lacks(context.space, shortlist.traits[feature].needs):
+            continue
         gradients = weights.gradients[feature * _WEIGHTS_A_FEATURE :]
         excess = dot(errors, shortlist.values[feature], size)
         add_gradient(gradients, context.space.situation, excess)

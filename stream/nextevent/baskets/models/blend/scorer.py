@@ -87,6 +87,7 @@ class BlendScorer(BlendContext):
             candidates.add_top_row(self, self.together, item)
             candidates.add_top_row(self, self.near, item)
             candidates.add_top_row(self, self.next, item)
+            candidates.add_similar(self, item)
             candidates.add_popular(self)
         _settle_new_columns(self)
         terms.fade_sums(space)

@@ -7,14 +7,17 @@ whose *age* counts back from 0.
 
 from nextevent.baskets.models.blend import declare
 from nextevent.baskets.models.blend.features import (  # noqa: F401
+    categories,
     confidence,
     direct,
     habits,
     item_traits,
+    names,
     own_order,
     own_rules,
     popularity,
     population_order,
+    prices,
     recency,
     taste,
     trends,
