@@ -67,7 +67,7 @@ def test_credit_follows_a_guest_who_logs_in():
 
 
 def test_each_arm_is_served_its_own_model_and_the_holdout_nothing():
-    predictor = priced(**ARMS, k=1)
+    predictor = priced(**ARMS, model="adjusted-confidence", k=1)
     for items in (["tea", "jam"], ["tea", "jam"], ["milk"], ["milk"], ["milk"]):
         predictor.process(close(None, f"s{n}", items=items) for n in range(60))
     expected = {

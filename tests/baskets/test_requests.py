@@ -24,7 +24,7 @@ def long_tailed(**settings):
     return predictor
 
 
-@pytest.mark.parametrize("model", ["adjusted-confidence", "support", "blend"])
+@pytest.mark.parametrize("model", ["sequential", "adjusted-confidence", "support", "blend"])
 def test_filters_apply_before_the_list_is_cut(model):
     predictor = long_tailed(model=model, top=3, block=["i201"])
     assert items_of(predictor.recommend("new")) == ITEMS[:3]
@@ -37,7 +37,7 @@ def test_filters_apply_before_the_list_is_cut(model):
 
 
 def test_a_store_has_its_own_stock_over_the_defaults_and_keeps_it(tmp_path):
-    with long_tailed(state=tmp_path, top=2) as predictor:
+    with long_tailed(state=tmp_path, model="adjusted-confidence", top=2) as predictor:
         predictor.update_catalogue([{"item": "i000", "available": False}])
         predictor.update_catalogue([{"item": "i000", "available": True, "store": 1}])
         predictor.update_catalogue({"item": i, "available": False, "store": 2} for i in ITEMS[:250])
@@ -77,7 +77,7 @@ def texts_of(predictor, subject, items):
 
 
 def test_a_sentence_names_the_item_for_people_and_never_rests_on_one_basket():
-    predictor = Predictor(k=1)
+    predictor = Predictor(model="adjusted-confidence", k=1)
     predictor.update_catalogue([{"item": "sku1", "name": 'Tex "hot" salsa\n{item}'}])
     for _ in range(2):
         predictor.learn("ann", ["sku1", "chips"])

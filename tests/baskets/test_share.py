@@ -42,7 +42,7 @@ def shops(model):
         yield predictor, guests_lists(predictor)
 
 
-@pytest.fixture(scope="module", params=["adjusted-confidence", "blend"])
+@pytest.fixture(scope="module", params=["sequential", "adjusted-confidence", "blend"])
 def shop(request):
     yield from shops(request.param)
 

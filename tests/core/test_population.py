@@ -40,7 +40,7 @@ def test_counts_are_exact_across_restarts_and_folds(tmp_path_factory, seed, dire
                 seed + round_, 20, SUBJECTS, ITEMS, 0.05
             )
             with Predictor(
-                state=state, directed=directed, max_history=25, cache_mb=cache_mb
+                state=state, directed=directed, max_history=25, cache_mb=cache_mb, **PAPERS
             ) as predictor:
                 for start in range(0, 50, 10):
                     assert counts_of(predictor, directed) == expected(oracle, directed)

@@ -3,7 +3,7 @@
 import random
 
 from nextevent import Predictor
-from nextevent.baskets.statistics import AFTER, TOGETHER
+from nextevent.baskets.statistics import AFTER, NEAR, NEXT
 from nextevent.core.questions import Request
 from nextevent.runtime import recount
 from nextevent.runtime.embedded.runtime import Embedded
@@ -23,10 +23,10 @@ def test_totals_name_their_model_and_start_a_period_when_it_changes(tmp_path):
         with Predictor(state=tmp_path, **chosen) as predictor:
             predictor.process(shop_for("xyz", f"b{basket}"))
             summary = predictor.summary()
-    assert (summary.model, summary.baskets) == ("adjusted-confidence k=3", 3)
+    assert (summary.model, summary.baskets) == ("sequential k=3", 3)
     assert summary.accuracy["main"].baskets == 1
     (earlier,) = summary.earlier_periods
-    assert (earlier.model, earlier.accuracy["main"].baskets) == ("adjusted-confidence", 2)
+    assert (earlier.model, earlier.accuracy["main"].baskets) == ("sequential", 2)
 
 
 def test_a_server_recounts_beside_the_events_and_across_restarts(tmp_path, monkeypatch):
@@ -44,8 +44,8 @@ def test_a_server_recounts_beside_the_events_and_across_restarts(tmp_path, monke
                 runtime.maintain()
     everyone = Oracle(prior="none").run(events).everyone()
     with shards_of_folder(tmp_path) as shards:
-        assert miscounted(shards, everyone, [TOGETHER, AFTER]) == []
-    assert (models[0], models[-1]) == ("adjusted-confidence", "adjusted-confidence directed=true")
+        assert miscounted(shards, everyone, [NEAR, NEXT, AFTER]) == []
+    assert (models[0], models[-1]) == ("sequential", "adjusted-confidence directed=true")
 
 
 def test_a_long_history_is_erased_in_small_writes(tmp_path, monkeypatch):
@@ -54,7 +54,7 @@ def test_a_long_history_is_erased_in_small_writes(tmp_path, monkeypatch):
     draw = random.Random(2)
     items = [f"item {number}" for number in range(1000)]
     others = [["item 1", "item 2"], ["item 2", "other"]]
-    with Predictor(state=tmp_path) as predictor:
+    with Predictor(state=tmp_path, model="adjusted-confidence") as predictor:
         predictor.process(close(f"b{n}", items=draw.sample(items, 200)) for n in range(200))
         predictor.process(close(f"b{n}", "bob", items=each) for n, each in enumerate(others))
 

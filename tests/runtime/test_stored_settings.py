@@ -53,7 +53,7 @@ def test_a_flag_replaces_the_stored_value_and_unset_restores_the_default(nexteve
     said = nextevent(*replay, "--block", "recalled", "--unset", "k").err
     assert "--block changes from gin to recalled." in said and "--k changes from 2 to 5." in said
     assert "changes" not in nextevent(*replay).err
-    assert stored(nextevent, *replay[2:]) == {"model": "adjusted-confidence", "block": ["recalled"]}
+    assert stored(nextevent, *replay[2:]) == {"model": "sequential", "block": ["recalled"]}
     assert "no setting called 'blok'" in nextevent.refusal(*replay, "--unset", "blok")
     assert "both given and unset" in nextevent.refusal(*replay, "--unset", "k", "--k", "1")
 

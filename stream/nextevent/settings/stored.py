@@ -117,6 +117,8 @@ def changes_between(old: StoredSettings, new: StoredSettings) -> list[str]:
     found = []
     for name, option in OPTIONS.items():
         before, after = (_shown(each.value_of(name)) for each in (old, new))
+        if name == "k":  # There always is one.
+            before, after = (each.replace("none", "the model's own") for each in (before, after))
         if before != after:
             found.append(f"{option.flag} changes from {before} to {after}.")
         elif old.files.get(name) != new.files.get(name):

@@ -45,6 +45,10 @@ _PROGRESS = np.dtype(
         ("first_left", "i8"),  # Earlier adds are the left side of no list that is wanted.
         ("baskets", "f8"),  # These two are the subject's, weighted.
         ("purchases", "f8"),
+        ("trend_baskets", "f8"),  # Everybody's, weighted.
+        ("per_trend", "f8"),  # These three spare each candidate its divisions.
+        ("per_basket", "f8"),
+        ("per_purchase", "f8"),
     ]
 )
 

@@ -12,7 +12,7 @@ from nextevent.baskets.purchase_index import find_item
 from nextevent.baskets.statistics import TRENDING_SHARE
 from nextevent.core.population.top_rows import top_row
 from nextevent.core.population.view import SHRINKAGE
-from nextevent.kernels.arrays import NOTHING
+from nextevent.kernels.arrays import NOTHING, Floats
 from nextevent.kernels.jit import compiled, inlined, vectorised
 
 ALWAYS = 2**31 - 1
@@ -47,39 +47,41 @@ def _weight_of(context: SequentialContext, basket: int) -> float:
     return float(np.exp2(-age / context.options.half_life))
 
 
-@inlined
-def _trend_of(context: SequentialContext, item: int) -> float:
-    """Its part of the recent baskets. Where those are few, all baskets have a say."""
+@compiled
+def _prepare_shares(context: SequentialContext) -> None:
+    """Once the subject's purchases have been weighed."""
+    progress = context.space.progress[0]
     sums = context.item_sums
-    baskets = sums.baskets[_TREND] * sums.scales[_TREND]
-    recent = sums.of[item, _TREND] * sums.scales[_TREND] / _TREND_PER_BASKET
-    # On Kafka an item's sums can arrive before the hour and the totals that they belong with.
-    recent = np.rint(min(recent, baskets) / _GRAIN) * _GRAIN
-    usual = context.popularity.support[item] / (context.popularity.sizes[0].baskets + SHRINKAGE)
-    return float((recent + usual) / (baskets + _USUAL_BASKETS))
+    progress.trend_baskets = sums.baskets[_TREND] * sums.scales[_TREND]
+    progress.per_trend = 1 / (progress.trend_baskets + _USUAL_BASKETS)
+    progress.per_basket = 1 / (context.popularity.sizes[0].baskets + SHRINKAGE)
+    weight = context.options.k * _SHARE_IN_PRIOR
+    progress.per_purchase = weight / (progress.purchases + TREND_PURCHASES)
 
 
 @inlined
 def _set_share(context: SequentialContext, index: int) -> None:
-    space = context.space
-    candidate = space.candidates[index]
-    candidate.trend = _trend_of(context, candidate.item)
-    purchases = space.progress[0].purchases + TREND_PURCHASES
-    share = (candidate.count + TREND_PURCHASES * candidate.trend) / purchases
-    space.from_share[index] = context.options.k * _SHARE_IN_PRIOR * share
+    """An item's trend is its part of the recent baskets. Where those are few, all have a say."""
+    progress = context.space.progress[0]
+    candidate = context.space.candidates[index]
+    sums = context.item_sums
+    recent = sums.of[candidate.item, _TREND] * sums.scales[_TREND] * (1 / _TREND_PER_BASKET)
+    # On Kafka an item's sums can arrive before the hour and the totals that they belong with.
+    recent = int(min(recent, progress.trend_baskets) / _GRAIN + 0.5) * _GRAIN
+    usual = context.popularity.support[candidate.item] * progress.per_basket
+    candidate.trend = (recent + usual) * progress.per_trend
+    purchases = candidate.count + TREND_PURCHASES * candidate.trend
+    context.space.from_share[index] = purchases * progress.per_purchase
 
 
 @inlined
 def _place(context: SequentialContext, index: int, item: int, until: int) -> None:
-    space = context.space
-    candidate = space.candidates[index]
+    candidate = context.space.candidates[index]
     candidate.item = item
     candidate.until = until
     candidate.is_withheld = False
     candidate.count = candidate.spread = 0.0
-    space.candidate_of[item] = index
-    for row in range(LEFT_SIDES):
-        space.from_rule[row, index] = space.from_population[row, index] = 0.0
+    context.space.candidate_of[item] = index
 
 
 @inlined
@@ -99,6 +101,8 @@ def ensure_candidate(context: SequentialContext, item: int, until: int) -> int:
         space.progress[0].candidates += 1
         _place(context, index, item, until)
         _set_share(context, index)
+        for row in range(LEFT_SIDES):
+            space.from_rule[row, index] = space.from_population[row, index] = 0.0
     space.candidates[index].until = max(until, space.candidates[index].until)
     return index
 
@@ -122,6 +126,7 @@ def lay_out_candidates(context: SequentialContext) -> None:
             candidate = context.space.candidates[history.purchases[at].slot]
             candidate.count += weight
             candidate.spread += spread
+    _prepare_shares(context)
     for slot in range(history.slot_count):
         _set_share(context, slot)
     for leader in context.item_sums.leaders[_TREND]:
@@ -139,6 +144,18 @@ def add_popular(context: SequentialContext) -> None:
         if not context.traits.blocked[cell.item]:
             index = ensure_candidate(context, cell.item, ALWAYS)
             wanted -= not context.space.candidates[index].is_withheld
+
+
+@vectorised
+def _discount(counts: Floats, size: int) -> None:
+    for index in range(size):
+        counts[index] = max(0.0, counts[index] - _DISCOUNT)
+
+
+@vectorised
+def _clear(values: Floats, size: int) -> None:
+    for index in range(size):
+        values[index] = 0.0
 
 
 @compiled
@@ -159,8 +176,7 @@ def _count_own_rules(context: SequentialContext, slot: int, row: int) -> float:
         for other in range(max(start, at - _PLACES), min(end, at + _PLACES + 1)):
             together[history.purchases[other].slot] += weight * _NEARNESS[other - at + _PLACES]
         at = history.purchases[at].previous
-    for index in range(history.slot_count):
-        together[index] = max(0.0, together[index] - _DISCOUNT)
+    _discount(together, history.slot_count)
     return support
 
 
@@ -186,8 +202,8 @@ def add_left_side(context: SequentialContext, candidate: int, position: int) -> 
     """The rules of the add at this position take the place of the oldest."""
     space = context.space
     row = position % LEFT_SIDES
-    for index in range(space.progress[0].candidates):
-        space.from_rule[row, index] = space.from_population[row, index] = 0.0
+    _clear(space.from_rule[row], space.progress[0].candidates)
+    _clear(space.from_population[row], space.progress[0].candidates)
     is_own = candidate < context.history.slot_count
     support = _count_own_rules(context, candidate, row) if is_own else 0.0
     _add_population_rules(context, space.candidates[candidate].item, row, position + LEFT_SIDES)
@@ -202,12 +218,9 @@ def rule_score(context: SequentialContext, row: int, index: int) -> float:
 
 
 @vectorised
-def _raise_to_rules(context: SequentialContext, row: int) -> None:
-    """The same as `rule_score`, with all that is constant read before the loop."""
-    space = context.space
-    scores, from_rule, from_share = space.scores, space.from_rule[row], space.from_share
-    factor = space.lefts[row].factor
-    for index in range(space.progress[0].candidates):
+def _raise(scores: Floats, from_rule: Floats, from_share: Floats, factor: float, size: int) -> None:
+    """Each score rises to its `rule_score`, if that is higher."""
+    for index in range(size):
         scores[index] = max(scores[index], factor * (from_rule[index] + from_share[index]))
 
 
@@ -223,11 +236,11 @@ def score_all(context: SequentialContext, length: int) -> None:
             evidence = candidate.spread + TREND_BASKETS * candidate.trend
             space.scores[index] = evidence / (progress.baskets + TREND_BASKETS)
         return
-    for index in range(progress.candidates):
-        space.scores[index] = 0.0
+    _clear(space.scores, progress.candidates)
     fading = 1.0
     for position in range(length - 1, max(0, length - LEFT_SIDES) - 1, -1):
         left = space.lefts[position % LEFT_SIDES]
         left.factor = fading / left.denominator
         fading *= _FADING
-        _raise_to_rules(context, position % LEFT_SIDES)
+        from_rule = space.from_rule[position % LEFT_SIDES]
+        _raise(space.scores, from_rule, space.from_share, left.factor, progress.candidates)
