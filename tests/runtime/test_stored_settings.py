@@ -51,7 +51,8 @@ def test_a_flag_replaces_the_stored_value_and_unset_restores_the_default(nexteve
     replay = "replay", write_events(tmp_path / "o.jsonl", ORDERS), "--state", tmp_path / "state"
     nextevent.json(*replay, "--block", "gin", "--k", "2", "--cache-mb", "64")
     said = nextevent(*replay, "--block", "recalled", "--unset", "k").err
-    assert "--block changes from gin to recalled." in said and "--k changes from 2 to 5." in said
+    assert "--block changes from gin to recalled." in said
+    assert "--k changes from 2 to the model's own." in said
     assert "changes" not in nextevent(*replay).err
     assert stored(nextevent, *replay[2:]) == {"model": "sequential", "block": ["recalled"]}
     assert "no setting called 'blok'" in nextevent.refusal(*replay, "--unset", "blok")
@@ -232,7 +233,7 @@ def test_workers_agree_on_a_pipelines_settings_through_reset_and_restore(
         assert stored(nextevent, *cluster.flags)["events_topic"] == [own_topic[1]]
     copy = Cluster(broker, tmp_path, 2).flags
     assert nextevent("restore", tmp_path / "backup", *copy).status == 0
-    assert stored(nextevent, *copy) == {"model": "adjusted-confidence", "block": ["milk"]}
+    assert stored(nextevent, *copy) == {"model": "sequential", "block": ["milk"]}
 
 
 def test_what_is_posted_never_goes_into_a_companys_own_topic(cluster):
