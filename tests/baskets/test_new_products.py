@@ -76,6 +76,13 @@ def test_a_product_is_listed_as_soon_as_it_is_added_and_follows_its_listing(plac
         assert bool(reason()) == is_listed
 
 
+def test_a_product_that_only_one_store_has_is_listed_there():
+    predictor = shop()
+    in_north = {"item": "new", "store": "north", "available": True}
+    predictor.update_catalogue([NEW | {"available": False}, in_north])
+    assert "new" in listed(predictor, ["red-desk lamp"], store="north")
+
+
 @pytest.mark.parametrize("guard", ["block", "sensitive"])
 def test_a_guarded_product_is_not_listed_for_its_name(guard):
     predictor = shop(**{guard: ["new"]})

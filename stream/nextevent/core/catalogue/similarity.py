@@ -42,7 +42,8 @@ class NameVectors(NamedTuple):
     """The inverted index: word n's items are `holders[holder_starts[n] : holder_starts[n + 1]]`."""
     holder_starts: Ints
     blocked: Bools
-    """By item, as the catalogue has it."""
+    """By item: forbidden or sensitive. Stock is left to the reader: it differs between stores, and
+    changes too often for each change to cost all that is `kept`."""
     kept: Records
     """By item: what `most_similar` has found."""
     kept_counts: Ints
@@ -228,7 +229,8 @@ class SimilarNames:
                 self._labels = labels.copy()
                 self._split_new_labels()
                 self._vectors = self._build()
-            blocked = catalogue.traits.blocked[: len(labels)]
+            traits = catalogue.traits.of[: len(labels)]
+            blocked = traits["forbidden"] | traits["sensitive"]
             if not np.array_equal(blocked, self._vectors.blocked):
                 self._vectors.blocked[:] = blocked
                 self._vectors.kept_counts[:] = -1
