@@ -6,14 +6,17 @@ No count in an entry tells of fewer than `--min-subjects` patients: see `populat
 import math
 from typing import Any
 
+import msgspec
+
 from nextevent.core.models.toolkit import Toolkit
 from nextevent.core.population.floor import shown_count
 from nextevent.kernels.arrays import NOTHING, Ints, Records
-from nextevent.timelines.models.best_rules import ALONGSIDE, KINDS
+from nextevent.timelines.models.best_rules import ALONGSIDE, KINDS, RULE
 from nextevent.timelines.records import Alongside, Because, Recommendation
 
 _DECIMALS = 10**6
-_RISKS = "risk", "risk_low", "risk_high"
+_Rule = msgspec.defstruct("Rule", RULE.names or (), gc=False)
+"""A record of a rule, whose fields Python can read quickly."""
 
 
 def _rounded(share: float) -> float:
@@ -30,36 +33,34 @@ class Entries:
         self, chosen: Ints, rules: Records, supports: Ints, patients: int
     ) -> list[Recommendation]:
         """`rules` and `supports` are by item."""
-        fields = rules.dtype.names or ()
-        found = (dict(zip(fields, rule, strict=True)) for rule in rules[chosen].tolist())
         items = self._vocabulary.names_of(chosen)
-        return [
-            self._entry(item, rule, support, patients)
-            for item, rule, support in zip(items, found, supports[chosen].tolist(), strict=True)
-        ]
+        # For records, `take` is several times quicker than indexing.
+        found = zip(items, rules.take(chosen).tolist(), supports.take(chosen).tolist(), strict=True)
+        return [self._entry(item, _Rule(*rule), had, patients) for item, rule, had in found]
 
-    def _entry(self, item: str, rule: dict[str, Any], had: int, patients: int) -> Recommendation:
+    def _entry(self, item: str, rule: Any, had: int, patients: int) -> Recommendation:
         names = self._vocabulary.names
-        lefts = () if rule["left"] == NOTHING else (names[rule["left"]],)
-        has_names = bool(lefts and self._catalogue.longest_label)
+        left = None if rule.left == NOTHING else names[rule.left]
         shown = shown_count(had, patients, self._least_count)
         alongside = None
-        if rule["kind"] == ALONGSIDE:
-            other = names[rule["companion"]]
-            alongside = Alongside(other, rule["both"], rule["companion_support"], self._name(other))
+        if rule.kind == ALONGSIDE:
+            other = names[rule.companion]
+            alongside = Alongside(other, rule.both, rule.companion_support, self._name(other))
         because = Because(
-            lefts,
-            rule["together"],
-            rule["support"],
+            (left,) if left else (),
+            rule.together,
+            rule.support,
             "population",
-            if_names=tuple(self._name(each) or each for each in lefts) if has_names else None,
+            if_names=(self._name(left) or left,)
+            if left and self._catalogue.longest_label
+            else None,
             base_rate=_rounded(shown / patients) if shown else None,
-            kind=KINDS[rule["kind"]],
+            kind=KINDS[rule.kind],
             alongside=alongside,
-            at_least=rule["is_bound"] or shown != had,
+            at_least=rule.is_bound or shown != had,
         )
-        risks = {name: _rounded(rule[name]) for name in _RISKS} if rule["risk"] else {}
-        return Recommendation(item, rule["score"], because, self._name(item), None, **risks)
+        risks = map(_rounded, (rule.risk, rule.risk_low, rule.risk_high)) if rule.risk else ()
+        return Recommendation(item, rule.score, because, self._name(item), None, *risks)
 
     def _name(self, item: str) -> str | None:
         listing = self._catalogue.listings.get(item)
