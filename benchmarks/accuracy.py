@@ -14,7 +14,12 @@ from benchmarks.scoring import FILES, TOP, Basket, Sums, baskets_in, rates, scor
 from nextevent.runtime.embedded.runtime import Embedded
 from nextevent.settings.loading import load_settings
 
-OURS = {"blend": {"model": "blend"}, "default": {}, "no-prior": {"prior": "none", "k": 1}}
+OURS = {
+    "blend": {"model": "blend"},
+    "default": {},
+    "adjusted-confidence": {"model": "adjusted-confidence"},
+    "no-prior": {"prior": "none", "k": 1},
+}
 _DAY_MS = 86_400_000
 
 

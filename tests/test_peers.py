@@ -6,8 +6,9 @@ Their kernels run as plain Python here, because compiling them takes far longer 
 import numpy as np
 import pytest
 from numba.extending import is_jitted
+from scipy.special import expit
 
-from benchmarks.peers.recommenders import markov, peer, popularity, vsknn
+from benchmarks.peers.recommenders import gru, gru4rec, markov, peer, popularity, vsknn
 
 A, B, C, D, E = range(5)
 ANN, BOB = range(2)
@@ -15,7 +16,7 @@ ANN, BOB = range(2)
 
 @pytest.fixture(autouse=True)
 def uncompiled(monkeypatch):
-    for module in (markov, peer, vsknn):
+    for module in (gru, markov, peer, vsknn):
         for name, value in vars(module).items():
             if is_jitted(value):
                 monkeypatch.setattr(module, name, value.py_func)
@@ -88,3 +89,63 @@ def test_vsknn_keeps_the_nearest_k_of_the_latest_baskets():
     assert found["sample 3, power 0, cosine True, k 1"][1] == 1
     assert found["sample 3, power 0, cosine True, k 3"][1] == 2
     assert found["sample 1, power 0, cosine True, k 1"][1] == 3
+
+
+def cross_entropy(own, baskets, weights, sample, chances, kept):
+    """The network's loss, a step at a time, from the formulas that open its module."""
+    loss = 0
+    each_step = iter(zip(weights, kept, strict=True))
+    for owner, items in baskets:
+        x, h = own["owners"][owner], np.zeros(len(own["U"]))
+        for step, item in enumerate(items):
+            drive, echo = np.split(x @ own["W"] + own["b"][0], 3), np.split(h @ own["U"], 3)
+            reset, update = expit(drive[0] + echo[0]), expit(drive[1] + echo[1])
+            h = update * h + (1 - update) * np.tanh(drive[2] + reset * echo[2])
+            weight, mask = next(each_step)
+            scores = own["items"] @ (h * mask + own["owners"][owner]) + own["biases"][:, 0]
+            rivals = [(n, p) for n, p in zip(sample, chances, strict=True) if n not in items[:step]]
+            loss += weight * (np.log(sum(np.exp(scores[n]) / p for n, p in rivals)) - scores[item])
+            x = own["items"][item]
+    return loss
+
+
+def test_the_networks_gradients_are_the_slopes_of_its_loss():
+    draw = np.random.default_rng(0)
+    network = gru.Network(owners=3, items=7, size=3, draw=draw, dtype=np.float64)
+    own = network.parameters
+    for values in own.values():
+        values[:] = draw.normal(0, 0.7, values.shape)
+    baskets = [(ANN, [A, C, B, D]), (BOB, [C]), (ANN, [D, A])]
+    sample, chances = np.array([A, B, C, D, 6]), np.array([1, 1, 1, 1, 0.25])
+    given = draw.uniform(0.5, 1, 7), sample, chances, 2.0 * draw.integers(2, size=(7, 3))
+
+    for name, (rows, gradient) in network.gradients(gru.Steps.of(baskets), *given).items():
+        found = np.zeros_like(own[name])
+        found[rows] = gradient
+        for place in np.ndindex(found.shape):
+            own[name][place] += 1e-6
+            above = cross_entropy(own, baskets, *given)
+            own[name][place] -= 2e-6
+            below = cross_entropy(own, baskets, *given)
+            own[name][place] += 1e-6
+            assert found[place] == pytest.approx((above - below) / 2e-6, abs=1e-6), (name, place)
+
+
+def test_gru4rec_remembers_further_back_than_the_last_item_and_never_sees_ahead():
+    class Small(gru4rec.Gru4rec):
+        SETTINGS = (gru4rec.Setting(size=8, rate=0.2, dropout=0, replays=1),)
+
+    # After C comes D or E, and only the item before C tells which.
+    past = [(BOB, 0, [A, C, D]), (BOB, 0, [B, C, E])] * 25
+    model = Small(2, 6)
+    for subject, day, bought in past:
+        model.learn(subject, np.array(bought), day)
+
+    def found(*basket):
+        ((_, ranks),) = model.rank(BOB, np.array(basket))
+        return ranks.tolist()
+
+    assert found(A, C, D)[1:] == found(B, C, E)[1:] == [1, 1]
+    assert found(A, C, E)[2] > 1 and found(B, C, D)[2] > 1
+    # Nobody has bought item 5. One of the two openers must come second.
+    assert found(A, 5)[1] == 0 and found(A)[0] + found(B)[0] == 3

@@ -111,7 +111,7 @@ def _ranks(past, basket, popular, ties, item_factors, scores, counts, most, powe
 class Vsknn(Peer):
     name = "V-SKNN"
     SAMPLES = 200, 1000
-    POWERS = 0, 2
+    POWERS = 0, 2, 8
     COSINES = False, True
     NEIGHBOURS = 10, 50, 200
 
