@@ -18,7 +18,7 @@ def rows() -> Iterator[tuple[int, int, str, str]]:
     data = get_data(["transactions", "products"])
     lines = data["transactions"].merge(data["products"], on="product_id")
     lines = lines[
-        (lines.household_id % 20 == 3)
+        (lines.household_id % 10 == 3)
         & (lines.quantity > 0)
         & lines.product_type.notna()
         & ~lines.product_category.isin(NOT_ITEMS)
