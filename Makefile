@@ -50,7 +50,7 @@ bench-ceiling: .venv-peers/lightgbm  ## Score LightGBM on the blend's own featur
 bench-promotions: .venv/dev  ## Score the blend against release 1's on generated promotions
 	$(BIN)/python -m benchmarks.promotions $(ARGS)
 
-bench-placements: .venv/dev  ## Score and time due, discover, together and substitutes
+bench-placements: .venv/dev  ## Score and time basket, due, discover, together and substitutes
 	$(BIN)/python -m benchmarks.placements $(ARGS)
 
 bench-classify: .venv-peers/ripper  ## Compare the classifiers with RIPPER, CART and boosting

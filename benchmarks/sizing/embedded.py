@@ -72,7 +72,7 @@ class Sizer:
             print(f"  {which}: {start} ({self._ratio(which, start.wall_seconds)} the time)")
 
     def lists(self, subjects: int) -> None:
-        """`due` counts nothing and lists every subject. `together` counts, and lists every item."""
+        """`due` lists every subject. `together` counts pairs, and lists every item."""
         state = self._state(subjects)
         with tempfile.TemporaryDirectory(dir=self._folder) as folder:
             # Listing one subject first leaves no kernel for a measured run to compile.

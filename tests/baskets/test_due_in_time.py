@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from nextevent import Predictor
-from nextevent.baskets.placements import due
+from nextevent.baskets.models.next_basket import model
 from tests.support.commands import write_events
 from tests.support.events import close
 
@@ -122,6 +122,6 @@ def test_a_stored_due_model_outlives_a_new_feature(tmp_path, monkeypatch):
         learned = listed(predictor, 84)["milk"].score
     assert learned > listed(shopper(weeks(12, "milk", "eggs")), 84)["milk"].score
     # No kernel fills the new feature in, so it is 0, and the same weights give the same chance.
-    monkeypatch.setattr(due, "_FIRST_WEIGHTS", due._FIRST_WEIGHTS | {"new": 1.0})
+    monkeypatch.setattr(model, "FIRST_WEIGHTS", model.FIRST_WEIGHTS | {"added": 1.0})
     with Predictor(state=tmp_path, score_placement=["due"]) as predictor:
         assert listed(predictor, 84)["milk"].score == learned

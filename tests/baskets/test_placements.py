@@ -12,7 +12,13 @@ from tests.support.shops import NOISE, planted_baskets
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 BASKETS = list(planted_baskets())
-ASKED_WITH = {"due": [], "discover": ["pizza"], "together": ["chips"], "substitutes": ["salsa"]}
+ASKED_WITH = {
+    "basket": [],
+    "due": [],
+    "discover": ["pizza"],
+    "together": ["chips"],
+    "substitutes": ["salsa"],
+}
 
 
 def events_of(baskets, subjects=300):
@@ -181,20 +187,22 @@ def test_each_is_scored_beside_its_baseline_whatever_the_batches(tmp_path):
         bought[number % 50].update(items)
     steps = {name: [each.steps for each in both.values()] for name, both in found.items()}
     assert steps["due"] == [sum(map(len, BASKETS[50:500]))] * 2
+    assert steps["basket"] == [sum(map(len, BASKETS[:500]))] * 2
     assert steps["discover"] == [first_times] * 2
     assert steps["together"] == [sum(len(items) - 1 for items in BASKETS[:500])] * 2
     assert found["substitutes"]["main"].steps > 300
 
 
-def test_dues_accuracy_is_that_of_the_list_that_would_have_been_served():
-    predictor = Predictor(score_placement=["due"], top=3)
+@pytest.mark.parametrize("placement", ["basket", "due"])
+def test_the_accuracy_is_that_of_the_list_that_would_have_been_served(placement):
+    predictor = Predictor(score_placement=["basket", "due"], top=3)
     hits = 0
     for number, items in enumerate(BASKETS[:200]):
         subject, time = f"s{number % 10}", (START + timedelta(number)).isoformat()
-        listed = predictor.recommend(subject, placement="due", time=time)
+        listed = predictor.recommend(subject, placement=placement, time=time)
         hits += len(set(items_of(listed)) & set(items))
         predictor.process(shop_for(items, str(number), subject, time=time))
-    accuracy = predictor.summary().placements["due"]["main"]
+    accuracy = predictor.summary().placements[placement]["main"]
     assert accuracy.hit_rate * accuracy.steps == pytest.approx(hits) and hits > 100
 
 

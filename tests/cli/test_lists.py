@@ -8,6 +8,8 @@ import duckdb
 import pytest
 
 from nextevent import Predictor
+from nextevent.baskets.statistics import PAIRS
+from nextevent.core.population.statistic import mask_of
 from nextevent.runtime.recount import Recounter
 from tests.support.commands import read_records, write_events
 from tests.support.events import DAY, close
@@ -65,7 +67,7 @@ def rows_of(owner, answer):
     ]
 
 
-@pytest.mark.parametrize("placement", ["next", "due", "discover"])
+@pytest.mark.parametrize("placement", ["next", "basket", "due", "discover"])
 def test_every_subject_gets_the_librarys_answer_and_the_holdout_none(running, write, placement):
     lines = read_records(write(placement, "lists.jsonl"))
     assert sorted(line["subject"] for line in lines) == sorted(SUBJECTS)
@@ -121,11 +123,11 @@ def test_substitutes_are_for_every_item(nextevent, tmp_path):
     assert pairs == [("guacamole", "salsa"), ("salsa", "guacamole")]
 
 
-def test_due_counts_no_population_whatever_the_model(write, monkeypatch):
+def test_due_counts_no_pairs_whatever_the_model(write, monkeypatch):
     wanted = set()
     monkeypatch.setattr(Recounter, "want", lambda _, statistics: wanted.add(statistics))
     assert any(line["items"] for line in read_records(write("due", "a.jsonl", "--directed")))
-    assert wanted == {0}
+    assert wanted and not any(statistics & mask_of(PAIRS) for statistics in wanted)
 
 
 def test_an_unknown_store_is_told(running, state, nextevent, tmp_path):

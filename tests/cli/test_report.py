@@ -9,6 +9,7 @@ import pytest
 from nextevent import samples
 from nextevent.baskets.domain import Baskets
 from nextevent.core.presentation import Guide, Words
+from nextevent.settings.registry import PLACEMENTS
 from tests.support.browser import check_access, chromium
 from tests.support.commands import read_records, write_events
 from tests.support.events import DAY, shop_for
@@ -64,9 +65,7 @@ def shop(tmp_path):
 
 
 def test_with_no_warm_up_every_figure_is_that_of_replay(nextevent, shop, tmp_path):
-    placements = [
-        f"--score-placement={name}" for name in ("due", "discover", "together", "substitutes")
-    ]
+    placements = [f"--score-placement={name}" for name in PLACEMENTS]
     replayed = nextevent.json("replay", shop, "--shadow", "blend", *placements)
     reported = nextevent.json("report", shop, "--warm-up", 0, "--out", tmp_path / "report.html")
     assert reported["accuracy"] == replayed["accuracy"] | {

@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 from nextevent.baskets.models.blend import reranking, softmax
-from nextevent.baskets.placements import due
 from nextevent.core.models.learned import Learned
 from nextevent.core.models.weights import Weights
 from nextevent.state import codec
@@ -55,11 +54,10 @@ def test_its_second_stage():
 def test_due_whose_weights_had_no_names():
     stored = recorded("format-2/shop")
     old, curvature = msgspec.msgpack.decode(stored[1:])["due"]
-    found = opened(stored, "due", Weights(due._FIRST_WEIGHTS, rate=1))
-    # Format 2 had the first fourteen of today's features, in the same order.
-    expected = np.transpose([old, old, np.diag(curvature)])
-    assert np.array(list(found.values()))[:14] == pytest.approx(expected)
-    assert found["too soon"] == pytest.approx([-0.6, -0.6, 0])
+    # No model of today asks for them, but they open. These were the first and the last.
+    found = opened(stored, "due", Weights({"constant": 0, "basket size": 0}, rate=1))
+    expected = np.transpose([old, old, np.diag(curvature)])[[0, -1]]
+    assert np.array(list(found.values())) == pytest.approx(expected)
 
 
 def test_the_blend_for_timelines():

@@ -10,7 +10,7 @@ import pytest
 
 from nextevent import Predictor
 
-PLACEMENTS = "next", "due", "discover", "together", "substitutes"
+PLACEMENTS = "next", "basket", "due", "discover", "together", "substitutes"
 CASES = {
     "rules": ({}, PLACEMENTS),
     "blend": ({"model": "blend"}, ["next"]),

@@ -225,7 +225,7 @@ def test_a_subjects_page_needs_the_admin_token_and_is_audited(shop, visit):
     latest = client.ok("GET", "/v1/subjects/s1")["baskets"][-1]
     expect(page.locator("#history tbody tr").first).to_contain_text(latest["basket"])
     expect(page.locator("#history tbody tr")).to_have_count(5)
-    for placement in ("next", "due", "together", "substitutes"):
+    for placement in ("next", "basket", "due", "together", "substitutes"):
         items = latest["items"][-1:] if placement in ("together", "substitutes") else []
         expect(page.locator(f"#preview-{placement}")).to_be_visible()
         listed = whole_list(client, subject="s1", placement=placement, items=items)

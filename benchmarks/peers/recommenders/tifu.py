@@ -13,6 +13,8 @@ class Tifu(Peer):
     GROUPS = 7
     DECAYS = (0.9, 0.7), (1.0, 0.7), (1.0, 0.9)
     """Within a group of baskets, and between groups."""
+    NEIGHBOURS = 10, 50, 300
+    ALPHAS = 0.1, 0.3, 0.7, 0.9
 
     def __init__(self, subjects: int, items: int) -> None:
         super().__init__(subjects, items)
@@ -28,14 +30,14 @@ class Tifu(Peer):
         """For each setting. They do not depend on the basket, which only decides the candidates."""
         for decays, profiles in self._profiles.items():
             nearest = profiles.nearest(subject, profiles.squares - 2 * profiles.products(subject))
-            for count in (10, 50, 300):
+            for count in self.NEIGHBOURS:
                 kin = nearest[:count]
                 mean = profiles.mix(kin, np.ones(len(kin)) / max(1, len(kin)))
                 best = leaders(mean + self.ties, basket)
                 candidates = Candidates(self, basket, best, profiles.held(subject))
                 own = profiles.values(subject, candidates.items)
                 others = mean[candidates.items]
-                for alpha in (0.1, 0.3, 0.7, 0.9):
+                for alpha in self.ALPHAS:
                     scores = alpha * own + (1 - alpha) * others
                     yield f"decays {decays}, k {count}, alpha {alpha}", candidates, scores
 

@@ -7,6 +7,7 @@ WORDS = Words(
     subject="shopper",
     baseline="each shopper's most frequent items",
     subject_placements={
+        "basket": "Your usual order: the whole next basket, repeats and new items together",
         "due": "Buy it again: what the shopper will need now",
         "discover": "New for you: what they have never bought",
     },

@@ -48,10 +48,11 @@ PRIORS = {
 NEXT = "next"
 """The placement that `--model` serves."""
 PLACEMENTS = {
-    "due": "nextevent.baskets.placements.due:Due",
+    "due": "nextevent.baskets.placements.basket:Due",
     "discover": "nextevent.baskets.placements.discover:Discover",
     "together": "nextevent.baskets.placements.together:Together",
     "substitutes": "nextevent.baskets.placements.substitutes:Substitutes",
+    "basket": "nextevent.baskets.placements.basket:Basket",
 }
 
 # The first feed that recognises a record gets it. So those that name themselves in a field come

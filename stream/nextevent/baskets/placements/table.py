@@ -2,7 +2,7 @@
 
 Such a placement is a `TablePlacement`. Its `TableScorer` is compiled: it fills a table with a row
 for each candidate, and explains a row. This module filters the rows, orders them and lists them.
-`together` is the smallest example, and `due` is one that learns.
+`together` is the smallest example, and `basket` is one that learns.
 """
 
 from abc import abstractmethod
@@ -160,6 +160,12 @@ class TablePlacement(Placement):
         """A `TableScorer` of `self.table`, always of the same class."""
 
     def rank(self, query: CartQuery, lists: int) -> Ranking:
+        return self.rank_by(self.scorer_for, query, lists)
+
+    def rank_by(
+        self, scorer_for: Callable[[CartQuery], Scorer], query: CartQuery, lists: int
+    ) -> Ranking:
+        """As `rank`, with another source of the scorer. It is called once the table is ready."""
         self.table = Table(
             self.by_item(_ROW),
             np.zeros(1, np.int32),
@@ -169,7 +175,7 @@ class TablePlacement(Placement):
             traits_for(query, self.toolkit.catalogue).blocked,
             self.toolkit.vocabulary.sort_keys,
         )
-        return self._ranker.rank(self.scorer_for(query), query, lists)
+        return self._ranker.rank(scorer_for(query), query, lists)
 
     def by_item(self, dtype: np.dtype) -> Records:
         """The process's one array of this type with room for every item. Ask anew for each list."""

@@ -87,6 +87,7 @@ function questionsFor({ baskets, open_baskets }, link, { totals }) {
   const discover = wantsDiscover || totals.placements?.discover ? { asks: {} } : { instead: discoverOffer() };
   return [
     next,
+    { placement: "basket", asks: {}, about: "As of today" },
     { placement: "due", asks: {}, about: "As of today" },
     { placement: "discover", ...discover },
     { placement: "together", ...aboutLatest() },

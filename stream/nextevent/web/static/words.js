@@ -4,6 +4,7 @@ import { setText } from "./dom.js";
 
 export const PLACEMENTS = {
   next: { title: "Next in the cart" },
+  basket: { title: "Their next order", baseline: "the subject's most frequent items, then the most popular" },
   due: { title: "Due again", baseline: "the subject's most frequent items" },
   discover: { title: "New to them", baseline: "the most popular that are new to the subject" },
   together: { title: "Goes with it", baseline: "the most popular" },
