@@ -52,8 +52,8 @@ def scores(predictor, subject, placement, items=(), **request):
 def test_it_lists_new_items_among_the_repeats_and_due_lists_the_repeats_alike(shop):
     bought = {item for who, items, _ in VISITS if who == "s0" for item in items}
     basket, due = (scores(shop, "s0", name, top=10) for name in ("basket", "due"))
-    assert {*GOODS[:4], "bananas", "pumpkin"} <= basket.keys()
-    assert due.keys() <= bought and bought.isdisjoint({"bananas", "pumpkin"})
+    assert {*GOODS[:4], "pumpkin"} <= basket.keys()
+    assert due.keys() <= bought and "pumpkin" not in bought
     assert {item: score for item, score in basket.items() if item in bought}.items() <= due.items()
 
 

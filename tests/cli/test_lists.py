@@ -9,7 +9,6 @@ import pytest
 
 from nextevent import Predictor
 from nextevent.baskets.statistics import PAIRS
-from nextevent.core.population.statistic import mask_of
 from nextevent.runtime.recount import Recounter
 from tests.support.commands import read_records, write_events
 from tests.support.events import DAY, close
@@ -127,7 +126,7 @@ def test_due_counts_no_pairs_whatever_the_model(write, monkeypatch):
     wanted = set()
     monkeypatch.setattr(Recounter, "want", lambda _, statistics: wanted.add(statistics))
     assert any(line["items"] for line in read_records(write("due", "a.jsonl", "--directed")))
-    assert wanted and not any(statistics & mask_of(PAIRS) for statistics in wanted)
+    assert any(wanted) and not any(mask & pairs.bit for mask in wanted for pairs in PAIRS)
 
 
 def test_an_unknown_store_is_told(running, state, nextevent, tmp_path):

@@ -9,8 +9,8 @@ from nextevent.baskets.models.blend import causes
 from nextevent.baskets.models.blend.candidates import find_column
 from nextevent.baskets.models.blend.context import BlendContext, lacks
 from nextevent.baskets.models.blend.described import NAMES
-from nextevent.baskets.models.blend.features.trends import COLUMNS_BY_HALF_LIFE
 from nextevent.baskets.models.habits import give_habit, give_interval
+from nextevent.baskets.models.popularity import give_popularity
 from nextevent.baskets.purchase_index import count_together
 from nextevent.baskets.statistics import NEAR_PLACES
 from nextevent.core.catalogue.similarity import LEAST_SIMILARITY, similarity_of
@@ -18,9 +18,6 @@ from nextevent.core.population.top_rows import count_in
 from nextevent.kernels.arrays import NOTHING, Record
 from nextevent.kernels.jit import compiled
 
-# An item is trending if its recent share is so many times its usual one, on so many baskets.
-_LEAST_RISE = 1.25
-_LEAST_TRENDING = 2.0
 # Of two items of the basket whose names are as similar, the later did more.
 _FADING_OF_NAMES = 0.9
 
@@ -56,25 +53,6 @@ def _taste(context: BlendContext, entry: Record) -> int:
     entry.cause_together = together
     entry.cause_support = context.popularity.support[taste.left]
     return together
-
-
-@compiled
-def _popularity(context: BlendContext, entry: Record) -> int:
-    """A trend, at the half-life that shows the greatest rise, if there is any to speak of."""
-    sums = context.item_sums
-    entry.kind = lists.POPULAR
-    best_share = _LEAST_RISE * entry.prior_together / max(1.0, entry.prior_support)
-    for column in COLUMNS_BY_HALF_LIFE:
-        # On Kafka an item's sums can arrive before the hour and the totals that they belong with.
-        together = min(sums.of[entry.item, column] * sums.scales[column], entry.prior_together)
-        baskets = max(together, sums.baskets[column] * sums.scales[column])
-        if together >= _LEAST_TRENDING and together > best_share * baskets:
-            best_share = together / baskets
-            entry.kind = lists.TREND
-            entry.cause_together = round(10 * together) / 10
-            entry.cause_support = round(10 * baskets) / 10
-            entry.cause_days = sums.definitions[column].half_life // 24
-    return int(entry.prior_together)
 
 
 @compiled
@@ -128,7 +106,9 @@ def give_evidence(context: BlendContext, column: int, cause: int, entry: Record)
         return give_interval(history, column, context.days_ago, context.dates, entry)
     if not context.options.reads_population:
         return 0
+    if cause != causes.TASTE:
+        return give_popularity(context.popularity, context.item_sums, entry)
     entry.from_population = True
     entry.prior_together = context.popularity.support[entry.item]
     entry.prior_support = context.popularity.sizes[0].baskets
-    return _taste(context, entry) if cause == causes.TASTE else _popularity(context, entry)
+    return _taste(context, entry)

@@ -19,8 +19,6 @@ _WITH_LEADERS = DAY_TREND.column, WEEK_TREND.column
 _NEGLIGIBLE = 1e-12
 # On Kafka an item's sums can arrive before their hour, and would then overflow single precision.
 _MOST = 1e9
-COLUMNS_BY_HALF_LIFE = tuple(each.column for each in (DAY_TREND, WEEK_TREND, MONTH_TREND))
-"""Among the item sums: those that count baskets."""
 
 
 @declare.on_begin.with_population
