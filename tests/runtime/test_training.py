@@ -97,7 +97,9 @@ def test_a_placement_is_trained_once_before_its_first_answer(tmp_path, trainings
     with Predictor(score_placement=["due"]) as all_along:
         all_along.process(live(orders()))
         expected = {each.item: each.score for each in all_along.recommend(**question)}
-    backfill(tmp_path, orders())
+    # In time order, since the scores also read the trends, whose clock follows the stream.
+    with Predictor(state=tmp_path) as without:
+        without.process(live(orders()))
     for _ in range(2):
         with Predictor(state=tmp_path) as late:
             found = {each.item: each.score for each in late.recommend(**question)}
