@@ -20,7 +20,7 @@ def test_a_worked_example():
     predictor = Predictor()
     predictor.learn("ann", ["salsa", "chips"])
     trend = (1 / 2 + 1 / 21) / 11
-    prior = 0.55 * (1 + 20 * trend) / 22 + 0.45 * (0.3 + 0.2 - 0.2) / 21
+    prior = 0.55 * (1 + 20 * trend) / 22 + 0.45 * (0.25 + 0.15 - 0.2) / 21
     together = 1.4 / (1.5 * 2.533) + 1 / 2 - 0.2
     (entry,) = predictor.recommend("ann", ["salsa"])
     assert (entry.item, entry.score) == ("chips", pytest.approx((together + 30 * prior) / 31))

@@ -39,7 +39,7 @@ def score(own, everyone, basket, b, k=30, half_life=20):
         both = [(past, weight) for past, weight in own if a in past and b in past]
         together = sum(w * (nearness(places(past, a, b)) + 1 / len(past)) for past, w in both)
         gaps = [places(past, a, b) for past, _ in everyone]
-        near = sum(0.3 * (gap in (-2, -1, 1, 2)) + 0.2 * (gap == 1) for gap in gaps)
+        near = sum(0.25 * (gap in (-2, -1, 1, 2)) + 0.15 * (gap == 1) for gap in gaps)
         had = sum(a in past for past, _ in everyone)
         prior = 0.55 * share + 0.45 * max(0, near - 0.2) / (had + 20)
         return (max(0, together - 0.2) + k * prior) / (sum(w for past, w in own if a in past) + k)

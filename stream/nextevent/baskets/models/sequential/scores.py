@@ -25,10 +25,10 @@ _PLACES = 4
 _AFTER = 0.7 ** np.arange(_PLACES)
 _NEARNESS = np.concatenate([_AFTER[::-1] / 2, [0], _AFTER]) * 1.4 / (1.5 * _AFTER.sum())
 """By how many places b came after a, from -4 to 4."""
-# For everybody, the same 1.4 is spread over two plain counts: the four places within two of a, and
-# the one directly after it. Whole numbers subtract exactly, and can be shown as they are.
-_NEAR = 0.3
-_NEXT = 0.2
+# For everybody, nearness is made of two plain counts: the places within two of a, and the one
+# directly after it. Whole numbers subtract exactly, and can be shown as they are.
+_NEAR = 0.25
+_NEXT = 0.15
 # Taken off every #(a, b), since most pairs that have met once will never meet again.
 _DISCOUNT = 0.2
 _FADING = 0.8
