@@ -256,7 +256,7 @@ def test_the_blends_features_are_those_of_its_formulas():
         )
 
     predictor, had = taught(cohort, model="blend", min_subjects=least), ["i7", "i0", "i4"]
-    weights = predictor._runtime.shard._learned.stored_form()["timelines"]
+    weights = predictor._runtime.shard.learned.stored_form()["timelines"]
     weights = np.array([np.frombuffer(row, "<f4")[0] for row in weights[1].values()])
     odds = {b: math.exp(weights @ features(b, had)) for b in n if b not in had}
     scores = {entry.item: entry.score for entry in predictor.recommend("new", had, top=9)}

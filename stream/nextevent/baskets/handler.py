@@ -312,7 +312,8 @@ class BasketHandler(EventHandler[Shopper, ShopEvent]):
             quantities = _quantities(items, cart, event)
             basket.sale = self._attribution.close(subject, quantities, cart, store)
         if items:
-            if cart is None:  # A cart has taught the models already, when it was evaluated.
+            # A cart has taught the models already. A till or a bot must not set everyone's weights.
+            if cart is None and (opened is None or not subject.history.is_in_a_burst(opened)):
                 self._ranker.teach(subject, numbers, opened, store)
             self._ranker.judge_placements(subject, numbers, opened, cart, store, not event.backfill)
         self._learning.learn(subject, basket, numbers, event.backfill)
