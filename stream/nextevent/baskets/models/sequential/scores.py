@@ -37,8 +37,13 @@ _USUAL_BASKETS = 10
 """In a trend, all time is worth so many recent baskets, which are taken to have as many items."""
 _TREND = TRENDING_SHARE.column
 _TREND_PER_BASKET = TRENDING_SHARE.over_size
-# A subtraction leaves a little rounding in a trend, which must not decide a tie.
 _GRAIN = 2.0**-24
+
+
+@inlined
+def _rounded(trend_sum: float) -> float:
+    """Its last digits depend on the order of counting, and must not show in a score."""
+    return int(trend_sum / _GRAIN + 0.5) * _GRAIN
 
 
 @inlined
@@ -52,7 +57,7 @@ def _prepare_shares(context: SequentialContext) -> None:
     """Once the subject's purchases have been weighed."""
     progress = context.space.progress[0]
     sums = context.item_sums
-    progress.trend_baskets = sums.baskets[_TREND] * sums.scales[_TREND]
+    progress.trend_baskets = _rounded(sums.baskets[_TREND] * sums.scales[_TREND])
     progress.per_trend = 1 / (progress.trend_baskets + _USUAL_BASKETS)
     progress.per_basket = 1 / (context.popularity.sizes[0].baskets + SHRINKAGE)
     weight = context.options.k * _SHARE_IN_PRIOR
@@ -67,7 +72,7 @@ def _set_share(context: SequentialContext, index: int) -> None:
     sums = context.item_sums
     recent = sums.of[candidate.item, _TREND] * sums.scales[_TREND] * (1 / _TREND_PER_BASKET)
     # On Kafka an item's sums can arrive before the hour and the totals that they belong with.
-    recent = int(min(recent, progress.trend_baskets) / _GRAIN + 0.5) * _GRAIN
+    recent = _rounded(min(recent, progress.trend_baskets))
     usual = context.popularity.support[candidate.item] * progress.per_basket
     candidate.trend = (recent + usual) * progress.per_trend
     purchases = candidate.count + TREND_PURCHASES * candidate.trend
