@@ -90,7 +90,8 @@ def test_each_part_of_a_score_can_be_its_reason():
     for number in range(12):
         predictor.learn(f"other {number}", ["pasta", "sauce"])
         predictor.learn("ann", ["gin", "tonic", *(f"once {number} {n}" for n in range(8))])
-        predictor.learn("bob", ["milk"])
+        if number < 7:
+            predictor.learn("bob", ["milk"])
 
     def reason(subject, *cart):
         (entry,) = predictor.recommend(subject, cart)
@@ -99,8 +100,8 @@ def test_each_part_of_a_score_can_be_its_reason():
     assert reason("ann", "gin") == ("tonic", "in 12 of your 12 baskets with gin")
     near = "in 12 of all 12 baskets with pasta, within 2 places of it"
     assert reason("new", "pasta") == ("sauce", near)
-    assert reason("bob", "new item") == ("milk", "in 12 of your 12 baskets")
-    assert reason("new") == ("milk", "in 12 of all 36 baskets")
+    assert reason("bob", "new item") == ("milk", "in 7 of your 7 baskets")
+    assert reason("new") == ("milk", "in 7 of all 31 baskets")
 
 
 @pytest.mark.parametrize(
