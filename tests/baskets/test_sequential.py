@@ -90,7 +90,9 @@ def test_each_part_of_a_score_can_be_its_reason():
     for number in range(12):
         predictor.learn(f"other {number}", ["pasta", "sauce"])
         predictor.learn("ann", ["gin", "tonic", *(f"once {number} {n}" for n in range(8))])
-        if number < 7:
+        for other in range(3):
+            predictor.learn(f"other {number}", [f"rare {number} {other}"])
+        if number > 4:
             predictor.learn("bob", ["milk"])
 
     def reason(subject, *cart):
@@ -101,7 +103,7 @@ def test_each_part_of_a_score_can_be_its_reason():
     near = "in 12 of all 12 baskets with pasta, within 2 places of it"
     assert reason("new", "pasta") == ("sauce", near)
     assert reason("bob", "new item") == ("milk", "in 7 of your 7 baskets")
-    assert reason("new") == ("milk", "in 7 of all 31 baskets")
+    assert reason("new") == ("milk", "in 7 of all 67 baskets")
 
 
 @pytest.mark.parametrize(
