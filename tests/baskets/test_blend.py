@@ -197,7 +197,7 @@ def test_as_a_shadow_it_scores_as_it_would_serving():
 def test_it_learns_an_order_that_adjusted_confidence_cannot_see():
     route, draw = [f"aisle {number}" for number in (7, 2, 9, 4, 1, 8, 3, 6)], random.Random(4)
     orders = [("ann", (route * 2)[(start := draw.randrange(8)) : start + 8]) for _ in range(60)]
-    predictor = Predictor(shadow=["blend"])
+    predictor = Predictor(model="adjusted-confidence", shadow=["blend"])
     predictor.process(events_of(orders))
     accuracy = predictor.summary().accuracy
     assert accuracy["main"].avg_correct < 0.5 < 0.8 < accuracy["blend"].avg_correct

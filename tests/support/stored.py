@@ -80,9 +80,11 @@ def counted_baskets(shards):
 def miscounted(shards, baskets, statistics=None):
     """The names of the statistics, or of all that are counted, that are not these baskets'."""
     populations = [shard.population for shard, _ in shards]
-    statistics = statistics or {s for each in populations for s in each.counts.statistics}
+    if statistics is None:
+        statistics = {s for each in populations for s in each.counts.statistics}
+        assert statistics
     supports, _ = population_counts(baskets)
-    assert supports and statistics
+    assert supports
     return [
         each.name
         for each in statistics
