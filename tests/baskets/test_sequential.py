@@ -5,9 +5,11 @@ import pytest
 from hypothesis import given, settings
 
 from nextevent import InputError, Predictor
+from tests.support.commands import eventually
 from tests.support.events import DAY, ITEMS, event, event_mixes, shop_for
 from tests.support.oracle import Oracle
 from tests.support.oracle_sequential import score, whole_counts
+from tests.support.server import Client
 
 GOODS = [f"i{number}" for number in range(16)]
 
@@ -159,3 +161,15 @@ def test_a_state_keeps_its_model_until_told_otherwise(tmp_path):
         with Predictor(state=tmp_path, **given_now) as predictor:
             predictor.learn("ann", ["tea", "jam"])
             assert model_of(predictor) == expected
+
+
+def test_the_dashboard_has_whole_baskets_counted_when_it_first_shows_rules(servers):
+    client = Client(servers.start().port)
+    client.post([e for n in range(3) for e in shop_for(["tea", "b", "c", "jam"], str(n))])
+
+    def rules():
+        found = client.ok("GET", "/dashboard/item?id=tea")["rules_from"]
+        return {rule["then"]["item"]: (rule["together"], rule["support"]) for rule in found}
+
+    eventually(rules)
+    assert rules() == dict.fromkeys(["b", "c", "jam"], (3, 3))

@@ -108,7 +108,7 @@ def shop(request, tmp_path_factory):
     clock = Clock(folder / "clock")
     tokens = {"NEXTEVENT_ADMIN_TOKEN": ADMIN, "NEXTEVENT_READ_TOKEN": READ}
     options = {"environment": os.environ | tokens | clock.environment, "program": CLOCKED}
-    flags = ["--shadow", "k=50", "--score-placement", "together"]
+    flags = ["--model", "adjusted-confidence", "--shadow", "k=50", "--score-placement", "together"]
     flags += ["--audit-file", folder / "audit", "--backup-folder", folder / "backups"]
 
     def stocked(servers, pipeline):
