@@ -1,5 +1,7 @@
 """Filters, stores and sentences."""
 
+import os
+
 import pytest
 
 from nextevent import InputError, Predictor
@@ -141,7 +143,7 @@ def test_neither_profile_has_the_fields_of_the_other():
 
 def test_the_write_token_posts_shoppers_events_and_nothing_else(servers):
     tokens = {"NEXTEVENT_WRITE_TOKEN": "w", "NEXTEVENT_ADMIN_TOKEN": "a"}
-    port = servers.start(environment=tokens).port
+    port = servers.start(environment=os.environ | tokens).port
     writer, admin = Client(port, "w"), Client(port, "a")
     shown = {"type": "list-shown", "subject": "ann", "list": "1"}
     removal = {"type": "item-removed", "subject": "ann", "item": "b"}

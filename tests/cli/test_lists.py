@@ -178,9 +178,13 @@ def test_a_running_pipeline_gives_the_lists_of_a_replay(cluster, nextevent, tmp_
     def lines(name, *flags):
         same = "--placement", "due", "--time", TIME, "--block", "category:alcohol"
         assert nextevent("lists", *same, "--out", tmp_path / name, *flags).status == 0
-        return sorted((tmp_path / name).read_text().splitlines())
+        # Not the scores: each partition has its own clock for the trends.
+        with (tmp_path / name).open(newline="") as file:
+            return sorted(
+                (row["subject"], row["item"], row["text"]) for row in csv.DictReader(file)
+            )
 
     replayed = lines("replayed.csv", "--state", tmp_path / "state", "--catalogue", catalogue)
     assert lines("pipeline.csv", *cluster.flags) == replayed
-    # The header, and three items for each subject, less gin for a quarter of them.
-    assert len(replayed) == 1 + 24 * 3 - 6
+    # Three items for each subject, less gin for a quarter of them.
+    assert len(replayed) == 24 * 3 - 6
