@@ -17,9 +17,9 @@ ann,2,2026-03-02 10:00:00,salsa
 ann,2,2026-03-02 10:00:05,"chips, salted"
 """
 EVENTS = [
-    *shop_for(["salsa", "chips, salted"], "1"),
-    *shop_for(["salsa"], "1", "bob"),
-    *shop_for(["salsa", "salsa", "chips, salted"], "2"),
+    *shop_for(["salsa", "chips, salted"], "1", time="2026-03-01T10:00:00Z"),
+    *shop_for(["salsa"], "1", "bob", time="2026-03-01T11:00:00Z"),
+    *shop_for(["salsa", "salsa", "chips, salted"], "2", time="2026-03-02T10:00:00Z"),
 ]
 
 

@@ -154,7 +154,8 @@ def check(shards, story, system, source):
         counted = stored_counts([shard.population for shard, _ in shards])
         for name in ("patients", "supports", "leads", "trails", "ties"):
             assert Counter({_by_code(k): n for k, n in counted[name].items()}) == expected[name]
-    first = _keywords(source.flags) | {"model": "adjusted-confidence"}
+    default = "sequential" if isinstance(source, Shop) else "adjusted-confidence"
+    first = _keywords(source.flags) | {"model": default}
     assert system.stored_settings() == first | model.settings
     assert all(story.done[kind] for kind in ("merge", "erase", "retry", "restore"))
 

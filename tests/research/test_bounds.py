@@ -96,7 +96,7 @@ def test_the_small_sample_bounds_at_their_edges():
 )
 def test_the_margin_losses(basket, chosen, k_r, expected):
     sample = Sample(["ab", "ab", "abc", "ac", "bd", "a", "cd", "a"])
-    settings = Settings().changed(**chosen).ranking
+    settings = Settings().changed(**{"model": "adjusted-confidence"} | chosen).ranking
     rule = domain_of(Settings().subjects).model_class(settings.model).rule_for(settings)
     losses = sample.losses_of(basket, rule, MarginLoss(k_r, 0.5))
     assert astuple(losses) == pytest.approx(expected)

@@ -31,7 +31,7 @@ def test_tune_scores_later_baskets_and_prints_a_config(nextevent, tmp_path):
         assert trial["avg_correct"] == pytest.approx(np.mean(later))
     best = max(found["trials"], key=lambda trial: trial["avg_correct"])["k"]
     config = nextevent("tune", file, "--folds", 1, "--directed").out
-    assert tomllib.loads(config) == {"k": best, "directed": True}
+    assert tomllib.loads(config) == {"model": "adjusted-confidence", "k": best, "directed": True}
 
 
 def test_rules_show_direction_counts_and_lift(nextevent, tmp_path):
