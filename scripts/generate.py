@@ -113,7 +113,9 @@ def avro_type(info: types.Type, defined: set[type]):
         case types.Metadata():
             return avro_type(info.type, defined)
         case types.UnionType():
-            branches = [avro_type(each, defined) for each in info.types]
+            # Two types may be one in Avro, which allows each only once.
+            found = [avro_type(each, defined) for each in info.types]
+            branches = {str(branch): branch for branch in found}.values()
             # A default is of the first branch, and a writer takes the first that fits.
             order = {"null": 0, "boolean": 1, "long": 2}
             return sorted(branches, key=lambda branch: order.get(str(branch), 3))

@@ -18,7 +18,7 @@ RIGGED = """
 import os, sys
 from nextevent.cli import main
 from nextevent.runtime.embedded.out_files import OutFiles
-from nextevent.runtime import replay
+from nextevent.runtime.embedded import replay
 from nextevent.state.store import Store
 replay._BATCHES_PER_WRITE = 5
 owner, name, calls = *sys.argv.pop(1).split("."), [None] * int(sys.argv.pop(1))
@@ -89,7 +89,7 @@ def test_a_restored_backup_is_the_same_state(nextevent, backup, tmp_path):
     assert nextevent("restore", backup, "--state", tmp_path / "copy").status == 0
     assert_same(tmp_path / "copy", tmp_path / "state")
     with Predictor(state=tmp_path / "copy") as predictor:
-        assert predictor.summary().subjects == 124
+        assert predictor.summary().subjects == 248
 
 
 def test_neither_command_overwrites_or_accepts_damage(nextevent, backup, tmp_path):

@@ -59,7 +59,7 @@ def test_no_line_mixes_two_periods_and_a_retired_one_ends():
     lines = series(monitor, "30d", totals, ["main"])
     assert {name: drawn(line) for name, line in lines.avg_correct.items()} == {"main": [0.1] * 3}
     retired = {each.model: drawn(each.avg_correct) for each in lines.retired}
-    assert retired == {"adjusted-confidence": [0.9], "k=9": [0.3]}
+    assert retired == {"sequential": [0.9], "k=9": [0.3]}
 
 
 def test_malformed_posts_and_a_recount_are_news_and_the_count_outlives_its_worker():

@@ -11,10 +11,11 @@ ITEMS = [f"item {number}" for number in range(80)]
 def test_all_workers_converge_on_the_lists_that_embedded_gives(cluster):
     subjects = [f"s{number}" for number in range(30)]
     events = [*random_events(6, 4000, subjects, ITEMS), event("subject-erased", "s1")]
-    cluster.start_ready("ab")
+    # Trends would differ a little, since each partition has its own clock.
+    cluster.start_ready("ab", "--model", "adjusted-confidence")
     cluster.send(events)
     cluster.await_idle(len(events))
-    embedded = Predictor()
+    embedded = Predictor(model="adjusted-confidence")
     embedded.process(events)
     probes = [add(item, "probe", f"new {item}") for item in ITEMS]
     probes += [add(ITEMS[n], "probe", subject) for n, subject in enumerate(subjects)]
