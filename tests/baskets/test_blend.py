@@ -298,7 +298,7 @@ def test_a_worker_serves_it_and_restores_its_weights(cluster):
     ("name", "avg_correct", "hit_rate"),
     [
         pytest.param("onlineretail", 0.148, 0.369, marks=pytest.mark.thorough),
-        ("journey_types", 0.143, 0.228),
+        pytest.param("journey_types", 0.143, 0.228, marks=pytest.mark.thorough),
         ("prescriptions", 0.111, 0.395),
     ],
 )

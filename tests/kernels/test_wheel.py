@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.groceries import some_groceries
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -22,14 +24,16 @@ def site(tmp_path_factory):
 @pytest.mark.parametrize(
     "arguments",
     [
-        ("nextevent", "demo"),
+        pytest.param(("nextevent", "demo"), marks=pytest.mark.thorough),
+        ("nextevent", "replay", "groceries.csv", "--shadow", "blend", "--shadow", "support"),
         ("nextevent", "demo", "--profile", "clinical"),
         ("doctest", ROOT / "README.md"),
     ],
-    ids=["demo", "clinical demo", "library example"],
+    ids=["demo", "the demo's models", "clinical demo", "library example"],
 )
 def test_the_first_run_compiles_nothing(site, tmp_path, arguments):
     environment = os.environ | {"PYTHONPATH": str(site), "NUMBA_CACHE_DIR": str(tmp_path)}
+    some_groceries(tmp_path, 2000)
     command = [sys.executable, "-m", *arguments]
     subprocess.run(command, cwd=tmp_path, env=environment, check=True)
     # Whatever is compiled is kept there.

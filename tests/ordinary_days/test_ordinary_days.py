@@ -188,5 +188,6 @@ def test_on_kafka(kind, cluster, nextevent):
     story.run(steps=38)
     cluster.await_idle(0)
     assert system.worker.stop() == 0
-    with shards_of_changelog(cluster.latest("changelog"), cluster.partitions) as shards:
+    changelog, chosen = cluster.latest("changelog"), _keywords(source.flags)
+    with shards_of_changelog(changelog, cluster.partitions, **chosen) as shards:
         check(shards, story, system, source)

@@ -6,11 +6,12 @@ import sys
 
 import pytest
 
-from nextevent import Predictor, samples
+from nextevent import Predictor
 from nextevent.baskets.statistics import NEAR
 from nextevent.runtime.embedded.runtime import Embedded
 from nextevent.settings import Settings
 from tests.support.disk import files_holding, telltale
+from tests.support.groceries import some_groceries
 from tests.support.population import counts_in
 
 # Kills the process after the nth call of a method.
@@ -50,9 +51,11 @@ def assert_same(one, other):
 
 
 def test_rerunning_after_kill_9_ends_as_one_clean_run_does(nextevent, tmp_path):
+    groceries = some_groceries(tmp_path, 53_000)
+
     def command(name):
         places = "--state", tmp_path / name / "state", "--out", tmp_path / name / "out"
-        return ["replay", samples.GROCERIES, *places]
+        return ["replay", groceries, *places]
 
     expected = nextevent.json(*command("clean"))
     steps = ["OutFiles.append 3", "OutFiles.checkpoint 2", "Store.write 1", "OutFiles.append 13"]
@@ -80,16 +83,17 @@ def test_erasure_leaves_nothing_on_disk(tmp_path):
 
 @pytest.fixture
 def backup(nextevent, tmp_path):
-    nextevent.json("replay", samples.GROCERIES, "--state", tmp_path / "state")
+    nextevent.json("replay", some_groceries(tmp_path, 20_000), "--state", tmp_path / "state")
     assert nextevent("backup", tmp_path / "backup", "--state", tmp_path / "state").status == 0
     return tmp_path / "backup"
 
 
 def test_a_restored_backup_is_the_same_state(nextevent, backup, tmp_path):
+    lines = (tmp_path / "groceries.csv").read_text().splitlines()
     assert nextevent("restore", backup, "--state", tmp_path / "copy").status == 0
     assert_same(tmp_path / "copy", tmp_path / "state")
     with Predictor(state=tmp_path / "copy") as predictor:
-        assert predictor.summary().subjects == 248
+        assert predictor.summary().subjects == len({line.split(",")[0] for line in lines[1:]})
 
 
 def test_neither_command_overwrites_or_accepts_damage(nextevent, backup, tmp_path):

@@ -175,7 +175,8 @@ def test_workers_erase_and_share_names_as_one_process_does(cluster, tmp_path):
         return [[item["name"] for item in each] for each in found]
 
     def state():
-        with shards_of_changelog(cluster.latest("changelog"), cluster.partitions) as shards:
+        changelog = cluster.latest("changelog")
+        with shards_of_changelog(changelog, cluster.partitions, profile="clinical") as shards:
             return state_of(shards)
 
     eventually(lambda: names() == [["Cough"]] * 2)

@@ -12,14 +12,16 @@ from tests.support.cluster import by_subject
 from tests.support.commands import eventually, read_records, write_events
 from tests.support.compare import plain
 from tests.support.events import add, close, event, random_events, shop_for
+from tests.support.groceries import some_groceries
 
 OWN_RULES = "--prior", "none", "--k", 1
 
 
 def test_two_workers_give_what_replay_gives_on_real_baskets(cluster, nextevent, tmp_path):
-    expected = nextevent.json("replay", samples.GROCERIES, *OWN_RULES, "--out", tmp_path / "out")
+    file = some_groceries(tmp_path, 20_000)
+    expected = nextevent.json("replay", file, *OWN_RULES, "--out", tmp_path / "out")
     workers = cluster.start_ready("ab", *OWN_RULES)
-    sent = nextevent.json("publish", samples.GROCERIES, *cluster.flags)
+    sent = nextevent.json("publish", file, *cluster.flags)
     cluster.await_handled(sent["events"])
 
     for topic in ("recommendations", "accuracy"):
