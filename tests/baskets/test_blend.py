@@ -256,6 +256,7 @@ def test_every_worker_answers_alike_for_no_subject(cluster):
     assert one == other and one["items"] and "degraded" not in one
 
 
+@pytest.mark.thorough
 def test_a_worker_that_has_seen_no_basket_gets_the_others_weights(cluster):
     route = [f"aisle {number}" for number in range(8)]
     workers = cluster.start_ready("ab", "--model", "blend", "--prior", "none")

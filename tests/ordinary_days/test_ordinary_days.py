@@ -164,7 +164,7 @@ def check(shards, story, system, source):
     ("kind", "seed"),
     [
         *((kind, number) for number, kind in enumerate(SOURCES)),
-        *((Shop, seed) for seed in range(10, 13)),
+        *((Shop, seed) for seed in range(10, 11)),
         *(
             pytest.param(kind, seed, marks=pytest.mark.thorough)
             for kind in SOURCES
@@ -181,7 +181,8 @@ def test_embedded(kind, seed, tmp_path, nextevent):
         check(shards, story, system, source)
 
 
-@pytest.mark.parametrize("kind", [Shop, pytest.param(Fhir, marks=pytest.mark.thorough)])
+@pytest.mark.thorough
+@pytest.mark.parametrize("kind", [Shop, Fhir])
 def test_on_kafka(kind, cluster, nextevent):
     system = OnKafka(source := kind(), cluster, nextevent)
     story = Story(1, source, system)

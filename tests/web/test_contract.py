@@ -172,8 +172,7 @@ def test_every_route_but_health_and_static_files_wants_a_token(clients):
 
 @pytest.mark.parametrize("depth", ["usual", pytest.param("full", marks=pytest.mark.thorough)])
 def test_schemathesis_finds_no_server_error(clients, tmp_path, depth):
-    # Both parse with the same code, so in CI the boundary values of each field go only to `serve`.
-    phases = "coverage,fuzzing" if depth == "full" or len(clients) == 1 else "fuzzing"
+    phases = "coverage,fuzzing" if depth == "full" else "fuzzing"
     examples = "25" if depth == "full" else "10"
     command = [
         *(Path(sys.executable).with_name("schemathesis"), "run", "--seed", "1", "-n", examples),

@@ -51,6 +51,7 @@ def test_each_kind_of_fault_leaves_every_count_exact(own_broker, tmp_path, fault
     assert survive(own_broker, tmp_path, faults, {"model": "blend"}, pause=0.25) == []
 
 
+@pytest.mark.thorough
 def test_a_full_disk_and_other_faults_change_no_list(own_broker, tmp_path):
     can_mount = subprocess.run([*SMALL_DISK, f"mount -t tmpfs none {tmp_path}"]).returncode == 0
     need(can_mount, "Allow user namespaces, so that the test can mount a small disk.")
@@ -58,6 +59,7 @@ def test_a_full_disk_and_other_faults_change_no_list(own_broker, tmp_path):
     assert survive(own_broker, tmp_path, faults, {"prior": "none"}) == []
 
 
+@pytest.mark.thorough
 def test_the_harness_fails_when_fencing_is_off(own_broker, tmp_path):
     faults = ["freeze when computed"] * 2
     found = survive(own_broker, tmp_path, faults, {"prior": "none"}, fenced=False)

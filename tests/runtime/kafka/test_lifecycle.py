@@ -1,5 +1,6 @@
 """One shop goes through every procedure of docs/operations.md, and never loses its history."""
 
+import pytest
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient
 
@@ -68,6 +69,7 @@ class Shop:
             assert self.cluster.read("events") == []
 
 
+@pytest.mark.thorough
 def test_from_serve_to_kafka_to_the_blend_to_five_partitions_and_back(broker, servers, tmp_path):
     with (
         Cluster(broker, tmp_path, 2, launch=fork) as cluster,
