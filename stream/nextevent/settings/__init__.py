@@ -4,8 +4,8 @@ A field's name is its flag, its environment variable, its TOML key and its keywo
 unique across the groups and never change. Its type is its check (see `values`). Its docstring is
 what `--help` and docs/settings.md say of it, so write that for users.
 
-Only the commands, `Predictor` and the runtimes' entry points hold a whole `Settings`. They hand
-each part the group or the values that it reads. Users see one flat list of names: see `options`.
+Users see one flat list of names: see `options`. Where they name no model, `Settings.changed`
+chooses the one that fits their profile and their other settings.
 """
 
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self
