@@ -10,6 +10,7 @@ import pytest
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.consumer import fetcher
 from aiokafka.record.memory_records import MemoryRecords
+from confluent_kafka.admin import AdminClient, NewTopic
 
 import nextevent
 from nextevent.core.subjects.placing import home_partition
@@ -130,7 +131,7 @@ def test_every_private_name_still_exists_upstream():
         consumer = AIOKafkaConsumer()
         attributes = [
             (producer, ["_sender", "_closed"]),
-            (consumer, ["_coordinator"]),
+            (consumer, ["_coordinator", "_client"]),
             (internals.conn.AIOKafkaConnection("127.0.0.1", 1), ["_writer"]),
         ]
         checked = set()
@@ -148,6 +149,25 @@ def test_every_private_name_still_exists_upstream():
     assert set(filter(is_private, checked)) == foreign_private_names(INTERNALS.read_text())
     # Assigning to a name that has gone would fail silently.
     assert hasattr(internals.sender, "BACKOFF_OVERRIDE")
+
+
+def test_a_member_leaves_its_group_though_it_has_lost_its_coordinator(cluster):
+    group = cluster.prefix
+    admin = AdminClient({"bootstrap.servers": cluster.broker.address, "log_level": 0})
+    admin.create_topics([NewTopic(group, 1)])[group].result()
+
+    async def join_and_leave():
+        consumer = AIOKafkaConsumer(group, bootstrap_servers=cluster.broker.address, group_id=group)
+        await consumer.start()
+        assert members()
+        consumer._coordinator.coordinator_dead()
+        await internals.stop_and_leave(consumer, 60)
+
+    def members():
+        return admin.describe_consumer_groups([group])[group].result().members
+
+    asyncio.run(join_and_leave())
+    assert not members()
 
 
 def overrides_of(ours):

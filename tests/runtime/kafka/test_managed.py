@@ -6,6 +6,7 @@ import os
 import random
 import signal
 import time
+from functools import partial
 
 import pytest
 from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
@@ -121,6 +122,9 @@ def test_a_worker_outlives_its_tokens_and_their_issuer(managed, issuer, nexteven
         assert worker.logged("could not get a token")
         assert not [secret for secret in (SECRET, *issuer.issued) if secret in log]
         assert "2 steps" in nextevent("tail", "accuracy", "--no-follow", *cluster.flags).out
+        # A join whose answer was cut off by the outage leaves a member until its session ends.
+        groups = partial(managed.admin.describe_consumer_groups, [cluster.prefix])
+        eventually(lambda: not groups()[cluster.prefix].result().members)
         reset = nextevent("reset", "--yes", "--backup", tmp_path / "backup", *cluster.flags)
         assert reset.status == 0, reset.err
         assert nextevent("restore", tmp_path / "backup", *cluster.flags).status == 0

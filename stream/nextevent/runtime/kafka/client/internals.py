@@ -10,9 +10,11 @@ from contextlib import suppress
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition, conn
+from aiokafka.client import CoordinationType
 from aiokafka.consumer import fetcher
 from aiokafka.errors import KafkaError, SaslAuthenticationFailed
 from aiokafka.producer import sender
+from aiokafka.protocol.group import LeaveGroupRequest
 from aiokafka.structs import OffsetAndMetadata
 
 from nextevent.runtime.kafka.client.batches import Batches, Record
@@ -93,6 +95,26 @@ def request_rejoin(consumer: AIOKafkaConsumer) -> None:
     Subscribing again would do that too, but kills a consumer that is looking for its coordinator.
     """
     consumer._coordinator.request_rejoin()
+
+
+async def stop_and_leave(consumer: AIOKafkaConsumer, seconds: float) -> None:
+    """Stop, and keep trying for so long to tell the group. Call this in the consumer's own thread.
+
+    `stop` asks once, and only within a generation. A broker ends a connection whose token has
+    expired, so that request may be lost, and the partitions would then wait out the session.
+    """
+    group, member = consumer._coordinator.group_id, consumer._coordinator.member_id
+    await consumer._coordinator.close()
+    client = consumer._client
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            while member:
+                with suppress(KafkaError):
+                    node = await client.coordinator_lookup(CoordinationType.GROUP, group)
+                    await client.send(node, LeaveGroupRequest(group, member))
+                    break
+                await asyncio.sleep(0.1)
+    await consumer.stop()
 
 
 async def commit_offsets(

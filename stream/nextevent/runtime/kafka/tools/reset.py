@@ -62,7 +62,8 @@ async def require_no_workers(connection: Connection) -> None:
         )
     if members := group["members"]:
         raise BrokerError(
-            f"Workers of {connection.kafka.prefix!r} are running ({len(members)}). Stop them first."
+            f"Workers of {connection.kafka.prefix!r} are running ({len(members)}). Stop them "
+            "first. One that was killed counts until its --session-timeout has passed."
         )
 
 

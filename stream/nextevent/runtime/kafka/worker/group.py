@@ -17,13 +17,13 @@ from typing import Any
 from aiokafka import ConsumerRebalanceListener, TopicPartition, errors
 
 from nextevent.runtime.kafka.client.connection import REQUEST_TIMEOUT_MS
-from nextevent.runtime.kafka.client.internals import commit_offsets, request_rejoin
+from nextevent.runtime.kafka.client.internals import commit_offsets, request_rejoin, stop_and_leave
 from nextevent.runtime.kafka.client.reading import Positions, Reader
 from nextevent.runtime.kafka.topics.topology import Topology
 
 # aiokafka takes an empty list of partitions to mean all of them.
 _NO_PARTITION = TopicPartition("", 0)
-_COMMIT_SECONDS = 2
+_PATIENCE_SECONDS = 2
 
 
 class Group(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -49,7 +49,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         await self._in_own_thread(self._join())
 
     async def __aexit__(self, *_: object) -> None:
-        await self._in_own_thread(self._consumer.stop())
+        await self._in_own_thread(stop_and_leave(self._consumer, _PATIENCE_SECONDS))
         self._loop.call_soon_threadsafe(self._loop.stop)
 
     async def stay(self) -> None:
@@ -69,7 +69,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def commit_positions(self) -> None:
         with suppress(errors.KafkaError, TimeoutError):
-            async with asyncio.timeout(_COMMIT_SECONDS):
+            async with asyncio.timeout(_PATIENCE_SECONDS):
                 await self._in_own_thread(commit_offsets(self._consumer, self.positions))
 
     def rejoin(self) -> None:
