@@ -4,8 +4,7 @@ A field's name is its flag, its environment variable, its TOML key and its keywo
 unique across the groups and never change. Its type is its check (see `values`). Its docstring is
 what `--help` and docs/settings.md say of it, so write that for users.
 
-Users see one flat list of names: see `options`. Where they name no model, `Settings.changed`
-chooses the one that fits their profile and their other settings.
+Users see one flat list of names: see `options`. Where they name no model, `choosing` does.
 """
 
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self
@@ -13,16 +12,15 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple,
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from nextevent.settings.choosing import fitting_model, model_for_shadow, usual_k_of
 from nextevent.settings.mappings import FieldMapping
 from nextevent.settings.registry import (
     DOMAINS,
     FEEDS,
     MODELS,
-    PAPERS_MODEL,
     PLACEMENTS,
     PRIORS,
     SEQUENTIAL,
-    domain_of,
 )
 from nextevent.settings.values import CATEGORY as CATEGORY
 from nextevent.settings.values import (
@@ -64,22 +62,6 @@ else:
     PlacementName = Literal[tuple(PLACEMENTS)]
     PriorName = Literal[tuple(PRIORS)]
     ProfileName = Literal[tuple(name for name in DOMAINS if " " not in name)]
-
-
-_OF_PAPERS_MODEL = frozenset(
-    [
-        "prior",
-        "directed",
-        "max_left",
-        "category_left",
-        "frequent",
-        "negate",
-        "veto",
-        "theta",
-        "losses",
-    ]
-)
-"""To give one of these, unless to turn it off, chooses the paper's model where none is named."""
 
 
 class Group(Struct, frozen=True):
@@ -133,7 +115,7 @@ class ModelSettings(Group, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def usual_k(self) -> float:
-        return 30.0 if self.model == SEQUENTIAL else 5.0
+        return usual_k_of(self.model)
 
     @property
     def fixed_k(self) -> float:
@@ -146,9 +128,7 @@ class ModelSettings(Group, frozen=True, kw_only=True, omit_defaults=True):
         >>> ModelSettings().changed(prior="none").model
         'adjusted-confidence'
         """
-        if self.model == SEQUENTIAL and _OF_PAPERS_MODEL & values.keys():
-            values.setdefault("model", PAPERS_MODEL)
-        return replace(self, **values)
+        return replace(self, **{"model": model_for_shadow(self.model, values)} | values)
 
 
 class EvaluationSettings(Group, frozen=True, kw_only=True):
@@ -523,13 +503,5 @@ class Settings(Struct, frozen=True, kw_only=True):
                 groups[field] = replace(group, **own)
         if values:
             raise TypeError(f"There is no setting called {min(values)!r}.")
-        return replace(self, intent=intent, **groups)._with_fitting_model()
-
-    def _with_fitting_model(self) -> Self:
-        """Unless it was asked for, `sequential` gives way where it could not do what is asked."""
-        given = self.intent.given
-        if self.ranking.model != SEQUENTIAL or "model" in given:
-            return self
-        needs_papers = any(map(self.by_name().get, _OF_PAPERS_MODEL & given))
-        model = PAPERS_MODEL if needs_papers else domain_of(self.subjects).usual_model
-        return replace(self, ranking=replace(self.ranking, model=model))
+        changed = replace(self, intent=intent, **groups)
+        return replace(changed, ranking=replace(changed.ranking, model=fitting_model(changed)))

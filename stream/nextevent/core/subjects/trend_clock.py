@@ -10,7 +10,6 @@ recounted just as it was added.
 """
 
 import zlib
-from statistics import median_low
 
 from msgspec import Struct
 
@@ -34,7 +33,8 @@ class TrendClock(Struct, array_like=True):
     @property
     def hour(self) -> int | None:
         """None until there are enough subjects to tell a wrong time from a right one."""
-        return median_low(self.votes.values()) if len(self.votes) >= _LEAST_VOTES else None
+        hours = sorted(self.votes.values())
+        return hours[(len(hours) - 1) // 2] if len(hours) >= _LEAST_VOTES else None
 
     @property
     def time(self) -> int | None:

@@ -41,6 +41,7 @@ async def overview(api: Api, request: web.Request) -> web.Response:
             "model": {
                 "name": settings.ranking.model,
                 "k": "auto" if settings.ranking.k == "auto" else settings.ranking.fixed_k,
+                "has_k": api.engine.domain.model_class(settings.ranking.model).has_k,
                 "top": settings.ranking.top,
                 "has_placements": bool(api.engine.domain.placements),
                 "horizon": settings.subjects.horizon,

@@ -33,7 +33,7 @@ function showStatus(status, notice) {
 
 function showLatest() {
   const { model, totals } = latest;
-  const k = ["sequential", "adjusted-confidence"].includes(model.name) ? ` · ${totals.serving ?? `k=${model.k}`}` : "";
+  const k = model.has_k ? ` · ${totals.serving ?? `k=${model.k}`}` : "";
   setText(byId("model"), `${model.name}${k} · top ${model.top}`);
   setText(byId("title"), page().title());
   document.title = `${page().title()} · nextevent`;

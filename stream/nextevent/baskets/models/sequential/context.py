@@ -43,6 +43,7 @@ _PROGRESS = np.dtype(
         ("candidates", "i8"),
         ("length", "i8"),  # Of the basket that the scores are for.
         ("first_left", "i8"),  # Earlier adds are the left side of no list that is wanted.
+        ("listed", "i8"),  # How much of `last_list` is in use.
         ("baskets", "f8"),  # These two are the subject's, weighted.
         ("purchases", "f8"),
         ("trend_baskets", "f8"),  # Everybody's, weighted.
@@ -72,6 +73,7 @@ class Workspace(NamedTuple):
     """The rest of it, in rows."""
     from_population: Floats
     """How much of that the population gave, in rows."""
+    last_list: Ints
     lefts: Records
     progress: Records
 
@@ -102,6 +104,7 @@ class SequentialScratch:
             from_share=np.zeros(items),
             from_rule=np.zeros((LEFT_SIDES, items)),
             from_population=np.zeros((LEFT_SIDES, items)),
+            last_list=np.zeros(items, np.int32),
             lefts=np.zeros(LEFT_SIDES, _LEFT_SIDE),
             progress=np.zeros(1, _PROGRESS),
         )

@@ -4,6 +4,8 @@ Scores are made of weighted counts, which nobody could check. So an entry shows 
 behind the largest of its score's four parts: a rule or a share, the subject's or everybody's.
 """
 
+import math
+
 from nextevent.baskets.lists.entries import Lists, new_entry
 from nextevent.baskets.models.sequential import scores
 from nextevent.baskets.models.sequential.context import LEFT_SIDES, SequentialContext
@@ -64,18 +66,42 @@ def _explain(context: SequentialContext, index: int, entry: Record) -> None:
         _give_share(context, index, is_own, entry)
 
 
+@compiled
+def _may_list(context: SequentialContext, index: int) -> bool:
+    candidate = context.space.candidates[index]
+    is_out = candidate.is_withheld or candidate.until < context.space.progress[0].length
+    return not (is_out or context.traits.blocked[candidate.item])
+
+
+@compiled
+def _floor_from_last_list(context: SequentialContext) -> float:
+    """If it could all be listed again, the new list is no worse. That spares most insertions."""
+    space = context.space
+    least = context.options.least_score
+    if space.progress[0].listed < context.top:
+        return least
+    worst = math.inf
+    for index in space.last_list[: context.top]:
+        worst = min(worst, space.scores[index] if _may_list(context, index) else least)
+    return max(least, worst)
+
+
 class SequentialScorer(SequentialContext):
     __slots__ = ()
 
     def begin(self, basket: Ints, first_ranked: int) -> None:
         scores.lay_out_candidates(self)
         self.space.progress[0].first_left = first_ranked - LEFT_SIDES
+        self.space.progress[0].listed = 0
         for item in self.excluded:
             self.space.candidates[scores.ensure_candidate(self, item, 0)].is_withheld = True
 
     def take_in(self, basket: Ints, position: int, listed: Ints) -> None:
         candidate = scores.ensure_candidate(self, basket[position], 0)
         self.space.candidates[candidate].is_withheld = True
+        self.space.progress[0].listed = len(listed)
+        for place, index in enumerate(listed):
+            self.space.last_list[place] = index
         if position >= self.space.progress[0].first_left:
             scores.add_left_side(self, candidate, position)
 
@@ -91,12 +117,10 @@ class SequentialScorer(SequentialContext):
         return float(self.space.scores[candidate])
 
     def least_merit(self) -> float:
-        return self.options.least_score
+        return _floor_from_last_list(self)
 
     def may_list(self, candidate: int) -> bool:
-        found = self.space.candidates[candidate]
-        is_out = found.is_withheld or found.until < self.space.progress[0].length
-        return not (is_out or self.traits.blocked[found.item])
+        return _may_list(self, candidate)
 
     def wins_tie(self, candidate: int, other: int) -> bool:
         return sorts_before(self.sort_keys, self.item_of(candidate), self.item_of(other))

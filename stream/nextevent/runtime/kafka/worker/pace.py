@@ -6,13 +6,15 @@ Each topic in a transaction costs the worker and the broker, so what can wait do
 import time
 from typing import NamedTuple
 
+from nextevent.core.population.statistic import SUPPORTS, mask_of
 from nextevent.runtime.engine import Engine
 from nextevent.runtime.kafka.client.reading import Fetched
 
 _TICK_SECONDS = 0.5
 _IDLE_SECONDS = 0.25
 _LIST_ITEMS_PER_ROUND = 8192 * 5
-# Count updates wait for a tick. Trends go stale with the events, however fast those come.
+# Count updates wait for a tick. That is too long for weights that are learned on a day's trend:
+# it goes stale with the events, however fast those come.
 _RECORDS_BETWEEN_TREND_UPDATES = 256
 _MOST_RECORDS_WITH_TRENDS = 512
 
@@ -40,7 +42,7 @@ class Pace:
     @property
     def most_records(self) -> int:
         most = max(1, _LIST_ITEMS_PER_ROUND // self._engine.settings.ranking.top)
-        return min(most, _MOST_RECORDS_WITH_TRENDS) if self._counts_trends else most
+        return min(most, _MOST_RECORDS_WITH_TRENDS) if self._learns_on_trends else most
 
     def what_is_due(self, fetched: Fetched) -> Due:
         """Ask once a round."""
@@ -51,10 +53,12 @@ class Pace:
             self._tick_at = now
         self._records_since_updates += sum(map(len, fetched.values()))
         are_trends_old = self._records_since_updates >= _RECORDS_BETWEEN_TREND_UPDATES
-        if sends_updates := is_tick or (are_trends_old and self._counts_trends):
+        if sends_updates := is_tick or (are_trends_old and self._learns_on_trends):
             self._records_since_updates = 0
         return Due(is_tick, self.is_idle, sends_updates)
 
     @property
-    def _counts_trends(self) -> bool:
-        return any(self._engine.statistics & each.bit for each in self._engine.domain.declared.sums)
+    def _learns_on_trends(self) -> bool:
+        engine = self._engine
+        trends = (each for each in engine.domain.declared.sums if each.half_life)
+        return bool(engine.weights_needed and engine.statistics & mask_of(trends) & ~SUPPORTS)
