@@ -19,8 +19,8 @@ from nextevent.kernels.jit import compiled, kernel
 from nextevent.kernels.references import compiled_method, reference
 from nextevent.kernels.texts import Texts, text_at
 
-_ONE = 10**6
-"""In millionths, to which numbers are rounded."""
+_DECIMALS = 6
+_ONE = 10**_DECIMALS
 _COMMA = ord(",")
 
 RUN = np.dtype([("next_list", "i8"), ("serial", "i8"), ("step", "i8"), ("is_hidden", "i8")])
@@ -68,19 +68,32 @@ def _put_byte(page: Page, byte: int) -> None:
 
 
 @compiled
+def _put_digits(page: Page, number: int, least: int) -> None:
+    """At least so many, with zeros in front. Backwards, since dividing by a constant is cheap."""
+    digits, rest = 0, number
+    while rest or digits < least:
+        digits += 1
+        rest //= 10
+    page.length[0] += digits
+    if page.length[0] <= len(page.out):
+        for place in range(1, digits + 1):
+            page.out[page.length[0] - place] = ord("0") + number % 10
+            number //= 10
+
+
+@compiled
 def put_number(page: Page, before: Bytes | bytes, number: float) -> None:
     """One that is not negative, with up to six decimals, which weighted baskets and rates need."""
     put(page, before)
-    rest = int(number * _ONE + 0.5)
-    place = _ONE
-    while 10 * place <= rest:
-        place *= 10
-    while rest or place >= _ONE:
-        if 10 * place == _ONE:
-            put(page, b".")
-        digit, rest = divmod(rest, place)
-        _put_byte(page, ord("0") + digit)
-        place //= 10
+    millionths = int(number * _ONE + 0.5)
+    _put_digits(page, millionths // _ONE, 1)
+    fraction, decimals = millionths % _ONE, _DECIMALS
+    if fraction:
+        while not fraction % 10:
+            fraction //= 10
+            decimals -= 1
+        put(page, b".")
+        _put_digits(page, fraction, decimals)
 
 
 @compiled

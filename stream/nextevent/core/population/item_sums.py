@@ -183,7 +183,14 @@ def _find_leaders(sums: SumArrays, keys: SortKeys) -> None:
     _refill_leaders(reference(sums), reference(keys))
 
 
+@kernel
+def _set_scales(scales: Floats, halvings_an_hour: Floats, hours: int) -> None:
+    for column, rate in enumerate(halvings_an_hour):
+        scales[column] = 2.0 ** (-rate * hours)
+
+
 _COUNT = Pinned(_count)
+_SET_SCALES = Pinned(_set_scales)
 _NONE_STORED: Longs = np.zeros(0, np.int64)
 
 
@@ -297,7 +304,7 @@ class ItemSums:
             for sums in (arrays.of, arrays.baskets):
                 sums[:] = self._at_own_landmark(sums, old_landmark, sums)
             _find_leaders(arrays, self._vocabulary.sort_keys)
-        np.exp2(self._halvings_an_hour * -(hour % _LANDMARK_HOURS), out=arrays.scales)
+        _SET_SCALES.call(arrays.scales, self._halvings_an_hour, hour % _LANDMARK_HOURS)
 
     def _at_own_landmark(self, sums: Floats, landmark: int, like: Floats) -> Floats:
         """With as many columns as `like` has. Those that `sums` lacks are 0."""
