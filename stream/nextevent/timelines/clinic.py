@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from nextevent.core.domain import CatalogueTerms, Domain
-from nextevent.timelines.events import HISTORY_CATEGORY, STATIC
+from nextevent.timelines.events import ENCOUNTER, HISTORY_CATEGORY, STATIC
 from nextevent.timelines.names.wordings import is_uncoded
 
 if TYPE_CHECKING:
@@ -14,8 +14,10 @@ if TYPE_CHECKING:
     from nextevent.core.side_table import SideTable
     from nextevent.state.store import Store
 
+NOT_FORETOLD = STATIC, HISTORY_CATEGORY, ENCOUNTER
+"""The categories that lists leave out unless `--predict` names them."""
 NOT_FOR_PATIENTS = dict.fromkeys(("arm", "score_placement", "sentences"), "with --profile clinical")
-_CATEGORIES = "condition", "medication", "procedure", "observation", STATIC, HISTORY_CATEGORY
+_CATEGORIES = (*("condition", "medication", "procedure", "observation"), *NOT_FORETOLD)
 
 
 class Clinic(Domain):

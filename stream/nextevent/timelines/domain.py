@@ -8,8 +8,8 @@ from nextevent.core.domain import PopulationTerms
 from nextevent.core.questions import Question
 from nextevent.settings import SubjectSettings, milliseconds
 from nextevent.settings.registry import TIMELINE_MODELS
-from nextevent.timelines.clinic import NOT_FOR_PATIENTS, Clinic
-from nextevent.timelines.events import HISTORY_CATEGORY, STATIC, PatientEvent, Sex
+from nextevent.timelines.clinic import NOT_FOR_PATIENTS, NOT_FORETOLD, Clinic
+from nextevent.timelines.events import PatientEvent, Sex
 from nextevent.timelines.presentation import GUIDE, WORDS
 from nextevent.timelines.records import Recommendation
 from nextevent.timelines.statistics import DECLARED, LEADS, WITHIN, statistics_of_rules
@@ -46,7 +46,7 @@ class Timelines(Clinic):
     words = WORDS
     guide = GUIDE
     declared = DECLARED
-    catalogue = Clinic.catalogue._replace(only_left=(STATIC, HISTORY_CATEGORY))
+    catalogue = Clinic.catalogue._replace(only_left=NOT_FORETOLD)
 
     def __init__(self, settings: SubjectSettings) -> None:
         super().__init__(settings)

@@ -4,13 +4,15 @@ from typing import Annotated, Final, Literal, Protocol
 
 from msgspec import Meta
 
-from nextevent.core.events import ADDED, DESCRIBED, Event, Given, described, identifier
+from nextevent.core.events import ADDED, DESCRIBED, Event, Given, described, identifier, tidy
 
 Sex = Literal["female", "male", "unknown"]
 STATIC: Final = "static"
 """The category of what is true of a patient from the start, and so is nothing to foretell."""
 HISTORY_CATEGORY: Final = "history"
 """That of what a patient had before their record began."""
+ENCOUNTER: Final = "encounter"
+"""That of a contact with the patient, such as an admission. It shows that they were followed."""
 MOST_CODES = 8
 """How many of an add's other `codes` are kept."""
 _LONGEST_WORDING = 1000
@@ -22,6 +24,12 @@ _VERSION = described(
     Annotated[int, Meta(ge=0, le=2**63 - 1)],
     "With it, `record` is known across patients, and its highest version stands.",
 )
+_LEFT = described(bool, "Follow-up ended at `time`. false takes back every such end.")
+_LOCATION = described(
+    Annotated[str, Meta(max_length=_LONGEST_CODE)],
+    'Where the patient is from `time` on, such as a ward. "" is nowhere.',
+)
+_YEAR = Annotated[int, Meta(ge=1800, le=9999)]
 
 
 def _first_codes(given: list[str]) -> tuple[str, ...] | None:
@@ -37,6 +45,9 @@ Words = Annotated[
 Codes = Annotated[tuple[str, ...] | None, Given(_CODES, _first_codes, optional_in=(ADDED,))]
 StatedSex = Annotated[Sex | None, Given(Sex, optional_in=(DESCRIBED,))]
 Deceased = Annotated[bool | None, Given(bool, optional_in=(DESCRIBED,))]
+Left = Annotated[bool | None, Given(_LEFT, optional_in=(DESCRIBED,))]
+Location = Annotated[str | None, Given(_LOCATION, tidy, optional_in=(DESCRIBED,))]
+BirthYear = Annotated[int | None, Given(_YEAR, optional_in=(DESCRIBED,))]
 
 
 class Coded(Protocol):
@@ -63,6 +74,9 @@ class PatientEvent(Event, frozen=True):
     codes: Codes = None
     sex: StatedSex = None
     deceased: Deceased = None
+    left: Left = None
+    location: Location = None
+    birth_year: BirthYear = None
 
     @property
     def states(self) -> tuple[str | None, int | None]:

@@ -1,7 +1,17 @@
 """The events of visits: those of baskets, with the fields that clinical sources give an item."""
 
 from nextevent.baskets.events import ShopEvent
-from nextevent.timelines.events import Codes, Deceased, SourceRecord, StatedSex, Version, Words
+from nextevent.timelines.events import (
+    BirthYear,
+    Codes,
+    Deceased,
+    Left,
+    Location,
+    SourceRecord,
+    StatedSex,
+    Version,
+    Words,
+)
 
 
 class VisitEvent(ShopEvent, frozen=True):
@@ -12,7 +22,10 @@ class VisitEvent(ShopEvent, frozen=True):
     codes: Codes = None
     sex: StatedSex = None
     deceased: Deceased = None
-    """Visits make no use of these two, and only carry them."""
+    left: Left = None
+    location: Location = None
+    birth_year: BirthYear = None
+    """Visits make no use of these five, and only carry them."""
 
     @property
     def states(self) -> tuple[str | None, int | None]:
