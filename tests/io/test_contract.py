@@ -35,7 +35,7 @@ SAMPLES = {
     "omop": {"person_id": "ann", "drug_concept_id": "tea", "drug_exposure_start_date": DAY},
     "sdtm": {"USUBJID": "ann", "CMDECOD": "tea", "CMSTDTC": DAY},
 }
-TEXT_SAMPLES = {"hl7v2": b"MSH|^~\\&|||||19700102||ADT^A01\rPID|||ann\rDG1|1||tea"}
+TEXT_SAMPLES = {"hl7v2": b"MSH|^~\\&|||||19700102||ADT^A08\rPID|||ann\rDG1|1||tea"}
 TABLES = {
     "rows": ("order,item\n1,tea\n1,jam\n2,jam\n", [["tea", "jam"], ["jam"]]),
     "baskets": ("tea,jam\njam\n", [["tea", "jam"], ["jam"]]),

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import pytest
 
+from tests.support import ehr
 from tests.support.cluster import Cluster
 from tests.support.commands import eventually
 from tests.support.server import Client, Servers
@@ -20,8 +21,11 @@ from tests.support.validators import valid_cards, valid_discovery, valid_fhir
 
 SCT = "http://snomed.info/sct"
 HOOK = "/cds-services/next-events"
+FAILED = {"resourceType": "OperationOutcome"}
 FHIR_JSON = {"Content-Type": "application/fhir+json"}
-TOKENS = "ehr read r\nfeed write w\noffice admin a\n"
+TOKENS = f"ehr read r\nfeed write w\noffice admin a\n{ehr.ISSUER} jwt keys.json {ehr.BASE_URL}\n"
+PREFETCH_KEYS = """patient conditions procedures observations allergies immunizations adverseEvents
+    medicationRequests medicationAdministrations medicationStatements""".split()  # noqa: SIM905
 
 
 def condition(patient, code, date, **fields):
@@ -40,10 +44,10 @@ def bundle(*resources, kind="searchset", **fields):
     return {"resourceType": "Bundle", "type": kind, "entry": entries, **fields}
 
 
-def call_for(patient, **prefetch):
+def call_for(patient, /, **prefetch):
     context = {"userId": "Practitioner/9", "patientId": patient}
     call = {"hook": "patient-view", "hookInstance": str(uuid.uuid4()), "context": context}
-    return call | ({"prefetch": prefetch} if prefetch else {})
+    return call | ({"prefetch": dict.fromkeys(PREFETCH_KEYS) | prefetch} if prefetch else {})
 
 
 class Site(NamedTuple):
@@ -65,7 +69,7 @@ class Site(NamedTuple):
 
     def timeline(self, patient):
         _, found = self.clients("a")[0].call("GET", f"/v1/subjects/{patient}")
-        return [each["item"].partition("|")[2] for each in found.get("timeline", ())]
+        return [each["item"].rpartition("|")[2] for each in found.get("timeline", ())]
 
     def audit(self):
         lines = [line for file in self.audit_files for line in file.read_text().splitlines()]
@@ -87,6 +91,7 @@ def populate(site):
 def site(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("clinic")
     (folder / "tokens").write_text(TOKENS)
+    ehr.publish(folder / "keys.json")
     flags = "--profile", "clinical", "--horizon", "30d", "--tokens-file", folder / "tokens"
     flags += "--cors-origin", "https://ehr.example"
     files = [folder / "a.audit", folder / "b.audit"]
@@ -114,6 +119,7 @@ def test_discovery_names_the_hook_and_its_prefetch(site):
     (service,) = valid_discovery(site.clients()[0].ok("GET", "/cds-services"))
     assert (service["hook"], f"/cds-services/{service['id']}") == ("patient-view", HOOK)
     assert service["prefetch"]["conditions"] == "Condition?patient={{context.patientId}}"
+    assert list(service["prefetch"]) == PREFETCH_KEYS
     assert all("{{context.patientId}}" in each for each in service["prefetch"].values())
 
 
@@ -128,6 +134,28 @@ def test_a_prefetched_chart_gets_cards_and_teaches_nothing(site, patient):
     assert "not a diagnosis" in offered["Cough"]["detail"]
     assert site.timeline(patient) == []
     assert site.clients()[0].ok("GET", "/v1/accuracy")["events"] == before
+
+
+def test_an_omitted_key_is_not_an_empty_chart(site, patient):
+    for client in site.clients():
+        call = call_for(patient, conditions=bundle(condition(patient, "flu", "2024-05-01")))
+        del call["prefetch"]["allergies"]
+        status, answer = client.call("POST", HOOK, call)
+        assert status == 412
+        assert "Prefetch allergies," in answer["issue"][0]["diagnostics"]
+        stored = call_for("p12") | {"prefetch": {"conditions": None}}
+        assert client.ok("POST", HOOK, stored) == client.ok("POST", HOOK, call_for("p12"))
+
+
+def test_a_jwt_is_taken_once_by_whichever_worker_and_names_its_issuer(site):
+    for patient in (f"p{number}" for number in range(20, 28)):
+        token = ehr.token(HOOK)
+        first, other = site.clients(token)[0], site.clients(token)[-1]
+        assert valid_cards(first.ok("POST", HOOK, call_for(patient))) == site.cards(patient)
+        assert other.call("POST", HOOK, call_for(patient))[0] == 401
+    signed = [line for line in site.audit() if line["caller"] == ehr.ISSUER]
+    assert len([line for line in signed if line["outcome"] == "allowed"]) == 8
+    assert any("relayed_for" in line for line in signed) == bool(site.cluster)
 
 
 def test_a_prefetched_event_keeps_its_own_time(site, patient):
@@ -229,7 +257,7 @@ def test_each_call_is_recorded_once_under_its_callers_name(site):
         (None, "GET", "/cds-services", None, 401),
         ("w", "POST", HOOK, call_for("p1"), 403),
         ("r", "POST", HOOK, call_for("nobody"), 412),
-        ("r", "POST", HOOK, call_for("nobody", x={"resourceType": "OperationOutcome"}), 412),
+        ("r", "POST", HOOK, call_for("nobody", **dict.fromkeys(PREFETCH_KEYS, FAILED)), 412),
         ("r", "POST", HOOK, call_for("p1") | {"hook": "order-sign"}, 400),
         ("r", "POST", HOOK, call_for("p1", conditions=[]), 400),
         ("r", "POST", HOOK, call_for("p" * 999), 400),
@@ -302,10 +330,10 @@ def test_hl7_messages_are_posted_as_text(site, patient):
         header = f"MSH|^~\\&|EHR|H|NE|H|2024010{day}1200||ADT^A01|{day}|P|2.5"
         return f"{header}\rPID|1||{who}||||19700101|F\rDG1|1||{code}^Name^I10||2024010{day}\r"
 
-    feed = site.clients("w")[0]
+    feed, admitted = site.clients("w")[0], "encounter:inpatient"
     body = admission(1, "J10") + admission(2, "R05", who="") + admission(3, "R51")
     assert [each["index"] for each in feed.post(body.encode())["rejected"]] == [1]
-    eventually(lambda: site.timeline(patient) == ["J10", "R51"])
+    eventually(lambda: sorted(site.timeline(patient)) == ["J10", "R51", admitted, admitted])
     long = admission(4, "R52") + "NTE|1||" + "x" * 2**18
     assert feed.call("POST", "/v1/events", long.encode())[0] == 413
     assert feed.call("POST", "/v1/events", {"type": "subject-erased", "subject": patient})[0] == 403

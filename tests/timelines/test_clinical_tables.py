@@ -39,7 +39,10 @@ TRIAL = [
 
 def story(found):
     assert not found.refused
-    return [(e.subject, e.item or e.sex or e.deceased, e.category, e.time) for e in found.events]
+    return [
+        (e.subject, e.item or e.sex or e.deceased or e.birth_year, e.category, e.time)
+        for e in found.events
+    ]
 
 
 def folder(path, files):
@@ -116,6 +119,7 @@ def test_a_meds_data_set(read, tmp_path):
     expected = [
         ("2", "male", None, None),
         ("1", "female", None, None),
+        ("1", 1930, None, None),
         ("1", "BRCA1", "static", DAY - 1),
         ("1", "LAB//7", "lab", DAY),
         ("2", "flu", None, 2 * DAY + 250),
@@ -123,8 +127,8 @@ def test_a_meds_data_set(read, tmp_path):
     ]
     found = read(tmp_path, profile="clinical")
     assert story(found) == expected
-    assert found.left_out == {"MEDS row: birth": 1}
+    assert not found.left_out
     assert [each.item for each in found.events if each.backfill] == ["BRCA1"]
     alone = read(shard, profile="clinical")
     assert story(alone) == [each for each in expected if each[0] == "1"]
-    assert alone.events[2].name == "Urea"
+    assert alone.events[3].name == "Urea"

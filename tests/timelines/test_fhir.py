@@ -112,9 +112,9 @@ DRUG = {"subject": ANN, "medicationCodeableConcept": coded("x")}
     ],
 )
 def test_a_finding_is_an_item(given, expected):
-    (event,) = decode(given)
+    (event,) = decode(given | version(1))
     assert (event.item, event.name, event.category) == expected
-    assert (event.subject, event.time, event.record_version) == ("ann", 2 * DAY, 0)
+    assert (event.subject, event.time, event.record_version) == ("ann", 2 * DAY, 1)
     assert event.record == f"{given['resourceType']}/1"
 
 

@@ -62,11 +62,12 @@ def test_an_admission():
     sex, *events = decode(ADMISSION.encode())
     assert (sex.subject, sex.sex, sex.time) == ("ann", "female", None)
     assert [(e.item, e.name, e.category, e.time, e.basket) for e in events] == [
+        ("encounter:inpatient", "Inpatient admission", "encounter", at(4, 12), "v1"),
         ("allergy:Penicillin", None, "uncoded allergy", at(4, 12), "v1"),
         (DIABETES, "Diabetes & more", "condition", at(2, 2), "v1"),
         ("LOCAL|7", "Biopsy", "procedure", at(3), "v1"),
     ]
-    assert events[1].codes == ("http://snomed.info/sct|44054006",)
+    assert events[2].codes == ("http://snomed.info/sct|44054006",)
 
 
 def test_results():
@@ -95,7 +96,7 @@ TWINS = {
 def test_twins_read_alike_as_files_and_as_records(read, name):
     data = TWINS[name].encode() if isinstance(TWINS[name], str) else TWINS[name]
     expected = read(BOTH, profile="clinical").events
-    assert len(adds(expected)) == 6
+    assert len(adds(expected)) == 7
     assert read(gzip.compress(data), profile="clinical").events == expected
     assert decode(data) == decode(ADMISSION.encode()) + decode(RESULTS.encode())
 
@@ -127,7 +128,7 @@ def test_updates_repeat_a_diagnosis_without_doubling_or_moving_it(read):
 
 def test_deaths_merges_and_cancellations():
     dead = message("ADT^A03", 9, segment("PID", f3="ann", f29="20260108", f30="Y"), VISIT)
-    (death,) = decode(dead.encode())
+    death, *_ = decode(dead.encode())
     assert (death.deceased, death.time) == (True, at(8))
     assert of_type("basket-closed", decode(dead.encode(), visits=True))[0].basket == "v1"
 
@@ -137,7 +138,7 @@ def test_deaths_merges_and_cancellations():
 
     predictor = Predictor(profile="clinical")
     predictor.process([ADMISSION, ADMISSION.replace("A01", "A11")])
-    assert predictor.summary().dropped == {"retracted": 3}
+    assert predictor.summary().dropped == {"retracted": 4}
 
 
 def test_what_cannot_be_used_is_counted_or_refused_alone(read):
@@ -149,7 +150,7 @@ def test_what_cannot_be_used_is_counted_or_refused_alone(read):
     ]
     bad_time = ADMISSION.replace("20260103", "2026-01-03")
     (refusal,) = [each for each in decode(bad_time.encode()) if isinstance(each, Refusal)]
-    assert "PR1-5" in refusal.detail and len(adds(decode(bad_time.encode()))) == 2
+    assert "PR1-5" in refusal.detail and len(adds(decode(bad_time.encode()))) == 3
 
     huge = result(1, {"f5": "x" * 300_000})
     found = read(ADMISSION + huge + message("ADT^A01", 1) + "MSH|broken\r", profile="clinical")

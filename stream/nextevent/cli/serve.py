@@ -17,6 +17,7 @@ from nextevent.cli.places import recount_teller
 from nextevent.core.domain import domain_of
 from nextevent.core.presentation import Demo
 from nextevent.display.terminal import tell
+from nextevent.errors import SettingsError
 from nextevent.settings import Settings
 
 if TYPE_CHECKING:
@@ -50,6 +51,8 @@ async def _serve(settings: Settings, state: Path | None, demo: bool) -> None:
     from nextevent.web.guard import Guard
     from nextevent.web.server import address_of, listen, serving
 
+    if settings.server.mllp_port is not None and state is None:
+        raise SettingsError("--mllp-port tells senders that a message is stored. Pass --state.")
     guard = Guard(settings.server)
     audit = Audit(settings.server.audit_file, guard)
     with (

@@ -407,7 +407,11 @@ class ServerSettings(Group, frozen=True, kw_only=True):
     admin_token_file: str | None = None
     """Holds the token for all. Or set NEXTEVENT_ADMIN_TOKEN."""
     tokens_file: str | None = None
-    """Named tokens: NAME SCOPE TOKEN on each line."""
+    """Named tokens: NAME SCOPE TOKEN on each line. Or ISSUER jwt KEYS-FILE BASE-URL."""
+    mllp_port: Port | None = None
+    """Clinical: take HL7 v2 over MLLP on this port, from this machine only."""
+    mllp_allow: tuple[str, ...] = ()
+    """Take MLLP on --host instead, from this address or network, which may merge patients."""
     audit_file: str | None = None
     """Append here who read or erased which subject, as JSON Lines."""
     backup_folder: str | None = None

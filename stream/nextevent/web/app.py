@@ -6,6 +6,7 @@ check of its scope or its audit record, and no exception reaches a client as any
 """
 
 import logging
+from collections.abc import AsyncIterator
 from functools import partial
 from typing import cast
 
@@ -52,7 +53,14 @@ def make_app(service: Service, guard: Guard, audit: Audit) -> web.Application:
         path = route.path.replace("{id}", r"{id:[\s\S]+}")
         routes[app.router.add_route(route.method, path, partial(route.handler, api))] = route
     app.on_cleanup.append(lambda _: api.peers.session.close())
+    if api.settings.server.mllp_port is not None:
+        app.cleanup_ctx.append(partial(_listen_for_mllp, api))
     return app
+
+
+async def _listen_for_mllp(api: Api, _: web.Application) -> AsyncIterator[None]:
+    async with api.site.mllp_listener(api):
+        yield
 
 
 async def _metrics(api: Api, request: web.Request) -> web.Response:
@@ -85,7 +93,8 @@ async def _handle(
     is_shared = api.guard.shares_with(origin)
     try:
         if route and route.scope is not Scope.OPEN:
-            api.guard.admit(request.headers, route.scope)
+            if not (route.takes_jwt and api.guard.admits_jwt(request)):
+                api.guard.admit(request.headers, route.scope)
             if connection.connections.are_busy:
                 raise busy()
         if is_shared and request.method == "OPTIONS":

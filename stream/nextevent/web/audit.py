@@ -20,7 +20,7 @@ from aiohttp import web
 from msgspec import Struct
 
 from nextevent.errors import SettingsError
-from nextevent.web.guard import Guard
+from nextevent.web.guard import ISSUER, Guard
 from nextevent.web.peers import AUDITED, MISDIRECTED, RELAYED, RELAYED_FOR
 from nextevent.web.problems import RefusedError, unavailable
 
@@ -37,6 +37,14 @@ class Access(NamedTuple):
     """Of a merge: the subject that receives the history."""
     user: str | None = None
     """The person on whose behalf the caller says that it asks."""
+
+
+class Caller(NamedTuple):
+    name: str | None
+    """That of its token, or its JWT's issuer."""
+    address: str | None
+    route: str
+    relayed_for: str | None = None
 
 
 class _Notes(Struct):
@@ -114,11 +122,20 @@ class Audit:
             refusal.headers[AUDITED] = "true"
 
     async def _write(self, request: web.Request, accesses: list[Access], outcome: str) -> None:
-        """Whoever holds the lock writes for all who are waiting, so they share one sync."""
-        if not accesses:
+        if accesses:
+            resource = request.match_info.route.resource
+            name = request.get(ISSUER) or self._guard.name_of(request.headers)
+            route = f"{request.method} {resource.canonical if resource else ''}"
+            caller = Caller(name, request.remote, route, request.headers.get(RELAYED_FOR))
+            await self.record(caller, accesses, outcome)
+
+    async def record(self, caller: Caller, accesses: list[Access], outcome: str) -> None:
+        """Returns once the lines are on the disk. Raises `RefusedError`."""
+        if not (self.is_on and accesses):
             return
         lines = self._waiting
-        lines.text += self._lines(request, accesses, outcome)
+        lines.text += _lines(caller, accesses, outcome)
+        # Whoever holds the lock writes for all who are waiting, so they share one sync.
         async with self._lock:
             if lines is self._waiting:
                 self._waiting = _Lines()
@@ -130,22 +147,22 @@ class Audit:
         if not lines.are_written:
             raise unavailable("The audit record cannot be written. The server's log says why.")
 
-    def _lines(self, request: web.Request, accesses: list[Access], outcome: str) -> bytes:
-        resource = request.match_info.route.resource
-        common = {
-            "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
-            "caller": self._guard.name_of(request.headers),
-            "address": request.remote,
-            "route": f"{request.method} {resource.canonical if resource else ''}",
-            "outcome": outcome,
-        }
-        lines = []
-        for access in accesses:
-            given = access._asdict() | {"relayed_for": request.headers.get(RELAYED_FOR)}
-            texts = {name: text[:_MOST_CHARACTERS] for name, text in given.items() if text}
-            # All but printable ASCII is escaped, so no id can end a line for any reader.
-            lines.append(json.dumps(common | texts, ensure_ascii=True) + "\n")
-        return "".join(lines).encode()
+
+def _lines(caller: Caller, accesses: list[Access], outcome: str) -> bytes:
+    common = {
+        "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
+        "caller": caller.name,
+        "address": caller.address,
+        "route": caller.route,
+        "outcome": outcome,
+    }
+    lines = []
+    for access in accesses:
+        given = access._asdict() | {"relayed_for": caller.relayed_for}
+        texts = {name: text[:_MOST_CHARACTERS] for name, text in given.items() if text}
+        # All but printable ASCII is escaped, so no id can end a line for any reader.
+        lines.append(json.dumps(common | texts, ensure_ascii=True) + "\n")
+    return "".join(lines).encode()
 
 
 def _append(path: str, lines: bytes) -> None:

@@ -1,28 +1,37 @@
 """Who may call what: tokens, origins and host names.
 
-With a token set, the token alone decides. With none, the server must listen on loopback, unless
---no-auth is given, and the Host and Origin headers keep other sites' pages from using it through a
-browser.
+With a token or an issuer set, the token alone decides. With none, the server must listen on
+loopback, unless --no-auth is given, and the Host and Origin headers keep other sites' pages from
+using it through a browser.
 """
 
 import hmac
 from collections.abc import Mapping
 
-from aiohttp import hdrs
+from aiohttp import hdrs, web
 
 from nextevent.errors import SettingsError
 from nextevent.settings import ServerSettings
 from nextevent.web.problems import RefusedError, not_allowed
 from nextevent.web.server import is_loopback
-from nextevent.web.tokens import Scope, Token, as_bytes, tokens_of
+from nextevent.web.tokens import Scope, Token, as_bytes, issuers_of, tokens_of
+
+ISSUER = web.RequestKey("issuer", str)
+"""Of the JWT by which a request was let in."""
 
 
 class Guard:
     def __init__(self, server: ServerSettings) -> None:
         self._tokens = tokens_of(server)
+        self._issuers = None
+        if trusted := issuers_of(server):
+            from nextevent.web.issuers import Issuers  # Its cryptography is slow to import.
+
+            self._issuers = Issuers(trusted)
+        self._asks_for_token = bool(self._tokens or trusted)
         self._origins = {origin.rstrip("/").lower() for origin in server.cors_origin}
         self._is_local = is_loopback(server.host) and not server.no_auth
-        if not (self._tokens or self._is_local or server.no_auth):
+        if not (self._asks_for_token or self._is_local or server.no_auth):
             raise SettingsError(
                 f"--host {server.host} would let other machines in, with no token asked. "
                 "Set NEXTEVENT_ADMIN_TOKEN, or pass --no-auth if the network is trusted."
@@ -30,7 +39,7 @@ class Guard:
 
     def admit(self, headers: Mapping[str, str], scope: Scope) -> None:
         """Raise `RefusedError` unless these headers may use a route of this scope."""
-        if self._tokens:
+        if self._asks_for_token:
             self._check_token(headers, scope)
             return
         # With no token to ask for, a browser is all that stands between a web page and this server.
@@ -39,9 +48,17 @@ class Guard:
             self._check_host(host)
         self._check_origin(headers.get(hdrs.ORIGIN), host, scope)
 
+    def admits_jwt(self, request: web.Request) -> bool:
+        """False if the request has none, and is left to `admit`. Raises `RefusedError`."""
+        token = _bearer(request.headers)
+        if not self._issuers or token.count(".") != 2 or self._matching(request.headers):
+            return False
+        request[ISSUER] = self._issuers.verify(token, request.path)
+        return True
+
     def is_admin(self, headers: Mapping[str, str]) -> bool:
         """For a request that has been admitted: whether it may do everything."""
-        return not self._tokens or Scope.ADMIN in self._scopes_of(headers)
+        return not self._asks_for_token or Scope.ADMIN in self._scopes_of(headers)
 
     def _check_host(self, host: str) -> None:
         """A site can point its own name at 127.0.0.1, but its pages still send that name."""
@@ -69,8 +86,7 @@ class Guard:
         return {token.scope for token in self._matching(headers)}
 
     def _matching(self, headers: Mapping[str, str]) -> list[Token]:
-        scheme, _, given = headers.get(hdrs.AUTHORIZATION, "").partition(" ")
-        offered = as_bytes(given.strip()) if scheme.lower() == "bearer" else b""
+        offered = as_bytes(_bearer(headers))
         return [token for token in self._tokens if hmac.compare_digest(offered, token.secret)]
 
     def _check_token(self, headers: Mapping[str, str], scope: Scope) -> None:
@@ -84,3 +100,8 @@ class Guard:
             raise not_allowed(
                 "wrong-scope", f"This token may only {may}. Use the {scope.value} token."
             )
+
+
+def _bearer(headers: Mapping[str, str]) -> str:
+    scheme, _, given = headers.get(hdrs.AUTHORIZATION, "").partition(" ")
+    return given.strip() if scheme.lower() == "bearer" else ""

@@ -9,6 +9,8 @@ from contextlib import suppress
 from aiohttp import ClientError, ClientSession, ClientTimeout, DummyCookieJar, hdrs, web
 from yarl import URL
 
+from nextevent.web.guard import ISSUER
+
 RELAYED = "Nextevent-Relayed"
 """Holds the pipeline's prefix. A request that has it is never passed on again."""
 RELAYED_FOR = "Nextevent-Relayed-For"
@@ -16,7 +18,7 @@ RELAYED_FOR = "Nextevent-Relayed-For"
 AUDITED = "Nextevent-Audited"
 """On the answer to a relayed request: the owner has recorded it."""
 MISDIRECTED = 421
-_KEPT = hdrs.CONTENT_TYPE, AUDITED
+_KEPT = hdrs.CONTENT_TYPE, hdrs.WWW_AUTHENTICATE, AUDITED
 _FINAL = 200, 404, 412
 """The statuses that the owner alone can decide. After any other, the asker does what it can."""
 
@@ -36,6 +38,8 @@ class Peers:
         headers = {RELAYED: self._prefix, RELAYED_FOR: request.remote or ""}
         if token := request.headers.get(hdrs.AUTHORIZATION):
             headers[hdrs.AUTHORIZATION] = token
+        # The owner may know that a JWT has been used before.
+        final = (*_FINAL, 401) if ISSUER in request else _FINAL
         with suppress(ClientError, TimeoutError, ValueError):
             async with self.session.request(
                 request.method,
@@ -46,7 +50,7 @@ class Peers:
                 timeout=ClientTimeout(seconds),
             ) as answer:
                 # Another program may have taken the owner's port, and its 404 says nothing.
-                if answer.status in _FINAL and answer.content_type.endswith("json"):
+                if answer.status in final and answer.content_type.endswith("json"):
                     kept = {name: answer.headers[name] for name in _KEPT if name in answer.headers}
                     body = await answer.read()
                     return web.Response(body=body, status=answer.status, headers=kept)

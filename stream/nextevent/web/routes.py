@@ -5,12 +5,14 @@ the site's behind one guard.
 """
 
 from collections.abc import Awaitable, Callable, Collection, Sequence
+from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING, NamedTuple
 
 from aiohttp import web
 from msgspec import Struct
 
 from nextevent.core.events import ADDED, CLOSED, REMOVED, SHOWN, Event
+from nextevent.errors import SettingsError
 from nextevent.web.audit import Access
 from nextevent.web.problems import Detail, Problem, RefusedError, as_json
 from nextevent.web.tokens import Scope
@@ -27,6 +29,8 @@ class Route(NamedTuple):
     handler: Callable[["Api", web.Request], Awaitable[web.Response]]
     attempt: Callable[[web.Request], Access] | None = None
     """What a request is after, as far as its URL tells. The routes that have one are audited."""
+    takes_jwt: bool = False
+    """Whether a trusted issuer's JWT opens it too."""
 
 
 def reads(request: web.Request) -> Access:
@@ -71,6 +75,10 @@ class Site:
     """Whether the dashboard leaves out the items that `--sensitive` names."""
     write_token_types: Collection[str] = ADDED, REMOVED, CLOSED, SHOWN
     """The types of event that the write token may post. None may take a history away."""
+
+    def mllp_listener(self, api: "Api") -> AbstractAsyncContextManager[None]:
+        """Listens on `--mllp-port` while it is entered. Raises SettingsError."""
+        raise SettingsError("--mllp-port takes patients' messages. Pass --profile clinical.")
 
     def write_token_may_post(self, event: Event) -> bool:
         return event.type in self.write_token_types

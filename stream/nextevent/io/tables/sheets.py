@@ -31,6 +31,10 @@ _EMPTY_LINE = re.compile(r"^\n", re.MULTILINE)
 _BRACKETS = "[]", "{}", "()", ""
 _COMMENTS = "@", "# ", "% ", "```"
 _MARKUP = re.compile(r"\s*<(\?xml|!doctype|[a-z][\w:]*[ >].*[<>]|[a-z][\w:]*>\s*$)", re.IGNORECASE)
+# OMOP's vocabularies, as Athena gives them, have tabs and no quoting: a quote is part of a name.
+_UNQUOTED_TABLE = re.compile(r"concept_id\t", re.IGNORECASE)
+_OPENS_WITH_QUOTE = re.compile(r'(?<=\t) *"[^\t\r\n]*')
+_PROPERLY_QUOTED = re.compile(r'"[^"]*+(""[^"]*+)++"')
 # Lines that are too long wait in memory, so only the first few keep much of their text.
 _OVERLONG_KEPT_WHOLE = 16
 _LATER_KEPT = 256
@@ -115,6 +119,7 @@ def _from_text(text: TextIO, sheet: Sheet) -> Sheet:
     encoding = "" if text.encoding.startswith("utf-8") else text.encoding
     overlong: list[Original] = []
     lines = 0
+    is_unquoted = False
     with sheet.path.open("wb") as file:
         while block := text.read(_BLOCK):
             block += (rest := text.readline(longest))
@@ -125,6 +130,8 @@ def _from_text(text: TextIO, sheet: Sheet) -> Sheet:
                 line = as_record(block[start:])
                 overlong.append(Original(place, line[:most], len(line) + skip_line(text)))
                 block = block[:start] + "\n"
+            if is_unquoted := is_unquoted or bool(not lines and _UNQUOTED_TABLE.match(block)):
+                block = _OPENS_WITH_QUOTE.sub(_quoted, block)
             # DuckDB would pass over an empty line, and miscount the rows after it.
             block = _EMPTY_LINE.sub(" \n", block) if "\n\n" in f"\n{block}" else block
             lines += block.count("\n") + (not block.endswith("\n"))
@@ -134,6 +141,13 @@ def _from_text(text: TextIO, sheet: Sheet) -> Sheet:
     separator = _separator_of(sheet.path, sheet.name)
     notes = tuple(filter(None, (encoding, _SEPARATORS.get(separator, "spaces"))))
     return sheet._replace(separator=separator, notes=notes, overlong=tuple(overlong), lines=lines)
+
+
+def _quoted(cell: re.Match[str]) -> str:
+    """As CSV writes it, unless a program that saved the table again has done so."""
+    return (
+        cell[0] if _PROPERLY_QUOTED.fullmatch(cell[0]) else '"' + cell[0].replace('"', '""') + '"'
+    )
 
 
 def _separator_of(path: Path, name: str) -> str:

@@ -1,7 +1,9 @@
 """A CDS Hooks service: discovery, and cards for the `patient-view` hook.
 
 The cards rest on what is stored of the patient, and on what the call has prefetched, which is used
-for that call only. `fhirServer` and `fhirAuthorization` are not even parsed.
+for that call only. `fhirServer` and `fhirAuthorization` are not even parsed. So a key that is
+omitted cannot be fetched, and unless the patient is stored the answer is 412: an unknown part of
+the chart is never taken to be empty.
 """
 
 import asyncio
@@ -12,7 +14,7 @@ import msgspec
 from aiohttp import web
 from msgspec import Meta, Struct
 
-from nextevent.core.events import Decoded, Refusal
+from nextevent.core.events import MERGED, Decoded, Refusal
 from nextevent.core.questions import Request
 from nextevent.core.records import Answer
 from nextevent.io.feeds import FeedDecoder
@@ -77,10 +79,16 @@ class _Chart(Struct):
     """What a call's prefetch says of its patient."""
 
     events: list[PatientEvent] = []
+    omitted: list[str] = []
+    """The keys of discovery that the call lacks."""
     is_given: bool = False
     is_partial: bool = False
     """A search failed, or has more pages."""
     unusable: int = 0
+
+    @property
+    def stands_alone(self) -> bool:
+        return self.is_given and not self.omitted
 
     def gaps(self) -> list[str]:
         gaps = []
@@ -127,8 +135,8 @@ def _patient_of(api: Api, context: _Context) -> str:
 
 
 def _chart_in(fhir: FeedDecoder, prefetch: Mapping[str, msgspec.Raw], patient: str) -> _Chart:
-    """A client may name its keys as it likes. null is its way to say that there is nothing."""
-    chart = _Chart()
+    """null is a client's way to say that there is nothing. It omits what it has not looked for."""
+    chart = _Chart(omitted=[key for key in _PREFETCH if key not in prefetch])
     for key, value in prefetch.items():
         try:
             head = _read_prefetched(value)
@@ -150,6 +158,8 @@ def _take(decoded: Decoded | list[Decoded], patient: str, chart: _Chart) -> None
     for part in decoded if isinstance(decoded, list) else [decoded]:
         if isinstance(part, Refusal):
             chart.unusable += part.parts
+        elif isinstance(part, PatientEvent) and part.type == MERGED:
+            continue  # A Patient's link to an old id says nothing of what they have had.
         elif isinstance(part, PatientEvent) and part.subject == patient:
             chart.events.append(part)
         elif isinstance(part, PatientEvent):
@@ -166,11 +176,13 @@ def _cards(api: Api, patient: str, chart: _Chart) -> web.Response:
             asked.facts["deceased"] = True
     gaps = chart.gaps()
     if shard := api.service.shard_of(patient):
-        if not (chart.is_given or shard.cache.for_reading(patient).exists):
-            message = "Nothing is stored of this patient. Send the prefetch of /cds-services."
+        if not (chart.stands_alone or shard.cache.for_reading(patient).exists):
+            keys = ", ".join(chart.omitted or _PREFETCH)
+            cure = f"Prefetch {keys}, as /cds-services asks, with null for each that has no data."
+            message = f"Nothing is stored of this patient. {cure}"
             raise RefusedError(412, "no-data", message)
         answer = shard.answer(asked)
-    elif chart.is_given:
+    elif chart.stands_alone:
         gaps.append("The stored record was out of reach, so only the chart was used.")
         answer = api.engine.answer_without_history(asked, is_degraded=True)
     else:

@@ -1,10 +1,13 @@
 """What patients add to the server. Their own standards describe these routes, not /openapi.json."""
 
+from contextlib import AbstractAsyncContextManager
+
 from aiohttp import web
 from msgspec.structs import replace
 
 from nextevent.core.events import ABANDONED, DESCRIBED, RETRACTED
-from nextevent.timelines.routes import assessments, cds_hooks, outcomes, subscription
+from nextevent.timelines.routes import assessments, cds_hooks, mllp, outcomes, subscription
+from nextevent.web.api import Api
 from nextevent.web.problems import RefusedError
 from nextevent.web.routes import PageWords, Route, Site, reads, writes
 from nextevent.web.tokens import Scope
@@ -34,6 +37,9 @@ class PatientSite(Site):
     # A clinical feed must be able to correct itself without the token that reads every patient.
     write_token_types = *Site.write_token_types, ABANDONED, RETRACTED, DESCRIBED
 
+    def mllp_listener(self, api: Api) -> AbstractAsyncContextManager[None]:
+        return mllp.listening(api)
+
     def error_response(self, path: str, refusal: RefusedError) -> web.Response:
         if path.startswith(("/fhir", "/cds-services")):
             return outcomes.restate(refusal)
@@ -42,8 +48,8 @@ class PatientSite(Site):
 
 class TimelineSite(PatientSite):
     routes = (
-        Route("GET", "/cds-services", Scope.READ, cds_hooks.discovery),
-        Route("POST", cds_hooks.PATH, Scope.READ, cds_hooks.patient_view, reads),
+        Route("GET", "/cds-services", Scope.READ, cds_hooks.discovery, takes_jwt=True),
+        Route("POST", cds_hooks.PATH, Scope.READ, cds_hooks.patient_view, reads, takes_jwt=True),
         Route("GET", "/fhir/RiskAssessment", Scope.READ, assessments.search, assessments.attempt),
         *PatientSite.routes,
     )

@@ -42,7 +42,7 @@ async def notify(api: Api, request: web.Request) -> web.Response:
         if not body and request.method == "POST":
             return as_fhir(outcome("warning", "incomplete", [_NO_PAYLOAD]))
         head = _head_of(body, request)
-        result = await _store(api, request, body)
+        result = await _store(api, request, _as_update(head, body))
     if head.resource_type == "Bundle" and head.type in ("transaction", "batch"):
         return as_fhir(_response_bundle(head, result))
     return as_fhir(result)
@@ -56,6 +56,14 @@ async def delete(api: Api, request: web.Request) -> web.Response:
     bundle = {"resourceType": "Bundle", "type": "transaction", "entry": [entry]}
     async with api.writes.body_of(request):
         return as_fhir(await _store(api, request, encode(bundle)))
+
+
+def _as_update(head: _Head, resource: bytes) -> bytes:
+    """It comes from a server, so its id is unique, even if it has no version to show that."""
+    if head.resource_type == "Bundle":
+        return resource
+    entry = {"request": {"method": "PUT"}, "resource": msgspec.Raw(resource)}
+    return encode({"resourceType": "Bundle", "type": "transaction", "entry": [entry]})
 
 
 async def _store(api: Api, request: web.Request, resource: bytes) -> dict[str, Any]:

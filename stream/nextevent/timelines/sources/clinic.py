@@ -4,7 +4,7 @@ Of several versions of a record, only the newest is kept.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import ClassVar
 
@@ -24,8 +24,9 @@ from nextevent.io.tables.sheets import Sheet
 from nextevent.io.tables.values import Cells, mostly
 from nextevent.settings.registry import FEEDS_BY_PROFILE
 from nextevent.timelines.sources import meds, standards
-from nextevent.timelines.sources.omop import Omop, concepts_beside
+from nextevent.timelines.sources.omop import MEASURED, Omop, concept_in, concepts_beside
 from nextevent.timelines.sources.sdtm import Sdtm
+from nextevent.timelines.sources.table_row import filled_rows
 
 # What was stopped, or failed, did happen.
 _NOT_DONE = (
@@ -52,7 +53,13 @@ _SORTED_BY = ["type", "subject", "basket", "item", "record", "record_version", "
 _AS_SETS = f"""CASE WHEN is_timed AND type = '{ADDED}'
     THEN subject || md5(subject || item) || event END NULLS LAST, number"""
 # With a version a record is known across patients, and without one only within its patient.
-_SAME_RECORD = "PARTITION BY record, CASE WHEN version IS NULL THEN subject END"
+_SAME_RECORD = "PARTITION BY record, CASE WHEN version IS NULL OR is_reused THEN subject END"
+# A record moves by a new version. So if two patients have the same one, each has their own record.
+_IS_REUSED = f"""coalesce(version > 0 AND type = '{ADDED}'
+    AND min(subject) OVER same_version <> max(subject) OVER same_version, false)"""
+_KEPT_TO_PATIENT = (
+    """if(is_reused, json_merge_patch(event, '{"record_version": null}')::TEXT, event)"""
+)
 # Version 0 is none at all, so it is as new as any that came before it.
 _STANDING = f"if(version > 0, version, max(version) OVER ({_SAME_RECORD} ORDER BY number))"
 
@@ -85,26 +92,39 @@ class ClinicSources(Sources):
             own[2]::TEXT AS subject, own[3]::TEXT AS basket, own[4]::TEXT AS item,
             own[5]::TEXT AS record, own[6]::BIGINT AS version, own[7] NOT NULL AS is_timed
             FROM {events})"""
-        return f"""FROM {parsed} WHERE record IS NULL OR number IN (
-                SELECT number FROM (
-                    SELECT number, record, version, subject, {_STANDING} AS standing
-                    FROM {parsed} WHERE record NOT NULL
-                ) QUALIFY row_number() OVER ({_SAME_RECORD} ORDER BY standing DESC, number DESC) = 1
+        versions = f"""SELECT number, record, version, subject, {_IS_REUSED} AS is_shared
+            FROM {parsed} WHERE record NOT NULL
+            WINDOW same_version AS (PARTITION BY record, version, type)"""
+        newest = f"""SELECT number, is_reused FROM (
+                SELECT *, {_STANDING} AS standing FROM (
+                    SELECT *, bool_or(is_shared) OVER (PARTITION BY record) AS is_reused
+                    FROM ({versions}))
+            ) QUALIFY row_number() OVER ({_SAME_RECORD} ORDER BY standing DESC, number DESC) = 1"""
+        return f"""FROM (
+                SELECT * REPLACE ({_KEPT_TO_PATIENT} AS event)
+                FROM {parsed} LEFT JOIN ({newest}) USING (number)
+                WHERE record IS NULL OR is_reused NOT NULL
             ) ORDER BY {self.order}, {_AS_SETS}"""
 
     def special_table(
         self, sheet: Sheet, path: Path | None, decoder: FeedDecoder
     ) -> tuple[Records, list[Sheet]] | None:
-        """A MEDS shard, or a table of patients, which gives their sex and death."""
+        """A MEDS shard, or a table of OMOP or SDTM whose rows are not simply items."""
         if not (preview := preview_of(sheet)):
             return None
         if meds.is_data(preview):
             shard = meds.Shard(preview, path)
             return shard.other_rows(decoder), shard.events
         for standard in Omop(sheet.reading.settings), Sdtm(sheet.reading.settings):
-            if not preview.columns.hold_items and standard.describes_patients(preview.header):
-                sheet.tell(f"sex and death, as {standard.name} gives them")
-                return standard.descriptions(preview, decoder), []
+            table = None if preview.columns.standard else standard.timeline_table_of(preview.header)
+            if table == MEASURED:
+                used = (concept_in(cells, MEASURED) for *_, cells in filled_rows(preview))
+                standard.concept_names = self._names_of(used, sheet)
+            is_of_patients = standard.describes_patients(preview.header)
+            if table or (is_of_patients and not preview.columns.hold_items):
+                what = standard.timeline_tables[table] if table else "sex and death"
+                sheet.tell(f"{what}, as {standard.name} gives them")
+                return standard.records_of(preview, decoder), []
         return None
 
     def standard_columns(self, names: list[str], found: dict[str, int]) -> Columns | None:
@@ -120,8 +140,10 @@ class ClinicSources(Sources):
         return cells | standards.cells_sql(table.columns) if table.columns.standard else cells
 
     def faults(self, table: ItemTable, usual: dict[str, Fault]) -> dict[str, Fault]:
-        is_denied = "upper(occurred) = 'N'" if "occurred" in table.columns.at else "false"
-        return {"denied": Fault(is_denied, standards.NOT_OCCURRED)} | usual
+        if not table.columns.standard:
+            return usual
+        denied = Fault("is_denied", standards.NOT_OCCURRED)
+        return {"denied": denied, "unknown": Fault("is_unknown", standards.NOT_KNOWN)} | usual
 
     def values_of(self, table: ItemTable, cells: Fields) -> Fields:
         words = {name: text and text[:_LONGEST_WORDING] for name, text in cells.items()}
@@ -130,18 +152,24 @@ class ClinicSources(Sources):
     def row_events(self, table: ItemTable, rows: str) -> RowEvents:
         """An event for each of `rows`: SQL for a table like `sound`, with a `type`."""
         names = {}
-        if self._concepts and standards.is_omop(table.columns.standard):
-            table.sheet.tell(f"taking names from {self._concepts.name}")
-            used = {item for (item,) in table.run("SELECT DISTINCT item FROM sound")}
-            names = read_catalogue(self._concepts, table.sheet.reading.settings, used)
+        if standards.is_omop(table.columns.standard):
+            used = (item for (item,) in table.run("SELECT DISTINCT item FROM sound"))
+            names = self._names_of(used, table.sheet)
         fields, read_fields = fields_reader(table)
         query = f"""SELECT type, subject, basket, item, time, row{fields}
             FROM ({rows}) ORDER BY row, type DESC"""
         for event_type, subject, basket, item, time, row, *cells in table.stream(query):
             own = read_fields(tuple(cells))
             if item in names and not own["name"]:
-                own = own | {"name": names[item].name}
+                own = own | {"name": names[item]}
             yield self.event_class(event_type, subject, basket, item, time, **own), row
+
+    def _names_of(self, concepts: Iterable[str], sheet: Sheet) -> dict[str, str | None]:
+        if not self._concepts:
+            return {}
+        sheet.tell(f"taking names from {self._concepts.name}")
+        listings = read_catalogue(self._concepts, sheet.reading.settings, set(concepts))
+        return {item: listing.name for item, listing in listings.items()}
 
 
 class TimelineSources(ClinicSources):

@@ -1,10 +1,10 @@
-"""What FHIR and HL7 v2 share: how a coded fact becomes an item, and a record's facts events.
+"""What the standards share: how a coded fact becomes an item, and a record's facts events.
 
-The same fact gives the same item in either standard. A record is stated whole each time, so one
+The same fact gives the same item in FHIR and in HL7 v2. A record is stated whole each time, so one
 that now holds fewer findings takes back those of its earlier versions.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -55,8 +55,12 @@ def term_of(codings: Iterable[tuple[str, str]], name: str | None, text: str | No
     return Term(codes[0], name and name[:_LONGEST_NAME], tuple(codes[1 : 1 + MOST_CODES]), is_text)
 
 
-def finding_of(test: Term, value: Term | bool | None, flags: Iterable[str]) -> Term | None:
-    """What a result says, if it has a coded value, is true, or is flagged.
+def finding_of(
+    test: Term, value: Term | bool | None, flags: Iterable[str], side: str | None = None
+) -> Term | None:
+    """What a result says, if it has a coded value, is true, is flagged, or is out of range.
+
+    `side` is that of its reference range on which it lies. A flag of high or low overrules it.
 
     >>> finding_of(Term("ln|1", "Glucose"), None, ["A", "HH"])
     Term(item='high:ln|1', name='Glucose: high', codes=(), is_text=False)
@@ -69,7 +73,15 @@ def finding_of(test: Term, value: Term | bool | None, flags: Iterable[str]) -> T
     if value:
         return test
     found = {_FLAGS.get(flag.upper()) for flag in flags}
-    return next((test.qualified(each) for each in (HIGH, LOW, ABNORMAL) if each in found), None)
+    flagged = HIGH if HIGH in found else LOW if LOW in found else None
+    qualifier = flagged or side or (ABNORMAL if ABNORMAL in found else None)
+    return test.qualified(qualifier) if qualifier else None
+
+
+def birth_year_in(written: object) -> int | None:
+    """The year with which a date begins. None for a placeholder such as 0001 or 9999."""
+    start = str(written)[:4]
+    return int(start) if start.isascii() and start.isdigit() and 1800 < int(start) < 2999 else None
 
 
 def sex_named(word: object) -> Sex:
@@ -96,7 +108,17 @@ class Statement(NamedTuple):
         """The record's findings. `held` is how many an earlier version may have had."""
         for number, term in enumerate(findings):
             yield self._add(number, term, category) | {"record_version": self.version}
-        for number in range(len(findings), held if self.record else 0):
+        yield from self._retractions(len(findings), held)
+
+    def at_times(self, times: Mapping[Term, int], category: str, held: int) -> Iterator[Fields]:
+        """As `on_timeline`, for findings that each have a time of their own."""
+        for number, (term, time) in enumerate(times.items()):
+            yield self._add(number, term, category) | {"record_version": self.version, "time": time}
+        last = self._replace(time=max(times.values(), default=self.time))
+        yield from last._retractions(len(times), held)
+
+    def _retractions(self, kept: int, held: int) -> Iterator[Fields]:
+        for number in range(kept, held if self.record else 0):
             record = self._record_of(number)
             yield {
                 "type": RETRACTED,
@@ -151,12 +173,14 @@ def described(
     deceased: bool | None,
     died_at: int | None = None,
     version: int | None = None,
+    birth_year: int | None = None,
 ) -> Iterator[Fields]:
-    """Two events, since sex holds from the start, and a death only from its time.
+    """An event for each fact, since sex and birth hold from the start, and a death from its time.
 
     With a version each is a record, so that a file's newest word on it stands.
     """
-    for fact, value, time in (("sex", sex, None), ("deceased", deceased, died_at)):
+    facts = ("sex", sex, None), ("birth_year", birth_year, None), ("deceased", deceased, died_at)
+    for fact, value, time in facts:
         if value is not None:
             record = None if version is None else digest(fact, patient)
             event = {"type": DESCRIBED, "subject": patient, fact: value, "time": time}

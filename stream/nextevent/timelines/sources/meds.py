@@ -18,7 +18,7 @@ from nextevent.io.scratch import Scratch, file_literal
 from nextevent.io.tables.layouts.layout import Preview
 from nextevent.io.times import read_time
 from nextevent.timelines.events import STATIC
-from nextevent.timelines.sources.findings import described, sex_named
+from nextevent.timelines.sources.findings import birth_year_in, described, sex_named
 
 _COLUMNS = {"subject": "subject_id", "time": "time", "item": "code"}
 _METADATA = "codes.parquet", "subject_splits.parquet", "dataset.json"
@@ -82,9 +82,11 @@ class Shard:
 
     def _facts(self, row: list[str], subject: str, time: str, code: str) -> Translation:
         kind = code.partition("//")[0]
-        if kind == _BIRTH:
-            # As an event it would start every patient's follow-up decades before their records.
-            yield left_out("MEDS row", "birth")
+        if kind == _BIRTH and (year := birth_year_in(time)):
+            # As an item it would start every patient's follow-up decades before their records.
+            yield from described(subject, None, None, birth_year=year)
+        elif kind == _BIRTH:
+            yield left_out("MEDS row", "birth with no date")
         elif kind == _DEATH:
             yield from described(subject, None, True, read_time(time).day_first)
         elif found := _SEX.fullmatch(code):

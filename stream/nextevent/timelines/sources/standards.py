@@ -13,6 +13,11 @@ from nextevent.timelines.names.wordings import WITHOUT_CODE
 from nextevent.timelines.sources.qualifiers import HISTORY, qualified_name
 
 NOT_OCCURRED = Skipped("other-event", "SDTM row: did not occur")
+NOT_KNOWN = Skipped("other-event", "SDTM row: not known to have occurred")
+# A trial asks about some terms by name, and records a row whatever the answer, or if it got none.
+_QUESTIONS = {"occurred": "occur", "asked": "presp", "unanswered": "stat"}
+_NO = ["N", "NO"]
+_UNKNOWN = ["U", "UNK", "UNKNOWN"]
 # By the item's column: the category, and the column that stands in for it where nothing was coded.
 # A table with no such column has only terms as they were reported, which are free text.
 _TABLES = {
@@ -38,8 +43,8 @@ def columns_of(names: list[str], found: dict[str, int]) -> Columns | None:
     if item not in _TABLES:
         return None
     category, stand_in = _TABLES[item]
-    # A trial asks about some terms by name, and records the answer "no" as a row too.
-    others = {"stand_in": stand_in, "exact_time": f"{time}time", "occurred": f"{item[:2]}occur"}
+    others = {"stand_in": stand_in, "exact_time": f"{time}time"}
+    others |= {role: item[:2] + ending for role, ending in _QUESTIONS.items()}
     # History often has no start, but was there by the day on which it was taken.
     if category == "history":
         others["noted" if time not in ("", "mhdtc") else "time"] = "mhdtc"
@@ -59,7 +64,23 @@ def cells_sql(columns: Columns) -> dict[str, str]:
     if category == "history":  # A term in a patient's history is not an adverse event.
         cells["item"] = f"{literal(HISTORY)} || {item}"
         cells["name"] = f"{literal(qualified_name(HISTORY, ''))} || {item}"
-    return cells | {"occurred": cell.get("occurred", "NULL")}
+    answers = {role: f"upper(coalesce({cell.get(role, 'NULL')}, ''))" for role in _QUESTIONS}
+    occurred, asked, unanswered = answers.values()
+    is_blank = f"{asked} = 'Y' AND {occurred} IN ('', 'NA') AND {'occurred' in cell}"
+    is_unknown = f"{occurred} IN {_UNKNOWN} OR {unanswered} = 'NOT DONE' OR ({is_blank})"
+    return cells | {"is_denied": f"{occurred} IN {_NO}", "is_unknown": is_unknown}
+
+
+def why_no_event(cells: Fields, columns: Columns) -> Skipped | None:
+    """As `is_denied` and `is_unknown` of `cells_sql`, for one row's filled cells by role.
+
+    AE has no --OCCUR, since it holds only what happened, asked for or not.
+    """
+    occurred, asked, unanswered = (str(cells.get(role, "")).upper() for role in _QUESTIONS)
+    if occurred in _NO:
+        return NOT_OCCURRED
+    is_blank = asked == "Y" and occurred in ("", "NA") and "occurred" in columns.at
+    return NOT_KNOWN if occurred in _UNKNOWN or unanswered == "NOT DONE" or is_blank else None
 
 
 def item_in(cells: Fields, columns: Columns) -> Fields:

@@ -1,33 +1,44 @@
 """The base of formats whose record is a table's row, such as a database connector sends.
 
 Its keys are read as a header, by the code that reads a file's, so a row gives the same event either
-way. A file's table of patients is read here too, row by row.
+way. A file's tables of patients, results, visits and ends of follow-up are read here, row by row.
 """
 
 import re
 from abc import abstractmethod
-from collections.abc import Collection, Iterable
-from typing import ClassVar
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import ClassVar, NamedTuple
 
 from nextevent.core.events import ADDED
 from nextevent.io.batching import Records
 from nextevent.io.feeds import FeedDecoder
-from nextevent.io.feeds.fields import UnusableError, lacking, left_out
+from nextevent.io.feeds.fields import UnusableError, isolated, lacking, left_out
 from nextevent.io.format import Fields, JsonFormat, Translation
 from nextevent.io.tables.columns import Columns, find_columns
 from nextevent.io.tables.layouts.layout import Preview
 from nextevent.io.tables.names import plain
 from nextevent.io.tables.values import MISSING, whole_number
 from nextevent.io.times import read_time
+from nextevent.settings import InputSettings
 from nextevent.timelines.events import Sex
-from nextevent.timelines.sources.findings import described
-from nextevent.timelines.sources.standards import NOT_OCCURRED, item_in
+from nextevent.timelines.sources import follow_up
+from nextevent.timelines.sources.findings import Statement, Term, described
+from nextevent.timelines.sources.standards import item_in, why_no_event
 
 _DAY = 86_400_000
+_WHOLE_NUMBER = re.compile(whole_number(are_codes=False))
+
+
+class Person(NamedTuple):
+    sex: Sex | None
+    birth_year: int | None
+    is_dead: bool
+    died_at: object
+    """As it is written."""
 
 
 class TableRowFormat(JsonFormat):
-    """A subclass says which records are its own, and reads those that describe a patient.
+    """A subclass says which records are its own, and reads those that are not simply items.
 
     It gives and is given the names of columns as `plain` writes them.
     """
@@ -41,9 +52,34 @@ class TableRowFormat(JsonFormat):
     sign: ClassVar[str]
     """Each of the standard's tables has a column that ends so."""
 
+    timeline_tables: ClassVar[Mapping[str, str]]
+    """The tables that only timelines read: the column that shows each, and what it gives."""
+
+    def __init__(self, settings: InputSettings) -> None:
+        super().__init__(settings)
+        self.concept_names: Mapping[str, str | None] = {}
+        self.reads_a_table = False
+        """If so, no row corrects another."""
+
     @abstractmethod
-    def person_in(self, row: Fields) -> tuple[Sex | None, bool, object]:
-        """The sex, whether they have died, and when, as written. The row has no blank cells."""
+    def person_in(self, row: Fields) -> Person:
+        """Here and below, the row has no blank cells."""
+
+    @abstractmethod
+    def timeline_events(self, table: str, patient: str, row: Fields) -> Translation:
+        """For a row of one of `timeline_tables`."""
+
+    def ends_in(self, patient: object, row: Fields) -> Translation:
+        """The end of follow-up in a row that describes a patient."""
+        return iter(())
+
+    def timeline_table_of(self, header: Iterable[str]) -> str | None:
+        """Its key in `timeline_tables`. Whoever names an item's column wants the table as it is."""
+        names = set(map(plain, header))
+        settings = self.settings
+        if self.patient not in names or settings.subjects.visits or settings.files.item_col:
+            return None
+        return next((each for each in self.timeline_tables if each in names), None)
 
     def describes_patients(self, header: Iterable[str]) -> bool:
         names = set(map(plain, header))
@@ -53,49 +89,76 @@ class TableRowFormat(JsonFormat):
         columns = find_columns(list(record), self.settings)
         if columns.standard:
             yield from self._event(list(record.values()), columns)
-        elif self.describes_patients(record):
-            yield from self._description({plain(name): value for name, value in record.items()})
+        elif (table := self.timeline_table_of(record)) or self.describes_patients(record):
+            yield from self._row(table, {plain(name): value for name, value in record.items()})
         elif any(plain(name).endswith(self.sign) for name in record):
             yield left_out(f"{self.name} row", "of a table that is not read")
         else:
             raise lacking("concept or term")
 
-    def descriptions(self, preview: Preview, decoder: FeedDecoder) -> Records:
-        """The events of a table whose header `describes_patients`."""
-        header = list(map(plain, preview.header))
-        for number, row in preview.rows():
-            cells = {
-                # 17850.0 is 17850, as it is in the tables of events.
-                name: re.sub(whole_number(are_codes=False), r"\1", cell)
-                for name, cell in zip(header, map(str.strip, row), strict=False)
-                if cell not in MISSING
-            }
-            for part in decoder.checked(self._description(cells)) if cells else ():
-                yield part, preview.sheet.original(number, row)
+    def records_of(self, preview: Preview, decoder: FeedDecoder) -> Records:
+        """The events of one of `timeline_tables`, or of a table that `describes_patients`."""
+        self.reads_a_table = True
+        table = self.timeline_table_of(preview.header)
+        for number, row, cells in filled_rows(preview):
+            original = preview.sheet.original(number, row)
+            for part in decoder.checked(self._row(table, cells)):
+                yield part, original
+
+    def result(
+        self, patient: str, visit: str | None, written: object, finding: Term | None
+    ) -> Translation:
+        if finding is None:
+            yield left_out(f"{self.name} row", "a result that is not flagged")
+        elif written is None:
+            raise lacking("date")
+        else:
+            statement = Statement(patient, visit, self.time_of(written), None, None)
+            yield from statement.on_timeline([finding], "observation", held=0)
+
+    def end_of(self, start: object, end: object) -> int | None:
+        """As `follow_up.end_of`, from cells that may be None."""
+        began, ended = (None if each is None else self.time_of(each) for each in (start, end))
+        # Loaders fill a column of times with midnight where they have only the date.
+        return follow_up.end_of(began, ended, is_a_date=not (ended or 0) % _DAY)
 
     def _event(self, values: list[object], columns: Columns) -> Translation:
         cells = {r: values[at] for r, at in columns.at.items() if values[at] not in (None, "")}
-        if str(cells.get("occurred")).upper() == "N":
-            yield NOT_OCCURRED
+        if skipped := why_no_event(cells, columns):
+            yield skipped
             return
         event = item_in(cells, columns) | {role: cells.get(role) for role in ("subject", "basket")}
         if (written := cells.get("exact_time") or cells.get("time") or cells.get("noted")) is None:
             raise lacking("start date")
-        yield event | {"type": ADDED, "time": self._time_of(written)}
+        yield event | {"type": ADDED, "time": self.time_of(written)}
 
-    def _description(self, row: Fields) -> Translation:
-        row = {name: cell for name, cell in row.items() if cell not in (None, "", "NA")}
-        sex, is_dead, died_at = self.person_in(row)
+    def _row(self, table: str | None, row: Fields) -> Translation:
+        # NA is R's word for a missing value, and a laboratory's for sodium.
+        row = {
+            name: cell
+            for name, cell in row.items()
+            if cell not in (None, "", "NA") or (name, cell) == ("lbtestcd", "NA")
+        }
         if (patient := row.get(self.patient)) is None:
             raise lacking("patient")
-        if not (sex or is_dead):
-            yield left_out(f"{self.name} row", "no sex or death")
-        yield from described(patient, sex, None)  # It stands even if the death cannot be read.
-        if is_dead:
-            time = None if died_at is None else self._time_of(died_at)
-            yield from described(patient, None, True, time)
+        if table:
+            yield from self.timeline_events(table, patient, row)
+        else:
+            yield from list(isolated(self._description(patient, row))) or [
+                left_out(f"{self.name} row", "no sex or death")
+            ]
 
-    def _time_of(self, written: object) -> int:
+    def _description(self, patient: object, row: Fields) -> Translation:
+        sex, birth_year, is_dead, died_at = self.person_in(row)
+        # These stand even if a date cannot be read.
+        yield from described(patient, sex, None, birth_year=birth_year)
+        if is_dead:
+            time = None if died_at is None else self.time_of(died_at)
+            yield from described(patient, None, True, time)
+        if not self.settings.subjects.visits:
+            yield from self.ends_in(patient, row)
+
+    def time_of(self, written: object) -> int:
         """A row stands alone, so only --date-order can settle a date such as 03/04/2024."""
         if isinstance(written, int) and abs(written) < 10**6:  # Kafka Connect's days since 1970.
             return written * _DAY
@@ -108,3 +171,17 @@ class TableRowFormat(JsonFormat):
         if not times:
             raise UnusableError(f"{written!r:.40} is not a time. Write it as 2026-03-01.")
         return times.pop()
+
+
+def filled_rows(preview: Preview) -> Iterator[tuple[int, list[str], Fields]]:
+    """Each row that is not blank: its number, its cells, and the filled ones by their names."""
+    header = list(map(plain, preview.header))
+    for number, row in preview.rows():
+        cells = {
+            # 17850.0 is 17850, as it is in the tables of events.
+            name: _WHOLE_NUMBER.sub(r"\1", cell)
+            for name, cell in zip(header, map(str.strip, row), strict=False)
+            if cell not in MISSING
+        }
+        if cells:
+            yield number, row, cells

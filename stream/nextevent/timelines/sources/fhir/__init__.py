@@ -1,4 +1,4 @@
-"""FHIR R4: what happened to patients, and their sex and death, alone or in a Bundle.
+"""FHIR R4: what happened to patients, and who they are, alone or in a Bundle.
 
 The patient is the subject, the encounter is the basket and the code is the item. Each event names
 its resource as `record`, so that a later version replaces it. A resource that gives no event is
@@ -9,31 +9,42 @@ import re
 
 import msgspec
 
-from nextevent.core.events import CLOSED, Refusal
+from nextevent.core.events import CLOSED, MERGED, Refusal
 from nextevent.io.feeds.fields import UnusableError, isolated, lacking, left_out
 from nextevent.io.format import Fields, JsonFormat, Translation
 from nextevent.settings import InputSettings
+from nextevent.timelines.events import ENCOUNTER
 from nextevent.timelines.sources.fhir import resources
-from nextevent.timelines.sources.fhir.bundles import CURE, Bundle, Entry, Export, last_step
-from nextevent.timelines.sources.fhir.resources import CATEGORIES, Resource
+from nextevent.timelines.sources.fhir.bundles import (
+    CURE,
+    Bundle,
+    Entry,
+    Export,
+    NotAPatientError,
+    resource_in,
+)
+from nextevent.timelines.sources.fhir.encounters import MOST_CONTACTS, Encounter
+from nextevent.timelines.sources.fhir.resources import CATEGORIES, Reference, Resource
 from nextevent.timelines.sources.findings import (
     MOST_FINDINGS,
     Statement,
     Term,
+    birth_year_in,
     described,
     sex_named,
 )
+from nextevent.timelines.sources.follow_up import located
 from nextevent.timelines.sources.qualifiers import ALLERGY
 
 # One of these that lacks a field is rejected. The rest are only counted.
 _STRICT_TYPES = "Condition", "MedicationRequest", "Procedure"
 _LACKS = {
-    "no patient": "subject.reference",
+    "no patient": "subject.reference to a Patient with an id or an identifier",
     "no code": "code",
     "no date": "date, which a timeline needs",
 }
-_NOT_PATIENTS = re.compile(r"(?:^|/)(?:Group|Device|Location|Practitioner|RelatedPerson)/")
-_NAMES_A_SERVER = re.compile(rb'"fullUrl"\s*:\s*"http')
+_EXPLAINS_OTHERS = re.compile(rb'"(?:Medication"|DELETE"|replace[sd]|fullUrl"\s*:\s*"http)')
+_MOST_HELD = {"Observation": MOST_FINDINGS, "Encounter": MOST_CONTACTS}
 _ID_ONLY = left_out("Notification", "carries no resource; subscribe with full-resource content")
 
 
@@ -54,7 +65,7 @@ class Fhir(JsonFormat):
         return "resourceType" in record
 
     def may_explain_others(self, data: bytes) -> bool:
-        return b'"Medication"' in data or bool(_NAMES_A_SERVER.search(data))
+        return bool(_EXPLAINS_OTHERS.search(data))
 
     def survey(self, record: Fields) -> None:
         self._export.note(Bundle(record, self._export))
@@ -92,12 +103,14 @@ class Fhir(JsonFormat):
             yield _ID_ONLY if bundle.notification else left_out("Bundle entry", "no resource")
         elif resource_type == "Bundle":
             yield from self._bundle(Bundle(entry.resource, self._export, bundle))
-        elif resource_type in CATEGORIES:
-            yield from self._clinical_event(entry, bundle)
         elif resource_type == "Patient":
-            yield from _patient(_resource_in(entry))
-        elif resource_type == "Encounter" and not self._is_timeline:
-            yield from _encounter(entry, bundle)
+            yield from _patient(resource_in(entry), bundle)
+        elif resource_type in CATEGORIES:
+            read = self._encounter if resource_type == "Encounter" else self._clinical_event
+            try:
+                yield from read(entry, bundle)
+            except NotAPatientError:
+                yield left_out(resource_type, "no patient")
         else:
             yield left_out(resources.type_to_show(resource_type), "not an event")
 
@@ -114,17 +127,44 @@ class Fhir(JsonFormat):
         else:
             record = bundle.record_name(entry, resource_type, name)
             statement = Statement(None, None, None, record, entry.version_of_deletion)
-            held = MOST_FINDINGS if resource_type == "Observation" else 1
-            yield from statement.on_timeline([], "", held)
+            yield from statement.on_timeline([], "", _MOST_HELD.get(resource_type, 1))
             return
         yield left_out(resources.type_to_show(resource_type), reason)
 
+    def _whose(self, resource: Resource, bundle: Bundle) -> str | None:
+        whose = resource.patient if resource.subject == Reference() else resource.subject
+        patient = bundle.patient_in(whose, resource)
+        return patient and self._export.survivor_of(patient)
+
+    def _encounter(self, entry: Entry, bundle: Bundle) -> Translation:
+        resource = resource_in(entry)
+        patient = self._whose(resource, bundle)
+        time = resources.time_of(resources.written_time(entry.resource))
+        if not self._is_timeline:
+            closed = {"type": CLOSED, "subject": patient, "basket": resource.id, "time": time}
+            yield closed if resource.status == "finished" else left_out("Encounter", "not finished")
+            return
+        if not patient:
+            yield left_out("Encounter", "no patient")
+            return
+        encounter = msgspec.convert(entry.resource, Encounter)
+        reason = encounter.why_no_contact
+        # Unless it was withdrawn, an earlier version had at most a contact and a discharge more.
+        held = MOST_CONTACTS if reason else min(2 + len(encounter.class_history), MOST_CONTACTS)
+        # A plan's date may be far ahead, and an event from the future would be refused.
+        statement = Statement(patient, resource.id, None, *bundle.identity(entry, resource))
+        contacts = {} if reason else encounter.contacts()
+        yield from statement.at_times(contacts, ENCOUNTER, 0 if resource.version == 1 else held)
+        if place := encounter.whereabouts():
+            yield located(patient, *place)
+        if reason:
+            yield left_out("Encounter", reason)
+
     def _clinical_event(self, entry: Entry, bundle: Bundle) -> Translation:
-        resource = _resource_in(entry)
+        resource = resource_in(entry)
         resource_type = resource.resource_type
         is_strict = resource_type in _STRICT_TYPES
-        whose = resource.subject.reference or resource.patient.reference
-        patient = bundle.id_in(whose) if is_strict or not _NOT_PATIENTS.search(whose) else None
+        patient = self._whose(resource, bundle)
         written = resources.written_time(entry.resource)
         time = resources.time_of(written)
         findings = _findings(resource, bundle)
@@ -156,12 +196,6 @@ class Fhir(JsonFormat):
             yield left_out(resource_type, f"findings past the first {MOST_FINDINGS}")
 
 
-def _resource_in(entry: Entry) -> Resource:
-    resource = msgspec.convert(entry.resource, Resource)
-    resource.id = resource.id or last_step(entry.full_url)
-    return resource
-
-
 def _findings(resource: Resource, bundle: Bundle) -> list[Term]:
     if resource.resource_type == "Observation":
         found = (each.finding for each in (resource, *resource.component))
@@ -186,24 +220,22 @@ def _findings_held_before(resource: Resource) -> int:
     return min(1 + len(resource.component), MOST_FINDINGS)
 
 
-def _patient(patient: Resource) -> Translation:
+def _patient(patient: Resource, bundle: Bundle) -> Translation:
     written = patient.deceased_date_time
+    died_at = resources.time_of(written)
     sex = sex_named(patient.gender) if patient.gender else None
+    born = birth_year_in(patient.birth_date)
     deceased = True if written else patient.deceased_boolean
+    merges = bundle.merges_in(patient)
+    for prior, survivor in merges.items():
+        yield {"type": MERGED, "subject": prior, "into": survivor}
     if not patient.id:
         yield left_out("Patient", "no id")
-    elif written and resources.time_of(written) is None:
+    elif patient.id in merges:  # Describing it would bring it back.
+        yield left_out("Patient", "replaced by another")
+    elif written and died_at is None:
         raise resources.bad_time(written)
-    elif sex is None and deceased is None:
+    elif sex is None and deceased is None and born is None:
         yield left_out("Patient", "no sex or death")
     else:
-        yield from described(patient.id, sex, deceased, resources.time_of(written), patient.version)
-
-
-def _encounter(entry: Entry, bundle: Bundle) -> Translation:
-    if (encounter := _resource_in(entry)).status == "finished":
-        patient = bundle.id_in(encounter.subject.reference)
-        time = resources.time_of(resources.written_time(entry.resource))
-        yield {"type": CLOSED, "subject": patient, "basket": encounter.id, "time": time}
-    else:
-        yield left_out("Encounter", "not finished")
+        yield from described(patient.id, sex, deceased, died_at, patient.version, born)

@@ -19,6 +19,8 @@ from nextevent.io.format import Fields
 from nextevent.timelines.sources.fhir.resources import (
     CATEGORIES,
     Concept,
+    Identifier,
+    Reference,
     Resource,
     time_of,
     version_number,
@@ -27,8 +29,14 @@ from nextevent.timelines.sources.findings import Term, digest, term_of
 
 CURE = "Send FHIR R4."
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_TYPE_IN_REFERENCE = re.compile(r"(?:^|/)([A-Z][A-Za-z]+)(?:/[^/]+)?$")
+_LONGEST_CHAIN = 16
 _FROM_A_SERVERS_LOG = "history", "subscription-notification"
 _NOTIFICATIONS = "handshake", "heartbeat", "event-notification", "query-status", "query-event"
+
+
+class NotAPatientError(Exception):
+    """A reference is to something else that can be a subject, such as a Group or a Device."""
 
 
 class _Request(Struct):
@@ -97,11 +105,26 @@ class Export:
         """By id."""
         self.servers: set[str] = set()
         """Two at most, which is enough to know that there are several."""
+        self.deleted: set[tuple[str, str]] = set()
+        """The types and ids that a DELETE names."""
+        self._successors: dict[str, str] = {}
+        """By the id of a Patient that was replaced."""
+
+    def survivor_of(self, patient: str) -> str:
+        """Files come in no order, so their resources go straight to the Patient that remains."""
+        for _ in range(_LONGEST_CHAIN):
+            patient = self._successors.get(patient, patient)
+        return patient
 
     def note(self, bundle: "Bundle") -> None:
         for entry in bundle.entries():
             if len(self.servers) < 2 and (server := entry.server):
                 self.servers.add(server)
+            if entry.request.method == "DELETE":
+                self.deleted.add(entry.target)
+            elif entry.resource_type == "Patient":
+                with suppress(msgspec.ValidationError):
+                    self._successors |= bundle.merges_in(resource_in(entry))
             name = entry.resource.get("id")
             if entry.resource_type == "Medication" and isinstance(name, str):
                 term = bundle.term_in(entry.resource.get("code"))
@@ -152,9 +175,43 @@ class Bundle:
 
     def id_in(self, reference: str) -> str | None:
         """The same for Patient/7, its full URL, any of its versions, and a Bundle's name for it."""
+        if reference.startswith("#"):  # Any number of resources may contain one of this name.
+            return None
         if isinstance(found := self._resources.get(reference, {}).get("id"), str):
             return found
         return last_step(reference)
+
+    def patient_in(self, whose: Reference, resource: Resource) -> str | None:
+        """None if it refers to nobody. Raises `NotAPatientError`, as for a Group.
+
+        A patient who has no id here is known by an identifier, in the form of a search for it.
+        """
+        reference, identifiers = whose.reference, [whose.identifier] if whose.identifier else []
+        if reference.startswith("#"):
+            found = next((e for e in resource.contained if f"#{e.get('id')}" == reference), {})
+            identifiers += msgspec.convert(found.get("identifier", []), list[Identifier])
+        else:
+            found = self._resources.get(reference, {})
+        path, search, _ = reference.partition("/_history/")[0].partition("?")
+        named = _TYPE_IN_REFERENCE.search(path[-200:]) if search or "/" in path else None
+        given = found.get("resourceType") or (named and named[1]) or last_step(whose.type)
+        if given not in (None, "Patient"):
+            raise NotAPatientError
+        if reference and not reference.startswith("#"):
+            return self.id_in(reference)
+        known = (each for each in identifiers if each.system and each.value)
+        return next((f"Patient?identifier={each.system}|{each.value}" for each in known), None)
+
+    def merges_in(self, patient: Resource) -> dict[str, str]:
+        """By the id of each Patient that its links show to be replaced: the one that remains."""
+        merges: dict[str, str] = {}
+        for link in patient.link:
+            with suppress(NotAPatientError):
+                other = self.patient_in(link.other, patient)
+                if other and patient.id and other != patient.id:
+                    ways = {"replaced-by": {patient.id: other}, "replaces": {other: patient.id}}
+                    merges |= ways.get(link.type, {})
+        return merges
 
     def record_name(self, entry: Entry, resource_type: str, name: str) -> str:
         server = entry.server if self._has_several_servers else None
@@ -163,12 +220,15 @@ class Bundle:
     def identity(self, entry: Entry, resource: Resource) -> tuple[str | None, int | None]:
         """Its name and version as a record.
 
-        An id that may be the Bundle's own gets no version, which keeps it to its patient.
+        An id that no server vouches for gets no version, which keeps it to its patient.
         """
         if not resource.id:
             return None, None
         is_unique = (
-            not entry.full_url
+            (not entry.full_url and resource.version)
+            or (
+                not entry.full_url and (resource.resource_type, resource.id) in self._export.deleted
+            )
             or self._is_log
             or entry.request.method == "PUT"
             or _UUID.fullmatch(resource.id)
@@ -188,7 +248,7 @@ class Bundle:
             return self.term_in(found["code"])
         if exported := self._export.medications.get(last_step(reference) or ""):
             return exported
-        return term_of([("", reference.lstrip("#"))], None, given.display)
+        return term_of([("", "" if reference.startswith("#") else reference)], None, given.display)
 
     def term_in(self, code: object) -> Term | Refusal | None:
         """Each code is read once, since it may be long and every entry may refer to it."""
@@ -199,6 +259,12 @@ class Bundle:
             except msgspec.ValidationError as error:
                 self._terms[id(code)] = malformed(error, CURE)
         return self._terms[id(code)]
+
+
+def resource_in(entry: Entry) -> Resource:
+    resource = msgspec.convert(entry.resource, Resource)
+    resource.id = resource.id or last_step(entry.full_url)
+    return resource
 
 
 def last_step(url: str) -> str | None:

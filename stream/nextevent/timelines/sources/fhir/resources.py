@@ -10,7 +10,9 @@ from msgspec import Struct, field
 from nextevent.io.feeds.fields import UnusableError
 from nextevent.io.format import Fields
 from nextevent.io.times import read_time
+from nextevent.timelines.events import ENCOUNTER
 from nextevent.timelines.sources.findings import Term, finding_of, term_of
+from nextevent.timelines.sources.ranges import amount_in, range_between, range_in
 
 CATEGORIES = {
     "Condition": "condition",
@@ -23,6 +25,7 @@ CATEGORIES = {
     "Observation": "observation",
     "AllergyIntolerance": "allergy",
     "Immunization": "immunization",
+    "Encounter": ENCOUNTER,
 }
 # What was resolved or stopped did happen.
 _NOT_EVENTS = {
@@ -34,7 +37,7 @@ _NOT_EVENTS = {
 _OTHER_TYPES = """Account Appointment AuditEvent Basic Binary BodyStructure CarePlan CareTeam
     ChargeItem Claim ClaimResponse ClinicalImpression Communication Composition Consent Coverage
     DetectedIssue Device DeviceRequest DeviceUseStatement DiagnosticReport DocumentReference
-    Encounter Endpoint EpisodeOfCare ExplanationOfBenefit FamilyMemberHistory Flag Goal Group
+    Endpoint EpisodeOfCare ExplanationOfBenefit FamilyMemberHistory Flag Goal Group
     ImagingStudy ImmunizationRecommendation List Location Media Medication MedicationDispense
     MessageHeader NutritionOrder OperationOutcome Organization Parameters Patient Person
     Practitioner PractitionerRole Provenance Questionnaire QuestionnaireResponse RelatedPerson
@@ -101,9 +104,56 @@ class Concept(Struct):
         return term_of(((each.system, each.code) for each in self.coding), display, self.text)
 
 
+class Identifier(Struct):
+    system: str = ""
+    value: str = ""
+
+
 class Reference(Struct):
     reference: str = ""
     display: str | None = None
+    type: str = ""
+    identifier: Identifier | None = None
+
+
+class _Link(Struct):
+    other: Reference = field(default_factory=Reference)
+    type: str = ""
+
+
+class _Quantity(Struct):
+    value: Any = None
+    comparator: str = ""
+    unit: str = ""
+    code: str = ""
+
+    def has_unit_of(self, other: "_Quantity") -> bool:
+        """A limit that names no unit is in that of its result."""
+        if self.code and other.code:
+            return self.code == other.code
+        own, others = ({each.code, each.unit} - {""} for each in (self, other))
+        return not own or bool(own & others)
+
+
+class _ReferenceRange(Struct):
+    low: _Quantity = field(default_factory=_Quantity)
+    high: _Quantity = field(default_factory=_Quantity)
+    type: Concept | None = None
+    text: str = ""
+
+    @property
+    def is_normal(self) -> bool:
+        """Others are targets of treatment, or hold only at some stage of it."""
+        codes = [each.code for each in self.type.coding] if self.type else []
+        return not codes or "normal" in codes
+
+    def side_of(self, value: _Quantity) -> str | None:
+        if self.low.value is None and self.high.value is None:
+            normal = range_in(self.text, value.unit or value.code)
+        else:
+            limits = self.low, self.high
+            normal = range_between(*(e.value if e.has_unit_of(value) else None for e in limits))
+        return normal.side_of(amount_in(f"{value.comparator}{value.value}"))
 
 
 class _Meta(Struct, rename="camel"):
@@ -117,6 +167,9 @@ class Result(Struct, rename="camel", kw_only=True):
     code: Concept | None = None
     value_codeable_concept: Concept | None = None
     value_boolean: bool | None = None
+    value_quantity: _Quantity | None = None
+    value_integer: Any = None
+    reference_range: list[_ReferenceRange] = []
     # Before R4 it was not a list.
     interpretation: list[Concept] | Concept = []
 
@@ -128,7 +181,14 @@ class Result(Struct, rename="camel", kw_only=True):
         concepts = given if isinstance(given, list) else [given]
         flags = (coding.code for each in concepts for coding in each.coding)
         coded = self.value_codeable_concept and self.value_codeable_concept.term
-        return finding_of(test, coded or self.value_boolean, flags)
+        return finding_of(test, coded or self.value_boolean, flags, self._side)
+
+    @property
+    def _side(self) -> str | None:
+        """Of several ranges, as for each sex or age, the value must be beyond them all."""
+        value = self.value_quantity or _Quantity(self.value_integer)
+        sides = {each.side_of(value) for each in self.reference_range if each.is_normal}
+        return sides.pop() if len(sides) == 1 else None
 
 
 class Resource(Result, rename="camel", kw_only=True):
@@ -154,6 +214,8 @@ class Resource(Result, rename="camel", kw_only=True):
     component: list[Result] = []
 
     gender: str | None = None
+    birth_date: str | None = None
+    link: list[_Link] = []
     deceased_boolean: bool | None = None
     deceased_date_time: str | None = None
 

@@ -12,17 +12,39 @@ from dataclasses import dataclass
 from nextevent.core.events import ABANDONED, CLOSED, MERGED, RETRACTED, Original
 from nextevent.io.feeds.fields import UnusableError, isolated, lacking, left_out
 from nextevent.io.format import TextFormat, Translation
-from nextevent.timelines.sources.findings import Statement, described, digest, sex_named
-from nextevent.timelines.sources.hl7v2 import messages
+from nextevent.timelines.events import ENCOUNTER
+from nextevent.timelines.sources.findings import (
+    Statement,
+    birth_year_in,
+    described,
+    digest,
+    sex_named,
+)
+from nextevent.timelines.sources.follow_up import located
+from nextevent.timelines.sources.hl7v2 import identifiers, messages, movements
 from nextevent.timelines.sources.hl7v2.messages import Segment
 from nextevent.timelines.sources.hl7v2.segments import CLINICAL_SEGMENTS, fact_in
 
+NOT_PRODUCTION = "T", "D"
+"""MSH-11 of a message for training or debugging, whose patients are made up."""
 _WANTED = {name.encode() for name in ("EVN", "PID", "MRG", "PV1", "OBR", *CLINICAL_SEGMENTS)}
 # A18, A30, A34 and A36 are A40's forerunners, and A47 changes an identifier.
 _MERGES = "A18", "A30", "A34", "A36", "A40", "A47"
-# Of an admission, a visit's record, a pending admission and a pre-admission.
-_CANCELLATIONS = "A11", "A23", "A27", "A38"
+_MERGES_OF_PERSONS = "A39", "A46"
+# These name accounts, visits or links between persons, by which nothing is stored.
+_UNFOLLOWED = {
+    **dict.fromkeys(("A43", "A44", "A45"), "a move, which is not followed"),
+    **dict.fromkeys(("A24", "A37"), "a link, which is not followed"),
+    **dict.fromkeys(("A35", "A41", "A42", "A48", "A49", "A50", "A51"), "merges no patients"),
+}
+# Of an admission, and of a visit's whole record.
+_CANCELLATIONS = "A11", "A23"
+# What comes with a plan is kept in a basket of its own, so that cancelling it undoes no more.
+_PLANS = {"A14": "pending", "A05": "pre-admission"}
+_CANCELLED_PLANS = {"A27": "pending", "A38": "pre-admission"}
 _DISCHARGE = "A03"
+_DIED = "20", "40", "41", "42"
+"""PV1-36, from table 0112."""
 _NAMED_TYPES = "ACK", "BAR", "DFT", "MDM", "MFN", "OML", "ORM", "RAS", "RDE", "SIU", "VXU"
 
 
@@ -54,6 +76,9 @@ def _message(data: bytes, is_timeline: bool) -> Translation:
         shown = message_type if message_type in _NAMED_TYPES else "Other HL7 message"
         yield left_out(shown, "not ADT or ORU")
         return
+    if header.text(11) in NOT_PRODUCTION:
+        yield left_out(message_type, "for training or debugging")
+        return
     event = _first("EVN", segments)
     trigger = (header.text(9, 2) or event.text(1)) if message_type == "ADT" else ""
     sent = header.time(7)
@@ -81,8 +106,9 @@ class _Patient:
     is_timeline: bool
 
     def __post_init__(self) -> None:
-        self._id = _identifier(self.segments[0], 3) or _identifier(self.segments[0], 2)
-        self._visit = _first("PV1", self.segments).text(19)
+        self._id = identifiers.patient_in(self.segments[0])
+        self._stay = _first("PV1", self.segments)
+        self._visit = self._stay.text(19)
         # Hashed once, since either may be long and every segment's record is named by them.
         self._id_digest = digest(self._id)
         self._visit_digest = self._visit and digest(self._visit)
@@ -91,16 +117,19 @@ class _Patient:
         if not self._id:
             raise lacking("patient identifier in PID-3")
         event = {"subject": self._id, "time": self.happened}
-        if self.trigger in _MERGES:
-            merge = _first("MRG", self.segments)
-            if prior := _identifier(merge, 1) or _identifier(merge, 4):
-                yield event | {"type": MERGED, "subject": prior, "into": self._id}
-            else:
-                yield lacking("prior identifier in MRG-1").refusal
+        if self.trigger in (*_MERGES, *_MERGES_OF_PERSONS):
+            yield from isolated(self._merge())
+        elif self.trigger in _UNFOLLOWED:
+            yield left_out(f"ADT {self.trigger}", _UNFOLLOWED[self.trigger])
         yield from isolated(self._description())
+        if self.is_timeline:
+            yield from isolated(self._movement())
         if self.trigger in _CANCELLATIONS and self._visit:
             undoing = RETRACTED if self.is_timeline else ABANDONED
             yield event | {"type": undoing, "basket": self._visit}
+            return
+        if self.trigger in _CANCELLED_PLANS and self._visit and self.is_timeline:
+            yield event | {"type": RETRACTED, "basket": self._basket(_CANCELLED_PLANS)}
             return
         order = Segment()
         for segment in self.segments:
@@ -111,27 +140,60 @@ class _Patient:
         if self.trigger == _DISCHARGE and self._visit and not self.is_timeline:
             yield event | {"type": CLOSED, "basket": self._visit}
 
+    def _merge(self) -> Translation:
+        person, merge = self.segments[0], _first("MRG", self.segments)
+        if prior := identifiers.prior_patient(person, merge, self.trigger in _MERGES_OF_PERSONS):
+            yield {"type": MERGED, "subject": prior, "into": self._id, "time": self.happened}
+        else:
+            yield left_out(f"ADT {self.trigger}", "changes another identifier than the patient's")
+
     def _description(self) -> Translation:
         person = self.segments[0]
         sex = sex_named(person.text(8)) if person.text(8) else None
-        deceased = True if person.text(29) else {"Y": True, "N": False}.get(person.text(30))
-        yield from described(self._id, sex, deceased, person.time(29), self.version)
+        born = birth_year_in(person.text(7))
+        # These stand even if the time of death cannot be read.
+        yield from described(self._id, sex, None, version=self.version, birth_year=born)
+        died_at = person.time(29)
+        if died_at is None and self.trigger == _DISCHARGE and self._stay.text(36) in _DIED:
+            died_at = movements.discharge_time(self._stay, self.happened)
+        deceased = True if died_at is not None else {"Y": True, "N": False}.get(person.text(30))
+        yield from described(self._id, None, deceased, died_at, self.version)
+
+    def _movement(self) -> Translation:
+        if self.happened is None:
+            return
+        if (place := movements.whereabouts(self.trigger, self._stay)) is not None:
+            yield located(self._id, place, self.happened)
+        for stage, kind, time in movements.contacts_in(self.trigger, self._stay, self.happened):
+            # Without a number, a visit is known by when it began.
+            record = self._record((ENCOUNTER, stage, self._visit or self._stay.text(44) or time))
+            statement = Statement(self._id, self._visit or None, time, record, self.version)
+            yield from statement.on_timeline([kind] if kind else [], ENCOUNTER, held=1)
+
+    def _record(self, key: tuple[object, ...]) -> str:
+        """See `Timeline.record_named`."""
+        return digest(self._id_digest, *key) + f"~{digest(*key)}" * self.is_timeline
+
+    def _basket(self, plans: dict[str, str]) -> str | None:
+        if self._visit and self.is_timeline and self.trigger in plans:
+            return f"{plans[self.trigger]} {self._visit}"
+        return self._visit or None
 
     def _clinical(self, segment: Segment, order: Segment) -> Translation:
         fact = fact_in(segment, order, self._visit_digest)
         if any("\ufffd" in term.item for term in fact.findings):
-            raise _undecodable(segment)
+            raise identifiers.undecodable(segment)
         time = self.happened if fact.time is None else fact.time
-        reason = "visit cancelled" if self.trigger in _CANCELLATIONS else fact.reason
+        is_cancelled = self.trigger in (*_CANCELLATIONS, *_CANCELLED_PLANS)
+        reason = "visit cancelled" if is_cancelled else fact.reason
         if time is None and self.is_timeline:
             reason = reason or "no date"
         # Feeds repeat a diagnosis in every update. If the message is all that dates it, each is a
         # record of its own, or else its first occurrence would move later and later.
         is_dated_by_message = fact.time is None and not fact.is_identified
         key = fact.key, time if is_dated_by_message else None
-        # See `Timeline.record_named`.
-        record = digest(self._id_digest, *key) + f"~{digest(*key)}" * self.is_timeline
-        statement = Statement(self._id, self._visit or None, time, record, self.version)
+        record = self._record(key)
+        statement = Statement(self._id, self._basket(_PLANS), time, record, self.version)
         if self.is_timeline:
             kept = [] if reason else fact.findings
             yield from statement.on_timeline(kept, fact.category, fact.held_before)
@@ -145,21 +207,3 @@ class _Patient:
 
 def _first(name: str, segments: list[Segment]) -> Segment:
     return next((each for each in segments if each.name == name), Segment())
-
-
-def _identifier(segment: Segment, field: int) -> str:
-    """The medical record number, or else the first identifier."""
-    repetitions = range(1, 1 + segment.repetitions(field))
-    given = [n for n in repetitions if segment.text(field, 1, n)]
-    chosen = [n for n in given if segment.text(field, 5, n) == "MR"] or given
-    identifier = segment.text(field, 1, chosen[0]) if chosen else ""
-    if "\ufffd" in identifier:
-        raise _undecodable(segment)
-    return identifier
-
-
-def _undecodable(segment: Segment) -> UnusableError:
-    """Stray bytes in a name do no harm, but in an identifier they could make two things one."""
-    return UnusableError(
-        f"{segment.name} has an identifier that is not UTF-8. Name its character set in MSH-18."
-    )

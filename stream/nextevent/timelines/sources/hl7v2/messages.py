@@ -20,6 +20,7 @@ _FRAMING = b"\x0b\x1c\x1a \t\r\n"
 _HEADER = re.compile(rb"(?:MSH|BHS|FHS)([^\w\s])[^\w\s]{2,5}\1")
 _BATCH_SEGMENTS = b"FHS", b"BHS", b"BTS", b"FTS"
 _TIME = re.compile(r"\d{4}(?:\d\d){0,5}(?:\.\d{1,6})?(?:[-+]\d{4})?", re.ASCII)
+_OFFSET = re.compile(r"[-+]\d{4}$", re.ASCII)
 # MSH-18's names for them. Any other is read as UTF-8, of which ASCII is a part.
 _CHARACTER_SETS = {f"8859/{n}".encode(): f"iso8859-{n}" for n in (*range(1, 10), 15)}
 _SEARCHED_BYTES = 512
@@ -60,17 +61,18 @@ def messages_in(stream: io.BufferedReader | bytes, name: str, longest: int) -> I
 class Segment:
     """Positions count from 1, as the standard's do. What is absent or null reads as empty."""
 
-    def __init__(self, parsed: Any = ()) -> None:
+    def __init__(self, parsed: Any = (), offset: str = "") -> None:
         self._parsed = parsed
+        self._offset = offset
         self.name = str(parsed[0]) if parsed else ""
 
     def repetitions(self, field: int) -> int:
         return len(self._parsed[field]) if field < len(self._parsed) else 0
 
-    def text(self, field: int, component: int = 1, repetition: int = 1) -> str:
-        """Of a component with subcomponents, the first."""
+    def text(self, field: int, component: int = 1, repetition: int = 1, part: int = 1) -> str:
+        """`part` is the subcomponent."""
         value = self._parsed
-        for index in (field, repetition - 1, component - 1, 0):
+        for index in (field, repetition - 1, component - 1, part - 1):
             # The library stops splitting where a text has no more separators.
             parts = [value] if isinstance(value, str) else value
             if index >= len(parts):
@@ -79,14 +81,15 @@ class Segment:
         return "" if value == _NULL else self._unescaped(value).strip()
 
     def time(self, field: int) -> int | None:
-        """Epoch milliseconds. A time without an offset is taken as UTC."""
+        """Epoch milliseconds. A time without an offset has that of MSH-7, or else is UTC."""
         import hl7
 
         if not (written := self.text(field)):
             return None
         with suppress(ValueError, OverflowError):
             if _TIME.fullmatch(written):
-                return epoch_milliseconds(hl7.parse_datetime(written))
+                offset = "" if _OFFSET.search(written) else self._offset
+                return epoch_milliseconds(hl7.parse_datetime(written + offset))
         raise UnusableError(
             f"{self.name}-{field}: {written[:40]!r} is not a time. Write it as 20260301100000."
         )
@@ -115,4 +118,6 @@ def segments_of(message: bytes, wanted: Collection[bytes]) -> list[Segment]:
     declared = b"".join(header.split(marks[:1])[17:18])
     lines = [header, *(line for line in rest if line[:3] in wanted and line[3:4] == marks[:1])]
     text = b"\r".join(lines).decode(_CHARACTER_SETS.get(declared, "utf-8"), "replace")
-    return [Segment(each) for each in hl7.parse(text)]
+    parsed = hl7.parse(text)
+    offset = _OFFSET.search(Segment(parsed[0]).text(7))
+    return [Segment(each, offset[0] if offset else "") for each in parsed]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from nextevent.timelines.sources.findings import MOST_FINDINGS, Term, finding_of, term_of
 from nextevent.timelines.sources.hl7v2.messages import Segment
 from nextevent.timelines.sources.qualifiers import ALLERGY
+from nextevent.timelines.sources.ranges import Amount, amount_in, range_in
 
 # By their names in HL7's table 0396.
 _SYSTEMS = {
@@ -108,11 +109,20 @@ def _result(result: Segment, order: Segment) -> Fact:
     if is_coded:
         repetitions = range(1, 1 + min(result.repetitions(5), MOST_FINDINGS))
         values = [_coded_value(result, n) for n in repetitions] or values
-    findings = list(filter(None, (finding_of(test, value, flags) for value in values)))
+    side = range_in(result.text(7), result.text(6)).side_of(_amount(result))
+    findings = list(filter(None, (finding_of(test, value, flags, side) for value in values)))
     why_none = _UNDOING_STATUSES.get(status) or (None if findings else "not flagged")
     may_have_shrunk = is_coded and (status == "C" or status in _UNDOING_STATUSES)
     held = MOST_FINDINGS if may_have_shrunk else 1
     return Fact("observation", findings, time, key, bool(number), why_none, held)
+
+
+def _amount(result: Segment) -> Amount | None:
+    """Laboratories send a value such as ">500" as text. A ratio or a span is no amount."""
+    if result.text(2) == "SN":
+        is_single = not (result.text(5, 3) or result.text(5, 4))
+        return amount_in(result.text(5, 1) + result.text(5, 2)) if is_single else None
+    return amount_in(result.text(5)) if result.text(2) in ("NM", "ST") else None
 
 
 def _coded_value(result: Segment, repetition: int) -> Term | bool | None:
