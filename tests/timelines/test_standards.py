@@ -283,3 +283,14 @@ def test_tables_of_results_give_named_findings(read, tmp_path):
         ("low:7", "Potassium: low", "observation"),
         ("low:NA (SERUM)", "Sodium (SERUM): low", "observation"),
     ]
+
+
+def test_a_comma_in_a_result_is_read_or_refused_but_never_guessed(read):
+    table = "person_id;measurement_concept_id;measurement_date;value_as_number;range_high\n"
+    for number, value in enumerate(("7,2", "4,9", "1,250.5", "1.250,5", "1,250"), 1):
+        table += f"1;{number};2020-01-0{number};{value};5,1\n"
+    sure = ["high:1", "high:3", "high:4"]
+    for decimal, expected in ((None, sure), ("comma", sure), ("point", [*sure, "high:5"])):
+        found = read(table, profile="clinical", **({"decimal": decimal} if decimal else {}))
+        assert [each.item for each in found.events] == expected
+        assert len(found.refused) == (decimal is None)

@@ -89,6 +89,8 @@ class _Listener:
         except (UnavailableError, RefusedError, OSError, EOFError) as error:
             cause = type(error).__name__
             log.warning("cut off an MLLP sender", extra={"address": address, "cause": cause})
+        except Exception:  # asyncio would log its text, which may quote a message.
+            log.exception("an MLLP message failed")
         finally:
             writer.close()
             if writer.transport.get_write_buffer_size():  # It would wait for ever to send that.

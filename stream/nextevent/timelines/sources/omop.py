@@ -91,6 +91,7 @@ class Omop(TableRowFormat):
         else:
             yield left_out("OMOP row", "a measurement with no code")
             return
+        row = self.with_plain_numbers(row, ("valueasnumber", "rangelow", "rangehigh"))
         normal = range_between(row.get("rangelow"), row.get("rangehigh"))
         operator = _OPERATORS.get(concept_in(row, "operatorconceptid"), "")
         amount = amount_in(f"{operator}{row.get('valueasnumber')}")

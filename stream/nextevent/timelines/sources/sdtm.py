@@ -21,6 +21,9 @@ from nextevent.timelines.sources.ranges import amount_in, range_between
 from nextevent.timelines.sources.table_row import Person, TableRowFormat
 
 _FLAGS = {"HIGH": "H", "LOW": "L", "ABNORMAL": "A"}
+# A result, and then the limits that are in its unit: the standard one, or the laboratory's.
+_STANDARD_RESULT = "lbstresc", "lbstresn", "lbstnrlo", "lbstnrhi"
+_ORIGINAL_RESULT = "lborres", "lbornrlo", "lbornrhi"
 _UNITS_A_YEAR = {"YEARS": 1, "MONTHS": 12, "WEEKS": 52, "DAYS": 365, "HOURS": 8766}
 # For a table with no DSCAT to tell them from the ways of leaving.
 _MILESTONES = "INFORMED CONSENT OBTAINED", "RANDOMIZED", "ENTERED INTO TRIAL"
@@ -54,7 +57,10 @@ class Sdtm(TableRowFormat):
 
     def timeline_events(self, table: str, patient: str, row: Fields) -> Translation:
         if table == "lbtestcd":
-            yield from self.result(patient, None, row.get("lbdtc"), _finding(row))
+            is_standard = not row.keys().isdisjoint(_STANDARD_RESULT[-2:])
+            columns = _STANDARD_RESULT if is_standard else _ORIGINAL_RESULT
+            finding = _finding(self.with_plain_numbers(row, columns), columns)
+            yield from self.result(patient, None, row.get("lbdtc"), finding)
             return
         written = row.get("dsstdtc", row.get("dsdtc"))
         if _word(row, "dsdecod") == "DEATH":
@@ -80,20 +86,15 @@ def _ends_the_study(row: Fields) -> bool:
     return not (goes_on or "TREATMENT" in scope)
 
 
-def _finding(row: Fields) -> Term | None:
+def _finding(row: Fields, columns: tuple[str, ...]) -> Term | None:
     if _word(row, "lbstat") == "NOT DONE" or "lbtestcd" not in row:
         return None
     # A test has one code, whether it is of blood or of urine.
     specimen = f" ({row['lbspec']})" if "lbspec" in row else ""
     code = f"http://loinc.org|{row['lbloinc']}" if "lbloinc" in row else None
     name = f"{row.get('lbtest', row['lbtestcd'])}{specimen}"
-    # Each range is in the unit of its own result: the standard one, or the laboratory's.
-    if row.keys() & {"lbstnrlo", "lbstnrhi"}:
-        amount = amount_in(row.get("lbstresc")) or amount_in(row.get("lbstresn"))
-        normal = range_between(row.get("lbstnrlo"), row.get("lbstnrhi"))
-    else:
-        amount = amount_in(row.get("lborres"))
-        normal = range_between(row.get("lbornrlo"), row.get("lbornrhi"))
+    *values, low, high = map(row.get, columns)
+    amount, normal = next(filter(None, map(amount_in, values)), None), range_between(low, high)
     test = Term(code or f"{row['lbtestcd']}{specimen}", name)
     return finding_of(test, None, [_FLAGS.get(_word(row, "lbnrind"), "")], normal.side_of(amount))
 

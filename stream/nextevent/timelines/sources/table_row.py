@@ -5,6 +5,7 @@ way. A file's tables of patients, results, visits and ends of follow-up are read
 """
 
 import re
+import unicodedata
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import ClassVar, NamedTuple
@@ -26,6 +27,8 @@ from nextevent.timelines.sources.findings import Statement, Term, described
 from nextevent.timelines.sources.standards import item_in, why_no_event
 
 _DAY = 86_400_000
+_GROUPED = re.compile(r"[<>= -]*[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
+_DECIMAL_COMMA = re.compile(r"[<>= -]*(\d+|\d{1,3}(\.\d{3})+),\d+")
 _WHOLE_NUMBER = re.compile(whole_number(are_codes=False))
 
 
@@ -115,6 +118,20 @@ class TableRowFormat(JsonFormat):
         else:
             statement = Statement(patient, visit, self.time_of(written), None, None)
             yield from statement.on_timeline([finding], "observation", held=0)
+
+    def with_plain_numbers(self, row: Fields, columns: Iterable[str]) -> Fields:
+        """With a decimal point and no grouping in these columns. Raises `UnusableError`."""
+        chosen = self.settings.files.decimal
+        row = dict(row)
+        for column in row.keys() & set(columns):
+            text = unicodedata.normalize("NFKC", str(row[column])[:100])
+            is_grouped, is_decimal = _GROUPED.fullmatch(text), _DECIMAL_COMMA.fullmatch(text)
+            if is_grouped and is_decimal and not chosen:
+                raise UnusableError(f"{text!r} has two readings. Pass --decimal point or comma.")
+            if is_decimal and not (is_grouped and chosen == "point"):
+                text = text.replace(".", "").replace(",", ".")
+            row[column] = text.replace(",", "") if is_grouped else text
+        return row
 
     def end_of(self, start: object, end: object) -> int | None:
         """As `follow_up.end_of`, from cells that may be None."""
