@@ -183,6 +183,35 @@ class Predictor:
         listed.arm = answer.arm
         return listed
 
+    def risk(
+        self,
+        subject: Id | None = None,
+        items: Iterable[Id] = (),
+        *,
+        outcome: Id,
+        sex: Literal["female", "male", "unknown"] | None = None,
+        time: date | str | float | None = None,
+    ) -> Any:
+        """A patient's risk of the outcome within the horizon, as `/v1/risk` gives it."""
+        asked = {"subject": subject, "items": items_in(items), "sex": sex, "time": time_in(time)}
+        with self._lock:
+            return self._risks().risk(as_json(asked | {"outcome": outcome}))
+
+    def at_risk(
+        self,
+        outcome: Id,
+        subjects: Iterable[Id] | None = None,
+        *,
+        location: str | None = None,
+        top: int = 1000,
+        time: date | str | float | None = None,
+    ) -> Any:
+        """The patients who are most at risk of the outcome, as `/v1/at-risk` gives them."""
+        among = {"subjects": None if subjects is None else items_in(subjects), "location": location}
+        asked = {"outcome": outcome, "top": top, "time": time_in(time)}
+        with self._lock:
+            return self._risks().at_risk(as_json(asked | among))
+
     def process(self, records: Iterable[Mapping[str, object] | str | bytes]) -> Outputs:
         """Apply events, as mappings or JSON. Those that cannot be used come back as `rejected`."""
         if isinstance(records, Mapping | str | bytes):
@@ -242,6 +271,10 @@ class Predictor:
     def close(self) -> None:
         with self._lock:
             self._runtime.close()
+
+    def _risks(self) -> Any:
+        self._runtime.follow_catalogue_file()
+        return self._runtime.engine.domain.risks(self._runtime.shard)
 
     def _checked(self, **fields: object) -> Event:
         event = self._decoder.decode(as_json(fields))

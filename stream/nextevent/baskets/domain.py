@@ -7,7 +7,10 @@ from nextevent.baskets.statistics import AFTER, DECLARED, TOGETHER
 from nextevent.core.domain import Domain, PopulationTerms
 from nextevent.settings.registry import MODELS, PLACEMENTS
 
-_CLINICAL_SETTINGS = "visits", "horizon", "predict", "min_subjects", "roll_up", "risk_assessments"
+_CLINICAL_SETTINGS = (
+    *("visits", "predict", "min_subjects", "roll_up", "risk_assessments"),
+    *("horizon", "follow_up", "competing", "reporting_lag"),
+)
 
 
 class Baskets(Domain):

@@ -1,7 +1,7 @@
 """The files that `nextevent lists` writes, chosen by suffix. Each is written a list at a time.
 
-A table has a row for each listed item. JSON Lines have each whole answer, also an empty one. Where
-the name ends in .gz, the file that a writer is given does the zipping.
+A table has a row for each listed item, or for each risk. JSON Lines have each whole answer, also an
+empty one. Where the name ends in .gz, the file that a writer is given does the zipping.
 """
 
 import gzip
@@ -31,10 +31,23 @@ _COLUMNS = {
     "text": "VARCHAR",
     "list": "VARCHAR",
 }
+_RISK_COLUMNS = {
+    "outcome": "VARCHAR",
+    "name": "VARCHAR",
+    "status": "VARCHAR",
+    "risk": "DOUBLE",
+    "risk_low": "DOUBLE",
+    "risk_high": "DOUBLE",
+    "horizon": "VARCHAR",
+    "as_of": "VARCHAR",
+    "basis": "VARCHAR",
+    "reason": "VARCHAR",
+}
 # A table's header, a whole answer, or no list at all.
 _FIRST_LINE = re.compile(
-    rb'(subject|for),%b\r?\n|\{"(subject|for)":".*?","id":"[^"]*","model":|\Z'
-    % ",".join(_COLUMNS).encode()
+    rb'(subject|for),(%b|%b)\r?\n|\{"(subject|for)":".*?","id":"[^"]*","model":|\Z'
+    rb'|\{"subject":".*?","outcome":".*?","horizon":"\w+","status":'
+    % (",".join(_COLUMNS).encode(), ",".join(_RISK_COLUMNS).encode())
 )
 _MOST_FIRST_BYTES = 4096
 
@@ -50,7 +63,7 @@ def holds_lists(path: Path) -> bool:
     """Whether an earlier run wrote the file, so that tonight's lists may take its place."""
     try:
         if path.suffix.lower() == ".parquet":
-            return _parquet_columns(path)[1:] == list(_COLUMNS)
+            return _parquet_columns(path)[1:] in (list(_COLUMNS), list(_RISK_COLUMNS))
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             return _FIRST_LINE.match(file.readline(_MOST_FIRST_BYTES)) is not None
     except (OSError, EOFError, zlib.error, InputError):
@@ -64,31 +77,36 @@ def _parquet_columns(path: Path) -> list[str]:
         return [row[0] for row in scratch.run(f"DESCRIBE FROM read_parquet({file_literal(path)})")]
 
 
+def _columns_of(lists: "Lists") -> dict[str, str]:
+    return {lists.owner_field: "VARCHAR"} | (_RISK_COLUMNS if lists.are_risks else _COLUMNS)
+
+
 def _rows(lists: "Lists") -> Iterator[tuple[object, ...]]:
     for owner, encoded in lists.answers:
         answer = msgspec.json.decode(encoded)
-        for rank, each in enumerate(answer["items"], 1):
+        if lists.are_risks:
+            yield owner, *map(answer.get, _RISK_COLUMNS)
+        for rank, each in enumerate(answer.get("items", ()), 1):
             text = each["because"].get("text")
             yield owner, rank, each["item"], each.get("name"), each["score"], text, answer["id"]
 
 
 def _write_csv(lists: "Lists", file: BinaryIO) -> None:
-    write_rows(file, [lists.owner_field, *_COLUMNS], _rows(lists))
+    write_rows(file, list(_columns_of(lists)), _rows(lists))
 
 
 def _write_json_lines(lists: "Lists", file: BinaryIO) -> None:
     field = lists.owner_field.encode()
     for owner, answer in lists.answers:
-        file.write(
-            b'{"%b":%b,%b\n' % (field, msgspec.json.encode(owner), answer.removeprefix(b"{"))
-        )
+        start = b"{" if lists.are_risks else b'{"%b":%b,' % (field, msgspec.json.encode(owner))
+        file.write(start + answer.removeprefix(b"{") + b"\n")
 
 
 def _write_parquet(lists: "Lists", file: BinaryIO) -> None:
     """DuckDB converts a scratch file, a row group at a time."""
     from nextevent.io.scratch import file_literal, literal, scratch_for
 
-    columns = {lists.owner_field: "VARCHAR"} | _COLUMNS
+    columns = _columns_of(lists)
     types = ", ".join(f"{literal(name)}: {literal(kind)}" for name, kind in columns.items())
     with scratch_for("The lists") as scratch:
         rows = scratch.new_path()

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from nextevent.cli import options
@@ -91,7 +92,8 @@ def report(
     if trial.lists_miss_first_steps:
         tell(NO_OPENING_LIST)
     if as_json:
-        print_json(replace(trial.summary, accuracy=trial.accuracy, earlier_periods=[]))
+        summary = to_builtins(replace(trial.summary, accuracy=trial.accuracy, earlier_periods=[]))
+        print_json(summary | ({"validation": trial.validation} if trial.validation else {}))
         return
     show_accuracy(trial.accuracy)
     print(f"\nIs it worth running? {advice.headline}\nWrote {out}.")

@@ -22,7 +22,7 @@ from nextevent.core.questions import Question
 from nextevent.core.records import Recommendation
 from nextevent.core.side_table import SideTable
 from nextevent.core.subjects.handover import Belongings, typed
-from nextevent.errors import SettingsError
+from nextevent.errors import InputError, SettingsError
 from nextevent.settings import SubjectSettings
 from nextevent.settings.registry import domain_of, is_own
 
@@ -87,6 +87,8 @@ class Domain:
     sources_class: ClassVar[str] = "nextevent.io.sources:Sources"
     site_class: ClassVar[str] = "nextevent.web.routes:Site"
     """What it adds to the HTTP server and the dashboard."""
+    risks_class: ClassVar[str | None] = None
+    """Made from a shard, it answers questions about the risk of one outcome."""
     models: ClassVar[Mapping[str, str]]
     """By the name that `--model` gives each: its class, as package.module:Name."""
     own_model: ClassVar[str | None] = None
@@ -95,7 +97,7 @@ class Domain:
     """Likewise, the lists that can be asked for besides the next item."""
     refinements: ClassVar[Mapping[str, str]] = {}
     """If it builds on another domain: by the name of a class there, its own subclass of that."""
-    unusable: ClassVar[Mapping[str, str]] = {}
+    unusable: Mapping[str, str] = {}
     """The settings that mean nothing here. Each has the end of "It has no meaning ..."."""
     words: ClassVar[Words] = Words()
     guide: ClassVar[Guide] = Guide()
@@ -150,6 +152,18 @@ class Domain:
     def take_published(self, toolkit: Toolkit, records: Mapping[bytes, bytes | None]) -> None:
         """What the side tables of all shards have published. None deletes."""
         return
+
+    def risks(self, shard: object) -> Any:
+        """Raises InputError where there are none."""
+        if self.risks_class is None:
+            raise InputError(
+                f"{self.unit} has no risks. They need --profile clinical and a --horizon."
+            )
+        return _class_named(self.risks_class)(shard)
+
+    def validation(self, shard: object) -> Any:
+        """For the report: how the risks would have done on the shard's later subjects, or None."""
+        return None
 
     def sources(self) -> Sources:
         """How feeds and files become its events. Each call makes a new one."""

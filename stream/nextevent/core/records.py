@@ -209,8 +209,8 @@ class ExperimentResult(Struct, frozen=True, omit_defaults=True):
 class RiskBand(Struct, frozen=True, omit_defaults=True):
     """The listed items whose `risk` was in one range: its mean, and how often they came.
 
-    `observed` allows for records that ended within the horizon, and has a 95% interval over
-    patients unless they are too few.
+    `observed` allows for patients who were lost or died within the horizon. It has a 95% interval
+    over patients unless they are too few.
     """
 
     risk_from: float
@@ -307,7 +307,7 @@ class ExportedOccurrence(Struct):
 class SubjectExport(Struct, omit_defaults=True):
     """A subject's baskets, oldest first, and the ids that are kept to recognise repeats.
 
-    Only a patient has a `timeline`, a `sex` and `deceased`.
+    Only a patient has a `timeline`, and the fields from `sex` on.
     """
 
     subject: str
@@ -320,6 +320,10 @@ class SubjectExport(Struct, omit_defaults=True):
     lists_shown: list[str] = []
     sex: Literal["female", "male", "unknown"] | None = None
     deceased: bool | None = None
+    died_at: datetime | None = None
+    left_at: list[datetime] = []
+    birth_year: int | None = None
+    location: str | None = None
 
 
 class Outputs(Struct):

@@ -10,6 +10,11 @@ class SideTable:
     """This one is empty, for the domains that have none."""
 
     @property
+    def is_due(self) -> bool:
+        """Whether the passing of time has left work for `EventHandler.catch_up`."""
+        return False
+
+    @property
     def has_changes(self) -> bool:
         return False
 

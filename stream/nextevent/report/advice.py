@@ -4,7 +4,8 @@ A model is called ahead only if its paired interval lies wholly above zero.
 """
 
 import math
-from typing import NamedTuple
+import shlex
+from typing import Any, NamedTuple
 
 from nextevent.core.domain import domain_of
 from nextevent.core.records import MAIN, Difference
@@ -22,7 +23,7 @@ _LEAST_CACHE_MB = 512
 _MOST_BUSY = 0.5
 
 # They decide what a state counts, so the commands to start with must repeat them.
-_OF_UNIT = "profile", "visits", "horizon"
+_OF_UNIT = "profile", "visits", "horizon", "follow_up", "competing"
 
 NO_OPENING_LIST = (
     "None of your lists is for an empty cart, so they miss every first item, and no lead over "
@@ -73,16 +74,17 @@ def advice_for(trial: Trial) -> Advice:
     settings = settings.changed(cache_mb=cache_mb)
     values = settings.by_name()
     flags = [
-        OPTIONS[name].flag + ("" if values[name] is True else f" {values[name]}")
+        OPTIONS[name].flag + ("" if value is True else f" {shlex.quote(value)}")
         for name in _OF_UNIT
         if values[name] != OPTIONS[name].default
+        for value in (values[name] if isinstance(values[name], tuple) else [values[name]])
     ]
     flags.append(f"--model {settings.ranking.model}")
     flags.append(f"--cache-mb {cache_mb}")
     busy = _LIVE_COST_RATIO * trial.survey.busiest_hour / 3600 / trial.events_a_second
     return Advice(
         best,
-        _headline(trial, best, over_given),
+        _with_risks(_headline(trial, best, over_given), trial.validation),
         None if trial.lists_miss_first_steps else over_given,
         settings,
         " ".join(flags),
@@ -124,6 +126,15 @@ def _headline(trial: Trial, best: str, over_given: Difference | None) -> str:
     if standing == "unknown" or (trial.lists_miss_first_steps and standing != "behind"):
         return f"{model} is ahead of the baseline, but cannot be judged against your present lists."
     return _ANSWERS[standing].format(model=model, other="your present lists")
+
+
+def _with_risks(of_lists: str, validation: Any) -> str:
+    """Good lists do not make up for wrong risks."""
+    if validation is None:
+        return of_lists
+    if validation.has_failed:
+        return f"No. {validation.headline}"
+    return f"{of_lists} {validation.headline}"
 
 
 def _lead_over_given(trial: Trial, model: str) -> Difference | None:

@@ -7,7 +7,7 @@ The warm-up is scored too, for the learning curve, but in a period of its own.
 import statistics
 import time
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from nextevent.core.accuracy.totals import Totals
 from nextevent.core.domain import domain_of
@@ -60,6 +60,8 @@ class Trial(NamedTuple):
     """What would have held the population's rows whole."""
     lists_miss_first_steps: bool
     """Whether lists were given, and none of them is for an empty cart."""
+    validation: Any
+    """As `Domain.validation` gives it. It has a `headline`, and says whether it `has_failed`."""
 
     @property
     def accuracy(self) -> dict[str, Accuracy]:
@@ -149,6 +151,7 @@ def run_trial(
             statistics.median(rates),
             round(settings.limits.cache_mb * growth),
             lists is not None and not given_lists.has_opening_list(lists),
+            runtime.engine.domain.validation(runtime.shard),
         )
 
 

@@ -59,7 +59,8 @@ class Engine:
     ) -> None:
         """`is_watched` if the slices that only the dashboard shows should be counted.
 
-        `is_serving` if a user's own model that fails must not stop the process.
+        `is_serving` if events must not wait for background work, nor stop for a user's own model
+        that fails.
         """
         self._classes = ModelClasses(settings, is_serving)
         self.settings = settings
@@ -75,6 +76,7 @@ class Engine:
         """Those of which that copy is complete, as a mask."""
         self.memory.rows.charge(self.population)
         self._is_watched = is_watched
+        self._is_serving = is_serving
         self._guests = guests or {}
         self._started: list[str] = []
         self._asked_at: dict[str, int] = {}
@@ -225,7 +227,7 @@ class Engine:
             send_away,
         )
         handler = self.domain.handler(parts)
-        return Pipeline(parts, handler), Answerer(parts, handler)
+        return Pipeline(parts, handler, self._is_serving), Answerer(parts, handler)
 
     def answer_without_history(self, request: Request, is_degraded: bool) -> bytes:
         """As `Shard.answer`, from the copy of the population alone."""

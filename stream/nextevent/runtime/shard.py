@@ -10,12 +10,14 @@ population.
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import Any
 
 from msgspec.structs import replace
 
 from nextevent.core.arrival import latest
 from nextevent.core.events import Batch, Event, Original
 from nextevent.core.models.learned import Learned
+from nextevent.core.pipeline.handler import EventHandler
 from nextevent.core.population.shard import PopulationShard
 from nextevent.core.population.update_log import ALONE, ShardId
 from nextevent.core.population.updates import SUBTRACT, CountUpdate
@@ -42,6 +44,7 @@ from nextevent.state.subjects import heads, subjects_in
 # The sweep for idle subjects reads so many stored keys for each event, and at most so many a batch.
 _SWEPT_PER_EVENT = 16
 _MOST_SWEPT = 2048
+_STEP_SECONDS = 0.03
 
 
 class Shard:
@@ -124,6 +127,7 @@ class Shard:
             or self.recounter.is_review_due
             or self.journal.has_pending_work
             or self.side_table.has_changes
+            or self.side_table.is_due
             or self._mark_sweep.is_due
             or (self.has_inbox and self.can_serve)
             or bool(self.patch_log and self.patch_log.should_be_cleared)
@@ -143,6 +147,11 @@ class Shard:
         """How far the recount or the training has come, whichever is behind. 1 with neither."""
         return min(self.recounter.share_done, self.share_trained if self.untrained else 1.0)
 
+    @property
+    def handler(self) -> EventHandler[Any, Any]:
+        """For a domain's own questions. It is replaced when the models are."""
+        return self._pipeline.handler
+
     def stored_subjects(self) -> Iterator[Subject]:
         """In the order of their hashes. They do not enter the cache, and must not be changed."""
         return subjects_in(self._store, self._engine.domain, self._engine.vocabulary)
@@ -155,6 +164,7 @@ class Shard:
         self.recounter.want(self._engine.statistics)
         self.recounter.step()
         self.arrange_models()
+        self._pipeline.catch_up(_STEP_SECONDS)
 
     def arrange_models(self) -> None:
         """Serve the best models that are counted and trained. Cheap if nothing is new."""

@@ -179,7 +179,13 @@ class SubjectSettings(Group, frozen=True, kw_only=True):
     visits: bool = False
     """Clinical: predict what else is in this visit instead."""
     horizon: Duration | None = None
-    """Clinical: how much later an event may follow."""
+    """Clinical: give the risk of each event within this time, such as 30d."""
+    follow_up: Literal["auto", "complete"] = "auto"
+    """Clinical: complete says that every outcome would have been recorded."""
+    competing: tuple[str, ...] = ()
+    """Clinical: an event that ends the time at risk, such as a discharge."""
+    reporting_lag: Duration | None = None
+    """Clinical: how late events may be recorded. Default: 1/32 of the horizon."""
     predict: tuple[ItemOrCategory, ...] = ()
     """Clinical: only this category, such as condition."""
     min_subjects: Count = 5

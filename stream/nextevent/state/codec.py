@@ -31,9 +31,9 @@ MARKS = b"m"
 CLAIMS = b"r"
 LOCAL = b"local/"
 """Keys that concern one store alone, and never enter a changelog."""
-SHARED_PLACES = (b"j", b"qj", b"qn", b"qv", b"vt", CLAIMS)
+SHARED_PLACES = (b"j", b"qj", b"qn", b"qv", b"vt", b"vl", CLAIMS)
 """Where an erased subject can have left values beyond its own keys: patches, the journal, item
-names, item sums, tallies of wordings and claims."""
+names, item sums, tallies of wordings, locations and claims."""
 UNIT_KEY = b"u"
 LEARNED_KEY = b"w"
 CLOCK_KEY = b"h"

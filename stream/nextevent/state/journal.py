@@ -56,7 +56,7 @@ class _Head(Struct, array_like=True):
 class _Page(Struct, array_like=True, gc=False):
     items: bytes
     """The stored numbers of the updates' items, end to end."""
-    updates: list[tuple[int, int, int, int, bool, int]]
+    updates: list[tuple[int, int, int, int, bool, int, int]]
     """The fields of `UPDATE`, without `page` and `start`."""
 
 

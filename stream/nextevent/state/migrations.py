@@ -9,7 +9,10 @@ An upgrade works on plain MessagePack, and imports none of today's types. So it 
 they change, and a later format adds a step after it.
 """
 
+import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -30,6 +33,12 @@ NOT_RESTORED = b"q", b"local/purge"
 """Format 1's backups held the population and the notes for a purge too."""
 # Format 1 did not count mentions, so its names stay unless their own rows show them unused.
 _UNKNOWN_MENTIONS = 2**40
+# Format 2 ended a patient's record at its last event. What it counted that way is dropped: these
+# statistics, their columns, which came last, and the calibration.
+_RETIRED_PAIRS = 22, 23, 24, 25, 31, 32, 33, 34, 35
+_RETIRED = sum(1 << number for number in (*_RETIRED_PAIRS, 26, 27, 28))
+_KEPT_COLUMNS = 5
+_KEPT_SUMS = 12
 # Format 2 stored the weights of `due` without names, in this order.
 _DUE_FEATURES = (
     "constant, frequency, recent frequency, latest frequency, share of basket, count, "
@@ -102,6 +111,8 @@ def _head(array: list[Any]) -> list[Any]:
         "patched_from later_segments exposure wordings",
     )
     occurrences, progress = old.get("timeline") or ([], None)
+    if progress and len(progress) > 6:
+        progress[6] = None  # Its forecast was for the calibration.
     parts = {
         b"c": (old["carts"], 0),
         b"h": (old["segments"], old.get("later_segments", 0)),
@@ -139,6 +150,8 @@ def _totals(array: list[Any]) -> list[Any]:
         groups += tallies, slices
     for group in groups:
         group |= {name: _tally(tally) for name, tally in group.items()}
+    if "calibration" in old:
+        old["calibration"] = {}
     if old.get("model") is not None:  # Its settings leave out the defaults of their time.
         old["model"] = {"model": "adjusted-confidence"} | old["model"]
     del old["k_selector"][1:]  # The leader stays. Its rivals' leads could have no interval.
@@ -207,7 +220,21 @@ def _published_row(array: list[Any]) -> list[Any]:
     for statistic, (names, counts) in dict(old["unpacked"]).items():
         joined = b"".join(str.encode(name) + b"\xff" for name in names)
         tops[statistic] = joined, np.array(counts, "<i4").tobytes()
-    return [old["item"], old["support"], tops, old.get("sums"), old.get("cells")]
+    if sums := old.get("sums"):
+        sums[1] = _first_columns(sums[1], 1, "<f8", _KEPT_SUMS)
+    if cells := old.get("cells"):
+        cells[1] = _first_columns(cells[1], len(cells[0]), "<i4", _KEPT_COLUMNS)
+        cells[2] = _first_columns(cells[2], 1, "<i8", _KEPT_COLUMNS)
+    return [old["item"], old["support"], tops, sums, cells]
+
+
+def _sums_page(array: list[Any]) -> list[Any]:
+    next_page, items, (landmark, sums) = array
+    return [next_page, items, [landmark, _first_columns(sums, items, "<f8", _KEPT_SUMS)]]
+
+
+def _first_columns(table: bytes, rows: int, kind: str, columns: int) -> bytes:
+    return np.frombuffer(table, kind).reshape(rows, -1)[:, :columns].tobytes() if table else b""
 
 
 def _weights(steps: int, by_feature: Iterable[tuple[str, Any]]) -> list[Any]:
@@ -243,6 +270,7 @@ UPGRADES: dict[str, Callable[[Any], Any]] = {
     "InFlight": _in_flight,
     "Snapshot": _snapshot,
     "PublishedRow": _published_row,
+    "_Sums": _sums_page,
 }
 """By the name that a `Codec` has for the type."""
 
@@ -269,6 +297,9 @@ def upgraded_population(store: Store) -> dict[bytes, bytes]:
     if old.get("statistics") is None:
         records |= dict(_support_pages(store, records))
     mask = first | (old.get("statistics") or 0)
+    if mask & _RETIRED:
+        records |= _without_retired(store, records)
+        mask &= ~_RETIRED
     unpublished_from = old.get("unpublished_from", 0) if old["has_unpublished"] else None
     pages = old["first_page"], old["next_page"], unpublished_from
     records[b"q"] = [mask, old["baskets"], *pages, old.get("sum_totals")]
@@ -291,8 +322,44 @@ def _journal_page(array: list[Any], first: int, owes_erasure: bool) -> list[Any]
             old["extras"][index] if old.get("extras") else (first, owes_erasure and sign < 0)
         )
         hour = old["hours"][index] if old.get("hours") else _NO_HOUR
-        updates.append((length, lefts, mask, sign, erases, hour))
+        updates.append([length, lefts, mask, sign, erases, hour, 1])
     return [old["items"], updates]
+
+
+def _without_retired(store: Store, journal: dict[bytes, Any]) -> dict[bytes, list[Any]]:
+    """Takes them out of the journal. Returns the pages of supports, less their mentions.
+
+    Those are of the updates that have left the journal: what the snapshots hold, less what the
+    journal holds too. A snapshot itself loses them when it is next written.
+    """
+    gone: Counter[int] = Counter()
+    next_pages = {}
+    for key, stored in store.scan(b"qr"):
+        if stored[0] == 2:
+            next_pages[key_number(key)], rows = _snapshot(msgspec.msgpack.decode(stored[1:]))
+            for number in _RETIRED_PAIRS:
+                gone.update(dict(_unpacked(rows.get(number, b""))))
+    for key, (packed, updates) in journal.items():
+        items = iter(np.frombuffer(packed, "<i4").tolist())
+        for update in updates:
+            length, lefts, mask, sign, *_ = update
+            own = list(islice(items, length))
+            held = sum(key_number(key) < next_pages.get(left, 0) for left in own[:lefts])
+            gone.subtract(dict.fromkeys(own[lefts:], sign * held * (mask & _RETIRED).bit_count()))
+            update[2] &= ~_RETIRED
+    pages = {}
+    for key, (supports, stored) in _scan(store, b"qs"):
+        mentions = enumerate(np.frombuffer(stored, "<i8"), key_number(key) * _ITEMS_IN_PAGE)
+        pages[key] = [supports, np.array([n - gone[item] for item, n in mentions], "<i8").tobytes()]
+    return pages
+
+
+def _unpacked(row: bytes) -> Iterator[tuple[int, int]]:
+    """The items and counts of a snapshot's row, as `exact_rows` packs them."""
+    varints = re.findall(rb"[\x80-\xff]*[\x00-\x7f]", row)
+    numbers = (sum((byte & 0x7F) << 7 * n for n, byte in enumerate(each)) for each in varints)
+    for number in numbers:
+        yield number >> 1, next(numbers) if number & 1 else 1
 
 
 def _support_pages(store: Store, journal: dict[bytes, Any]) -> Iterator[tuple[bytes, list[Any]]]:

@@ -42,7 +42,7 @@ class StoredRows(Snapshots):
         for statistic in self._counts.statistics:
             items, counts = self._counts.row(statistic, left, old)
             if len(items):
-                row.packed[statistic.number] = packed(self._names.stored_as[items], counts)
+                row.packed[statistic.key] = packed(self._names.stored_as[items], counts)
         key = numbered_key(_ROWS, self._names.stored_as.item(left))
         value = writes[key] = self._unstored[key] = _SNAPSHOT.encode(row)
         return len(value)

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 NOT_FORETOLD = STATIC, HISTORY_CATEGORY, ENCOUNTER
 """The categories that lists leave out unless `--predict` names them."""
+OF_RISKS = "follow_up", "competing", "reporting_lag"
+"""The settings that need a horizon."""
 NOT_FOR_PATIENTS = dict.fromkeys(("arm", "score_placement", "sentences"), "with --profile clinical")
 _CATEGORIES = (*("condition", "medication", "procedure", "observation"), *NOT_FORETOLD)
 

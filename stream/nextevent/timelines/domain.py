@@ -4,15 +4,23 @@ Every count is of patients, and only first occurrences are predicted: see `stati
 timeline has no rules of its own. All of them are the population's.
 """
 
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
 from nextevent.core.domain import PopulationTerms
 from nextevent.core.questions import Question
+from nextevent.core.side_table import SideTable
 from nextevent.settings import SubjectSettings, milliseconds
 from nextevent.settings.registry import TIMELINE_MODELS
-from nextevent.timelines.clinic import NOT_FOR_PATIENTS, NOT_FORETOLD, Clinic
+from nextevent.timelines.clinic import NOT_FOR_PATIENTS, NOT_FORETOLD, OF_RISKS, Clinic
 from nextevent.timelines.events import PatientEvent, Sex
 from nextevent.timelines.presentation import GUIDE, WORDS
 from nextevent.timelines.records import Recommendation
 from nextevent.timelines.statistics import DECLARED, LEADS, WITHIN, statistics_of_rules
+
+if TYPE_CHECKING:
+    from nextevent.core.models.toolkit import Toolkit
+    from nextevent.state.store import Store
 
 _OF_BASKETS = (
     *("prior", "classifier", "losses"),
@@ -40,6 +48,7 @@ class Timelines(Clinic):
     handler_class = "nextevent.timelines.handler:TimelineHandler"
     sources_class = "nextevent.timelines.sources.clinic:TimelineSources"
     site_class = "nextevent.timelines.routes.site:TimelineSite"
+    risks_class = "nextevent.timelines.risk.answers:Risks"
     question = PatientQuestion
     models = TIMELINE_MODELS
     unusable = NOT_FOR_PATIENTS | dict.fromkeys(_OF_BASKETS, "on timelines, which have no baskets")
@@ -63,3 +72,29 @@ class Timelines(Clinic):
         self.unit = "--profile clinical"
         if horizon:
             self.unit += f" --horizon {horizon // 1000}s"
+        else:
+            self.unusable = {**self.unusable, **dict.fromkeys(OF_RISKS, "without --horizon")}
+
+    def side_table(self, toolkit: "Toolkit", store: "Store | None", shard: int) -> SideTable:
+        from nextevent.timelines.risk.register import Register
+
+        if self.terms.has_horizon and store is not None:
+            return Register(toolkit, store, shard)
+        return super().side_table(toolkit, store, shard)
+
+    def validation(self, shard: Any) -> Any:
+        from nextevent.timelines.risk.validation import validate
+
+        return validate(shard) if self.terms.has_horizon else None
+
+    def take_published(self, toolkit: "Toolkit", records: Mapping[bytes, bytes | None]) -> None:
+        from nextevent.timelines.risk.clock import FeedClock
+        from nextevent.timelines.risk.register import PUBLISHED_VOTES, VOTES
+
+        of_names = {}
+        for key, value in records.items():
+            if not key.startswith(PUBLISHED_VOTES):
+                of_names[key] = value
+            elif value:
+                toolkit.shared(FeedClock).hear(VOTES.decode(value))
+        super().take_published(toolkit, of_names)

@@ -5,18 +5,15 @@ occurrence counts in the models' accuracy.
 """
 
 from collections.abc import Callable
-from typing import cast
 
 from nextevent.core.accuracy.evaluator import Evaluation, history_slice, slice_of
 from nextevent.core.models.model_set import BASELINE
 from nextevent.core.pipeline.handler import HandlerParts
 from nextevent.core.records import MAIN
 from nextevent.core.subjects.scorecard import Scorecard
-from nextevent.timelines import forecasts
 from nextevent.timelines.patient import Patient
 from nextevent.timelines.query import PatientQuery
-from nextevent.timelines.records import Recommendation
-from nextevent.timelines.timeline import Forecast, Occurrence, Timeline
+from nextevent.timelines.timeline import Occurrence, Timeline
 
 RECURRENCES = "recurrences"
 """The slice for events that the patient has had before."""
@@ -29,10 +26,8 @@ class TimelineEvaluation:
     def __init__(
         self,
         parts: HandlerParts,
-        horizon: int | None,
         query_at: Callable[[Patient, Timeline, int], PatientQuery],
     ) -> None:
-        self._horizon = horizon
         self._query_at = query_at
         self._catalogue = parts.toolkit.catalogue
         self._models = parts.models
@@ -46,8 +41,6 @@ class TimelineEvaluation:
         # A new version of a record is news only if it says something else.
         if (old and (old.item == new.item or old.is_newer_than(new.version))) or new.time in times:
             return None
-        if self._horizon and timeline.size and new.time >= timeline.moments[-1]:
-            self._follow_forecast(subject, timeline, new, self._horizon)
         if not self._catalogue.is_predicted(new.item):
             return None
 
@@ -78,24 +71,6 @@ class TimelineEvaluation:
             name: [names[item] for item in model.rank(query, 0).items]
             for name, model in models.items()
         }
-
-    def _follow_forecast(
-        self, subject: Patient, timeline: Timeline, new: Occurrence, horizon: int
-    ) -> None:
-        totals = self._totals
-        forecast = timeline.progress.forecast
-        latest = timeline.moments[-1]
-        # The next starts only after the last has ended. One that started at the last moment within
-        # it would be known to have no event until then.
-        if latest < new.time and (forecast is None or latest >= forecast.start + horizon):
-            served = self._models.scored[MAIN].rank(self._query_at(subject, timeline, new.time), 1)
-            entries = cast(list[Recommendation], served.entries)
-            risks = {entry.item: entry.risk or 0.0 for entry in entries}
-            forecast = timeline.progress.forecast = Forecast(latest, totals.period, risks)
-            forecasts.start(totals.calibration, forecast, totals.parts_of(subject))
-        if forecast and forecast.period in (totals.period, *totals.other_periods):
-            parts = totals.parts_of(subject)
-            forecasts.follow(totals.calibration, forecast, new.item, new.time, horizon, parts)
 
     def _commonest_own(self, timeline: Timeline, time: int, top: int) -> list[str]:
         """What is likeliest to recur: the patient's most frequent events, and then the latest."""

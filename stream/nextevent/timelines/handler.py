@@ -5,6 +5,7 @@ has been evaluated, and a patient gets one list for each moment. The dead get no
 """
 
 from collections.abc import Iterable
+from contextlib import nullcontext
 from hashlib import blake2b
 
 import msgspec
@@ -18,6 +19,7 @@ from nextevent.core.population.updates import ADD, SUBTRACT, CountUpdate, purge_
 from nextevent.core.questions import Request
 from nextevent.core.subjects.claim import Claim
 from nextevent.core.subjects.handover import Handover, typed
+from nextevent.timelines import facts
 from nextevent.timelines.chart import with_chart
 from nextevent.timelines.counts import TimelineCounts, masked, of_sex
 from nextevent.timelines.custody import Custody, may_restate_the_removed
@@ -29,6 +31,8 @@ from nextevent.timelines.patient import Patient, PatientBelongings
 from nextevent.timelines.queries import TimelineQueries
 from nextevent.timelines.query import PatientQuery
 from nextevent.timelines.reports.risk_assessment import risk_assessment
+from nextevent.timelines.risk.follow_up import FollowUp
+from nextevent.timelines.risk.register import Register
 from nextevent.timelines.roll_up import roll_up_for
 from nextevent.timelines.timeline import Occurrence, Progress, Timeline
 
@@ -40,8 +44,8 @@ class TimelineHandler(EventHandler[Patient, PatientEvent]):
         horizon = self._horizon = horizon_of(parts.domain.settings)
         self._counts = TimelineCounts(horizon)
         self._queries = TimelineQueries(parts, horizon)
-        self._evaluation = TimelineEvaluation(parts, horizon, self._queries.at)
-        self._custody = Custody(parts.subjects, parts.send_away, self._give_up)
+        self._evaluation = TimelineEvaluation(parts, self._queries.at)
+        self._custody = Custody(parts.subjects, parts.send_away, self._lose)
         self._max_events = self._settings.limits.max_history
         self._roll_up = parts.toolkit.shared(roll_up_for)
         self._learners = parts.models.learners
@@ -49,6 +53,9 @@ class TimelineHandler(EventHandler[Patient, PatientEvent]):
         self._describing = Describing(parts)
         self._count = parts.send_updates
         self._subject_named = parts.subjects.for_update
+        self._follow_up = None
+        if self._counts.windows and isinstance(parts.side_table, Register):
+            self._follow_up = FollowUp(parts, parts.side_table, self._counts.windows, self._send)
         self._is_sorted = False
         self._held_updates: list[CountUpdate] = []
         self._held_lessons: dict[tuple[str, int], tuple[PatientQuery, list[str]]] = {}
@@ -84,6 +91,11 @@ class TimelineHandler(EventHandler[Patient, PatientEvent]):
             self._describe(subject, event)
         else:
             self._totals.ignore("other-event" if event.type == SHOWN else "unknown-basket")
+        self._note(subject)
+
+    def catch_up(self) -> None:
+        if self._follow_up:
+            self._follow_up.catch_up()
 
     def after_sorted_event(self, batch: Batch, index: int) -> None:
         event = batch.events[index]
@@ -111,6 +123,8 @@ class TimelineHandler(EventHandler[Patient, PatientEvent]):
         timeline = subject.timeline
         self._describing.withdraw(subject, timeline.times if timeline and erases else ())
         self._subtract(subject, erases)
+        if self._follow_up and timeline:
+            self._follow_up.withdraw(subject, timeline)
         # After a merge, the patient who takes the records over claims them anew.
         for occurrence in timeline or ():
             self._custody.release(subject, occurrence)
@@ -118,13 +132,11 @@ class TimelineHandler(EventHandler[Patient, PatientEvent]):
     def take_over(self, subject: Patient, handover: Handover) -> None:
         """All of the patient leaves the population and returns, which beats a change for each."""
         (brought,) = (typed(each, PatientBelongings) for each in handover.pieces)
-        if not (brought.timeline or brought.is_dead or brought.sex != "unknown"):
+        if brought == PatientBelongings():
             return
         self._subtract(subject, erases=False)
         timeline = _timeline_of(subject, next(iter(brought.timeline), Occurrence("", 0)))
-        timeline.progress.is_dead |= brought.is_dead
-        if timeline.sex == "unknown":
-            timeline.progress.sex = brought.sex
+        facts.join(timeline.progress, brought)
         held = set(timeline)
         taken = []
         for occurrence in brought.timeline:
@@ -146,6 +158,9 @@ class TimelineHandler(EventHandler[Patient, PatientEvent]):
         for occurrence in taken:
             if timeline.by_record.get(occurrence.record or "") == occurrence:
                 self._custody.claim(subject, occurrence)
+        if self._follow_up and brought.located_at is not None:
+            self._follow_up.locate(subject, timeline)
+        self._note(subject)
 
     def discard(self, handover: Handover) -> None:
         for piece in handover.pieces:
@@ -225,8 +240,20 @@ class TimelineHandler(EventHandler[Patient, PatientEvent]):
             updates = of_sex(timeline, SUBTRACT)
             timeline.progress.sex = event.sex or "unknown"
             self._send(masked([*updates, *of_sex(timeline, ADD)], subject.counted or 0))
-        if event.deceased is not None:
-            timeline.progress.is_dead = event.deceased
+        follow_up = self._follow_up
+        with follow_up.changing(subject, timeline.moments) if follow_up else nullcontext():
+            facts.take(timeline.progress, event, _time_of(event, timeline))
+        if follow_up and event.location is not None:
+            follow_up.locate(subject, timeline)
+
+    def _note(self, subject: Patient) -> None:
+        if self._follow_up:
+            self._follow_up.note(subject)
+
+    def _lose(self, subject: Patient, held: Occurrence) -> None:
+        """Another patient's claim on the record has won."""
+        self._give_up(subject, held)
+        self._note(subject)
 
     def _record(self, subject: Patient, timeline: Timeline, new: Occurrence) -> None:
         if self._learners and new.item not in timeline.times:
@@ -270,6 +297,8 @@ class TimelineHandler(EventHandler[Patient, PatientEvent]):
             query = self._queries.at(subject, timeline, None)
             list_id = f"{timeline.progress.token}-{timeline.next_serial()}"
             listed = self.emit_list(query, list_id, visit, len(timeline.times))
+            if self._follow_up:
+                self._follow_up.follow(subject, listed)
             if self._settings.outputs.risk_assessments:
                 horizon = self._settings.subjects.horizon
                 resource = risk_assessment(

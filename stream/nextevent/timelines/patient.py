@@ -30,20 +30,33 @@ class PatientBelongings(Belongings):
     sex: Sex = "unknown"
     is_dead: bool = False
     wordings: list[Wording] = field(default_factory=list)
+    died_at: int | None = None
+    left_at: list[int] = field(default_factory=list)
+    birth_year: int | None = None
+    location: str = ""
+    located_at: int | None = None
 
     def as_events(
         self, subject_id: str, suffix: str, listings: Mapping[str, Listing]
     ) -> Iterator[list[Event]]:
-        if self.sex != "unknown":
-            yield [PatientEvent(DESCRIBED, subject_id, sex=self.sex)]
+        if self.sex != "unknown" or self.birth_year:
+            sex = None if self.sex == "unknown" else self.sex
+            yield [PatientEvent(DESCRIBED, subject_id, sex=sex, birth_year=self.birth_year)]
         words_for = words_by_item(self.wordings, listings)
         for each in self.timeline:
             add = PatientEvent(ADDED, subject_id, each.basket, each.item, each.time)
             source = {"record": each.record, "record_version": each.version}
             yield [replace(add, **source, **words_for(each.item))]
+        for time in self.left_at:
+            yield [PatientEvent(DESCRIBED, subject_id, time=time, left=True)]
+        if self.location:
+            yield [
+                PatientEvent(DESCRIBED, subject_id, time=self.located_at, location=self.location)
+            ]
         if self.is_dead:
             last_time = max((each.time for each in self.timeline), default=None)
-            yield [PatientEvent(DESCRIBED, subject_id, time=last_time, deceased=True)]
+            death = last_time if self.died_at is None else self.died_at
+            yield [PatientEvent(DESCRIBED, subject_id, time=death, deceased=True)]
 
 
 class Patient(Subject):
@@ -75,8 +88,18 @@ class Patient(Subject):
     def belongings(self) -> PatientBelongings:
         if not (timeline := self.timeline):
             return PatientBelongings()
-        is_dead = timeline.progress.is_dead
-        return PatientBelongings(list(timeline), timeline.sex, is_dead, list(self.wordings))
+        own = timeline.progress
+        return PatientBelongings(
+            list(timeline),
+            own.sex,
+            own.is_dead,
+            list(self.wordings),
+            own.died_at,
+            own.left_at,
+            own.birth_year,
+            own.location,
+            own.located_at,
+        )
 
     def past_events(self) -> list[Event]:
         held = self.belongings()
@@ -95,7 +118,16 @@ class Patient(Subject):
             ExportedOccurrence(each.item, as_datetime(each.time), each.basket, each.record)
             for each in held.timeline
         ]
-        return replace(super().export(), timeline=timeline, sex=held.sex, deceased=held.is_dead)
+        return replace(
+            super().export(),
+            timeline=timeline,
+            sex=held.sex,
+            deceased=held.is_dead,
+            died_at=as_datetime(held.died_at),
+            left_at=list(filter(None, map(as_datetime, held.left_at))),
+            birth_year=held.birth_year,
+            location=held.location or None,
+        )
 
     def footprint(self) -> int:
         return super().footprint() + self.wordings.footprint() + 2_000 + 750 * self.length

@@ -31,7 +31,7 @@ WORDS = OF_PATIENTS._replace(
     kinds={"after the first moment": "After the patient's first moment"},
 )
 GUIDE = Guide(
-    main_settings=("horizon", "predict", "visits"),
+    main_settings=("horizon", "follow_up", "competing", "predict", "visits"),
     is_confidential=True,
     reports_blend=True,
     demo=Demo(samples.PATIENTS, 3, "nextevent.timelines.demo:walk_through_a_timeline"),

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from nextevent.core.models.model import Query
-from nextevent.kernels.arrays import Ints
+from nextevent.kernels.arrays import NOTHING, Ints
+from nextevent.kernels.vocabulary import NO_ITEMS
 from nextevent.timelines.events import Sex
 
 T = TypeVar("T")
@@ -18,6 +19,12 @@ class PatientQuery(Query, kw_only=True):
     sex: Sex = "unknown"
     is_closed: bool = False
     """Whether nothing can follow on the timeline, because the patient has died."""
+    first_bins: Ints = NO_ITEMS
+    """With a horizon, for each item of `basket`: the bin of its window that the patient is in."""
+    cohort_bin: int = NOTHING
+    """The same for the cohort's window. Each is NOTHING if that window can say nothing."""
+    is_new: bool = True
+    """Whether that is the patient's first window of the cohort."""
 
     def latest_first(self, items: Sequence[T]) -> Sequence[T]:
         return items

@@ -3,6 +3,7 @@
 A field may be added at the end, but none is ever renamed or removed.
 """
 
+from datetime import datetime
 from decimal import Decimal
 from typing import Literal
 
@@ -10,6 +11,8 @@ from msgspec import Struct
 
 from nextevent.core import records
 from nextevent.core.presentation import counted
+
+Basis = Literal["rule", "cohort"]
 
 
 def percent(share: float) -> str:
@@ -21,6 +24,12 @@ def percent(share: float) -> str:
     if 0.995 <= share < 1:
         return "over 99%"
     return f"{Decimal(f'{share:.2g}'):%}"
+
+
+def figure_in_words(risk: float | None, low: float, high: float) -> str:
+    if risk is None:
+        return f"between {percent(low)} and {percent(high)}"
+    return f"{percent(risk)} (95% interval {percent(low)} to {percent(high)})"
 
 
 class Alongside(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -67,20 +76,23 @@ class Because(records.Because, frozen=True):
 class Recommendation(records.Recommendation, frozen=True):
     """One item of a list. `name` is from the catalogue.
 
-    `risk` is there on a timeline with a horizon: the chance of a first occurrence within that time,
-    among patients to whom the item's rule applied, with its 95% interval.
+    With a horizon, `risk` is the chance of a first occurrence within that time of `as_of`, with its
+    95% interval. Where the data allows only a range there are just the limits, and where it cannot
+    say there is neither. `basis` is whose risk it is: the cohort's, or that of the item's rule.
     """
 
     because: Because
     risk: float | None = None
     risk_low: float | None = None
     risk_high: float | None = None
+    basis: Basis | None = None
+    as_of: datetime | None = None
 
     def risk_in_words(self) -> str | None:
-        if self.risk is None or self.risk_low is None or self.risk_high is None:
+        if self.risk_low is None or self.risk_high is None:
             return None
-        interval = f"{percent(self.risk_low)} to {percent(self.risk_high)}"
-        return f"{percent(self.risk)} (95% interval {interval})"
+        figure = figure_in_words(self.risk, self.risk_low, self.risk_high)
+        return figure + (", the cohort's average" if self.basis == "cohort" else "")
 
     def in_words(self) -> str:
         risk = self.risk_in_words()

@@ -6,12 +6,11 @@ sends the pairs as blocks. Numbers and columns are stored with the counts, so th
 Of the patients who had a, those in `TRAILS` or `TIES` could no longer get b for the first time. The
 rest are *at risk*, and are the denominator of a -> b.
 
-With `--horizon`, a *window* of a is the horizon after an occurrence of it. The first opens at the
-first a, and the next at the first a once that has ended, so they never overlap. Its *follow-up* is
-how many whole quarters of it the patient's record covers. One that nothing follows is not counted.
+With `--horizon` there are life tables too: see `risk.windows`.
 """
 
-from typing import TYPE_CHECKING
+from itertools import chain
+from typing import TYPE_CHECKING, NamedTuple
 
 from nextevent.core.population.statistic import Declared, ItemSum, Statistic
 
@@ -53,38 +52,47 @@ FOLLOWERS = ItemSum(18, "followers", column=9, per_right=1, is_of_baskets=False)
 WOMEN = ItemSum(19, "women", column=10, constant=1, is_of_baskets=False)
 MEN = ItemSum(20, "men", column=11, constant=1, is_of_baskets=False)
 
-# What happens within the horizon, and for how long patients were followed.
-QUARTERS = 4
-TICKS = 64
-"""The sums measure time in so many parts of the horizon."""
-
 WITHIN = Statistic(21, "within", column=4, denominators=_at_risk)
 """The patients who had a at most the horizon before their first b."""
-ONSETS = tuple(Statistic(22 + n, f"onsets {n}", column=5 + n) for n in range(QUARTERS))
-"""By quarter: the windows of a in which b first occurred."""
-REACHED = tuple(Statistic(31 + n, f"reached {n}", column=9 + n) for n in range(QUARTERS + 1))
-"""By follow-up: the windows of a by whose end the patient had had b. So (a, a) is all of them."""
 
-INCIDENT = ItemSum(26, "incident", column=12, constant=1, is_of_baskets=False)
-"""The patients who first had the item after their first moment."""
-TIME_SINCE = ItemSum(27, "time since", column=13, constant=1, is_of_baskets=False)
-"""The ticks from a patient's first occurrence of the item to the end of their record."""
-TIME_OBSERVED = ItemSum(28, "time observed", column=14, constant=1, is_of_baskets=False)
-"""The ticks of a whole record, counted for its first item. Only the sum over all items matters."""
+# A life table has four counts for each of its bins, which are quarters of the horizon. These are
+# the lanes at which each count starts.
+BINS = 8
+EXPOSED, ONSETS, ENDS, IN_CONTACT = range(0, 4 * BINS, BINS)
+LANES = range(4 * BINS)
 
-COLUMNS = (LEADS, TRAILS, TIES, RECENT, WITHIN, *ONSETS, *REACHED)
-ITEM_SUMS = (FOLLOWERS, WOMEN, MEN, INCIDENT, TIME_SINCE, TIME_OBSERVED)
-DECLARED = Declared(PATIENTS, *COLUMNS, *ITEM_SUMS)
+WINDOWS = tuple(Statistic(36, f"windows {n}", column=5 + n, lane=n) for n in LANES)
+"""(a, a) is the life table of a's windows, and (a, b) the part of it that is of patients with b."""
 
 
-def quarter_of(delay: int, horizon: int) -> int:
-    """In which quarter of a window an onset falls. The delay is above 0, up to the horizon."""
-    return (QUARTERS * delay - 1) // horizon
+class Cohort(NamedTuple):
+    """The life tables of some windows that open whatever the patient has had."""
+
+    parts: tuple[ItemSum, ...]
+    """By lane, as (a, b)."""
+    totals: tuple[ItemSum, ...]
+    """As (a, a). They are counted for a patient's first item, and summed over all items."""
 
 
-def quarters_in(time: int, horizon: int) -> int:
-    """The follow-up of a window, if the record goes on for so long after its start."""
-    return min(QUARTERS, QUARTERS * time // horizon)
+def _table(number: int, name: str, place: int) -> tuple[ItemSum, ...]:
+    first = _FIRST_TABLE + place * len(LANES)
+    return tuple(
+        ItemSum(number, f"{name} {n}", first + n, constant=1, is_of_baskets=False, lane=n)
+        for n in LANES
+    )
+
+
+_FIRST_TABLE = 13
+HAVE_LEFT = ItemSum(37, "have left", column=12, constant=1, is_of_baskets=False)
+"""The patients with a stated end of follow-up. It is counted as a cohort's totals are."""
+NEW_PATIENTS = Cohort(_table(38, "new", 0), _table(39, "new total", 1))
+KNOWN_PATIENTS = Cohort(_table(40, "known", 2), _table(41, "known total", 3))
+_OF_RISKS = HAVE_LEFT, *chain(*NEW_PATIENTS, *KNOWN_PATIENTS)
+
+COLUMNS = (LEADS, TRAILS, TIES, RECENT, WITHIN, *WINDOWS)
+ITEM_SUMS = (FOLLOWERS, WOMEN, MEN, *_OF_RISKS)
+_RETIRED = sum(1 << number for number in (*range(22, 29), *range(31, 36)))
+DECLARED = Declared(PATIENTS, *COLUMNS, *ITEM_SUMS, retired=_RETIRED)
 
 
 def statistics_of_rules(has_horizon: bool) -> tuple[list[Statistic], list[ItemSum]]:
@@ -92,6 +100,6 @@ def statistics_of_rules(has_horizon: bool) -> tuple[list[Statistic], list[ItemSu
     pairs = [LEADS, TRAILS, TIES]
     sums = [WOMEN, MEN]
     if has_horizon:
-        pairs += WITHIN, *ONSETS, *REACHED
-        sums += INCIDENT, TIME_SINCE, TIME_OBSERVED
+        pairs += WITHIN, *WINDOWS
+        sums += _OF_RISKS
     return pairs, sums

@@ -39,14 +39,12 @@ class Occurrence(Struct, array_like=True, frozen=True, gc=False):
 
 
 class Forecast(Struct, array_like=True):
-    """The risks of one list, which are being compared with what comes within the horizon."""
+    """The risks of one list, to be compared with what comes within the horizon."""
 
     start: int
     period: int
     """Of the totals that it counts in."""
     risks: dict[str, float]
-    """Of the items that have not come yet."""
-    follow_up: int = 0
 
 
 class Progress(Struct, array_like=True):
@@ -63,6 +61,17 @@ class Progress(Struct, array_like=True):
     forecast: Forecast | None = None
     versions: dict[str, int] = {}
     """Of the statements of `sex` and `is_dead` that stand, by the field of the event."""
+    died_at: int | None = None
+    left_at: list[int] = []
+    """The stated ends of follow-up, in order."""
+    birth_year: int | None = None
+    location: str = ""
+    located_at: int | None = None
+    counted_to: int | None = None
+    competing: tuple[str, ...] = ()
+    """These two say how the patient's windows are counted: up to when, and ended by which items."""
+    due: int | None = None
+    """When the next bin of a window will have passed."""
 
 
 class Timeline:
@@ -104,6 +113,13 @@ class Timeline:
     @property
     def sex(self) -> Sex:
         return self.progress.sex
+
+    @property
+    def death(self) -> int | None:
+        """When the patient died. If that was not said, it is taken to be at their last event."""
+        if not (self.progress.is_dead and self.moments):
+            return None
+        return self.moments[-1] if self.progress.died_at is None else self.progress.died_at
 
     def moment_before(self, time: int) -> int | None:
         return _latest_before(self.moments, time)

@@ -11,13 +11,13 @@ from nextevent.core.domain import PopulationTerms
 from nextevent.core.population.statistic import Declared
 from nextevent.settings import SubjectSettings
 from nextevent.settings.registry import MODELS, SEQUENTIAL
-from nextevent.timelines.clinic import NOT_FOR_PATIENTS, Clinic
+from nextevent.timelines.clinic import NOT_FOR_PATIENTS, OF_RISKS, Clinic
 from nextevent.timelines.statistics import PATIENTS
 from nextevent.visits.events import VisitEvent
 from nextevent.visits.presentation import GUIDE, WORDS
 from nextevent.visits.records import Recommendation
 
-_OF_TIMELINES = "horizon", "directed", "predict", "risk_assessments"
+_OF_TIMELINES = ("horizon", *OF_RISKS, "directed", "predict", "risk_assessments")
 _REFINEMENTS = {
     "Page": "nextevent.visits.lists:VisitPage",
     "CollaborativePrior": "nextevent.visits.lists:PatientsPrior",

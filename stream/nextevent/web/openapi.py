@@ -6,6 +6,7 @@ the other lacks.
 
 import json
 import re
+from pkgutil import resolve_name
 from typing import Any
 
 import msgspec
@@ -48,12 +49,13 @@ def _types(domain: type[Domain]) -> dict[str, tuple[Any, Any]]:
 
 
 def openapi(domain: type[Domain]) -> dict[str, Any]:
-    types = _types(domain)
+    own = [route for route in resolve_name(domain.site_class).routes if route.types]
+    types = _types(domain) | {route.handler.__name__: route.types for route in own}
     used = [Problem, *(each for pair in types.values() for each in pair)]
     schemas, components = msgspec.json.schema_components(used, ref_template=_REFERENCE)
     content = {each: {JSON: {"schema": schema}} for each, schema in zip(used, schemas, strict=True)}
     paths: dict[str, dict[str, Any]] = {}
-    for route in ROUTES:
+    for route in (*ROUTES, *own):
         name = route.handler.__name__
         body, answer = types[name]
         operation = paths.setdefault(route.path, {})[route.method.lower()] = {

@@ -29,6 +29,8 @@ class Route(NamedTuple):
     handler: Callable[["Api", web.Request], Awaitable[web.Response]]
     attempt: Callable[[web.Request], Access] | None = None
     """What a request is after, as far as its URL tells. The routes that have one are audited."""
+    types: tuple[type, type] | None = None
+    """Of a site's route: those of its body and its answer, which put it in /openapi.json."""
     takes_jwt: bool = False
     """Whether a trusted issuer's JWT opens it too."""
 
@@ -69,7 +71,6 @@ class Site:
     """`Domain.site_class` names it. The defaults suit a domain that adds nothing."""
 
     routes: Sequence[Route] = ()
-    """They are not in /openapi.json."""
     page_words = PageWords()
     hides_sensitive = False
     """Whether the dashboard leaves out the items that `--sensitive` names."""

@@ -1,8 +1,8 @@
 """Predicted against observed risk, by band of predicted risk.
 
-Each prediction is a *window* in its band's life table, so one whose record ends early is censored
-here too. One subject has many windows, which are not independent. So the life table's interval is
-widened by as much as the subjects differ, and to hold however often it is looked at.
+Each prediction enters its band's life table once its horizon has passed, whatever came of it. One
+subject has many, which are not independent. So the life table's interval is widened by as much as
+the subjects differ, and to hold however often it is looked at.
 """
 
 import math
@@ -13,7 +13,7 @@ from msgspec import Struct, field
 
 from nextevent.core.accuracy.accuracy import Mean
 from nextevent.core.accuracy.intervals import Limits, standard_errors
-from nextevent.core.accuracy.life_table import QUARTERS, Risk, life_table
+from nextevent.core.accuracy.life_table import QUARTERS, Risk, aalen_johansen, wilson
 from nextevent.core.records import RiskBand
 from nextevent.core.subjects.sums import figure_key
 
@@ -26,10 +26,11 @@ class Band(Struct, array_like=True):
 
     predicted: float = 0.0
     """The sum of the risks."""
-    onsets: list[int] = field(default_factory=lambda: [0] * QUARTERS)
-    followed: list[int] = field(default_factory=lambda: [0] * (QUARTERS + 1))
+    exposed: list[float] = field(default_factory=lambda: [0.0] * QUARTERS)
+    onsets: list[float] = field(default_factory=lambda: [0.0] * QUARTERS)
+    ends: list[float] = field(default_factory=lambda: [0.0] * QUARTERS)
     came: Mean = field(default_factory=Mean)
-    """The share of the windows that have had their onset, by patient."""
+    """The share of the predictions whose event came, by subject."""
 
 
 def band_key(number: int) -> int:
@@ -47,11 +48,10 @@ def band_for(bands: dict[int, Band], risk: float) -> Band:
 def risk_bands(bands: Mapping[int, Band]) -> list[RiskBand]:
     found = []
     for number, band in sorted(bands.items()):
-        predictions = sum(band.onsets) + sum(band.followed)
-        # After a restore, a partition may only have moved windows that another one holds.
-        if predictions and min(band.followed) >= 0:
-            observed = life_table(band.onsets, band.followed)
-            limits = _limits(observed, band.came) if band.came.baskets == predictions else None
+        if predictions := band.came.baskets:
+            estimate = aalen_johansen(band.exposed, band.onsets, band.ends)
+            observed = wilson(estimate.value, estimate.trials)
+            limits = None if estimate.is_thin else _limits(observed, band.came)
             edges = _EDGES[number], _EDGES[number + 1]
             predicted = band.predicted / predictions
             found.append(RiskBand(*edges, predictions, predicted, observed.value, *limits or ()))

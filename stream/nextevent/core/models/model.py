@@ -86,7 +86,7 @@ class Model(ABC, Generic[Q]):
     """Whether `--k auto` has anything to choose."""
     has_losses: ClassVar[bool] = False
     """Whether it has the margins that `--losses` measures."""
-    reads_time: ClassVar[bool] = False
+    reads_time = False
     most_items: ClassVar[int | None] = None
     """In a request's basket, if each costs so much that there must be a limit of its own."""
     statistics: Collection[Statistic] = ()

@@ -120,6 +120,10 @@ class EventHandler(ABC, Generic[S, E]):
         """Called after every record of a batch that `has_whole_times`."""
         return
 
+    def catch_up(self) -> None:
+        """Do one subject's part of what the side table has due. Nobody may hold a subject."""
+        return
+
     def flush(self) -> None:
         """Put every list that is still waiting into `emitted`, and hold on to no subject."""
         return

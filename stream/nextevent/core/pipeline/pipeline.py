@@ -5,7 +5,9 @@ and merging. What an add or a close does is up to the domain's `EventHandler`. E
 order given, and each is evaluated before anything of it is learned.
 """
 
+import math
 from collections.abc import Sequence
+from time import monotonic
 from typing import Any
 
 from nextevent.core.arrival import MOST_AHEAD, latest_possible
@@ -32,7 +34,10 @@ _EVENTS_BETWEEN_EVICTIONS = 256
 
 
 class Pipeline:
-    def __init__(self, parts: HandlerParts, handler: EventHandler[Any, Any]) -> None:
+    def __init__(
+        self, parts: HandlerParts, handler: EventHandler[Any, Any], is_serving: bool = False
+    ) -> None:
+        """If it `is_serving`, events do not wait for the work that time has made due."""
         self.removals = Removals(parts, handler)
         self._now = parts.now
         self._batch_time = 0
@@ -40,13 +45,15 @@ class Pipeline:
         self._evaluator = parts.evaluator
         self._totals = parts.totals
         self._max_items = parts.toolkit.settings.limits.max_basket_items
-        self._handler = handler
+        self.handler = handler
+        self._side_table = parts.side_table
+        self._is_serving = is_serving
         self._subjects: Subjects[Subject] = parts.subjects
 
     def process(self, batch: Batch) -> Emitted:
         """Apply a batch of decoded records, in memory. The runtime then commits the result."""
         self._batch_time = self._now()
-        handler = self._handler
+        handler = self.handler
         emitted = handler.emitted = Emitted(handler.parts.domain.entry)
         batch = handler.prepare(batch)
         self._vocabulary.admit(_items_added(batch.events))
@@ -76,6 +83,8 @@ class Pipeline:
                 emitted.rejected.append(Rejected.of(refusal, batch.original(index)))
             if batch.has_whole_times:
                 handler.after_sorted_event(batch, index)
+            if self._side_table.is_due and not self._is_serving:
+                self.catch_up()
             if index % _EVENTS_BETWEEN_EVICTIONS == 0 and self._subjects.is_over_budget:
                 self._flush()
 
@@ -85,8 +94,16 @@ class Pipeline:
         handler.emitted = Emitted()  # Or this batch's outputs would stay in memory until the next.
         return emitted
 
+    def catch_up(self, seconds: float = math.inf) -> None:
+        """Do what the passing of time has made due, or as much as fits in so many seconds."""
+        deadline = monotonic() + seconds
+        while self._side_table.is_due and monotonic() < deadline:
+            self.handler.catch_up()
+            if self._subjects.is_over_budget:
+                self._flush()
+
     def settle(self, claim: Claim) -> None:
-        self._handler.settle(claim)
+        self.handler.settle(claim)
 
     def _pass_over(self, record: Refusal | Skipped) -> list[Refusal] | None:
         if isinstance(record, Refusal):
@@ -124,12 +141,12 @@ class Pipeline:
             is_plainly_next = last is None or (is_possible and last <= time)
             subject.last_time = time if is_plainly_next else latest_possible(last, time, now)
             if is_possible:
-                self._handler.expire(subject, time)
+                self.handler.expire(subject, time)
         elif event.is_live:
             # Arrivals are compared only with arrivals: the dates of a stream may be years old.
             arrival = event.time or now
             if subject.last_arrival:
-                self._handler.expire(subject, arrival, subject.last_heard)
+                self.handler.expire(subject, arrival, subject.last_heard)
             subject.last_arrival = arrival
         return subject
 
@@ -146,7 +163,7 @@ class Pipeline:
             subject.event_ids.add(event_id)
 
     def _flush(self) -> None:
-        self._handler.flush()
+        self.handler.flush()
         self._subjects.trim()
 
 

@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextevent.core.population.row_table import RowTable, claim_place
-from nextevent.core.population.statistic import Statistic
-from nextevent.core.population.update_log import LogArrays, counts_for
+from nextevent.core.population.statistic import SUPPORTS, Statistic, mask_of
+from nextevent.core.population.update_log import LogArrays, adds_to, counts_for
 from nextevent.kernels.arrays import Bools, Ints, Longs, Record, Records
 from nextevent.kernels.jit import Pinned, compiled, kernel
 from nextevent.kernels.references import reference
@@ -55,15 +55,16 @@ class _Surroundings(NamedTuple):
     """By item. All false between calls."""
     is_stale: Bools
     bits: Longs
-    """By column."""
+    lanes: Longs
+    """These two are by column."""
     meetings: int
     """A mask."""
 
 
 @compiled
-def _add(counts: Ints | Longs, update: Record, times: int, bits: Longs) -> None:
+def _add(counts: Ints | Longs, update: Record, times: int, around: _Surroundings) -> None:
     for column in range(len(counts)):
-        if update.statistics & bits[column]:
+        if adds_to(update, around.bits[column], around.lanes[column]):
             counts[column] += update.sign * times
 
 
@@ -75,7 +76,7 @@ def _meet(rows: ColumnArrays, around: _Surroundings, update: Record, left: int, 
     head.is_partial |= head.length == WIDTH
     if not head.is_partial:
         rows.items[place, head.length] = right
-        _add(rows.counts[place, head.length], update, 1, around.bits)
+        _add(rows.counts[place, head.length], update, 1, around)
         head.length += 1
     elif update.sign > 0 and update.statistics & around.meetings:
         bucket = around.hashes[right] % _BUCKETS
@@ -91,11 +92,11 @@ def _change_row(
     place = rows.place_of[left]
     for right in rights:
         around.is_unmet[right] = True
-    _add(rows.totals[place], update, len(rights) - around.is_unmet[left], around.bits)
+    _add(rows.totals[place], update, len(rights) - around.is_unmet[left], around)
     for cell, item in enumerate(rows.items[place][: rows.heads[place].length]):
         if around.is_unmet[item]:
             around.is_unmet[item] = False
-            _add(rows.counts[place, cell], update, 1, around.bits)
+            _add(rows.counts[place, cell], update, 1, around)
     for right in rights:
         if around.is_unmet[right]:
             around.is_unmet[right] = False
@@ -141,6 +142,7 @@ class ColumnRows(RowTable[ColumnArrays]):
         """Those that have a column, in order."""
         self._declared = declared
         self._bits: Longs = np.array([each.bit for each in declared], np.int64)
+        self._lanes: Longs = np.array([each.lane for each in declared], np.int64)
         self._meetings = sum(each.bit for each in declared if each.is_meeting)
         self._mask = 0
         arrays = ColumnArrays(
@@ -162,7 +164,7 @@ class ColumnRows(RowTable[ColumnArrays]):
             self.arrays = self.arrays._replace(counts=counts, totals=totals)
             self.columns = columns
             self.statistics = self._declared[:columns]
-            self._mask = sum(each.bit for each in self.statistics)
+            self._mask = mask_of(self.statistics) & ~SUPPORTS
 
     def fit(self, items: int) -> None:
         super().fit(items)
@@ -172,7 +174,7 @@ class ColumnRows(RowTable[ColumnArrays]):
         """As a `PairStore`'s. A row that is not held becomes stale."""
         hashes = self._vocabulary.row_hashes
         around = _Surroundings(
-            supports, hashes, self._is_unmet, is_stale, self._bits, self._meetings
+            supports, hashes, self._is_unmet, is_stale, self._bits, self._lanes, self._meetings
         )
         _APPLY.call(self.arrays, around, log, start, end, self._mask)
 

@@ -191,7 +191,7 @@ class PairCounts:
         items = np.arange(len(self._vocabulary), dtype=np.int32)
         self.make_stale(items)
         self.load_stale_rows(items)
-        self.count([(0, 0, len(items), 0, self.mask, 1, False, 0)], items)
+        self.count([(0, 0, len(items), 0, self.mask, 1, False, 0, 1)], items)
         packed(items, items)
 
     def _count_items(self, first: int, direction: int, into: Popularity, mentions: Longs) -> None:

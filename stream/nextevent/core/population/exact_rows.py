@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nextevent.core.population.statistic import Reach, Statistic
-from nextevent.core.population.update_log import LogArrays, UpdateLog, partners
+from nextevent.core.population.update_log import LogArrays, UpdateLog, adds_to, partners
 from nextevent.kernels.arrays import NOTHING, Bytes, Ints
 from nextevent.kernels.jit import Pinned, inlined, kernel
 from nextevent.kernels.vocabulary import NO_ITEMS, Vocabulary
@@ -24,7 +24,7 @@ class Snapshot(NamedTuple):
     next_page: int
     """The first page of the journal that it does not cover."""
     packed: dict[int, bytes]
-    """By each statistic's number."""
+    """By each statistic's `key`."""
 
 
 NO_SNAPSHOT = Snapshot(0, {})
@@ -113,7 +113,7 @@ def _merge(
     while entry != NOTHING and log.updates[log.update_of[entry]].page >= next_page:
         update = log.updates[log.update_of[entry]]
         start, end = partners(update, entry, reach)
-        for right in log.items[start : end if update.statistics & reach.bit else start]:
+        for right in log.items[start : end if adds_to(update, reach.bit, reach.lane) else start]:
             if not place_of[right]:
                 items[size] = right
                 counts[size] = 0
@@ -164,7 +164,7 @@ class RowMerger:
             NOTHING if statistic.is_column else left,
             statistic.reach,
             snapshot.next_page,
-            snapshot.packed.get(statistic.number, b""),
+            snapshot.packed.get(statistic.key, b""),
             item_of,
             self._place_of,
             self._items,

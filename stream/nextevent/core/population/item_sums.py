@@ -17,7 +17,7 @@ import numpy as np
 from msgspec import Struct
 
 from nextevent.core.population.statistic import LANDMARK_DAYS, ItemSum, columns_for
-from nextevent.core.population.update_log import NO_HOUR, NO_ROW_HERE, LogArrays
+from nextevent.core.population.update_log import NO_HOUR, NO_ROW_HERE, LogArrays, adds_to
 from nextevent.kernels.arrays import NOTHING, Floats, Ints, Longs, Record, Records
 from nextevent.kernels.jit import Pinned, compiled, kernel
 from nextevent.kernels.references import reference
@@ -39,6 +39,7 @@ _LEADER = np.dtype([("item", "i4"), ("count", "f8")], align=True)
 _DEFINITION = np.dtype(
     [
         ("bit", "i8"),
+        ("lane", "i8"),
         ("half_life", "i8"),
         ("constant", "f8"),
         ("if_first", "f8"),
@@ -105,7 +106,8 @@ def _plus(total: float, term: float, has_half_life: bool) -> float:
 @compiled
 def _weight_of(update: Record, definition: Record, landmark: int) -> float:
     """What multiplies each term that the update adds to a sum. 0 if it adds none."""
-    if not update.statistics & definition.bit or definition.is_of_baskets != (update.lefts == 0):
+    is_named = adds_to(update, definition.bit, definition.lane)
+    if not is_named or definition.is_of_baskets != (update.lefts == 0):
         return 0.0
     if not definition.half_life:
         return float(update.sign)

@@ -70,14 +70,14 @@ class PopulationShard:
         for each in updates:
             statistics = mask if each.statistics is None else each.statistics
             if statistics & ~counts.mask:
+                statistics &= ~counts.view.declared.retired
                 if unknown := numbers_in(statistics & ~counts.view.declared.mask):
                     raise ValueError(f"Statistic {unknown[0]} is not in `Domain.declared`.")
                 counts.include(statistics)
             length = len(each.items)
             hour = NO_HOUR if each.hour is None else each.hour
-            records.append(
-                (self.page, 0, length, each.lefts, statistics, each.sign, each.erases, hour)
-            )
+            shape = self.page, 0, length, each.lefts
+            records.append((*shape, statistics, each.sign, each.erases, hour, each.lanes))
         first_entry = counts.log.entry_count
         counts.count(records, numbers)
         if self.publishes:

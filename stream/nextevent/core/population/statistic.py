@@ -4,7 +4,9 @@ A `Statistic` says which pairs it adds, and an `ItemSum` how much it adds for ea
 That is all that either says. Counting, subtracting, storing, publishing and recounting are written
 once, for any of them. Each domain declares its own.
 
-A set of them is stored and sent as a *mask*, with one bit for each.
+A set of them is stored and sent as a *mask*, with one bit for each. The many counts of one table,
+which are only ever wanted together, share a bit. They are its *lanes*, and an update says which of
+those it adds to.
 """
 
 from collections.abc import Callable, Iterable
@@ -12,6 +14,7 @@ from typing import Any, NamedTuple
 
 ANY_DISTANCE = 2**30
 NOT_A_COLUMN = -1
+_BITS = 64
 SUPPORTS = 1 << 30
 """The bit of a mask that stands for #a and the population's size, which every statistic needs."""
 LANDMARK_DAYS = 420
@@ -22,6 +25,7 @@ class Reach(NamedTuple):
     """A statistic, as kernels take it."""
 
     bit: int
+    lane: int
     places_before: int
     places_after: int
 
@@ -46,6 +50,12 @@ class Statistic(NamedTuple):
     """Whether it is one of the columns that add up to how often a and b have met."""
     denominators: Callable[[Any], Any] | None = None
     """Given if rules are made of it: from a row's counts by cell and column, one for each cell."""
+    lane: int = 0
+
+    @property
+    def key(self) -> int:
+        """Under which its counts are stored."""
+        return self.number + _BITS * self.lane
 
     @property
     def is_column(self) -> bool:
@@ -57,7 +67,7 @@ class Statistic(NamedTuple):
 
     @property
     def reach(self) -> Reach:
-        return Reach(self.bit, self.places_before, self.places_after)
+        return Reach(self.bit, self.lane, self.places_before, self.places_after)
 
 
 class ItemSum(NamedTuple):
@@ -81,6 +91,7 @@ class ItemSum(NamedTuple):
     """Whether the items with the largest sums are kept in order."""
     is_of_baskets: bool = True
     """If not, whole baskets add nothing, and the domain sends updates that name the items."""
+    lane: int = 0
 
     @property
     def bit(self) -> int:
@@ -98,14 +109,17 @@ class Declared:
     Raises ValueError for declarations that would mix up their stored counts.
     """
 
-    def __init__(self, *statistics: Statistic | ItemSum) -> None:
+    def __init__(self, *statistics: Statistic | ItemSum, retired: int = 0) -> None:
+        self.retired = retired
+        """A mask of those that are no longer counted, though stored updates may still name them."""
         distinct = sorted(set(statistics), key=lambda each: (each.column, each.number))
         self.mask = mask_of(distinct) | SUPPORTS
         self.sums = [each for each in distinct if isinstance(each, ItemSum)]
         self.pairs = [each for each in distinct if isinstance(each, Statistic)]
         self.columns = [each for each in self.pairs if each.is_column]
         """Those of `pairs` that are not held in top rows, in order."""
-        if self.mask.bit_count() <= len(distinct) or self.mask.bit_length() > 63:
+        lanes = {(each.number, each.lane) for each in distinct if each.bit & ~SUPPORTS & ~retired}
+        if len(lanes) < len(distinct) or self.mask.bit_length() >= _BITS:
             raise ValueError("Give each statistic a number of its own, below 63 and not 30.")
         if any(each.column != place for place, each in enumerate(self.columns)):
             raise ValueError("Give the statistics that are columns the places 0, 1, 2 and so on.")

@@ -33,6 +33,7 @@ def _count_mentions(
     """Blocks are subtracted in other shapes than they were added in, so theirs go by pairs."""
     first_right = update.start + update.lefts
     weight = _bits_in(update.statistics & (~SUPPORTS if update.lefts else finding))
+    weight *= _bits_in(update.lanes)
     if update.lefts:
         own_lefts = 0
         for entry in range(update.start, first_right):

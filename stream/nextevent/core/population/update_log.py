@@ -28,6 +28,7 @@ UPDATE = np.dtype(
         ("sign", "i8"),
         ("erases", "?"),
         ("hour", "i4"),  # Or NO_HOUR.
+        ("lanes", "i8"),
     ],
     align=True,
 )
@@ -57,6 +58,11 @@ class LogArrays(NamedTuple):
     previous: Ints
     after_latest: Ints
     """By item: its latest linked entry, plus one, so that a new item's zero means NOTHING."""
+
+
+@inlined
+def adds_to(update: Record, bit: int, lane: int) -> bool:
+    return bool(update.statistics & bit and update.lanes >> lane & 1)
 
 
 @inlined

@@ -32,6 +32,8 @@ class CountUpdate(Struct, array_like=True, gc=False):
     """
     hour: int | None = None
     """When a whole basket counts in the trends. With none, it does not."""
+    lanes: int = 1
+    """A mask of the statistics' lanes. Most statistics have only the first."""
 
     @property
     def left_items(self) -> tuple[str, ...]:

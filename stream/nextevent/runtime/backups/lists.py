@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
@@ -32,13 +33,15 @@ class Lists(NamedTuple):
     total: int
     answers: Iterator[tuple[str, bytes]]
     """Each list's subject or item, and the JSON of its `Answer`."""
+    are_risks: bool = False
+    """If so, each is a patient's risk of one outcome instead."""
 
 
 def require_placements(domain: Domain) -> None:
     if not domain.placements:
         raise InputError(
-            f"Lists in bulk are for shops, and this is {domain.unit}. "
-            "Ask the API for a patient's list."
+            f"Placements are for shops, and this is {domain.unit}. For every patient's risk, "
+            "give --outcome. For one patient's list, ask the API."
         )
 
 
@@ -47,7 +50,6 @@ def copy_for_lists(snapshot: Snapshot, folder: Path, report: Callable[[int], Non
 
     Returns the share of a holdout that the state has but no stored setting gives, or else 0.
     """
-    require_placements(snapshot.domain)
     restore_snapshot(snapshot, folder, report)
     has_settings = snapshot.shared.get(remembering.KEY)
     return 0.0 if has_settings else max(map(migrations.holdout_in, snapshot.shards))
@@ -66,6 +68,13 @@ def lists_in(runtime: Embedded, request: Request) -> Lists:
     subjects = (head.subject for head in heads(runtime.store.scan(codec.SUBJECTS)))
     answers = ((subject, answer(replace(request, subject=subject))) for subject in subjects)
     return Lists("subject", runtime.shard.totals.subjects, answers)
+
+
+def risks_in(runtime: Embedded, outcome: str, location: str | None, time: int | None) -> Lists:
+    """Highest first."""
+    total, risks = runtime.engine.domain.risks(runtime.shard).in_bulk(outcome, location, time)
+    answers = ((each.subject, msgspec.json.encode(each)) for each in risks)
+    return Lists("subject", total, answers, are_risks=True)
 
 
 def _items_in(runtime: Embedded) -> list[str]:

@@ -261,6 +261,8 @@ class Embedded:
                 report_progress("Counting the population", shard.recounter.share_done)
             elif shard.untrained:
                 report_progress("Training", shard.share_trained)
+            elif shard.side_table.is_due:
+                report_progress("Counting the population", 1.0)
             else:
                 break
             self.maintain()

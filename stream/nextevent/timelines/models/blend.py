@@ -53,7 +53,8 @@ class TimelineBlend(TimelineModel):
         scores[self._candidates] = _softmax(self._weights.scores(self._features))
 
     def explain(self, rules: Records, chosen: Ints, evidence: Evidence) -> None:
-        _EXPLAIN.call(rules, chosen, evidence, self._options)
+        if not self._options.has_horizon:
+            _EXPLAIN.call(rules, chosen, evidence, self._options)
 
     def learn(self, query: PatientQuery, outcome: Ints) -> None:
         rules, _ = self.best_rules(query)

@@ -2,7 +2,7 @@
 
 The blend seldom ranks by one rule. So an item gets its best rule from an own event, if that beats
 the base rate. Failing that, it gets the own event that it has most often come *alongside*, in any
-order, since that is the blend's other evidence. With a horizon the rule stays that of the risk.
+order, since that is the blend's other evidence. With a horizon, the risk has the rule.
 """
 
 from nextevent.kernels.arrays import NOTHING, Ints, Record, Records
@@ -53,10 +53,9 @@ def _weigh_cell(
     counts = evidence.rows.counts[place, cell]
     own_counts = evidence.rows.counts[place, 0]
     together = counts[LEADS]
-    if not options.has_horizon:
-        support = at_risk(together, counts, own_counts)
-        in_order = shown(evidence, left, item, together, support, options.least_count)
-        _weigh_rule(rule, left, in_order, base_rate, options.k)
+    support = at_risk(together, counts, own_counts)
+    in_order = shown(evidence, left, item, together, support, options.least_count)
+    _weigh_rule(rule, left, in_order, base_rate, options.k)
     both = together + counts[TRAILS] + counts[TIES]
     in_any_order = shown(
         evidence, left, item, both, max(both, own_counts[TIES]), options.least_count

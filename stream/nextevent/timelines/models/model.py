@@ -1,10 +1,12 @@
 """What the models of timelines share: each item's best rule, and the list that is made of them."""
 
 from abc import abstractmethod
+from statistics import NormalDist
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from nextevent.core.accuracy.life_table import QUARTERS
 from nextevent.core.catalogue.filters import traits_for
 from nextevent.core.models.model import Environment, Model, Ranking
 from nextevent.core.population.statistic import columns_for, mask_of
@@ -14,7 +16,6 @@ from nextevent.kernels.references import reference
 from nextevent.kernels.texts import SortKeys, sorts_before
 from nextevent.kernels.vocabulary import NO_ITEMS, Vocabulary
 from nextevent.settings import ModelSettings
-from nextevent.timelines import statistics
 from nextevent.timelines.models.best_rules import (
     RULE,
     SEX_COLUMNS,
@@ -24,7 +25,14 @@ from nextevent.timelines.models.best_rules import (
 )
 from nextevent.timelines.models.entries import Entries
 from nextevent.timelines.query import PatientQuery
-from nextevent.timelines.statistics import COLUMNS, statistics_of_rules
+from nextevent.timelines.risk.estimate import Outlook, find_risk_of_death, find_risks
+from nextevent.timelines.statistics import (
+    COLUMNS,
+    HAVE_LEFT,
+    KNOWN_PATIENTS,
+    NEW_PATIENTS,
+    statistics_of_rules,
+)
 
 
 class _Standing(NamedTuple):
@@ -66,12 +74,16 @@ def _choose(whole: _Standing, least_score: float, chosen: Ints) -> int:
 
 
 _FIND_BEST_RULES = Pinned(find_best_rules)
+_FIND_RISKS = Pinned(find_risks)
+_FIND_RISK_OF_DEATH = Pinned(find_risk_of_death)
 _CHOOSE = Pinned(_choose)
+_ALPHA = 0.05
+_LEAST_SHARE_LEFT = 0.01
 
 
 class _Scratch:
     def __init__(self, vocabulary: Vocabulary) -> None:
-        self.followed = np.zeros(statistics.QUARTERS + 1, np.int32)
+        self.table = np.zeros((3, QUARTERS))
 
     def fit(self, items: int) -> None:
         self.rules = np.zeros(items, RULE)
@@ -89,6 +101,8 @@ class TimelineModel(Model[PatientQuery]):
         terms = environment.terms
         self.statistics, self.item_sums = statistics_of_rules(terms.has_horizon)
         self._options = RuleOptions(self.k_for(settings), terms.least_count, terms.has_horizon)
+        self.reads_time = terms.has_horizon
+        self._is_complete = environment.toolkit.settings.subjects.follow_up == "complete"
         self._least_score = float(settings.min_score)
         toolkit = environment.toolkit
         self._vocabulary = toolkit.vocabulary
@@ -107,7 +121,7 @@ class TimelineModel(Model[PatientQuery]):
         ranking = Ranking([], [], chosen.tolist())
         if lists:
             self.explain(rules, chosen, evidence)
-            ranking.entries = self._entries.of(chosen, rules, supports, evidence.patients)
+            ranking.entries = self._entries.of(chosen, rules, query)
         return ranking
 
     def rescore(self, scores: Floats, query: PatientQuery) -> None:
@@ -120,6 +134,25 @@ class TimelineModel(Model[PatientQuery]):
 
     def best_rules(self, query: PatientQuery) -> tuple[Records, Evidence]:
         """They are by item, and stand until any model of timelines is next asked."""
+        evidence = self._evidence(query)
+        rules = self._scratch.rules[: len(evidence.supports)]
+        if not self._options.has_horizon:
+            _FIND_BEST_RULES.call(rules, evidence, self._options)
+            return rules, evidence
+        options = self._options_for(query, evidence)
+        _FIND_BEST_RULES.call(rules, evidence, options)
+        _FIND_RISKS.call(rules, evidence, self._outlook(query, evidence), options)
+        return rules, evidence
+
+    def rule_for_death(self, query: PatientQuery) -> Records:
+        """As one of `best_rules`, which gives only the `left` and the figure."""
+        evidence = self._evidence(query)
+        rules = np.zeros(1, RULE)
+        options = self._options_for(query, evidence)
+        _FIND_RISK_OF_DEATH.call(rules, evidence, self._outlook(query, evidence), options)
+        return rules
+
+    def _evidence(self, query: PatientQuery) -> Evidence:
         population = query.population
         if population is not self._prepared_for:
             # Nothing may have been counted yet, and kernels check no bounds.
@@ -129,7 +162,7 @@ class TimelineModel(Model[PatientQuery]):
         items = len(self._vocabulary)
         is_barred = traits_for(query, self._catalogue).blocked[:items] | query.is_closed
         is_barred[query.basket] = is_barred[query.excluded] = True
-        evidence = Evidence(
+        return Evidence(
             population.baskets,
             population.popularity.support[:items],
             population.item_sums.arrays.of,
@@ -137,8 +170,25 @@ class TimelineModel(Model[PatientQuery]):
             query.basket if self.has_left_sides else NO_ITEMS,
             is_barred,
             SEX_COLUMNS[query.sex],
-            self._scratch.followed,
         )
-        rules = self._scratch.rules[:items]
-        _FIND_BEST_RULES.call(rules, evidence, self._options)
-        return rules, evidence
+
+    def _options_for(self, query: PatientQuery, evidence: Evidence) -> RuleOptions:
+        """Bonferroni's correction, for each of the patient's items with every outcome."""
+        outcomes = np.count_nonzero(evidence.supports >= self._options.least_count)
+        tries = max(1, len(query.basket)) * max(1, int(outcomes))
+        return self._options._replace(z=NormalDist().inv_cdf(1 - _ALPHA / 2 / tries))
+
+    def _outlook(self, query: PatientQuery, evidence: Evidence) -> Outlook:
+        sums = evidence.sums[: len(evidence.supports)]
+        parts, totals = NEW_PATIENTS if query.is_new else KNOWN_PATIENTS
+        # A stray statement or two do not show that the source tells of everyone who leaves.
+        enough = max(self._options.least_count, _LEAST_SHARE_LEFT * evidence.patients)
+        trusts_silence = self._is_complete or bool(sums[:, HAVE_LEFT.column].sum() >= enough)
+        return Outlook(
+            query.first_bins[: len(evidence.lefts)],
+            query.cohort_bin,
+            sums[:, totals[0].column : totals[-1].column + 1].sum(axis=0),
+            parts[0].column,
+            trusts_silence,
+            self._scratch.table,
+        )

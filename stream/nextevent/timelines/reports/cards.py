@@ -41,10 +41,14 @@ def _summary(entry: Recommendation, horizon: str | None) -> str:
     because = entry.because
     counts = counts_in_words(because, because)
     risk = ""
-    if horizon and entry.risk is not None:
+    if horizon:
         # Only a rule's count keeps to the horizon.
         counts += "" if because.if_ else " at any time"
-        risk = f", risk {percent(entry.risk)} in {span(horizon)}"
+    if horizon and entry.risk_low is not None and entry.risk_high is not None:
+        limits = f"{percent(entry.risk_low)} to {percent(entry.risk_high)}"
+        whose = "average " if entry.basis == "cohort" else ""
+        figure = limits if entry.risk is None else percent(entry.risk)
+        risk = f", {whose}risk {figure} in {span(horizon)}"
     ending = f"{risk} (association, not diagnosis)"
     room = _MOST_SUMMARY_BYTES - len(f": {counts} with {ending}")
     if not because.if_:

@@ -1,7 +1,7 @@
 """A list as a FHIR R4 RiskAssessment, with a prediction for each event, best first.
 
-A probability is always a `probabilityRange`, the risk's 95% interval, because that has a unit. A
-bare `probabilityDecimal` is a percentage by the specification, and is often read as a fraction.
+A probability is always a `probabilityRange`, the risk's interval or range, because that has a unit.
+A bare `probabilityDecimal` is a percentage by the specification, and is often read as a fraction.
 It always has a `whenPeriod`, without which it would stand for the patient's whole life.
 """
 
@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from nextevent.core.events import epoch_milliseconds
 from nextevent.settings import milliseconds
 from nextevent.timelines.records import Recommendation
 from nextevent.timelines.reports.wording import CAUTION, evidence, name_of, one_line
@@ -57,6 +58,7 @@ def _prediction(entry: Recommendation, horizon: str | None, start: int) -> Resou
             "low": _percentage(entry.risk_low),
             "high": _percentage(entry.risk_high),
         }
+        start = epoch_milliseconds(entry.as_of) if entry.as_of else start
         prediction["whenPeriod"] = {
             "start": _date_time(start),
             "end": _date_time(start + milliseconds(horizon)),

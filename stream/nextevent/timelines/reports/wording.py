@@ -67,10 +67,10 @@ def evidence(
         share = f"{_at_least(because)}{percent(because.base_rate)}"
         sentences.append(f"Base rate: {share} of all patients ever had it.")
     if horizon and (risk := entry.risk_in_words()):
-        sentences.append(
-            f"Estimated risk of a first occurrence within {span(horizon)} for such patients, "
-            f"allowing for records that end sooner: {risk}."
-        )
+        after = f" after {entry.as_of:%Y-%m-%d}" if entry.as_of else ""
+        sentences.append(f"Risk of a first occurrence in the {span(horizon)}{after}: {risk}.")
+    elif horizon:
+        sentences.append("The data cannot give a risk, and these counts are not one.")
     else:
         sentences.append("No risk is estimated: these counts are not this patient's chance.")
     return sentences

@@ -1,4 +1,4 @@
-"""What patients add to the server. Their own standards describe these routes, not /openapi.json."""
+"""What patients add to the server. FHIR and CDS Hooks describe their routes, not /openapi.json."""
 
 from contextlib import AbstractAsyncContextManager
 
@@ -6,7 +6,8 @@ from aiohttp import web
 from msgspec.structs import replace
 
 from nextevent.core.events import ABANDONED, DESCRIBED, RETRACTED
-from nextevent.timelines.routes import assessments, cds_hooks, mllp, outcomes, subscription
+from nextevent.timelines.risk.questions import AtRisk, AtRiskQuestion, PatientRisk, RiskQuestion
+from nextevent.timelines.routes import assessments, cds_hooks, mllp, outcomes, risks, subscription
 from nextevent.web.api import Api
 from nextevent.web.problems import RefusedError
 from nextevent.web.routes import PageWords, Route, Site, reads, writes
@@ -48,6 +49,8 @@ class PatientSite(Site):
 
 class TimelineSite(PatientSite):
     routes = (
+        Route("POST", "/v1/risk", Scope.READ, risks.risk, reads, (RiskQuestion, PatientRisk)),
+        Route("POST", "/v1/at-risk", Scope.READ, risks.at_risk, reads, (AtRiskQuestion, AtRisk)),
         Route("GET", "/cds-services", Scope.READ, cds_hooks.discovery, takes_jwt=True),
         Route("POST", cds_hooks.PATH, Scope.READ, cds_hooks.patient_view, reads, takes_jwt=True),
         Route("GET", "/fhir/RiskAssessment", Scope.READ, assessments.search, assessments.attempt),

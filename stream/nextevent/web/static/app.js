@@ -9,12 +9,13 @@ import * as health from "./page-health.js";
 import * as items from "./page-items.js";
 import * as models from "./page-models.js";
 import * as overview from "./page-overview.js";
+import * as risk from "./page-risk.js";
 import * as subjects from "./page-subjects.js";
 import { askForToken, call, causeOf, hasToken, signOut } from "./server.js";
 import { useWords } from "./words.js";
 
 const REFRESH_MS = 2000;
-const PAGES = { overview, items, subjects, models, health };
+const PAGES = { overview, items, subjects, risk, models, health };
 const SPANS = ["10m", "6h", "30d"];
 let latest;
 let wake;
@@ -39,6 +40,7 @@ function showLatest() {
   document.title = `${page().title()} · nextevent`;
   byId("empty").hidden = totals.events + totals.rejected > 0;
   byId("caution").hidden = !latest.page_words.has_caution;
+  byId("risk-link").hidden = !model.horizon;
   page().show(latest);
 }
 

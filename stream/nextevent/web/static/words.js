@@ -43,8 +43,11 @@ export function eventTime(time) {
 // Two significant digits, so that a rare item's share is not shown as none.
 const share = ({ together, support }) => (together / Math.max(1, support)).toLocaleString("en", { style: "percent", maximumSignificantDigits: 2 });
 
-export function risk({ risk, risk_low, risk_high }) {
-  return risk != null && `risk ${percent(risk)} within ${words.horizon} (${percent(risk_low)} to ${percent(risk_high)})`;
+export function risk({ risk, risk_low, risk_high, basis }) {
+  if (risk_low == null) return false;
+  const limits = `${percent(risk_low)} to ${percent(risk_high)}`;
+  const figure = risk == null ? `${limits} within ${words.horizon}` : `${percent(risk)} within ${words.horizon} (${limits})`;
+  return `${basis === "cohort" ? "the cohort's average " : ""}risk ${figure}`;
 }
 
 // Where the exact count would tell of too few patients, the server gives a bound.
