@@ -84,7 +84,8 @@ def check_ward(client):
         }
 
     cyst = eventually(lambda: listed(sex="female").get("cyst"))
-    assert (cyst["because"]["together"], cyst["because"]["support"], cyst["risk"]) == (7, 14, 0.5)
+    # Release 2 gave a risk of 50% from these 14 patients, who are too few for one.
+    assert cyst["because"]["together"] == 7 and "risk" not in cyst
     assert "cyst" not in listed(subject="p2") and not listed(subject="p0")
     client.post([event("basket-retracted", "nobody", record="cyst/1", record_version=3)])
     eventually(lambda: len(client.ok("GET", "/v1/subjects/p1")["timeline"]) == 2)

@@ -4,8 +4,10 @@ from collections import Counter, defaultdict
 from fractions import Fraction
 
 from nextevent.timelines import statistics
-from nextevent.timelines.statistics import COLUMNS, ITEM_SUMS
+from nextevent.timelines.statistics import COLUMNS
 from tests.support.population import counts_in
+
+OF_RULES = statistics.FOLLOWERS, statistics.WOMEN, statistics.MEN
 
 
 def firsts(own):
@@ -32,44 +34,23 @@ def brute_counts(timelines, horizon=None, sexes=None):
                     counts["recent"][a, b] += 128 >> age
                     if horizon and onset - earlier[-1] <= horizon:
                         counts["within"][a, b] += 1
-            if horizon:
-                _count_windows(counts, a, times, first, max(t for t, *_ in own), horizon)
-        if horizon and own:
-            start, end = min(first.values()), max(t for t, *_ in own)
-            ticks = {time: time * 64 // horizon for time, *_ in own}
-            counts["time observed"][()] += ticks[end] - ticks[start]
-            for item, onset in first.items():
-                counts["incident"][item] += onset > start
-                counts["time since"][item] += ticks[end] - ticks[onset]
     return defaultdict(Counter, {name: +each for name, each in counts.items() if +each})
 
 
-def _count_windows(counts, a, times, first, end, horizon):
-    starts = times[:1]
-    for time in times:
-        starts += [time] * (time - starts[-1] >= horizon)
-    for start in (each for each in starts if each < end):
-        quarters = sum(end - start >= Fraction(n, 4) * horizon for n in (1, 2, 3, 4))
-        for b, onset in first.items():
-            counts[f"reached {quarters}"][a, b] += onset <= start + horizon
-            for n in range(4):
-                counts[f"onsets {n}"][a, b] += n < Fraction(4 * (onset - start), horizon) <= n + 1
-
-
 def stored_counts(shards):
-    """The same, as some shards of the population hold them."""
+    """The same, as some shards of the population hold them. oracle_risk has the life tables."""
     counts = defaultdict(Counter)
-    for statistic in COLUMNS:
+    for statistic in (each for each in COLUMNS if each not in statistics.WINDOWS):
         counts[statistic.name].update(counts_in(shards, statistic)[2])
     patients, supports, _ = counts_in(shards, statistics.LEADS)
     counts["patients"][()] = patients
     counts["supports"].update(supports)
     for shard in shards:
         sums = shard.counts.view.item_sums.arrays.of
-        for statistic in (each for each in ITEM_SUMS if each.column < sums.shape[1]):
+        for statistic in (each for each in OF_RULES if each.column < sums.shape[1]):
             column = sums[:, statistic.column].tolist()
             for item, value in zip(shard.vocabulary.names, column, strict=False):
-                counts[statistic.name][() if statistic.name == "time observed" else item] += value
+                counts[statistic.name][item] += value
     # Not `+each`, which would hide a count below zero.
     kept = {name: Counter({k: n for k, n in each.items() if n}) for name, each in counts.items()}
     return defaultdict(Counter, {name: each for name, each in kept.items() if each})

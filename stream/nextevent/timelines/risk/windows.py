@@ -142,7 +142,7 @@ class Windows:
         return timeline.moments[bisect_left(timeline.moments, time - self.length) :]
 
     def moved_by(self, timeline: Timeline, counted_to: int) -> list[int]:
-        """The starts of the windows that gain a bin when the timeline is counted up to this time."""
+        """The starts of the windows that gain a bin if it is counted up to this time."""
         if (old := timeline.progress.counted_to) is None:
             return list(timeline.moments)
         starts = self.starts_since(timeline, old)
