@@ -9,8 +9,9 @@ from nextevent import Predictor
 from nextevent.core.accuracy import calibration
 from nextevent.core.accuracy.arm_sums import ArmSums, Moments, PerSubject
 from nextevent.core.accuracy.intervals import Ratio
-from nextevent.timelines import forecasts
-from nextevent.timelines.timeline import Forecast
+from nextevent.timelines.risk import forecasts
+from nextevent.timelines.risk.windows import Windows
+from nextevent.timelines.timeline import Forecast, Occurrence, Progress, Timeline
 from tests.support.events import add, close, event, shop_for
 from tests.support.intervals import interval
 
@@ -86,13 +87,12 @@ def test_observed_risk_is_covered_though_a_patients_events_come_together():
     def run():
         bands, looks = {}, []
         for patient in range(1, 161):
-            forecast, parts = Forecast(0, 0, dict.fromkeys("abcde", 0.2)), {}
-            forecasts.start(bands, forecast, parts)
-            end = draw.uniform(0, 2000)
-            onset = draw.uniform(0, 1000) if draw.random() < 0.2 else np.inf
-            for item in "abcde" if onset < end else ():
-                forecasts.follow(bands, forecast, item, int(onset) + 1, 1000, parts)
-            forecasts.follow(bands, forecast, "other", int(end) + 1, 1000, parts)
+            end = int(draw.uniform(1, 2000))
+            onset = int(draw.uniform(1, 1000)) if draw.random() < 0.2 else np.inf
+            had = [Occurrence("z", 0), *(Occurrence(each, onset) for each in "abcde" if onset < end)]
+            timeline = Timeline(Progress("", left_at=[end]), {0: had})
+            forecast = Forecast(0, 0, dict.fromkeys("abcde", 0.2))
+            forecasts.count(bands, forecast, timeline, Windows(1000), {})
             if patient % 10 == 0:
                 (band,) = calibration.risk_bands(bands)
                 looks.append((0.2, band.observed_high and (band.observed_low, band.observed_high)))

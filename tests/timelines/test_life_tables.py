@@ -141,7 +141,7 @@ def test_workers_count_the_same_and_rank_a_ward_together(cluster, tmp_path):
     story = Story(7, patients=60)
     events = [story.next_event(may_leave=False) for _ in range(600)]
     wards = [event("subject-described", p, time=START, location="East") for p in story.records]
-    chosen = CLINIC | {"follow_up": "complete", "competing": ["x"]}
+    chosen = CLINIC | {"follow_up": "complete", "competing": ("x",)}
     embedded = Predictor(**chosen)
     embedded.process(wards + events)
     flags = "--profile=clinical", "--horizon=8d", "--min-subjects=2", "--follow-up=complete"

@@ -3,8 +3,8 @@
 The rule a -> b counts those who were *at risk*: who had a before any b, or never had b. It scores
 #(a -> b) / (#at risk + K). The empty left side holds for every patient.
 
-With a horizon, b must follow within it, and a rule must beat the base rate by more than chance.
-`risk.estimate` then has the last word, wherever there is a life table to go by.
+With a horizon, b must follow within it. `risk.estimate` then has the last word, wherever there is a
+life table to go by.
 
 No rule is used that fewer than `least_count` patients back. Counts are those that may be shown: see
 `population.floor`.
@@ -14,7 +14,6 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
-from nextevent.core.accuracy.life_table import wilson
 from nextevent.core.population.column_rows import ColumnArrays
 from nextevent.core.population.floor import shown_count, shown_rule
 from nextevent.kernels.arrays import NOTHING, Bools, Floats, Ints, Record, Records
@@ -65,7 +64,7 @@ class RuleOptions(NamedTuple):
     least_count: int
     has_horizon: bool
     z: float = 0.0
-    """With a horizon: by how many standard errors a rule must beat what holds for everyone."""
+    """For a risk: by how many standard errors a rule must beat the cohort."""
 
 
 class Shown(NamedTuple):
@@ -165,10 +164,6 @@ def _offer_row(rules: Records, evidence: Evidence, options: RuleOptions, left: i
         rule = rules[item]
         if together / (support + options.k) <= rule.score:  # Its bounds can only score less.
             continue
-        if options.has_horizon:
-            base_rate = evidence.supports[item] / evidence.patients
-            if wilson(together / support, support, options.z).low <= base_rate:
-                continue
         offered = shown(evidence, left, item, together, support, options.least_count)
         score = offered.together / (offered.support + options.k)
         if score > rule.score:

@@ -136,12 +136,10 @@ class TimelineModel(Model[PatientQuery]):
         """They are by item, and stand until any model of timelines is next asked."""
         evidence = self._evidence(query)
         rules = self._scratch.rules[: len(evidence.supports)]
-        if not self._options.has_horizon:
-            _FIND_BEST_RULES.call(rules, evidence, self._options)
-            return rules, evidence
-        options = self._options_for(query, evidence)
-        _FIND_BEST_RULES.call(rules, evidence, options)
-        _FIND_RISKS.call(rules, evidence, self._outlook(query, evidence), options)
+        _FIND_BEST_RULES.call(rules, evidence, self._options)
+        if self._options.has_horizon:
+            options = self._options_for(query, evidence)
+            _FIND_RISKS.call(rules, evidence, self._outlook(query, evidence), options)
         return rules, evidence
 
     def rule_for_death(self, query: PatientQuery) -> Records:

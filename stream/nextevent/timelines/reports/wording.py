@@ -69,8 +69,6 @@ def evidence(
     if horizon and (risk := entry.risk_in_words()):
         after = f" after {entry.as_of:%Y-%m-%d}" if entry.as_of else ""
         sentences.append(f"Risk of a first occurrence in the {span(horizon)}{after}: {risk}.")
-    elif horizon:
-        sentences.append("The data cannot give a risk, and these counts are not one.")
     else:
         sentences.append("No risk is estimated: these counts are not this patient's chance.")
     return sentences
