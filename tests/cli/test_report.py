@@ -2,7 +2,6 @@
 
 import random
 import re
-from html.parser import HTMLParser
 
 import pytest
 
@@ -13,32 +12,10 @@ from nextevent.settings.registry import PLACEMENTS
 from tests.support.browser import check_access, chromium
 from tests.support.commands import read_records, write_events
 from tests.support.events import DAY, shop_for
+from tests.support.report_page import Page
 
 MISCHIEF = "<script>alert(1)</script>"
 BASKETS = 300
-
-
-class Page(HTMLParser):
-    """Its text, the rows of its tables by their first cell, and all its tags."""
-
-    def __init__(self, path):
-        super().__init__()
-        self.text, self.rows, self.tags = "", [], set()
-        self.feed(path.read_text())
-        self.rows = {row[0].strip(): " ".join(row[1:]) for row in reversed(self.rows) if row}
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        assert not {"src", "href"} & dict(attributes).keys()
-        if tag == "tr":
-            self.rows.append([])
-        if tag == "td":
-            self.rows[-1].append("")
-
-    def handle_data(self, data):
-        self.text += data + " "
-        if self.lasttag in ("td", "span"):
-            self.rows[-1][-1] += data + " "
 
 
 def orders():
@@ -194,7 +171,7 @@ def test_what_would_mislead_is_refused(nextevent, shop, tmp_path, flags, text, c
 
 
 def test_a_clinics_report_has_the_caution_first_and_the_risks_of_replay(nextevent, tmp_path):
-    flags = samples.PATIENTS, "--profile", "clinical", "--horizon", "90d"
+    flags = samples.PATIENTS, "--profile", "clinical", "--horizon", "90d", "--follow-up", "complete"
     replayed = nextevent.json("replay", *flags, "--shadow", "blend")
     reported = nextevent.json("report", *flags, "--warm-up", 0, "--out", tmp_path / "report.html")
     assert reported["accuracy"] == replayed["accuracy"] | {
@@ -212,7 +189,15 @@ def test_a_clinics_report_has_the_caution_first_and_the_risks_of_replay(nexteven
 
 
 def test_the_page_is_accessible_on_a_desktop_and_a_phone(nextevent, shop, tmp_path):
-    clinic = samples.PATIENTS, "--profile", "clinical", "--horizon", "90d"
+    clinic = (
+        samples.PATIENTS,
+        "--profile",
+        "clinical",
+        "--horizon",
+        "90d",
+        "--follow-up",
+        "complete",
+    )
     pages = {tmp_path / "shop.html": [shop], tmp_path / "clinic.html": clinic}
     for path, arguments in pages.items():
         assert nextevent("report", *arguments, "--out", path).status == 0

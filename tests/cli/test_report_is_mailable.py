@@ -8,10 +8,10 @@ from datetime import date, timedelta
 
 import pytest
 
-from tests.cli.test_report import Page
 from tests.support import clinics
 from tests.support.commands import write_events
 from tests.support.events import DAY, shop_for
+from tests.support.report_page import Page
 
 NAME = "Zebediah"
 CODES = "asthma", "cough", "fever", "rash"

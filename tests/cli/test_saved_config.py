@@ -7,10 +7,10 @@ import tomllib
 
 import pytest
 
-from tests.cli.test_report import Page
 from tests.support import clinics
 from tests.support.commands import write_events
 from tests.support.events import DAY, shop_for
+from tests.support.report_page import Page
 from tests.support.server import Client
 
 PAIRS = ("salsa", "chips"), ("ham", "eggs"), ("gin", "ice"), ("tea", "jam")

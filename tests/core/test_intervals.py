@@ -89,7 +89,10 @@ def test_observed_risk_is_covered_though_a_patients_events_come_together():
         for patient in range(1, 161):
             end = int(draw.uniform(1, 2000))
             onset = int(draw.uniform(1, 1000)) if draw.random() < 0.2 else np.inf
-            had = [Occurrence("z", 0), *(Occurrence(each, onset) for each in "abcde" if onset < end)]
+            had = [
+                Occurrence("z", 0),
+                *(Occurrence(each, onset) for each in "abcde" if onset < end),
+            ]
             timeline = Timeline(Progress("", left_at=[end]), {0: had})
             forecast = Forecast(0, 0, dict.fromkeys("abcde", 0.2))
             forecasts.count(bands, forecast, timeline, Windows(1000), {})

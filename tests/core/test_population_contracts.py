@@ -60,30 +60,18 @@ def test_released_statistics_keep_their_numbers():
         "near",
         "next",
     ]
-    assert [each.number for each in every.pairs] == [
+    assert [each.key for each in every.pairs] == [
         *range(5),
         *range(14, 18),
-        *range(21, 26),
-        *range(31, 36),
+        21,
+        *range(36, 36 + 32 * 64, 64),
     ]
-    assert [each.number for each in every.sums] == [*range(5, 14), 18, 19, 20, 26, 27, 28]
-    assert [each.column for each in every.sums] == list(range(15))
-
-
-@pytest.mark.parametrize(
-    ("statistics", "cure"),
-    [
-        ([Statistic(1, "a"), ItemSum(1, "b", column=0)], "a number of its own"),
-        ([Statistic(30, "a")], "not 30"),
-        ([Statistic(63, "a")], "below 63"),
-        ([Statistic(1, "a", column=1)], "the places 0, 1, 2"),
-        ([ItemSum(1, "a", column=0), ItemSum(2, "b", column=0)], "a column of its own"),
-        ([ItemSum(1, "a", column=0, half_life_days=11)], "divides 420"),
-    ],
-)
-def test_declarations_that_would_mix_up_counts_are_refused(statistics, cure):
-    with pytest.raises(ValueError, match=cure):
-        Declared(*statistics)
+    assert [each.number for each in every.sums if not each.lane] == [
+        *range(5, 14),
+        *range(18, 21),
+        *range(37, 42),
+    ]
+    assert [each.column for each in every.sums] == list(range(13 + 4 * 32))
 
 
 def test_statistics_that_the_package_does_not_know_are_counted_and_published():

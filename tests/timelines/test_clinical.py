@@ -77,10 +77,11 @@ class Site(NamedTuple):
 
 
 def populate(site):
-    resources = [condition(f"p{n}", "flu", "2024-01-01") for n in range(20)]
-    resources += [condition(f"p{n}", "cough", "2024-01-03") for n in range(6)]
+    resources = [condition(f"p{n}", "flu", "2024-01-01") for n in range(30)]
+    resources += [condition(f"p{n}", "review", "2024-01-01", id=f"r{n}") for n in range(30, 100)]
+    resources += [condition(f"p{n}", "cough", "2024-01-03") for n in range(10)]
     resources += [condition(f"p{n}", "rash", "2024-01-02") for n in range(4)]
-    resources += [condition(f"p{n}", "review", "2024-04-01") for n in range(30)]
+    resources += [condition(f"p{n}", "review", "2024-04-01") for n in range(100)]
     site.clients("w")[0].ok("POST", "/fhir", bundle(*resources, kind="collection"))
     if site.cluster:
         site.cluster.await_idle(len(resources))
@@ -128,8 +129,8 @@ def test_a_prefetched_chart_gets_cards_and_teaches_nothing(site, patient):
     chart = bundle(condition(patient, "flu", "2024-05-01"))
     offered = site.offered(patient, conditions=chart, patient_=None)
     assert "Flu" not in offered
-    assert offered["Cough"]["summary"].startswith("Cough: 6 of 20 patients with Flu")
-    assert "Base rate: 20% of all patients" in offered["Cough"]["detail"]
+    assert offered["Cough"]["summary"].startswith("Cough: 10 of 30 patients with Flu")
+    assert "Base rate: 10% of all patients" in offered["Cough"]["detail"]
     assert "(95% interval" in offered["Cough"]["detail"]
     assert "not a diagnosis" in offered["Cough"]["detail"]
     assert site.timeline(patient) == []

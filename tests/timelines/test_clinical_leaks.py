@@ -186,10 +186,17 @@ def test_seven_of_nineteen_beside_twenty_does_not_tell_of_one_patient():
     (entry,) = taught(courses, k=0).recommend("new", ["a"], only=["b"])
     because = entry.because
     assert (because.together, because.support, because.at_least, entry.score) == (7, 20, True, 0.35)
-    (entry,) = taught(courses, horizon="4d").recommend("new", ["a"], only=["b"])
-    assert all(
-        round(20 * each, 6) % 2 == 0 for each in (entry.risk_low, entry.risk, entry.risk_high)
-    )
+
+
+def test_a_risk_is_rounded_where_its_counts_are_bounds():
+    courses = ["ab"] * 17 + ["a"] * 22 + ["ba"] + ["b"] * 10 + ["c"] * 170
+    predictor = taught(courses, horizon="4d", follow_up="complete")
+    predictor.process([add("c", None, f"late {n}", time=20 * DAY) for n in range(5)])
+    (entry,) = predictor.recommend("new", ["a"], only=["b"])
+    answer = predictor.risk(items=["a"], outcome="b")
+    for each in (entry, answer):
+        assert (each.risk_low, each.risk, each.risk_high) == (0.2, 0.4, 0.6)
+    assert "30 or more patients" in answer.reason
 
 
 @MODELS
@@ -197,7 +204,6 @@ def test_a_rule_that_held_for_all_is_shown_as_a_bound_or_not_at_all(kind):
     def best(patients):
         predictor = taught(["ab"] * patients + ["b"] * 10 + ["c"] * 200, **kind)
         (entry,) = predictor.recommend("new", ["a"], only=["b"])
-        assert "horizon" not in kind or entry.risk < 1
         return entry.because.if_, entry.because.together, entry.because.support
 
     assert best(6) == ((), 16, 216)

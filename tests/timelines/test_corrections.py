@@ -78,5 +78,5 @@ def test_workers_count_the_same_and_list_what_the_library_lists(cluster):
     library.process(sent)
     for items in (["sct|a"], ["sct|b", "sct|c"]):
         listed = msgspec.json.decode(msgspec.json.encode(library.recommend("new", items)))
-        assert listed[0]["risk"]
+        assert listed[0]["because"]["together"]
         eventually(lambda: Client(worker.port).recommend(items=items)["items"] == listed)

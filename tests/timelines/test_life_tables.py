@@ -150,7 +150,9 @@ def test_workers_count_the_same_and_rank_a_ward_together(cluster, tmp_path):
     cluster.await_handled(len(wards + events))
 
     def is_exact():
-        with shards_of_changelog(cluster.latest("changelog"), cluster.partitions, **chosen) as shards:
+        with shards_of_changelog(
+            cluster.latest("changelog"), cluster.partitions, **chosen
+        ) as shards:
             return not story.wrong_in([each.population for each, _ in shards], ("x",))
 
     eventually(is_exact, every=1)

@@ -450,14 +450,18 @@ def test_an_empty_server_says_so_and_then_judges_an_experiment(servers, visit):
 
 
 def test_a_clinic_sees_its_caution_first_its_risks_and_no_rare_event(servers, visit):
-    server = servers.start("--profile", "clinical", "--horizon", "30d")
+    server = servers.start("--profile=clinical", "--horizon=30d", "--follow-up=complete")
     client = Client(server.port)
     events = []
     for n in range(40):
         course = [(0, "fever"), (5, "rash" if n % 2 else "cough"), (90, "checkup")]
         course += [(91, "rarity")] * (n < 4)
         events += [add(i, None, f"p{n}", name=i.title(), time=day * DAY) for day, i in course]
-    client.post([*events, add("fever", None, "new", time=DAY)])
+    client.post(events)
+    eventually(lambda: "risk_low" in client.recommend(items=["fever"])["items"][0])
+    # Their risks are judged once five patients have come after the horizon.
+    client.post([add("fever", None, f"q{n}", time=(100 + 4 * n) * DAY) for n in range(20)])
+    eventually(lambda: client.ok("GET", "/v1/accuracy").get("calibration"))
 
     page = visit(server.port, viewport={"width": 360, "height": 740})
     expect(page.get_by_text("not a diagnosis")).to_be_in_viewport()
@@ -470,7 +474,7 @@ def test_a_clinic_sees_its_caution_first_its_risks_and_no_rare_event(servers, vi
     expect(page.get_by_label("Patient", exact=True)).to_be_visible()
 
     go(page, "#/items?id=rash")
-    expect(cells(page, "rules-to", "Fever")).to_contain_text(["20 of 41"])
+    expect(cells(page, "rules-to", "Fever")).to_contain_text(["20 of 60"])
     go(page, "#/models")
     bands = client.ok("GET", "/v1/accuracy")["calibration"]
     expect(page.locator("#calibration [data-heading=Predicted]")).to_have_text(

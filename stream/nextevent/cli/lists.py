@@ -26,7 +26,7 @@ _OF_LISTS = {"holdout", "arm", "catalogue", "block", "sensitive", "sentences", "
 _OF_LISTS |= {"follow_up", "competing"}
 
 
-@with_settings(RANKING | KAFKA | _OF_LISTS, first=("top", *PIPELINE), stored="uses")
+@with_settings(RANKING | KAFKA | _OF_LISTS, first=PIPELINE, stored="uses")
 def lists(
     settings: Settings,
     out: Annotated[
