@@ -1,71 +1,18 @@
-"""The commands of docs/grocer.md, typed into one shell as written. Only the port differs."""
+"""The commands of docs/grocer.md."""
 
 import csv
 import json
-import os
-import re
-import signal
-import subprocess
-import sys
-from contextlib import suppress
-from pathlib import Path
 
 import pytest
 
-from deploy.kafka.broker import free_port
-from tests.support.commands import eventually
-from tests.support.http import request
+from tests.support.guides import follow_guide
 from tests.support.needs import need_program
-
-ROOT = Path(__file__).parents[1]
-# tests/web/test_storefront.py starts the storefront.
-NOT_RUN = "python examples/storefront/app.py"
-NIGHTLY = "nextevent lists"
-
-
-def follow_guide(folder):
-    """Returns the shell's stdout and stderr."""
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/grocer.md").read_text(), re.DOTALL)
-    port = free_port()
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    (folder / "examples").symlink_to(ROOT / "examples")
-    out = folder / "out"
-    err = folder / "err"
-    with out.open("w") as stdout, err.open("w") as stderr:
-        shell = subprocess.Popen(
-            ["bash", "-e", "-o", "pipefail"],
-            cwd=folder,
-            env=os.environ | {"PATH": path, "NEXTEVENT_PORT": str(port)},
-            stdin=subprocess.PIPE,
-            stdout=stdout,
-            stderr=stderr,
-            text=True,
-            start_new_session=True,
-        )
-
-    def is_serving():
-        assert shell.poll() is None, err.read_text()
-        return request(port, "/readyz")[0] == 200
-
-    try:
-        for block in blocks:
-            for _ in range(2 if block.startswith(NIGHTLY) else not block.startswith(NOT_RUN)):
-                print(block.replace(":8066", f":{port}"), file=shell.stdin, flush=True)
-            if block.startswith("nextevent serve"):
-                eventually(is_serving, seconds=400)
-        shell.communicate("kill $!; wait\n", timeout=120)
-    finally:
-        if shell.returncode != 0:
-            with suppress(ProcessLookupError):
-                os.killpg(shell.pid, signal.SIGKILL)
-    assert shell.returncode == 0, err.read_text()
-    return out.read_text(), err.read_text()
 
 
 def test_the_guide_leads_from_an_export_to_an_experiment(tmp_path):
     for program in ("curl", "jq", "openssl"):
         need_program(program, program)
-    out, err = follow_guide(tmp_path)
+    out, err = follow_guide("grocer.md", tmp_path)
     assert "--model blend" in err
 
     replies = [json.loads(line) for line in out.splitlines() if line.startswith('{"')]

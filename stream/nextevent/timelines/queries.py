@@ -49,6 +49,7 @@ class TimelineQueries:
         query = self._query(subject, had[: len(ages)], np.array(ages, np.int32), had)
         query.sex = timeline.sex
         if self._horizon:
+            query.has_begun = bool(latest)
             self._place(query, timeline, next(iter(latest.values()), time), has_news=not latest)
         return query
 
@@ -78,6 +79,7 @@ class TimelineQueries:
             is_dead = timeline.death < cut
         query.is_closed = bool(request.facts.get("deceased") or is_dead)
         if self._horizon:
+            query.has_begun = bool(items or latest)
             time = self._present(timeline) if request.time is None else request.time
             self._place(query, timeline, time, has_news=bool(items) or not latest)
         return query

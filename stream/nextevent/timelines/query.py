@@ -23,6 +23,8 @@ class PatientQuery(Query, kw_only=True):
     """With a horizon, for each item of `basket`: the bin of its window that the patient is in."""
     cohort_bin: int = NOTHING
     """The same for the cohort's window. Each is NOTHING if that window can say nothing."""
+    has_begun: bool = True
+    """Whether the patient has had any event."""
     is_new: bool = True
     """Whether that is the patient's first window of the cohort."""
 

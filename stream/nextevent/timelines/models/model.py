@@ -187,6 +187,7 @@ class TimelineModel(Model[PatientQuery]):
             query.cohort_bin,
             sums[:, totals[0].column : totals[-1].column + 1].sum(axis=0),
             parts[0].column,
+            query.has_begun,
             trusts_silence,
             self._scratch.table,
         )

@@ -209,7 +209,8 @@ class Risks:
         patients = f"{int(rule.patients) // 10 * 10:,} or more patients"
         if rule.left == NOTHING:
             return (
-                f"The cohort's average, from {patients}. Nothing in this record clearly raises it."
+                f"The cohort's average, from {patients}. Nothing in this record clearly raises it, "
+                "so their own risk may be lower."
             )
         left = one_line(self.name_of(self._vocabulary.names[rule.left]))
         return f"From {patients} who had {left}. It is clearly above the cohort's average."

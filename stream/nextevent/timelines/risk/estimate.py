@@ -48,6 +48,8 @@ class Outlook(NamedTuple):
     """Its life table."""
     cohort_column: int
     """Where each item's part of that starts, among its sums."""
+    has_begun: bool
+    """If not, what comes next is the patient's first moment, which follows nothing."""
     trusts_silence: bool
     """Whether whoever is not said to have left was followed."""
     table: Floats
@@ -148,7 +150,8 @@ def _start_from_cohort(
             _take(rule, outlook, outlook.cohort, own, outlook.cohort_bin, False, options)
             rule.to_beat = rule.risk
             if rule.onsets >= options.least_count:
-                set_rule(rule, NOTHING, shown_base_rate(evidence, item, options.least_count), 0.0)
+                counts = shown_base_rate(evidence, item, options.least_count)
+                set_rule(rule, NOTHING, counts, rule.score)
 
 
 @compiled
@@ -175,16 +178,16 @@ def _offer_row(
 
 
 @compiled
-def _finish(rule: Record, options: RuleOptions) -> None:
+def _finish(rule: Record, outlook: Outlook, options: RuleOptions) -> None:
     """Where counts are shown as bounds, a risk is rounded, so that it cannot give them away."""
     rule.kind = POPULAR if rule.left == NOTHING else BY_RULE
-    if rule.onsets < options.least_count:
-        rule.score *= _BEHIND
-        return
-    if rule.is_bound or rule.patients - rule.onsets < options.least_count:
+    has_estimate = rule.onsets >= options.least_count
+    if has_estimate and (rule.is_bound or rule.patients - rule.onsets < options.least_count):
         exact = Risk(rule.risk, rule.risk_low, rule.risk_high)
         rule.risk, rule.risk_low, rule.risk_high = coarse(exact, rule.onsets, options.least_count)
-    rule.score = rule.risk * rule.support / (rule.support + options.k)
+    if outlook.has_begun:
+        by_risk = rule.risk * rule.support / (rule.support + options.k)
+        rule.score = by_risk if has_estimate else rule.score * _BEHIND
 
 
 @kernel
@@ -200,7 +203,7 @@ def find_risks(rules: Records, whole: Evidence, all_of: Outlook, options: RuleOp
             _offer_row(rules, evidence, outlook, options, at)
     for item, rule in enumerate(rules):
         if not evidence.is_barred[item]:
-            _finish(rule, options)
+            _finish(rule, outlook, options)
 
 
 @kernel

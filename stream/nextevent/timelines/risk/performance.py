@@ -24,12 +24,14 @@ _MOST_BANDS = 5
 _ALPHA = 0.05
 # A rounded risk may have 0 for its lower limit, and nothing can be divided by that.
 _WIDEST = 100
-_TESTED = "holds", "too-high", "too-low", "range"
+_TESTED = "holds", "holds-for-rules", "too-high", "too-low", "range"
 SEXES = {"female": "Women", "male": "Men"}
 AGES = {18: "Under 18", 45: "18 to 44", 65: "45 to 64", 80: "65 to 79", 10**4: "80 and over"}
 """By the age at which each group ends."""
 
-Verdict = Literal["holds", "too-high", "too-low", "range", "no-figure", "too-few"]
+Verdict = Literal[
+    "holds", "holds-for-rules", "too-high", "too-low", "range", "no-figure", "too-few"
+]
 
 
 class Case(NamedTuple):
@@ -41,6 +43,7 @@ class Case(NamedTuple):
     limits: tuple[float, float] | None
     """Its interval, or the range that was given in its place."""
     course: Course
+    has_rule: bool = False
 
 
 class Figure(Struct):
@@ -61,7 +64,11 @@ class Fit(Struct, omit_defaults=True):
 
 
 class Performance(Struct, omit_defaults=True):
-    """`too-high` and `too-low` are of the risks that were given, beside what then came."""
+    """`too-high` and `too-low` are of the risks that were given, beside what then came.
+
+    With `holds-for-rules`, the rules' risks held, and the cohort's average held for the cohort. But
+    it overstates the risk of those whom no rule picked out.
+    """
 
     outcome: str
     name: str
@@ -98,13 +105,19 @@ class Validation(Struct):
     @property
     def headline(self) -> str:
         verdicts = [each.verdict for each in self.outcomes]
-        held, ranges = verdicts.count("holds"), verdicts.count("range")
+        partly, ranges = verdicts.count("holds-for-rules"), verdicts.count("range")
+        held = verdicts.count("holds") + partly
         failed = verdicts.count("too-high") + verdicts.count("too-low")
         off = f"off for {failed} of {counted(held + ranges + failed, 'outcome')}"
         if self.has_failed:
             return f"Do not rely on its risks: on later patients they were {off}."
         if failed:
             return f"On later patients its risks were {off}, which chance could explain."
+        if partly:
+            return (
+                f"On later patients its risks held, for {counted(held, 'outcome')}. But for "
+                f"{partly}, the cohort's average overstates the risk of patients with no rule."
+            )
         if held:
             return f"On later patients its risks held, for {counted(held, 'outcome')}."
         if ranges:
@@ -136,8 +149,10 @@ def performance_of(outcome: str, name: str, cases: list[Case], least: int) -> Pe
     sample = _Sample(given)
     fit = sample.fit()
     ratio = fit.observed_over_expected
-    if _CLOSE_ENOUGH[0] <= ratio.value <= _CLOSE_ENOUGH[1] or ratio.low <= 1 <= ratio.high:
+    if _holds(ratio):
         result.verdict = "holds" if result.events else "too-few"
+    elif ratio.value < 1 and result.events and _holds_as_labelled(given, fit.observed):
+        result.verdict = "holds-for-rules"
     else:
         result.verdict = "too-low" if ratio.value > 1 else "too-high"
         result.errors = _errors(fit.observed, sample.expected)
@@ -150,6 +165,20 @@ def performance_of(outcome: str, name: str, cases: list[Case], least: int) -> Pe
             if _may_be_shown(own, least) and not 0 < _onsets_in(others) < least:
                 result.groups[group] = _Sample(own).fit()
     return result
+
+
+def _holds(ratio: Figure) -> bool:
+    return _CLOSE_ENOUGH[0] <= ratio.value <= _CLOSE_ENOUGH[1] or ratio.low <= 1 <= ratio.high
+
+
+def _holds_as_labelled(cases: list[Case], of_all: Figure) -> bool:
+    """Whether the rules' risks hold for their patients, and the cohort's average for everyone."""
+    ruled = [each for each in cases if each.has_rule]
+    others = [each for each in cases if not each.has_rule]
+    if not (ruled and others):
+        return False
+    of_rules = _Sample(ruled).fit().observed_over_expected
+    return _holds(of_rules) and _holds(_ratio(of_all, _Sample(others).expected))
 
 
 def _onsets_in(cases: list[Case]) -> int:

@@ -72,7 +72,9 @@ def validate(shard: Shard) -> Validation:
                     first = timeline.death if is_death else timeline.first_time(outcome.item)
                     if course := course_of(timeline, time, first, windows):
                         groups = _groups_of(timeline, time)
-                        cases[outcome].append(Case(number, groups, *_figure_of(rule), course))
+                        cases[outcome].append(
+                            Case(number, groups, *_figure_of(rule), course, rule.left >= 0)
+                        )
     least = toolkit.settings.subjects.min_subjects
     found = [performance_of(each.item, each.name, cases[each], least) for each in outcomes]
     return Validation(
