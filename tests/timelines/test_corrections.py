@@ -62,6 +62,21 @@ def test_the_highest_versions_stand_in_any_order_across_a_backup(seed, tmp_path,
         assert stored_counts([predictor._runtime.shard.population]) == expected
 
 
+def held_after(*resources):
+    predictor = Predictor(profile="clinical")
+    predictor.process(resources)
+    return stored_counts([predictor._runtime.shard.population])["supports"]
+
+
+def test_a_patients_very_first_event_may_be_an_outdated_version():
+    assert not held_after(deletion("1", 2), condition("1", "flu", 1, meta={"versionId": "1"}))
+
+
+def test_two_patients_with_one_id_and_version_each_keep_their_own():
+    twins = [condition("1", "flu", 1, patient, meta={"versionId": "1"}) for patient in "pq"]
+    assert held_after(*twins) == {"sct|flu": 2}
+
+
 def test_workers_count_the_same_and_list_what_the_library_lists(cluster):
     sent, expected = history_of(99, resources=150)
     flags = "--profile", "clinical", "--horizon", "4d", "--min-subjects", "2", "--shadow", "blend"

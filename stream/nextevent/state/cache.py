@@ -96,7 +96,7 @@ class SubjectCache:
         unwritten = (
             name
             for name, each in self._updated.items()
-            if each.exists and self._entries[name].key == key
+            if (each.exists or not each.is_blank) and self._entries[name].key == key
         )
         stored = self._read(key)
         subject_id = HEAD.decode(stored).subject if stored else next(unwritten, None)

@@ -56,7 +56,9 @@ class Custody:
             if claim.holder is None and claim.version == UNVERSIONED:
                 claim = replace(claim, version=standing.version)
             self._subjects.store_claim(claim)
-            if standing.holder not in (None, claim.holder):
+            # A version has one patient. So where two have the same, they only share an id.
+            is_twin = claim.holder and claim.version == standing.version != UNVERSIONED
+            if standing.holder not in (None, claim.holder) and not is_twin:
                 self._send(replace(standing, has_lost=True))
         elif claim.holder:
             self._send(replace(claim, has_lost=True))
