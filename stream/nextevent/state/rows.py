@@ -39,8 +39,7 @@ class StoredRows(Snapshots):
         """Every update so far must be on a page before `next_page`. Returns the bytes written."""
         old = self.snapshot_of(left)
         row = Snapshot(next_page, {})
-        for statistic in self._counts.statistics:
-            items, counts = self._counts.row(statistic, left, old)
+        for statistic, items, counts in self._counts.whole_rows(left, old):
             if len(items):
                 row.packed[statistic.key] = packed(self._names.stored_as[items], counts)
         key = numbered_key(_ROWS, self._names.stored_as.item(left))

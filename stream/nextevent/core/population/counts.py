@@ -9,6 +9,7 @@ row starts that way, so opening a store reads none.
 """
 
 import logging
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -158,18 +159,17 @@ class PairCounts:
     def cells(self, left: int, snapshot: Snapshot | None = None) -> tuple[Ints, Ints]:
         """As `row`, for all columns in use: the counts are by cell and column. (a, a) is first."""
         snapshot = snapshot or self.snapshots.snapshot_of(left)
-        columns = [
-            [each.copy() for each in self.row(statistic, left, snapshot)]
-            for statistic in self.view.column_rows.statistics
-        ]
-        others = np.unique(np.concatenate([rights for rights, _ in columns]))
-        items = np.append(np.int32(left), others[others != left])
-        cell_of = self._vocabulary.scratch
-        cell_of[items] = np.arange(len(items))
-        counts = np.zeros((len(items), len(columns)), np.int32)
-        for column, (rights, values) in enumerate(columns):
-            counts[cell_of[rights], column] = values
-        return items, counts
+        columns = self.view.column_rows.statistics
+        return self._merger.cells(left, columns, snapshot, self.snapshots.item_of)
+
+    def whole_rows(self, left: int, snapshot: Snapshot) -> Iterator[tuple[Statistic, Ints, Ints]]:
+        """The item's `row` of each statistic that is counted."""
+        for statistic in self.stores:
+            yield statistic, *self.row(statistic, left, snapshot)
+        if self.view.column_rows.columns:
+            items, cells = self.cells(left, snapshot)
+            for statistic, counts in zip(self.view.column_rows.statistics, cells.T, strict=True):
+                yield statistic, items[counts > 0], counts[counts > 0]
 
     def rules(self, statistic: Statistic, left: int) -> tuple[Ints, Ints, Ints]:
         """A `row`, and the denominator of each of its rules."""

@@ -5,13 +5,14 @@ above 1 and follows. Each number takes seven bits a byte, low bits first, with t
 all bytes but the last. Most pairs have met once, and take three bytes or fewer.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from nextevent.core.population.statistic import Reach, Statistic
 from nextevent.core.population.update_log import LogArrays, UpdateLog, adds_to, partners
-from nextevent.kernels.arrays import NOTHING, Bytes, Ints
+from nextevent.kernels.arrays import NOTHING, Bytes, Ints, Longs
 from nextevent.kernels.jit import Pinned, inlined, kernel
 from nextevent.kernels.vocabulary import NO_ITEMS, Vocabulary
 
@@ -132,7 +133,41 @@ def _merge(
     return NOTHING if is_damaged else kept
 
 
+@kernel
+def _add_to_cells(
+    log: LogArrays,
+    left: int,
+    next_page: int,
+    bits: Longs,
+    lanes: Longs,
+    place_of: Ints,
+    items: Ints,
+    cells: Ints,
+    size: int,
+) -> int:
+    """Add the log's blocks to so many cells, which are by place and column. Returns their number.
+
+    `place_of` holds each item's place, plus one.
+    """
+    entry = log.after_latest[left] + NOTHING
+    while entry != NOTHING and log.updates[log.update_of[entry]].page >= next_page:
+        update = log.updates[log.update_of[entry]]
+        rights = log.items[update.start + update.lefts : update.start + update.length]
+        for column in range(len(bits) if update.lefts and len(rights) else 0):
+            if adds_to(update, bits[column], lanes[column]):
+                for right in rights:
+                    if not place_of[right]:
+                        items[size] = right
+                        size += 1
+                        place_of[right] = size
+                    cells[place_of[right] - 1, column] += update.sign
+        entry = log.previous[entry]
+    return size
+
+
 _PACK = Pinned(_pack)
+_ADD_TO_CELLS = Pinned(_add_to_cells)
+_NO_PAGE = 2**62
 _MERGE = Pinned(_merge)
 
 
@@ -150,6 +185,37 @@ class RowMerger:
         self._place_of = np.zeros(items, np.int32)
         self._items = np.zeros(items, np.int32)
         self._counts = np.zeros(items, np.int32)
+
+    def cells(
+        self, left: int, columns: Sequence[Statistic], snapshot: Snapshot, item_of: Ints
+    ) -> tuple[Ints, Ints]:
+        """As `row`, for several statistics that count only blocks, in one pass over the log.
+
+        The counts are by cell and column. (a, a) is first.
+        """
+        alone = Snapshot(_NO_PAGE, snapshot.packed)
+        stored = []
+        for column, statistic in enumerate(columns):
+            if statistic.key in snapshot.packed:
+                rights, counts = self.row(left, statistic, alone, item_of)
+                stored.append((column, rights.copy(), counts.copy()))
+        others = np.unique(np.concatenate([NO_ITEMS, *(rights for _, rights, _ in stored)]))
+        known = np.append(np.int32(left), others[others != left])
+        items, place_of = self._items, self._place_of
+        items[: len(known)] = known
+        place_of[known] = np.arange(1, len(known) + 1)
+        # Untouched, these zeros take no memory.
+        cells = np.zeros((len(items), len(columns)), np.int32)
+        for column, rights, counts in stored:
+            cells[place_of[rights] - 1, column] = counts
+        bits = np.array([each.bit for each in columns], np.int64)
+        lanes = np.array([each.lane for each in columns], np.int64)
+        log, since = self._log.arrays, snapshot.next_page
+        size = _ADD_TO_CELLS.call(log, left, since, bits, lanes, place_of, items, cells, len(known))
+        place_of[items[:size]] = 0
+        cells = np.maximum(cells[:size], 0)
+        is_kept = np.append(True, np.count_nonzero(cells[1:], axis=1) > 0)
+        return items[:size][is_kept], cells[is_kept]
 
     def row(
         self, left: int, statistic: Statistic, snapshot: Snapshot, item_of: Ints
