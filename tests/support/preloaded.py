@@ -18,4 +18,20 @@ for module in (
 ):
     importlib.import_module(module)
 importlib.import_module("numba.core.registry").cpu_target.target_context.refresh()
+
+
+def load_kernels():
+    """Those that rank, which every server and worker of a shop would load for itself."""
+    from nextevent.core.events import Listing
+    from nextevent.core.questions import Request
+    from nextevent.runtime.engine import Engine
+    from nextevent.settings import Settings
+
+    engine = Engine(Settings())
+    engine.catalogue.take({"b": Listing("b", name="b")})
+    for placement in ("next", *engine.domain.placements):
+        engine.answer_without_history(Request("a", ["b"], placement=placement), is_degraded=False)
+
+
+load_kernels()
 gc.freeze()  # Or each child's collections would copy every page.

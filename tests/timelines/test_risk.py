@@ -245,13 +245,17 @@ def test_a_rare_outcome_gets_no_number(ward):
     assert (answer.status, answer.risk_high) == ("too-few", None) and "needs 5" in answer.reason
 
 
+def test_an_item_that_can_tell_nothing_is_named(ward):
+    answer = ward.risk(items=["cathetr", "rare", "admitted"], outcome="uti")
+    assert (answer.basis, answer.unknown_items) == ("cohort", ["cathetr", "rare"])
+
+
 def test_a_question_that_cannot_be_answered_says_why(ward):
     for ask, message in [
         (
             lambda: ward.risk("high", outcome="cathetr"),
             "no outcome 'cathetr'. Did you mean 'catheter'",
         ),
-        (lambda: ward.risk(items=["cathetr"], outcome="uti"), "No patient has had 'cathetr'"),
         (lambda: ward.at_risk("uti", location="North"), "No patient is in 'North'"),
         (lambda: ward.at_risk("uti"), "either `subjects` or a `location`"),
         (lambda: ward.at_risk("uti", range(10_001)), "length <= 10000"),

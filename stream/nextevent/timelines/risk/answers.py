@@ -14,7 +14,7 @@ from nextevent.core.catalogue.guards import near_match
 from nextevent.core.events import epoch_milliseconds, tidy
 from nextevent.core.models.learned import Learned
 from nextevent.core.models.model import Environment
-from nextevent.core.questions import Request
+from nextevent.core.questions import Request, first_few
 from nextevent.errors import InputError
 from nextevent.kernels.arrays import NOTHING
 from nextevent.runtime.shard import Shard
@@ -84,10 +84,12 @@ class Risks:
         request.facts = {"sex": question.sex}
         request.time = None if question.time is None else epoch_milliseconds(question.time)
         outcome = self.outcome_named(question.outcome)
-        asked = self._shard.handler.prepare_request(request).items
-        if unknown := [item for item in asked if not self._has_been_had(item)]:
-            raise InputError(f"No patient has had {_quoted(unknown[0])}. Correct `items`.")
-        return self._answer(request, outcome)
+        answer = self._answer(request, outcome)
+        # A misspelt item would otherwise pass for one that raises nothing.
+        rolled_up = self._shard.handler.prepare_request(request).items
+        given = zip(request.items, rolled_up, strict=True)
+        answer.unknown_items = first_few(own for own, item in given if not self._is_common(item))
+        return answer
 
     def at_risk(self, body: bytes) -> AtRisk:
         """For the JSON of an `AtRiskQuestion`, where one shard has every patient."""
@@ -133,7 +135,8 @@ class Risks:
 
     def outcome_named(self, given: str | int) -> Outcome:
         """By its id, or else by its name or its bare code if just one event has that."""
-        if unmet := [each for each in self._register.competing if not self._has_been_had(each)]:
+        competing = (each for each in self._register.competing if each.casefold() != DEATH)
+        if unmet := [each for each in competing if not self._has_been_had(each)]:
             raise InputError(f"No patient has had {_quoted(unmet[0])}. Correct --competing.")
         (text,) = self._shard.handler.prepare_request(Request(items=[self.tidy(given)])).items
         if self._may_be_asked(text):
@@ -233,6 +236,13 @@ class Risks:
     def _has_been_had(self, item: str) -> bool:
         number = self._vocabulary.number_of.get(item)
         return number is not None and bool(self._population.popularity.support[number])
+
+    def _is_common(self, item: str) -> bool:
+        """Whether enough patients have had it that it may be known to exist."""
+        number = self._vocabulary.number_of.get(item)
+        if number is None or self._catalogue.traits.of["free_text"][number]:
+            return False
+        return bool(self._population.popularity.support[number] >= self._least)
 
     def _may_be_asked(self, item: str) -> bool:
         """Free text is one patient's own, so nobody may learn that it exists."""

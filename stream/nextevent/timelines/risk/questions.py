@@ -68,6 +68,8 @@ class PatientRisk(Struct, omit_defaults=True):
     basis: Basis | None = None
     because: RiskRule | None = None
     as_of: datetime | None = None
+    unknown_items: list[str] = []
+    """Those of the question's `items` that too few patients have had to tell anything."""
 
     @property
     def order(self) -> tuple[float, bool, str]:
