@@ -110,7 +110,17 @@ class EventDecoder:
         if isinstance(checked, Refusal):
             raise InputError(checked.detail)
         return [
-            Listing(item, each.name, each.category, each.price, each.available, _store_of(each))
+            Listing(
+                item,
+                each.name,
+                each.category,
+                each.price,
+                each.available,
+                _store_of(each),
+                _tidied(each.group),
+                _tidied(each.replaces),
+                each.attributes or None,
+            )
             for item, each in zip(checked.items or (), listings, strict=True)
         ]
 
@@ -153,6 +163,10 @@ class EventDecoder:
             if max(accumulate(map(_NESTING.__getitem__, brackets), initial=0)) > self._max_depth:
                 return self._too_deep()
         return None
+
+
+def _tidied(identifier: str | int | None) -> str | None:
+    return None if identifier is None else tidy(str(identifier))[:1000]
 
 
 def _store_of(listing: GivenListing) -> str | None:

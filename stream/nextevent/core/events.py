@@ -15,7 +15,7 @@ from typing import Annotated, Any, ClassVar, Final, Literal, NamedTuple, Self, T
 
 import msgspec
 from msgspec import Meta, Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 EventType = Literal[
     "item-added",
@@ -187,6 +187,17 @@ class Event(Struct, frozen=True, omit_defaults=True, gc=False):
         return [replace(self, item=item, items=None) for item in self.items]
 
 
+MOST_ATTRIBUTES = 100
+"""In one update, or one row of a file."""
+LONGEST_ATTRIBUTE_NAME = 100
+_Text = Annotated[str, Meta(max_length=1000)]
+_Number = Annotated[float, Meta(ge=-1e18, le=1e18)]
+Attribute: TypeAlias = (
+    bool | _Number | _Text | Annotated[tuple[_Number | _Text, ...], Meta(max_length=250)]
+)
+AttributeName = Annotated[str, Meta(min_length=1, max_length=LONGEST_ATTRIBUTE_NAME)]
+
+
 class Listing(Struct, frozen=True, omit_defaults=True, gc=False):
     """A checked `GivenListing`."""
 
@@ -197,6 +208,12 @@ class Listing(Struct, frozen=True, omit_defaults=True, gc=False):
     available: bool | None = None
     store: Annotated[str, Meta(min_length=1)] | None = None
     """If given, its `price` and `available` hold for that store alone."""
+    group: _Text | None = None
+    """Shared by the sizes and variants of one product. An empty text is none."""
+    replaces: _Text | None = None
+    """The item that this one has taken the place of. An empty text is none."""
+    attributes: dict[AttributeName, Attribute | None] | None = None
+    """What requests can filter on. Each is set apart from the others, and null takes one away."""
 
     @property
     def key(self) -> str:
@@ -204,8 +221,11 @@ class Listing(Struct, frozen=True, omit_defaults=True, gc=False):
         return self.item if self.store is None else f"{self.item}\0{self.store}"
 
     def overlaid(self, newer: "Listing") -> "Listing":
-        """This listing, with every field that the newer one gives."""
-        return replace(self, **msgspec.to_builtins(newer))
+        """This listing, with every field and attribute that the newer one gives."""
+        given = {name: value for name, value in asdict(newer).items() if value is not None}
+        if self.attributes and newer.attributes is not None:
+            given["attributes"] = self.attributes | newer.attributes
+        return replace(self, **given)
 
 
 class GivenListing(Listing, frozen=True):
@@ -213,6 +233,8 @@ class GivenListing(Listing, frozen=True):
 
     item: Identifier  # type: ignore[assignment]
     store: Identifier | None = None  # type: ignore[assignment]
+    group: _Text | int | None = None  # type: ignore[assignment]
+    replaces: _Text | int | None = None  # type: ignore[assignment]
 
 
 class Refusal(Struct, frozen=True):

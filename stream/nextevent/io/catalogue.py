@@ -18,6 +18,7 @@ from msgspec.structs import replace
 from nextevent.core.domain import domain_of
 from nextevent.core.events import Listing
 from nextevent.errors import InputError
+from nextevent.io.attributes import read_attributes
 from nextevent.io.tables import values
 from nextevent.io.tables.columns import by_usual_names, listed
 from nextevent.io.tables.names import folded, proposed
@@ -38,6 +39,7 @@ _USUAL_NAMES = {
     "available": "available instock availability stock stockstatus",
     "store": "store storeid",
 }
+_SHOPS_NAMES = {"group": "group", "replaces": "replaces"}
 # Names that only propose, as `folded` writes them less any brackets. The values must confirm.
 _LIKELY_NAMES = {
     "name": "(product|item|artikel|produkt)(title|desc(ription)?|bezeichnung|name)",
@@ -86,6 +88,10 @@ def read_catalogue(
     if not rows and faults["have no item, and are skipped"]:
         raise InputError(f"{name}: no row has an item. Fill in that column.")
     _add_likely_columns(columns, header, list(rows.values()))
+    attributes = {}
+    if domain_of(settings.subjects).catalogue.is_assortment:
+        columns |= by_usual_names(header, _SHOPS_NAMES)
+        attributes = read_attributes(table, rows, set(columns.values()), settings, tell)
     if only is None and len(columns) == 1 < len(header):
         tell(f"{name}: only the items are read. Call other columns {', '.join(_LIKELY_NAMES)}.")
     # Ids, prices and stock are each judged over their whole column, before any row is used.
@@ -99,6 +105,10 @@ def read_catalogue(
             raise InputError(f"{name}:{odd[0]}: {rows[odd[0]][at][:40]!r} is {_FAULTS[role]}.")
         outcome = "and are not offered" if role == "available" else "which is left out"
         faults[f"have what is {_FAULTS[role]}, {outcome}"] = odd
+    for role in _SHOPS_NAMES.keys() & columns.keys():
+        ids = {row[columns[role]] for row in rows.values()}
+        ids = {cell for cell in ids if 0 < len(cell) <= 1000 and not is_nothing(cell)}
+        meanings[role] = _meanings(role, ids, table, columns[role], settings)
     domains = _OMOP_DOMAINS if "concept" in header[item].lower() else {}
     # Several rows may be about one item. A later one adds to the earlier, or overrules it.
     listings: dict[str, Listing] = {}
@@ -111,7 +121,7 @@ def read_catalogue(
             if is_odd or (number, stock) in table.spoiled:
                 fields["available"] = False
         fields["category"] = domains.get(fields.get("category", ""), fields.get("category"))
-        new = Listing(**fields)
+        new = Listing(**fields, attributes=attributes.get(number))
         if new.item and (earlier := listings.setdefault(new.key, new)) != new:
             listings[new.key] = earlier.overlaid(new)
             if new.overlaid(earlier) != listings[new.key]:

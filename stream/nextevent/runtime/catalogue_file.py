@@ -169,6 +169,8 @@ class CatalogueFile:
             if not row.key.isascii():
                 store = row.store and tidy(row.store, most)
                 row = replace(row, item=tidy(row.item, most), store=store)
+            if row.replaces and not row.replaces.isascii():
+                row = replace(row, replaces=tidy(row.replaces, most))
             rows[row.key] = row
         return rows
 

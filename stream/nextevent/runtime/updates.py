@@ -6,7 +6,7 @@ A misspelt field must not pass in silence, so the answer names those that mean n
 import msgspec
 
 from nextevent.core.decoding import EventDecoder
-from nextevent.core.events import Listing
+from nextevent.core.events import MOST_ATTRIBUTES, Listing
 from nextevent.core.questions import first_few
 from nextevent.errors import InputError
 
@@ -29,6 +29,11 @@ def read_updates(data: bytes, decoder: EventDecoder) -> tuple[list[Listing], lis
     for listing, fields in zip(
         listings, given if isinstance(given, list) else [given], strict=True
     ):
+        if len(listing.attributes or ()) > MOST_ATTRIBUTES:
+            raise InputError(
+                f"The listing of {listing.item!r} has too many attributes. "
+                f"Send at most {MOST_ATTRIBUTES}."
+            )
         unknown = [name for name in fields if name not in Listing.__struct_fields__]
         ignored |= dict.fromkeys(unknown)
         # If nothing of it was understood it is no update, and must not list a product again.

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from nextevent.core.catalogue.guards import Guard, Guards, Spellings, folded
 from nextevent.core.catalogue.ledger import Ledger
@@ -224,12 +225,12 @@ class Catalogue:
             self._refresh_traits(guarded)
 
     def _take_description(self, listing: Listing) -> bool:
-        """A name or a category is the item's, even if only a store gives it.
+        """All but price and availability is the item's, even if only a store gives it.
 
         Returns if it is news.
         """
         known = self._from_stores.get(listing.item)
-        heard = Listing(listing.item, listing.name, listing.category)
+        heard = replace(listing, price=None, available=None, store=None)
         self._from_stores[listing.item] = known.overlaid(heard) if known else heard
         return self._from_stores[listing.item] != known
 

@@ -17,12 +17,12 @@ from typing import NamedTuple, TypeAlias
 
 from msgspec.structs import replace
 
-from nextevent.core.events import Listing
+from nextevent.core.events import Attribute, Listing
 
 # These follow a listing's key. So they sort after it, and a restore writes them after it.
 FILED = "\0\0filed"
 TRACE = "\0\0trace"
-FIELDS = ("name", "category", "price", "available")
+FIELDS = ("name", "category", "price", "available", "group", "replaces")
 
 LedgerRecords: TypeAlias = dict[str, Listing | None]
 """Whole records by key. None deletes."""
@@ -160,4 +160,16 @@ class Ledger:
             # An emptied cell takes back the file's own word, and not an update that followed it.
             emptied = (field for field, value in cells.items() if value is None)
             unset = tuple(f for f in emptied if getattr(listing, f) == getattr(before, f))
+            cells["attributes"] = _changed_attributes(before, row, listing)
             yield Change(key, Listing(row.item, store=row.store, **cells), unset)
+
+
+def _changed_attributes(
+    before: Listing, row: Listing, listing: Listing
+) -> dict[str, Attribute | None] | None:
+    """Each attribute is a cell of the row, and follows the same rules as the others."""
+    filed, standing = before.attributes or {}, listing.attributes or {}
+    given = row.attributes or {}
+    emptied = (name for name in filed if name not in given and standing.get(name) == filed[name])
+    changed = {name: value for name, value in given.items() if value != filed.get(name)}
+    return changed | dict.fromkeys(emptied) or None

@@ -32,7 +32,7 @@ from nextevent.core.catalogue.ledger import (
     traced,
 )
 from nextevent.core.decoding import EventDecoder
-from nextevent.core.events import Listing
+from nextevent.core.events import Attribute, Listing
 from nextevent.errors import InputError
 from nextevent.runtime.kafka.client.batches import Record
 from nextevent.runtime.kafka.client.connection import Connection
@@ -47,10 +47,14 @@ _UNDERLAY = "nextevent-underlay"
 _UNSET = "nextevent-unset"
 """The header of an update that also clears some fields, which it names with spaces between."""
 _NEVER = -1
-_NEVER_SET = (_NEVER,) * len(Listing.__struct_fields__)
-_NO_VALUES = (None,) * len(Listing.__struct_fields__)
+_PLAIN_FIELDS = Listing.__struct_fields__[:-1]
+"""All but `attributes`, of which each is set apart."""
+_NEVER_SET = (_NEVER,) * len(_PLAIN_FIELDS)
+_NO_VALUES = (None,) * len(_PLAIN_FIELDS)
 # Only the workers know their limits, so other readers must not drop a listing for its size.
 _ANY_SIZE = RecordSettings(max_event_bytes=2**30, max_id_bytes=2**30)
+
+_Attributes = dict[str, Attribute | None]
 
 
 class _Wrapped(msgspec.Struct, gc=False):
@@ -69,6 +73,9 @@ class _Entry(msgspec.Struct, gc=False):
     listing: Listing | None = None
     set_at: tuple[int, ...] = _NEVER_SET
     """For each field of a listing, the offset as of which its value holds."""
+    attributes_set_at: dict[str, int] | None = None
+    deleted_at: int = _NEVER
+    """The offset of its last tombstone, as of which any attribute not set since is absent."""
     outdated_at: int = _NEVER
     """The offset of an underlay that came too late, until a newer one stands for it.
 
@@ -77,24 +84,46 @@ class _Entry(msgspec.Struct, gc=False):
 
     def take_update(self, listing: Listing | None, unset: Container[str]) -> None:
         """The record at `offset`. A tombstone unsets every field."""
-        fields = zip(Listing.__struct_fields__, _values_of(listing), strict=True)
+        fields = zip(_PLAIN_FIELDS, _values_of(listing), strict=True)
         taken = [listing is None or value is not None or name in unset for name, value in fields]
-        self._take(listing, taken, self.offset)
+        if listing is None:
+            self.attributes_set_at = None
+            self.deleted_at = self.offset
+        attributes = _attributes_of(listing)
+        kept = _attributes_of(self.listing) if listing else {}
+        self._take(listing, taken, self.offset, kept, attributes)
 
     def take_underlay(self, listing: Listing | None, as_of: int) -> None:
-        self._take(listing, [offset <= as_of for offset in self.set_at], as_of)
+        set_at = self.attributes_set_at or {}
+        held, given = _attributes_of(self.listing), _attributes_of(listing)
+        newer = {name for name in (*held, *given) if set_at.get(name, self.deleted_at) > as_of}
+        kept = {name: value for name, value in held.items() if name in newer}
+        attributes = {name: value for name, value in given.items() if name not in newer}
+        self._take(listing, [offset <= as_of for offset in self.set_at], as_of, kept, attributes)
         if listing != self.listing:
             self.outdated_at = self.offset
         elif as_of >= self.outdated_at:
             self.outdated_at = _NEVER
 
-    def _take(self, listing: Listing | None, taken: list[bool], offset: int) -> None:
+    def _take(
+        self,
+        listing: Listing | None,
+        taken: list[bool],
+        offset: int,
+        kept: _Attributes,
+        attributes: _Attributes,
+    ) -> None:
+        """The fields that are `taken`, and these `attributes` beside those that are `kept`."""
+        if attributes:
+            self.attributes_set_at = self.attributes_set_at or {}
+            self.attributes_set_at |= dict.fromkeys(attributes, offset)
         values = list(_values_of(self.listing))
         set_at = list(self.set_at)
         for field, value in enumerate(_values_of(listing)):
             if taken[field]:
                 values[field] = value
                 set_at[field] = offset
+        values.append(kept | attributes or None)
         self.listing = Listing(*values) if any(values) else None
         self.set_at = tuple(set_at)
 
@@ -250,7 +279,8 @@ class CatalogueTopic:
             # Two partitions' offsets cannot be compared, so what was read first counts as older.
             entry.partition = partition
             entry.set_at = _NEVER_SET
-            entry.outdated_at = _NEVER
+            entry.attributes_set_at = None
+            entry.outdated_at = entry.deleted_at = _NEVER
         entry.offset = offset
         return entry
 
@@ -305,7 +335,11 @@ def _unset_by(record: Record) -> list[str]:
 
 
 def _values_of(listing: Listing | None) -> tuple[Any, ...]:
-    return astuple(listing) if listing else _NO_VALUES
+    return astuple(listing)[:-1] if listing else _NO_VALUES
+
+
+def _attributes_of(listing: Listing | None) -> _Attributes:
+    return (listing.attributes if listing else None) or {}
 
 
 def _underlay_offset(record: Record) -> int | None:
