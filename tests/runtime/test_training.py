@@ -207,3 +207,28 @@ def test_workers_train_once_and_keep_it(cluster):
         assert bool(worker.logged("trained")) == is_trained_now
         assert worker.stop() == 0
     assert not any(each["accuracy"]["main"]["steps"] for each in cluster.totals())
+
+
+@pytest.mark.thorough
+def test_two_workers_train_at_once_and_both_serve_what_they_learned(cluster):
+    events = [close(str(time), who, items=items, time=time) for who, items, time in orders(400, 24)]
+    first = cluster.start_ready("a")
+    cluster.send(events)
+    cluster.await_handled(len(events))
+    cluster.stop_together(first)
+
+    chosen = {"model": "blend", "prior": "none"}
+    workers = cluster.start_ready("bc", "--model", "blend", "--prior", "none")
+    with Predictor(**chosen) as all_along:
+        all_along.process(events)
+        for worker, subject in zip(workers * 4, (f"s{n}" for n in range(8)), strict=True):
+            question = {"subject": subject, "items": ROUTE[4:5]}
+
+            def by_the_owners_blend(worker=worker, question=question):
+                answer = Client(worker.port).recommend(**question)
+                is_whole = answer["model"].startswith("blend") and not answer.get("degraded")
+                return is_whole and answer["items"]
+
+            expected, found = all_along.recommend(**question)[0], eventually(by_the_owners_blend)[0]
+            assert found["item"] == expected.item
+            assert found["score"] == pytest.approx(expected.score, abs=0.15)

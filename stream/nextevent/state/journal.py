@@ -36,6 +36,8 @@ _BYTES_PER_ENTRY = 18
 _BYTES_PER_PAGE = 2048
 _FOLD_BYTES_PER_COMMIT = 2**21
 _BYTES_PER_SNAPSHOT = 1000
+_WHOLE_FOLD_SECONDS = 0.1
+_ERASURE_FOLD_SECONDS = 0.03
 # Between the folds for erasures: at least so many seconds, and so many times the last one's length.
 _LEAST_REST = 5.0
 _REST_RATIO = 20
@@ -190,11 +192,14 @@ class Journal:
     def _go_on_folding(self, fold: _Fold, writes: Writes) -> None:
         started = time.monotonic()
         # Larger steps when updates are outrunning the fold.
-        allowance = _FOLD_BYTES_PER_COMMIT * min(8, max(1, self._size() // max(1, self.budget)))
+        haste = min(8, max(1, self._size() // max(1, self.budget)))
+        allowance = _FOLD_BYTES_PER_COMMIT * haste
+        # A clinic's rows are few and small, but each has many updates to go through.
+        seconds = _WHOLE_FOLD_SECONDS * haste if fold.is_whole else _ERASURE_FOLD_SECONDS
         while fold.rows and allowance > 0:
             written = self._rows.write_snapshot(fold.rows.pop(), self._head.next_page, writes)
             allowance -= _BYTES_PER_SNAPSHOT + written
-            if not fold.is_whole and time.monotonic() - started > 0.03:
+            if time.monotonic() - started > seconds:
                 break
         if not fold.rows:
             self._retire(fold, writes)
