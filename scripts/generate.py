@@ -114,7 +114,8 @@ def avro_type(info: types.Type, defined: set[type]):
             return avro_type(info.type, defined)
         case types.UnionType():
             # Two types may be one in Avro, which allows each only once.
-            found = [avro_type(each, defined) for each in info.types]
+            nested = [avro_type(each, defined) for each in info.types]
+            found = [b for each in nested for b in (each if isinstance(each, list) else [each])]
             branches = {str(branch): branch for branch in found}.values()
             # A default is of the first branch, and a writer takes the first that fits.
             order = {"null": 0, "boolean": 1, "long": 2}

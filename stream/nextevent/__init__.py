@@ -6,12 +6,13 @@ from nextevent.core.records import Recommendation
 from nextevent.errors import InputError, NexteventError, StateError, import_extra
 
 if TYPE_CHECKING:
+    from nextevent.offline import evaluate
     from nextevent.predictor import Predictor
     from nextevent.research.classify.estimators import MaxScoreClassifier as MaxScoreClassifier
     from nextevent.research.classify.estimators import RuleSetClassifier as RuleSetClassifier
 
 # The classifiers are public too, but `import *` must work without scikit-learn.
-__all__ = ["InputError", "NexteventError", "Predictor", "Recommendation", "StateError"]
+__all__ = ["InputError", "NexteventError", "Predictor", "Recommendation", "StateError", "evaluate"]
 
 
 def __getattr__(name: str) -> object:
@@ -20,6 +21,10 @@ def __getattr__(name: str) -> object:
         from nextevent.predictor import Predictor
 
         return Predictor
+    if name == "evaluate":
+        from nextevent.offline import evaluate
+
+        return evaluate
     if name in ("MaxScoreClassifier", "RuleSetClassifier"):
         import_extra("sklearn", "classify", name)
         from nextevent.research.classify import estimators

@@ -18,6 +18,7 @@ from nextevent.errors import InputError
 
 # A larger float has lost some of its digits, so it is left for the decoder to refuse as an id.
 _EXACT_FLOATS = 2**53
+_PLAIN = {str, int, bool, type(None)}
 _MISSING = ("NAType", "NaTType")
 
 
@@ -39,14 +40,14 @@ def as_json(record: object) -> bytes:
 
 def plain(value: Any) -> Any:
     """The same value, of Python's own types. What is missing is None, or left out of a list."""
-    if type(value) in (str, int) or value is None:
+    if type(value) in _PLAIN:
         return value
-    if type(value).__name__ in _MISSING:
-        return None
-    if isinstance(value, Mapping):
-        return {key: plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple | set | frozenset):
         return [each for each in map(plain, value) if each is not None]
+    if isinstance(value, dict | Mapping):  # Asking for a dict first is several times quicker.
+        return {key: plain(each) for key, each in value.items()}
+    if type(value).__name__ in _MISSING:
+        return None
     if isinstance(value, float):
         if value != value:
             return None

@@ -10,13 +10,15 @@ import threading
 from collections.abc import Iterable, Mapping
 from datetime import date
 from pathlib import Path
-from typing import Any, Literal, NoReturn, Self
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self
 
 import msgspec
 
 from nextevent.arguments import as_json, items_in, plain, quantities_in, time_in
 from nextevent.core import events
 from nextevent.core.arrival import as_live, wall_clock
+from nextevent.core.catalogue.campaign import CampaignReport, campaign_id, read_campaign
+from nextevent.core.catalogue.managing import campaign_reports, check_campaign
 from nextevent.core.decoding import EventDecoder
 from nextevent.core.events import Batch, Decoded, Event, Listing, Original, Refusal
 from nextevent.core.questions import QuestionDecoder
@@ -29,6 +31,9 @@ from nextevent.settings.loading import load_settings
 from nextevent.settings.options import OPTIONS
 from nextevent.settings.registry import NEXT
 from nextevent.settings.stored import HOW_TABLES_ARE_READ, OF_STATE
+
+if TYPE_CHECKING:
+    from nextevent import frames
 
 log = logging.getLogger(__name__)
 
@@ -94,6 +99,7 @@ class Predictor:
         )
         self._read_answer = decoder_of(Answer, domain.entry).decode
         self._lock = threading.Lock()
+        self._frame_kind: frames.Kind | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -130,6 +136,55 @@ class Predictor:
         basket = event.basket or events.NEW_BASKET
         self._apply(msgspec.structs.replace(event, basket=basket, is_live=event.time is None))
 
+    def fit(
+        self,
+        orders: Any,
+        *,
+        subject: str | None = None,
+        basket: str | None = None,
+        item: str | None = None,
+        time: str | None = None,
+        **reading: object,
+    ) -> Self:
+        """Add a table of orders to the histories: a pandas, Polars or Arrow frame, or a path.
+
+        It is read as `nextevent replay --backfill` reads a file. The keywords name the columns that
+        it does not find by itself, and `reading` takes the other settings of input files.
+        """
+        from nextevent import frames
+
+        options = {"subject": subject, "basket": basket, "item": item, "time": time, **reading}
+        with self._lock:
+            frames.learn_orders(self._runtime, orders, options)
+        self._frame_kind = frames.kind_of(orders) or self._frame_kind
+        return self
+
+    def lists(
+        self,
+        placement: str = NEXT,
+        *,
+        top: int | None = None,
+        time: date | str | float | None = None,
+        store: Id | None = None,
+        where: Mapping[str, object] | None = None,
+        per_category: int | None = None,
+        kind: "frames.Kind | None" = None,
+    ) -> Any:
+        """Every subject's list, or every item's, as a frame with a row for each entry.
+
+        The columns are those of `nextevent lists`, and the arguments those of `recommend`. The
+        frame is of the `kind` that `fit` was given.
+        """
+        from nextevent import frames
+
+        question = {"placement": placement, "top": top, "time": time_in(time), "store": store}
+        request = self._questions.decode(
+            as_json(question | {"where": where, "per_category": per_category})
+        )
+        request.in_usual_store = True
+        with self._lock:
+            return frames.lists_as_frame(self._runtime, request, kind or self._frame_kind)
+
     def recommend(
         self,
         subject: Id | None = None,
@@ -144,6 +199,8 @@ class Predictor:
         only: Iterable[Id] | None = None,
         categories: Iterable[str] | None = None,
         store: Id | None = None,
+        where: Mapping[str, object] | None = None,
+        per_category: int | None = None,
         sex: Literal["female", "male", "unknown"] | None = None,
         deceased: bool | None = None,
     ) -> RecommendationList:
@@ -165,6 +222,8 @@ class Predictor:
             "only": None if only is None else items_in(only),
             "categories": None if categories is None else items_in(categories),
             "store": store,
+            "where": where,
+            "per_category": per_category,
             "sex": sex,
             "deceased": deceased,
         }
@@ -262,6 +321,30 @@ class Predictor:
             self._runtime.follow_catalogue_file()
             ledger = self._runtime.engine.catalogue.ledger
             self._runtime.change_catalogue(ledger.deletions(asked.item, asked.store))
+
+    def set_campaign(self, campaign: str, fields: Mapping[str, object]) -> None:
+        """Set the campaign of this id, in place of any that has it. See docs/controls.md."""
+        times = {name: time_in(fields[name]) for name in ("from", "until") if name in fields}
+        name, checked = campaign_id(str(campaign)), read_campaign(as_json({**fields, **times}))
+        with self._lock:
+            self._runtime.follow_catalogue_file()
+            check_campaign(self._runtime.engine.catalogue, name, checked)
+            self._runtime.change_campaigns({name: checked})
+
+    def campaigns(self) -> dict[str, CampaignReport]:
+        """By id: each campaign, with its `status` and its `results`."""
+        with self._lock:
+            catalogue = self._runtime.engine.catalogue
+            return campaign_reports(catalogue.campaigns, self._runtime.shard.totals)
+
+    def campaign(self, campaign: str) -> CampaignReport | None:
+        """None if there is none of this id."""
+        return self.campaigns().get(campaign_id(str(campaign)))
+
+    def delete_campaign(self, campaign: str) -> None:
+        """Its results stay in the `summary`."""
+        with self._lock:
+            self._runtime.change_campaigns({campaign_id(str(campaign)): None})
 
     def summary(self) -> Summary:
         """Counts and online accuracy, over the life of the state."""

@@ -145,6 +145,8 @@ def test_it_runs_on_the_workers_that_name_it(folder, broker):
         eventually(lambda: other.logged("cannot take up the pipeline's new settings"))
         assert other.stop() == 0
         eventually(lambda: worker.is_ready() and worker.partitions())
+        # The last model stands in until the pairs that this one reads have been counted.
+        eventually(lambda: Client(worker.port).recommend(subject="ann")["model"] == "mine:Latest")
         cluster.send(EVENTS)
         cluster.await_handled(len(EVENTS))
         record = cluster.records("recommendations")[4]

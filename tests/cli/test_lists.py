@@ -61,8 +61,8 @@ def write(running, state, nextevent, tmp_path):
 
 def rows_of(owner, answer):
     return [
-        (owner, rank, each.item, each.name, each.score, each.because.text, answer.id)
-        for rank, each in enumerate(answer, 1)
+        (owner, n, e.item, e.name, e.score, e.because.text, answer.id, e.quantity, e.campaign)
+        for n, e in enumerate(answer, 1)
     ]
 
 
@@ -92,7 +92,11 @@ def test_tables_hold_the_same_rows_and_csv_is_inert(running, write):
 
     with gzip.open(write("due", "lists.csv.gz"), "rt", newline="") as file:
         header, *rows = csv.reader(file)
-    assert header == table.columns == ["subject", "rank", "item", "name", "score", "text", "list"]
+    assert (
+        header
+        == table.columns
+        == [*("subject", "rank", "item", "name", "score", "text", "list", "quantity", "campaign")]
+    )
     assert "'=scone" in {item for _, _, item, *_ in rows}
     assert sorted(rows) == sorted(
         ["" if cell is None else str(cell).replace("=", "'=") for cell in row] for row in expected
@@ -140,7 +144,7 @@ def test_a_state_with_no_subjects_gives_an_empty_table(nextevent, tmp_path):
     Predictor(state=tmp_path / "state").close()
     out = tmp_path / "lists.parquet"
     nextevent("lists", "--placement", "due", "--state", tmp_path / "state", "--out", out)
-    assert duckdb.read_parquet(str(out)).shape == (0, 7)
+    assert duckdb.read_parquet(str(out)).shape == (0, 9)
 
 
 def test_wrong_input_is_refused_and_leaves_no_file(nextevent, tmp_path):

@@ -216,7 +216,10 @@ def test_a_log_closes_a_cart_with_what_was_bought(read):
         "1749772804000,7,removefromcart,rye,\n1749772805000,7,transaction,fig,90\n"
         "1749772805000,7,transaction,oats,90\n"
     )
-    assert [(e.type, e.item or e.items) for e in found.events[2:]] == [
+    assert [(e.type, e.item or e.items) for e in found.events] == [
+        ("item-viewed", "ham"),
+        ("item-added", "fig"),
+        ("item-added", "rye"),
         (REMOVED, "rye"),
         (CLOSED, ("fig", "oats")),
     ]

@@ -209,7 +209,8 @@ def test_a_mistaken_mapping_is_refused_at_once(change, says):
 
 
 def test_a_mapping_can_give_every_event_of_a_shop():
-    assert set(get_args(EventType)) - NEEDED_BY_TYPE.keys() == {"subject-described"}
+    unmapped = {"subject-described", "campaign-set", "campaign-deleted"}
+    assert set(get_args(EventType)) - NEEDED_BY_TYPE.keys() == unmapped
 
 
 def test_a_damaged_record_never_raises_or_vanishes():

@@ -25,7 +25,7 @@ class Reading:
         """Items by subject and basket, in the order of their first adds."""
         found = {}
         for event in self.events:
-            if event.item:
+            if event.item and event.type != "item-viewed":
                 found.setdefault((event.subject, event.basket), []).append(event.item)
         return found
 

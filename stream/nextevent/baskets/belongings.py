@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from nextevent.baskets.cart import Cart
 from nextevent.baskets.events import ShopEvent
 from nextevent.baskets.history import ClosedBasket
-from nextevent.core.events import ADDED, CLOSED, Event, Listing
+from nextevent.baskets.signals import Signals
+from nextevent.core.events import ADDED, CLOSED, DISMISSED, VIEWED, Event, Listing
 from nextevent.core.subjects.handover import Belongings
 
 # Half of what a Kafka topic takes by default. A larger basket is a piece by itself.
@@ -22,6 +23,7 @@ class ShopperBelongings(Belongings):
     lists_shown: dict[str, list[int] | None] = field(default_factory=dict)
     order_ids: list[str] = field(default_factory=list)
     """A shop's order ids are not per subject, and an order may come again under the new name."""
+    signals: Signals = field(default_factory=Signals)
 
     def in_pieces(self) -> Iterator[Self]:
         """The first has all that is no basket, and the carts come last."""
@@ -46,10 +48,30 @@ class ShopperBelongings(Belongings):
     ) -> Iterator[list[Event]]:
         for basket in self.history:
             name = basket.id + suffix
-            adds = [
-                ShopEvent(ADDED, subject_id, name, item, basket.opened) for item in basket.items
+            views = [
+                ShopEvent(VIEWED, subject_id, name, item, basket.opened) for item in basket.viewed
             ]
-            yield [*adds, Event(CLOSED, subject_id, name, time=basket.closed, items=basket.items)]
+            quantities = basket.quantities or [None] * len(basket.bought)
+            adds = [
+                ShopEvent(
+                    ADDED,
+                    subject_id,
+                    name,
+                    item,
+                    basket.opened,
+                    quantity=quantity,
+                    store=basket.store,
+                )
+                for item, quantity in zip(basket.bought, quantities, strict=True)
+            ]
+            close = Event(CLOSED, subject_id, name, time=basket.closed, items=basket.bought)
+            yield [*views, *adds, close]
+        signals = self.signals
+        yield [
+            ShopEvent(VIEWED, subject_id, None, item, signals.viewed_at) for item in signals.viewed
+        ]
+        for item, each in signals.dismissed.items():
+            yield [ShopEvent(DISMISSED, subject_id, None, item, each.time, until=each.until)]
         for cart in self.carts:
             # A closed basket is known again by its id. Without ids, these would load twice.
             yield [

@@ -9,7 +9,7 @@ from msgspec import Struct
 from nextevent.core.subjects.scorecard import Scorecard
 
 
-class Cart(Struct, array_like=True, eq=False):
+class Cart(Struct, array_like=True, omit_defaults=True, eq=False):
     """Stored as it stands: add fields at the end only, with defaults."""
 
     number: int
@@ -35,6 +35,8 @@ class Cart(Struct, array_like=True, eq=False):
     """The items that came from a list that was shown, each with its placement."""
     added: list[str] = []
     """The items in the order of their first adds, as of the last time that one left."""
+    promoted: dict[str, str] = {}
+    """Those of `credited` that a campaign had moved, each with its id."""
 
     def in_order_of_adding(self) -> list[str]:
         """With the items that have left, which were steps too."""

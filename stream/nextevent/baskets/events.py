@@ -11,15 +11,20 @@ from typing import Annotated
 
 import msgspec
 
+from nextevent.core.catalogue.campaign import Campaign
 from nextevent.core.events import (
     ADDED,
+    CAMPAIGN_SET,
     CLOSED,
+    DISMISSED,
     REMOVED,
     SHOWN,
     Event,
     Given,
     Quantity,
+    Time,
     described,
+    epoch_milliseconds,
     identifiers,
 )
 
@@ -52,6 +57,8 @@ class ShopEvent(Event, frozen=True):
     ] = msgspec.field(name="list", default=None)
     """The list that was shown, or that an add came from."""
     guest: Annotated[bool, Given(_GUEST)] = False
+    until: Annotated[int | None, Given(Time, epoch_milliseconds, optional_in=(DISMISSED,))] = None
+    campaign: Annotated[Campaign | None, Given(Campaign, needed_in=(CAMPAIGN_SET,))] = None
 
     def __post_init__(self) -> None:
         if self.quantities is not None and len(self.quantities) != len(self.items or ()):

@@ -6,10 +6,12 @@ event that comes late or twice cannot open it again.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from operator import countOf
+from typing import Any, cast
 
 from msgspec.structs import replace
 
+from nextevent.baskets.asking import Asking
 from nextevent.baskets.attribution import Attribution
 from nextevent.baskets.belongings import ShopperBelongings
 from nextevent.baskets.cart import Cart
@@ -20,31 +22,37 @@ from nextevent.baskets.learning import Learning
 from nextevent.baskets.merging import id_after_merge, take_carts
 from nextevent.baskets.query import CartQuery
 from nextevent.baskets.ranker import Ranker
+from nextevent.baskets.restating import Restating
 from nextevent.baskets.shopper import Shopper
+from nextevent.baskets.signalling import Signalling
 from nextevent.core.accuracy.evaluator import Evaluation, history_slice, slice_of
 from nextevent.core.accuracy.totals import Dropped
+from nextevent.core.catalogue.campaign import campaign_id
+from nextevent.core.catalogue.managing import check_campaign
 from nextevent.core.events import (
     ABANDONED,
     ADDED,
     CLOSED,
     DESCRIBED,
+    DISMISSED,
     NEW_BASKET,
     REMOVED,
     RETRACTED,
     SHOWN,
+    VIEWED,
     Batch,
     Refusal,
     basket_full,
 )
 from nextevent.core.models.model import Model, Query
 from nextevent.core.models.model_set import BASELINE
-from nextevent.core.pipeline.handler import EventHandler, HandlerParts
+from nextevent.core.pipeline.handler import EventHandler, HandlerParts, Listed
 from nextevent.core.population.updates import purge_only
 from nextevent.core.questions import Request
 from nextevent.core.records import MAIN
 from nextevent.core.subjects.handover import Handover, typed
+from nextevent.errors import InputError
 from nextevent.kernels.arrays import Ints
-from nextevent.kernels.vocabulary import NO_ITEMS
 from nextevent.settings import milliseconds
 
 _NO_GUEST = Refusal(
@@ -63,6 +71,10 @@ class BasketHandler(EventHandler[Shopper, ShopEvent]):
         self._vocabulary = parts.toolkit.vocabulary
         self._totals = parts.totals
         self._ranker = Ranker(parts)
+        self._catalogue = parts.toolkit.catalogue
+        self._succession = self._catalogue.succession
+        self._asking = Asking(parts, self._ranker)
+        self._signalling = Signalling(parts, self._ranker)
         self._learning = Learning(parts)
         self._attribution = Attribution(parts)
         self._flagger = parts.toolkit.shared(flagger_for)
@@ -75,6 +87,8 @@ class BasketHandler(EventHandler[Shopper, ShopEvent]):
             ABANDONED: self._abandon,
             RETRACTED: self._retract,
             SHOWN: self._show,
+            VIEWED: self._signalling.view,
+            DISMISSED: self._signalling.dismiss,
             DESCRIBED: lambda subject, event: self._totals.leave_out(None),
         }
 
@@ -88,11 +102,17 @@ class BasketHandler(EventHandler[Shopper, ShopEvent]):
             is_idle = touched is not None and time - touched >= self._abandon_after
             if is_idle and (idle_since or not self.parts.clock.is_stray(time)):
                 self._drop(subject, cart, "idle")
+        if subject.signals.viewed:
+            self._signalling.expire(subject, time, idle_since)
 
     def evaluate(self, subject: Shopper, event: ShopEvent) -> Evaluation | None:
+        if subject.restated_for != self._succession.digest:
+            self._restate(subject)
+        if self._catalogue.campaigns or subject.signals.dismissed:
+            self._ranker.move_to(subject, self.parts.now() if event.time is None else event.time)
         if event.type != CLOSED or (cart := subject.cart_for(event.basket)) is None:
             return None
-        basket = self._closing = self._ranker.close(subject, cart)
+        basket = self._closing = self._ranker.close(subject, cart, not event.backfill)
         main = cart.cards.get(MAIN)
         if main is None or not main.steps or event.backfill:
             return None
@@ -120,20 +140,32 @@ class BasketHandler(EventHandler[Shopper, ShopEvent]):
         self.emitted.subjects += subjects
 
     def query(self, subject: Shopper, request: Request) -> CartQuery:
-        cart = subject.cart_for(None)
-        held = cart.quantities if cart and request.open_basket else ()
-        basket = self._vocabulary.known([*held, *request.items])
-        excluded = NO_ITEMS
-        if request.exclude:
-            spellings = self.parts.toolkit.catalogue.spellings
-            excluded = self._vocabulary.known(spellings.of(request.exclude))
-        opened = cart.opened if cart else None
-        query = self._ranker.query(subject, basket, len(basket), excluded, opened)
-        query.store = cart.store if cart and request.open_basket else None
-        return query
+        return self._asking.query(subject, request)
 
-    def entries_for(self, query: Query, model: Model[Any]) -> tuple[bytes, list[int]]:
-        return self._ranker.entries_for(query, model)
+    def list_for(
+        self, subject: Shopper, request: Request, query: Query, model: Model[Any]
+    ) -> Listed:
+        return self._asking.list_for(subject, request, cast(CartQuery, query), model)
+
+    def change_campaign(self, event: ShopEvent) -> list[Refusal] | None:
+        try:
+            name = campaign_id(event.subject)
+            campaign = event.campaign.tidied() if event.campaign else None
+            if campaign:
+                check_campaign(self._catalogue, name, campaign)
+        except (InputError, ValueError) as error:
+            return [Refusal("invalid-field", str(error))]
+        self.emitted.campaigns[name] = campaign
+        # On Kafka every worker takes it from the catalogue topic, this one too.
+        if self.parts.send_away is None:
+            self.flush()
+            self._catalogue.take_campaigns({name: campaign})
+        return None
+
+    def catch_up(self) -> None:
+        identity = cast(Restating, self.parts.side_table).next_outdated()
+        if identity and (subject := self.parts.subjects.with_hash(identity)):
+            self._restate(subject)
 
     def refuses_merge(self, merge: ShopEvent) -> Refusal | None:
         """A guest's login must not take away a history that was not made under an anonymous id."""
@@ -158,6 +190,8 @@ class BasketHandler(EventHandler[Shopper, ShopEvent]):
         self._ranker.before_learning(subject)
         if brought.history:
             self._learning.join(subject, brought.history)
+            self._learning.restate(subject)
+        self._signalling.take_over(subject, brought.signals)
         take_carts(subject, brought)
         self._limit_carts(subject, self._limits.max_open_baskets)
 
@@ -170,9 +204,17 @@ class BasketHandler(EventHandler[Shopper, ShopEvent]):
         return self.apply(subject, replace(event, guest=False))
 
     def discard(self, handover: Handover) -> None:
-        items = [item for basket in self._brought_by(handover).history for item in basket.items]
+        items = [
+            item
+            for basket in self._brought_by(handover).history
+            for item in (*basket.items, *basket.viewed)
+        ]
         if self.parts.send_updates:
             self.parts.send_updates(purge_only(items), None)
+
+    def _restate(self, subject: Shopper) -> None:
+        self._ranker.before_learning(subject)
+        self._learning.restate(subject)
 
     def _brought_by(self, handover: Handover) -> ShopperBelongings:
         """Its pieces as one, since joining each to a history costs as much as joining all."""
@@ -301,21 +343,30 @@ class BasketHandler(EventHandler[Shopper, ShopEvent]):
             return
         if numbers is None or event.items is not None:
             numbers = self._vocabulary.numbers(dict.fromkeys(event.items or ()))
-        items = self._vocabulary.names_of(numbers)
         store = event.store or (cart.store if cart else None)
-        basket = ClosedBasket(basket_id, items, opened, event.time)
+        basket = ClosedBasket(
+            basket_id, self._vocabulary.names_of(numbers), opened, event.time, store=store
+        )
+        if self._succession.latest:
+            if cart and event.items is None:  # Its numbers are those of the latest ids already.
+                basket.items = tuple(cart.quantities)
+            basket = basket.restated(self._succession)
+            numbers = self._vocabulary.numbers(basket.items)
+        items = basket.items
         basket.is_stamped = event.is_stamped
         if event.is_stamped and cart and cart.touched is not None:
             # The dates of its adds say better when it was.
             basket.closed = cart.touched
+        basket.quantities = _quantities(basket.bought, cart, event)
         if not event.backfill:
-            quantities = _quantities(items, cart, event)
-            basket.sale = self._attribution.close(subject, quantities, cart, store)
+            basket.sale = self._attribution.close(subject, basket, cart)
         if items:
             # A cart has taught the models already. A till or a bot must not set everyone's weights.
             if cart is None and (opened is None or not subject.history.is_in_a_burst(opened)):
                 self._ranker.teach(subject, numbers, opened, store)
             self._ranker.judge_placements(subject, numbers, opened, cart, store, not event.backfill)
+            if subject.signals.viewed or subject.signals.dismissed:
+                self._signalling.settle(subject, basket, event.backfill)
         self._learning.learn(subject, basket, numbers, event.backfill)
 
     def _show(self, subject: Shopper, event: ShopEvent) -> None:
@@ -333,7 +384,7 @@ class BasketHandler(EventHandler[Shopper, ShopEvent]):
             return
         self._ranker.before_learning(subject)
         basket = self._learning.retract(subject, basket_id)
-        self._attribution.refund(subject, basket.sale, len(basket.items))
+        self._attribution.refund(subject, basket.sale, len(basket.bought))
 
     def _open_cart_or_ignore(self, subject: Shopper, event: ShopEvent) -> Cart | None:
         cart = subject.cart_for(event.basket)
@@ -352,12 +403,16 @@ class BasketHandler(EventHandler[Shopper, ShopEvent]):
             self._drop(subject, next(iter(subject.carts.values())), "too-many-open")
 
 
-def _quantities(items: Sequence[str], cart: Cart | None, close: ShopEvent) -> dict[str, float]:
-    """How many of each item were bought: what the close says, or else the cart, or else one."""
-    held = cart.quantities if cart else {}
-    if not (close.items and close.quantities):
-        return {item: held.get(item, 1.0) for item in items}
-    stated = dict.fromkeys(items, 0.0)
-    for item, quantity in zip(close.items, close.quantities, strict=True):
-        stated[item] += quantity
-    return stated
+def _quantities(
+    items: Sequence[str], cart: Cart | None, close: ShopEvent
+) -> tuple[float, ...] | None:
+    """As `ClosedBasket.quantities`: what the close says, or else the cart, or else one."""
+    stated = cart.quantities if cart else {}
+    if close.items and close.quantities:
+        stated = dict.fromkeys(items, 0.0)
+        for item, quantity in zip(close.items, close.quantities, strict=True):
+            stated[item] += quantity
+    if countOf(stated.values(), 1.0) == len(stated):
+        return None
+    # A whole number is stored in one byte, and a float in nine.
+    return tuple(n if (n := stated.get(item, 1)) % 1 else int(n) for item in items) or None

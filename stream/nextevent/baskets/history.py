@@ -5,12 +5,15 @@ Segments hold item names, and the index of numbers is built when the subject is 
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from itertools import accumulate, chain, compress, islice
 from operator import itemgetter
+from statistics import median_low, multimode
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from nextevent.baskets.purchase_index import NO_PURCHASES, index_of, without
 from nextevent.baskets.share import (
@@ -20,6 +23,9 @@ from nextevent.baskets.share import (
     Share,
     surplus,
 )
+from nextevent.baskets.statistics import AFTER_VIEW, VIEWS, VIEWS_BOUGHT
+from nextevent.core.catalogue.succession import Succession
+from nextevent.core.population.updates import CountUpdate
 from nextevent.core.subjects.exposure import Sale
 from nextevent.kernels.arrays import Floats, Ints
 from nextevent.kernels.vocabulary import Vocabulary
@@ -28,13 +34,16 @@ DAY = 86_400_000
 """In milliseconds."""
 SEGMENT_ITEMS = 24
 """A segment takes baskets until it holds this many items. Each close rewrites the last one."""
+_LATEST_STORES = 10
+_LATEST_QUANTITIES = 5
 
 
-class ClosedBasket(Struct, array_like=True, gc=False):
+class ClosedBasket(Struct, array_like=True, omit_defaults=True, gc=False):
     """Stored as it stands: add fields at the end only, with defaults."""
 
     id: str
     items: tuple[str, ...]
+    """As it is counted and read: with the latest id of each item that has been replaced."""
     opened: int | None = None
     closed: int | None = None
     in_population: bool = False
@@ -44,6 +53,39 @@ class ClosedBasket(Struct, array_like=True, gc=False):
     sale: Sale | None = None
     is_stamped: bool = False
     """Whether `closed` is only the time of its arrival."""
+    store: str | None = None
+    quantities: tuple[int | float, ...] | None = None
+    """Of what was `bought`. None if it was one of each."""
+    viewed: tuple[str, ...] = ()
+    """What the shopper looked at before it."""
+    as_bought: tuple[str, ...] | None = None
+    """If that is not `items`."""
+
+    @property
+    def bought(self) -> tuple[str, ...]:
+        return self.as_bought or self.items
+
+    def updates(self, sign: int) -> list[CountUpdate]:
+        """To add it to the population, or subtract it, with the views that it followed."""
+        updates = [CountUpdate(self.items, sign, hour=self.hour)]
+        if viewed := self.viewed:
+            block, statistics = (*viewed, *self.items), AFTER_VIEW.bit | VIEWS.bit
+            updates.append(CountUpdate(block, sign, lefts=len(viewed), statistics=statistics))
+            if own := tuple(item for item in viewed if item in self.items):
+                updates.append(CountUpdate(own, sign, lefts=len(own), statistics=VIEWS_BOUGHT.bit))
+        return updates
+
+    def is_outdated(self, succession: Succession) -> bool:
+        if self.as_bought:
+            return succession.latest_of(self.as_bought) != self.items
+        return not succession.latest.keys().isdisjoint(self.items)
+
+    def restated(self, succession: Succession) -> "ClosedBasket":
+        """The very basket, unless it `is_outdated`."""
+        if not self.is_outdated(succession):
+            return self
+        items = succession.latest_of(self.bought)
+        return replace(self, items=items, as_bought=None if items == self.bought else self.bought)
 
     @property
     def own_time(self) -> int | None:
@@ -112,8 +154,7 @@ class History:
 
     def is_in_a_burst(self, time: int) -> bool:
         """Whether a basket of this time would be more than the trends take in a day."""
-        latest = chain.from_iterable(map(reversed, reversed(self.segments.values())))
-        earlier = next(islice(latest, MOST_TRENDING_A_DAY - 1, None), None)
+        earlier = next(islice(self._latest_first(), MOST_TRENDING_A_DAY - 1, None), None)
         return bool(earlier and earlier.closed is not None and abs(time - earlier.closed) < DAY)
 
     def place_of(self, basket: ClosedBasket) -> int:
@@ -129,6 +170,25 @@ class History:
 
     def latest_items(self) -> tuple[str, ...]:
         return next(reversed(self.segments.values()))[-1].items if self.segments else ()
+
+    def usual_store(self) -> str | None:
+        """Where most of its latest baskets that name one were. Of equals, the latest."""
+        stores = (basket.store for basket in self._latest_first() if basket.store)
+        return next(iter(multimode(islice(stores, _LATEST_STORES))), None)
+
+    def usual_quantities(self, items: Iterable[str], succession: Succession) -> dict[str, float]:
+        """For those that it holds: the lower median of their latest purchases."""
+        wanted = set(items)
+        found: dict[str, list[float]] = defaultdict(list)
+        for basket in self._latest_first():
+            for item in wanted.intersection(basket.items):
+                found[item].append(_quantity_in(basket, item, succession))
+                if len(found[item]) == _LATEST_QUANTITIES:
+                    wanted.remove(item)
+        return {item: median_low(quantities) for item, quantities in found.items()}
+
+    def _latest_first(self) -> Iterator[ClosedBasket]:
+        return chain.from_iterable(map(reversed, reversed(self.segments.values())))
 
     def append(self, basket: ClosedBasket, numbers: Ints, vocabulary: Vocabulary) -> None:
         """`numbers` are those of the basket's items."""
@@ -180,11 +240,28 @@ class History:
         }
         return successor
 
+    def restated(self, succession: Succession, vocabulary: Vocabulary) -> "History":
+        """As `replaced`, with each basket under the latest ids. The very history, if it is."""
+        if not any(basket.is_outdated(succession) for basket in self):
+            return self
+        return self.replaced([basket.restated(succession) for basket in self], vocabulary)
+
     def _leave_population(self, baskets: list[ClosedBasket]) -> list[ClosedBasket]:
         for basket in baskets:
             basket.in_population = False
             self.changed.add(self.segment_of[basket.id])
         return baskets
+
+
+def _quantity_in(basket: ClosedBasket, item: str, succession: Succession) -> float:
+    if not basket.quantities:
+        return 1
+    names = (
+        [succession.latest.get(n, n) for n in basket.as_bought]
+        if basket.as_bought
+        else basket.items
+    )
+    return basket.quantities[names.index(item)]
 
 
 def _put_last(segments: dict[int, list[ClosedBasket]], basket: ClosedBasket) -> int:

@@ -13,7 +13,7 @@ from nextevent.baskets.merging import joined_baskets
 from nextevent.baskets.shopper import Shopper
 from nextevent.core.accuracy.totals import Dropped
 from nextevent.core.pipeline.handler import HandlerParts
-from nextevent.core.population.updates import ADD, SUBTRACT, CountUpdate
+from nextevent.core.population.updates import ADD, SUBTRACT
 from nextevent.kernels.arrays import Ints
 
 
@@ -21,6 +21,7 @@ class Learning:
     def __init__(self, parts: HandlerParts) -> None:
         self._limits = parts.toolkit.settings.limits
         self._vocabulary = parts.toolkit.vocabulary
+        self._succession = parts.toolkit.catalogue.succession
         self._population = parts.population
         self._count = parts.send_updates
         self._totals = parts.totals
@@ -44,7 +45,7 @@ class Learning:
         if subject.counts_repeats and basket.in_population:
             updates += repeats.repeats_of(subject.history, basket, ADD)
         for older in displaced:
-            updates.append(CountUpdate(older.items, SUBTRACT, hour=older.hour))
+            updates += older.updates(SUBTRACT)
             if subject.counts_repeats:
                 updates += repeats.repeats_of(subject.history, older, SUBTRACT)
         if self._count and updates:
@@ -57,6 +58,19 @@ class Learning:
         with self._counting_repeats(subject):
             (basket,) = self._unlearn(subject, [basket_id], "retracted")
         return basket
+
+    def restate(self, subject: Shopper) -> None:
+        """Count its baskets under the latest ids, if any has changed: see `restating`."""
+        subject.restated_for = self._succession.digest
+        history = subject.history
+        if not (outdated := [each for each in history if each.is_outdated(self._succession)]):
+            return
+        self._count_baskets(subject, outdated, (), SUBTRACT)
+        self._count_baskets(
+            subject, [each.restated(self._succession) for each in outdated], (), ADD
+        )
+        with self._counting_repeats(subject):
+            subject.history = history.restated(self._succession, self._vocabulary)
 
     def _hour_for(self, subject: Shopper, basket: ClosedBasket, is_backfill: bool) -> int | None:
         time = basket.opened if basket.closed is None else basket.closed

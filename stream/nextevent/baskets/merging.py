@@ -36,6 +36,7 @@ def _take_cart(subject: Shopper, cart: Cart) -> None:
             cart.quantities[item] = cart.quantities.get(item, 0) + quantity
         own.quantities = cart.quantities
         own.credited = cart.credited | own.credited
+        own.promoted = cart.promoted | own.promoted
         own.store = own.store or cart.store
         own.removed = [item for item in own.removed if item not in own.quantities]
         subject.touch(own, cart.touched)

@@ -1,5 +1,6 @@
 """What the models of baskets are asked: to rank for a cart, given its shopper's history."""
 
+from nextevent.baskets.controls.arrangement import AS_RANKED, Arrangement
 from nextevent.baskets.history import History
 from nextevent.core.models.model import Query
 from nextevent.kernels.arrays import Ints
@@ -9,6 +10,8 @@ class CartQuery(Query, kw_only=True):
     """`basket` is the cart's items, in the order of adding."""
 
     history: History
+    arrangement: Arrangement = AS_RANKED
+    """What the shop's controls do to the list."""
 
     def has_had(self, items: Ints) -> list[bool]:
         index = self.history.index

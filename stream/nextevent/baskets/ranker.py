@@ -7,32 +7,38 @@ its turn, provided that whoever changes what ranking reads first ends the runs t
 """
 
 from collections.abc import Collection
-from typing import Any, cast
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from nextevent.baskets.cart import Cart
+from nextevent.baskets.controls.stage import Occasion, Stage
+from nextevent.baskets.judging import Judging
 from nextevent.baskets.lists.writer import ListWriter
-from nextevent.baskets.placements.placement import Closing, Placement
+from nextevent.baskets.placements.placement import Closing
 from nextevent.baskets.query import CartQuery
 from nextevent.baskets.scoring import CartScoring
 from nextevent.baskets.shopper import Shopper
 from nextevent.core.catalogue.filters import blocked_for
-from nextevent.core.models.model import Model, Query
-from nextevent.core.models.model_set import BASELINE
-from nextevent.core.pipeline.handler import HandlerParts
-from nextevent.core.records import MAIN
+from nextevent.core.models.model import Model
+from nextevent.core.pipeline.handler import HandlerParts, Listed
 from nextevent.core.subjects.scorecard import Scorecard
 from nextevent.kernels.arrays import Ints
 from nextevent.kernels.vocabulary import NO_ITEMS
 from nextevent.settings.arms import HOLDOUT
+from nextevent.settings.registry import NEXT
+
+_MOST_SPARE = 1000
+"""For a second try, when groups or a cap on categories have left a list short."""
 
 
 class _Run(msgspec.Struct, gc=False):
     subject: Shopper
     number: int
     """By which the writer knows it."""
+    time: int
+    """For the controls, which hold alike for all its adds."""
     steps: int = 0
 
 
@@ -46,7 +52,10 @@ class Ranker:
         self._vocabulary = parts.toolkit.vocabulary
         self._writer = parts.toolkit.shared(ListWriter)
         self._population = parts.population
-        self._totals = parts.totals
+        self._stage = parts.toolkit.shared(Stage)
+        self._judging = Judging(parts)
+        self.time = 0
+        """Of the event at hand, if it matters: see `move_to`."""
         self._arm_of = parts.evaluator.arm_of
         is_shared = parts.send_updates is not None or parts.models.learns
         self._subjects_interact = is_shared and parts.send_away is None
@@ -59,13 +68,13 @@ class Ranker:
         run = self._runs.get(cart)
         if run is None:
             number = self._open_run(cart.token, subject.id, cart.id)
-            run = self._runs[cart] = _Run(subject, number)
+            run = self._runs[cart] = _Run(subject, number, self.time)
         run.steps += steps
         self._writer.queue(run.number, steps)
 
     def list_again(self, subject: Shopper, cart: Cart) -> None:
         """Make a list after a change that was no step. The cart must have no run."""
-        run = _Run(subject, self._open_run(cart.token, subject.id, cart.id))
+        run = _Run(subject, self._open_run(cart.token, subject.id, cart.id), self.time)
         self._writer.queue(run.number, 1)
         self._rank_run(cart, run)
 
@@ -80,12 +89,18 @@ class Ranker:
             if cart is not but:
                 self.end_run(cart)
 
-    def close(self, subject: Shopper, cart: Cart) -> Ints:
+    def close(self, subject: Shopper, cart: Cart, is_scored: bool) -> Ints:
         """End the cart's last run, and let the models learn from it. Returns its items' numbers."""
         self.before_learning(subject, but=cart)
-        if run := self._runs.pop(cart, None):
+        if self._stage.is_idle_for(subject.signals) and (run := self._runs.pop(cart, None)):
             return self._rank_run(cart, run, self._models.learners)
-        basket = self._vocabulary.numbers(cart.quantities)
+        # The models learn as if there were no controls, so that takes a pass of its own.
+        self.end_run(cart)
+        basket = self.numbers_of(cart.quantities)
+        if is_scored and cart.cards and self._catalogue.campaigns:
+            self._stage.prepare(subject.signals)
+            query = self.query(subject, basket, 0, NO_ITEMS, cart.opened, cart.store)
+            self._judging.measure_campaigns(subject, query, Occasion(NEXT, self.time, cart.store))
         self.teach(subject, basket, cart.opened, cart.store)
         return basket
 
@@ -101,11 +116,39 @@ class Ranker:
             self.end_run(cart)
         return self._writer.take()
 
-    def entries_for(self, query: Query, model: Model[Any]) -> tuple[bytes, list[int]]:
-        """As `EventHandler.entries_for`. No run may be waiting."""
-        self._writer.make_room(query.top)
-        listed = model.rank(query, 1).items
-        return self._writer.take_items(), listed
+    def list_for(
+        self, subject: Shopper, query: CartQuery, model: Model[Any], occasion: Occasion | None
+    ) -> Listed:
+        """As `EventHandler.list_for`. No run may be waiting. With no `occasion`, it is plain."""
+        writer, stage = self._writer, self._stage
+        writer.make_room(query.top)
+        if occasion is None:
+            listed = model.rank(query, 1).items
+            return Listed(writer.take_items(), listed)
+        staged = stage.applied(query, model, subject.signals, occasion)
+        listed = model.rank(staged, 1).items
+        if len(listed) < query.top and stage.may_have_more(staged, occasion):
+            writer.discard()
+            occasion.least_spare = _MOST_SPARE
+            listed = model.rank(stage.applied(query, model, subject.signals, occasion), 1).items
+        tags = writer.tags_of(listed)
+        ignored = [f"where.{each}" for each in stage.unmatched] if occasion.where else ()
+        return Listed(writer.take_items(), listed, tags, ignored)
+
+    def move_to(self, subject: Shopper, time: int) -> None:
+        """Call this with each event's time, while there are campaigns or it has dismissals."""
+        self.time = time
+        for cart in subject.carts.values():
+            if (run := self._runs.get(cart)) and self._differs(subject, run.time, time):
+                self.end_run(cart)
+
+    def _differs(self, subject: Shopper, then: int, now: int) -> bool:
+        """Whether the controls hold otherwise at these two times."""
+        campaigns, signals = self._stage.campaigns, subject.signals
+        campaigns.follow()
+        return campaigns.period_at(then) != campaigns.period_at(now) or (
+            then != now and list(signals.dismissed_at(then)) != list(signals.dismissed_at(now))
+        )
 
     def query(
         self,
@@ -133,7 +176,7 @@ class Ranker:
     def score_baseline(self, subject: Shopper, basket: Ints, cart: Cart) -> Scorecard:
         """How the baseline would have done on the cart's steps. `basket` is what stayed in it."""
         if cart.added:
-            basket = self._vocabulary.numbers(cart.in_order_of_adding())
+            basket = self.numbers_of(cart.in_order_of_adding())
         query = self.query(subject, basket, 0, store=cart.store)
         ranking = self._models.baseline.rank(query, 0)
         card = Scorecard()
@@ -152,24 +195,30 @@ class Ranker:
         """For a basket that is closing, and is not yet in the history or the population."""
         if not self._placements.started:
             return
+        self._stage.prepare(subject.signals)
         query = self.query(subject, basket, 0, time=time, store=store)
-        removed = self._vocabulary.known(cart.removed) if cart else NO_ITEMS
+        removed = self.numbers_of(cart.removed) if cart else NO_ITEMS
         closing = Closing(query, has_order=cart is not None, removed=removed)
-        for name, placement in self._placements:
-            trial = cast(Placement, placement).judge_and_learn(closing)
-            if is_scored and trial.ranks:
-                cards = {MAIN: Scorecard(), BASELINE: Scorecard()}
-                for card, ranks in zip(cards.values(), trial, strict=True):
-                    card.count_steps(list(ranks), [False] * len(ranks))
-                self._totals.count_placement(name, cards, subject)
+        self._judging.judge_placements(
+            subject, closing, Occasion(NEXT, self.time, store), is_scored
+        )
+
+    def numbers_of(self, items: Collection[str]) -> Ints:
+        """In order, under their latest ids. An old and a new id of one product give one twice."""
+        if latest := self._catalogue.succession.latest:
+            items = [latest.get(item, item) for item in items]
+        return self._vocabulary.numbers(items)
 
     def _open_run(self, token: str, subject_id: str, basket: str) -> int:
         models = self._models
         model = models.descriptions[models.serving(self._arm_of(subject_id))]
         return self._writer.open_run(token, subject_id, basket, model)
 
-    def _numbers_of(self, subject: Shopper, cart: Cart, steps: int) -> Ints:
+    def _basket_of(self, subject: Shopper, cart: Cart, steps: int) -> Ints:
         """Live, a run is one add, and only its own item needs looking up."""
+        if self._catalogue.succession.latest:
+            subject.numbered_cart = None
+            return self.numbers_of(cart.quantities)
         numbered, numbers = subject.numbered_cart or (None, [])
         if numbered is cart and steps == 1 and len(numbers) + 1 == len(cart.quantities):
             numbers.append(self._vocabulary.number_of[next(reversed(cart.quantities))])
@@ -179,7 +228,10 @@ class Ranker:
         return basket
 
     def _rank_run(self, cart: Cart, run: _Run, learners: Collection[Model[Any]] = ()) -> Ints:
-        basket = self._numbers_of(run.subject, cart, run.steps)
+        basket = self._basket_of(run.subject, cart, run.steps)
+        signals = run.subject.signals
+        if not (is_plain := self._stage.is_idle_for(signals)):
+            self._stage.prepare(signals)
         first_ranked = len(basket) - run.steps
         query = self.query(run.subject, basket, first_ranked, NO_ITEMS, cart.opened, cart.store)
         query.basket_id = cart.id
@@ -196,6 +248,11 @@ class Ranker:
 
         for name, model in self._models.scored.items():
             rank = model.rank_and_learn if model in learners else model.rank
-            ranking = rank(query, lists if name == serving else 0)
+            served = query
+            if not is_plain:
+                served = self._stage.applied(
+                    query, model, signals, Occasion(NEXT, run.time, cart.store)
+                )
+            ranking = rank(served, lists if name == serving else 0)
             self.scoring.score_steps(cart, name, added, ranking, is_hidden)
         return basket

@@ -67,6 +67,15 @@ class Taste(Struct, frozen=True, omit_defaults=True, gc=False):
     name: str | None = None
 
 
+class Viewed(Struct, frozen=True, omit_defaults=True, gc=False):
+    """The subject looked at `item`. Of `support` baskets after such a look, `together` had this."""
+
+    item: str
+    together: int
+    support: int
+    name: str | None = None
+
+
 class Similar(Struct, frozen=True, gc=False):
     """The name of `item` is like the listed item's or, if `if` has an item, like that one's.
 
@@ -76,6 +85,11 @@ class Similar(Struct, frozen=True, gc=False):
     item: str
     name: str
     similarity: float
+
+
+Kind = Literal[
+    "rule", "popular", "habit", "interval", "trend", "taste", "substitute", "similar", "viewed"
+]
 
 
 class Because(records.Because, frozen=True):
@@ -89,10 +103,7 @@ class Because(records.Because, frozen=True):
     other: Counts | None = None
     if_names: tuple[str, ...] | None = None
     within: int | None = None
-    kind: (
-        Literal["rule", "popular", "habit", "interval", "trend", "taste", "substitute", "similar"]
-        | None
-    ) = None
+    kind: Kind | None = None
     habit: Habit | None = None
     interval: Interval | None = None
     trend: Trend | None = None
@@ -100,6 +111,7 @@ class Because(records.Because, frozen=True):
     instead_of: str | None = None
     text: str | None = None
     similar: Similar | None = None
+    viewed: Viewed | None = None
 
     def in_words(self) -> str:
         """
@@ -120,6 +132,11 @@ class Because(records.Because, frozen=True):
             return (
                 f"in {taste.together:,} of all {counted(taste.support, 'basket')} "
                 f"with {taste.name or taste.item}, which you bought lately"
+            )
+        if viewed := self.viewed:
+            return (
+                f"in {viewed.together:,} of {counted(viewed.support, 'basket')} after a look at "
+                f"{viewed.name or viewed.item}, which you looked at lately"
             )
         if self.similar and not self.if_:
             return f"its name is like {self.similar.name}"
@@ -142,14 +159,19 @@ class Because(records.Because, frozen=True):
         return (present and f" with {present}{near}") + (absent and f" without {absent}")
 
     def items_named(self) -> list[str]:
-        causes = [each.item for each in (self.taste, self.similar) if each]
+        causes = [each.item for each in (self.taste, self.similar, self.viewed) if each]
         return [*self.if_, *self.unless, *causes, *filter(None, [self.instead_of])]
 
 
 class Recommendation(records.Recommendation, frozen=True):
-    """One item of a list. `name` is from the catalogue."""
+    """One item of a list. `name` is from the catalogue.
+
+    `campaign` is the id of one that moved it, and `quantity` is the shopper's usual.
+    """
 
     because: Because
+    campaign: str | None = None
+    quantity: int | float | None = None
 
 
 def _count(number: float) -> str:

@@ -16,8 +16,10 @@ from nextevent.baskets.belongings import ShopperBelongings
 from nextevent.baskets.cart import Cart
 from nextevent.baskets.events import ShopEvent
 from nextevent.baskets.history import ClosedBasket, History
+from nextevent.baskets.signals import Dismissal, Signals
 from nextevent.core.arrival import as_datetime
 from nextevent.core.events import CLOSED, Event
+from nextevent.core.population.statistic import SUPPORTS
 from nextevent.core.population.updates import ADD, SUBTRACT, CountUpdate
 from nextevent.core.records import MAIN, ExportedBasket, ExportedCart, SubjectExport
 from nextevent.core.subjects.handover import typed
@@ -29,6 +31,7 @@ AUTO = "auto-"
 """Starts the id of a basket whose events gave it none."""
 HISTORY = b"h"
 _CARTS = b"c"
+_DISMISSALS = b"d"
 _SPENT_BASKETS = b"x"
 
 
@@ -36,6 +39,8 @@ class _Own(Struct, omit_defaults=True, gc=False):
     baskets_begun: int = 0
     spent: IdsHead | None = None
     is_guest: bool = False
+    viewed: list[str] = []
+    viewed_at: int | None = None
 
 
 class _Patch(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -61,6 +66,12 @@ class Shopper(Subject):
         """Whether every basket in its history was closed under an anonymous id."""
         self.baskets_begun = own.baskets_begun
         self.history = History(stored.parts(HISTORY, list[ClosedBasket]), stored.vocabulary)
+        self.restated_for = None if any(each.as_bought for each in self.history) else b""
+        """The digest of the replacements that its history is known to follow."""
+        dismissed = stored.parts(_DISMISSALS, dict[str, Dismissal]).get(0, {})
+        self.signals = Signals(own.viewed, own.viewed_at, dismissed)
+        self.changed_dismissals: set[int] = set()
+        """They are stored as one part, whose number is 0."""
         self.spent_baskets = stored.ids(_SPENT_BASKETS, own.spent or (0, ()))
         """Baskets that closed but are not in the history: empty, retracted or too old."""
         self.carts: dict[str, Cart] = {}
@@ -76,7 +87,11 @@ class Shopper(Subject):
 
     @property
     def is_blank(self) -> bool:
-        return not (self.baskets_begun or self.exposure)
+        return self.has_only_looked and not self.signals.viewed
+
+    @property
+    def has_only_looked(self) -> bool:
+        return not (self.baskets_begun or self.exposure or self.history or self.signals.dismissed)
 
     @property
     def length(self) -> int:
@@ -91,6 +106,12 @@ class Shopper(Subject):
         """Note that a basket has closed, though it is not in the history."""
         self.spent_baskets.add(basket_id)
         self.needs_whole_write = True
+
+    def note_signals(self, has_dismissals: bool = False) -> None:
+        """They have changed."""
+        self.needs_whole_write = True
+        if has_dismissals:
+            self.changed_dismissals.add(0)
 
     def cart_for(self, basket_id: str | None) -> Cart | None:
         """The open basket of this id or, given none, the current one."""
@@ -151,12 +172,16 @@ class Shopper(Subject):
         self, baskets: Iterable[ClosedBasket], others: Iterable[ClosedBasket], sign: int
     ) -> list[CountUpdate]:
         """To add these baskets to the population, or subtract them. `others` are its rest."""
-        return [CountUpdate(b.items, sign, hour=b.hour) for b in baskets if b.in_population]
+        return [each for b in baskets if b.in_population for each in b.updates(sign)]
 
     def updates_for(self, statistics: int) -> list[CountUpdate]:
         updates = self.updates_of(self.history, (), ADD)
+        # The counts of views name their own statistics. They come and go with the supports.
+        if not statistics & SUPPORTS:
+            updates = [update for update in updates if update.statistics is None]
         for update in updates:
-            update.statistics = statistics
+            if update.statistics is None:
+                update.statistics = statistics
         if statistics & repeats.REPEAT_SUMS:
             updates += repeats.changes_between(repeats.NO_REPEATS, repeats.repeats_in(self.history))
         return updates
@@ -168,7 +193,7 @@ class Shopper(Subject):
     def trim_share(self) -> list[CountUpdate]:
         history = self.history
         before = repeats.repeats_in(history) if self.counts_repeats else None
-        updates = [CountUpdate(b.items, SUBTRACT, hour=b.hour) for b in history.trim_share()]
+        updates = [each for basket in history.trim_share() for each in basket.updates(SUBTRACT)]
         if before and updates:
             updates += repeats.changes_between(before, repeats.repeats_in(history))
         return updates
@@ -188,14 +213,23 @@ class Shopper(Subject):
             list(self.carts.values()),
             self.exposure.lists if self.exposure else {},
             [each for each in self.event_ids.within_limit() if each.startswith("order:")],
+            self.signals,
         )
 
     def export(self) -> SubjectExport:
         exported = super().export()
         exported.spent_baskets = list(self.spent_baskets)
+        exported.viewed = self.signals.viewed
+        exported.dismissed = {
+            n: as_datetime(each.until) for n, each in self.signals.dismissed.items()
+        }
         for basket in self.history:
-            dates = map(as_datetime, (basket.opened, basket.closed))
-            exported.baskets.append(ExportedBasket(basket.id, basket.items, *dates))
+            dates = as_datetime(basket.opened), as_datetime(basket.closed)
+            exported.baskets.append(
+                ExportedBasket(
+                    basket.id, basket.bought, *dates, basket.quantities, basket.store, basket.viewed
+                )
+            )
         for cart in self.carts.values():
             standing = cart.cards[MAIN].standing if cart.cards else []
             opened = as_datetime(cart.opened)
@@ -209,7 +243,8 @@ class Shopper(Subject):
     def footprint(self) -> int:
         history = self.history
         size = super().footprint() + self.spent_baskets.footprint()
-        size += 600 * len(history) + 150 * len(history.segments) + 45 * history.item_count
+        size += 100 * len(self.signals.viewed) + 250 * len(self.signals.dismissed)
+        size += 650 * len(history) + 150 * len(history.segments) + 45 * history.item_count
         if history.may_exceed_its_share:  # Its share counts its items too.
             size += 50 * history.index.slot_count
         for cart in self.carts.values():
@@ -218,12 +253,16 @@ class Shopper(Subject):
 
     def own(self) -> object:
         spent = self.spent_baskets.head if self.spent_baskets.total else None
-        return _Own(self.baskets_begun, spent, self.is_guest)
+        return _Own(
+            self.baskets_begun, spent, self.is_guest, self.signals.viewed, self.signals.viewed_at
+        )
 
     def parts(self) -> Parts:
         parts = super().parts()
         parts[_CARTS] = {cart.number: cart for cart in self.carts.values()}, self.changed_carts
         parts[HISTORY] = self.history.segments, self.history.changed
+        if (dismissed := self.signals.dismissed) or self.changed_dismissals:
+            parts[_DISMISSALS] = {0: dismissed} if dismissed else {}, self.changed_dismissals
         parts[_SPENT_BASKETS] = self.spent_baskets.chunks, self.spent_baskets.changed
         return parts
 

@@ -7,15 +7,17 @@ id.
 
 from msgspec.structs import replace
 
+from nextevent.baskets import campaign_routes
 from nextevent.baskets.events import ShopEvent
-from nextevent.core.events import MERGED, Event
+from nextevent.core.events import DISMISSED, MERGED, VIEWED, Event
 from nextevent.web.dashboard import items
 from nextevent.web.routes import Route, Site
 from nextevent.web.tokens import Scope
 
 
 class ShopSite(Site):
-    routes = (Route("GET", "/dashboard/pairs", Scope.READ, items.pairs),)
+    routes = (Route("GET", "/dashboard/pairs", Scope.READ, items.pairs), *campaign_routes.ROUTES)
+    write_token_types = (*Site.write_token_types, VIEWED, DISMISSED)
 
     def write_token_may_post(self, event: Event) -> bool:
         is_login = event.type == MERGED and isinstance(event, ShopEvent) and event.guest

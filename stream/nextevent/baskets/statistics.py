@@ -42,6 +42,15 @@ REPEATS = ItemSum(12, "repeats", column=7, constant=1, is_of_baskets=False)
 PROMPT_REPEATS = ItemSum(13, "prompt repeats", column=8, constant=1, is_of_baskets=False)
 """Those of them that the basket just before holds."""
 
+# A basket remembers what its shopper viewed before it. These are counted for every basket that has
+# views, and cost nothing until one does: see `controls.views`.
+AFTER_VIEW = Statistic(14, "after a view")
+"""#(viewed a, then bought b), for b other than a."""
+VIEWS = ItemSum(15, "views", column=9, constant=1, is_of_baskets=False)
+"""The baskets that followed a view of the item."""
+VIEWS_BOUGHT = ItemSum(16, "views bought", column=10, constant=1, is_of_baskets=False)
+"""Those of them that hold the item."""
+
 PAIRS = (TOGETHER, AFTER, NEAR, NEXT)
 ITEM_SUMS = (
     DAY_TREND,
@@ -54,4 +63,4 @@ ITEM_SUMS = (
     REPEATS,
     PROMPT_REPEATS,
 )
-DECLARED = Declared(*PAIRS, *ITEM_SUMS)
+DECLARED = Declared(*PAIRS, *ITEM_SUMS, AFTER_VIEW, VIEWS, VIEWS_BOUGHT)

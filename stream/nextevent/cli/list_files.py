@@ -30,7 +30,11 @@ _COLUMNS = {
     "score": "DOUBLE",
     "text": "VARCHAR",
     "list": "VARCHAR",
+    "quantity": "DOUBLE",
+    "campaign": "VARCHAR",
 }
+_FIRST_COLUMNS = list(_COLUMNS)[:6]
+"""Those that release 2 wrote too. Tonight's lists may take the place of such a file."""
 _RISK_COLUMNS = {
     "outcome": "VARCHAR",
     "name": "VARCHAR",
@@ -45,9 +49,9 @@ _RISK_COLUMNS = {
 }
 # A table's header, a whole answer, or no list at all.
 _FIRST_LINE = re.compile(
-    rb'(subject|for),(%b|%b)\r?\n|\{"(subject|for)":".*?","id":"[^"]*","model":|\Z'
+    rb'(subject|for),(%b(,quantity,campaign)?|%b)\r?\n|\{"(subject|for)":".*?","id":"[^"]*","model":|\Z'
     rb'|\{"subject":".*?","outcome":".*?","horizon":"\w+","status":'
-    % (",".join(_COLUMNS).encode(), ",".join(_RISK_COLUMNS).encode())
+    % (",".join(_FIRST_COLUMNS).encode(), ",".join(_RISK_COLUMNS).encode())
 )
 _MOST_FIRST_BYTES = 4096
 
@@ -63,7 +67,11 @@ def holds_lists(path: Path) -> bool:
     """Whether an earlier run wrote the file, so that tonight's lists may take its place."""
     try:
         if path.suffix.lower() == ".parquet":
-            return _parquet_columns(path)[1:] in (list(_COLUMNS), list(_RISK_COLUMNS))
+            return _parquet_columns(path)[1:] in (
+                list(_COLUMNS),
+                _FIRST_COLUMNS,
+                list(_RISK_COLUMNS),
+            )
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             return _FIRST_LINE.match(file.readline(_MOST_FIRST_BYTES)) is not None
     except (OSError, EOFError, zlib.error, InputError):
@@ -82,13 +90,12 @@ def _columns_of(lists: "Lists") -> dict[str, str]:
 
 
 def _rows(lists: "Lists") -> Iterator[tuple[object, ...]]:
-    for owner, encoded in lists.answers:
-        answer = msgspec.json.decode(encoded)
-        if lists.are_risks:
-            yield owner, *map(answer.get, _RISK_COLUMNS)
-        for rank, each in enumerate(answer.get("items", ()), 1):
-            text = each["because"].get("text")
-            yield owner, rank, each["item"], each.get("name"), each["score"], text, answer["id"]
+    from nextevent.runtime.backups.lists import entry_rows
+
+    if not lists.are_risks:
+        return entry_rows(lists.answers)
+    risks = ((owner, msgspec.json.decode(encoded)) for owner, encoded in lists.answers)
+    return ((owner, *map(risk.get, _RISK_COLUMNS)) for owner, risk in risks)
 
 
 def _write_csv(lists: "Lists", file: BinaryIO) -> None:

@@ -44,7 +44,9 @@ def lists(
         str | None,
         typer.Option(help="When the lists are for: RFC 3339 or epoch milliseconds. Default: now."),
     ] = None,
-    store: Annotated[str | None, typer.Option(help="Use this store's availability.")] = None,
+    store: Annotated[
+        str | None, typer.Option(help="For this store. Default: each shopper's usual one.")
+    ] = None,
 ) -> None:
     """Write a list for every subject or item, or every patient's risk of an outcome."""
     from nextevent.core.domain import domain_of
@@ -55,6 +57,7 @@ def lists(
     if (placement is None) == (outcome is None) or (location and not outcome):
         raise InputError("Give either a shop's --placement, or a clinic's --outcome.")
     request = _request_for(placement or NEXT, time, store, settings.records.max_id_bytes)
+    request.in_usual_store = True
     write = writer_for(out)
     is_earlier_run = out.is_file() and holds_lists(out)
     if not is_earlier_run:

@@ -27,6 +27,10 @@ EventType = Literal[
     "subject-erased",
     "list-shown",
     "subject-described",
+    "item-viewed",
+    "item-dismissed",
+    "campaign-set",
+    "campaign-deleted",
 ]
 ADDED: Final = "item-added"
 REMOVED: Final = "item-removed"
@@ -37,6 +41,12 @@ MERGED: Final = "subjects-merged"
 ERASED: Final = "subject-erased"
 SHOWN: Final = "list-shown"
 DESCRIBED: Final = "subject-described"
+VIEWED: Final = "item-viewed"
+DISMISSED: Final = "item-dismissed"
+CAMPAIGN_SET: Final = "campaign-set"
+CAMPAIGN_DELETED: Final = "campaign-deleted"
+ABOUT_CAMPAIGNS: Final = frozenset((CAMPAIGN_SET, CAMPAIGN_DELETED))
+"""The types whose `subject` is a campaign's id."""
 
 Reason = Literal[
     "null-record",
@@ -142,13 +152,17 @@ class Event(Struct, frozen=True, omit_defaults=True, gc=False):
         ERASED: "Removes everything stored about the subject.",
         SHOWN: "Records an impression of a list. With `items`, only those were seen.",
         DESCRIBED: "States facts about the subject. What it leaves out stays.",
+        VIEWED: "The subject looked at an item. That shapes its next lists, and is no purchase.",
+        DISMISSED: "The subject is not offered the item again, unless it buys it.",
+        CAMPAIGN_SET: "Sets the campaign whose id is `subject`.",
+        CAMPAIGN_DELETED: "Deletes the campaign whose id is `subject`.",
     }
     """By type. A domain counts an event as ignored if it has no use for its type."""
 
     type: str
     subject: Annotated[str, identifier()]
     basket: Annotated[str | None, identifier()] = None
-    item: Annotated[str | None, identifier(needed_in=(ADDED, REMOVED))] = None
+    item: Annotated[str | None, identifier(needed_in=(ADDED, REMOVED, VIEWED, DISMISSED))] = None
     time: Annotated[int | None, Given(Time, epoch_milliseconds)] = None
     id: Annotated[str | None, identifier()] = None
     items: Annotated[tuple[str, ...] | None, identifiers(optional_in=(CLOSED,))] = None

@@ -62,6 +62,8 @@ class Request(Struct, gc=False):
     """Events to be laid over the subject's stored history, for this request only."""
     shadow: str | None = None
     """Answer `next` by this model, not the serving one. No question can ask for that."""
+    in_usual_store: bool = False
+    """With no `store`, use the one that the subject mostly buys in. Nor can one ask for this."""
 
 
 _read_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode

@@ -176,6 +176,22 @@ class Sales(Struct, frozen=True):
     revenue: float
 
 
+class CampaignResult(Struct, frozen=True, omit_defaults=True):
+    """The lists shown with an entry of a campaign, the adds of those entries, and their revenue.
+
+    On `steps` of closed baskets, lists were made with the campaign and without it. `hit_rate_cost`
+    is the second hit rate less the first, so it is below 0 for a campaign that helped.
+    """
+
+    impressions: int
+    adds: int
+    revenue: float
+    steps: int
+    hit_rate: float | None = None
+    hit_rate_without: float | None = None
+    hit_rate_cost: float | None = None
+
+
 class Lead(Struct, frozen=True):
     """An arm's figures less the control's."""
 
@@ -259,6 +275,7 @@ class Summary(Struct, frozen=True, omit_defaults=True):
     left_out: dict[str, int] = {}
     calibration: list[RiskBand] = []
     earlier_experiments: list[ExperimentResult] = []
+    campaigns: dict[str, CampaignResult] = {}
 
 
 class Rejected(Struct, frozen=True, omit_defaults=True):
@@ -282,11 +299,14 @@ class Rejected(Struct, frozen=True, omit_defaults=True):
         )
 
 
-class ExportedBasket(Struct):
+class ExportedBasket(Struct, omit_defaults=True):
     basket: str
     items: tuple[str, ...]
     opened: datetime | None
     closed: datetime | None
+    quantities: tuple[float, ...] | None = None
+    store: str | None = None
+    viewed: tuple[str, ...] = ()
 
 
 class ExportedCart(Struct):
@@ -307,7 +327,8 @@ class ExportedOccurrence(Struct):
 class SubjectExport(Struct, omit_defaults=True):
     """A subject's baskets, oldest first, and the ids that are kept to recognise repeats.
 
-    Only a patient has a `timeline`, and the fields from `sex` on.
+    Only a patient has a `timeline`, and the fields from `sex` to `location`. `viewed` has a
+    shopper's views since the last order, and `dismissed` says until when each item is.
     """
 
     subject: str
@@ -324,6 +345,8 @@ class SubjectExport(Struct, omit_defaults=True):
     left_at: list[datetime] = []
     birth_year: int | None = None
     location: str | None = None
+    viewed: list[str] = []
+    dismissed: dict[str, datetime | None] = {}
 
 
 class Outputs(Struct):
@@ -349,6 +372,8 @@ class Emitted(Struct):
     flags: list[Flag] = []
     assessments: list[tuple[str, bytes]] = []
     """With --risk-assessments: each list in that form, after its subject."""
+    campaigns: dict[str, Any] = {}
+    """By id: each `Campaign` that events have set, or None for one that they have deleted."""
 
     def each_line(self) -> list[bytes]:
         """Without its newline. `split` would take several times as long."""

@@ -11,7 +11,7 @@ class SideTable:
 
     @property
     def is_due(self) -> bool:
-        """Whether the passing of time has left work for `EventHandler.catch_up`."""
+        """Whether time, or a change of the catalogue, has left work for `EventHandler.catch_up`."""
         return False
 
     @property

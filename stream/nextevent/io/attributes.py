@@ -23,7 +23,7 @@ _YES_OR_NO = _YES | dict.fromkeys(["false", "f", "no", "n", "falsch", "nein", "f
 # "None" is not among these: as a product's allergens, it says that there are none.
 _UNKNOWN = re.compile(r"|n/?a|nan|null|unknown|tb[cd]|<na>|\\n|#.+[!?]|#n/a|[-?.]+", re.IGNORECASE)
 # With a leading zero or very many digits, it is a code.
-_NUMBER = re.compile(r"-?(?!0\d)\d[\d.,]{0,14}")
+_NUMBER = re.compile(r"-?(?!0\d)\d(?:[\d.,]|[\s'\u2019](?=\d{3})){0,14}")
 
 
 def read_attributes(

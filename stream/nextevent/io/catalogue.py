@@ -8,7 +8,7 @@ it is then not what its name says.
 import logging
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Mapping
 from pathlib import Path
 from typing import Any
@@ -39,6 +39,7 @@ _USUAL_NAMES = {
     "available": "available instock availability stock stockstatus",
     "store": "store storeid",
 }
+_MOST_SIZES = 100
 _SHOPS_NAMES = {"group": "group", "replaces": "replaces"}
 # Names that only propose, as `folded` writes them less any brackets. The values must confirm.
 _LIKELY_NAMES = {
@@ -92,6 +93,12 @@ def read_catalogue(
     if domain_of(settings.subjects).catalogue.is_assortment:
         columns |= by_usual_names(header, _SHOPS_NAMES)
         attributes = read_attributes(table, rows, set(columns.values()), settings, tell)
+        if "group" in columns and _are_departments(rows, columns):
+            heading = header[columns.pop("group")]
+            tell(
+                f"{name}: {heading!r} is not read, since its values are no sizes of one product. "
+                "Call it category, or give it another name to filter on it."
+            )
     if only is None and len(columns) == 1 < len(header):
         tell(f"{name}: only the items are read. Call other columns {', '.join(_LIKELY_NAMES)}.")
     # Ids, prices and stock are each judged over their whole column, before any row is used.
@@ -182,6 +189,13 @@ def _add_likely_columns(columns: dict[str, int], header: list[str], rows: list[l
             is_named = is_free and re.fullmatch(names, name)
             if is_named and mostly(suits.get(role, bool), column_of(rows, at), 0.5):
                 columns[role] = at
+
+
+def _are_departments(rows: dict[int, list[str]], columns: dict[str, int]) -> bool:
+    """Whether most products that have a `group` share it with more than any product has sizes."""
+    pairs = {(row[columns["item"]], row[columns["group"]]) for row in rows.values()}
+    sizes = Counter(group for _, group in pairs if not is_nothing(group) and group)
+    return 2 * sum(size for size in sizes.values() if size > _MOST_SIZES) > sizes.total()
 
 
 def _as_price(cell: str) -> re.Match[str] | None:

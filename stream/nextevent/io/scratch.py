@@ -9,7 +9,7 @@ import errno
 import glob
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from itertools import chain, count
 from pathlib import Path
@@ -44,6 +44,10 @@ class Scratch:
     def run(self, query: str) -> list[Any]:
         return self._database.execute(query).fetchall()
 
+    def register(self, name: str, frame: object) -> None:
+        """Let queries read a data frame as a table."""
+        self._database.register(name, frame)
+
     def stream(self, query: str) -> Iterator[Any]:
         """The rows, of which some thousands are held. Several streams can be open at once."""
         cursor = self._database.cursor().execute(query)
@@ -59,7 +63,9 @@ class Scratch:
 
         database = duckdb.connect(config={**_CONFIG, "temp_directory": str(self.new_path())})
         self._resources.callback(database.close)
-        database.execute("SET enable_progress_bar = false")
+        # In a notebook without ipywidgets there is no bar, and DuckDB refuses even to turn it off.
+        with suppress(duckdb.InvalidInputException):
+            database.execute("SET enable_progress_bar = false")
         return database
 
 

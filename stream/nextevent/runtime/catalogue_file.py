@@ -101,7 +101,7 @@ class CatalogueFile:
         """
         ledger = self._catalogue.ledger
         if self._rows is not None:
-            changes = ledger.changes_by_file(self._rows)
+            changes = self._changes_by(self._rows)
             if (unmatched := self._unmatched_guard(changes, self._rows)) is None:
                 return changes
             if self._is_required and not self._has_started:
@@ -116,11 +116,29 @@ class CatalogueFile:
                 for key, row in self._rows.items()
                 if key in ledger.filed
             }
-            if self._unmatched_guard(changes := ledger.changes_by_file(rows), rows) is None:
+            changes = self._changes_by(rows)
+            if self._unmatched_guard(changes, rows) is None:
                 return changes
         if not self._has_started and (unmatched := self._unmatched_guard([], ledger.filed)):
             raise SettingsError(unmatched.message("the stored catalogue"))
         return []
+
+    def _changes_by(self, rows: _Rows) -> list[Change]:
+        """Once running, a file with a cycle keeps the last `replaces`. A recall must not wait."""
+        ledger = self._catalogue.ledger
+        changes = ledger.changes_by_file(rows)
+        try:
+            self._catalogue.succession.check(changes)
+        except InputError as error:
+            if self._is_required and not self._has_started:
+                raise InputError(f"{self._path}: {error}") from None
+            log.error("the changed catalogue has a cycle, or two products that replace one")
+            rows = {
+                key: replace(row, replaces=ledger.filed.get(key, Listing(key)).replaces)
+                for key, row in rows.items()
+            }
+            return ledger.changes_by_file(rows)
+        return changes
 
     def _unmatched_guard(self, changes: list[Change], rows: _Rows) -> "_Unmatched | None":
         """The first that would match nothing after these changes, which a file of `rows` makes."""

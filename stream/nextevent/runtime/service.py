@@ -1,7 +1,7 @@
 """What the HTTP server needs of a runtime, so that one API serves both of them.
 
 `Standalone` in `embedded/` is one, and `Gateway` in `kafka/worker/` is the other. All methods are
-called on the event loop, and only the two that write wait for anything.
+called on the event loop, and only those that write wait for anything.
 """
 
 from collections.abc import Iterable, Sequence
@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from nextevent.core.accuracy.totals import Totals
+from nextevent.core.catalogue.campaign import Campaign
 from nextevent.core.catalogue.ledger import Change
 from nextevent.core.events import Batch, Reason
 from nextevent.core.population.view import PopulationView
@@ -72,6 +73,9 @@ class Service(Protocol):
 
     async def update_catalogue(self, changes: Sequence[Change]) -> None:
         """Returns once the changes are durable, or raises UnavailableError."""
+
+    async def change_campaign(self, name: str, campaign: Campaign | None) -> None:
+        """As `update_catalogue`, for a campaign that has been checked. None deletes."""
 
     def shards(self) -> Iterable[Shard]:
         """Those that this process holds now."""

@@ -94,6 +94,8 @@ class Shard:
         self.unsent_handovers: list[Handover | Claim] = []
         self.has_inbox = any(True for _ in islice(store.scan(inbox.PREFIX), 1))
         self._inbox_deletions: Writes = {}
+        self._campaign_writes: Writes = {}
+        """On Kafka there are none: campaigns go to the catalogue topic."""
 
         if first_statistics is None:
             first_statistics = self.population.counts.mask
@@ -206,6 +208,8 @@ class Shard:
             self._forget_idle_subjects(batch)
         before = self.totals.baskets
         emitted = self._pipeline.process(batch)
+        if emitted.campaigns and not self._shard_id:
+            self._campaign_writes |= codec.campaign_writes(emitted.campaigns)
         if closed := self.totals.baskets - before:
             engine = self._engine
             learning = {model.learns_into for model in self.models.learners}
@@ -284,6 +288,9 @@ class Shard:
         if self._inbox_deletions:
             writes |= self._inbox_deletions | purge_notes([inbox.PREFIX])
             self._inbox_deletions = {}
+        if self._campaign_writes:
+            writes |= self._campaign_writes
+            self._campaign_writes = {}
         writes |= self.recounter.take_writes()
         writes |= self.journal.take_writes()
         return writes

@@ -4,12 +4,14 @@ A misspelt field must not pass in silence, so the answer names those that mean n
 """
 
 import msgspec
+from msgspec.structs import replace
 
 from nextevent.core.decoding import EventDecoder
 from nextevent.core.events import MOST_ATTRIBUTES, Listing
 from nextevent.core.questions import first_few
 from nextevent.errors import InputError
 
+_NULL = msgspec.Raw(b"null")
 _Fields = dict[str, msgspec.Raw]
 _read_fields = msgspec.json.Decoder(_Fields | list[_Fields]).decode
 
@@ -34,6 +36,9 @@ def read_updates(data: bytes, decoder: EventDecoder) -> tuple[list[Listing], lis
                 f"The listing of {listing.item!r} has too many attributes. "
                 f"Send at most {MOST_ATTRIBUTES}."
             )
+        # Elsewhere a null is no word on the field, but these two have no other neutral value.
+        nulls = (name for name in ("group", "replaces") if fields.get(name) == _NULL)
+        listing = replace(listing, **dict.fromkeys(nulls, ""))
         unknown = [name for name in fields if name not in Listing.__struct_fields__]
         ignored |= dict.fromkeys(unknown)
         # If nothing of it was understood it is no update, and must not list a product again.

@@ -32,6 +32,8 @@ NEEDED_BY_TYPE = {
     "subjects-merged": ("into",),
     "subject-erased": (),
     "list-shown": ("list",),
+    "item-viewed": ("item",),
+    "item-dismissed": ("item",),
     ORDER: ("item",),
     IGNORE: (),
 }

@@ -4,13 +4,14 @@ A value is one version byte and then MessagePack. Records are arrays, so a later
 fields at the end of one, with defaults, and nothing else without a new version.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from hashlib import blake2b
 from typing import Any, Generic, TypeAlias, TypeVar
 
 import msgspec
 
 from nextevent.core.accuracy.totals import Totals
+from nextevent.core.catalogue.campaign import Campaign
 from nextevent.core.events import Listing
 from nextevent.core.subjects.claim import Claim
 from nextevent.core.subjects.mark import Mark
@@ -38,6 +39,7 @@ UNIT_KEY = b"u"
 LEARNED_KEY = b"w"
 CLOCK_KEY = b"h"
 LISTINGS = b"k"
+CAMPAIGNS = b"g"
 DESCRIPTIONS = b"n"
 ROWS = b"r"
 """In the topic of published rows, which has keys of its own."""
@@ -98,6 +100,7 @@ MARK = Codec(Mark)
 CLAIM = Codec(Claim)
 TOTALS = Codec(Totals)
 LISTING = Codec(Listing)
+CAMPAIGN = Codec(Campaign)
 CLOCK = Codec(TrendClock)
 UNIT = Codec(str)
 LEARNED = Codec(dict[str, Any], "Learned")
@@ -111,6 +114,19 @@ def subject_key(subject_id: str) -> bytes:
 def mark_key(key: bytes) -> bytes:
     """From a subject's own key."""
     return MARKS + key.removeprefix(SUBJECTS)
+
+
+def campaign_writes(campaigns: Mapping[str, Campaign | None]) -> Writes:
+    return {
+        CAMPAIGNS + name.encode(): CAMPAIGN.encode(campaign) if campaign else None
+        for name, campaign in campaigns.items()
+    }
+
+
+def campaigns_in(stored: Iterable[tuple[bytes, bytes | None]]) -> dict[str, Campaign]:
+    """Among some stored keys and values."""
+    own = ((key, value) for key, value in stored if key.startswith(CAMPAIGNS))
+    return {key.removeprefix(CAMPAIGNS).decode(): CAMPAIGN.decode(value) for key, value in own}
 
 
 def numbered_key(prefix: bytes, number: int) -> bytes:

@@ -240,7 +240,7 @@ class Journal:
         is_used = self._counts.view.popularity.support != 0
         is_used[self._log.items] = True
         is_used[list(self._population.unpublished)] = True
-        unused = items[~is_used[items]]
+        unused = items[~(is_used[items] | self._sums.has_any(items))]
         if self._population.publishes:
             # Other shards have the supports of the right-hand items in this one's rows.
             unused = unused[self._counts.mentions[unused] == 0]

@@ -43,6 +43,7 @@ class Head(Struct, array_like=True, gc=False):
     patched_from: int
     exposure: Exposure | None
     sums: SubjectSums | None
+    is_visitor: bool = False
 
     @property
     def part_count(self) -> int:
@@ -96,6 +97,7 @@ class SubjectReader:
         except (OverflowError, msgspec.ValidationError) as error:
             raise unreadable(error) from None
         subject.exists = True
+        subject.is_visitor = head.is_visitor
         subject.needs_whole_write = False
         subject.last_time = head.last_time
         subject.last_arrival = head.last_arrival
@@ -127,6 +129,7 @@ def write_changes(subject: Subject, key: bytes, writes: Writes) -> None:
         subject.patched_from,
         subject.exposure,
         subject.sums,
+        subject.is_visitor,
     )
     writes[key] = HEAD.encode(head)
     subject.note_written()

@@ -13,7 +13,15 @@ from msgspec.structs import replace
 
 from nextevent.core.accuracy.evaluator import Evaluation
 from nextevent.core.accuracy.totals import Dropped
-from nextevent.core.events import ADDED, CLOSED, DESCRIBED, REMOVED, RETRACTED, SHOWN, Batch
+from nextevent.core.events import (
+    ABANDONED,
+    ADDED,
+    CLOSED,
+    DESCRIBED,
+    REMOVED,
+    RETRACTED,
+    Batch,
+)
 from nextevent.core.pipeline.handler import EventHandler, HandlerParts
 from nextevent.core.population.updates import ADD, SUBTRACT, CountUpdate, purge_only
 from nextevent.core.questions import Request
@@ -90,7 +98,7 @@ class TimelineHandler(EventHandler[Patient, PatientEvent]):
         elif event.type == DESCRIBED:
             self._describe(subject, event)
         else:
-            self._totals.ignore("other-event" if event.type == SHOWN else "unknown-basket")
+            self._totals.ignore("unknown-basket" if event.type == ABANDONED else "other-event")
         self._note(subject)
 
     def catch_up(self) -> None:

@@ -6,7 +6,7 @@ Codes are rolled up first, and the patient's own words for them are kept in step
 from typing import Any
 
 from nextevent.baskets.handler import BasketHandler
-from nextevent.core.events import ADDED, Batch, Refusal
+from nextevent.core.events import ADDED, DISMISSED, VIEWED, Batch, Refusal
 from nextevent.core.pipeline.handler import HandlerParts
 from nextevent.core.questions import Request
 from nextevent.core.subjects.handover import Handover, typed
@@ -36,6 +36,9 @@ class VisitHandler(BasketHandler):
     def apply(self, subject: Any, event: Any) -> list[Refusal] | None:
         if event.record and may_restate_the_removed(subject, event):
             self.parts.totals.ignore("erased")
+            return None
+        if event.type in (VIEWED, DISMISSED):
+            self.parts.totals.leave_out(None)
             return None
         refusals = super().apply(subject, event)
         if event.type != ADDED:

@@ -20,6 +20,7 @@ from nextevent.core.subjects.subject import Subject
 from nextevent.io.feeds import FeedDecoder
 from nextevent.runtime.service import Service
 from nextevent.runtime.shard import Shard
+from nextevent.settings.registry import NEXT
 from nextevent.web.audit import Access, Audit
 from nextevent.web.guard import Guard
 from nextevent.web.peers import MISDIRECTED, RELAYED, Peers
@@ -86,6 +87,13 @@ class Api:
             await asyncio.sleep(0.02)
         return True
 
+    async def is_ready_for(self, placement: str) -> bool:
+        """Start the placement, if it is not the usual one, and see whether it `has_counted`."""
+        if placement == NEXT:
+            return True
+        needs = self.engine.start_placement(placement)
+        return await self.has_counted(needs, self.engine.weights_of(placement))
+
     def shard_of(self, request: web.Request, subject: str) -> Shard | None:
         """None if another worker holds the subject. A relayed request is then refused."""
         shard = self.service.shard_of(subject)
@@ -94,9 +102,11 @@ class Api:
             raise RefusedError(MISDIRECTED, "misdirected", "This worker does not hold the subject.")
         return shard
 
-    async def ask_owner(self, request: web.Request, subject: str, seconds: float) -> web.Response:
+    async def ask_owner(
+        self, request: web.Request, subject: str, seconds: float, body: bytes = b""
+    ) -> web.Response:
         """Relay a request that only the subject's worker can answer. Raises `RefusedError`."""
-        if relayed := await self.peers.ask(self.service.owner_of(subject), request, b"", seconds):
+        if relayed := await self.peers.ask(self.service.owner_of(subject), request, body, seconds):
             return relayed
         raise owner_away()
 

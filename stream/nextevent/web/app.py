@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 # A sender tries again after any other refusal, so nothing is lost by it.
 _LOSES_THE_POST = 400, 401, 403, 413, 415
 _PREFLIGHT = {
-    "Access-Control-Allow-Methods": "GET, POST, DELETE",
+    "Access-Control-Allow-Methods": "GET, POST, PUT, DELETE",
     "Access-Control-Allow-Headers": "Authorization, Content-Type",
     "Access-Control-Max-Age": "600",
 }

@@ -1,7 +1,8 @@
-"""The audit record: who read or erased which subject, and when. One JSON object a line.
+"""The audit record: who read or erased which subject, or changed which campaign, and when.
 
-Handlers `note` what a request touches. Its lines are on the disk before an answer goes out and
-before anything is erased, and a request whose lines cannot be written is refused.
+It has one JSON object a line. Handlers `note` what a request touches. Its lines are on the disk
+before an answer goes out and before anything is erased, and a request whose lines cannot be written
+is refused.
 
 A relayed request is recorded by the worker that answers it, which sees the caller's own token. It
 says so in its answer, and only then does the relaying worker write nothing. No header of a request
@@ -25,7 +26,7 @@ from nextevent.web.peers import AUDITED, MISDIRECTED, RELAYED, RELAYED_FOR
 from nextevent.web.problems import RefusedError, unavailable
 
 log = logging.getLogger(__name__)
-Action = Literal["read", "erase", "merge", "write"]
+Action = Literal["read", "erase", "merge", "write", "set-campaign", "delete-campaign"]
 _MOST_CHARACTERS = 1024
 _NOT_ADMITTED = (401, 403)
 
@@ -37,6 +38,7 @@ class Access(NamedTuple):
     """Of a merge: the subject that receives the history."""
     user: str | None = None
     """The person on whose behalf the caller says that it asks."""
+    campaign: str | None = None
 
 
 class Caller(NamedTuple):

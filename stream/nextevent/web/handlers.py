@@ -30,14 +30,11 @@ async def recommend(api: Api, request: web.Request) -> web.Response:
         asked = await api.decoded(api.question_decoder.decode, body)
         if asked.subject:
             api.audit.note(request, Access("read", asked.subject))
-        needs, weights = 0, None
-        if asked.placement != NEXT:
-            needs = api.engine.start_placement(asked.placement)
-            weights = api.engine.weights_of(asked.placement)
-        is_partial = not await api.has_counted(needs, weights)
+        is_partial = not await api.is_ready_for(asked.placement)
         if shard := api.shard_of(request, asked.subject):
             return web.Response(body=shard.answer(asked, is_partial), content_type=JSON)
         # What a worker has learned is its own, so one worker answers for "no subject".
+        weights = asked.placement != NEXT and api.engine.weights_of(asked.placement)
         needs_owner = bool(asked.subject or weights) or api.engine.serves_own_state
         owner = api.service.owner_of(asked.subject) if needs_owner else None
         if relayed := await api.peers.ask(owner, request, body, _RELAY_SECONDS):
@@ -88,7 +85,9 @@ async def update_catalogue(api: Api, request: web.Request) -> web.Response:
     async with api.writes.body_of(request) as body:
         listings, ignored = await api.decoded(read_updates, body, api.event_decoder)
         await api.engine.catalogue_file.until_stored()
-        await _change_catalogue(api, updates(listings))
+        changes = updates(listings)
+        api.engine.catalogue.succession.check(changes)
+        await _change_catalogue(api, changes)
     return as_json(Updated(len(listings), ignored))
 
 

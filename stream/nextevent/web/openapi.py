@@ -25,6 +25,7 @@ _TEXT = {"type": "string", "minLength": 1}
 _ID = {"name": "id", "in": "path", "required": True, "schema": _TEXT}
 _PARAMETERS = {
     "/v1/subjects/{id}": [_ID],
+    "/v1/campaigns/{id}": [_ID],
     "/v1/catalogue/{id}": [_ID, {"name": "store", "in": "query", "schema": _TEXT}],
 }
 

@@ -29,7 +29,7 @@ class Route(NamedTuple):
     handler: Callable[["Api", web.Request], Awaitable[web.Response]]
     attempt: Callable[[web.Request], Access] | None = None
     """What a request is after, as far as its URL tells. The routes that have one are audited."""
-    types: tuple[type, type] | None = None
+    types: tuple[type | None, type] | None = None
     """Of a site's route: those of its body and its answer, which put it in /openapi.json."""
     takes_jwt: bool = False
     """Whether a trusted issuer's JWT opens it too."""

@@ -13,7 +13,17 @@ import msgspec
 from aiohttp import web
 
 from nextevent.core.arrival import as_live, wall_clock
-from nextevent.core.events import ERASED, MERGED, Batch, Decoded, Event, Original, Refusal
+from nextevent.core.events import (
+    ABOUT_CAMPAIGNS,
+    CAMPAIGN_SET,
+    ERASED,
+    MERGED,
+    Batch,
+    Decoded,
+    Event,
+    Original,
+    Refusal,
+)
 from nextevent.io.feeds import FeedDecoder, Headers, original_of_part
 from nextevent.runtime.service import Receipt, count_refused_post, origin_of
 from nextevent.web.api import Api
@@ -48,7 +58,7 @@ async def store(
     for number, part in enumerate(_parts_of(batch)):
         if number:
             await asyncio.sleep(api.service.seconds_between_parts)
-        api.audit.note(request, *_removals(part.events))
+        api.audit.note(request, *_audited(part.events))
         await api.audit.write_ahead(request)
         receipt = await api.service.submit(part)
         whole.accepted += receipt.accepted
@@ -102,11 +112,11 @@ async def _permitted(api: Api, request: web.Request, batch: Batch) -> Batch:
             events[index] = Refusal("forbidden", _why_forbidden(event), is_native=False)
     if forbidden and len(forbidden) == len(events):
         # A sender of one erasure may look no further than the status.
-        api.audit.note(request, *_removals(forbidden))
+        api.audit.note(request, *_audited(forbidden))
         raise not_allowed("forbidden-event", _why_forbidden(forbidden[0]))
     if forbidden:
         count_refused_post(api.service, "forbidden-event")
-        await api.audit.record_forbidden(request, _removals(forbidden))
+        await api.audit.record_forbidden(request, _audited(forbidden))
     return batch._replace(events=events)
 
 
@@ -126,7 +136,12 @@ def _parts_of(batch: Batch) -> Iterator[Batch]:
     yield batch.piece(start, PART_SIZE)
 
 
-def _removals(events: Iterable[Decoded]) -> Iterator[Access]:
+def _audited(events: Iterable[Decoded]) -> Iterator[Access]:
     for event in events:
         if isinstance(event, Event) and event.type in (ERASED, MERGED):
             yield Access("erase" if event.type == ERASED else "merge", event.subject, event.into)
+        elif isinstance(event, Event) and event.type in ABOUT_CAMPAIGNS:
+            is_set = event.type == CAMPAIGN_SET
+            yield Access(
+                "set-campaign" if is_set else "delete-campaign", None, campaign=event.subject
+            )

@@ -12,10 +12,12 @@ from nextevent.kernels.arrays import NOTHING, Ints, Record, Records, with_room
 from nextevent.kernels.jit import compiled
 
 # The kinds of cause, as in `baskets.records.Because`.
-NO_KIND, RULE, POPULAR, HABIT, INTERVAL, TREND, TASTE, SUBSTITUTE = range(8)
+NO_KIND, RULE, POPULAR, HABIT, INTERVAL, TREND, TASTE, VIEWED, SUBSTITUTE = range(9)
+# A substitute of the same group, and an item that no model has ranked.
+VARIANT, UNRANKED = range(9, 11)
 # These rest on a name that is like `cause_item`'s: the listed item's own, or in the second kind
 # that of the rule's left side. `cause_together` is the similarity.
-SIMILAR, SIMILAR_RULE, SIMILAR_SUBSTITUTE = range(8, 11)
+SIMILAR, SIMILAR_RULE, SIMILAR_SUBSTITUTE = range(11, 14)
 CLEAR_SIMILARITY = 0.35
 """From this up, a shopper is told that two products are similar."""
 
@@ -31,7 +33,9 @@ ENTRY_FIELDS = [
     ("cause_support", "f8"),
     ("cause_days", "f8"),
     ("cause_days_since", "f8"),
+    ("quantity", "f8"),  # The shopper's usual, or 0.
     ("cause_item", "i4"),
+    ("campaign", "i4"),  # The number of the one that moved it, plus one, or 0.
     ("kind", "i4"),
     ("item", "i4"),
     *LEFT_SIDE,
@@ -39,6 +43,10 @@ ENTRY_FIELDS = [
     ("within", "i4"),  # If not 0, the count is of pairs at most so many places apart.
     ("from_population", "?"),  # Whether the prior's counts are the main explanation.
     ("has_other", "?"),  # Whether the other side's counts are shown too.
+    (
+        "is_altered",
+        "?",
+    ),  # Whether the controls have changed it, so that no other list may share it.
     ("text_start", "i8"),  # Where `rendering` has written it.
     ("text_end", "i8"),
 ]
@@ -81,6 +89,13 @@ def new_entry(lists: Lists, item: int, score: float) -> int:
     entry.score = score
     entry.first = entry.second = entry.third = entry.unless = entry.prior_left = NOTHING
     return int(index)
+
+
+@compiled
+def copy_entry(lists: Lists, original: int) -> int:
+    index = new_entry(lists, NOTHING, 0.0)
+    lists.entries[index] = lists.entries[original]
+    return index
 
 
 @compiled

@@ -11,8 +11,9 @@ not fit is counted and not written, so the caller can try again with a larger pa
 from typing import ClassVar, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from nextevent.baskets.lists import entries, sentences
+from nextevent.baskets.lists import entries, sentences, tags
 from nextevent.baskets.lists.entries import Lists, counts_of, left_side_of
 from nextevent.kernels.arrays import NOTHING, Bytes, Ints, Longs, Record, Records
 from nextevent.kernels.jit import compiled, kernel
@@ -38,6 +39,10 @@ class _PageFields(NamedTuple):
     traits: Records
     sentences: Texts
     """Empty if lists have none."""
+    campaigns: Texts
+    """Two for each: its id as a JSON string, and the start of its `tags`."""
+    checksums: NDArray[np.uint32]
+    """By item."""
 
 
 class Page(_PageFields):
@@ -130,7 +135,7 @@ def _put_cause(page: Page, entry: Record) -> None:
         put(page, b',"kind":"popular"')
     elif entry.kind == entries.SIMILAR:
         put(page, b',"kind":"similar"')
-    elif entry.kind in (entries.SUBSTITUTE, entries.SIMILAR_SUBSTITUTE):
+    elif entry.kind in (entries.SUBSTITUTE, entries.VARIANT, entries.SIMILAR_SUBSTITUTE):
         _put_item(page, b',"kind":"substitute","instead_of":', entry.cause_item)
     elif entry.kind == entries.INTERVAL:
         put_number(page, b',"kind":"interval","interval":{"days":', entry.cause_days)
@@ -140,12 +145,15 @@ def _put_cause(page: Page, entry: Record) -> None:
     elif entry.kind == entries.TREND:
         put_number(page, b',"kind":"trend","trend":{"half_life_days":', entry.cause_days)
         _put_counts(page, b",", counts)
-    elif entry.kind == entries.TASTE:
-        _put_item(page, b',"kind":"taste","taste":{"item":', entry.cause_item)
+    elif entry.kind in (entries.TASTE, entries.VIEWED):
+        if entry.kind == entries.TASTE:
+            _put_item(page, b',"kind":"taste","taste":{"item":', entry.cause_item)
+        else:
+            _put_item(page, b',"kind":"viewed","viewed":{"item":', entry.cause_item)
         if page.traits[entry.cause_item].label:
             _put_item(page, b',"name":', entry.cause_item, True)
         _put_counts(page, b",", counts)
-    if entries.HABIT <= entry.kind <= entries.TASTE:  # These have opened an object of their own.
+    if entries.HABIT <= entry.kind <= entries.VIEWED:  # These have opened an object of their own.
         put(page, b"}")
 
 
@@ -208,17 +216,36 @@ def _put_entries(page: Page, lists: Lists, scores: bytes) -> None:
         _put_because(page, entry)
         if page.traits[entry.item].label:
             _put_item(page, b',"name":', entry.item, True)
+        if entry.campaign:
+            put(page, b',"campaign":')
+            put(page, text_at(page.campaigns, 2 * (entry.campaign - 1)))
+        if entry.quantity:
+            put_number(page, b',"quantity":', entry.quantity)
         put(page, b"},")
         entry.text_end = page.length[0]
 
 
 @compiled
+def _put_tags(page: Page, lists: Lists, picks: Ints) -> None:
+    """The end of a list's id: see `tags`."""
+    room = tags.MOST
+    for pick in picks:
+        entry = lists.entries[pick]
+        if entry.campaign and room:
+            room -= 1
+            put(page, text_at(page.campaigns, 2 * entry.campaign - 1))
+            _put_digits(page, page.checksums[entry.item] % tags.ITEM_VALUES, tags.ITEM_DIGITS)
+
+
+@compiled
 def _put_record(page: Page, lists: Lists, run: Record, texts: Texts, first_text: int) -> None:
     """The run's three texts go before its serial, before its step, and at the end."""
+    picks = lists.picks[lists.ends[run.next_list] : lists.ends[run.next_list + 1]]
     put_number(page, text_at(texts, first_text), run.serial)
+    if len(page.campaigns.ends) > 1 and not run.is_hidden:
+        _put_tags(page, lists, picks)
     put_number(page, text_at(texts, first_text + 1), run.step)
     put(page, b',"items":[')
-    picks = lists.picks[lists.ends[run.next_list] : lists.ends[run.next_list + 1]]
     if len(picks) and not run.is_hidden:
         for pick in picks:
             put(page, page.out[lists.entries[pick].text_start : lists.entries[pick].text_end])

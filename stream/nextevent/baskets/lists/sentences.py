@@ -19,7 +19,7 @@ from nextevent.settings.loading import read_toml
 _COUNTS = "together", "support"
 _DEFAULTS = {
     # Each has its text, and the fields that a user's own may hold. First, one for each kind of
-    # cause, in the order of their numbers.
+    # cause, in the order of their numbers. An unranked item has none, so "seen" fills its place.
     "other": ("You might like this", ()),
     "rule": ("Often bought with {item}", ("item", *_COUNTS)),
     "popular": ("Popular with shoppers", _COUNTS),
@@ -27,7 +27,10 @@ _DEFAULTS = {
     "interval": ("You buy this about every {days} days", ("days",)),
     "trend": ("Selling fast right now", ()),
     "taste": ("Because you bought {item}", ("item",)),
+    "viewed": ("Because you looked at {item}", ("item",)),
     "substitute": ("Bought instead of {item}", ("item",)),
+    "variant": ("Another size or kind of {item}", ("item",)),
+    "seen": ("You looked at this", ()),
     "similar": ("Similar to {item}", ("item",)),
     "similar_rule": ("Often bought with products like {item}", ("item",)),
     "own_rule": ("You have often bought this with {item}", ("item", *_COUNTS)),
@@ -35,6 +38,7 @@ _DEFAULTS = {
     "regular": ("One of your regulars", _COUNTS),
     "daily": ("You buy this about every day", ()),
 }
+_SEEN = list(_DEFAULTS).index("seen")
 _OWN_RULE, _BOUGHT, _REGULAR, _DAILY = range(entries.SIMILAR_RULE + 1, len(_DEFAULTS))
 _FIELDS = *_COUNTS, "days", "item"
 """In a template, a field is the byte of its index here. JSON never holds those bare."""
@@ -77,7 +81,7 @@ def choose(entry: Record, traits: Records) -> tuple[int, int, float, float]:
     together, support = entries.counts_of(entry, entry.from_population)
     item, _, _ = entries.left_side_of(entry, entry.from_population)
     sentence = entry.kind
-    if entry.kind in (entries.HABIT, entries.TASTE):
+    if entry.kind in (entries.HABIT, entries.TASTE, entries.VIEWED):
         together, support = entry.cause_together, entry.cause_support
     if entry.kind >= entries.HABIT:
         item = entry.cause_item if entry.kind >= entries.TASTE else NOTHING
@@ -94,6 +98,10 @@ def choose(entry: Record, traits: Records) -> tuple[int, int, float, float]:
     if entry.kind >= entries.SIMILAR:
         sentence = entry.kind if entry.kind == entries.SIMILAR_RULE else entries.SIMILAR
         is_backed = entry.cause_together >= entries.CLEAR_SIMILARITY
+    elif entry.kind == entries.VIEWED and item == entry.item:
+        sentence, is_backed = _SEEN, True
+    elif entry.kind >= entries.VARIANT:
+        is_backed = entry.kind == entries.VARIANT
     if not is_backed or (item != NOTHING and traits[item].sensitive):
         sentence = entries.NO_KIND
     return sentence, item, together, support

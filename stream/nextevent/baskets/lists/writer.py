@@ -7,9 +7,13 @@ order.
 The kernels that rank check no bounds. This module makes room for them beforehand.
 """
 
+from collections.abc import Sequence
+from itertools import chain
+
 import msgspec
 import numpy as np
 
+from nextevent.baskets.lists import tags
 from nextevent.baskets.lists.entries import no_lists, with_room_for
 from nextevent.baskets.lists.rendering import RUN, Page, put_lists
 from nextevent.baskets.lists.sentences import templates
@@ -32,6 +36,8 @@ class ListWriter:
         with file_of(toolkit.settings, "sentences") as own:
             self._sentences = _NO_TEXTS if "sentences" in domain.unusable else templates(own)
         self._toolkit = toolkit
+        self._campaigns = _NO_TEXTS
+        self._campaign_tags: list[str] = []
         self._page_class = domain.refined(Page)
         self._put_lists = Pinned(put_lists)
         self._out: Bytes = np.zeros(0, np.uint8)
@@ -48,6 +54,29 @@ class ListWriter:
         self._runs: list[tuple[int, int, int, bool]] = []
         """Records of RUN."""
         self._lists_expected = self._picks_expected = 0
+
+    def name_campaigns(self, names: Sequence[str]) -> None:
+        """By their numbers, as entries have them from now on. No list may be waiting."""
+        self._campaign_tags = list(map(tags.campaign_tag, names))
+        pairs = zip(map(_json, names), map(str.encode, self._campaign_tags), strict=True)
+        self._campaigns = texts_of(list(chain.from_iterable(pairs)))
+
+    def give_quantities(self, quantities: list[float]) -> None:
+        """To the entries of the lone list that has just been made."""
+        self.lists.entries["quantity"][: len(quantities)] = quantities
+
+    def tags_of(self, items: list[int]) -> bytes:
+        """Of the lone list that has just been made, which has these items."""
+        if not self._campaign_tags:
+            return b""
+        names = self._toolkit.vocabulary.names
+        numbers = self.lists.entries["campaign"][: len(items)].tolist()
+        own = [
+            self._campaign_tags[number - 1] + tags.item_tag(names[item])
+            for item, number in zip(items, numbers, strict=True)
+            if number
+        ]
+        return "".join(own[: tags.MOST]).encode()
 
     def open_run(self, token: str, subject: str, basket: str, model: str) -> int:
         """Returns the run's number. `token` starts the id of each of its records."""
@@ -99,6 +128,8 @@ class ListWriter:
             catalogue.longest_label > 0,
             catalogue.traits.of,
             self._sentences,
+            self._campaigns,
+            self._toolkit.vocabulary.row_hashes,
         )
         entries, _, _ = self.lists.used.item()
         # The shortest text that reads back as the same float is no job for a kernel.

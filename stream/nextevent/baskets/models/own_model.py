@@ -21,19 +21,19 @@ from pkgutil import resolve_name
 from typing import Any, ClassVar
 
 import numpy as np
+from msgspec.structs import replace
 
-from nextevent.baskets.lists.entries import Lists, end_list, new_entry, pick
-from nextevent.baskets.lists.writer import ListWriter
+from nextevent.baskets.models.in_order import SCORED, InOrder
 from nextevent.baskets.models.own_population import Population
+from nextevent.baskets.models.ranking import PrefixRanker
 from nextevent.baskets.models.without_rules import ModelWithoutRules
+from nextevent.baskets.placements.placement import ranks_in
+from nextevent.baskets.purchase_index import NO_PURCHASES
 from nextevent.baskets.query import CartQuery
 from nextevent.baskets.statistics import TOGETHER
 from nextevent.core.catalogue.filters import traits_for
 from nextevent.core.models.model import Environment, Ranking
-from nextevent.core.subjects.scorecard import UNLISTED
 from nextevent.errors import InputError, SettingsError
-from nextevent.kernels.arrays import Floats
-from nextevent.kernels.jit import kernel
 from nextevent.settings import ModelSettings
 
 log = logging.getLogger(__name__)
@@ -80,7 +80,7 @@ class OwnModel(ModelWithoutRules):
     def __init__(self, settings: ModelSettings, environment: Environment) -> None:
         self.statistics = (TOGETHER,) if settings.prior == "collaborative" else ()
         self._toolkit = environment.toolkit
-        self._writer = environment.toolkit.shared(ListWriter)
+        self._ranker = PrefixRanker(environment.toolkit)
         self._least_score = settings.min_score or -math.inf
 
     def rank(self, query: CartQuery, lists: int) -> Ranking:
@@ -90,20 +90,19 @@ class OwnModel(ModelWithoutRules):
         population = Population(query.population, vocabulary)
         bought = Counter(item for items in history for item in items)
         ranks = []
-        listed: list[Scored] = []
+        ranking = Ranking([], [], [])
         for length in range(query.first_ranked, len(basket) + 1):
             scores = self._scores(basket[:length], history, population)
-            listed = list(islice(self._listable(scores, basket[:length], query), query.top))
-            items = [item for item, _ in listed]
-            if length > len(basket) - lists:
-                # It gives no reason, so an entry has the counts of the rule with no left side.
-                entries = [(vocabulary.number_of[i], score, bought[i]) for i, score in listed]
-                _append_list(self._writer.lists, np.array(entries).reshape(-1, 3), len(history))
-            if length < len(basket):
-                came = basket[length]
-                ranks.append(items.index(came) + 1 if came in items else UNLISTED)
+            listable = self._listable(scores, basket[:length], query)
+            # The controls may raise any of them.
+            listed = listable if query.arrangement.is_needed else islice(listable, query.top)
+            rows = [(vocabulary.number_of[item], score, bought[item]) for item, score in listed]
+            scorer = InOrder(np.array(rows, SCORED), NO_PURCHASES, len(history))
+            prefix = replace(query, basket=query.basket[:length], first_ranked=length)
+            ranking = self._ranker.rank(scorer, prefix, int(length > len(basket) - lists))
+            ranks += ranks_in(ranking.items, query.basket[length : length + 1].tolist())
         repeats = [item in bought for item in basket[query.first_ranked :]]
-        return Ranking(ranks, repeats, [vocabulary.number_of[item] for item, _ in listed])
+        return Ranking(ranks, repeats, ranking.items)
 
     def _scores(
         self, cart: Sequence[str], history: Sequence[Sequence[str]], population: Population
@@ -141,17 +140,6 @@ class OwnModel(ModelWithoutRules):
             cls.logged_at = time.monotonic()
             facts = {"model": cls.name, "cause": str(error) if is_nonsense else None}
             log.error("a model failed, so its list is empty", exc_info=error, extra=facts)
-
-
-@kernel
-def _append_list(lists: Lists, listed: Floats, baskets: int) -> None:
-    """A row of `listed` has an item, its score, and how many of the subject's `baskets` had it."""
-    for item, score, together in listed:
-        index = new_entry(lists, int(item), score)
-        lists.entries[index].together = together
-        lists.entries[index].support = baskets
-        pick(lists, index)
-    end_list(lists)
 
 
 def _imported(name: str) -> object:

@@ -13,6 +13,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from nextevent.baskets.lists.writer import ListWriter
 from nextevent.baskets.models.habits import give_habit, give_interval
 from nextevent.baskets.models.next_basket.candidates import Evidence
 from nextevent.baskets.models.next_basket.model import ITEM_SUMS, NAME, Forecast, NextBasketModel
@@ -21,7 +22,7 @@ from nextevent.baskets.placements.placement import Closing, Trial, most_popular,
 from nextevent.baskets.placements.table import Table, TablePlacement, TableScorer, ensure_row
 from nextevent.baskets.purchase_index import PurchaseIndex
 from nextevent.baskets.query import CartQuery
-from nextevent.core.models.model import Environment
+from nextevent.core.models.model import Environment, Ranking
 from nextevent.kernels.arrays import NOTHING, Floats, Ints, Record
 from nextevent.kernels.vocabulary import NO_ITEMS
 from nextevent.settings import ModelSettings
@@ -29,6 +30,8 @@ from nextevent.settings import ModelSettings
 # Below this chance an item is not due. It applies before fading, which so empties no list: a
 # subject who does come back is still best shown its own.
 _LEAST_DUE = 0.005
+# A quantity is written in millionths, which must fit in 64 bits.
+_MOST_SHOWN = 1e12
 
 
 class _Context(NamedTuple):
@@ -68,15 +71,25 @@ class Basket(TablePlacement):
         super().__init__(settings, environment)
         self._model = NextBasketModel(environment)
 
+    def rank(self, query: CartQuery, lists: int) -> Ranking:
+        ranking = super().rank(query, lists)
+        if lists:
+            items = [self.toolkit.vocabulary.names[item] for item in ranking.items]
+            usual = query.history.usual_quantities(items, self.toolkit.catalogue.succession)
+            quantities = [min(_MOST_SHOWN, usual.get(item, 0)) for item in items]
+            self.toolkit.shared(ListWriter).give_quantities(quantities)
+        return ranking
+
     def scorer_for(self, query: CartQuery) -> _Scorer:
         return self._scorer_of(self._model.forecast(query, self.lists_new_items))
 
     def judge_and_learn(self, closing: Closing) -> Trial:
         query = closing.query
-        forecast = self._model.forecast_and_learn(query)
+        empty = replace(query, basket=NO_ITEMS, first_ranked=0)
+        model = self._model
+        forecast = model.forecast_and_learn(query) if closing.teaches else model.forecast(empty)
         if not (query.history or self.lists_new_items):
             return Trial()
-        empty = replace(query, basket=NO_ITEMS, first_ranked=0)
         listed = self.rank_by(lambda _: self._scorer_of(forecast), empty, 0).items
         came = query.basket.tolist()
         return Trial(ranks_in(listed, came), ranks_in(self._baseline(empty), came))

@@ -23,7 +23,7 @@ class Discover(Blend, Placement):
 
     def judge_and_learn(self, closing: Closing) -> Trial:
         query = closing.query
-        ranking = self.rank_and_learn(query, 0)
+        ranking = self.rank_and_learn(query, 0) if closing.teaches else self.rank(query, 0)
         if not closing.has_order:
             return Trial()
         are_new = [not is_repeat for is_repeat in ranking.repeats]

@@ -8,6 +8,8 @@ from abc import abstractmethod
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from nextevent.baskets.query import CartQuery
 from nextevent.core.catalogue.catalogue import Catalogue
 from nextevent.core.catalogue.filters import popularity_for, traits_for
@@ -23,6 +25,8 @@ class Closing(NamedTuple):
     """False for a basket that came only as a list of items."""
     removed: Ints
     """What was taken out of it, the latest last."""
+    teaches: bool = True
+    """False if the placement is only to be judged."""
 
 
 class Trial(NamedTuple):
@@ -46,7 +50,8 @@ def ranks_in(listed: Sequence[int], came: Iterable[int]) -> list[int]:
 
 def most_popular(query: CartQuery, catalogue: Catalogue, skipped: Collection[int]) -> list[int]:
     """At least a list's worth, even after the whole basket has been taken out of them."""
-    popularity = popularity_for(query, catalogue, query.top + min(len(skipped), 100))
+    plain = replace(query, reserves=None) if query.reserves else query
+    popularity = popularity_for(plain, catalogue, query.top + min(len(skipped), 100))
     items = popularity.popular["item"][: popularity.sizes["popular"].item()]
     allowed = items[~traits_for(query, catalogue).blocked[items]].tolist()
     return [item for item in allowed if item not in skipped]

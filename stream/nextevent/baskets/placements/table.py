@@ -14,7 +14,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from nextevent.baskets.lists.entries import Lists, new_entry
-from nextevent.baskets.models.ranking import PrefixRanker, Scorer
+from nextevent.baskets.models.ranking import PrefixRanker
+from nextevent.baskets.models.scorer import Scorer
 from nextevent.baskets.placements.placement import Placement
 from nextevent.baskets.purchase_index import find_item
 from nextevent.baskets.query import CartQuery
@@ -116,6 +117,10 @@ class TableScorer:
     def merit(self, candidate: int) -> float:
         return float(self.table.rows[candidate].score + self.table.rows[candidate].precedence)
 
+    def standing(self, candidate: int) -> tuple[float, float]:
+        row = self.table.rows[candidate]
+        return float(row.precedence), round(_PLACES * row.score) / _PLACES
+
     def least_merit(self) -> float:
         return 0.0
 
@@ -134,7 +139,7 @@ class TableScorer:
 
     def entry_for(self, candidate: int, place: int, lists: Lists) -> int:
         row = self.table.rows[candidate]
-        entry = new_entry(lists, row.item, round(_PLACES * row.score) / _PLACES)
+        entry = new_entry(lists, row.item, self.standing(candidate)[1])
         self.explain_row(row, lists.entries[entry])
         return entry
 

@@ -9,13 +9,18 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from nextevent.core.events import ADDED, CLOSED, MERGED, REMOVED
+from nextevent.core.events import ADDED, CLOSED, MERGED, REMOVED, VIEWED
 from nextevent.io.feeds.fields import OTHER_EVENT, Id, first_given, isolated, lacking
 from nextevent.io.feeds.mapping.times import from_count
 from nextevent.io.feeds.parts import order_lines
 from nextevent.io.format import Fields, JsonFormat, Translation
 
-_TYPES = {"add_to_cart": ADDED, "remove_from_cart": REMOVED, "purchase": CLOSED}
+_TYPES = {
+    "add_to_cart": ADDED,
+    "remove_from_cart": REMOVED,
+    "purchase": CLOSED,
+    "view_item": VIEWED,
+}
 _SIGN_INS = "login", "sign_up"
 _CURE = "Send a ga4 record."
 
@@ -92,7 +97,7 @@ class Ga4(JsonFormat):
 
 
 def _events(given: object, record: _Record) -> Translation:
-    """One event for an order or a sign-in, or one for each item that enters or leaves the cart."""
+    """One event for an order or a sign-in, or one for each item viewed, added or removed."""
     event = msgspec.convert(given, _Event, strict=False)
     user = first_given(record.user_id)
     device = first_given(record.user_pseudo_id, record.client_id, record.app_instance_id)
@@ -117,6 +122,11 @@ def _events(given: object, record: _Record) -> Translation:
         lines = [msgspec.convert(each, _Bought, strict=False) for each in details.items or ()]
         bought = order_lines([(line.item, line.quantity) for line in lines])
         yield common | bought | {"id": order and f"order:{order}"}
+    elif common["type"] == VIEWED:
+        # Pages send views with whatever they have, so one without a product is no fault.
+        for each in details.items or [{}]:
+            item = msgspec.convert(each, _Bought, strict=False).item
+            yield OTHER_EVENT if item is None else common | {"item": item}
     else:
         for each in details.items or [{}]:
             yield from isolated(_cart_change(each, common), _CURE)

@@ -1,14 +1,15 @@
 """Tables with a column of actions, such as "view", "add_to_cart" and "purchase".
 
 Each row has its own time. An order's purchases become one close that lists them, so what was left
-in the cart is not learned.
+in the cart is not learned. Views and dismissals are set aside while the baskets are found, and
+then go between their events.
 """
 
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 
 from nextevent.baskets.events import ShopEvent
-from nextevent.core.events import ADDED, CLOSED, REMOVED
+from nextevent.core.events import ADDED, CLOSED, DISMISSED, REMOVED, VIEWED
 from nextevent.io.scratch import literal
 from nextevent.io.tables.actions import action_of, names_actions
 from nextevent.io.tables.columns import listed
@@ -16,6 +17,8 @@ from nextevent.io.tables.events import RowEvents, fields_reader
 from nextevent.io.tables.layouts.layout import ItemTable
 
 _MOST_ACTIONS = 1000
+SIGNALS = {"view": VIEWED, "dismiss": DISMISSED}
+"""By action: the events that are about an item, and change no basket."""
 
 
 def action_sql(table: ItemTable) -> str:
@@ -29,7 +32,7 @@ def action_sql(table: ItemTable) -> str:
     known = {text: action_of(text) for (text,) in table.run(query)}
     if {"purchase", "add"}.isdisjoint(known.values()):
         table.sheet.tell(f"no action is a purchase, so {listed(list(known))} are all taken as such")
-        known = {text: each for text, each in known.items() if each not in (None, "look")}
+        known = {text: each for text, each in known.items() if each not in (None, "look", *SIGNALS)}
         otherwise = "purchase"
     else:
         if unknown := [text for text, each in known.items() if not each]:
@@ -61,7 +64,8 @@ def log_events(table: ItemTable) -> RowEvents:
             items, (*_, time), (*_, row), owns = zip(*lines, strict=True)
             amounts = [own["quantity"] for own in owns]
             bought = tuple(each or 1.0 for each in amounts) if any(amounts) else None
-            yield ShopEvent(CLOSED, subject, cart, time=time, items=items, quantities=bought), row
+            sale = {"items": items, "quantities": bought, "store": owns[-1]["store"]}
+            yield ShopEvent(CLOSED, subject, cart, time=time, **sale), row
             continue
         for item, time, row, own in lines:
             event_type = ADDED if action == "add" else REMOVED
@@ -71,3 +75,23 @@ def log_events(table: ItemTable) -> RowEvents:
             GROUP BY ALL ORDER BY moment, place"""
         for subject, basket, time, row in table.stream(query):
             yield ShopEvent(CLOSED, subject, basket, time=time), row
+
+
+def with_signals(table: ItemTable, events: RowEvents) -> RowEvents:
+    """Each view or dismissal comes before the first event that is later, by time and then row."""
+    rows = table.stream("""
+        SELECT coalesce(time, last_value(time IGNORE NULLS) OVER (ORDER BY row), 0) AS near,
+            row, action, subject, item, time
+        FROM checked QUALIFY fault = 'signal' ORDER BY near, row""")
+    signals = (
+        ((near, row), ShopEvent(SIGNALS[action], subject, item=item, time=time))
+        for near, row, action, subject, item, time in rows
+    )
+    waiting = next(signals, None)
+    for event, row in events:
+        while waiting and waiting[0] < (event.time or 0, row):
+            yield waiting[1], waiting[0][1]
+            waiting = next(signals, None)
+        yield event, row
+    for (_, row), signal in chain([waiting], signals) if waiting else ():
+        yield signal, row

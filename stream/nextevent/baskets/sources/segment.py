@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from nextevent.core.events import ADDED, CLOSED, ERASED, MERGED, REMOVED
+from nextevent.core.events import ADDED, CLOSED, ERASED, MERGED, REMOVED, VIEWED
 from nextevent.io.feeds.fields import OTHER_EVENT, Id, first_given, isolated, lacking, malformed
 from nextevent.io.feeds.mapping.times import from_count
 from nextevent.io.feeds.parts import order_lines
@@ -21,6 +21,7 @@ from nextevent.settings import InputSettings, RecordSettings
 _TYPES = {
     **dict.fromkeys(("productadded", "addedproduct"), ADDED),
     **dict.fromkeys(("productremoved", "removedproduct"), REMOVED),
+    **dict.fromkeys(("productviewed", "viewedproduct"), VIEWED),
     **dict.fromkeys(("ordercompleted", "completedorder"), CLOSED),
 }
 _CALLS = "track", "identify", "page", "screen", "group", "alias"
@@ -142,6 +143,12 @@ def _events(sent: object) -> Translation:
         # An identify under the write token may later merge this order away only if it is a guest's.
         is_guest = first_given(message.user_id) is None
         yield from _of_order(event | {"guest": is_guest}, _folded(message.properties or {}))
+    elif event_type == VIEWED:
+        # Pages send views with whatever they have, so one without a product is no fault.
+        product = msgspec.convert(_folded(message.properties or {}), _Product, strict=False)
+        yield (
+            OTHER_EVENT if product.item is None else event | {"type": VIEWED, "item": product.item}
+        )
     else:
         line = msgspec.convert(_folded(message.properties or {}), _Line, strict=False)
         if line.item is None:

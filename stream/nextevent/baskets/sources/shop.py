@@ -29,7 +29,7 @@ _GUEST = (
 
 class ShopSources(Sources):
     feeds = FEEDS_BY_PROFILE["retail"]
-    fields = ("quantity",)
+    fields = ("quantity", "store")
     voiding: ClassVar = {"status": rf"(?i)(wc-|order[ _])?({VOIDED}|annulée?)([ _]by[ _].*)?"}
 
     def mark_of(self, name: str, at: int, cells: list[Cells], roles: dict[str, int]) -> str | None:
@@ -61,12 +61,17 @@ class ShopSources(Sources):
     def faults(self, table: ItemTable, usual: dict[str, Fault]) -> dict[str, Fault]:
         is_none, as_returns = usual["return"]
         # Some logs write a removal as a negative change.
-        is_return = f"action = 'return' OR action <> 'remove' AND (is_refund OR {is_none})"
+        is_return = (
+            f"action = 'return' OR action IN ('purchase', 'add') AND (is_refund OR {is_none})"
+        )
+        is_signal = f"action IN {[*logs.SIGNALS]}"
+        is_look = f"action = 'look' OR {is_signal} AND (item IS NULL OR subject IS NULL)"
         return {
             "cancelled": Fault("action = 'void'", "as voided or cancelled"),
-            "look": Fault("action = 'look'", "as views or other actions that change no basket"),
+            "look": Fault(is_look, "as actions that change no basket"),
             **usual,
             "return": Fault(is_return, as_returns),
+            "signal": Fault(is_signal, None),
             # No row shows this alone, so `mend` finds them.
             "heading": Fault("false", "that only head an order's lines"),
         }
@@ -85,7 +90,8 @@ class ShopSources(Sources):
         carts = "FROM sound WHERE action IN ('add', 'remove') LIMIT 1"
         # A log of purchases alone is an ordinary table too.
         is_log = "action" in table.columns.at and table.run(carts)
-        return logs.log_events(table) if is_log else super().events(table)
+        events = logs.log_events(table) if is_log else super().events(table)
+        return logs.with_signals(table, events) if "action" in table.columns.at else events
 
 
 def _mark_headings(table: ItemTable) -> None:
@@ -100,6 +106,8 @@ def _mark_headings(table: ItemTable) -> None:
 def _forget_guests(table: ItemTable) -> None:
     """Give each basket of a guest a subject of its own."""
     is_guest = matches("subject", _GUEST)
+    if "action" in table.columns.at:  # Whose view it was cannot be told.
+        table.run(f"UPDATE checked SET fault = 'look' WHERE fault = 'signal' AND {is_guest}")
     if not table.run(f"SELECT bool_or({is_guest}) FROM (SELECT DISTINCT subject FROM sound)")[0][0]:
         return
     held = "SELECT subject, count(DISTINCT basket) AS baskets FROM sound GROUP BY ALL"

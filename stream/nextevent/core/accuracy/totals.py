@@ -6,7 +6,7 @@ what was counted so far is kept, with its dates.
 """
 
 import copy
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Container, Mapping
 from functools import reduce
 from typing import Any, Literal
 
@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from nextevent.core.accuracy import dates
 from nextevent.core.accuracy.accuracy import Tally
 from nextevent.core.accuracy.calibration import Band, risk_bands
+from nextevent.core.accuracy.campaign_sums import CampaignSums
 from nextevent.core.accuracy.combining import added, joined_experiments, joined_periods
 from nextevent.core.accuracy.experiment import Design, Experiment, essence
 from nextevent.core.accuracy.k_selector import KSelector
@@ -61,6 +62,7 @@ Dropped = Literal[
 
 # The totals must fit in one Kafka record, and the dashboard's slices are most of a period's size.
 _PERIODS_WITH_SLICES = 10
+_MOST_CAMPAIGNS_KEPT = 2000
 
 
 class Totals(Struct, array_like=True):
@@ -105,6 +107,8 @@ class Totals(Struct, array_like=True):
     """How often the placements have started afresh."""
     is_remainder: bool = False
     """Whether a restore gave another partition the sums that this one's subjects had by then."""
+    campaigns: dict[str, CampaignSums] = {}
+    """By id, oldest first. They outlive the campaign, and go on if its id is used again."""
 
     def note_model(self, model: ModelSettings) -> None:
         """Start a new period if another model has been serving."""
@@ -182,6 +186,14 @@ class Totals(Struct, array_like=True):
     def drop(self, reason: Dropped) -> None:
         self.dropped[reason] = self.dropped.get(reason, 0) + 1
 
+    def of_campaign(self, name: str, standing: Container[str]) -> CampaignSums:
+        """Its sums, to be changed. The oldest that is not `standing` may have to make room."""
+        if name not in self.campaigns:
+            if len(self.campaigns) >= _MOST_CAMPAIGNS_KEPT:
+                self.campaigns.pop(next((n for n in self.campaigns if n not in standing), ""), None)
+            self.campaigns[name] = CampaignSums()
+        return self.campaigns[name]
+
     def parts_of(self, subject: Subject) -> Parts:
         """In this period's figures, to be changed."""
         subject.sums.period = current(subject.sums.period, self.period, *self.other_periods)
@@ -256,6 +268,7 @@ class Totals(Struct, array_like=True):
             left_out=dict(self.left_out),
             calibration=risk_bands(self.calibration),
             earlier_experiments=[each.result(is_whole) for each in self.ended_experiments],
+            campaigns={name: sums.result() for name, sums in self.campaigns.items()},
         )
 
 

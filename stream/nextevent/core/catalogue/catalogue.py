@@ -3,10 +3,12 @@
 Field by field, the stored listings (see `ledger`) override what events have said. The result is
 kept twice: as listings for Python, and as *traits* by item number for the kernels. A product that
 has left the catalogue keeps its name and category, so that guards still know it, and is never
-offered. An item that was never in the catalogue is.
+offered. An item that was never in the catalogue is. A shop's campaigns are kept here too.
 """
 
-from collections.abc import Iterable, Mapping
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import reduce
 from itertools import islice
 from typing import NamedTuple
@@ -15,9 +17,13 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from nextevent.core.catalogue.attributes import Attributes
+from nextevent.core.catalogue.campaign import Campaign
 from nextevent.core.catalogue.guards import Guard, Guards, Spellings, folded
 from nextevent.core.catalogue.ledger import Ledger
 from nextevent.core.catalogue.stores import Stores
+from nextevent.core.catalogue.succession import Succession
+from nextevent.core.catalogue.where import Where
 from nextevent.core.domain import CatalogueTerms
 from nextevent.core.events import Listing
 from nextevent.kernels.arrays import Bools, Ints, Records, with_room
@@ -31,8 +37,9 @@ TRAIT = np.dtype(
         ("price", "f8"),
         ("negations", "i8"),  # Bit n is set if the item falls under `Traits.negated[n]`.
         ("label", "i4"),  # Its display name among `Catalogue.labels`, or 0.
-        ("group", "i4"),  # Its category among `Traits.limits`, or 0 if that has no limit.
+        ("limited", "i4"),  # Its category among `Traits.limits`, or 0 if that has no limit.
         ("category", "i4"),  # A number of its own for each category, or 0 for none.
+        ("group", "i4"),  # Likewise, for the sizes and variants of one product.
         ("forbidden", "?"),  # Never listed, even if asked for.
         ("unavailable", "?"),  # Unless a store says otherwise.
         ("sensitive", "?"),
@@ -43,6 +50,7 @@ TRAIT = np.dtype(
     align=True,
 )
 _LONGEST_LEFT_SIDE = 3
+_CHANGES_KEPT = 256
 
 
 class Traits(NamedTuple):
@@ -50,7 +58,7 @@ class Traits(NamedTuple):
     blocked: Bools
     """By item: whether it may not be listed."""
     limits: Ints
-    """By group: the most of its items that one left side may hold."""
+    """By `limited`: the most of its items that one left side may hold."""
     negated: Ints
     """What may be negated, items and categories alike, as numbers of the vocabulary."""
     vetoable: Ints
@@ -75,6 +83,10 @@ class Catalogue:
         self.listings: dict[str, Listing] = {}
         """By item: what holds unless a store says otherwise."""
         self.stores = Stores(vocabulary)
+        self.attributes = Attributes(vocabulary, self.listings)
+        self.succession = Succession()
+        self.campaigns: dict[str, Campaign] = {}
+        """By id. A change replaces the whole mapping, which is how its readers know of one."""
         self.from_events: dict[str, Listing] = {}
         """By item: the name and category that events have brought."""
         self.labels = texts_of([b""])
@@ -85,6 +97,9 @@ class Catalogue:
         self.has_prices = False
         self.revision = 0
         """Rises whenever traits change, so that what is derived from them can follow."""
+        self.has_groups = False
+        self.most_numbered = 0
+        """The highest number of any category or group."""
 
         self._vocabulary = vocabulary
         self._from_stores: dict[str, Listing] = {}
@@ -93,13 +108,18 @@ class Catalogue:
         self._keeps_dearest = False
         self._category_numbers = {"": 0}
         """By folded name, as are all categories below."""
-        self._members: dict[str, Ints] = {}
+        self._members: dict[str | int, Ints] = {}
+        """Of some categories, and of some groups by their numbers."""
+        self._group_numbers = {"": 0}
+        self._changes: deque[Ints] = deque(maxlen=_CHANGES_KEPT)
+        """The items that each of the latest revisions was about."""
+        self._inherits_sensitivity: set[str] = set()
         self._negation_bits = {
             Guard.of("negate", name): 1 << bit for bit, name in enumerate(ranking.negate)
         }
         self._predicted = {each.name for each in self.guards.all if each.flag == "predict"}
         limits = dict(each.rsplit("=", 1) for each in ranking.category_left)
-        self._group_of = {folded(category): number for number, category in enumerate(limits, 1)}
+        self._limit_of = {folded(category): number for number, category in enumerate(limits, 1)}
         self.traits = Traits(
             of=np.zeros(0, TRAIT),
             blocked=np.zeros(0, np.bool_),
@@ -142,6 +162,33 @@ class Catalogue:
         if keys := self.ledger.take(records):
             self._refresh(keys)
 
+    def take_campaigns(self, campaigns: Mapping[str, Campaign | None]) -> None:
+        """Those that have been stored, by id. None deletes."""
+        if campaigns and self.terms.is_assortment:
+            self.campaigns = {
+                n: each for n, each in (self.campaigns | dict(campaigns)).items() if each
+            }
+
+    @contextmanager
+    def trying(self, campaigns: Mapping[str, Campaign | None]) -> Iterator[None]:
+        """For a preview: they hold within the block, in which nothing may wait."""
+        stored = self.campaigns
+        self.take_campaigns(campaigns)
+        try:
+            yield
+        finally:
+            self.campaigns = stored
+
+    def check_where(self, where: Where) -> None:
+        """Raises InputError."""
+        self.attributes.check(where, has_store_prices=self.stores.has_prices)
+
+    def changed_since(self, revision: int) -> Ints | None:
+        """The items whose listings or traits may differ by now. None if that is too long ago."""
+        if (behind := self.revision - revision) > len(self._changes):
+            return None
+        return np.unique(np.concatenate([NO_ITEMS, *islice(reversed(self._changes), behind)]))
+
     def listing(self, item: str, store: str | None) -> Listing | None:
         """The item's, or one store's own. None if it has left, or only events have named it."""
         if not self.ledger.deletions(item, store):
@@ -182,6 +229,13 @@ class Catalogue:
             self._members[category] = np.flatnonzero(is_member).astype(np.int32)
         return self._members[category]
 
+    def group_of(self, item: int) -> Ints:
+        """All the sizes and variants of its product. Empty if it is in no group."""
+        groups = self.traits.of["group"]
+        if (number := groups.item(item)) and number not in self._members:
+            self._members[number] = np.flatnonzero(groups == number).astype(np.int32)
+        return self._members.get(number, NO_ITEMS)
+
     def _refresh(self, keys: set[str]) -> None:
         """Derive again the listings and traits that these keys of the ledger bear on."""
         items = set()
@@ -197,13 +251,37 @@ class Catalogue:
             else:
                 items.add(key)
         for item in items:
-            if listing := self._layered(item):
+            self.attributes.note(item, listing := self._layered(item))
+            if listing:
                 self.listings[item] = listing
             else:
                 self.listings.pop(item, None)
+        if self.terms.is_assortment:
+            items |= self._follow_replacements(items)
         if items or not keys:
             self._refresh_traits(items)
         self.has_prices = self._has_own_prices or self.stores.has_prices
+
+    def _follow_replacements(self, items: set[str]) -> set[str]:
+        """Returns the further items whose traits change with these."""
+        succession = self.succession
+        listings = {item: self.listings.get(item) for item in items}
+        claims = {item: listing.replaces if listing else None for item, listing in listings.items()}
+        changed = succession.take(
+            claims, {n for n in items if claims[n] and self.ledger.has_left(n)}
+        )
+        if changed or not items.isdisjoint(succession.latest):
+            # The history of a sensitive product must not be given away by a new id.
+            before = self._inherits_sensitivity
+            latest = succession.latest.items()
+            self._inherits_sensitivity = {new for old, new in latest if self._is_sensitive(old)}
+            changed |= before ^ self._inherits_sensitivity
+        return changed
+
+    def _is_sensitive(self, item: str) -> bool:
+        listing = self.listings.get(item) or Listing(item)
+        guards = self.guards.on(item, folded(listing.category or ""))
+        return any(guard.flag == "sensitive" for guard in guards)
 
     def _layered(self, key: str) -> Listing | None:
         """Field by field: the item's own listing, or else what events said, or else a store."""
@@ -246,6 +324,9 @@ class Catalogue:
         self.stores.forget_derived()
         self._members = {}
         self.revision += 1
+        self._changes.append(numbers)
+        self.has_groups = len(self._group_numbers) > 1 and bool(traits["group"].any())
+        self.most_numbered = max(len(self._category_numbers), len(self._group_numbers))
         self.passed_over = int((self.traits.blocked | traits["vetoable"]).sum())
         self._has_own_prices = bool(traits["price"].any())
         vetoable = np.flatnonzero(traits["vetoable"]).astype(np.int32)
@@ -258,17 +339,22 @@ class Catalogue:
         guards = self.guards.on(item, category)
         flags = {guard.flag for guard in guards}
         has_left = self.terms.is_assortment and self.ledger.has_left(item)
-        categories = self._category_numbers
+        is_replaced = item in self.succession.latest
+        inherits = item in self._inherits_sensitivity and "sensitive" not in flags
+        categories, groups = self._category_numbers, self._group_numbers
+        group = folded(listing.group) if listing.group and self.terms.is_assortment else ""
         return (
             listing.price or 0.0,
             sum({self._negation_bits.get(guard, 0) for guard in guards}),
             self._label_of[listing.name or None],
-            self._group_of.get(category, 0),
+            self._limit_of.get(category, 0),
             categories.setdefault(category, len(categories)),
-            "block" in flags or has_left or not self.is_predicted(item),
+            groups.setdefault(group, len(groups)),
+            "block" in flags or has_left or is_replaced or not self.is_predicted(item),
             listing.available is False,
-            "sensitive" in flags,
-            any(guard.flag == "sensitive" and not guard.is_category for guard in guards),
+            "sensitive" in flags or inherits,
+            inherits
+            or any(guard.flag == "sensitive" and not guard.is_category for guard in guards),
             "veto" in flags,
             self.terms.is_free_text(listing.category) and not self.is_predicted(item),
         )

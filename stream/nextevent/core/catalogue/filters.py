@@ -58,6 +58,8 @@ def traits_for(query: Query, catalogue: Catalogue) -> Traits:
 
 def popularity_for(query: Query, catalogue: Catalogue, wanted: int) -> Popularity:
     """With at least so many popular items that are neither blocked nor in the query."""
+    if query.reserves is not None:
+        return query.reserves
     wanted += len(query.basket) + len(query.excluded)
     if query.blocked is None:
         return query.population.with_popular(wanted + catalogue.passed_over)

@@ -5,8 +5,8 @@ Up to three records are about one item, or one item in one store. Each is a `Lis
 - The *listing* has the latest word on each field, whoever said it.
 - The *filed row* is what the catalogue file said when it was last read. Only a cell that differs
   from it is a new word, so reading the same file again changes nothing.
-- The *trace* has the last name and category that were given, and is never deleted. A trace without
-  a listing is a product that has left, and a guard on its category still holds.
+- The *trace* has the last name, category and `replaces` that were given, and is never deleted. A
+  trace without a listing is a product that has left, and a guard on its category still holds.
 
 The runtimes store these records under their keys, in RocksDB or on the catalogue topic.
 """
@@ -61,7 +61,7 @@ def traced(earlier: Listing | None, listing: Listing) -> Listing:
     """The trace once the listing has been seen. A blank takes nothing away."""
     name = listing.name or (earlier.name if earlier else None)
     category = listing.category if has_category(listing) else earlier.category if earlier else None
-    return Listing(listing.item, name, category, store=listing.store)
+    return Listing(listing.item, name, category, store=listing.store, replaces=listing.replaces)
 
 
 def has_category(listing: Listing) -> bool:

@@ -25,6 +25,8 @@ class Stock(NamedTuple):
 class Stores:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.has_prices = False
+        self.revision = 0
+        """Rises with every change of a store's listing."""
         self._vocabulary = vocabulary
         self._by_store: dict[str, dict[str, Listing]] = {}
         self._stated: dict[str, tuple[Ints, Bools]] = {}
@@ -37,6 +39,11 @@ class Stores:
     def listing(self, store: str | None, item: str) -> Listing | None:
         return self._by_store.get(store or "", {}).get(item)
 
+    def prices(self, store: str | None) -> dict[str, float]:
+        """By item: those that the store states."""
+        stated = self._by_store.get(store or "", {}).values()
+        return {each.item: each.price for each in stated if each.price is not None}
+
     def set(self, store: str, item: str, listing: Listing | None) -> None:
         """None withdraws the store's listing. Number the item before any ranking."""
         if listing:
@@ -44,6 +51,7 @@ class Stores:
             self.has_prices = self.has_prices or bool(listing.price)
         else:
             self._by_store.get(store, {}).pop(item, None)
+        self.revision += 1
         self._stated.pop(store, None)
         self._derived.pop(store, None)
 

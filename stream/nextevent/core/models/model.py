@@ -15,7 +15,7 @@ from nextevent.core.domain import PopulationTerms
 from nextevent.core.models.learned import Learned
 from nextevent.core.models.toolkit import Toolkit
 from nextevent.core.population.statistic import ItemSum, Statistic
-from nextevent.core.population.view import PopulationView
+from nextevent.core.population.view import Popularity, PopulationView
 from nextevent.core.records import Recommendation
 from nextevent.kernels.arrays import Bools, Ints
 from nextevent.kernels.vocabulary import NO_ITEMS
@@ -42,6 +42,14 @@ class Query(Struct, gc=False):
     store: str | None = None
     basket_id: str = ""
     """If the list is for an open basket."""
+    spare: int = 0
+    """How many candidates a model should have beyond `top`, since not all may be listed."""
+    reserves: Popularity | None = None
+    """In place of the population's: its `popular` are where a model finds further candidates."""
+
+    @property
+    def depth(self) -> int:
+        return self.top + self.spare
 
     def latest_first(self, items: Sequence[T]) -> Sequence[T]:
         """From items in the order of `basket`."""
@@ -87,6 +95,8 @@ class Model(ABC, Generic[Q]):
     has_losses: ClassVar[bool] = False
     """Whether it has the margins that `--losses` measures."""
     reads_time = False
+    scores_one_step: ClassVar[bool] = False
+    """Whether a score is the chance to come next, and not the chance to be in the basket."""
     most_items: ClassVar[int | None] = None
     """In a request's basket, if each costs so much that there must be a limit of its own."""
     statistics: Collection[Statistic] = ()

@@ -13,7 +13,7 @@ import msgspec
 from nextevent.core.catalogue.filters import blocked_for, without_categories
 from nextevent.core.catalogue.guards import category_in, near_match
 from nextevent.core.models.model import Model, Query
-from nextevent.core.pipeline.handler import EventHandler, HandlerParts
+from nextevent.core.pipeline.handler import EventHandler, HandlerParts, Listed
 from nextevent.core.questions import Request
 from nextevent.core.subjects.subject import Subject
 from nextevent.errors import InputError
@@ -23,6 +23,7 @@ from nextevent.settings.registry import NEXT
 
 _json = msgspec.json.Encoder().encode
 _MOST_QUOTED = 64
+_NO_LIST = Listed(b"[]", [])
 
 
 class Answerer:
@@ -47,20 +48,23 @@ class Answerer:
             model = self._placements[request.placement]
             description = request.placement
 
-        items = b"[]"
+        items, listed, end_of_id, unused = _NO_LIST
         has_contributions = arm == HOLDOUT
         if arm != HOLDOUT:
             query = self._query_for(subject, request, model)
-            items, listed = self._handler.entries_for(query, model)
+            items, listed, end_of_id, unused = self._handler.list_for(
+                subject, request, query, model
+            )
             if request.contributions:
                 has_contributions = not listed or model.contributions(listed[0]) is not None
                 items = _with_contributions(items, listed, model) if has_contributions else items
 
         digest = blake2b(subject.id.encode() + items, digest_size=10).hexdigest()
-        ignored = list(self._ignored(request, model, has_contributions))
-        return b'{"id":"%b-%b","model":%b,"items":%b,"ignored":%b%b%b%b}' % (
+        ignored = [*self._ignored(request, model, has_contributions), *unused]
+        return b'{"id":"%b-%b%b","model":%b,"items":%b,"ignored":%b%b%b%b}' % (
             request.placement.encode(),
             digest.encode(),
+            end_of_id,
             _json(description),
             items,
             _json(ignored),
@@ -79,7 +83,7 @@ class Answerer:
             query.time = request.time
         elif request.placement != NEXT:
             query.time = self._now()
-        store = request.store or query.store
+        store = query.store = request.store or query.store
         if store or request.only is not None or request.categories is not None:
             only = None if request.only is None else self._toolkit.vocabulary.known(request.only)
             query.blocked = blocked_for(catalogue, store, only, request.categories)

@@ -89,6 +89,18 @@ class HandlerParts(NamedTuple):
     now: Callable[[], int] = wall_clock
 
 
+class Listed(NamedTuple):
+    """A list that was asked for."""
+
+    entries: bytes
+    """A JSON array."""
+    items: list[int]
+    end_of_id: bytes = b""
+    """What the list's id must carry, for the events that name it."""
+    ignored: Sequence[str] = ()
+    """The parts of the request that meant nothing to the domain."""
+
+
 class EventHandler(ABC, Generic[S, E]):
     """`S` is the domain's class of subjects, and `E` its class of events."""
 
@@ -102,6 +114,10 @@ class EventHandler(ABC, Generic[S, E]):
         return batch.unbundled()
 
     def refuses_merge(self, merge: E) -> Refusal | None:
+        return None
+
+    def change_campaign(self, event: E) -> list[Refusal] | None:
+        self.parts.totals.leave_out(None)
         return None
 
     def expire(self, subject: S, time: int, idle_since: int | None = None) -> None:
@@ -148,10 +164,10 @@ class EventHandler(ABC, Generic[S, E]):
     def query(self, subject: S, request: Request) -> Query:
         """What the models are told for a request. It must change nothing."""
 
-    def entries_for(self, query: Query, model: Model[Any]) -> tuple[bytes, list[int]]:
-        """The model's list as a JSON array, for an answer, and its items."""
+    def list_for(self, subject: S, request: Request, query: Query, model: Model[Any]) -> Listed:
+        """The model's list, for an answer. Raises InputError."""
         ranking = model.rank(query, 1)
-        return _json(ranking.entries), ranking.items
+        return Listed(_json(ranking.entries), ranking.items)
 
     def withdraw(self, subject: S, erases: bool) -> None:
         """The subject is about to be erased or merged. Subtract all that it has added."""

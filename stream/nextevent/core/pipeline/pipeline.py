@@ -12,6 +12,7 @@ from typing import Any
 
 from nextevent.core.arrival import MOST_AHEAD, latest_possible
 from nextevent.core.events import (
+    ABOUT_CAMPAIGNS,
     ADDED,
     CLOSED,
     ERASED,
@@ -66,6 +67,10 @@ class Pipeline:
                 refusals = [basket_full(self._max_items)]
             elif event.type == MERGED and (refusal := handler.refuses_merge(event)):
                 refusals = [refusal]
+
+            # A campaign is the whole shop's, and no subject's.
+            elif event.type in ABOUT_CAMPAIGNS:
+                refusals = handler.change_campaign(event)
 
             # Find the subject. A repeat, an erasure or a merge ends there.
             elif subject := self._subject_to_change(event, batch, index):
@@ -153,12 +158,11 @@ class Pipeline:
     def _keep(self, subject: Subject, event: Event, is_accepted: bool) -> None:
         """A subject comes to exist with the first event that leaves something in it."""
         event_id = event.id if is_accepted else None
-        if not subject.exists:
-            if subject.is_blank:
+        if not subject.exists or subject.is_visitor:
+            if not subject.exists and subject.is_blank:
                 self.removals.remember(subject, event_id)
                 return
-            subject.exists = True
-            self._totals.subjects += 1
+            self._totals.subjects += subject.come_to_exist()
         if event_id is not None:
             subject.event_ids.add(event_id)
 

@@ -111,6 +111,8 @@ class Removals:
             event = replace(event, subject=subject.id)
             for refusal in self._handler.take_late(subject, event, late.is_known) or ():
                 self._totals.reject(refusal.reason)
+            if subject.is_visitor:
+                self._totals.subjects += subject.come_to_exist()
         elif mark and not subject.exists and (merge := mark.merge_after(event, handover.arrival)):
             self._follow(merge, handover, LateEvent(event, is_known=False))
         else:
@@ -162,7 +164,7 @@ class Removals:
         self._subjects.store_mark(subject)
         if subject.exists:
             self._handler.withdraw(subject, erases=is_erasure)
-            self._totals.subjects -= 1
+            self._totals.subjects -= not subject.is_visitor
             self._totals.drop("erased-subjects" if is_erasure else "merged-subjects")
         self._subjects.remove(subject, is_erasure)
 
@@ -190,14 +192,13 @@ class Removals:
         self._send(replace(handover, into="", late=late))
 
     def _join(self, subject: Subject, handover: Handover) -> None:
-        self._totals.subjects += not subject.exists
-        subject.exists = True
-        subject.needs_whole_write = True
+        self._totals.subjects += subject.come_to_exist()
         subject.last_time = latest_possible(subject.last_time, handover.last_time, self._now())
         subject.last_arrival = latest(subject.last_arrival, handover.last_arrival)
         if handover.figures and not handover.continues:
             self._totals.join(subject, handover.figures.sums)
         self._handler.take_over(subject, handover)
+        self._totals.subjects += subject.come_to_exist()  # A visitor may have gained a history.
 
     def _discard(self, handover: Handover, reason: Ignored) -> None:
         self._handler.discard(handover)

@@ -102,6 +102,7 @@ class PairCounts:
         first, start = self.log.update_count, self.log.entry_count
         pairs = self.log.append(updates, items)
         view, arrays, end = self.view, self.log.arrays, self.log.entry_count
+        view.revision += 1
         self._count_items(first, 1, view.popularity, self.mentions)
         if view.item_sums.is_in_use:
             view.item_sums.count(arrays, first, self.log.update_count)

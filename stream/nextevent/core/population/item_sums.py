@@ -18,7 +18,7 @@ from msgspec import Struct
 
 from nextevent.core.population.statistic import LANDMARK_DAYS, ItemSum, columns_for
 from nextevent.core.population.update_log import NO_HOUR, NO_ROW_HERE, LogArrays, adds_to
-from nextevent.kernels.arrays import NOTHING, Floats, Ints, Longs, Record, Records
+from nextevent.kernels.arrays import NOTHING, Bools, Floats, Ints, Longs, Record, Records
 from nextevent.kernels.jit import Pinned, compiled, kernel
 from nextevent.kernels.references import reference
 from nextevent.kernels.texts import SortKeys
@@ -229,7 +229,7 @@ class ItemSums:
     def is_in_use(self) -> bool:
         return len(self.arrays.definitions) > 0
 
-    def start_using(self, mask: int = _ALL) -> None:
+    def start_using(self, mask: int) -> None:
         """Give these sums their columns. Cheap if they have them."""
         if mask & ~self._used:
             self._used |= mask
@@ -245,6 +245,12 @@ class ItemSums:
             larger = np.zeros((max(items, len(old)), len(definitions)))
             larger[: len(old), : old.shape[1]] = old
             self.arrays = self.arrays._replace(of=larger, definitions=definitions)
+
+    def has_any(self, items: Ints) -> Bools:
+        """For each: whether a sum counts it that has no half-life, and so returns to 0 exactly."""
+        is_exact = self.arrays.definitions["half_life"] == 0
+        found: Bools = np.count_nonzero(self.arrays.of[items][:, is_exact], axis=1) > 0
+        return found
 
     @property
     def totals(self) -> SumTotals:

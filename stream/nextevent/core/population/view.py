@@ -48,6 +48,11 @@ class PublishedRow(Struct, array_like=True, gc=False):
     sums: PackedSums | None = None
     cells: PackedCells | None = None
 
+    @property
+    def is_empty(self) -> bool:
+        """An item that is in no basket can still have a row, such as one that was only viewed."""
+        return not (self.support or any(counts for _, counts in self.tops.values()))
+
 
 @compiled
 def find_popular(popularity: Popularity, keys: SortKeys) -> None:
@@ -79,6 +84,8 @@ class PopulationView:
         self.column_rows = ColumnRows(vocabulary, declared.columns)
         self.load_rows: Callable[[Ints], None] | None = None
         """Set once the counts behind this view have rows that are not up to date in memory."""
+        self.revision = 0
+        """Rises whenever supports may have changed, so that what rests on them can follow."""
         self._name_index = NameIndex(vocabulary)
         self._baskets = self.popularity.sizes["baskets"]
         vocabulary.size_along(self)
@@ -150,6 +157,7 @@ class PopulationView:
 
     def set_totals(self, baskets: int, sums: Collection[SumTotals] = ()) -> None:
         """Call this last, after setting any supports or sums. `sums` has each partition's part."""
+        self.revision += 1
         if sums:
             self.item_sums.set_totals(sums)
         _find_popular(self.popularity, self._vocabulary.sort_keys)

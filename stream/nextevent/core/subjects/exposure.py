@@ -46,6 +46,8 @@ class Sale(Struct, array_like=True, gc=False):
     """By placement."""
     stamp: Stamp | None
     """Of the experiment that it was counted in."""
+    campaigns: dict[str, float] = {}
+    """The part of `credited` that is a campaign's, by its id."""
 
 
 class Figures(Struct, array_like=True):

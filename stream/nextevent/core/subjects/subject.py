@@ -55,7 +55,9 @@ class Subject(ABC):
     def __init__(self, subject_id: str, stored: Stored) -> None:
         self.id = subject_id
         self.exists = False
-        """False until an event has changed something. Only then is it stored and counted."""
+        """False until an event has changed something. Only then is it stored."""
+        self.is_visitor = False
+        """Whether it exists, but `has_only_looked`. It is not counted among the subjects yet."""
         self.last_time: int | None = None
         """The latest that its events gave."""
         self.last_arrival: int | None = None
@@ -81,6 +83,18 @@ class Subject(ABC):
     @abstractmethod
     def is_blank(self) -> bool:
         """Whether no event has left anything in it."""
+
+    @property
+    def has_only_looked(self) -> bool:
+        return False
+
+    def come_to_exist(self) -> bool:
+        """An event has left something in it. Returns whether it counts as a subject from now on."""
+        is_uncounted = self.is_visitor or not self.exists
+        self.exists = True
+        self.is_visitor = is_uncounted and self.has_only_looked
+        self.needs_whole_write = True
+        return is_uncounted and not self.is_visitor
 
     @property
     @abstractmethod

@@ -11,7 +11,7 @@ from typing import Literal
 from nextevent.io.tables.names import folded
 from nextevent.io.tables.values import Cells, is_date
 
-Action = Literal["purchase", "add", "remove", "return", "void", "look"]
+Action = Literal["purchase", "add", "remove", "return", "void", "view", "dismiss", "look"]
 
 VOIDED = (
     "void(ed)?|cancel+(ed|ation)?|failed|declined|deleted|trash|storn(o|iert)|annul+(e|ee|ato)|"
@@ -28,7 +28,9 @@ _ACTIONS: dict[Action, str] = {
     "payment|paid|checkoutcompleted?|completedorder|conversion|verkauf|vente|venta",
     "return": "refund(ed)?|return(ed)?|creditnote|retoure?|devolucion",
     "void": VOIDED,
-    "look": "(page|detail)?view(ed|s)?(list|cart|page)?|pv|click(ed|s)?|impression|detail|search|"
+    "view": "(page|detail)?view(ed|s)?(page)?|pv|click(ed|s)?|detail",
+    "dismiss": "dismiss(ed|al)?|notinterested",
+    "look": "(page|detail)?view(ed|s)?(list|cart)|impression|search|"
     "browse|fav(ou?rite)?|(add(ed)?to)?wishlist|like|read|star|(begin)?checkout(started)?",
 }
 _ACTION_NAME = re.compile(r".*(event|action|behaviou?r|feedback|interaction|activity)(type|name)?")

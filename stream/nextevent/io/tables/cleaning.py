@@ -47,8 +47,11 @@ _ROUNDED = Refusal(
 class Fault(NamedTuple):
     test: str
     """SQL over `cells` and `time`."""
-    verdict: Refusal | Skipped | str
-    """What each such row gives. Or, to skip them all at once, the end of "skipped 7 rows ..."."""
+    verdict: Refusal | Skipped | str | None
+    """What each such row gives. Or, to skip them all at once, the end of "skipped 7 rows ...".
+
+    None for rows that are sound, but are no part of a basket. The `Sources` read them apart.
+    """
 
 
 def load(table: ItemTable) -> Records:
@@ -97,7 +100,9 @@ def load(table: ItemTable) -> Records:
     ((rows,),) = table.run("SELECT max(row) FROM checked")
     if table.header and rows and (inside := table.sheet.lines - rows) > 0:
         table.sheet.tell(f"{inside:,} lines are inside quoted cells, and are not rows")
-    return _bad_rows(table, {n: v for n, (_, v) in faults.items() if not isinstance(v, str)})
+    return _bad_rows(
+        table, {n: v for n, (_, v) in faults.items() if isinstance(v, Refusal | Skipped)}
+    )
 
 
 def _faults(table: ItemTable, has_rounded: bool) -> dict[str, Fault]:

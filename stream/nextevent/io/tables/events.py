@@ -56,12 +56,16 @@ def _original(table: ItemTable, held: list[tuple[Event, int]], index: int) -> Or
 def fields_reader(table: ItemTable) -> tuple[str, Callable[[tuple[str | None, ...]], Fields]]:
     """The domain's `fields`: SQL to end a SELECT with, and what makes an add's fields of those."""
     sources = table.sheet.reading.sources
+    # A blank column would cost as much to fetch as any other.
+    stored = {name for name, *_ in table.run("DESCRIBE checked")}
+    names = [name for name in sources.fields if name in stored]
 
     @lru_cache(maxsize=1024)
     def read(cells: tuple[str | None, ...]) -> Fields:
-        return sources.values_of(table, dict(zip(sources.fields, cells, strict=True)))
+        given = dict(zip(names, cells, strict=True))
+        return sources.values_of(table, dict.fromkeys(sources.fields) | given)
 
-    return "".join(f', "{name}"' for name in sources.fields), read
+    return "".join(f', "{name}"' for name in names), read
 
 
 def basket_events(table: ItemTable) -> RowEvents:

@@ -38,6 +38,7 @@ _USUAL = {
         quantitypurchased menge anzahl quantite qte cantidad unidades uds quantidade qtd qtde
         quantita qta aantal antal ilosc количество 数量""",
     "name": "name itemname eventname conceptname display label description longtitle",
+    "store": "store storeid storecode storeno storenumber storename branch branchid filiale",
     "turn": "turnamongtheorders",
     "category": "category eventtype type domainid domain kind",
 }

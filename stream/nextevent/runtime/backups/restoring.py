@@ -114,7 +114,7 @@ class Resharder:
         self._home = None
         if codec.mark_key(key) not in self._later_marks:
             self._home = home_partition(head.subject, self._shards)
-            self.subjects[self._home] += 1
+            self.subjects[self._home] += not head.is_visitor
         elif head.exposure:
             self._erased.append((head.subject, head.exposure))
         head.counted = 0

@@ -58,6 +58,7 @@ class Snapshot(NamedTuple):
             remembering.KEY,
             POSITIONS_KEY,
             codec.LISTINGS,
+            codec.CAMPAIGNS,
             *_EMBEDDED_NOTES,
         ):
             yield from self.shared.scan(prefix)

@@ -9,11 +9,12 @@ results never depend on timing. A server cannot wait for that, and asks for it a
 
 import os
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Literal, Self
 
+from nextevent.core.catalogue.campaign import Campaign
 from nextevent.core.catalogue.ledger import Change, updates
 from nextevent.core.events import Batch, Listing
 from nextevent.core.questions import Request
@@ -93,6 +94,7 @@ class Embedded:
                 self.engine.start_only(only_placement)
             self._check_unit()
             self._load_catalogue()
+            self._load_campaigns()
             with remembering.explaining(self.engine.settings):
                 self.engine.catalogue_file.check()
             if folder:
@@ -155,7 +157,9 @@ class Embedded:
     def update_catalogue(self, listings: Iterable[Listing]) -> None:
         """Each changes the fields that it gives, after any change that the file has had."""
         self.follow_catalogue_file()
-        self.change_catalogue(updates(listings))
+        changes = updates(listings)
+        self.engine.catalogue.succession.check(changes)
+        self.change_catalogue(changes)
 
     def follow_catalogue_file(self) -> None:
         """Store what has changed in it, if anything. A forked child may store nothing."""
@@ -172,6 +176,14 @@ class Embedded:
                     value = codec.LISTING.encode(record) if record else None
                     writes[codec.LISTINGS + key.encode()] = value
         self.engine.catalogue.take(records)
+        while self._use in ("batch", "studying") and self._shard.side_table.is_due:
+            self.maintain()
+
+    def change_campaigns(self, campaigns: Mapping[str, Campaign | None]) -> None:
+        """They have been checked. None deletes."""
+        with self._atomically() as writes:
+            writes |= codec.campaign_writes(campaigns)
+        self.engine.catalogue.take_campaigns(campaigns)
 
     def store_catalogue_file(self) -> None:
         """What the engine has found new in it, if anything."""
@@ -200,6 +212,7 @@ class Embedded:
     def reload(self) -> None:
         """Forget what has not been stored."""
         self._shard.close()
+        self._load_campaigns()
         self._shard = Shard(self.engine, self.store)
 
     @contextmanager
@@ -230,6 +243,11 @@ class Embedded:
                 for key, value in self.store.scan(codec.LISTINGS)
             }
         )
+
+    def _load_campaigns(self) -> None:
+        catalogue = self.engine.catalogue
+        catalogue.take_campaigns(dict.fromkeys(catalogue.campaigns))
+        catalogue.take_campaigns(codec.campaigns_in(self.store.scan(codec.CAMPAIGNS)))
 
     def _check_unit(self) -> None:
         held, wanted = remembering.unit_in(self.store), self.engine.domain.unit

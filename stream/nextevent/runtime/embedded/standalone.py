@@ -14,6 +14,7 @@ import msgspec
 import numpy as np
 
 from nextevent.core.accuracy.totals import Totals
+from nextevent.core.catalogue.campaign import Campaign
 from nextevent.core.catalogue.ledger import Change
 from nextevent.core.events import Batch
 from nextevent.core.population.view import PopulationView
@@ -35,9 +36,10 @@ _MAINTENANCE_SECONDS = 0.25
 class _Job:
     """One request, and how far it has come."""
 
-    def __init__(self, batch: Batch, changes: Sequence[Change]) -> None:
+    def __init__(self, batch: Batch, changes: Sequence[Change] = ()) -> None:
         self.batch = batch
         self.changes = changes
+        self.campaigns: dict[str, Campaign | None] = {}
         self.arrived = time.monotonic()
         self.answer: asyncio.Future[Receipt] = asyncio.get_running_loop().create_future()
         self.lists: list[msgspec.Raw] = []
@@ -104,16 +106,23 @@ class Standalone:
         self._stopping = True
         self._wake.set()
 
-    async def submit(self, batch: Batch, changes: Sequence[Change] = ()) -> Receipt:
+    async def submit(self, batch: Batch) -> Receipt:
+        return await self._until_done(_Job(batch))
+
+    async def update_catalogue(self, changes: Sequence[Change]) -> None:
+        await self._until_done(_Job(Batch.of([]), changes))
+
+    async def change_campaign(self, name: str, campaign: Campaign | None) -> None:
+        job = _Job(Batch.of([]))
+        job.campaigns[name] = campaign
+        await self._until_done(job)
+
+    async def _until_done(self, job: _Job) -> Receipt:
         if self._stopping:
             raise UnavailableError("The server is stopping.")
-        job = _Job(batch, changes)
         self._jobs.append(job)
         self._wake.set()
         return await asyncio.shield(job.answer)
-
-    async def update_catalogue(self, changes: Sequence[Change]) -> None:
-        await self.submit(Batch.of([]), changes)
 
     async def run(self) -> None:
         taken: list[_Job] = []
@@ -159,6 +168,8 @@ class Standalone:
                     self._jobs.rotate(-1)
                 await asyncio.sleep(0)
         for job in taken:
+            if job.campaigns:
+                runtime.change_campaigns(job.campaigns)
             if job.changes:
                 runtime.change_catalogue(job.changes[:_CHANGES_A_TURN])
                 job.changes = job.changes[_CHANGES_A_TURN:]

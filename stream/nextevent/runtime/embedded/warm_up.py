@@ -4,8 +4,9 @@ A kernel is compiled for the types that it is first called with. So the one sure
 right ones is to call them, in a throwaway engine. A wheel ships what this calls.
 """
 
+from nextevent.core.catalogue.campaign import Campaign
 from nextevent.core.domain import domain_of
-from nextevent.core.events import ADDED, CLOSED, Batch, Listing
+from nextevent.core.events import ADDED, CLOSED, VIEWED, Batch, Listing
 from nextevent.core.population.floor import shown_row
 from nextevent.core.questions import Request
 from nextevent.runtime.embedded.runtime import Embedded
@@ -26,7 +27,16 @@ def warm_up(settings: Settings) -> None:
             runtime.process(Batch.of(batch))
             for placement in (NEXT, *domain.placements):
                 runtime.answer(Request("a", ["b"], placement=placement))
+        if domain.catalogue.is_assortment:
+            _run_controls(runtime)
         _run_rare_kernels(runtime)
+
+
+def _run_controls(runtime: Embedded) -> None:
+    """The ranking loop holds most of them. These are the kernels of a view and of a boost."""
+    runtime.process(Batch.of([runtime.engine.domain.event(VIEWED, "a", item="b")]))
+    runtime.change_campaigns({"c": Campaign(("b",), boost=2)})
+    runtime.answer(Request("a"))
 
 
 def _run_rare_kernels(runtime: Embedded) -> None:

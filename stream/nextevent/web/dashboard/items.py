@@ -57,12 +57,19 @@ async def has_rules(api: Api, statistic: Statistic | None = None) -> bool:
 
 
 async def search(api: Api, request: web.Request) -> web.Response:
-    """The items with these `id`s. Or those whose id or name is `q`, then those that hold it."""
+    """The items with these `id`s. Or those whose id or name is `q`, then those that hold it.
+
+    With `unsold`, a shop's products that are in no basket yet are among them.
+    """
     items = Items(api)
     if "id" in request.query:
         return as_json(list(map(items.item, items.backed(request.query.getall("id")))))
     text = request.query.get("q", "").strip().casefold()
-    numbers = np.flatnonzero(items.are_shown(np.arange(len(api.engine.vocabulary), dtype=np.int32)))
+    is_shown = items.are_shown(np.arange(len(api.engine.vocabulary), dtype=np.int32))
+    catalogue = api.engine.catalogue
+    if "unsold" in request.query and catalogue.terms.is_assortment:
+        is_shown[api.engine.vocabulary.numbers(catalogue.listings)] = True
+    numbers = np.flatnonzero(is_shown)
     numbers = numbers[np.argsort(-items.support[numbers], kind="stable")]
     if text:
         equal: list[int] = []

@@ -5,6 +5,7 @@
 
 import { amend, here } from "./address.js";
 import { byId, setText } from "./dom.js";
+import * as campaigns from "./page-campaigns.js";
 import * as health from "./page-health.js";
 import * as items from "./page-items.js";
 import * as models from "./page-models.js";
@@ -15,7 +16,7 @@ import { askForToken, call, causeOf, hasToken, signOut } from "./server.js";
 import { useWords } from "./words.js";
 
 const REFRESH_MS = 2000;
-const PAGES = { overview, items, subjects, risk, models, health };
+const PAGES = { overview, items, subjects, campaigns, risk, models, health };
 const SPANS = ["10m", "6h", "30d"];
 let latest;
 let wake;
@@ -40,6 +41,7 @@ function showLatest() {
   document.title = `${page().title()} · nextevent`;
   byId("empty").hidden = totals.events + totals.rejected > 0;
   byId("caution").hidden = !latest.page_words.has_caution;
+  byId("campaigns-link").hidden = !model.has_placements;
   byId("risk-link").hidden = !model.horizon;
   page().show(latest);
 }

@@ -25,7 +25,7 @@ export function ruleTable(rules, whenEmpty) {
 }
 
 export function entry(listed, label) {
-  const text = make("span", {}, label, small(reason(listed.because)), small(risk(listed)));
+  const text = make("span", {}, label, listed.campaign && make("span", { className: "tag" }, listed.campaign), small(reason(listed.because)), small(risk(listed)));
   return [text, make("span", { className: "score" }, listed.score.toFixed(2))];
 }
 

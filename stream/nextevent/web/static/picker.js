@@ -11,8 +11,9 @@ export function choice(found, act) {
   return make("li", {}, button(act, { className: "entry" }, make("span", {}, named(found), small(facts))));
 }
 
-// The form holds an input, a paragraph for notes, and a list for the matches.
-export function startPicker(form, onPick) {
+// The form holds an input, a paragraph for notes, and a list for the matches. With `unsold`, it
+// also finds the catalogue's products that nobody has bought.
+export function startPicker(form, onPick, unsold = false) {
   const [input, note, list] = ["input", "p", "ul"].map((tag) => form.querySelector(tag));
   let latestSearch = 0;
 
@@ -35,12 +36,12 @@ export function startPicker(form, onPick) {
     if (!text) return show([], "");
     let matches;
     try {
-      matches = await call(`dashboard/items?${queryOf({ q: text })}`);
+      matches = await call(`dashboard/items?${queryOf({ q: text, unsold })}`);
     } catch (error) {
       return turn === latestSearch && show([], causeOf(error));
     }
     if (turn !== latestSearch) return;
-    if (!matches.length) return show([], `No ${words.item} with counts has that in its name or id.`);
+    if (!matches.length) return show([], `No ${words.item}${unsold ? "" : " with counts"} has that in its name or id.`);
     const isSame = (name) => name.toLowerCase() === text.toLowerCase();
     const exact = matches.filter(({ item, name }) => isSame(item) || isSame(name));
     if (isSubmitted && exact.length === 1) return pick(exact[0]);

@@ -13,10 +13,10 @@ export class Refused extends Error {
   }
 }
 
-export async function call(path, body, timeout = TIMEOUT_MS) {
+export async function call(path, body, timeout = TIMEOUT_MS, method = body ? "POST" : "GET") {
   const token = sessionStorage.getItem("token");
   const response = await fetch(path, {
-    method: body ? "POST" : "GET",
+    method,
     body: body && JSON.stringify(body),
     headers: token ? { Authorization: `Bearer ${token}` } : {},
     cache: "no-store",

@@ -54,12 +54,13 @@ export function risk({ risk, risk_low, risk_high, basis }) {
 export const atLeast = ({ at_least }) => (at_least ? "at least " : "");
 
 export function reason(because) {
-  const { habit, interval, trend, taste, similar, alongside } = because;
+  const { habit, interval, trend, taste, viewed, similar, alongside } = because;
   if (alongside) return `in ${atLeast(because)}${count(alongside.together)} of ${counted(alongside.support, "patients")} with ${alongside.name ?? alongside.item}, before it or after`;
   if (habit) return habitReason(habit);
   if (interval) return intervalReason(interval);
   if (trend) return `in ${count(trend.together)} of ${count(trend.support)} recent baskets (${share(trend)}), against ${share(because)} usually`;
   if (taste) return `in ${count(taste.together)} of all ${counted(taste.support, "baskets")} with ${taste.name ?? taste.item}, which you bought lately`;
+  if (viewed) return `in ${count(viewed.together)} of ${counted(viewed.support, "baskets")} after a look at ${viewed.name ?? viewed.item}, which you looked at lately`;
   if (similar) return because.if.length ? `${ruleReason(because)}, whose name is like ${similar.name}` : `its name is like ${similar.name}`;
   return ruleReason(because);
 }

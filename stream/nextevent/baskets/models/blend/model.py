@@ -21,15 +21,18 @@ from nextevent.baskets.statistics import ITEM_SUMS, NEAR, NEXT, TOGETHER
 from nextevent.core.catalogue.filters import popularity_for, traits_for
 from nextevent.core.models.model import Environment, Ranking
 from nextevent.core.models.weights import contributions
+from nextevent.core.population.statistic import mask_of
 from nextevent.errors import SettingsError
 from nextevent.settings import ModelSettings
 
 # A longer list of the popular would slow the counting of every basket.
 _MOST_POPULAR_SKIPPED = 100
+_SUMS_MASK = mask_of(ITEM_SUMS)
 
 
 class Blend(ModelWithoutRules):
     reads_time = True
+    scores_one_step = True
     only_new: ClassVar[bool] = False
     """True for `discover`: see `BlendOptions`."""
 
@@ -66,18 +69,19 @@ class Blend(ModelWithoutRules):
         is_used = shortlist.traits["needs"] & space.progress["lacking"] == 0
         parts = shortlist.parts[is_used, : space.progress["shortlisted"].item()]
         names = (each.name for each in compress(reranking_features(), is_used))
-        place = space.candidates["place"][space.column_of[item]]
-        return contributions(names, parts.T, place)
+        items = space.candidates["item"][shortlist.columns[: parts.shape[1]]].tolist()
+        # A campaign can list an item that the blend never scored.
+        return contributions(names, parts.T, items.index(item)) if item in items else {}
 
     def _rank(self, query: CartQuery, lists: int, learns: bool) -> Ranking:
         population = query.population
         history = query.history
         if self.item_sums:
-            population.item_sums.start_using()
+            population.item_sums.start_using(_SUMS_MASK)
             if population.load_rows:
                 population.prepare(latest_items(history.index))
-        self._scratch.make_room(len(history), query.top)
-        popular = query.top + POPULAR_CANDIDATES
+        self._scratch.make_room(len(history), query.depth)
+        popular = query.depth + POPULAR_CANDIDATES
         if self.only_new:
             popular += min(history.index.slot_count, _MOST_POPULAR_SKIPPED)
         scorer = BlendScorer(
@@ -101,6 +105,6 @@ class Blend(ModelWithoutRules):
             self._descriptions.current() if self._options.reads_population else UNDESCRIBED,
             self._vocabulary.sort_keys,
             query.excluded,
-            query.top,
+            query.depth,
         )
         return self._ranker.rank(scorer, query, lists)

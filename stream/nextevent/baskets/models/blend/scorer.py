@@ -103,6 +103,10 @@ class BlendScorer(BlendContext):
     def merit(self, candidate: int) -> float:
         return float(self.shortlist.logits[self.space.candidates[candidate].place])
 
+    def standing(self, candidate: int) -> tuple[float, float]:
+        chance = self.shortlist.chances[self.space.candidates[candidate].place]
+        return 0.0, max(1, round(_PLACES * chance)) / _PLACES
+
     def least_merit(self) -> float:
         return BARRED
 
@@ -122,8 +126,7 @@ class BlendScorer(BlendContext):
     def entry_for(self, candidate: int, place: int, lists: Lists) -> int:
         if place == 0:
             weigh_causes(self)
-        chance = self.shortlist.chances[self.space.candidates[candidate].place]
-        score = max(1, round(_PLACES * chance)) / _PLACES
+        _, score = self.standing(candidate)
         entry = new_entry(lists, self.item_of(candidate), score)
         explain(self, candidate, lists.entries[entry])
         return entry

@@ -118,7 +118,9 @@ class NextBasketModel:
 
     def forecast(self, query: CartQuery, with_new: bool = True) -> Forecast:
         """With enough candidates to fill a list, though the query's own items are taken out."""
-        return self._forecast(query, query.top + len(query.basket) + len(query.excluded), with_new)
+        return self._forecast(
+            query, query.depth + len(query.basket) + len(query.excluded), with_new
+        )
 
     def forecast_and_learn(self, query: CartQuery) -> Forecast:
         """For the query's basket, which is closing, as if it were still empty.

@@ -56,9 +56,9 @@ def _is_allowed(context: RuleContext, side: Side) -> bool:
             return False
         members = 0
         for other in items:
-            if other != NOTHING and context.traits.of[other].group == traits.group:
+            if other != NOTHING and context.traits.of[other].limited == traits.limited:
                 members += 1
-        if members > context.traits.limits[traits.group]:
+        if members > context.traits.limits[traits.limited]:
             return False
     return True
 

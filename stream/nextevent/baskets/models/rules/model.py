@@ -62,11 +62,11 @@ class RuleModel(Model[CartQuery]):
             self._options,
             history,
             self._scratch.for_history(history.basket_count),
-            popularity_for(query, self._catalogue, query.top),
+            popularity_for(query, self._catalogue, query.depth),
             query.population.top_rows[self._statistic].arrays,
             traits_for(query, self._catalogue),
             self._vocabulary.sort_keys,
             query.excluded,
-            query.top,
+            query.depth,
         )
         return self._ranker.rank(scorer, query, lists)

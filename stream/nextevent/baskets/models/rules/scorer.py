@@ -44,7 +44,7 @@ def _narrow_contenders(context: RuleContext, listed: Ints, joining: int) -> None
         space.candidates[index].is_contending = False
     progress.contenders = len(listed)
     # A veto can take a listed item away, as joining the basket does.
-    progress.all_contend = len(context.traits.vetoable) > 0
+    progress.all_contend = len(context.traits.vetoable) > 0 or not len(listed)
     for place, index in enumerate(listed):
         space.contenders[place] = index
         space.candidates[index].is_contending = True
@@ -107,6 +107,9 @@ class RuleScorer(RuleContext):
     def merit(self, candidate: int) -> float:
         return float(self.space.candidates[candidate].score)
 
+    def standing(self, candidate: int) -> tuple[float, float]:
+        return 0.0, self.merit(candidate)
+
     def least_merit(self) -> float:
         return self.options.least_score
 
@@ -138,6 +141,7 @@ class RuleScorer(RuleContext):
         """An entry serves for as many lists as its rule stands."""
         if not self.space.candidates[candidate].has_rule:
             _fill_in_empty_rule(self, candidate)
-        if self.space.rules[candidate].entry == NOTHING:
+        entry = self.space.rules[candidate].entry
+        if entry == NOTHING or lists.entries[entry].is_altered:
             _explain(self, candidate, lists)
         return int(self.space.rules[candidate].entry)

@@ -26,6 +26,7 @@ _LEAST_K = 1e-9
 
 class Sequential(Model[CartQuery]):
     has_k = True
+    scores_one_step = True
     statistics = NEAR, NEXT
     item_sums = (TRENDING_SHARE,)
 
@@ -52,13 +53,13 @@ class Sequential(Model[CartQuery]):
             self._options,
             query.history.index,
             self._scratch.space,
-            popularity_for(query, self._catalogue, query.top),
+            popularity_for(query, self._catalogue, query.depth),
             population.item_sums.arrays,
             population.top_rows[NEAR].arrays,
             population.top_rows[NEXT].arrays,
             traits_for(query, self._catalogue),
             self._vocabulary.sort_keys,
             query.excluded,
-            query.top,
+            query.depth,
         )
         return self._ranker.rank(scorer, query, lists)

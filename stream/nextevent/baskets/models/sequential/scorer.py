@@ -116,6 +116,9 @@ class SequentialScorer(SequentialContext):
     def merit(self, candidate: int) -> float:
         return float(self.space.scores[candidate])
 
+    def standing(self, candidate: int) -> tuple[float, float]:
+        return 0.0, self.merit(candidate)
+
     def least_merit(self) -> float:
         return _floor_from_last_list(self)
 

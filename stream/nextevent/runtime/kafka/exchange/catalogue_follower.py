@@ -95,8 +95,12 @@ class CatalogueFollower:
             self._take(fetched)
 
     def _take(self, fetched: Fetched) -> None:
+        catalogue = self._engine.catalogue
         for source, records in fetched.items():
-            self._engine.catalogue.take(self.topic.take(source.partition, records))
+            campaigns = self.topic.campaigns
+            catalogue.take(self.topic.take(source.partition, records))
+            if self.topic.campaigns is not campaigns:
+                catalogue.take_campaigns(self.topic.campaigns)
             self._note_progress()
 
     async def _store_the_file(self) -> None:

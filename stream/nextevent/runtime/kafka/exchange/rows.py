@@ -58,7 +58,7 @@ class RowPublisher:
         rows = population.take_rows(_ROWS_WHEN_FREE if is_idle or self._is_announcing else most)
 
         # A row that is now empty gets a tombstone.
-        records = {row_key(row.item): ROW.encode(row) if row.support else None for row in rows}
+        records = {row_key(row.item): None if row.is_empty else ROW.encode(row) for row in rows}
         own = self._number.to_bytes(4)
         view = population.counts.view
         if rows:

@@ -85,9 +85,11 @@ async def snapshot_of_pipeline(
             in_flight = [each for shard in shards for _, each in shard.scan(inbox.PREFIX)]
             unreceived = _unreceived(connection, checkpoints, domain)
             in_flight += [inbox.IN_FLIGHT.encode(each) async for each in unreceived]
-            ledger = (await read_catalogue_topic(connection, names.catalogue)).ledger()
+            catalogue = await read_catalogue_topic(connection, names.catalogue)
         writes = _input_positions(checkpoints, names)
         writes |= {codec.numbered_key(inbox.PREFIX, n): each for n, each in enumerate(in_flight)}
+        ledger = catalogue.ledger()
+        writes |= codec.campaign_writes(catalogue.campaigns)
         writes |= {codec.LISTINGS + k.encode(): codec.LISTING.encode(v) for k, v in ledger.items()}
         writes[codec.UNIT_KEY] = codec.UNIT.encode(population.unit)
         if stored := latest_in(manifest.records)[1]:

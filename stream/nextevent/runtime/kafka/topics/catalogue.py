@@ -21,6 +21,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import astuple
 
+from nextevent.core.catalogue.campaign import Campaign
 from nextevent.core.catalogue.ledger import (
     FIELDS,
     FILED,
@@ -38,6 +39,7 @@ from nextevent.runtime.kafka.client.batches import Record
 from nextevent.runtime.kafka.client.connection import Connection
 from nextevent.runtime.kafka.client.reading import read_topic
 from nextevent.runtime.kafka.client.sending import Outbox
+from nextevent.runtime.kafka.topics import campaigns
 from nextevent.settings import RecordSettings
 from nextevent.state import codec
 
@@ -134,6 +136,8 @@ class CatalogueTopic:
     def __init__(self, name: str, decoder: EventDecoder) -> None:
         self.read_to: dict[int, int] = {}
         """By partition: the offset after the last record taken."""
+        self.campaigns: dict[str, Campaign | None] = {}
+        """By id, with None for one that was deleted. A change replaces the whole mapping."""
         self._has_read = asyncio.Event()
         self.name = name
         self._decoder = decoder
@@ -165,6 +169,9 @@ class CatalogueTopic:
         self._has_read.set()
         for record in records:
             self.read_to[partition] = record.offset + 1
+            if (record.key or b"").startswith(campaigns.PREFIX):
+                self.campaigns = self.campaigns | campaigns.campaigns_in([record])
+                continue
             own_key = (record.key or b"").decode(errors="replace")
             if not is_listing_key(own_key):
                 touched |= self._take_written(own_key, record)
@@ -298,10 +305,13 @@ async def read_catalogue_topic(connection: Connection, name: str) -> CatalogueTo
 def write_restored(
     outbox: Outbox, name: str, stored: codec.Writes, present: Container[bytes | None]
 ) -> None:
-    """The ledger in a backup's records, less what the keys `present` show a newer word on.
+    """A backup's ledger and campaigns, less what the keys `present` show a newer word on.
 
     A trace shows that too: the listing beside it may have been deleted, and compacted away.
     """
+    kept = codec.campaigns_in(stored.items()).items()
+    absent = {each: campaign for each, campaign in kept if campaigns.key_of(each) not in present}
+    campaigns.write_campaigns(outbox, name, absent)
     for stored_key, value in stored.items():
         if stored_key.startswith(codec.LISTINGS):
             key = stored_key.removeprefix(codec.LISTINGS).decode()

@@ -11,12 +11,14 @@ from contextlib import suppress
 from aiokafka import errors
 
 from nextevent.core.accuracy.totals import Totals, combined
+from nextevent.core.catalogue.campaign import Campaign
 from nextevent.core.catalogue.ledger import Change
 from nextevent.core.events import Batch, Refusal
 from nextevent.core.population.view import PopulationView
 from nextevent.core.subjects.placing import home_partition
 from nextevent.runtime.kafka.client.sending import Offsets, Outbox, Sender
 from nextevent.runtime.kafka.exchange.events import write_events
+from nextevent.runtime.kafka.topics.campaigns import write_campaigns
 from nextevent.runtime.kafka.worker.worker import Worker
 from nextevent.runtime.service import Receipt, Rejection, UnavailableError, index_in
 from nextevent.runtime.shard import Shard
@@ -79,10 +81,17 @@ class Gateway:
         return Receipt(len(batch.events) - len(rejected), rejected)
 
     async def update_catalogue(self, changes: Sequence[Change]) -> None:
+        self._worker.context.broadcast.catalogue.topic.write(self._outbox, changes)
+        await self._send_and_read_back()
+
+    async def change_campaign(self, name: str, campaign: Campaign | None) -> None:
+        write_campaigns(self._outbox, self._topology.names.catalogue, {name: campaign})
+        await self._send_and_read_back()
+
+    async def _send_and_read_back(self) -> None:
+        """So that this worker's next answer shows a change of the catalogue."""
         topic = self._worker.context.broadcast.catalogue.topic
-        topic.write(self._outbox, changes)
         offsets = await self._send()
-        # It waits to read them back, so that this worker's next answer shows the change.
         with suppress(TimeoutError):
             async with asyncio.timeout(_READ_BACK_SECONDS):
                 for (name, partition), offset in offsets.items():

@@ -24,6 +24,7 @@ from nextevent.runtime.kafka.commits.checkpoint import Checkpoint, Stamp, positi
 from nextevent.runtime.kafka.exchange.count_updates import CountUpdateReader, write_count_updates
 from nextevent.runtime.kafka.exchange.handovers import decode_handovers, write_handovers
 from nextevent.runtime.kafka.exchange.rows import RowPublisher, write_side_table
+from nextevent.runtime.kafka.topics.campaigns import write_campaigns
 from nextevent.runtime.kafka.worker.context import WorkerContext
 from nextevent.runtime.kafka.worker.figures import Figures
 from nextevent.runtime.kafka.worker.intake import decode_and_route
@@ -100,7 +101,7 @@ class Partition:
         # 1. Background work, and what a backup had in flight.
         shard.maintain()
         if shard.has_inbox and shard.can_serve:
-            self._write(outbox, self._outputs(shard.process_inbox()))
+            self._write_outputs(outbox, shard.process_inbox())
 
         # 2. Subjects that were merged into ours, before any events that may concern them.
         for handover in decode_handovers(handovers):
@@ -109,7 +110,7 @@ class Partition:
         # 3. Our own subjects' events. The rest are forwarded.
         if events := self._events_among(fetched):
             batch = decode_and_route(outbox, events, self.number, checkpoint.clock, self._context)
-            self._write(outbox, self._outputs(shard.process(batch)))
+            self._write_outputs(outbox, shard.process(batch))
 
         # 4. The count updates that were sent to this partition's rows.
         if learned := fetched.get(TopicPartition(names.learned, self.number)):
@@ -193,7 +194,7 @@ class Partition:
         if self.is_leaving or (is_tick and self.figures.status.is_due):
             self._write(outbox, self.figures.take_records())
 
-    def _outputs(self, emitted: Emitted) -> dict[str, Keyed]:
+    def _write_outputs(self, outbox: Outbox, emitted: Emitted) -> None:
         names = self._topology.names
         keys = map(str.encode, emitted.subjects)
         outputs: dict[str, Keyed] = {
@@ -204,7 +205,8 @@ class Partition:
         }
         if emitted.assessments:
             outputs[names.assessments] = [(who.encode(), each) for who, each in emitted.assessments]
-        return outputs
+        self._write(outbox, outputs)
+        write_campaigns(outbox, names.catalogue, emitted.campaigns)
 
     def _write(self, outbox: Outbox, by_topic: Mapping[str, Keyed]) -> None:
         """To one partition of each topic, always the same, so that a subject's stay in order."""
