@@ -3,6 +3,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nbclient
+import nbformat
+
 from tests.support.commands import eventually
 from tests.support.events import shop_for
 
@@ -32,6 +35,8 @@ def test_the_kafka_client_and_the_faust_app(cluster, tmp_path):
         app.wait()
 
 
-def test_the_dataframe():
-    rows = [line.split()[-3] for line in run("dataframe.py").splitlines()[1:]]
-    assert rows == ["chips", "lime", "chips"]
+def test_the_notebook():
+    notebook = nbformat.read(EXAMPLES / "orders.ipynb", as_version=4)
+    nbclient.NotebookClient(notebook, timeout=300).execute()
+    scores = notebook.cells[-1].outputs[-1]["data"]["text/plain"]
+    assert all(model in scores for model in ("basket", "LastOrder", "buy again"))

@@ -10,14 +10,15 @@ from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from urllib.parse import parse_qsl, quote, unquote, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 import views
 from catalogue import read_stores
-from recommender import Recommender, Visitor
+from recommender import DIETS, Recommender, Visitor
 from shop import Shop
 
 STYLE = Path(__file__).with_name("style.css").read_text()
+_WITH_SHELVES = "/", "/product", "/cart", "/checkout"
 
 
 class Storefront(ThreadingHTTPServer):
@@ -63,11 +64,20 @@ class Handler(BaseHTTPRequestHandler):
             case "/remove":
                 shop.remove(item)
                 self._go_to("/cart")
-            case "/order":
+            case "/dismiss" if item in shop.products:
+                shop.dismiss(item)
+                came_from = urlsplit(self.headers.get("Referer", ""))
+                page = came_from.path if came_from.path in _WITH_SHELVES else "/"
+                self._go_to(f"{page}?{urlencode(parse_qsl(came_from.query))}")
+            case "/order" if shop.can_order:
                 shop.order()
                 self._go_to("/thanks")
+            case "/order":
+                self._go_to("/cart")
             case "/visit":
-                self._go_to("/", shopper=form.get("shopper", ""), store=form.get("store", ""))
+                self._go_to(
+                    "/", **{name: form.get(name, "") for name in ("shopper", "store", "diet")}
+                )
             case _:
                 self._show(shop, views.NOT_FOUND, HTTPStatus.NOT_FOUND)
 
@@ -77,7 +87,8 @@ class Handler(BaseHTTPRequestHandler):
         cookies = {name: unquote(value).strip() for name, _, value in pairs}
         stores = self.server.stores
         store = cookies["store"] if cookies.get("store") in stores else min(stores)
-        visitor = Visitor(cookies.get("shopper") or "u1", store)
+        diet = cookies["diet"] if cookies.get("diet") in DIETS else "any"
+        visitor = Visitor(cookies.get("shopper") or "u1", store, diet)
         cart = self.server.carts[visitor.shopper]
         return Shop(visitor, stores[store], cart, self.server.recommender)
 

@@ -46,6 +46,11 @@ MEALS = [
     ("cereal", "yoghurt", "berries"),
     ("pharmacy", "tea"),
 ]
+NOT_VEGAN = {"Whole milk", "Eggs", "Pesto", "Parmesan", "Pecorino", "Greek yoghurt", "Skyr"}
+ALLERGENS = {"Pesto": "nuts|milk", "Granola": "nuts", "Muesli": "nuts", "Eggs": "eggs"}
+ALLERGENS |= dict.fromkeys(["Whole milk", "Parmesan", "Pecorino", "Greek yoghurt", "Skyr"], "milk")
+# Nobody has bought it yet, so only a campaign or a filter lists it.
+NEW_PRODUCT = "Own pesto", "pasta sauce", 1.90
 OUT_OF_STOCK = {"harbour": ["Spaghetti", "Mild salsa"], "market": ["Basmati rice", "Skyr"]}
 LOCAL_PRICES = {"harbour": {"Penne": 1.60, "Parmesan": 4.50}, "market": {}}
 
@@ -88,16 +93,20 @@ def orders(chance: random.Random) -> Iterator[tuple[object, ...]]:
 
 def catalogue() -> Iterator[tuple[object, ...]]:
     """A store's row gives only what differs from the row without a store."""
-    yield "item", "store", "name", "category", "price", "available"
-    for category, prices in PRICES.items():
-        for name, price in prices.items():
-            yield item_of(name), "", name, category, f"{price:.2f}", "yes"
+    yield "item", "store", "name", "category", "price", "available", "vegan", "allergens"
+    sold = [
+        (name, category, prices[name]) for category, prices in PRICES.items() for name in prices
+    ]
+    for name, category, price in [*sold, NEW_PRODUCT]:
+        # A blank would mean "unknown", and no filter on allergens would let the product through.
+        diet = "no" if name in NOT_VEGAN else "yes", ALLERGENS.get(name, "none")
+        yield item_of(name), "", name, category, f"{price:.2f}", "yes", *diet
     for store, names in OUT_OF_STOCK.items():
         for name in names:
-            yield item_of(name), store, "", "", "", "no"
+            yield item_of(name), store, "", "", "", "no", "", ""
     for store, prices in LOCAL_PRICES.items():
         for name, price in prices.items():
-            yield item_of(name), store, "", "", f"{price:.2f}", ""
+            yield item_of(name), store, "", "", f"{price:.2f}", "", "", ""
 
 
 def write(path: Path, rows: Iterable[tuple[object, ...]]) -> None:

@@ -21,6 +21,11 @@ class Shop:
         self.cart = cart
         self._recommender = recommender
 
+    @property
+    def can_order(self) -> bool:
+        """A change of store, or another tab, may have left the cart unfit to order."""
+        return bool(self.cart) and all(self.products[item].in_stock for item in self.cart)
+
     def home_page(self) -> Page:
         return Page(
             "Groceries",
@@ -31,6 +36,7 @@ class Shop:
 
     def product_page(self, product: Product, list_id: str) -> Page:
         """`list_id` names the list that led here, if one did."""
+        self._recommender.tell(self.visitor, "item-viewed", item=product.item)
         if product.in_stock:
             shelf = self._shelf("Goes well with", "together", items=[product.item])
         else:
@@ -50,7 +56,7 @@ class Shop:
             "Checkout",
             self._shelf("Did you forget?", "due", open_basket=True),
             views.cart(self.cart, self.products),
-            views.PLACE_ORDER if self.cart else Html(),
+            views.PLACE_ORDER if self.can_order else Html(),
         )
 
     def add(self, item: str, list_id: str | None) -> None:
@@ -62,11 +68,15 @@ class Shop:
         if self.cart.pop(item, 0):
             self._recommender.tell(self.visitor, "item-removed", item=item)
 
+    def dismiss(self, item: str) -> None:
+        self._recommender.tell(self.visitor, "item-dismissed", item=item)
+
     def order(self) -> None:
-        if self.cart:
-            # With `items`, the right basket is learned even if an add or a removal was lost.
-            self._recommender.tell(self.visitor, "basket-closed", items=list(self.cart))
-            self.cart.clear()
+        """Only if it `can_order`."""
+        # With `items`, the right basket is learned even if an add or a removal was lost.
+        lines = {"items": list(self.cart), "quantities": list(self.cart.values())}
+        self._recommender.tell(self.visitor, "basket-closed", **lines)
+        self.cart.clear()
 
     def _shelf(self, title: str, placement: str, **fields: object) -> Html:
         shelf = self._recommender.show(self.visitor, placement, **fields)

@@ -10,7 +10,7 @@ from html import escape
 from urllib.parse import urlencode
 
 from catalogue import Product
-from recommender import Shelf, Visitor
+from recommender import DIETS, Entry, Shelf, Visitor
 
 
 class Html(str):
@@ -54,6 +54,7 @@ def document(page: Page, visitor: Visitor, stores: Iterable[str], in_cart: int) 
           <form method="post" action="/visit">
             <label>Shopper <input name="shopper" value="{shopper}" maxlength="40" required></label>
             <label>Store <select name="store">{stores}</select></label>
+            <label>Diet <select name="diet">{diets}</select></label>
             <button class="quiet">Switch</button>
           </form>
         </header>
@@ -63,15 +64,16 @@ def document(page: Page, visitor: Visitor, stores: Iterable[str], in_cart: int) 
         in_cart=in_cart,
         shopper=visitor.shopper,
         stores=join(_option(store, visitor.store) for store in stores),
+        diets=join(_option(diet, visitor.diet) for diet in DIETS),
     )
 
 
 def shelf(title: str, placement: str, listed: Shelf, products: dict[str, Product]) -> Html:
     """Nothing at all for an empty list."""
     cards = [
-        _card(products[item], reason, listed.id)
-        for item, reason in listed.reasons.items()
-        if item in products
+        _card(products[entry.item], listed.id, _about(products[entry.item], entry))
+        for entry in listed.entries
+        if entry.item in products
     ]
     if not cards:
         return Html()
@@ -123,27 +125,42 @@ def cart(quantities: Counter[str], products: dict[str, Product]) -> Html:
 
 def _line(product: Product, count: int) -> Html:
     return fill(
-        """<li><span>{count} × {name}</span> ${cost}
+        """<li><span>{count} × {name}</span> {cost}
           <button class="quiet" name="item" value="{item}"
                   aria-label="Remove {name}">Remove</button>
         </li>""",
         count=count,
         name=product.name,
-        cost=product.price * count,
+        cost=f"${product.price * count}" if product.in_stock else "Out of stock here",
         item=product.item,
     )
 
 
-def _card(product: Product, reason: str = "", list_id: str = "") -> Html:
+def _card(product: Product, list_id: str = "", about: str = "") -> Html:
     return fill(
-        '<li><a href="/product?{query}">{name}</a> <small>{reason}</small> {offer}</li>',
+        '<li><a href="/product?{query}">{name}</a> {about} {offer}</li>',
         query=urlencode({"item": product.item, "list": list_id}),
         name=product.name,
-        reason=reason,
+        about=about,
         offer=offer(product, list_id),
     )
 
 
-def _option(store: str, chosen: str) -> Html:
-    selected = "selected" if store == chosen else ""
-    return fill("<option {selected}>{store}</option>", selected=selected, store=store)
+def _about(product: Product, entry: Entry) -> Html:
+    """Why it is listed, and a way to be rid of it. A shopper must be told what is promoted."""
+    return fill(
+        """{label} <small>{reason}</small>
+        <form method="post" action="/dismiss">
+          <button class="link" name="item" value="{item}"
+                  aria-label="Not interested in {name}">Not interested</button>
+        </form>""",
+        label=Html("<mark>Promoted</mark>" if entry.is_promoted else ""),
+        reason=entry.reason,
+        item=product.item,
+        name=product.name,
+    )
+
+
+def _option(value: str, chosen: str) -> Html:
+    selected = "selected" if value == chosen else ""
+    return fill("<option {selected}>{value}</option>", selected=selected, value=value)

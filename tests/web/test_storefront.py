@@ -215,3 +215,21 @@ def test_the_holdout_sees_no_list_but_is_counted(page, unused, api):
         expect(page.locator(".shelf")).to_have_count(0)
     assert holdout()["subjects"] == before + 1
     assert holdout()["lists"]["shown"] == 0
+
+
+def test_a_campaign_is_labelled_a_diet_beats_it_and_not_interested_sticks(page, unused, api):
+    pin = {"items": ["own-pesto", "pesto"], "pin": 1, "with": ["pasta"], "placements": ["together"]}
+    api.ok("PUT", "/v1/campaigns/pesto-week", pin)
+    enter(page, unused["main"].pop())
+    page.goto("/product?item=penne")
+    promoted = page.locator(".shelf li", has=page.locator("mark")).get_by_role("link")
+    expect(promoted).to_have_text(["Pesto"])
+    page.get_by_label("Diet").select_option("vegan")
+    press(page, "Switch", then="Groceries")
+    page.goto("/product?item=penne")
+    expect(promoted).to_have_text(["Own pesto"])
+    assert set(shelf(page, "Goes well with")) == {"Own pesto", "Tomato sauce"}
+    press(page, "Not interested in Own pesto", then="Penne")
+    assert set(shelf(page, "Goes well with")) == {"Tomato sauce"}
+    assert api.ok("GET", "/v1/campaigns/pesto-week")["results"]["impressions"] == 2
+    api.ok("DELETE", "/v1/campaigns/pesto-week")
