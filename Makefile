@@ -7,7 +7,7 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint c
 # The tests start hundreds of processes, and each would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo serve test kernels lint format bench bench-kafka bench-scale bench-accuracy bench-ceiling bench-promotions bench-placements bench-classify bench-api bench-fairness chaos fuzz kafka kafka-demo generate sample pins
+.PHONY: demo serve test kernels lint format bench bench-kafka bench-scale bench-accuracy bench-ceiling bench-promotions bench-placements bench-controls bench-classify bench-api bench-fairness chaos fuzz kafka kafka-demo generate sample pins
 
 demo: .venv/run  ## Replay the bundled sample
 	@$(BIN)/nextevent demo
@@ -52,6 +52,9 @@ bench-promotions: .venv/dev  ## Score the blend against release 1's on generated
 
 bench-placements: .venv/dev  ## Score and time basket, due, discover, together and substitutes
 	$(BIN)/python -m benchmarks.placements $(ARGS)
+
+bench-controls: .venv/dev  ## Measure filters, campaigns, replacements, views and fit
+	$(BIN)/python -m benchmarks.controls $(ARGS)
 
 bench-classify: .venv-peers/ripper  ## Compare the classifiers with RIPPER, CART and boosting
 	PYTHONPATH=$< $(BIN)/python -m benchmarks.classify $(ARGS)
