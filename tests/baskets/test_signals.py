@@ -52,10 +52,10 @@ def test_a_guests_view_leads_to_what_others_bought_after_it_and_is_no_purchase(t
 
 
 def test_the_counts_of_views_are_those_of_the_baskets_that_are_left(tmp_path, nextevent):
-    draw, names = random.Random(1), ["a", "b", "c", "d"]
+    draw, names = random.Random(1), list("abcdefgh")
     kept = {}
     with Predictor(state=tmp_path / "state", cache_mb=16) as shop:
-        for number in range(150):
+        for number in range(400):
             subject, viewed = f"s{number}", draw.sample(names, 2)
             bought = [viewed[0], f"with {viewed[0]}"] if number % 3 else [f"odd {number}"]
             shop.process(
@@ -83,7 +83,7 @@ def test_the_counts_of_views_are_those_of_the_baskets_that_are_left(tmp_path, ne
                 shop.process([view(name, f"guest {name}")])
                 listed = shop.recommend(f"guest {name}", top=50)
                 causes = {each.item: each.because.viewed for each in listed if each.because.viewed}
-                assert name in causes
+                assert {name, f"with {name}"} <= causes.keys()
                 for item, cause in causes.items():
                     assert (cause.together, cause.support) == (pairs[name, item], views[name])
 
