@@ -38,6 +38,16 @@ def kill_at_random(run):
     run.restart(worker)
 
 
+def kill_owner_and_standby(run):
+    """The standby dies too, before or while it takes over."""
+    victims = run.draw.sample(run.workers, 2)
+    for worker in victims:
+        worker.stop(signal.SIGKILL)
+        time.sleep(1.5 + run.draw.random())
+    for worker in victims:
+        run.restart(worker)
+
+
 def freeze_at(step, run):
     """Frozen past the group's timeout, it wakes when others have its partitions."""
     worker = run.victim()
@@ -153,6 +163,7 @@ FAULTS = {
     "freeze while taking over": freeze_while_taking_over,
     "kill -9 while restoring": kill_while_restoring,
     "kill -9 at random": kill_at_random,
+    "kill -9 of an owner and its standby": kill_owner_and_standby,
     "join and leave": join_and_leave,
     "wiped disk": wipe_disk,
     "stale disk": stale_disk,

@@ -82,7 +82,7 @@ def run():
     after_awaiting("sent", writer, "send_all")
     after_awaiting("committed", AIOKafkaProducer, "commit_transaction")
     after("applied", Partition, "apply")
-    after("restoring", ChangelogCopy, "_write")
+    after("restoring", ChangelogCopy, "write")
     after_awaiting("taking-over", takeover.Takeover, "_take_from_last_writer")
     after("merging", Removals, "receive")
     after("erasing", SubjectCache, "remove", lambda _, subject, is_erasure: is_erasure)

@@ -59,6 +59,8 @@ class Metrics:
         self.totals: dict[int, Totals] = {}
         self.lag: dict[int, int] = {}
         self.recounted: dict[int, float] = {}
+        self.standbys: dict[int, bool] = {}
+        """By partition: whether this worker's standby of it is warm."""
         self.failures = 0
         self.waiting: str | None = None
         """Why some input must wait for the schema registry, if it must."""
@@ -87,6 +89,9 @@ class Metrics:
         yield _gauge("healthy", "1 if /healthz passes.", [({}, self._is_healthy())])
         meaning = "1 while some input waits for the schema registry."
         yield _gauge("waiting_for_registry", meaning, [({}, bool(self.waiting))])
+        meaning = "1 if this worker's standby of the partition could take over at once."
+        standbys = [({"partition": str(number)}, warm) for number, warm in self.standbys.items()]
+        yield _gauge("standby_warm", meaning, standbys)
         meaning = "Batches dropped after a failure, to be processed again."
         yield _counter("failed_batches", meaning, [({}, self.failures)])
         meaning = "Writes that were malformed, too large or not allowed, or held a forbidden event."

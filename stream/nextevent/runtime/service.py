@@ -84,7 +84,7 @@ class Service(Protocol):
         """None if this process does not hold the subject now."""
 
     def owner_of(self, subject: str) -> str | None:
-        """The address of the other process that last held it."""
+        """The address of the worker that last held it, unless that is this one and it does not."""
 
     def totals(self) -> Totals:
         """Of the whole pipeline."""

@@ -378,6 +378,8 @@ class WorkerSettings(Group, frozen=True, kw_only=True):
     """The least time between commits. More costs less CPU."""
     advertise: Origin | None = None
     """Where other workers reach this one. Default: its host and port."""
+    standbys: CountOrZero = 1
+    """How many other workers keep a copy of each partition, ready to take it over."""
     keep_unowned: Duration = "10m"
     """How long the store of a partition that has moved is kept."""
     session_timeout: Duration = "10s"

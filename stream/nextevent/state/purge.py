@@ -33,7 +33,7 @@ _MOST_REST = 30.0
 
 
 def purge_notes(prefixes: Iterable[bytes], urgent: bool = True) -> Writes:
-    """To be stored in the same write as the deletes, and never in the changelog.
+    """To be stored in the same write as the deletes.
 
     Notes that are not urgent wait for an urgent one, a clean close, or an hour.
     """

@@ -23,7 +23,7 @@ from nextevent.runtime.shard import Shard
 from nextevent.settings.registry import NEXT
 from nextevent.web.audit import Access, Audit
 from nextevent.web.guard import Guard
-from nextevent.web.peers import MISDIRECTED, RELAYED, Peers
+from nextevent.web.peers import MISDIRECTED, RELAYED, Peers, while_moving
 from nextevent.web.problems import RefusedError, as_json, not_found, owner_away
 from nextevent.web.routes import Site
 from nextevent.web.uploads import Uploads
@@ -106,8 +106,10 @@ class Api:
         self, request: web.Request, subject: str, seconds: float, body: bytes = b""
     ) -> web.Response:
         """Relay a request that only the subject's worker can answer. Raises `RefusedError`."""
-        if relayed := await self.peers.ask(self.service.owner_of(subject), request, body, seconds):
-            return relayed
+        async for _ in while_moving():
+            owner = self.service.owner_of(subject)
+            if relayed := await self.peers.ask(owner, request, body, seconds):
+                return relayed
         raise owner_away()
 
     async def show_subject(

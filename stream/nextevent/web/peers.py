@@ -4,6 +4,9 @@ A request is relayed once at most, so workers that disagree on the owner cannot 
 peer that fails or is slow gives None, and the caller decides what to answer instead.
 """
 
+import asyncio
+import time
+from collections.abc import AsyncIterator
 from contextlib import suppress
 
 from aiohttp import ClientError, ClientSession, ClientTimeout, DummyCookieJar, hdrs, web
@@ -21,6 +24,16 @@ MISDIRECTED = 421
 _KEPT = hdrs.CONTENT_TYPE, hdrs.WWW_AUTHENTICATE, AUDITED
 _FINAL = 200, 404, 412
 """The statuses that the owner alone can decide. After any other, the asker does what it can."""
+_MOVE_SECONDS = 3
+_RETRY_SECONDS = 0.1
+
+
+async def while_moving() -> AsyncIterator[None]:
+    """Yields for each try of a request, for as long as a standby may need to take over."""
+    deadline = time.monotonic() + _MOVE_SECONDS
+    while time.monotonic() < deadline:
+        yield
+        await asyncio.sleep(_RETRY_SECONDS)
 
 
 class Peers:

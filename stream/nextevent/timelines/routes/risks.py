@@ -24,8 +24,8 @@ from nextevent.timelines.risk.questions import (
 from nextevent.web.api import Api
 from nextevent.web.audit import Access
 from nextevent.web.pacing import paced
-from nextevent.web.peers import RELAYED
-from nextevent.web.problems import RefusedError, as_json, owner_away, unavailable
+from nextevent.web.peers import RELAYED, while_moving
+from nextevent.web.problems import RefusedError, as_json, unavailable
 
 _ONE_PATIENT_SECONDS = 2
 _RANKING_SECONDS = 120
@@ -54,10 +54,7 @@ async def risk(api: Api, request: web.Request) -> web.Response:
             if not subject:
                 return as_json(anybody)
             break
-        owner = api.service.owner_of(subject)
-        if relayed := await api.peers.ask(owner, request, body, _ONE_PATIENT_SECONDS):
-            return relayed
-        raise owner_away()
+        return await api.ask_owner(request, subject, _ONE_PATIENT_SECONDS, body)
 
 
 async def at_risk(api: Api, request: web.Request) -> web.Response:
@@ -66,23 +63,33 @@ async def at_risk(api: Api, request: web.Request) -> web.Response:
         question = await api.decoded(read_question, body, AtRiskQuestion)
         if request.headers.get(RELAYED, api.settings.kafka.prefix) != api.settings.kafka.prefix:
             raise _incomplete()
-        parts = [await _own_part(api, request, question)]
         if RELAYED in request.headers:
-            return as_json(parts[0])
-        statuses = api.service.monitor.statuses
-        elsewhere = statuses.keys() - parts[0].partitions
-        owners = {statuses[number].owner for number in elsewhere if statuses[number].owner}
-        asking = (api.peers.ask(owner, request, body, _RANKING_SECONDS) for owner in owners)
-        for answer in await asyncio.gather(*asking):
-            if answer and answer.status == 200 and isinstance(answer.body, bytes):
-                parts.append(msgspec.json.decode(answer.body, type=_Part))
-    covered = sorted(number for part in parts for number in part.partitions)
-    if not covered or covered != list(range(max(part.of_partitions for part in parts))):
-        raise _incomplete()
+            return as_json(await _own_part(api, request, question))
+        async for _ in while_moving():
+            parts = [await _own_part(api, request, question)]
+            parts += await _others_parts(api, request, body, parts[0])
+            covered = sorted(number for part in parts for number in part.partitions)
+            if covered and covered == list(range(max(part.of_partitions for part in parts))):
+                return as_json(finished(_joined(parts), question))
+    raise _incomplete()
+
+
+async def _others_parts(api: Api, request: web.Request, body: bytes, own: _Part) -> list[_Part]:
+    statuses = api.service.monitor.statuses
+    owners = {statuses[number].owner for number in statuses.keys() - own.partitions} - {""}
+    asking = (api.peers.ask(owner, request, body, _RANKING_SECONDS) for owner in owners)
+    return [
+        msgspec.json.decode(answer.body, type=_Part)
+        for answer in await asyncio.gather(*asking)
+        if answer and answer.status == 200 and isinstance(answer.body, bytes)
+    ]
+
+
+def _joined(parts: list[_Part]) -> AtRisk:
     whole = AtRisk()
     for part in parts:
         whole.join(part.ranked)
-    return as_json(finished(whole, question))
+    return whole
 
 
 async def _own_part(api: Api, request: web.Request, question: AtRiskQuestion) -> _Part:

@@ -29,12 +29,14 @@ _RELEASE_SECONDS = 1.5
 
 
 class Takeover:
-    def __init__(self, topology: Topology, number: int, writer: Writer) -> None:
+    def __init__(self, topology: Topology, number: int, writer: Writer, is_abandoned: bool) -> None:
+        """A partition `is_abandoned` if no worker is left that could release it."""
         self.number = number
         self.is_committing = False
         """From then on let it finish, and release the partition. Or its next owner fences us."""
         self._topology = topology
         self._writer = writer
+        self._release_seconds = 0 if is_abandoned else _RELEASE_SECONDS
 
     async def run(self, store: Store, on_progress: Callable[[], None]) -> Checkpoint:
         """Takes as long as the changelog needs. Raises KafkaError if it or the broker fails."""
@@ -70,7 +72,7 @@ class Takeover:
         return checkpoint
 
     async def _take_from_last_writer(self, copy: ChangelogCopy) -> None:
-        deadline = time.monotonic() + _RELEASE_SECONDS
+        deadline = time.monotonic() + self._release_seconds
         while copy.checkpoint and (last := copy.checkpoint.writer) not in ("", self._writer.id):
             # An earlier life of this worker will release nothing.
             if are_of_one_worker(last, self._writer.id) or time.monotonic() >= deadline:

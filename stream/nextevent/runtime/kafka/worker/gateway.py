@@ -62,7 +62,10 @@ class Gateway:
 
     def owner_of(self, subject: str) -> str | None:
         status = self.monitor.statuses.get(home_partition(subject, self._topology.partitions))
-        return status.owner if status and status.owner != self._worker.context.address else None
+        own = self._worker.context.address
+        if self.shard_of(subject):
+            return own
+        return status.owner if status and status.owner != own else None
 
     def totals(self) -> Totals:
         heard = {number: status.totals for number, status in self.monitor.statuses.items()}

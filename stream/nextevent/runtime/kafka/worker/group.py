@@ -1,13 +1,12 @@
-"""Membership of the workers' consumer group, with Faust's sticky assignment.
+"""Membership of the workers' consumer group.
 
-The group says which partitions of the state a worker should own, and nothing else. Its consumer
-reads no record: see `inputs`. It lives in a thread of its own, so heartbeats go on while a round is
-computed. Faust's agents and tables are not started. They cost four tasks a message, and they lose
-and double counts under faults.
+The group says which partitions of the state a worker should hold, and nothing else: see `placing`.
+Its consumer reads no record: see `inputs`. It lives in a thread of its own, so heartbeats go on
+while a round is computed. Faust's agents and tables are not started. They cost four tasks a
+message, and they lose and double counts under faults.
 """
 
 import asyncio
-import os
 import time
 from collections.abc import Callable, Coroutine
 from contextlib import closing, suppress
@@ -20,6 +19,8 @@ from nextevent.runtime.kafka.client.connection import REQUEST_TIMEOUT_MS
 from nextevent.runtime.kafka.client.internals import commit_offsets, request_rejoin, stop_and_leave
 from nextevent.runtime.kafka.client.reading import Positions, Reader
 from nextevent.runtime.kafka.topics.topology import Topology
+from nextevent.runtime.kafka.worker.assignor import Assignor
+from nextevent.runtime.kafka.worker.share import Report, Share
 
 # aiokafka takes an empty list of partitions to mean all of them.
 _NO_PARTITION = TopicPartition("", 0)
@@ -30,9 +31,13 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
     """One member of the workers' consumer group. Call its methods from the worker's event loop."""
 
     def __init__(
-        self, topology: Topology, session_ms: int, on_assigned: Callable[[set[int]], None]
+        self,
+        topology: Topology,
+        session_ms: int,
+        report: Callable[[Share], Report],
+        on_assigned: Callable[[Share], None],
     ) -> None:
-        """`on_assigned` gets the numbers of the state's partitions, after each rebalance."""
+        """`report` is called before each rebalance, in another thread, and `on_assigned` after."""
         self.heard_at = time.monotonic()
         """When the group's coordinator last answered, with no rebalance under way."""
         self.positions: Positions = {}
@@ -40,7 +45,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         self._topology = topology
         self._session_ms = session_ms
         self._on_assigned = on_assigned
-        self._assignor = _faust_assignor(topology.connection.kafka.prefix)
+        self._assignor = Assignor(topology, report)
         self._workers_loop = asyncio.get_running_loop()
         self._loop = asyncio.new_event_loop()
 
@@ -81,9 +86,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
         self._consumer.pause(*assigned)
-        forwarded = self._topology.names.forwarded
-        numbers = {source.partition for source in assigned if source.topic == forwarded}
-        self._workers_loop.call_soon_threadsafe(self._on_assigned, numbers)
+        self._workers_loop.call_soon_threadsafe(self._on_assigned, self._assignor.share)
 
     def _run_loop(self) -> None:
         with closing(self._loop):
@@ -104,16 +107,3 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def _in_own_thread(self, coroutine: Coroutine[Any, Any, object]) -> None:
         await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(coroutine, self._loop))
-
-
-def _faust_assignor(group_id: str) -> object:
-    """Of an app that is never started. Faust's variables are meant for the user's own apps."""
-    # Faust reads these as it is imported, and `env` keeps the rest from the app.
-    names = [name for name in os.environ if name.startswith(("FAUST_", "F_", "DJANGO_"))]
-    hidden = {name: os.environ.pop(name) for name in names}
-    try:
-        import faust
-
-        return faust.App(group_id, env={}, table_standby_replicas=0).assignor
-    finally:
-        os.environ.update(hidden)

@@ -23,21 +23,23 @@ class Due(NamedTuple):
     is_tick: bool
     """True twice a second: time for count updates, top rows and figures."""
     is_idle: bool
-    """No event has come for a while, so top rows may go out as fast as they can."""
+    """No record has come for a while, so top rows may go out as fast as they can.
+
+    A backlog of count updates is no idleness: each row would go out many times.
+    """
     sends_updates: bool = False
     """Whether count updates go out, even if it is no tick."""
 
 
 class Pace:
-    def __init__(self, engine: Engine, updates_topic: str) -> None:
+    def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._updates_topic = updates_topic
         self._records_since_updates = 0
-        self._tick_at = self._event_at = time.monotonic()
+        self._tick_at = self._record_at = time.monotonic()
 
     @property
     def is_idle(self) -> bool:
-        return time.monotonic() - self._event_at >= _IDLE_SECONDS
+        return time.monotonic() - self._record_at >= _IDLE_SECONDS
 
     @property
     def most_records(self) -> int:
@@ -47,8 +49,8 @@ class Pace:
     def what_is_due(self, fetched: Fetched) -> Due:
         """Ask once a round."""
         now = time.monotonic()
-        if any(source.topic != self._updates_topic for source in fetched):
-            self._event_at = now
+        if fetched:
+            self._record_at = now
         if is_tick := now - self._tick_at >= _TICK_SECONDS:
             self._tick_at = now
         self._records_since_updates += sum(map(len, fetched.values()))

@@ -5,7 +5,6 @@ commits that, and then `apply` brings the local store up to date. So the store m
 changelog, but never ahead.
 """
 
-import asyncio
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain
@@ -19,7 +18,7 @@ from nextevent.core.records import Emitted
 from nextevent.errors import CorruptStateError
 from nextevent.runtime.kafka.client.reading import Fetched
 from nextevent.runtime.kafka.client.sending import Keyed, Offsets, Outbox
-from nextevent.runtime.kafka.commits.changelog import synced
+from nextevent.runtime.kafka.commits.changelog import changelog_records, synced
 from nextevent.runtime.kafka.commits.checkpoint import Checkpoint, Stamp, position_key
 from nextevent.runtime.kafka.exchange.count_updates import CountUpdateReader, write_count_updates
 from nextevent.runtime.kafka.exchange.handovers import decode_handovers, write_handovers
@@ -29,9 +28,9 @@ from nextevent.runtime.kafka.worker.context import WorkerContext
 from nextevent.runtime.kafka.worker.figures import Figures
 from nextevent.runtime.kafka.worker.intake import decode_and_route
 from nextevent.runtime.kafka.worker.pace import Due
+from nextevent.runtime.kafka.worker.purging import Purging
 from nextevent.runtime.shard import Shard
-from nextevent.state.codec import LOCAL, Writes
-from nextevent.state.purge import Purger
+from nextevent.state.codec import Writes
 from nextevent.state.store import Store
 
 _json = msgspec.json.Encoder().encode
@@ -55,8 +54,7 @@ class Partition:
         self._topology = context.topology
         self._store = store
         self._writes: Writes = {}
-        self._purger = Purger(store)
-        self._purging: asyncio.Future[None] | None = None
+        self.purging = Purging(store)
         broadcast = context.broadcast
         shard_id = ShardId(number, self._topology.partitions)
         self.shard = Shard(
@@ -129,14 +127,13 @@ class Partition:
         self.must_commit = False
         self._writes = shard.take_writes(self.is_leaving, with_learned=is_last or self.is_leaving)
         self._writes |= checkpoint.as_writes()
-        changes = (each for each in self._writes.items() if not each[0].startswith(LOCAL))
-        outbox.add(names.changelog, self.number, changes)
+        outbox.add(names.changelog, self.number, changelog_records(self._writes))
 
     def apply(self, fetched: Fetched, offsets: Offsets) -> None:
         """What `compute` made of these has been committed. Bring the store up to date."""
         offset = offsets[self._topology.names.changelog, self.number]
         self._store.write(self._writes | synced(self.checkpoint, offset))
-        self._purger.note_written(self._writes)
+        self.purging.note_written(self._writes)
         self.figures.note_commit(self._events_among(fetched))
         if fetched:
             self.figures.status.note_news()
@@ -152,25 +149,14 @@ class Partition:
             raise
 
     def tick(self) -> None:
-        """Periodic work that needs no commit. A purge runs in a thread while processing goes on."""
+        """Periodic work that needs no commit."""
         self.figures.note_tick()
         self.shard.arrange_models()
-        if self._purging and self._purging.done():
-            self._purging.result()
-            self._purging = None
-        if not self._purging and self._purger.is_due:
-            self._purging = asyncio.ensure_future(asyncio.to_thread(self._purger.purge))
-
-    async def purge_all(self) -> None:
-        """Before a clean stop: get what was erased off the disk."""
-        if self._purging:
-            await self._purging
-        await asyncio.to_thread(self._purger.finish)
+        self.purging.tick()
 
     async def close(self) -> None:
         """Let go without committing. Waits for a running purge."""
-        if self._purging:
-            await asyncio.wait([self._purging])
+        await self.purging.wait()
         self.shard.close()
         self._store.close()
 

@@ -14,6 +14,7 @@ from contextlib import aclosing, suppress
 from pathlib import Path
 
 from aiokafka import errors
+from msgspec.structs import replace
 
 from nextevent.core.population.shard import PopulationShard
 from nextevent.core.subjects.subject import Subject
@@ -32,6 +33,7 @@ from nextevent.runtime.kafka.worker.joining import Joined
 from nextevent.runtime.kafka.worker.ownership import Ownership
 from nextevent.runtime.kafka.worker.pace import Due, Pace
 from nextevent.runtime.kafka.worker.partition import Partition
+from nextevent.runtime.kafka.worker.share import Share
 from nextevent.runtime.metrics import Metrics
 from nextevent.runtime.shard import Shard
 from nextevent.runtime.training import Trainer
@@ -74,10 +76,13 @@ class Worker:
         self._owned = Ownership(context, state, self._ask_the_group)
         self.active = self._owned.active
         self._fetcher = Fetcher(context, self._owned, schemas)
-        self._group = Group(topology, milliseconds(settings.worker.session_timeout), self._assigned)
-        self._pace = Pace(engine, topology.names.learned)
+        session_ms = milliseconds(settings.worker.session_timeout)
+        self._group = Group(topology, session_ms, self._owned.report, self._assigned)
+        self._pace = Pace(engine)
         self._trainer = Trainer(engine, self._subjects_of)
         self._stopping = False
+        self._has_arrived = False
+        """Whether it has once had its own partitions, and its standbys warm."""
 
     def stop(self) -> None:
         self._stopping = True
@@ -89,9 +94,16 @@ class Worker:
         if self._stopping:
             return "Stopping."
         is_cut_off = time.monotonic() - self._group.heard_at > _MOST_SECONDS_UNHEARD
-        if self._owned.assigned is None or is_cut_off:
+        if (share := self._owned.share) is None or is_cut_off:
             return "Joining the group."
-        if waiting := self._owned.assigned - self.active.keys():
+        warm = self._owned.warm
+        if self._has_arrived:
+            # Taking a warm copy over takes a moment, and requests for other subjects are unharmed.
+            waiting = share.owned - warm - self.active.keys()
+        else:
+            # A rolling restart must not stop the next worker before this one can stand in for it.
+            waiting = (share.owned | share.homes) - self.active.keys() | share.standbys - warm
+        if waiting:
             return f"Restoring partitions {sorted(waiting)}."
         if not all(partition.shard.can_serve for partition in self.active.values()):
             return "Counting the population, or training, from the stored histories."
@@ -101,14 +113,24 @@ class Worker:
         try:
             async with self._group, self._fetcher.inputs, aclosing(self._fetcher.topic_ids):
                 await self._run_rounds()
+            # Only now, since its partitions are not served until it has left the group.
+            await self._owned.standbys.purge_all()
         except _FATAL_ERRORS as error:
             raise BrokerError(
                 f"The broker refused this worker ({type(error).__name__}). "
                 "docs/operations.md lists the permissions and limits that it needs."
             ) from None
+        finally:
+            await self._owned.standbys.close()
 
     async def _run_rounds(self) -> None:
-        jobs = self._group.stay(), self._keep_house(), *self.context.broadcast.jobs()
+        standbys = self._owned.standbys
+        jobs = (
+            self._group.stay(),
+            self._keep_house(),
+            standbys.follow(),
+            *self.context.broadcast.jobs(),
+        )
         background = [asyncio.create_task(job) for job in jobs]
         seconds_a_round = self.context.engine.settings.worker.commit_ms / 1000
         try:
@@ -131,6 +153,7 @@ class Worker:
 
     async def _round(self) -> None:
         await self._owned.follow_assignment()
+        self._note_standbys()
         at_once = Due(is_tick=False, is_idle=self._pace.is_idle)
         self._train()
         is_busy = any(partition.has_work(at_once) for partition in self.active.values())
@@ -147,6 +170,17 @@ class Worker:
         if due.is_tick:
             self._group.positions = self._fetcher.positions()
         await self._owned.close_released()
+
+    def _note_standbys(self) -> None:
+        """Ask for the moves that waited for them."""
+        if (share := self._owned.share) is None:
+            return
+        warm = self._owned.warm
+        self.context.metrics.standbys = {number: number in warm for number in share.standbys}
+        self._has_arrived = self._has_arrived or self.why_not_ready() is None
+        if share.awaited and share.awaited <= warm and self.context.broadcast.is_caught_up:
+            self._owned.share = replace(share, awaited=set())
+            self._group.rejoin()
 
     def _train(self) -> None:
         """Not while a partition is being restored, since it may bring trained weights along."""
@@ -203,7 +237,7 @@ class Worker:
         # If it fails, memory may be ahead of the store, and the next owner does it all.
         with suppress(errors.KafkaError, TimeoutError):
             await self._commit({}, Due(is_tick=True, is_idle=False))
-            await asyncio.gather(*(partition.purge_all() for partition in self.active.values()))
+            await asyncio.gather(*(each.purging.finish() for each in self.active.values()))
 
     async def _start_over(self, error: Exception) -> None:
         """After a failed round, memory may be ahead of the changelog. None of it is kept."""
@@ -219,13 +253,14 @@ class Worker:
             raise cause
         log.warning("dropped a batch; rejoining the group", extra={"cause": type(cause).__name__})
         self.context.metrics.failures += 1
-        self._owned.assigned = None
+        self._owned.share = None
         self._group.rejoin()
 
-    def _assigned(self, numbers: set[int]) -> None:
-        log.info("assigned", extra={"partitions": sorted(numbers)})
-        self._owned.assigned = numbers
-        self.context.health.note_assignment(numbers)
+    def _assigned(self, share: Share) -> None:
+        facts = {"partitions": sorted(share.owned), "standbys": sorted(share.standbys)}
+        log.info("assigned", extra=facts)
+        self._owned.share = share
+        self.context.health.note_assignment(share.owned)
         # If this worker was away for a while it has been fenced, which only a commit will show.
         for partition in self.active.values():
             partition.must_commit = True
