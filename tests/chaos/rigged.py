@@ -88,7 +88,7 @@ def run():
     after("erasing", SubjectCache, "remove", lambda _, subject, is_erasure: is_erasure)
     after("folding", journal.Journal, "_retire")
     after("purging", Store, "rewrite")
-    after("recounting", recount.Recounter, "_recount_subject", lambda self, _: self.is_scanning)
+    after("recounting", recount.Recounter, "_changes_of", lambda self, _: self.is_scanning)
     after_first_yield("backing-up", Snapshot, "records")
     after_awaiting("restoring-backup", Sender, "send", lambda _, outbox, *__: has_state(outbox))
     # So that faults strike in the middle of folds and recounts.

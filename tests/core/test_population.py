@@ -1,5 +1,6 @@
 import random
 from collections import Counter
+from contextlib import closing
 
 import pytest
 from hypothesis import given, settings
@@ -7,7 +8,10 @@ from hypothesis import strategies as st
 
 from nextevent import Predictor
 from nextevent.baskets.statistics import AFTER, TOGETHER
-from nextevent.state import journal
+from nextevent.runtime import recount
+from nextevent.state import journal, rows
+from nextevent.state.folder import DATABASE
+from nextevent.state.store import MB, Store, StoreMemory
 from tests.support.events import add, close, event, random_events, shop_for
 from tests.support.oracle import Oracle
 from tests.support.oracle_rules import population_counts
@@ -88,6 +92,45 @@ def test_pruning_bounds_each_row_and_never_overcounts(tmp_path):
     assert supports == true_supports
     assert 0 < max(Counter(left for left, _ in pairs).values()) <= 40
     assert all(count <= true_pairs[pair] for pair, count in pairs.items())
+
+
+def test_a_row_longer_than_a_record_is_stored_in_pieces_and_shrinks_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(rows, "_PIECE_BYTES", 7)
+    monkeypatch.setattr(journal, "_BYTES_PER_ENTRY", 2**30)  # So that every commit folds.
+    events = histories(2)
+    subjects = sorted({each["subject"] for each in events})
+    erasures = [event("subject-erased", subject) for subject in subjects]
+    done, pieces = [], []
+    for part in (events[:30], events[30:], erasures[1:], erasures[:1]):
+        with Predictor(state=tmp_path, **PAPERS) as predictor:
+            predictor.process(part)
+        done += part
+        with Predictor(state=tmp_path) as predictor:
+            assert counts_of(predictor) == expected(Oracle(prior="none").run(done))
+        with closing(Store(tmp_path / DATABASE, StoreMemory(MB), read_only=True)) as store:
+            stored = [value for prefix in (b"qr", b"qp") for _, value in store.scan(prefix)]
+            pieces.append(len(list(store.scan(b"qp"))))
+        assert max(map(len, stored), default=0) < 24
+    assert pieces[0] < pieces[1] > pieces[2] > pieces[3] == 0
+
+
+def test_a_backup_is_counted_exactly_with_a_larger_journal(tmp_path, nextevent, monkeypatch):
+    events = histories(2)
+    with Predictor(state=tmp_path / "state", **PAPERS) as predictor:
+        predictor.process(events)
+    assert nextevent("backup", tmp_path / "backup", "--state", tmp_path / "state").status == 0
+    # The journal of these few baskets then outgrows even the larger budget.
+    monkeypatch.setattr(journal, "_BYTES_PER_ENTRY", 2**17)
+    monkeypatch.setattr(recount, "_MOST_KEYS_A_STEP", 2)
+    folds, plan = [], journal.Journal._plan_fold
+    monkeypatch.setattr(journal.Journal, "_plan_fold", lambda j: folds.append(j.budget) or plan(j))
+
+    assert nextevent("restore", tmp_path / "backup", "--state", tmp_path / "restored").status == 0
+    with Predictor(state=tmp_path / "restored", cache_mb=16) as predictor:
+        assert counts_of(predictor) == expected(Oracle(prior="none").run(events))
+        held = predictor._runtime.shard.journal
+        assert folds[0] > 5 * held.budget
+        assert not held.is_long
 
 
 def test_state_without_a_population_is_recounted_when_one_is_needed(tmp_path):

@@ -13,6 +13,7 @@ from nextevent import Predictor
 from nextevent.core.domain import domain_of
 from nextevent.core.events import Event, Original, Refusal
 from nextevent.core.records import Rejected
+from nextevent.core.subjects.subject import Stored
 from nextevent.io.catalogue import read_catalogue, read_roll_up
 from nextevent.io.feeds import FeedDecoder, with_originals
 from nextevent.io.files import InputFile
@@ -121,7 +122,7 @@ def stored_target(profile):
         values = sound | {keys[data[0] % len(keys)]: data[1:]} if data else sound
         codec.TOTALS.decode(values[codec.TOTALS_KEY])
         domain = domain_of(SubjectSettings(profile=profile))
-        SubjectReader(domain, values.get, Vocabulary(), 1000).subject("ann", subject_key)
+        SubjectReader(Stored(domain, Vocabulary(), 1000), values.get).subject("ann", subject_key)
 
     return Target(parse, [bytes([n]) + sound[key] for n, key in enumerate(keys)])
 

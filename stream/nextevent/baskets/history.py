@@ -97,7 +97,10 @@ class History:
 
     __slots__ = ("_days", "_share", "changed", "index", "item_count", "segment_of", "segments")
 
-    def __init__(self, segments: dict[int, list[ClosedBasket]], vocabulary: Vocabulary) -> None:
+    def __init__(
+        self, segments: dict[int, list[ClosedBasket]], vocabulary: Vocabulary | None
+    ) -> None:
+        """With no vocabulary it has no index, and is fit only to be counted."""
         self.segments = segments
         self.segment_of = {b.id: number for number, held in segments.items() for b in held}
         self.item_count = sum(len(basket.items) for basket in self)
@@ -105,7 +108,7 @@ class History:
         self._days: Floats | None = None
         self._share: Share | None = None
         self.index = NO_PURCHASES
-        if segments:
+        if segments and vocabulary is not None:
             numbers = vocabulary.numbers(list(chain.from_iterable(basket.items for basket in self)))
             self.index = index_of(numbers, [len(basket.items) for basket in self], vocabulary)
             # Share the vocabulary's strings, and let the decoded copies go.

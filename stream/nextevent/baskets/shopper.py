@@ -65,7 +65,8 @@ class Shopper(Subject):
         self.is_guest = own.is_guest
         """Whether every basket in its history was closed under an anonymous id."""
         self.baskets_begun = own.baskets_begun
-        self.history = History(stored.parts(HISTORY, list[ClosedBasket]), stored.vocabulary)
+        vocabulary = None if stored.is_for_recount else stored.vocabulary
+        self.history = History(stored.parts(HISTORY, list[ClosedBasket]), vocabulary)
         self.restated_for = None if any(each.as_bought for each in self.history) else b""
         """The digest of the replacements that its history is known to follow."""
         dismissed = stored.parts(_DISMISSALS, dict[str, Dismissal]).get(0, {})
@@ -192,6 +193,8 @@ class Shopper(Subject):
 
     def trim_share(self) -> list[CountUpdate]:
         history = self.history
+        if not history.may_exceed_its_share:
+            return []
         before = repeats.repeats_in(history) if self.counts_repeats else None
         updates = [each for basket in history.trim_share() for each in basket.updates(SUBTRACT)]
         if before and updates:

@@ -14,6 +14,8 @@ class Memory:
         """RocksDB's block cache and write buffers."""
         self.subjects = 3 * tenth
         self.update_log = tenth
+        self.bulk_update_log = 7 * tenth
+        """In place of `update_log`, while no subject and no row is held."""
         self.row_copies = 3 * tenth
         """The most that a worker's copy of the published rows may take, out of `rows`."""
         self.rows = Budget(4 * tenth)

@@ -35,6 +35,7 @@ _STEP_SECONDS = 0.05
 _REVIEW_MS = 3_600_000
 _UNNEEDED_MS = 12 * _REVIEW_MS
 _MOST_KEYS_A_STEP = 4096
+_UPDATES_AT_ONCE = 256
 
 
 class Progress(Struct, array_like=True):
@@ -102,6 +103,10 @@ class Recounter:
         numbers = range(self._shard_id.partitions)
         return reduce(and_, (progress.finished.get(n, progress.first) for n in numbers))
 
+    @property
+    def is_complete(self) -> bool:
+        return not self.progress.wanted & ~self.complete
+
     def want(self, statistics: int) -> None:
         """Count these from now on, until a `review` finds that nobody needs them."""
         progress = self.progress
@@ -153,21 +158,32 @@ class Recounter:
         if progress.next_key is None:
             return
         deadline = time.monotonic() + _STEP_SECONDS
-        found = list(islice(self._store.scan(codec.SUBJECTS, progress.next_key), _MOST_KEYS_A_STEP))
-        if found and progress.next_key == codec.SUBJECTS:
-            log.info("recounting", extra={"partition": self._shard_id.number})
-        for key, value in found:
+        is_first = progress.next_key == codec.SUBJECTS
+        updates: list[CountUpdate] = []
+
+        def recount(subject: Subject) -> None:
+            updates.extend(self._changes_of(subject))
+            if not progress.are_shares_bounded:
+                updates.extend(subject.trim_share())
+
+        is_finished = True
+        for count, (key, value) in enumerate(self._store.scan(codec.SUBJECTS, progress.next_key)):
+            if count == _MOST_KEYS_A_STEP or (count and time.monotonic() > deadline):
+                progress.next_key = key
+                is_finished = False
+                break
+            if is_first and not count:
+                log.info("recounting", extra={"partition": self._shard_id.number})
             if len(key) == codec.HEAD_KEY_BYTES:
                 head = HEAD.decode(value)
-                if head.counted != progress.wanted:
-                    self._cache.for_update(head.subject)
                 may_exceed_share = not progress.are_shares_bounded and head.part_count > 1
-                if may_exceed_share and (cut := self._cache.for_update(head.subject).trim_share()):
-                    self._send(cut)
-            progress.next_key = key + b"\0"
-            if time.monotonic() > deadline:
-                return
-        if len(found) < _MOST_KEYS_A_STEP:
+                if head.counted != progress.wanted or may_exceed_share:
+                    self._cache.revise(head, key, recount)
+            if len(updates) >= _UPDATES_AT_ONCE:
+                self._send(updates.copy())
+                updates.clear()
+        self._send(updates)
+        if is_finished:
             progress.next_key = None
             progress.are_shares_bounded = True
             self._announce_finished()
@@ -189,12 +205,16 @@ class Recounter:
 
     def _recount_subject(self, subject: Subject) -> None:
         """The cache calls this before a subject changes, if it is not counted as is wanted."""
+        self._send(self._changes_of(subject))
+
+    def _changes_of(self, subject: Subject) -> list[CountUpdate]:
+        """What makes it counted as is wanted. The caller must send them."""
         counted = self.progress.first if subject.counted is None else subject.counted
-        lacking = self.progress.wanted & ~counted
-        if lacking and subject.exists:
-            self._send(subject.updates_for(lacking))
+        updates = []
+        if (lacking := self.progress.wanted & ~counted) and subject.exists:
+            updates += subject.updates_for(lacking)
         if (dropped := counted & ~self.progress.wanted) and subject.exists:
-            updates = subject.updates_for(dropped)
-            self._send([update.undone(erases=False) for update in reversed(updates)])
+            updates += [each.undone(erases=False) for each in subject.updates_for(dropped)[::-1]]
         subject.counted = self.progress.wanted
         subject.needs_whole_write = True
+        return updates

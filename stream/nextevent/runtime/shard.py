@@ -109,11 +109,22 @@ class Shard:
         self.share_trained = 0.0
         """How far the process's `Trainer` has come, if it is at work."""
         self._arranged_for: tuple[int, int, set[str]] | None = None
+        self._shards_here = 1
+        self.counts_in_bulk = False
+        """While it can serve nothing until the population is counted, as after a restore.
+
+        No row is then kept up to date, and the journal gets the memory of the rows and the
+        subjects. So each row is written a few times, and not once for every journal's worth.
+        """
         self.arrange_models()
+        self._note_bulk()
 
     def share_memory_among(self, shards: int) -> None:
-        self.cache.budget = self._engine.memory.subjects // shards
-        self.journal.budget = self._engine.memory.update_log // shards
+        memory = self._engine.memory
+        self._shards_here = shards
+        self.cache.budget = memory.subjects // shards
+        journal = memory.bulk_update_log if self.counts_in_bulk else memory.update_log
+        self.journal.budget = journal // shards
 
     def close(self) -> None:
         """Give back its part of the memory. The store is the runtime's to close."""
@@ -164,8 +175,11 @@ class Shard:
             self._engine.stop_unasked_placements()
             self.recounter.review(self._engine.statistics)
         self.recounter.want(self._engine.statistics)
-        self.recounter.step()
+        # The journal has all the memory that there is, so it must not grow while it is folded.
+        if not (self.counts_in_bulk and self.journal.is_long):
+            self.recounter.step()
         self.arrange_models()
+        self._note_bulk()
         self._pipeline.catch_up(_STEP_SECONDS)
 
     def arrange_models(self) -> None:
@@ -298,6 +312,12 @@ class Shard:
     def summary(self) -> Summary:
         partition = self._shard_id.number if self._shard_id else None
         return self.totals.summary(partition, self.models.chooses_k)
+
+    def _note_bulk(self) -> None:
+        in_bulk = not (self.can_serve or self.recounter.is_complete)
+        if in_bulk != self.counts_in_bulk:
+            self.counts_in_bulk = self.population.counts.leaves_rows_stale = in_bulk
+            self.share_memory_among(self._shards_here)
 
     def _count(self, updates: Sequence[CountUpdate], numbers: Ints | None = None) -> None:
         wanted = self.recounter.progress.wanted

@@ -13,13 +13,13 @@ from msgspec import Struct
 from nextevent.core.domain import Domain
 from nextevent.core.subjects.claim import Claim
 from nextevent.core.subjects.mark import Mark
-from nextevent.core.subjects.subject import Subject
+from nextevent.core.subjects.subject import Stored, Subject
 from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.state import codec, patches
 from nextevent.state.codec import Read, Writes
 from nextevent.state.patches import PatchLog
 from nextevent.state.purge import purge_notes
-from nextevent.state.subjects import HEAD, SubjectReader, keys_of, write_changes
+from nextevent.state.subjects import HEAD, Head, SubjectReader, keys_of, write_changes
 
 # Measuring a subject costs as much as patching it. It is measured when it is next written whole.
 _BYTES_PER_PATCH = 1000
@@ -50,7 +50,8 @@ class SubjectCache:
         self.recount: Callable[[Subject], None] = lambda _: None
         """Called for a subject that is not, before anything changes it."""
         self._read_stored = read
-        self._reader = SubjectReader(domain, self._read, vocabulary, ids_kept)
+        self._reader = SubjectReader(Stored(domain, vocabulary, ids_kept), self._read)
+        self._passing = SubjectReader(Stored(domain, vocabulary, ids_kept, True), read)
         self._patch_log = patch_log
         self._entries: OrderedDict[str, _Entry] = OrderedDict()
         self._updated: dict[str, Subject] = {}
@@ -76,6 +77,17 @@ class SubjectCache:
         if subject.counted != self.counted:
             self.recount(subject)
         return subject
+
+    def revise(self, head: Head, key: bytes, change: Callable[[Subject], None]) -> None:
+        """Recount a subject whose head was just read from the store.
+
+        One that is not in memory only passes through, and displaces none that is in use.
+        """
+        if head.subject in self._entries or key in self._writes:
+            change(self.for_update(head.subject))
+        else:
+            change(subject := self._passing.with_head(head, key))
+            write_changes(subject, key, self._writes)
 
     def for_reading(self, subject_id: str) -> Subject:
         self.trim()

@@ -110,7 +110,11 @@ class Journal:
 
     @property
     def has_pending_work(self) -> bool:
-        return bool(self._fold) or self._is_long() or self._is_erasure_due()
+        return bool(self._fold) or self.is_long or self._is_erasure_due()
+
+    @property
+    def is_long(self) -> bool:
+        return self._size() > self.budget
 
     def hurry(self) -> None:
         """Start on what has been erased without the usual rest."""
@@ -140,9 +144,6 @@ class Journal:
 
     def _size(self) -> int:
         return self._log.entry_count * _BYTES_PER_ENTRY + self._pages * _BYTES_PER_PAGE
-
-    def _is_long(self) -> bool:
-        return self._size() > self.budget
 
     def _is_erasure_due(self) -> bool:
         # Until its rows have been published, an update is what would recall them after a crash.
@@ -174,7 +175,7 @@ class Journal:
         writes[numbered_key(_PAGES, number)] = _PAGE.encode(page)
 
     def _plan_fold(self) -> _Fold:
-        is_whole = self._is_long()
+        is_whole = self.is_long
         retiring = np.ones(self._log.update_count, np.bool_) if is_whole else self._erased_updates()
         numbers = np.sort(self._names.stored_as[self._log.lefts_of(retiring)])
         return _Fold(self._names.item_of[numbers[::-1]].tolist(), retiring, is_whole)

@@ -56,7 +56,7 @@ _codec_of: Callable[[Any], Codec[Any]] = cache(Codec)
 
 class _Stored(Stored):
     def __init__(self, blank: Stored, head: Head, key: bytes, read: Read) -> None:
-        super().__init__(blank.domain, blank.vocabulary, blank.ids_kept)
+        super().__init__(blank.domain, blank.vocabulary, blank.ids_kept, blank.is_for_recount)
         self.event_ids = head.event_ids
         self._head = head
         self._key = key
@@ -74,22 +74,22 @@ class _Stored(Stored):
 
 
 class SubjectReader:
-    def __init__(self, domain: Domain, read: Read, vocabulary: Vocabulary, ids_kept: int) -> None:
-        self._domain = domain
+    def __init__(self, blank: Stored, read: Read) -> None:
+        self._domain = blank.domain
         self._read = read
-        self._blank = Stored(domain, vocabulary, ids_kept)
+        self._blank = blank
 
     def subject(self, subject_id: str, key: bytes) -> Subject:
         """A blank one, if none is stored. Either may have a mark."""
         if (stored := self._read(key)) is None:
             subject = self._domain.subject(subject_id, self._blank)
         else:
-            subject = self._with_head(HEAD.decode(stored), key)
+            subject = self.with_head(HEAD.decode(stored), key)
         if stored := self._read(codec.mark_key(key)):
             subject.mark = codec.MARK.decode(stored)
         return subject
 
-    def _with_head(self, head: Head, key: bytes) -> Subject:
+    def with_head(self, head: Head, key: bytes) -> Subject:
         try:
             subject = self._domain.subject(
                 head.subject, _Stored(self._blank, head, key, self._read)
@@ -157,7 +157,7 @@ def heads(stored: Iterable[tuple[bytes, bytes]]) -> Iterator[Head]:
 
 def subjects_in(store: Store, domain: Domain, vocabulary: Vocabulary) -> Iterator[Subject]:
     """Each is read whole, and none is kept."""
-    reader = SubjectReader(domain, store.get, vocabulary, ids_kept=1)
+    reader = SubjectReader(Stored(domain, vocabulary, ids_kept=1), store.get)
     for head in heads(store.scan(codec.SUBJECTS)):
         yield reader.subject(head.subject, codec.subject_key(head.subject))
 

@@ -55,6 +55,8 @@ class PairCounts:
         self.mentions: Longs = np.zeros(1, np.int64)
         """By item: see `supports`."""
         self.is_lagging = False
+        self.leaves_rows_stale = False
+        """Set this while no row is read, and an update costs only its length."""
         self._vocabulary = vocabulary
         self._row_limit = row_limit
         self._budget = budget or Budget()
@@ -106,7 +108,7 @@ class PairCounts:
         self._count_items(first, 1, view.popularity, self.mentions)
         if view.item_sums.is_in_use:
             view.item_sums.count(arrays, first, self.log.update_count)
-        if pairs > _MOST_PAIRS_AT_ONCE:
+        if pairs > _MOST_PAIRS_AT_ONCE or self.leaves_rows_stale:
             self.make_stale(self.log.lefts_from(start))
             return
         if view.column_rows.columns:

@@ -20,7 +20,7 @@ _MOST_BYTES_PER_PAIR = 10
 
 
 class Snapshot(NamedTuple):
-    """One item's rows as they once stood. Stored as it stands."""
+    """One item's rows as they once stood."""
 
     next_page: int
     """The first page of the journal that it does not cover."""

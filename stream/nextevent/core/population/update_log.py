@@ -178,9 +178,13 @@ class UpdateLog:
         self.update_count = 0
         self.entry_count = 0
         self.arrays.after_latest.fill(0)
+        for array in self.arrays[:-1]:  # The budget may have shrunk.
+            array.resize(1, refcheck=False)
         self.append(updates, items)
 
 
 def distinct(items: Ints) -> Ints:
     """In order. Much quicker than sorting, when there are millions."""
-    return np.flatnonzero(np.bincount(items)).astype(np.int32)
+    is_present = np.zeros(items.max(initial=0) + 1, np.bool_)
+    is_present[items] = True
+    return np.flatnonzero(is_present).astype(np.int32)

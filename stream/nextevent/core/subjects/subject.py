@@ -35,7 +35,11 @@ class Stored:
 
     event_ids: IdsHead = 0, ()
 
-    def __init__(self, domain: Domain, vocabulary: Vocabulary, ids_kept: int) -> None:
+    def __init__(
+        self, domain: Domain, vocabulary: Vocabulary, ids_kept: int, is_for_recount: bool = False
+    ) -> None:
+        """One that `is_for_recount` gets no event and no list, so it needs no index for them."""
+        self.is_for_recount = is_for_recount
         self.domain = domain
         self.vocabulary = vocabulary
         self.ids_kept = ids_kept

@@ -274,6 +274,7 @@ class Embedded:
     def _get_ready(self, report_progress: Callable[[str, float], None]) -> None:
         """Count and train as the models need, and apply what a restored backup had in flight."""
         shard = self._shard
+        was_counting = shard.counts_in_bulk
         while not (self._use == "serving" and shard.can_serve):
             if shard.recounter.is_scanning:
                 report_progress("Counting the population", shard.recounter.share_done)
@@ -283,6 +284,10 @@ class Embedded:
                 report_progress("Counting the population", 1.0)
             else:
                 break
+            self.maintain()
+        # After counting in bulk, the journal holds the memory that serving needs.
+        while was_counting and shard.journal.is_long:
+            report_progress("Counting the population", 1.0)
             self.maintain()
         if shard.has_inbox:
             with self._atomically():

@@ -45,6 +45,7 @@ class RowPublisher:
 
     def has_work(self, is_due: bool) -> bool:
         population = self._shard.population
+        is_due = is_due and not self._shard.counts_in_bulk
         return self._is_announcing or bool(
             population.lowered or (is_due and population.unpublished)
         )
