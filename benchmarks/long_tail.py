@@ -43,7 +43,8 @@ def baskets(count: int) -> Iterator[list[bytes]]:
             start += size
 
 
-def write(subjects: int, path: Path) -> None:
+def write(subjects: int, path: Path, as_orders: bool) -> None:
+    """`as_orders` gives the same baskets as backfill, one event each."""
     count = BASKETS_A_SUBJECT * subjects
     # Under another name until it is whole, so that an interrupted run leaves nothing to reuse.
     draft = path.with_suffix(".partial")
@@ -51,6 +52,10 @@ def write(subjects: int, path: Path) -> None:
         for number, items in enumerate(baskets(count)):
             time = _START_MS + number * _SPAN_MS // count
             fields = b'"subject":"s%d","basket":"b%d","time":%d' % (number % subjects, number, time)
+            if as_orders:
+                close = b'{"type":"basket-closed",%s,"backfill":true,"items":["%s"]}\n'
+                file.write(close % (fields, b'","'.join(items)))
+                continue
             before = b'{"type":"item-added",%s,"item":"' % fields
             after = b'"}\n'
             adds = before + (after + before).join(items) + after
@@ -58,26 +63,29 @@ def write(subjects: int, path: Path) -> None:
     draft.rename(path)
 
 
-def path_of(subjects: int) -> Path:
-    return GENERATED / f"long-tail-{subjects}.jsonl.gz"
+def path_of(subjects: int, as_orders: bool) -> Path:
+    return GENERATED / f"long-tail-{'orders-' * as_orders}{subjects}.jsonl.gz"
 
 
-def file_of(subjects: int) -> Path:
+def file_of(subjects: int, as_orders: bool = False) -> Path:
     """Generated on first use, in another process so that this one's peak memory stays low."""
-    if not path_of(subjects).exists():
+    if not path_of(subjects, as_orders).exists():
         command = [sys.executable, "-m", "benchmarks.long_tail", str(subjects)]
+        command += ["--as-orders"] * as_orders
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return path_of(subjects)
+    return path_of(subjects, as_orders)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("subjects", type=int)
-    subjects = parser.parse_args().subjects
+    parser.add_argument("--as-orders", action="store_true", help="one backfill event a basket")
+    arguments = parser.parse_args()
+    subjects, as_orders = arguments.subjects, arguments.as_orders
     print(f"Generating {subjects:,} subjects...", file=sys.stderr)
     GENERATED.mkdir(exist_ok=True)
-    write(subjects, path_of(subjects))
-    print(path_of(subjects))
+    write(subjects, path_of(subjects, as_orders), as_orders)
+    print(path_of(subjects, as_orders))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
 """Memory, CPU time, disk and recovery as the subjects grow, on the data of `benchmarks.long_tail`.
 
 `replay`, `serve`, `lists`, `backup` and `restore` use embedded state. A part that needs a state or
-a backup makes it if there is none. `worker` runs on a real broker. `accuracy` compares a small
-budget with an ample one on the public data sets. These two have smaller defaults than the others.
+a backup makes it if there is none. `worker` and `failover` run on a real broker. `accuracy`
+compares a small budget with an ample one on the public data sets. These have smaller defaults.
 """
 
 import argparse
@@ -16,6 +16,7 @@ from benchmarks import release
 from benchmarks.common import GENERATED, some_of
 from benchmarks.sizing.accuracy import AMPLE_MB, compare_budgets
 from benchmarks.sizing.embedded import Sizer
+from benchmarks.sizing.failover import time_failover
 from benchmarks.sizing.worker import size_worker
 
 EMBEDDED_PARTS = {
@@ -25,7 +26,7 @@ EMBEDDED_PARTS = {
     "backup": Sizer.backup,
     "restore": Sizer.restore,
 }
-PARTS = (*EMBEDDED_PARTS, "worker", "accuracy")
+PARTS = (*EMBEDDED_PARTS, "worker", "failover", "accuracy")
 SUBJECTS = 10_000, 100_000, 1_000_000
 CACHE_MB = 512
 WORKER_SUBJECTS = (100_000,)
@@ -84,6 +85,9 @@ def main() -> None:
         for subjects in arguments.subjects or WORKER_SUBJECTS:
             print(f"{subjects:,} subjects on Kafka, --cache-mb {small_mb}")
             size_worker(subjects, ["--cache-mb", str(small_mb), *flags], environment)
+    if "failover" in arguments.only:
+        for subjects in arguments.subjects or WORKER_SUBJECTS:
+            time_failover(subjects, flags)
     if "accuracy" in arguments.only:
         print(f"AvgCorrect at --cache-mb {small_mb} against {AMPLE_MB}")
         compare_budgets(small_mb, flags, environment)

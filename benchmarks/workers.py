@@ -1,5 +1,7 @@
 """Workers beside release 1 and other stream processors, on one broker with four partitions.
 
+Eight workers get eight. To give each of four the traffic of one, add `--times 4`.
+
 The parts are `live` (send 100 events, await their committed lists, repeat), `backlog` and
 `latency`. CPU time is that of the contender's own processes, after a warm-up.
 
@@ -20,15 +22,16 @@ from types import SimpleNamespace
 from benchmarks.common import default_file, some_of
 from benchmarks.streaming import traffic
 from benchmarks.streaming.contenders import CONTENDERS, Workers
+from benchmarks.streaming.load import STEP_EVENTS
 from benchmarks.streaming.report import print_tables
 from benchmarks.streaming.trial import BACKLOG, Plan, idle_faust_microseconds, trial
 from deploy.kafka.broker import Broker
 from tests.support.cluster import Cluster
 
 PARTS = "live", "backlog", "latency"
-FOUR_WORKERS = "four-workers"
+SEVERAL_WORKERS = {"four-workers": 4, "eight-workers": 8}
 IDLE_FAUST = "idle-faust"
-NAMES = (*CONTENDERS, FOUR_WORKERS, IDLE_FAUST)
+NAMES = (*CONTENDERS, *SEVERAL_WORKERS, IDLE_FAUST)
 # The others would only make the run longer: latency has a target for these alone.
 LATENCY_OF = "nextevent", "release-1", "echo"
 
@@ -45,6 +48,7 @@ def parse_arguments() -> tuple[argparse.Namespace, list[str]]:
     parser.add_argument("--quick", action="store_true", help="fewer events, in one round")
     parser.add_argument("--rounds", type=int, help="default: 3")
     parser.add_argument("--rate", type=int, default=2000, help="events a second, for latency")
+    parser.add_argument("--times", type=int, default=1, help="so many times the carts and events")
     parser.add_argument("--file", type=Path, default=default_file())
     parser.add_argument("--broker", help="HOST:PORT of a running broker; topics are left on it")
     parser.add_argument("--profile", type=Path, metavar="FOLDER")
@@ -58,7 +62,7 @@ def measure(
         if "backlog" in parts:
             yield BACKLOG, idle_faust_microseconds(plan.stretches["backlog"], cluster)
     elif parts:
-        contender = Workers(count=4) if name == FOUR_WORKERS else CONTENDERS[name]
+        contender = CONTENDERS.get(name) or Workers(count=SEVERAL_WORKERS[name])
         if isinstance(contender, Workers) and not contender.is_release:
             contender = contender._replace(flags=(*contender.flags, *flags))
         yield from trial(name, contender, parts, plan, cluster)
@@ -72,7 +76,7 @@ def run_round(
         parts = set(arguments.only)
         if not arguments.of and name not in LATENCY_OF:
             parts.discard("latency")
-        with Cluster(broker, folder) as cluster:
+        with Cluster(broker, folder, max(4, SEVERAL_WORKERS.get(name, 1))) as cluster:
             try:
                 for figure, value in measure(name, parts, flags, plan, cluster):
                     yield name, figure, value
@@ -85,9 +89,14 @@ def run_round(
 def main() -> None:
     arguments, flags = parse_arguments()
     sizes = traffic.QUICK if arguments.quick else traffic.FULL
-    plan = Plan(traffic.stretches_of(arguments.file, sizes), arguments.rate, arguments.profile)
+    times = arguments.times
+    sizes = {part: times * size for part, size in sizes.items()}
+    stretches = traffic.stretches_of(arguments.file, sizes, times * traffic.OPEN_CARTS)
+    plan = Plan(stretches, arguments.rate, arguments.profile, times * STEP_EVENTS)
     measured = ", ".join(f"{part} {sizes[part]:,}" for part in arguments.only)
-    print(f"{arguments.file.name}, {traffic.OPEN_CARTS} carts. Events: {measured}", flush=True)
+    print(
+        f"{arguments.file.name}, {times * traffic.OPEN_CARTS} carts. Events: {measured}", flush=True
+    )
     results = defaultdict(lambda: defaultdict(list))
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)

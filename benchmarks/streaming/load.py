@@ -38,7 +38,9 @@ class Load:
         cluster: Cluster,
         processes: Sequence[subprocess.Popen],
         is_answered: Callable[[bytes], bool],
+        step_events: int = STEP_EVENTS,
     ) -> None:
+        self.step_events = step_events
         self._processes = processes
         self._is_answered = is_answered
         self._topic = f"{cluster.prefix}.events"
@@ -74,8 +76,8 @@ class Load:
         drain()
 
     def in_steps(self, messages: Sequence[traffic.Message]) -> None:
-        for start in range(0, len(messages), STEP_EVENTS):
-            step = messages[start : start + STEP_EVENTS]
+        for start in range(0, len(messages), self.step_events):
+            step = messages[start : start + self.step_events]
             for key, event in step:
                 self._producer.produce(self._topic, event, key)
             self._producer.flush()

@@ -28,10 +28,12 @@ def is_add(event: bytes) -> bool:
     return b'"item-added"' in event
 
 
-def stretches_of(file: Path, sizes: dict[str, int]) -> dict[str, list[Message]]:
+def stretches_of(
+    file: Path, sizes: dict[str, int], open_carts: int = OPEN_CARTS
+) -> dict[str, list[Message]]:
     histories = _histories(file)
     # Each cart takes another history from the shared supply when its own has ended.
-    carts = [chain.from_iterable(histories) for _ in range(OPEN_CARTS)]
+    carts = [chain.from_iterable(histories) for _ in range(open_carts)]
     messages = chain.from_iterable(zip(*carts, strict=True))
     return {name: list(islice(messages, size)) for name, size in sizes.items()}
 

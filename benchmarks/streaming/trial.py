@@ -39,6 +39,7 @@ class Plan(NamedTuple):
     rate: int
     """Events a second, for latency."""
     profiles: Path | None
+    step_events: int = STEP_EVENTS
 
 
 def trial(
@@ -50,7 +51,7 @@ def trial(
     is_answered = (lambda _: True) if is_peer else is_add
     with (
         contender.running(cluster) as processes,
-        closing(Load(cluster, processes, is_answered)) as load,
+        closing(Load(cluster, processes, is_answered, plan.step_events)) as load,
     ):
 
         def microseconds(part: str, work: Callable[[], None], events: int) -> float:
@@ -106,6 +107,6 @@ def _warm_up(load: Load, messages: list[Message], has_jit: bool) -> None:
         for _ in range(_JIT_PASSES):
             load.at_once(messages * _JIT_BACKLOG_COPIES)
             load.in_steps(messages * _JIT_STEPPED_COPIES)
-    stepped = _WARM_UP_STEPS * STEP_EVENTS
+    stepped = _WARM_UP_STEPS * load.step_events
     load.at_once(messages[:-stepped])
     load.in_steps(messages[-stepped:])
