@@ -59,7 +59,9 @@ class Ownership:
 
     @property
     def warm(self) -> set[int]:
-        """The partitions of which this worker's copy is all but up to date."""
+        """The partitions that it could serve at once, since its copy is all but up to date."""
+        if not self._context.broadcast.is_caught_up:
+            return set()
         since = time.monotonic() - _WARM_SECONDS
         return {number for number, at in self._warm_at.copy().items() if at > since}
 

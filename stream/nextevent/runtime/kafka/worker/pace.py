@@ -12,6 +12,8 @@ from nextevent.runtime.kafka.client.reading import Fetched
 
 _TICK_SECONDS = 0.5
 _IDLE_SECONDS = 0.25
+# So many bytes of count updates in one round are a backlog.
+_BACKLOG_BYTES = 2**15
 _LIST_ITEMS_PER_ROUND = 8192 * 5
 # Count updates wait for a tick. That is too long for weights that are learned on a day's trend:
 # it goes stale with the events, however fast those come.
@@ -23,7 +25,7 @@ class Due(NamedTuple):
     is_tick: bool
     """True twice a second: time for count updates, top rows and figures."""
     is_idle: bool
-    """No record has come for a while, so top rows may go out as fast as they can.
+    """No event has come for a while, so top rows may go out as fast as they can.
 
     A backlog of count updates is no idleness: each row would go out many times.
     """
@@ -32,14 +34,15 @@ class Due(NamedTuple):
 
 
 class Pace:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, updates_topic: str) -> None:
         self._engine = engine
+        self._updates_topic = updates_topic
         self._records_since_updates = 0
-        self._tick_at = self._record_at = time.monotonic()
+        self._tick_at = self._busy_at = time.monotonic()
 
     @property
     def is_idle(self) -> bool:
-        return time.monotonic() - self._record_at >= _IDLE_SECONDS
+        return time.monotonic() - self._busy_at >= _IDLE_SECONDS
 
     @property
     def most_records(self) -> int:
@@ -49,8 +52,9 @@ class Pace:
     def what_is_due(self, fetched: Fetched) -> Due:
         """Ask once a round."""
         now = time.monotonic()
-        if fetched:
-            self._record_at = now
+        has_events = any(source.topic != self._updates_topic for source in fetched)
+        if has_events or _bytes_in(fetched) >= _BACKLOG_BYTES:
+            self._busy_at = now
         if is_tick := now - self._tick_at >= _TICK_SECONDS:
             self._tick_at = now
         self._records_since_updates += sum(map(len, fetched.values()))
@@ -64,3 +68,7 @@ class Pace:
         engine = self._engine
         trends = (each for each in engine.domain.declared.sums if each.half_life)
         return bool(engine.weights_needed and engine.statistics & mask_of(trends) & ~SUPPORTS)
+
+
+def _bytes_in(fetched: Fetched) -> int:
+    return sum(len(record.value or b"") for records in fetched.values() for record in records)

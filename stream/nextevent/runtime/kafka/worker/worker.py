@@ -78,7 +78,7 @@ class Worker:
         self._fetcher = Fetcher(context, self._owned, schemas)
         session_ms = milliseconds(settings.worker.session_timeout)
         self._group = Group(topology, session_ms, self._owned.report, self._assigned)
-        self._pace = Pace(engine)
+        self._pace = Pace(engine, topology.names.learned)
         self._trainer = Trainer(engine, self._subjects_of)
         self._stopping = False
         self._has_arrived = False
@@ -178,7 +178,7 @@ class Worker:
         warm = self._owned.warm
         self.context.metrics.standbys = {number: number in warm for number in share.standbys}
         self._has_arrived = self._has_arrived or self.why_not_ready() is None
-        if share.awaited and share.awaited <= warm and self.context.broadcast.is_caught_up:
+        if share.awaited and share.awaited <= warm:
             self._owned.share = replace(share, awaited=set())
             self._group.rejoin()
 
