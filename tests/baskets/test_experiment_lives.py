@@ -176,6 +176,7 @@ def test_a_guest_who_logs_in_is_one_subject(servers):
     assert_figures(client.ok("GET", "/v1/accuracy")["experiment"], figures)
 
 
+@pytest.mark.thorough
 def test_merges_across_partitions_a_restore_and_a_change_lose_nothing(cluster, nextevent, tmp_path):
     events, refunds, figures = guests_who_log_in()
     (worker,) = cluster.start_ready("a", *FLAGS)

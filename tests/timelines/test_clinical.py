@@ -350,7 +350,9 @@ def test_the_openapi_document_has_a_patients_fields_and_no_shoppers(site):
 def test_a_patient_whom_the_chart_shows_dead_gets_no_cards(site):
     dead = {"resourceType": "Patient", "id": "p12", "deceasedBoolean": True}
     assert site.cards("p12", patient_=dead) == []
-    assert site.cards("p12", patient_=dead | {"deceasedBoolean": False}) == site.cards("p12") != []
+    alive = dead | {"deceasedBoolean": False}
+    # On Kafka, earlier patients may reach the population between the two calls.
+    eventually(lambda: site.cards("p12", patient_=alive) == site.cards("p12") != [])
 
 
 @pytest.mark.parametrize("site", ["cluster"], indirect=True)

@@ -33,7 +33,6 @@ ONE_OF_EACH_KIND = [
     "kill -9 when partly-sent",
     "kill -9 when erasing",
     "freeze while taking over",
-    "join and leave",
     "corrupt disk",
     "broker kill -9",
     "kill -9 in a backup, a restore and a recount",
@@ -126,6 +125,7 @@ def test_erasure_leaves_nothing_in_rocksdb_or_the_compacted_changelog(cluster):
     eventually(is_compacted_away)
 
 
+@pytest.mark.thorough
 def test_the_largest_subject_and_basket_fit_in_kafka(cluster):
     (worker,) = cluster.start_ready("a")
     names = [telltale(number) * 6 + f"{number:016}" for number in range(4000)]

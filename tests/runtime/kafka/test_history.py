@@ -3,6 +3,7 @@
 import json
 import signal
 
+import pytest
 from aiokafka.partitioner import murmur2
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
@@ -133,6 +134,7 @@ def test_reset_backs_up_keeps_others_topics_and_revives_nobody(cluster, nexteven
     assert "already holds state" in nextevent.refusal("restore", backup, *cluster.flags, *topics)
 
 
+@pytest.mark.thorough
 def test_reset_empties_the_internal_topics_that_were_made_by_hand(cluster, nextevent):
     # Kafka can cut the second, and the first needs tombstones.
     changelog = NewTopic(f"{cluster.prefix}.changelog", 4, config={"cleanup.policy": "compact"})
@@ -152,6 +154,7 @@ def test_reset_empties_the_internal_topics_that_were_made_by_hand(cluster, nexte
     assert [len(subject["baskets"]) for subject in stored(cluster).values()] == [1] * 8
 
 
+@pytest.mark.thorough
 def test_a_long_history_is_subtracted_in_rations_and_exactly_once_across_a_kill(cluster):
     names = [telltale(number) * 5 for number in range(150)]
     (worker,) = cluster.start_ready("a")

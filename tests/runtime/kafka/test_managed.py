@@ -75,6 +75,7 @@ def config_of(broker, topic):
     return {name: entry.value for name, entry in future.result().items()}
 
 
+@pytest.mark.thorough
 def test_a_worker_outlives_its_tokens_and_their_issuer(managed, issuer, nextevent, tmp_path):
     # Variables that Faust would read, as a container might have them.
     stray = {

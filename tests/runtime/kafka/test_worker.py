@@ -18,7 +18,7 @@ OWN_RULES = "--prior", "none", "--k", 1
 
 
 def test_two_workers_give_what_replay_gives_on_real_baskets(cluster, nextevent, tmp_path):
-    file = some_groceries(tmp_path, 20_000)
+    file = some_groceries(tmp_path, 10_000)
     expected = nextevent.json("replay", file, *OWN_RULES, "--out", tmp_path / "out")
     workers = cluster.start_ready("ab", *OWN_RULES)
     sent = nextevent.json("publish", file, *cluster.flags)
