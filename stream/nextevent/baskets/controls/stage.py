@@ -29,7 +29,7 @@ from nextevent.core.questions import first_few
 from nextevent.kernels.arrays import Bools, Ints, Longs, Records, with_room
 from nextevent.settings.registry import NEXT
 
-_FORETELLING = NEXT, "basket", "discover"
+_PREDICTIVE = NEXT, "basket", "discover"
 """The placements that views shape, and that a filter must not leave short."""
 _ONLY_NEW = "discover"
 _SUBSTITUTES = "substitutes"
@@ -110,7 +110,7 @@ class Stage:
         if signals.dismissed:
             dismissed = catalogue.succession.latest_of(signals.dismissed_at(occasion.time))
             excluded = np.union1d(excluded, self._vocabulary.known(dismissed))
-        viewed = signals.viewed if occasion.placement in _FORETELLING else ()
+        viewed = signals.viewed if occasion.placement in _PREDICTIVE else ()
         always_hiding = in_force & campaigns.hiding & ~campaigns.conditional
         has_limits = bool(
             occasion.per_category
@@ -144,13 +144,13 @@ class Stage:
     def may_have_more(self, staged: CartQuery, occasion: Occasion) -> bool:
         """For a list that came out short: whether more candidates could fill it."""
         is_limited = staged.arrangement.is_needed and staged.spare >= staged.top
-        return is_limited and occasion.placement in _FORETELLING
+        return is_limited and occasion.placement in _PREDICTIVE
 
     def _fills(self, occasion: Occasion) -> bool:
         """Not where the settings ask for a short list rather than a weak one."""
         ranking = self._toolkit.settings.ranking
         is_choosy = ranking.min_score > 0 or ranking.prior == "none"
-        return occasion.placement in _FORETELLING and not (is_choosy and occasion.placement == NEXT)
+        return occasion.placement in _PREDICTIVE and not (is_choosy and occasion.placement == NEXT)
 
     def _allowed(self, query: CartQuery, occasion: Occasion, in_force: int, hiding: int) -> Allowed:
         catalogue, campaigns = self._catalogue, self.campaigns

@@ -44,7 +44,8 @@ class _Standby:
         self.is_damaged = False
 
     @contextmanager
-    def noting_damage(self) -> Iterator[None]:
+    def containing_damage(self) -> Iterator[None]:
+        """Only this standby starts again. The worker's partitions go on."""
         try:
             yield
         except CorruptStateError:
@@ -82,8 +83,7 @@ class Standbys:
                 self._following[number] = task.result()
         unsound = {number for number, each in self._following.items() if not self._is_sound(each)}
         for number in self.numbers.difference(wanted) | unsound:
-            if store := await self.release(number):
-                store.close()
+            await self._drop(number)
         if not self._coming and (missing := [n for n in wanted if n not in self._following]):
             self._coming[missing[0]] = asyncio.create_task(self._catch_up(missing[0]))
 
@@ -108,8 +108,7 @@ class Standbys:
 
     async def close(self) -> None:
         for number in self.numbers:
-            if store := await self.release(number):
-                store.close()
+            await self._drop(number)
 
     async def follow(self) -> None:
         """Runs until it is cancelled. After a failure of the broker it goes on where it was."""
@@ -121,6 +120,10 @@ class Standbys:
                         while self._following:
                             await self._copy_to_ends(reader)
                             await asyncio.sleep(_REST_SECONDS)
+
+    async def _drop(self, number: int) -> None:
+        if store := await self.release(number):
+            store.close()
 
     async def _copy_to_ends(self, reader: Reader) -> None:
         standbys = {each.copy.source: each for each in self._following.values()}
@@ -141,11 +144,11 @@ class Standbys:
                     reader.pause(*behind)
                     return
                 for source in filter(is_followed, fetched):
-                    with (standby := standbys[source]).noting_damage():
+                    with (standby := standbys[source]).containing_damage():
                         standby.purging.note_written(standby.copy.write(fetched[source]))
             reader.pause(*behind)
         for source in filter(is_followed, standbys):
-            with (standby := standbys[source]).noting_damage():
+            with (standby := standbys[source]).containing_damage():
                 standby.copy.position = max(standby.copy.position, ends[source])
                 standby.copy.note_synced()
                 standby.synced_at = time.time()
