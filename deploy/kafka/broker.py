@@ -7,6 +7,7 @@ import argparse
 import base64
 import fcntl
 import hashlib
+import itertools
 import os
 import random
 import shutil
@@ -16,7 +17,7 @@ import subprocess
 import sys
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 POM = Path(__file__).with_name("pom.xml")
@@ -59,11 +60,20 @@ def is_free(port: int) -> bool:
         return True
 
 
+def _own_ports() -> Iterator[int]:
+    """A port looks free until whoever chose it has started. So each process keeps to its own
+    ports, and takes them in turn: two draws at random would now and then be the same."""
+    ports = list(range(10_000 + os.getpid() % 32, 32_000, 32))
+    random.SystemRandom().shuffle(ports)
+    return itertools.cycle(ports)
+
+
+_PORTS = _own_ports()
+
+
 def free_port() -> int:
     """One below the range that the system hands to clients, so that it stays free for restarts."""
-    # Each process keeps to its own, since a port is free until whoever chose it has started.
-    own = range(10_000 + os.getpid() % 32, 32_000, 32)
-    return next(port for port in iter(lambda: random.choice(own), 0) if is_free(port))
+    return next(filter(is_free, _PORTS))
 
 
 def new_cluster_id() -> str:
