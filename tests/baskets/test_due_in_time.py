@@ -40,7 +40,7 @@ def test_a_weekly_item_is_not_due_just_after_it_was_bought(seconds):
 
 def test_nor_is_a_first_purchase():
     predictor = shopper([(0, ["kettle"])])
-    assert not listed(predictor, 5 / 86_400) and listed(predictor, 7)
+    assert not listed(predictor, 20 / 1440) and listed(predictor, 7)
 
 
 def test_chances_fade_with_absence_but_the_list_stays():

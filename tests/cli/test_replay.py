@@ -60,7 +60,7 @@ def test_real_groceries_score_as_in_independent_implementations(nextevent, data,
 def test_the_summary_is_readable(nextevent, tmp_path):
     file = write_events(tmp_path / "events.jsonl", [*shop_for("xy"), *shop_for("xy", "c"), {}])
     result = nextevent("replay", file)
-    assert "6 events, 2 baskets, 1 subject, 1 rejected" in result.out
+    assert "6 events, 2 orders, 1 customer, 1 rejected" in result.out
     assert "0.5000" in result.out
     assert "events.jsonl:7" in result.err
 

@@ -2,16 +2,20 @@
 
 import random
 import re
+from collections import Counter, defaultdict
 
 import pytest
 
 from nextevent import samples
 from nextevent.baskets.domain import Baskets
 from nextevent.core.presentation import Guide, Words
-from nextevent.settings.registry import PLACEMENTS
+from nextevent.core.records import Accuracy, Difference
+from nextevent.report.verdict import mark_of
+from nextevent.settings.registry import PLACEMENTS, SIMPLE_LISTS
 from tests.support.browser import check_access, chromium
 from tests.support.commands import read_records, write_events
 from tests.support.events import DAY, shop_for
+from tests.support.plain_shops import HABITS, write_plain_shop
 from tests.support.report_page import Page
 
 MISCHIEF = "<script>alert(1)</script>"
@@ -45,28 +49,28 @@ def test_with_no_warm_up_every_figure_is_that_of_replay(nextevent, shop, tmp_pat
     placements = [f"--score-placement={name}" for name in PLACEMENTS]
     replayed = nextevent.json("replay", shop, "--shadow", "blend", *placements)
     reported = nextevent.json("report", shop, "--warm-up", 0, "--out", tmp_path / "report.html")
-    assert reported["accuracy"] == replayed["accuracy"] | {
-        "baseline": replayed["slices"]["baseline"]
-    }
+    assert reported["accuracy"].items() >= replayed["accuracy"].items()
+    assert reported["accuracy"]["baseline"] == replayed["slices"]["baseline"]
     assert reported["placements"] == replayed["placements"]
 
     page = Page(tmp_path / "report.html")
     for title, name in {
-        "The baseline": "baseline",
+        "Best-sellers": "best-sellers",
         "The default": "main",
         "The blend": "blend",
     }.items():
         own = reported["accuracy"][name]
         shown = [f"{own[field]:.1%}" for field in ("avg_correct", "low", "high", "hit_rate")]
         assert re.findall(r"[\d.]+%", page.rows[title]) == shown
-    lead = reported["accuracy"]["blend"]["versus_baseline"]
-    assert f"{100 * lead['low']:+.1f} to {100 * lead['high']:+.1f}" in page.rows["The blend"]
+    rates = {name: each["avg_correct"] for name, each in reported["accuracy"].items()}
+    lead = rates["blend"] - max(map(rates.get, SIMPLE_LISTS))
+    assert f"{100 * lead:+.1f} " in page.rows["The blend"] and "Ahead" in page.rows["The blend"]
     assert "Yes." in page.text and "missing-field" in page.rows["Rejected"]
     assert MISCHIEF in page.text and "script" not in page.tags and "shopper-" not in page.text
     for heading in (
         "learning curve",
         "Repeat and new",
-        "placement",
+        "other pages",
         "Sample lists",
         "rules",
         "to start",
@@ -139,17 +143,65 @@ def test_it_says_when_no_list_is_for_an_empty_cart(nextevent, shop, tmp_path, mo
     assert ("empty cart" in printed.err, "empty cart" in Page(page).text) == (is_told, is_told)
 
 
-def test_noise_gets_no_yes(nextevent, tmp_path):
-    draw = random.Random(1)
-    events = [
-        e
-        for n in range(BASKETS)
-        for e in shop_for(draw.sample("abcdefgh", 3), f"b{n}", f"s{n % 60}")
+def test_the_simple_lists_are_those_of_a_count_by_hand(nextevent, tmp_path):
+    """Many orders of 1 to 10 items come first, so that later no two items sell alike."""
+    draw = random.Random(2)
+    sales, own, correct = Counter(), defaultdict(Counter), Counter()
+    baskets = [(f"first-{n}", list("abcdefghij"[:n])) for n in range(1, 11) for _ in range(9)]
+    baskets = [(f"{who}-{n}", items) for n, (who, items) in enumerate(baskets)]
+    baskets += [(f"s{n % 2}", draw.sample("abcdefghij", 3)) for n in range(8)]
+    for who, items in baskets:
+        for step, item in enumerate(items):
+            for name, counts in (("best-sellers", sales), ("buy-again", own[who])):
+                # Of equal counts, the one that was put in last wins.
+                listed = sorted(counts, key=counts.get)[::-1]
+                top = [each for each in listed if each not in items[:step]][:1]
+                correct[name] += (top == [item]) / len(items) / len(baskets)
+        for item in items:
+            sales[item] += 1
+            own[who][item] = own[who].pop(item, 0) + 1
+    events = [e for n, (who, items) in enumerate(baskets) for e in shop_for(items, f"b{n}", who)]
+    file = write_events(tmp_path / "e.jsonl", events)
+    accuracy = nextevent.json("report", file, "--warm-up", 0)["accuracy"]
+    assert {name: accuracy[name]["avg_correct"] for name in correct} == pytest.approx(correct)
+
+
+@pytest.mark.parametrize(
+    ("seeds", "most"), [(range(1, 2), 0), pytest.param(range(40), 3, marks=pytest.mark.thorough)]
+)
+def test_popularity_and_repeat_buying_alone_get_no_yes(nextevent, tmp_path, seeds, most):
+    wrong = []
+    for seed in seeds:
+        orders, page = write_plain_shop(tmp_path / "orders.csv", seed), tmp_path / "r.html"
+        nextevent("report", orders, "--out", page)
+        text = Page(page).text
+        if re.search(r"Yes\.|Only in part", text):
+            wrong.append((seed, HABITS[seed % len(HABITS)]))
+        else:
+            assert "What would change the answer" in text and "How to start" not in text
+    assert len(wrong) <= most, wrong
+
+
+def test_the_answer_begins_with_what_was_not_read(nextevent, tmp_path):
+    rows = [
+        f"{who},{name},{item if day % 3 == 0 else ''},2024-01-01T{day // 60:02}:{day % 60:02}:00Z"
+        for who, name, day, items in orders()
+        for item in items
     ]
-    printed = nextevent(
-        "report", write_events(tmp_path / "e.jsonl", events), "--out", tmp_path / "r.html"
-    )
-    assert "Not on this evidence" in printed.out
+    (tmp_path / "orders.csv").write_text("\n".join(["customer,order,item,time", *rows]))
+    nextevent("report", tmp_path / "orders.csv", "--out", tmp_path / "r.html")
+    text = " ".join(Page(tmp_path / "r.html").text.split())
+    assert "running? 800 of 1,200 records could not be read. For the rest alone:" in text
+    assert "Mend the records" in text and "How to start" not in text
+
+
+def test_a_lead_in_top_picks_with_a_worse_list_is_not_marked_ahead():
+    def scores(hit_rate):
+        return Accuracy(900, 9000, avg_correct=0.1, loss=0.9, hit_rate=hit_rate, mrr=0.2)
+
+    lead = Difference(900, 0.02, low=0.01, high=0.03)
+    assert mark_of(lead, scores(0.193), scores(0.357)) == "mixed"
+    assert mark_of(lead, scores(0.357), scores(0.193)) == "ahead"
 
 
 @pytest.mark.parametrize(
@@ -182,10 +234,10 @@ def test_a_clinics_report_has_the_caution_first_and_the_risks_of_replay(nexteven
     for band in replayed["calibration"]:
         row = page.rows[f"{band['risk_from']:.0%} to {band['risk_to']:.0%}"]
         assert re.findall(r"[\d.]+%", row)[:2] == [
-            f"{band[f]:.1%}" for f in ("predicted", "observed")
+            f"{band[f]:.1%}" for f in ("predicted", "observed")[: 1 + ("observed_low" in band)]
         ]
     assert "The default's risks within 90d" in page.text and "of the next 90d" in page.text
-    assert "For a patient who has had" in page.text and "shopper" not in page.text
+    assert "For a patient who has had" in page.text and "customer" not in page.text
 
 
 def test_the_page_is_accessible_on_a_desktop_and_a_phone(nextevent, shop, tmp_path):
@@ -214,8 +266,9 @@ def test_a_domain_that_says_nothing_of_itself_gets_plain_words_and_no_demo(
     monkeypatch.setattr(Baskets, "words", Words())
     monkeypatch.setattr(Baskets, "guide", Guide())
     monkeypatch.setattr(Baskets, "placements", {})
+    monkeypatch.setattr(Baskets, "simple_lists", {})
     assert nextevent("report", shop, "--out", tmp_path / "r.html").status == 0
     text = Page(tmp_path / "r.html").text
     assert "your subjects' history" in text and "Next, for a subject with" in text
-    assert not re.search("shopper|blend|placement", text)
+    assert not re.search("customer|blend|other pages", text)
     assert "has no sample" in nextevent.refusal("demo")

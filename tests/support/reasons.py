@@ -7,8 +7,8 @@ def _because(kind, source="personal", **counts):
 
 
 WORDED = {
-    "in 9 of your last 10 baskets": _because("habit", together=9, support=10),
-    "in your last basket": _because("habit", together=1, support=1),
+    "in 9 of your last 10 orders": _because("habit", together=9, support=10),
+    "in your last order": _because("habit", together=1, support=1),
     "you buy it about every 9 days, and last did 11 days ago": _because(
         "interval", days=8.5, days_since=11.2
     ),
@@ -18,25 +18,25 @@ WORDED = {
     "you buy it about every 2 days, and last did 1 day ago": _because(
         "interval", days=2, days_since=1.4
     ),
-    "in 5.2 of 40 recent baskets (13%), against 0.04% usually": _because(
+    "in 5.2 of 40 recent orders (13%), against 0.04% usually": _because(
         "trend", "population", together=5.2, support=40.0, half_life_days=7
     ),
-    "in 30 of all 1,400 baskets with salsa, which you bought lately": _because(
+    "in 30 of all 1,400 orders with salsa, which you bought lately": _because(
         "taste", "population", item="sku-1", name="salsa", together=30, support=1400
     ),
-    "in 1 of all 1 basket with sku-1, which you bought lately": _because(
+    "in 1 of all 1 order with sku-1, which you bought lately": _because(
         "taste", "population", item="sku-1", together=1, support=1
     ),
     "its name is like salsa": _because(
         "similar", "population", item="sku-1", name="salsa", similarity=0.5
     ),
-    "in 12 of all 30,000 baskets with mild salsa, whose name is like salsa": _because(
+    "in 12 of all 30,000 orders with mild salsa, whose name is like salsa": _because(
         "similar", "population", item="sku-1", name="salsa", similarity=0.5
     )
     | {"kind": "rule", "if": ["mild salsa"]},
     "in 6 of 40 patients with Fever, before it or after": _because(
         "alongside", "population", item="386661006", name="Fever", together=6, support=40
     ),
-    "in 12 of all 30,000 baskets": _because("popular", "population"),
-    "in 12 of your 30,000 baskets with salsa": _because("rule") | {"if": ["salsa"]},
+    "in 12 of all 30,000 orders": _because("popular", "population"),
+    "in 12 of your 30,000 orders with salsa": _because("rule") | {"if": ["salsa"]},
 }

@@ -27,7 +27,7 @@ MODELS = pytest.mark.parametrize(
 
 
 def all_that_others_see(client, patient, is_timeline=True):
-    items = client.ok("GET", "/dashboard/items")
+    items = client.ok("GET", "/dashboard/items")["items"]
     seen = [items, client.ok("GET", "/dashboard/items?q=jane"), client.ok("GET", "/metrics")]
     seen += [client.ok("GET", path) for path in ("/dashboard/overview", "/v1/accuracy")]
     seen += [client.ok("GET", f"/dashboard/item?id={each['item']}") for each in items]
@@ -254,7 +254,10 @@ def test_no_count_leaves_a_small_group_over(visits, nextevent, tmp_path):
 
     def calls(client):
         client.post(events_of(courses, visits))
-        had.update((each["item"], each["support"]) for each in client.ok("GET", "/dashboard/items"))
+        had.update(
+            (each["item"], each["support"])
+            for each in client.ok("GET", "/dashboard/items")["items"]
+        )
         for item in chances:
             page = client.ok("GET", f"/dashboard/item?id={item}")
             for r in (*page["rules_from"], *page["rules_to"]):

@@ -171,7 +171,9 @@ def test_workers_erase_and_share_names_as_one_process_does(cluster, tmp_path):
     cluster.send(map(json.dumps, fhir_resources(patients)))
 
     def names():
-        found = (Client(each.port).ok("GET", "/dashboard/items?id=sct|22") for each in workers)
+        found = (
+            Client(each.port).ok("GET", "/dashboard/items?id=sct|22")["items"] for each in workers
+        )
         return [[item["name"] for item in each] for each in found]
 
     def state():

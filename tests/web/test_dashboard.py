@@ -14,10 +14,8 @@ from playwright.sync_api import expect
 from nextevent.core.accuracy.totals import Dropped, Ignored
 from nextevent.core.events import Reason
 from tests.support.browser import (
-    Visitor,
     cells,
     check_access,
-    chromium,
     go,
     lead_text,
     percent,
@@ -87,20 +85,6 @@ def health(client):
     return client.ok("GET", "/dashboard/overview")["partitions"]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def visit(browser):
-    visitor = Visitor(browser)
-    yield visitor
-    visitor.close()
-    assert visitor.surprises == []
-
-
 @pytest.fixture(scope="module", params=["serve", "cluster"])
 def shop(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("shop")
@@ -162,7 +146,7 @@ def test_the_overview_and_the_models_show_the_apis_figures(shop, visit):
     assert lead["low"] < 0 < lead["high"]
     expect(page.locator("#figures > div").first).to_contain_text(
         f"No clear difference{points(lead['avg_correct'])} points "
-        f"({points(lead['low'])} to {points(lead['high'])}) on {lead['baskets']} baskets"
+        f"({points(lead['low'])} to {points(lead['high'])}) on {lead['baskets']} orders"
     )
     expect(cells(page, "rules", "m1")).to_have_text(
         ["Milk m1 → bread", "60 of 60", "100.0%", f"1.82{TIMES}"]
@@ -193,7 +177,7 @@ def test_a_products_page_has_its_rules_both_ways_its_complements_and_substitutes
     page = visit(shop.port, "#/items", READ)
     page.get_by_label("Find a product").press_sequentially("Cola")
     page.keyboard.press("Enter")
-    expect(page.locator("#item-summary")).to_contain_text("In 50 of 200 baskets (25.0%) · drinks")
+    expect(page.locator("#item-summary")).to_contain_text("In 50 of 200 orders (25.0%) · drinks")
     assert page.url.endswith("#/items?id=cola")
     page.reload()
     lift = f"2.29{TIMES}"  # 40 * 200 / (50 * 70)
@@ -208,7 +192,7 @@ def test_a_products_page_has_its_rules_both_ways_its_complements_and_substitutes
     assert page.locator("main img").count() == 0
     check_access_once(page, shop)
     go(page, "#/items?id=caviar")
-    expect(page.get_by_role("heading", name="Unknown item")).to_be_visible()
+    expect(page.get_by_role("heading", name="Unknown product")).to_be_visible()
 
 
 def test_a_subjects_page_needs_the_admin_token_and_is_audited(shop, visit):
@@ -220,7 +204,7 @@ def test_a_subjects_page_needs_the_admin_token_and_is_audited(shop, visit):
     expect(page.get_by_text("That token was refused")).to_be_visible()
     sign_in(page, ADMIN)
 
-    expect(page.locator("#subject-summary")).to_contain_text("s15 baskets")
+    expect(page.locator("#subject-summary")).to_contain_text("s15 orders")
     client = shop.clients[0]
     latest = client.ok("GET", "/v1/subjects/s1")["baskets"][-1]
     expect(page.locator("#history tbody tr").first).to_contain_text(latest["basket"])
@@ -240,9 +224,9 @@ def test_a_subjects_page_needs_the_admin_token_and_is_audited(shop, visit):
     subjects = [HOSTILE, *(f"s{n}" for n in range(2, 9))]
     for subject in subjects:
         assert client.ok("GET", f"/dashboard/subject?id={quote(subject)}")["basket_count"] == 5
-    page.get_by_label("Subject's id").fill("nobody")
+    page.get_by_label("Customer's id").fill("nobody")
     page.keyboard.press("Enter")
-    expect(page.get_by_role("heading", name="Unknown subject")).to_be_visible()
+    expect(page.get_by_role("heading", name="Unknown customer")).to_be_visible()
     audited = {
         (line["subject"], line["outcome"])
         for line in read_records(shop.folder / "audit")
@@ -258,15 +242,15 @@ def test_a_subjects_page_needs_the_admin_token_and_is_audited(shop, visit):
 
 def test_the_cart_takes_only_the_item_that_is_meant_and_survives_a_reload(shop, visit):
     page = visit(shop.port, token=ADMIN)
-    search, basket = page.get_by_label("Add an item"), page.locator("#basket li")
+    search, basket = page.get_by_label("Add a product"), page.locator("#basket li")
     search.fill("caviar")
     search.press("Enter")
-    expect(page.locator("#add")).to_contain_text("No item with counts")
+    expect(page.locator("#add")).to_contain_text("No product with counts")
     search.fill("milk")
     search.press("Enter")
-    expect(page.locator("#add")).to_contain_text("Choose the item that you mean")
+    expect(page.locator("#add")).to_contain_text("Choose the product that you mean")
     expect(page.locator("#add li")).to_have_text(
-        ["Milk m1dairy · 60 baskets", "Milk m2vegan · 50 baskets"]
+        ["Milk m1dairy · 60 orders", "Milk m2vegan · 50 orders"]
     )
     expect(basket).to_have_count(0)
     for key in ("Tab", "Tab", "Tab", "Enter"):
@@ -274,20 +258,20 @@ def test_the_cart_takes_only_the_item_that_is_meant_and_survives_a_reload(shop, 
     expect(basket).to_have_text([f"Milk m2 {TIMES}"])
 
     best = page.locator("#recommendations button").first
-    expect(best).to_contain_text("in 50 of all 50 baskets with Milk")
+    expect(best).to_contain_text("in 50 of all 50 orders with Milk")
     best.hover()
     for clicks in (1, 2):  # A double click, whose second half meets the next list.
         page.mouse.down(click_count=clicks)
         page.mouse.up(click_count=clicks)
         expect(best).not_to_contain_text("breadin")
-    page.get_by_label("Subject", exact=True).fill("nobody")
-    expect(page.locator("#subject-note")).to_contain_text("Unknown subject")
-    page.get_by_label("Subject", exact=True).fill(HOSTILE)
+    page.get_by_label("Customer", exact=True).fill("nobody")
+    expect(page.locator("#subject-note")).to_contain_text("Unknown customer")
+    page.get_by_label("Customer", exact=True).fill(HOSTILE)
     page.get_by_text("6 hours").click()
 
     page.reload()
     expect(basket).to_have_text([f"Milk m2 {TIMES}", f"bread {TIMES}"])
-    expect(page.locator("#subject-note")).to_have_text("Known, with 5 baskets")
+    expect(page.locator("#subject-note")).to_have_text("Known, with 5 orders")
     expect(page.get_by_label("6 hours")).to_be_checked()
     page.get_by_label("Remove bread").click()
     expect(best).to_contain_text("breadin")
@@ -307,9 +291,9 @@ def test_an_erasure_and_an_outage_each_clear_what_they_outdate(shop, visit):
     expect(cart.locator("#recommendations")).to_contain_text("secret")
 
     shop.post([event("subject-erased", "eve")])
-    expect(cart.locator("#subject-note")).to_contain_text("Unknown subject")
+    expect(cart.locator("#subject-note")).to_contain_text("Unknown customer")
     expect(cart.locator("#recommendations")).not_to_contain_text("secret")
-    expect(history.get_by_role("heading", name="Unknown subject")).to_be_visible()
+    expect(history.get_by_role("heading", name="Unknown customer")).to_be_visible()
     assert "secret" not in history.locator("#subjects-page").inner_html()
 
 
@@ -390,7 +374,7 @@ def test_replayed_state_ties_and_a_change_of_model_starts_afresh(servers, visit,
     headline = page.locator("#figures > div").first
     assert replayed["accuracy"]["main"]["avg_correct"] == pytest.approx(36 / 40)
     expect(headline).to_contain_text("90.0%")
-    expect(headline).to_contain_text("Too few to tell+0.0 points on 40 baskets")
+    expect(headline).to_contain_text("Too few to tell+0.0 points on 40 orders")
     Client(server.port).post(shop_for(["tea"], "live", "s0"))
     expect(headline).to_contain_text("on 41 baskets")
     assert server.stop() == 0
@@ -402,7 +386,7 @@ def test_replayed_state_ties_and_a_change_of_model_starts_afresh(servers, visit,
     Client(server.port).post(shop_for(["jam"], "1", "s0") + shop_for(["ham"], "2", "s0"))
     expect(headline).to_contain_text("0.0%Against the baseline: Too few to tell")
     expect(page.locator("#correct-chart")).to_have_attribute(
-        "aria-label", re.compile(r"serving 0.0%, frequency baseline 0.0%, .*none retired$")
+        "aria-label", re.compile(r"serving 0.0%, baseline 0.0%, .*none retired$")
     )
     go(page, "#/models")
     expect(cells(page, "models", "serving")).to_contain_text(["k=2", "2", "0.0%"])
@@ -481,7 +465,7 @@ def test_a_clinic_sees_its_caution_first_its_risks_and_no_rare_event(servers, vi
         ["Predicted", *(percent(band["predicted"]) for band in bands)]
     )
     expect(page.locator("#calibration td[data-heading=Observed]")).to_contain_text(
-        [percent(band["observed"]) for band in bands]
+        [percent(band["observed"]) if "observed_low" in band else "\N{EN DASH}" for band in bands]
     )
     check_access(page)
     assert "rarity" not in page.content()

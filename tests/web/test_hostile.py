@@ -141,7 +141,7 @@ def test_no_route_composes_a_long_id(composed):
         assert client.call("POST", "/v1/catalogue", [{"item": ACCENTS}])[0] == 400
         assert client.call("GET", f"/v1/subjects/{quote(in_path)}")[0] == 404
         assert client.call("DELETE", f"/v1/subjects/{quote(in_path)}")[0] == 400
-        assert client.ok("GET", f"/dashboard/items?q={quote(in_path)}") == []
+        assert client.ok("GET", f"/dashboard/items?q={quote(in_path)}")["items"] == []
 
     service = in_process(calls)
     assert max(composed) < len(in_path)

@@ -5,16 +5,19 @@ The tests share the server, so each takes a shopper of its own and reads the tot
 
 import csv
 import os
-import shutil
 import subprocess
 import sys
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from nextevent.cli import run
-from tests.support.needs import need_program
+from tests.support.browser import check_access
+from tests.support.commands import eventually
+from tests.support.events import DAY, close
 from tests.support.server import Client, Servers
 
 STOREFRONT = Path(__file__).parents[2] / "examples/storefront"
@@ -47,12 +50,20 @@ def api(folder):
 
 @pytest.fixture(scope="module")
 def home(folder, api):
-    command = [sys.executable, STOREFRONT / "app.py", folder / "catalogue.csv", "--port", "0"]
-    command += ["--nextevent", f"http://127.0.0.1:{api.port}"]
+    with storefront(folder / "catalogue.csv", api.port) as address:
+        yield address
+
+
+@contextmanager
+def storefront(catalogue, port):
+    command = [sys.executable, STOREFRONT / "app.py", catalogue, "--port", "0"]
+    command += ["--nextevent", f"http://127.0.0.1:{port}"]
     environment = os.environ | SHOP_TOKENS
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as shop:
-        yield shop.stdout.readline().split()[-1]
-        shop.terminate()
+        try:
+            yield shop.stdout.readline().split()[-1]
+        finally:
+            shop.terminate()
 
 
 @pytest.fixture(scope="module")
@@ -65,17 +76,13 @@ def unused(api):
 
 
 @pytest.fixture(scope="module")
-def page(home):
+def page(home, browser):
     """As narrow as a phone. Fails on any dialog, or call to anything but the shop."""
-    need_program("chromium", "chromium")
     surprises = []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(base_url=home, viewport={"width": 360, "height": 740})
-        page.on("dialog", surprises.append)
-        page.on("request", lambda r: r.url.startswith(home) or surprises.append(r.url))
-        yield page
-        browser.close()
+    page = browser.new_page(base_url=home, viewport={"width": 360, "height": 740})
+    page.on("dialog", surprises.append)
+    page.on("request", lambda r: r.url.startswith(home) or surprises.append(r.url))
+    yield page
     assert surprises == []
 
 
@@ -233,3 +240,49 @@ def test_a_campaign_is_labelled_a_diet_beats_it_and_not_interested_sticks(page, 
     assert set(shelf(page, "Goes well with")) == {"Tomato sauce"}
     assert api.ok("GET", "/v1/campaigns/pesto-week")["results"]["impressions"] == 2
     api.ok("DELETE", "/v1/campaigns/pesto-week")
+
+
+def test_an_order_that_is_empty_or_out_of_stock_is_not_placed(page, unused, api):
+    shopper = unused["main"].pop()
+    orders = len(api.ok("GET", f"/v1/subjects/{shopper}")["baskets"])
+    switch(page, shopper, "market")
+    page.goto("/product?item=spaghetti")
+    press(page, "Add Spaghetti", then="Your cart")
+    press(page, "Go to checkout", then="Checkout")
+    # Each time, another tab has changed things since the button was shown.
+    enter(page, shopper)
+    press(page, "Place order", then="Your cart")
+    expect(page.locator(".cart")).to_contain_text("Out of stock here")
+    switch(page, shopper, "market")
+    page.goto("/checkout")
+    page.request.post("/remove", form={"item": "spaghetti"}, max_redirects=0)
+    press(page, "Place order", then="Your cart")
+    assert len(api.ok("GET", f"/v1/subjects/{shopper}")["baskets"]) == orders
+
+
+def test_a_shop_with_no_stores_sells_through_an_outage_and_reminds_of_nothing_just_bought(
+    start, browser, tmp_path
+):
+    catalogue = tmp_path / "catalogue.csv"
+    catalogue.write_text("item,name,price,available\nmilk,Milk,1.00,yes\neggs,Eggs,2.00,yes\n")
+    server = start("--score-placement", "due")
+    api, now = Client(server.port), int(1000 * time.time())
+    weeks = range(5, 0, -1)
+    api.post([close(f"w{n}", "u1", items=["milk", "eggs"], time=now - 7 * n * DAY) for n in weeks])
+    eventually(lambda: len(api.items(subject="u1", placement="due")) == 2)
+    with storefront(catalogue, server.port) as address:
+        page = browser.new_page(base_url=address)
+        page.goto("/")
+        assert set(shelf(page, "Time to restock")) == {"Milk", "Eggs"}
+        check_access(page)
+        press(page, "Add Milk", then="Your cart")
+        assert server.stop() == 0
+        press(page, "Go to checkout", then="Checkout")
+        press(page, "Place order", then="Thank you")
+
+        start(port=server.port)
+        eventually(lambda: len(api.ok("GET", "/v1/subjects/u1")["baskets"]) == 6)
+        assert api.ok("GET", "/v1/subjects/u1")["open_baskets"] == []
+        page.goto("/")
+        assert set(shelf(page, "Time to restock")) == {"Eggs"}
+        page.close()

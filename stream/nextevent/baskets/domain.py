@@ -10,7 +10,7 @@ from nextevent.baskets.question import ShopQuestion
 from nextevent.baskets.records import Recommendation
 from nextevent.baskets.statistics import AFTER, DECLARED, TOGETHER
 from nextevent.core.domain import Domain, PopulationTerms
-from nextevent.settings.registry import MODELS, PLACEMENTS
+from nextevent.settings.registry import MODELS, PLACEMENTS, SIMPLE_LISTS
 
 if TYPE_CHECKING:
     from nextevent.core.models.toolkit import Toolkit
@@ -35,6 +35,7 @@ class Baskets(Domain):
     models = MODELS
     own_model = "nextevent.baskets.models.own_model:OwnModel"
     placements = PLACEMENTS
+    simple_lists = SIMPLE_LISTS
     unusable = dict.fromkeys(_CLINICAL_SETTINGS, "without --profile clinical")
     words = WORDS
     guide = GUIDE

@@ -4,14 +4,29 @@ from nextevent import samples
 from nextevent.core.presentation import Demo, Guide, Words
 
 WORDS = Words(
-    subject="shopper",
-    baseline="each shopper's most frequent items",
+    subject="customer",
+    basket="order",
+    item="product",
+    scored="order",
+    counted="order",
+    simple_lists={
+        "best-sellers": "Best-sellers",
+        "buy-again": "Buy again",
+        "combined": "Buy again mixed with best-sellers",
+    },
+    baseline="each customer's most frequent products, then the best-sellers",
+    kinds_title="Repeat and new products",
+    kinds={"repeat": "A product they had bought before", "new": "One that was new to them"},
     subject_placements={
-        "basket": "Your usual order: the whole next basket, repeats and new items together",
-        "due": "Buy it again: what the shopper will need now",
+        "basket": "Your usual order: the whole next order, repeats and new products together",
+        "due": "Buy it again: what the customer will need now",
         "discover": "New for you: what they have never bought",
     },
-    item_placements={"together": "Goes with this item", "substitutes": "Instead of this item"},
+    item_placements={
+        "together": "Goes with this product",
+        "substitutes": "Instead of this product",
+    },
+    use_of_catalogue="Give --catalogue. The blend also ranks by names, categories and prices.",
     limit="Whether it sells more is another question, which an experiment with a holdout answers.",
 )
 GUIDE = Guide(

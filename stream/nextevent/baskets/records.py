@@ -5,13 +5,14 @@ A field may be added at the end, but none is ever renamed or removed.
 
 import math
 from decimal import Decimal
-from typing import Literal
+from typing import ClassVar, Literal
 
 import msgspec
 from msgspec import Struct
 
+from nextevent.baskets.presentation import WORDS
 from nextevent.core import records
-from nextevent.core.presentation import counted
+from nextevent.core.presentation import Words, counted
 from nextevent.settings import CATEGORY
 
 
@@ -31,8 +32,8 @@ class Habit(Struct, frozen=True, gc=False):
 
     def in_words(self) -> str:
         if self.support == 1:
-            return "in your last basket"
-        return f"in {self.together:,} of your last {self.support:,} baskets"
+            return "in your last order"
+        return f"in {self.together:,} of your last {self.support:,} orders"
 
 
 class Interval(Struct, frozen=True, gc=False):
@@ -99,6 +100,8 @@ class Because(records.Because, frozen=True):
     holds the counts to show. `text` is a sentence for shoppers.
     """
 
+    words: ClassVar[Words] = WORDS
+
     unless: tuple[str, ...] = ()
     other: Counts | None = None
     if_names: tuple[str, ...] | None = None
@@ -116,35 +119,35 @@ class Because(records.Because, frozen=True):
     def in_words(self) -> str:
         """
         >>> Because(("salsa",), 3, 4, "personal").in_words()
-        'in 3 of your 4 baskets with salsa'
+        'in 3 of your 4 orders with salsa'
         >>> Because((), 30, 400, "population", unless=("category:meat",)).in_words()
-        'in 30 of all 400 baskets without meat'
+        'in 30 of all 400 orders without meat'
         """
         if cause := self.habit or self.interval:
             return cause.in_words()
         if trend := self.trend:
             return (
-                f"in {_count(trend.together)} of {_count(trend.support)} recent baskets "
+                f"in {_count(trend.together)} of {_count(trend.support)} recent orders "
                 f"({_share(trend.together, trend.support)}), "
                 f"against {_share(self.together, self.support)} usually"
             )
         if taste := self.taste:
             return (
-                f"in {taste.together:,} of all {counted(taste.support, 'basket')} "
+                f"in {taste.together:,} of all {counted(taste.support, 'order')} "
                 f"with {taste.name or taste.item}, which you bought lately"
             )
         if viewed := self.viewed:
             return (
-                f"in {viewed.together:,} of {counted(viewed.support, 'basket')} after a look at "
+                f"in {viewed.together:,} of {counted(viewed.support, 'order')} after a look at "
                 f"{viewed.name or viewed.item}, which you looked at lately"
             )
         if self.similar and not self.if_:
             return f"its name is like {self.similar.name}"
-        whose = "your" if self.source == "personal" else "all"
+        whose = self.words.own if self.source == "personal" else "all"
         # Only the recency prior lists an item for what lies before the subject's window.
         earlier = None if self.together else self.other
         shown = earlier or self
-        baskets = "earlier basket" if earlier else "basket"
+        baskets = "earlier " * bool(earlier) + self.words.basket
         if shown.support != 1:
             baskets += "s"
         counts = f"{round(shown.together, 1):,} of {whose} {round(shown.support, 1):,}"

@@ -15,6 +15,7 @@ from nextevent.cli import options
 from nextevent.cli.discretion import Teller
 from nextevent.cli.options import AsJson, Files, with_settings
 from nextevent.cli.outputs import print_json, require_apart, require_ours
+from nextevent.core.records import Accuracy
 from nextevent.display.accuracy import show_accuracy
 from nextevent.display.terminal import batches_of, tell
 from nextevent.errors import InputError
@@ -45,12 +46,13 @@ def report(
 ) -> None:
     """Try every model on your files, and write one page that says whether it is worth running."""
     from nextevent.io.files import input_files
-    from nextevent.report.advice import NO_OPENING_LIST, advice_for, commands_for
+    from nextevent.report.advice import advice_for, commands_for
     from nextevent.report.config import config_of, require_replaceable
     from nextevent.report.given_lists import read_lists
     from nextevent.report.page import page_of
     from nextevent.report.run import run_trial, with_rivals
     from nextevent.report.survey import Survey
+    from nextevent.report.verdict import NO_OPENING_LIST, verdict_on
     from nextevent.state.backup import whole_file
 
     if not 0 <= warm_up < 1:
@@ -81,9 +83,10 @@ def report(
         survey = Survey.of(batches_of(inputs, teller.note))
         batches = batches_of(input_files(files, settings.inputs), lambda _: None, "Scoring")
         trial = run_trial(settings, survey, batches, warm_up, given)
-        advice = advice_for(trial)
+        verdict = verdict_on(trial)
+        advice = advice_for(trial, verdict.best)
         if page:
-            page.write(page_of(trial, teller.notes, has_config=saved is not None))
+            page.write(page_of(trial, verdict, advice, teller.notes, has_config=saved is not None))
         if saved:
             saved.write(config_of(advice.settings))
 
@@ -95,14 +98,20 @@ def report(
         summary = to_builtins(replace(trial.summary, accuracy=trial.accuracy, earlier_periods=[]))
         print_json(summary | ({"validation": trial.validation} if trial.validation else {}))
         return
-    show_accuracy(trial.accuracy)
-    print(f"\nIs it worth running? {advice.headline}\nWrote {out}.")
+    shown = {name: trial.accuracy[name] for name in trial.everything_scored}
+    show_accuracy({name: _without_leads(each) for name, each in shown.items()})
+    print(f"\nIs it worth running? {verdict.headline}\nWrote {out}.")
     if save_config:
         print(f"Wrote {save_config}, with {advice.flags}. To load the history, and serve it:")
         for command in commands_for(settings, f"--config {shlex.quote(str(save_config))}"):
             print(f"  {command}")
-    else:
+    elif verdict.is_yes:
         print("With --save-config FILE, it also writes the settings that it recommends.")
+
+
+def _without_leads(scores: Accuracy) -> Accuracy:
+    """A lead over the baseline is not the one that the answer goes by."""
+    return replace(scores, versus_main=None, versus_baseline=None)
 
 
 def _free_name() -> Path:

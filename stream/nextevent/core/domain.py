@@ -95,6 +95,8 @@ class Domain:
     """Likewise, the class that makes a `Model` of a user's own, if there can be one."""
     placements: ClassVar[Mapping[str, str]] = {}
     """Likewise, the lists that can be asked for besides the next item."""
+    simple_lists: ClassVar[Mapping[str, str]] = {}
+    """Likewise, what could be listed with no model. With none, a report goes by the baseline."""
     refinements: ClassVar[Mapping[str, str]] = {}
     """If it builds on another domain: by the name of a class there, its own subclass of that."""
     unusable: Mapping[str, str] = {}

@@ -5,6 +5,7 @@ checks a record in one pass, and says which field is missing or wrong. The publi
 those of the same structs.
 """
 
+import re
 from collections.abc import Callable
 from functools import cache, reduce
 from operator import or_
@@ -14,7 +15,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import FieldInfo, asdict, fields
 
-from nextevent.core.events import Event, Given
+from nextevent.core.events import Event, Given, Refusal
+
+_FIELD_NAMED = re.compile(r"(?:`(?:\$\.)?|has no |is not a )(\w+)")
 
 
 class Incoming:
@@ -30,6 +33,7 @@ class Incoming:
         ]
         self.identifiers = [(f.name, f.encode_name) for f, marker in given if marker.is_identifier]
         """Each such field's name in Python, and in JSON."""
+        self._names = {"type", *(field.encode_name for field, _ in given)}
         self._types: dict[type, tuple[str, list[tuple[str, Callable[[Any], Any]]]]] = {}
         """By struct: its type of event, and the fields that must be converted."""
         for event_type, meaning in event_class.meanings.items():
@@ -47,6 +51,13 @@ class Incoming:
             if (value := values[name]) is not None:
                 values[name] = convert(value)
         return self._event_class(event_type, **values)
+
+    def field_at_fault(self, refusal: Refusal) -> str | None:
+        """The one that its message names. It is a name of ours, so it may be shown to anyone."""
+        if refusal.reason not in ("missing-field", "invalid-field"):
+            return None
+        named = _FIELD_NAMED.findall(refusal.detail)
+        return next((name for name in named if name in self._names), None)
 
 
 @cache

@@ -10,11 +10,9 @@ from typing import NamedTuple
 
 
 class Words(NamedTuple):
-    """What the terminal and the report call things. A noun's plural adds an s."""
+    """What the terminal, the report and the dashboard call things. A noun's plural adds an s."""
 
     subject: str = "subject"
-    subject_in_totals: str = "subject"
-    """In the first line of a run's totals, which otherwise has the words of their JSON."""
     basket: str = "basket"
     """What is learned at one time."""
     item: str = "item"
@@ -22,6 +20,14 @@ class Words(NamedTuple):
     """What accuracy is the mean over."""
     counted: str = "basket"
     """What the population's counts are of."""
+    cart: str = "cart"
+    """What a list is asked for."""
+    own: str = "your"
+    """As in "3 of your 4 baskets"."""
+    has_timeline: bool = False
+    """Whether a subject's past is shown as dated events, and not as baskets."""
+    simple_lists: Mapping[str, str] = {}
+    """The title of each of the domain's."""
     baseline: str = "each subject's most frequent items"
     """What the baseline lists."""
     slices: Mapping[str, str] = {"baseline": "baseline"}
@@ -35,6 +41,8 @@ class Words(NamedTuple):
     subject_placements: Mapping[str, str] = {}
     item_placements: Mapping[str, str] = {}
     """What each placement shows: those that are asked for a subject, and for an item."""
+    use_of_catalogue: str = ""
+    """How one would help, for a report that had none and found no gain."""
     limit: str = ""
     """What good accuracy does not prove."""
     caution: str = ""

@@ -193,14 +193,17 @@ class CampaignResult(Struct, frozen=True, omit_defaults=True):
 
 
 class Lead(Struct, frozen=True):
-    """An arm's figures less the control's."""
+    """An arm's figures less another's."""
 
     items_per_subject: Estimate
     revenue_per_subject: Estimate
 
 
 class ArmResult(Struct, frozen=True, omit_defaults=True):
-    """All that an arm's subjects bought, from a list or not. Refunds are taken off."""
+    """All that an arm's subjects bought, from a list or not. Refunds are taken off.
+
+    Where the control is the holdout, an arm with a model of its own also has `versus_main`.
+    """
 
     model: str | None
     share: float
@@ -210,6 +213,7 @@ class ArmResult(Struct, frozen=True, omit_defaults=True):
     revenue_per_subject: Estimate | None = None
     adds_per_list: Estimate | None = None
     versus_control: Lead | None = None
+    versus_main: Lead | None = None
 
 
 class ExperimentResult(Struct, frozen=True, omit_defaults=True):
@@ -276,6 +280,7 @@ class Summary(Struct, frozen=True, omit_defaults=True):
     calibration: list[RiskBand] = []
     earlier_experiments: list[ExperimentResult] = []
     campaigns: dict[str, CampaignResult] = {}
+    rejected_by_field: dict[str, dict[str, int]] = {}
 
 
 class Rejected(Struct, frozen=True, omit_defaults=True):

@@ -14,6 +14,7 @@ from nextevent.display.terminal import console, table
 
 Standing = Literal["ahead", "level", "behind", "unknown"]
 
+_MOST_DIGITS = 8
 _LOSS_NAMES = "0-1", "gamma", "new 0-1", "new gamma"
 
 
@@ -32,13 +33,36 @@ def standing_of(lead: Difference | None) -> Standing:
     return "behind" if lead.high < 0 else "level"
 
 
+def signed(number: float, digits: int) -> str:
+    """With more digits where fewer would show it as 0, since its sign may decide a verdict.
+
+    >>> signed(1.23, 1), signed(-0.009, 1), signed(0, 1)
+    ('+1.2', '-0.01', '+0.0')
+    """
+    while number and not round(number, digits) and digits < _MOST_DIGITS:
+        digits += 1
+    return f"{round(number, digits) + 0.0:+.{digits}f}"
+
+
+def percent(share: float) -> str:
+    """
+    >>> percent(0.1234), percent(0), percent(0.0002), percent(0.9999)
+    ('12.3%', '0.0%', '<0.1%', '>99.9%')
+    """
+    if 0 < share < 0.0005:
+        return "<0.1%"
+    return ">99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
+
+
 def lead_in_figures(lead: Difference) -> str:
     """
     >>> lead_in_figures(Difference(900, 0.02, -0.01, 0.04)), lead_in_figures(Difference(9, 0.5))
     ('+0.0200 (-0.0100 to +0.0400)', '+0.5000 (too few to tell)')
     """
-    interval = "too few to tell" if lead.low is None else f"{lead.low:+.4f} to {lead.high:+.4f}"
-    return f"{lead.avg_correct:+.4f} ({interval})"
+    interval = "too few to tell"
+    if lead.low is not None and lead.high is not None:
+        interval = f"{signed(lead.low, 4)} to {signed(lead.high, 4)}"
+    return f"{signed(lead.avg_correct, 4)} ({interval})"
 
 
 def losses_by_name(losses: Losses) -> dict[str, str]:
@@ -94,7 +118,7 @@ def show_summary(summary: Summary, words: Words) -> None:
     screen = console()
     screen.print(
         f"{counted(summary.events, 'event')}, {counted(summary.baskets, words.basket)}, "
-        f"{counted(summary.subjects, words.subject_in_totals)}, {summary.rejected:,} rejected"
+        f"{counted(summary.subjects, words.subject)}, {summary.rejected:,} rejected"
     )
     for heading, counts in (
         ("Rejected", summary.rejected_by_reason),
@@ -133,12 +157,13 @@ def show_summary(summary: Summary, words: Words) -> None:
 
 
 def risk_cells(band: RiskBand, no_interval: str) -> list[str]:
-    """The band, its predictions, the predicted and the observed risk, and the latter's interval."""
-    low, high = band.observed_low, band.observed_high
-    return [
-        f"{band.risk_from:.0%} to {band.risk_to:.0%}",
-        f"{band.predictions:,}",
-        f"{band.predicted:.1%}",
-        f"{band.observed:.1%}",
-        no_interval if low is None else f"{low:.1%} to {high:.1%}",
-    ]
+    """The band, its predictions, the predicted and the observed risk, and the latter's interval.
+
+    What was observed in too few patients for an interval is left out.
+    """
+    cells = [f"{band.risk_from:.0%} to {band.risk_to:.0%}", f"{band.predictions:,}"]
+    cells.append(percent(band.predicted))
+    if band.observed_low is None or band.observed_high is None:
+        return [*cells, "", no_interval]
+    interval = f"{percent(band.observed_low)} to {percent(band.observed_high)}"
+    return [*cells, percent(band.observed), interval]

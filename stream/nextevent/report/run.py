@@ -1,4 +1,4 @@
-"""Replays the input once, with its rivals and every placement beside the serving model.
+"""Replays the input once, with its rivals, the simple lists and every placement beside the model.
 
 All figures come from the engine's own totals, so they are those of `replay` with the same shadows.
 The warm-up is scored too, for the learning curve, but in a period of its own.
@@ -7,13 +7,15 @@ The warm-up is scored too, for the learning curve, but in a period of its own.
 import statistics
 import time
 from collections.abc import Iterable, Iterator
+from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 from nextevent.core.accuracy.totals import Totals
 from nextevent.core.domain import domain_of
 from nextevent.core.events import Batch
 from nextevent.core.models.model_set import BASELINE
-from nextevent.core.records import MAIN, Accuracy, Rejected, Summary
+from nextevent.core.presentation import Words
+from nextevent.core.records import MAIN, Accuracy, Difference, Rejected, Summary
 from nextevent.errors import InputError
 from nextevent.report import given_lists
 from nextevent.report.given_lists import GivenLists, Owner
@@ -45,6 +47,8 @@ class Trial(NamedTuple):
     settings: Settings
     survey: Survey
     summary: Summary
+    leads: dict[str, dict[str, Difference | None]]
+    """By model, and then by what it is paired with: `main`, the baseline and any fixed list."""
     unscored: int
     """The baskets of the warm-up."""
     curve: list[Stretch]
@@ -67,12 +71,34 @@ class Trial(NamedTuple):
     def accuracy(self) -> dict[str, Accuracy]:
         return self.summary.accuracy | {BASELINE: self.summary.slices[BASELINE]}
 
+    @property
+    def words(self) -> Words:
+        return domain_of(self.settings.subjects).words
+
+    @property
+    def simple_lists(self) -> list[str]:
+        """What could be listed with no model."""
+        return list(domain_of(self.settings.subjects).simple_lists) or [BASELINE]
+
+    @property
+    def best_simple_list(self) -> str:
+        return max(self.simple_lists, key=lambda name: self.accuracy[name].avg_correct)
+
+    @property
+    def models(self) -> list[str]:
+        fixed = (*self.simple_lists, given_lists.NAME)
+        return [name for name in self.summary.accuracy if name not in fixed]
+
+    @property
+    def everything_scored(self) -> list[str]:
+        return list(dict.fromkeys([*self.simple_lists, *self.summary.accuracy]))
+
     def title_of(self, name: str) -> str:
         """What the page calls a model, from its name in the accuracy."""
         name = self.settings.ranking.model if name == MAIN else name
         if name == domain_of(self.settings.subjects).usual_model:
             return "The default"
-        return _TITLES.get(name, f"The model {name}")
+        return {**_TITLES, **self.words.simple_lists}.get(name, f"The model {name}")
 
 
 def rivals_of(settings: Settings) -> list[str]:
@@ -98,7 +124,10 @@ def run_trial(
     lists: dict[Owner, list[str]] | None,
 ) -> Trial:
     """Raises InputError if nothing is left to score, or if none of `lists` applies to anything."""
-    guests = {} if lists is None else {given_lists.NAME: GivenLists}
+    simple_lists = domain_of(settings.subjects).simple_lists
+    guests = {name: resolve_name(path) for name, path in simple_lists.items()}
+    if lists is not None:
+        guests[given_lists.NAME] = GivenLists
     with Embedded(settings, use="studying", guests=guests) as runtime:
         guest = runtime.shard.models.scored.get(given_lists.NAME)
         if isinstance(guest, GivenLists) and lists:
@@ -141,6 +170,10 @@ def run_trial(
             settings,
             survey,
             runtime.shard.summary(),
+            {
+                name: {rival: mean.difference() for rival, mean in tally.leads.items()}
+                for name, tally in totals.tallies.items()
+            },
             unscored,
             curve.stretches,
             first_rejected,

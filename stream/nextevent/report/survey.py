@@ -39,6 +39,8 @@ class _Hour(Struct):
 class Survey(Struct):
     records: int = 0
     """A bundle of adds is one."""
+    lines: int = 0
+    """The items in them all, which is the rows of most tables."""
     hours: list[_Hour] = []
     """In order, less the strays'. There are none unless the times differ."""
     stray_events: int = 0
@@ -58,6 +60,7 @@ class Survey(Struct):
                     continue
                 items = event.items or [event.item]
                 for item in filter(None, items):
+                    survey.lines += 1
                     if len(holders[item]) < 2:
                         holders[item].add(event.subject)
                 if (time := event.time) is not None:

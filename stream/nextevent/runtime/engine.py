@@ -126,7 +126,7 @@ class Engine:
         settings = self.settings
         models = ModelSet(settings.ranking, settings.evaluation, environment, self._classes.named)
         for name, model_class in self._guests.items():
-            models.scored[name] = model_class(settings.ranking, environment)
+            models.add_guest(name, model_class(settings.ranking, environment))
         return models
 
     def build_placements(self, learned: Learned) -> Placements:

@@ -173,6 +173,8 @@ class Reporter:
         last = self._last
         if not last.time and (earlier := monitor.statuses.get(self._partition)):
             self._go_on_from(earlier)
+        elif not last.time:
+            last.tallies = {}  # So that the charts begin with what a replay has scored.
         self._refused_posts += monitor.unreported_posts
         monitor.unreported_posts.clear()
 

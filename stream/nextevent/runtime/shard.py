@@ -72,7 +72,7 @@ class Shard:
         if stored := store.get(codec.LEARNED_KEY):
             self.learned.take_if_newer(codec.LEARNED.decode(stored))
         stored = self._stored_clock = store.get(codec.CLOCK_KEY)
-        self._clock = codec.CLOCK.decode(stored) if stored else TrendClock()
+        self.clock = codec.CLOCK.decode(stored) if stored else TrendClock()
         self.side_table = engine.domain.side_table(
             engine.toolkit, store, (shard_id or ALONE).number
         )
@@ -169,6 +169,11 @@ class Shard:
         """In the order of their hashes. They do not enter the cache, and must not be changed."""
         return subjects_in(self._store, self._engine.domain, self._engine.vocabulary)
 
+    def stored_ids(self, after: str | None) -> list[str]:
+        """The next few subjects' ids, in the order of their hashes."""
+        start = b"" if after is None else codec.subject_key(after) + b"\0"
+        return [head.subject for head in islice(heads(self._store.scan(codec.SUBJECTS, start)), 64)]
+
     def maintain(self) -> None:
         """Do a moment of background work. Call it first in a commit, if at all."""
         if self.recounter.is_review_due:
@@ -211,7 +216,7 @@ class Shard:
             self.cache,
             self.totals,
             self.side_table,
-            self._clock,
+            self.clock,
             engine.population if self._shard_id else self.population.counts.view,
             self._count if progress.wanted else None,
             self._leave_handover if self._shard_id else None,
@@ -297,7 +302,7 @@ class Shard:
         writes |= self.side_table.take_writes()
         if with_learned and (learned := self.learned.take_changes(even_if_none=whole)):
             writes[codec.LEARNED_KEY] = codec.LEARNED.encode(learned)
-        if (clock := codec.CLOCK.encode(self._clock)) != self._stored_clock:
+        if (clock := codec.CLOCK.encode(self.clock)) != self._stored_clock:
             self._stored_clock = writes[codec.CLOCK_KEY] = clock
         if self._inbox_deletions:
             writes |= self._inbox_deletions | purge_notes([inbox.PREFIX])

@@ -47,6 +47,11 @@ PRIORS = {
 
 NEXT = "next"
 """The placement that `--model` serves."""
+SIMPLE_LISTS = {
+    "best-sellers": "nextevent.baskets.models.simple_lists:BestSellers",
+    "buy-again": "nextevent.baskets.models.simple_lists:BuyAgain",
+    "combined": "nextevent.baskets.models.simple_lists:Combined",
+}
 PLACEMENTS = {
     "due": "nextevent.baskets.placements.basket:Due",
     "discover": "nextevent.baskets.placements.discover:Discover",

@@ -6,7 +6,7 @@ from nextevent.timelines.reports.wording import CAUTION
 
 OF_PATIENTS = Words(
     subject="patient",
-    subject_in_totals="patient",
+    own="this patient's",
     item="event",
     counted="patient",
     limit="It does not show that acting on a list helps a patient.",
@@ -19,6 +19,8 @@ OF_PATIENTS = Words(
 # The slices are those of `evaluation`.
 WORDS = OF_PATIENTS._replace(
     basket="moment",
+    cart="timeline",
+    has_timeline=True,
     scored="first occurrence",
     baseline="the commonest events that the patient has not had",
     slices={

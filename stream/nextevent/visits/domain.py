@@ -10,7 +10,7 @@ from nextevent.baskets.statistics import ITEM_SUMS, PAIRS
 from nextevent.core.domain import PopulationTerms
 from nextevent.core.population.statistic import Declared
 from nextevent.settings import SubjectSettings
-from nextevent.settings.registry import MODELS, SEQUENTIAL
+from nextevent.settings.registry import MODELS, SEQUENTIAL, SIMPLE_LISTS
 from nextevent.timelines.clinic import NOT_FOR_PATIENTS, OF_RISKS, Clinic
 from nextevent.timelines.statistics import PATIENTS
 from nextevent.visits.events import VisitEvent
@@ -34,6 +34,7 @@ class Visits(Clinic):
     site_class = "nextevent.timelines.routes.site:PatientSite"
     # Sequential rules read counts of baskets, in which one patient could be told apart.
     models: ClassVar = {name: path for name, path in MODELS.items() if name != SEQUENTIAL}
+    simple_lists = SIMPLE_LISTS
     refinements = _REFINEMENTS
     unusable = NOT_FOR_PATIENTS | dict.fromkeys(_OF_TIMELINES, "with --visits")
     words = WORDS

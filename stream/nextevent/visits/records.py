@@ -1,6 +1,7 @@
 """An entry of a visit's list: that of a basket's, whose population is counted in patients."""
 
 from nextevent.baskets import records
+from nextevent.visits.presentation import WORDS
 
 
 class Because(records.Because, frozen=True):
@@ -9,6 +10,8 @@ class Because(records.Because, frozen=True):
     `base_rate` is the share of all patients who had the item. With `at_least`, the exact counts
     would tell of fewer than `--min-subjects` patients, and the true shares may be higher.
     """
+
+    words = WORDS
 
     base_rate: float | None = None
     at_least: bool = False

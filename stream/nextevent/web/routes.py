@@ -9,7 +9,6 @@ from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING, NamedTuple
 
 from aiohttp import web
-from msgspec import Struct
 
 from nextevent.core.events import ADDED, CLOSED, REMOVED, SHOWN, Event
 from nextevent.errors import SettingsError
@@ -47,31 +46,10 @@ def writes(_: web.Request) -> Access:
     return Access("write", None)
 
 
-class PageWords(Struct, frozen=True):
-    """What the dashboard calls things, and which of its optional parts it shows."""
-
-    subject: str = "subject"
-    item: str = "item"
-    product: str = "product"
-    """An item, where its own page is meant."""
-    cart: str = "cart"
-    scored: str = "baskets"
-    """What accuracy is averaged over."""
-    counted: str = "baskets"
-    """What a rule of the population counts."""
-    own: str = "your"
-    """As in "3 of your 4 baskets"."""
-    has_caution: bool = False
-    """Whether every page warns that its lists are not medical advice."""
-    has_timeline: bool = False
-    """Whether a subject's past is shown as dated events, and not as baskets."""
-
-
 class Site:
     """`Domain.site_class` names it. The defaults suit a domain that adds nothing."""
 
     routes: Sequence[Route] = ()
-    page_words = PageWords()
     hides_sensitive = False
     """Whether the dashboard leaves out the items that `--sensitive` names."""
     write_token_types: Collection[str] = ADDED, REMOVED, CLOSED, SHOWN

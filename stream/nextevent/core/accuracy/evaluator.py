@@ -83,7 +83,7 @@ class Evaluator:
         if self._holdout:
             group = "holdout" if self.arm_of(evaluation.subject) == HOLDOUT else "shown"
             slices = {group: cards[MAIN]} | slices
-        totals.count(cards, slices, subject)
+        totals.count(cards, slices, subject, self._models.guests)
         if self._models.chooses_k:
             totals.k_selector.count(cards, subject.sums)
             self._models.serve(totals.k_selector.leader)

@@ -126,6 +126,12 @@ class Experiment(Struct, array_like=True):
         control = next((name for name in ("holdout", "main") if name in names), names[0])
         peopled = {name: sums for name, sums in self.sums.items() if is_whole and sums.subjects > 0}
         items, revenue = PerSubject(peopled, "items"), PerSubject(peopled, "revenue")
+
+        def lead(name: str, other: str) -> Lead | None:
+            if name == other or other not in peopled:
+                return None
+            return Lead(items.lead(name, other), revenue.lead(name, other))
+
         arms = {}
         for arm in essence(self.design):
             name = arm.name
@@ -133,15 +139,13 @@ class Experiment(Struct, array_like=True):
             sales = Sales(round(sums.shown.total), round(sums.adds.total), sums.credited)
             arms[name] = ArmResult(arm.model, arm.share, sums.subjects, sales)
             if name in peopled:
-                lead = None
-                if name != control and control in peopled:
-                    lead = Lead(items.lead(name, control), revenue.lead(name, control))
                 arms[name] = replace(
                     arms[name],
                     items_per_subject=items.of(name),
                     revenue_per_subject=revenue.of(name),
                     adds_per_list=sums.adds_per_list(),
-                    versus_control=lead,
+                    versus_control=lead(name, control),
+                    versus_main=None if control in (name, "main") else lead(name, "main"),
                 )
         warning = mismatch(arms) if is_whole else None
         return ExperimentResult(control, arms, warning, as_date(self.started), as_date(self.ended))

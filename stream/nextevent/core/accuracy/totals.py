@@ -110,6 +110,9 @@ class Totals(Struct, array_like=True):
     campaigns: dict[str, CampaignSums] = {}
     """By id, oldest first. They outlive the campaign, and go on if its id is used again."""
 
+    rejected_fields: dict[str, dict[str, int]] = {}
+    """By reason, and then by the field of the event that was at fault, where one was."""
+
     def note_model(self, model: ModelSettings) -> None:
         """Start a new period if another model has been serving."""
         if self.model is not None and self.model != model:
@@ -172,8 +175,11 @@ class Totals(Struct, array_like=True):
             is_remainder=True,
         )
 
-    def reject(self, reason: str) -> None:
+    def reject(self, reason: str, field: str | None = None) -> None:
         self.rejected[reason] = self.rejected.get(reason, 0) + 1
+        if field:
+            by_field = self.rejected_fields.setdefault(reason, {})
+            by_field[field] = by_field.get(field, 0) + 1
 
     def ignore(self, reason: Ignored, events: int = 1) -> None:
         self.ignored[reason] = self.ignored.get(reason, 0) + events
@@ -204,14 +210,23 @@ class Totals(Struct, array_like=True):
         return subject.sums.placements.parts
 
     def count(
-        self, cards: Mapping[str, Scorecard], slices: Mapping[str, Scorecard], subject: Subject
+        self,
+        cards: Mapping[str, Scorecard],
+        slices: Mapping[str, Scorecard],
+        subject: Subject,
+        more_rivals: Collection[str] = (),
     ) -> None:
-        """One of the subject's baskets, by model and by slice."""
+        """One of the subject's baskets, by model and by slice.
+
+        Each model's lead is counted over the serving one, the baseline and `more_rivals`.
+        """
         parts = self.parts_of(subject)
         main = cards[MAIN]
         # A shadow that came or went while the basket was open has seen only a part of it.
         whole = {model: card for model, card in cards.items() if card.steps == main.steps}
         rivals = {MAIN: main, BASELINE: slices[BASELINE]} if BASELINE in slices else {MAIN: main}
+        for name in more_rivals:
+            rivals[name] = cards[name]
         count_cards(self.tallies, MODELS, whole, rivals, parts)
         with_steps = {name: card for name, card in slices.items() if card.steps}
         count_cards(self.slices, SLICES, with_steps, {}, parts)
@@ -269,6 +284,7 @@ class Totals(Struct, array_like=True):
             calibration=risk_bands(self.calibration),
             earlier_experiments=[each.result(is_whole) for each in self.ended_experiments],
             campaigns={name: sums.result() for name, sums in self.campaigns.items()},
+            rejected_by_field={why: dict(each) for why, each in self.rejected_fields.items()},
         )
 
 

@@ -60,6 +60,9 @@ class ModelSet:
                 self.scored[arm.name] = self._build(role, own, arm.changes, environment)
                 self.descriptions[arm.name] = describe(own)
 
+        self.guests: list[str] = []
+        """Those of `scored` that no setting names. Every model is paired with each of them."""
+
         # The obvious guess is the commonest, however long they take to come.
         plain = environment._replace(terms=environment.terms._replace(has_horizon=False))
         baseline = replace(serving, **_BASELINE_CHANGES)
@@ -76,7 +79,13 @@ class ModelSet:
     def learners(self) -> list[Model[Any]]:
         """Of the models that share some parameters, only the last to rank may change them."""
         by_parameters = {model.learns_into: model for model in self.scored.values()}
-        return [model for name, model in by_parameters.items() if name is not None]
+        with_weights = [model for name, model in by_parameters.items() if name is not None]
+        return with_weights + [self.scored[name] for name in self.guests]
+
+    def add_guest(self, name: str, model: Model[Any]) -> None:
+        """It is shown every closed basket, but nothing that it learns is stored."""
+        self.scored[name] = model
+        self.guests.append(name)
 
     def keep_to(self, statistics: int, untrained: Collection[str] = ()) -> bool:
         """Drop the shadows that read more than these statistics, or whose weights are untrained.

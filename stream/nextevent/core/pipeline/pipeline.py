@@ -24,6 +24,7 @@ from nextevent.core.events import (
     Skipped,
     basket_full,
 )
+from nextevent.core.incoming import incoming
 from nextevent.core.pipeline.handler import EventHandler, HandlerParts, Subjects
 from nextevent.core.pipeline.removals import Removals
 from nextevent.core.records import Emitted, Rejected
@@ -45,6 +46,7 @@ class Pipeline:
         self._vocabulary = parts.toolkit.vocabulary
         self._evaluator = parts.evaluator
         self._totals = parts.totals
+        self._field_at_fault = incoming(parts.domain.event).field_at_fault
         self._max_items = parts.toolkit.settings.limits.max_basket_items
         self.handler = handler
         self._side_table = parts.side_table
@@ -84,7 +86,7 @@ class Pipeline:
 
             # What could not be used is rejected, and the stream goes on.
             for refusal in refusals or ():
-                self._totals.reject(refusal.reason)
+                self._totals.reject(refusal.reason, self._field_at_fault(refusal))
                 emitted.rejected.append(Rejected.of(refusal, batch.original(index)))
             if batch.has_whole_times:
                 handler.after_sorted_event(batch, index)

@@ -40,6 +40,11 @@ class TrendClock(Struct, array_like=True):
     def time(self) -> int | None:
         return None if self.hour is None else self.hour * _HOUR
 
+    @property
+    def latest_time(self) -> int | None:
+        """The latest that is believed of those which recent subjects gave."""
+        return self.believed(max(self.votes.values()) * _HOUR) if self.votes else None
+
     def vote(self, subject_id: str, time: int, now: int) -> None:
         """Dates in the future have a say only in a stream that has been there from its start."""
         latest = now // _HOUR + _MOST_HOURS_AHEAD

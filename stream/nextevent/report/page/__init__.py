@@ -8,18 +8,19 @@ never a file's name, a reader's note or why a record was rejected, any of which 
 """
 
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nextevent.core.accuracy.evaluator import slice_of
 from nextevent.core.domain import domain_of
-from nextevent.core.models.model_set import BASELINE
 from nextevent.core.presentation import counted
 from nextevent.core.records import Recommendation
-from nextevent.display.accuracy import risk_cells, standing_of
-from nextevent.report.advice import NO_OPENING_LIST, advice_for, commands_for
+from nextevent.display.accuracy import percent, risk_cells, signed, standing_of
+from nextevent.report.advice import Advice, commands_for
 from nextevent.report.page.charts import Chart
 from nextevent.report.run import Trial
+from nextevent.report.verdict import NO_OPENING_LIST, Verdict, mark_against, mark_of
 
 # A reader's note that casts doubt on the figures is known by the flag that it advises.
 _DOUBTS = {
@@ -30,9 +31,10 @@ _DOUBTS = {
 }
 
 
-def page_of(trial: Trial, notes: list[str], has_config: bool) -> bytes:
+def page_of(
+    trial: Trial, verdict: Verdict, advice: Advice, notes: list[str], has_config: bool
+) -> bytes:
     """`notes` are what the readers told of the files. None is quoted, and no file is named."""
-    advice = advice_for(trial)
     domain = domain_of(trial.settings.subjects)
     templates = Environment(
         loader=PackageLoader(__name__, "."),
@@ -41,14 +43,19 @@ def page_of(trial: Trial, notes: list[str], has_config: bool) -> bytes:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(percent="{:.1%}".format, number="{:,.0f}".format, points=_points)
+    templates.filters.update(percent=percent, number="{:,.0f}".format, points=_points)
     templates.filters.update(counted=counted, standing=standing_of, reason=_reason_for)
     templates.filters.update(titled=trial.title_of, named=lambda item: trial.names.get(item, item))
-    models = list(dict.fromkeys([BASELINE, *trial.accuracy]))
+    # The other simple lists would only crowd the curve and the table by kind.
+    lesser = set(trial.simple_lists) - {trial.best_simple_list}
+    models = [name for name in trial.everything_scored if name not in lesser]
     kinds = [kind for kind in domain.words.kinds if kind in trial.summary.slices]
     page = templates.get_template("page.html").render(
         trial=trial,
+        verdict=verdict,
         advice=advice,
+        mark_of=mark_of,
+        mark_against=partial(mark_against, trial),
         has_config=has_config,
         commands=commands_for(trial.settings, "--config SAVED" if has_config else advice.flags),
         words=domain.words,
@@ -65,15 +72,11 @@ def page_of(trial: Trial, notes: list[str], has_config: bool) -> bytes:
 
 def _hit_rate(trial: Trial, model: str, kind: str) -> str:
     own = trial.summary.slices.get(slice_of(model, kind))
-    return f"{own.hit_rate:.1%}" if own else ""
+    return percent(own.hit_rate) if own else ""
 
 
 def _points(difference: float) -> str:
-    """
-    >>> _points(0.0123), _points(-0.00001)
-    ('+1.2', '+0.0')
-    """
-    return f"{round(100 * difference, 1) + 0.0:+.1f}".replace("-", "\N{MINUS SIGN}")
+    return signed(100 * difference, 1).replace("-", "\N{MINUS SIGN}")
 
 
 def _reason_for(entry: Recommendation) -> str:

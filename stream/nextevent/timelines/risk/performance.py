@@ -113,13 +113,13 @@ class Validation(Struct):
             return f"Do not rely on its risks: on later patients they were {off}."
         if failed:
             return f"On later patients its risks were {off}, which chance could explain."
-        if partly:
-            return (
-                f"On later patients its risks held, for {counted(held, 'outcome')}. But for "
-                f"{partly}, the cohort's average overstates the risk of patients with no rule."
-            )
         if held:
-            return f"On later patients its risks held, for {counted(held, 'outcome')}."
+            said = f"On later patients its risks held, for {counted(held, 'outcome')}."
+            aucs = [each.fit.auc for each in self.outcomes if each.fit and each.fit.auc]
+            if aucs and all(auc.low <= 0.5 for auc in aucs):
+                return f"{said} But they did not tell those patients apart."
+            overstated = "the cohort's average overstates the risk of patients with no rule"
+            return f"{said} But for {partly}, {overstated}." if partly else said
         if ranges:
             return "It gives only ranges of risk, since the data does not say who was followed."
         return "Its risks could not be tested: too few patients were followed for the horizon."

@@ -3,14 +3,13 @@
 from contextlib import AbstractAsyncContextManager
 
 from aiohttp import web
-from msgspec.structs import replace
 
 from nextevent.core.events import ABANDONED, DESCRIBED, RETRACTED
 from nextevent.timelines.risk.questions import AtRisk, AtRiskQuestion, PatientRisk, RiskQuestion
 from nextevent.timelines.routes import assessments, cds_hooks, mllp, outcomes, risks, subscription
 from nextevent.web.api import Api
 from nextevent.web.problems import RefusedError
-from nextevent.web.routes import PageWords, Route, Site, reads, writes
+from nextevent.web.routes import Route, Site, reads, writes
 from nextevent.web.tokens import Scope
 
 
@@ -23,16 +22,6 @@ class PatientSite(Site):
         Route("POST", "/fhir/{type}", Scope.WRITE, subscription.notify, writes),
         Route("PUT", "/fhir/{type}/{id}", Scope.WRITE, subscription.notify, writes),
         Route("DELETE", "/fhir/{type}/{id}", Scope.WRITE, subscription.delete, writes),
-    )
-    page_words = PageWords(
-        subject="patient",
-        item="event",
-        product="event",
-        cart="visit",
-        scored="visits",
-        counted="visits",
-        own="this patient's",
-        has_caution=True,
     )
     hides_sensitive = True
     # A clinical feed must be able to correct itself without the token that reads every patient.
@@ -55,11 +44,4 @@ class TimelineSite(PatientSite):
         Route("POST", cds_hooks.PATH, Scope.READ, cds_hooks.patient_view, reads, takes_jwt=True),
         Route("GET", "/fhir/RiskAssessment", Scope.READ, assessments.search, assessments.attempt),
         *PatientSite.routes,
-    )
-    page_words = replace(
-        PatientSite.page_words,
-        cart="timeline",
-        scored="events",
-        counted="patients",
-        has_timeline=True,
     )

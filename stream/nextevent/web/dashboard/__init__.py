@@ -29,7 +29,7 @@ def dashboard_routes() -> Iterator[Route]:
     yield Route("GET", "/dashboard/overview", Scope.READ, overview)
     yield Route("GET", "/dashboard/items", Scope.READ, items.search)
     yield Route("GET", "/dashboard/item", Scope.READ, items.item)
-    yield Route("GET", "/dashboard/subjects", Scope.ADMIN, subjects.recent, reads)
+    yield Route("GET", "/dashboard/subjects", Scope.ADMIN, subjects.search, reads)
     yield Route("GET", "/dashboard/subject", Scope.ADMIN, subjects.subject, subjects.reads_by_query)
     for file in (files("nextevent.web") / "static").iterdir():
         if kind := _TYPES.get(file.name.rpartition(".")[2]):

@@ -5,6 +5,7 @@ little backing is answered just like one that never occurred, so that neither ca
 So is free text. Counts of patients are those that may be shown: see `population.floor`.
 """
 
+import unicodedata
 from collections.abc import Iterable
 
 import numpy as np
@@ -35,6 +36,14 @@ class Item(Struct, omit_defaults=True):
     at_least: bool = False
 
 
+class Matches(Struct):
+    """The first few of a `total`, of which the first `exact` are called just what was typed."""
+
+    items: list[Item]
+    total: int
+    exact: int = 0
+
+
 class Rule(Struct, omit_defaults=True):
     """Of the `support` baskets with `if`, or patients at risk, `together` had `then`."""
 
@@ -57,29 +66,36 @@ async def has_rules(api: Api, statistic: Statistic | None = None) -> bool:
 
 
 async def search(api: Api, request: web.Request) -> web.Response:
-    """The items with these `id`s. Or those whose id or name is `q`, then those that hold it.
+    """The items with these `id`s. Or those whose id and name hold every word of `q`, in any order.
 
-    With `unsold`, a shop's products that are in no basket yet are among them.
+    One that is called just that comes first, and then the commonest. With `unsold`, a shop's
+    products that are in no basket yet are among them.
     """
     items = Items(api)
     if "id" in request.query:
-        return as_json(list(map(items.item, items.backed(request.query.getall("id")))))
-    text = request.query.get("q", "").strip().casefold()
+        found = items.backed(request.query.getall("id"))
+        return as_json(Matches(list(map(items.item, found)), len(found)))
+    words = _words_in(request.query.get("q", ""))
     is_shown = items.are_shown(np.arange(len(api.engine.vocabulary), dtype=np.int32))
     catalogue = api.engine.catalogue
     if "unsold" in request.query and catalogue.terms.is_assortment:
         is_shown[api.engine.vocabulary.numbers(catalogue.listings)] = True
     numbers = np.flatnonzero(is_shown)
-    numbers = numbers[np.argsort(-items.support[numbers], kind="stable")]
-    if text:
-        equal: list[int] = []
+    found = numbers[np.argsort(-items.support[numbers], kind="stable")].tolist()
+    exact: list[int] = []
+    if words:
         holding: list[int] = []
-        async for number in paced(numbers.tolist()):
-            item, name = map(str.casefold, items.id_and_name(number))
-            if text in item or text in name:
-                (equal if text in (item, name) else holding).append(number)
-        numbers = np.array(equal + holding, np.int32)
-    return as_json(list(map(items.item, numbers[:_CHOICES].tolist())))
+        async for number in paced(found):
+            item, name = map(_words_in, items.id_and_name(number))
+            text = " ".join([*name, *item])
+            if all(word in text for word in words):
+                (exact if words in (item, name, [*name, *item]) else holding).append(number)
+        found = exact + holding
+    return as_json(Matches(list(map(items.item, found[:_CHOICES])), len(found), len(exact)))
+
+
+def _words_in(text: str) -> list[str]:
+    return unicodedata.normalize("NFKC", text).casefold().split()
 
 
 async def item(api: Api, request: web.Request) -> web.Response:
@@ -191,7 +207,7 @@ class Items:
     def asked_for(self, request: web.Request) -> int:
         for number in self.backed([request.query.get("id", "")]):
             return number
-        cause = "It is in no closed basket."
+        cause = f"It is in no finished {self._engine.domain.words.basket}."
         if self._least > 1:
             cause = f"It is unknown, or has less backing than --min-subjects {self._least}."
         raise not_found(f"There are no counts for this id. {cause}")

@@ -15,14 +15,16 @@ from nextevent.settings.shadows import shadow_changes
 from nextevent.web.api import Api
 from nextevent.web.backups import BackupFolder
 from nextevent.web.dashboard.items import Items, has_rules
-from nextevent.web.dashboard.series import series
+from nextevent.web.dashboard.series import series, shortest_span_with_events
 from nextevent.web.problems import as_json, bad_request
 
 
 async def overview(api: Api, request: web.Request) -> web.Response:
-    if (span := request.query.get("span", "10m")) not in SPANS:
-        raise bad_request(f"span must be one of {', '.join(SPANS)}.")
+    """With no `span`, the charts cover the shortest one in which anything happened."""
     service = api.service
+    span = request.query.get("span") or shortest_span_with_events(service.monitor)
+    if span not in SPANS:
+        raise bad_request(f"span must be one of {', '.join(SPANS)}.")
     settings = api.settings
     folder = settings.server.backup_folder
     backups = await asyncio.to_thread(BackupFolder(folder).survey) if folder else None
@@ -46,8 +48,10 @@ async def overview(api: Api, request: web.Request) -> web.Response:
                 "has_placements": bool(api.engine.domain.placements),
                 "horizon": settings.subjects.horizon,
                 "scored": scored,
+                "is_directed": settings.ranking.directed,
             },
-            "page_words": api.site.page_words,
+            "words": api.engine.domain.words._asdict(),
+            "span": span,
             "is_admin": api.guard.is_admin(request.headers),
             "totals": totals.summary(None, settings.ranking.k == "auto"),
             "series": series(service.monitor, span, totals, scored),
@@ -58,8 +62,15 @@ async def overview(api: Api, request: web.Request) -> web.Response:
             "backups": backups,
             "problem": problem,
             "rules": rules,
+            "data_ends": _end_of_data(api),
         }
     )
+
+
+def _end_of_data(api: Api) -> int | None:
+    """In milliseconds, to within about a day. No stray date moves it."""
+    times = (shard.clock.latest_time for shard in api.service.shards())
+    return max(filter(None, times), default=None)
 
 
 def _health_of(status: Status) -> dict[str, object]:

@@ -48,6 +48,16 @@ class Series(Struct):
     retired: list[Retired] = []
 
 
+def shortest_span_with_events(monitor: Monitor) -> Span:
+    """Or with baskets that were scored, as those of a replay are before any event comes."""
+    now = monitor.now()
+    for span in SPANS:
+        for pairs in monitor.intervals(span, now).values():
+            if any((a.events, a.tallies) != (b.events, b.tallies) for a, b in pairs):
+                return span
+    return next(iter(SPANS))
+
+
 def series(monitor: Monitor, span: Span, totals: Totals, scored: Collection[str]) -> Series:
     """`scored` names the models that are being scored now."""
     now = monitor.now()

@@ -1,6 +1,9 @@
 """Subjects, for the dashboard. Every id that is shown or asked for goes into the audit record."""
 
+from collections.abc import Iterator
+from datetime import UTC, datetime
 from functools import partial
+from itertools import chain, islice
 
 from aiohttp import web
 from msgspec.structs import asdict, replace
@@ -8,25 +11,43 @@ from msgspec.structs import asdict, replace
 from nextevent.core.subjects.subject import Subject
 from nextevent.web.api import Api
 from nextevent.web.audit import Access
+from nextevent.web.pacing import paced
 from nextevent.web.problems import as_json, bad_request
 
-_CHOICES = 12
+_CHOICES = 24
+_MOST_SEARCHED = 100_000
 _LATEST_BASKETS = 30
 _LATEST_EVENTS = 200
+_UNDATED = datetime.min.replace(tzinfo=UTC)
 
 
 def reads_by_query(request: web.Request) -> Access:
     return Access("read", request.query.get("id"))
 
 
-async def recent(api: Api, request: web.Request) -> web.Response:
-    """Some recent subjects of this process, those with the longest histories first."""
-    shards = api.service.shards()
-    recent = [subject for shard in shards for subject in shard.cache.recent(100)]
+async def search(api: Api, request: web.Request) -> web.Response:
+    """Some of this process's subjects whose ids hold `q`: the recent ones, then the stored."""
+    text = api.tidy(request.query.get("q", "")).casefold()
+    recent = [subject for shard in api.service.shards() for subject in shard.cache.recent(100)]
     recent.sort(key=lambda subject: -subject.length)
-    shown = [subject.id for subject in recent if subject.exists][:_CHOICES]
-    api.audit.note(request, *(Access("read", subject_id) for subject_id in shown))
-    return as_json(shown)
+    ids = chain([subject.id for subject in recent], _stored_ids(api))
+    found: dict[str, None] = {}
+    async for subject_id in paced(islice(ids, _MOST_SEARCHED)):
+        if text in subject_id.casefold():
+            found[subject_id] = None
+        if len(found) == _CHOICES:
+            break
+    api.audit.note(request, *(Access("read", subject_id) for subject_id in found))
+    return as_json(list(found))
+
+
+def _stored_ids(api: Api) -> Iterator[str]:
+    """No scan stays open between two of them, since a partition may move at any pause."""
+    for shard in list(api.service.shards()):
+        ids = shard.stored_ids(after=None) if shard in api.service.shards() else []
+        while ids:
+            yield from ids
+            ids = shard.stored_ids(after=ids[-1]) if shard in api.service.shards() else []
 
 
 async def subject(api: Api, request: web.Request) -> web.Response:
@@ -38,8 +59,10 @@ async def subject(api: Api, request: web.Request) -> web.Response:
 
 def _latest_of(api: Api, subject: Subject) -> dict[str, object]:
     whole = subject.export()
-    baskets = whole.baskets[-_LATEST_BASKETS:]
-    timeline = whole.timeline[-_LATEST_EVENTS:]
+    # They are stored in the order of their arrival.
+    baskets = sorted(whole.baskets, key=lambda each: each.closed or each.opened or _UNDATED)
+    timeline = sorted(whole.timeline, key=lambda each: each.time or _UNDATED)
+    baskets, timeline = baskets[-_LATEST_BASKETS:], timeline[-_LATEST_EVENTS:]
     items = {
         *(item for basket in baskets for item in basket.items),
         *(item for cart in whole.open_baskets for item in cart.quantities),

@@ -2,6 +2,7 @@
 //
 // A page has a `title()`, and `show(overview)`, which is called at every poll. It may have
 // `open()`, for when the address changes, and `lose()`, for when the server cannot be reached.
+// `hasCharts` and `hasAccuracy` bring the choice of span, and the note on how accuracy is measured.
 
 import { amend, here } from "./address.js";
 import { byId, setText } from "./dom.js";
@@ -23,7 +24,8 @@ let wake;
 
 const pageName = () => (Object.hasOwn(PAGES, here().page) ? here().page : "overview");
 const page = () => PAGES[pageName()];
-const span = () => SPANS.find((each) => each === here().query.get("span")) ?? SPANS[0];
+// Until one is chosen, the server takes the shortest that has anything to show.
+const span = () => SPANS.find((each) => each === here().query.get("span")) ?? "";
 
 function showStatus(status, notice) {
   setText(byId("status"), status);
@@ -40,9 +42,10 @@ function showLatest() {
   setText(byId("title"), page().title());
   document.title = `${page().title()} · nextevent`;
   byId("empty").hidden = totals.events + totals.rejected > 0;
-  byId("caution").hidden = !latest.page_words.has_caution;
+  byId("caution").hidden = !latest.words.caution;
   byId("campaigns-link").hidden = !model.has_placements;
   byId("risk-link").hidden = !model.horizon;
+  document.querySelector(`#span [value="${span() || latest.span}"]`).checked = true;
   page().show(latest);
 }
 
@@ -50,7 +53,7 @@ function openPage() {
   for (const name of Object.keys(PAGES)) byId(`${name}-page`).hidden = name !== pageName();
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.dataset.page === pageName() ? "page" : null;
   byId("span").hidden = !page().hasCharts;
-  document.querySelector(`#span [value="${span()}"]`).checked = true;
+  byId("method").hidden = !page().hasAccuracy;
   page().open?.();
   if (latest && !document.body.classList.contains("stale")) showLatest();
 }
@@ -68,7 +71,7 @@ async function refresh() {
   if (asked !== span()) return refresh();
   latest = answer;
   byId("sign-out").hidden = !hasToken();
-  useWords(latest.page_words, latest.model);
+  useWords(latest.words, latest.model);
   showStatus(latest.problem ? "Degraded" : "Live", latest.problem);
   showLatest();
 }

@@ -10,6 +10,7 @@ import { counted, words } from "./words.js";
 
 // So that typing an id does not look up, and put in the audit record, each start of it.
 const TYPING_MS = 400;
+const FOLLOW_MS = 4000;
 const names = new Map();
 const freshness = new Freshness();
 let latestQuestion = 0;
@@ -52,7 +53,7 @@ async function aboutSubject(id) {
   if (!isAdmin) return `Only the admin token can tell whether this ${words.subject} is known.`;
   try {
     const found = await call(`dashboard/subject?${queryOf({ id })}`, null, PATIENT_MS);
-    const history = words.has_timeline ? counted(found.event_count, "events") : counted(found.basket_count, words.scored);
+    const history = words.has_timeline ? counted(found.event_count, "event") : counted(found.basket_count, words.basket);
     return make("a", { href: addressOf("subjects", { id }) }, `Known, with ${history}`);
   } catch (error) {
     if (error.status !== 404) return causeOf(error);
@@ -64,7 +65,8 @@ async function aboutSubject(id) {
 async function learnNames() {
   const id = basket().filter((item) => !names.has(item));
   if (!id.length) return;
-  for (const { item, name } of await call(`dashboard/items?${queryOf({ id })}`).catch(() => [])) names.set(item, name);
+  const { items } = await call(`dashboard/items?${queryOf({ id })}`).catch(() => ({ items: [] }));
+  for (const { item, name } of items) names.set(item, name);
 }
 
 async function update() {
@@ -97,11 +99,12 @@ export function openCart() {
 
 export const loseCart = () => clear("There is no list while the server cannot be reached.");
 
-// Otherwise a list stays still while it is being used, and a subject's is not read again and again.
+// A list stays still while it is being used, but not once it holds what has been erased.
 export function pollCart(overview) {
   isAdmin = overview.is_admin;
-  const isAtRest = !subject() && !byId("recommendations").matches(":hover, :focus-within");
-  if (!isAsking && (freshness.isDue(overview) || isAtRest)) update();
+  const isAtRest = !byId("recommendations").matches(":hover, :focus-within");
+  freshness.pause = isAtRest ? FOLLOW_MS : Infinity;
+  if (!isAsking && (freshness.isDue(overview) || (isAtRest && !subject()))) update();
 }
 
 startPicker(byId("add"), add);

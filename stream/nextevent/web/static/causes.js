@@ -17,6 +17,22 @@ export const REJECTED = {
   forbidden: ["The write token may not post such an event, or the subject to be merged was no guest.", "Post erasures, corrections and merges of accounts with the admin token."],
 };
 
+const AN_ID = "text or a whole number, not empty, and within --max-id-bytes";
+
+// How to mend a field that was missing or invalid.
+export const FIELDS = {
+  type: "Give every event a type, such as item-added or basket-closed.",
+  subject: `Give every event a subject: the customer's or patient's id, as ${AN_ID}.`,
+  item: `Give item as ${AN_ID}. An add needs one.`,
+  items: `Give items as an array of ids, each ${AN_ID}.`,
+  basket: `Give basket as ${AN_ID}, or leave it out.`,
+  into: `A merge needs into: the id that stays, as ${AN_ID}.`,
+  id: `Give id as ${AN_ID}, or leave it out.`,
+  time: "Write time as 2026-03-01T10:00:00Z, or as seconds or milliseconds since 1970. A live event's may be at most a day ahead.",
+  quantity: "Give quantity as a number above 0, not as text.",
+  quantities: "Give quantities as an array with one number for each of items.",
+};
+
 export const REFUSED = {
   "bad-request": ["The body could not be read, so none of its events was taken.", "Send one JSON event or an array. The answer to the post names the fault."],
   "too-large": ["The body was too long, so none of its events was taken.", "Send less at once, or raise --max-body-bytes."],
@@ -43,9 +59,9 @@ export const IGNORED = {
 export const DROPPED = {
   abandoned: ["Baskets that were abandoned, and so not learned.", "None."],
   idle: ["Baskets that were left open for too long.", "Check that purchases send basket-closed."],
-  "too-many-open": ["A subject's oldest open basket, to make room.", "Check that purchases send basket-closed, and that shoppers do not share an id."],
+  "too-many-open": ["A subject's oldest open basket, to make room.", "Check that purchases send basket-closed, and that customers do not share an id."],
   retracted: ["Taken back by basket-retracted.", "None."],
-  "too-old": ["The oldest part of a very long history.", "None, unless many shoppers share an id."],
+  "too-old": ["The oldest part of a very long history.", "None, unless many customers share an id."],
   "too-large-for-population": ["Baskets kept in their history, but too large for the population's counts.", "None, unless ordinary baskets are that large."],
   "merged-subjects": ["Subjects that were merged into another.", "None."],
   "erased-subjects": ["Subjects that were erased.", "None."],

@@ -58,9 +58,20 @@ export function table(headings, rows, whenEmpty, prose = []) {
   return make("table", { className: "data" }, head, body);
 }
 
-// The list changes under the pointer after a click, so a double click's second would hit another.
+// A list changes under the pointer after a click, so a second click that follows at once would hit
+// what has taken the first one's place. The keyboard's clicks have a `detail` of 0.
+const SETTLING_MS = 600;
+let clicked = { timeStamp: -Infinity };
+
+function isHasty(event) {
+  const isNear = Math.hypot(event.clientX - clicked.clientX, event.clientY - clicked.clientY) < 24;
+  const isSoon = event.timeStamp - clicked.timeStamp < SETTLING_MS;
+  if (event.detail) clicked = event;
+  return event.detail > 1 || (event.detail === 1 && isNear && isSoon);
+}
+
 export function button(act, properties, ...children) {
-  const onclick = (event) => event.detail > 1 || act();
+  const onclick = (event) => isHasty(event) || act();
   return make("button", { type: "button", onclick, ...properties }, children);
 }
 

@@ -12,7 +12,14 @@ export function named({ item, name }) {
 
 export const itemLink = (each) => make("a", { href: addressOf("items", { id: each.item }) }, named(each));
 
-export const RULE_HEADINGS = ["Seen in", "Confidence", "Lift"];
+export const RULE_HEADINGS = ["Seen in", "Share", "Lift"];
+
+// What the counts of a rule from one item to another are of.
+export function ruleMeaning(from, to) {
+  if (words.has_timeline) return `Of the patients at risk after ${from}, how many went on to have ${to}`;
+  const had = words.is_directed ? `had ${to} added after it` : `had ${to} too, before it or after`;
+  return `Of the ${words.counted}s with ${from}, how many ${had}`;
+}
 
 export function ruleCells({ together, support, base_rate, at_least }) {
   return [`${atLeast({ at_least })}${count(together)} of ${count(support)}`, percent(together / support), lift(together / support / base_rate)];

@@ -6,7 +6,7 @@ import { preview } from "./lists.js";
 import { call, causeOf, PATIENT_MS, Refused } from "./server.js";
 import { count, counted, eventTime, percent, points } from "./words.js";
 
-const HEADINGS = ["Campaign", "Does", "Status", "Lists shown", "Adds", "Revenue", "Cost in hit rate"];
+const HEADINGS = ["Campaign", "Does", "Status", "Lists shown", "Adds", "Revenue", "Cost"];
 const MOST_NAMED = 3;
 let known = [];
 let editing = null;
@@ -50,7 +50,7 @@ function statusOf({ status, from, until }) {
 
 function costOf({ steps, hit_rate, hit_rate_without, hit_rate_cost }) {
   if (!steps) return "Not measured yet";
-  const rates = `${percent(hit_rate)} with it, ${percent(hit_rate_without)} without, on ${counted(steps, "purchases")}`;
+  const rates = `${percent(hit_rate)} with it, ${percent(hit_rate_without)} without, on ${counted(steps, "purchase")}`;
   return [`${points(hit_rate_cost)} points`, small(rates)];
 }
 

@@ -2,7 +2,7 @@
 
 import { addressOf, here, queryOf } from "./address.js";
 import { byId, card, make, quiet, row, small, table } from "./dom.js";
-import { isUnsettled, itemLink, named, noteOn, recommend, RULE_HEADINGS, ruleCells } from "./lists.js";
+import { isUnsettled, itemLink, named, noteOn, recommend, RULE_HEADINGS, ruleCells, ruleMeaning } from "./lists.js";
 import { choice, startPicker } from "./picker.js";
 import { call } from "./server.js";
 import { View } from "./view.js";
@@ -12,7 +12,7 @@ const LISTED = 8;
 const view = new View("item-view", load);
 const visit = ({ item }) => (location.hash = addressOf("items", { id: item }));
 
-export const title = () => `${words.Product}s`;
+export const title = () => `${words.Item}s`;
 export const open = () => view.reset();
 export const show = (overview) => view.poll(overview);
 export const lose = () => view.expire();
@@ -20,7 +20,7 @@ export const lose = () => view.expire();
 async function load(show, _, isFirst) {
   const id = here().query.get("id");
   if (!id) {
-    const popular = await call("dashboard/items");
+    const { items: popular } = await call("dashboard/items");
     const choices = popular.map((found) => choice(found, () => visit(found)));
     show(card("popular", "The most frequent", !popular.length && "None yet", make("ul", { className: "choices columns" }, choices)));
     return !popular.length;
@@ -37,7 +37,7 @@ async function load(show, _, isFirst) {
   if (!words.has_placements) return void show(rules);
   if (isFirst) show(rules, quiet("Looking for complements and substitutes…"));
   const [complements, substitutes] = await Promise.all(["together", "substitutes"].map((placement) => related(id, placement)));
-  show(rules, row(complementCard(complements), substituteCard(substitutes)));
+  show(rules, row(complementCard(complements), substituteCard(substitutes, found.item)));
   return isUnsettled(complements) || isUnsettled(substitutes);
 }
 
@@ -54,9 +54,7 @@ function summary({ item, price, is_unavailable, baskets }) {
 
 function ruleCards({ rules_from, rules_to }) {
   const rules = (heading, side, found) => table([heading, ...RULE_HEADINGS], found.map((rule) => [itemLink(rule[side]), ...ruleCells(rule)]), "No rules yet");
-  const [from, to] = words.has_timeline
-    ? ["Of the patients at risk after this, how many had the other", "Of the patients at risk after the other, how many had this"]
-    : [`Of the ${words.counted} with this, how many had the other`, `Of the ${words.counted} with the other, how many had this`];
+  const [from, to] = [ruleMeaning("this", "the other"), ruleMeaning("the other", "this")];
   const cards = row(card("rules-from", "Rules from it", from, rules("Then", "then", rules_from)), card("rules-to", "Rules to it", to, rules("If", "if", rules_to)));
   return [cards, words.has_timeline && quiet("Lift is against all who had the event at any time, so one below 1× does not mean protection.")];
 }
@@ -78,14 +76,16 @@ function relatedTable(answer, whenEmpty, detailOf) {
 }
 
 function complementCard(answer) {
-  const note = "Bought with it more than chance explains: the together placement";
+  const note = "Bought with it more than chance explains. Each count is of the orders with this that had the other too, before it or after";
   return card("complements", "Complements", note, relatedTable(answer, "Nothing goes with it beyond chance yet."));
 }
 
-function substituteCard(answer) {
-  const note = "Bought in the same company, but instead of it: the substitutes placement";
+function substituteCard(answer, { category }) {
+  const note = "Bought with the same other products, but seldom with this. Each count is of the orders with this that had the other too";
   const companion = ({ because }) => because.if.length > 0 && `Both go with ${(because.if_names ?? because.if)[0]}`;
-  const none = "None found. Baskets alone seldom prove one, so give the catalogue categories.";
+  const none = category
+    ? `None found. Nothing else in ${category} is bought instead of it often enough to tell, or has a name like it.`
+    : "None found. Orders alone seldom prove one. Give this product and its like a category, in a catalogue: see --catalogue.";
   return card("substitutes", "Substitutes", note, relatedTable(answer, none, companion));
 }
 

@@ -5,9 +5,8 @@
 
 import { byId, card, fill, make, quiet, range, row, small, table } from "./dom.js";
 import { hasInterval, leadCell, verdict } from "./verdicts.js";
-import { count, percent, PLACEMENTS, signed, words } from "./words.js";
+import { capital, count, percent, PLACEMENTS, signed, words } from "./words.js";
 
-const capital = (text) => text[0].toUpperCase() + text.slice(1);
 const amount = (number) => number.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
 const withInterval = (scores) => [percent(scores.avg_correct), hasInterval(scores) && small(`${percent(scores.low)} to ${percent(scores.high)}`)];
 const day = (time) => new Date(time).toLocaleDateString("en", { dateStyle: "medium" });
@@ -20,31 +19,34 @@ function dates({ started, ended }) {
 
 export const title = () => "Models and experiments";
 
+export const hasAccuracy = true;
+
 export function show({ model, totals }) {
   fill(
     byId("models-page"),
     modelsCard(model, totals),
-    totals.experiment && experimentCard("experiment", "Experiment", totals.experiment),
+    totals.experiment && experimentCard("experiment", "Running experiment", totals.experiment),
+    !totals.experiment && totals.earlier_experiments && card("no-experiment", "No experiment is running", "Those that have ended are at the foot of this page"),
     words.has_timeline ? calibrationCard(model, totals) : words.has_placements && placementsCard(totals),
     totals.lists && listsCard(totals.lists),
     row(historiesCard(totals), noveltyCard(totals)),
     totals.earlier_periods && periodsCard(totals.earlier_periods),
-    totals.earlier_experiments?.map((each, n) => experimentCard(`experiment-${n + 1}`, `Earlier experiment ${n + 1}`, each)).reverse(),
+    totals.earlier_experiments?.map((each, n) => experimentCard(`experiment-${n + 1}`, `Ended experiment ${n + 1}`, each)).reverse(),
   );
 }
 
-// Each entry has a label, its scores, and the cells that follow them.
+// Each entry has a label, its scores, its baseline's, and the cells that follow them.
 function comparison(heading, entries, more = []) {
   const leads = entries.map(({ scores }) => scores.versus_baseline).filter(hasInterval);
   const reach = Math.max(0.001, ...leads.flatMap(({ low, high }) => [-low, high]));
-  const rows = entries.map(({ label, scores, isBaseline, cells = [] }) => {
+  const rows = entries.map(({ label, scores, baseline, cells = [] }) => {
     const lead = scores.versus_baseline;
     const paired = lead && lead.baskets !== scores.baskets && small(`${count(lead.baskets)} with the baseline`);
     const picture = hasInterval(lead) && range({ ...lead, value: lead.avg_correct, mark: 0 }, -reach, reach);
-    const said = isBaseline ? "–" : [verdict(lead), picture];
+    const said = scores === baseline ? "–" : [verdict(lead, scores, baseline), picture];
     return [label, [count(scores.baskets), paired], withInterval(scores), percent(scores.hit_rate), leadCell(lead), said, ...cells];
   });
-  return table([heading, capital(words.scored), "AvgCorrect", "Hit rate", "Lead on baseline", "Verdict", ...more], rows, "Nothing scored yet");
+  return table([heading, `${capital(words.scored)}s`, "Top pick right", "In the list", "Lead in top picks", "Verdict", ...more], rows, "Nothing scored yet");
 }
 
 function modelsCard(model, { accuracy, slices = {}, model: serving, earlier_periods }) {
@@ -52,58 +54,62 @@ function modelsCard(model, { accuracy, slices = {}, model: serving, earlier_peri
   const role = (name) => (name === "main" ? "serving" : model.scored.includes(name) ? "scored beside it" : "retired: no longer scored");
   const entries = Object.entries(accuracy).map(([name, scores]) => {
     const lead = scores.versus_main;
-    const cells = hasRivals ? [name === "main" ? "–" : [verdict(lead), lead && make("div", {}, leadCell(lead))]] : [];
-    return { label: [name === "main" ? (serving ?? model.name) : name, small(role(name))], scores, cells };
+    const cells = hasRivals ? [name === "main" ? "–" : [verdict(lead, scores, accuracy.main), lead && make("div", {}, leadCell(lead))]] : [];
+    return { label: [name === "main" ? (serving ?? model.name) : name, small(role(name))], scores, baseline: slices.baseline, cells };
   });
   if (slices.baseline) {
-    const label = ["frequency baseline", small(words.has_timeline ? "the commonest events" : `the ${words.subject}'s most frequent ${words.item}s`)];
-    entries.push({ label, scores: slices.baseline, isBaseline: true, cells: hasRivals ? ["–"] : [] });
+    const label = ["baseline", small(words.baseline)];
+    entries.push({ label, scores: slices.baseline, baseline: slices.baseline, cells: hasRivals ? ["–"] : [] });
   }
   const since = earlier_periods ? "Since the model last changed" : "Since the start";
-  const note = `${since}. A lead is in points of AvgCorrect on the very same ${words.scored}, and counts only if its 95% interval excludes 0`;
-  return card("models", "Against the baseline", note, comparison("Model", entries.filter(({ scores }) => scores.steps), hasRivals ? ["Against serving"] : []));
+  return card("models", "Against the baseline", since, comparison("Model", entries.filter(({ scores }) => scores.steps), hasRivals ? ["Against serving"] : []));
 }
 
 function placementsCard({ placements = {} }) {
   const entries = Object.entries(placements).map(([name, { main, baseline }]) => ({
-    label: [name, small(`against ${PLACEMENTS[name].baseline}`)],
+    label: [PLACEMENTS[name].title, " ", make("span", { className: "id" }, name), small(`against ${PLACEMENTS[name].baseline}`)],
     scores: main,
+    baseline,
     cells: [percent(baseline.hit_rate)],
   }));
   const content = entries.length
-    ? comparison("Placement", entries, ["Baseline's hit rate"])
-    : quiet("None has been scored. A placement starts when it is first asked for, or with --score-placement.");
-  const staples = "together and substitutes leave out staples on purpose, so trailing the most popular items is expected. Judge them by an experiment.";
-  return card("placements", "By placement", "The models above fill the placement next. Each of the others has a baseline of its own", content, (placements.together || placements.substitutes) && quiet(staples));
+    ? comparison("List", entries, ["In the baseline's list"])
+    : quiet("None has been scored. Each starts when it is first asked for, or with --score-placement.");
+  const staples = "together and substitutes leave out staples on purpose, so trailing the best-sellers is expected. Judge them by an experiment.";
+  return card("placements", "Lists for other pages", "The models above fill the list beside the cart. Each of these has a baseline of its own", content, (placements.together || placements.substitutes) && quiet(staples));
 }
 
 function experimentCard(id, heading, experiment) {
   const { control, arms, warning } = experiment;
   const estimate = (each) => (each ? [amount(each.value), hasInterval(each) && small(`${amount(each.low)} to ${amount(each.high)}`)] : "–");
-  const measures = [["Items", "items_per_subject"]];
+  const measures = [[`${words.Item}s`, "items_per_subject"]];
   if (Object.values(arms).some((arm) => arm.revenue_per_subject?.value)) measures.push(["Revenue", "revenue_per_subject"]);
   const rows = Object.entries(arms).map(([name, arm]) => {
     const against = (measure) => {
+      const leads = [[control, arm.versus_control], ["main", arm.versus_main]].filter(([, lead]) => lead);
       if (name === control) return "–";
       if (warning) return "No verdict";
-      const lead = arm.versus_control?.[measure];
-      const interval = hasInterval(lead) ? ` (${signed(lead.low, 2)} to ${signed(lead.high, 2)})` : "";
-      return [verdict(lead), lead && small(signed(lead.value, 2) + interval)];
+      return leads.length ? leads.map(([other, lead]) => armLead(other, lead[measure])) : verdict();
     };
     const about = [name === control && "the control", arm.model ?? "shown no list", `${percent(arm.share)} of ${words.subject}s`];
     const label = [name, small(about.filter(Boolean).join(" · "))];
     return [label, count(arm.subjects), ...measures.flatMap(([, measure]) => [estimate(arm[measure]), against(measure)])];
   });
-  const headings = ["Arm", `${words.Subject}s`, ...measures.flatMap(([name]) => [`${name} each`, `${name} against control`])];
+  const headings = ["Arm", `${words.Subject}s`, ...measures.flatMap(([name]) => [`${name} each`, `${name}, compared`])];
   const about = "All that each arm bought, from a list or not, less refunds. The 95% intervals hold however often you look";
   const note = [dates(experiment), about].filter(Boolean).join(". ");
   return card(id, heading, note, warning && make("p", { className: "notice" }, warning), table(headings, rows));
 }
 
+function armLead(other, lead) {
+  const interval = hasInterval(lead) ? ` (${signed(lead.low, 2)} to ${signed(lead.high, 2)})` : "";
+  return make("div", {}, `Against ${other}: `, verdict(lead), small(signed(lead.value, 2) + interval));
+}
+
 function listsCard(lists) {
   const rows = Object.entries(lists).map(([name, { shown, adds, revenue }]) => [name, count(shown), count(adds), amount(revenue)]);
   const note = "What was added from a list might have been bought anyway. Only an experiment tells";
-  return card("lists", "Lists shown", note, table(["Placement", "Shown", "Adds", "Revenue"], rows));
+  return card("lists", "Lists shown", note, table(["List", "Shown", "Adds", "Revenue"], rows));
 }
 
 function calibrationCard({ horizon }, { calibration = [] }) {
@@ -113,7 +119,7 @@ function calibrationCard({ horizon }, { calibration = [] }) {
     let said = predicted > high ? "Predicted too high" : predicted < low ? "Predicted too low" : "Within the interval";
     if (low == null) said = "Too few to tell";
     const picture = low != null && range({ low, value: observed, high, mark: predicted }, 0, most);
-    const seen = [percent(observed), low != null && small(`${percent(low)} to ${percent(high)}`)];
+    const seen = low == null ? "–" : [percent(observed), small(`${percent(low)} to ${percent(high)}`)];
     return [`${percent(band.risk_from)} to ${percent(band.risk_to)}`, count(band.predictions), percent(predicted), seen, [make("strong", {}, said), picture]];
   });
   const note = horizon && `Of the events listed with each risk, how many came within ${horizon}. The tick is what was predicted, and the bar the 95% interval of what was observed`;
@@ -124,14 +130,14 @@ function calibrationCard({ horizon }, { calibration = [] }) {
 function sliceTable(heading, entries) {
   const scored = entries.filter(([, scores]) => scores?.steps);
   const rows = scored.map(([name, scores]) => [name, count(scores.steps), withInterval(scores), percent(scores.hit_rate)]);
-  return table([heading, "Steps", "AvgCorrect", "Hit rate"], rows, "Nothing scored yet");
+  return table([heading, `${words.Item}s`, "Top pick right", "In the list"], rows, "Nothing scored yet");
 }
 
 function historiesCard({ slices = {} }) {
   const histories = Object.entries(slices).filter(([name]) => /^history \d/.test(name));
   const byLength = histories.map(([name, scores]) => [name.slice("history ".length).replace("-", "–"), scores]);
   byLength.sort(([a], [b]) => parseInt(a) - parseInt(b));
-  return card("histories", "By length of history", `The serving model, by the ${words.subject}'s earlier ${words.scored}`, sliceTable("History", byLength));
+  return card("histories", "By length of history", `The serving model, by the ${words.subject}'s earlier ${words.has_timeline ? words.item : words.basket}s`, sliceTable("History", byLength));
 }
 
 function noveltyCard({ accuracy, slices = {} }) {
@@ -143,7 +149,7 @@ function noveltyCard({ accuracy, slices = {} }) {
 }
 
 function periodsCard(periods) {
-  const entries = periods.toReversed().filter(({ accuracy }) => accuracy.main).map((each) => ({ label: [each.model, small(dates(each))], scores: each.accuracy.main }));
-  const note = `Newest first. Each met other ${words.scored}, so compare their leads and not their AvgCorrect`;
+  const entries = periods.toReversed().filter(({ accuracy }) => accuracy.main).map((each) => ({ label: [each.model, small(dates(each))], scores: each.accuracy.main, baseline: each.slices?.baseline }));
+  const note = `Newest first. Each met other ${words.scored}s, so compare their leads and not their rates`;
   return card("periods", "Models that served earlier", note, comparison("Model", entries));
 }

@@ -2,8 +2,8 @@
 
 import { loseCart, openCart, pollCart } from "./cart.js";
 import { Chart } from "./charts.js";
-import { byId, figure, fill, make } from "./dom.js";
-import { ruleTable } from "./lists.js";
+import { byId, figure, fill, make, setText } from "./dom.js";
+import { ruleMeaning, ruleTable } from "./lists.js";
 import { hasInterval, leadInterval, verdict } from "./verdicts.js";
 import { count, counted, percent, points, sum, words } from "./words.js";
 
@@ -16,26 +16,27 @@ const holdoutChart = new Chart("holdout-chart", percent, 0.01);
 
 export const title = () => "Overview";
 export const hasCharts = true;
+export const hasAccuracy = true;
 export { openCart as open, loseCart as lose };
 
 // The baseline's own total may be of other baskets, so a lead is only ever the paired one.
 function leadNotes({ versus_baseline: lead }) {
-  if (!lead) return [`No ${words.scored} yet to compare with the baseline`];
+  if (!lead) return [`No ${words.scored}s yet to compare with the baseline`];
   const interval = hasInterval(lead) ? ` (${leadInterval(lead)})` : "";
   const size = `${points(lead.avg_correct)} points${interval} on ${counted(lead.baskets, words.scored)}`;
-  return [["Against the baseline: ", verdict(lead)], size];
+  return [["Against the baseline: ", verdict(lead)], size, `The baseline lists ${words.baseline}`];
 }
 
 function showFigures({ totals, refused_posts }) {
   const { main } = totals.accuracy;
   const since = totals.earlier_periods && "Since the model last changed";
-  const unused = [`${count(totals.rejected)} rejected`, `${count(sum(totals.ignored))} ignored`, counted(sum(refused_posts), "refused posts")];
+  const unused = [`${count(totals.rejected)} rejected`, `${count(sum(totals.ignored))} ignored`, counted(sum(refused_posts), "refused post")];
   fill(
     byId("figures"),
-    main.steps ? figure("AvgCorrect", percent(main.avg_correct), ...leadNotes(main)) : figure("AvgCorrect", "–", "Nothing scored yet", since),
-    main.steps ? figure("Hit rate", percent(main.hit_rate), `Of ${counted(main.steps, "steps")}`, since) : figure("Hit rate", "–", "Nothing scored yet"),
+    main.steps ? figure("Top pick right", percent(main.avg_correct), ...leadNotes(main)) : figure("Top pick right", "–", "Nothing scored yet", since),
+    main.steps ? figure("In the list", percent(main.hit_rate), `Of ${counted(main.steps, words.item)}`, since) : figure("In the list", "–", "Nothing scored yet"),
     figure("Events", count(totals.events), make("a", { href: "#/health" }, unused.join(", "))),
-    figure(`${words.Subject}s`, count(totals.subjects), `${counted(totals.baskets, words.has_timeline ? "moments" : words.scored)} learned`),
+    figure(`${words.Subject}s`, count(totals.subjects), `${counted(totals.baskets, words.basket)} learned`),
   );
 }
 
@@ -47,12 +48,13 @@ function showCharts({ model, series, totals }) {
     chart.draw(time, [
       line("serving", "accent", series[rate].main),
       ...shadows.map((name, n) => line(name, SHADOW_COLORS[n % SHADOW_COLORS.length], series[rate][name])),
-      line("frequency baseline", "quiet", series[rate].baseline, { dash: [5, 4] }),
+      line("baseline", "quiet", series[rate].baseline, { dash: [5, 4] }),
       ...series.retired.map((each) => line(each.model, "faint", each[rate], { isRetired: true })),
     ]);
   }
-  byId("holdout").hidden = !totals.slices?.holdout;
-  if (totals.slices?.holdout) {
+  const hasHoldout = Boolean(totals.experiment?.arms.holdout && totals.slices?.holdout);
+  byId("holdout").hidden = !hasHoldout;
+  if (hasHoldout) {
     const { shown, holdout } = series.avg_correct;
     holdoutChart.draw(time, [line("shown", "accent", shown), line("holdout", "warm", holdout)]);
   }
@@ -61,6 +63,7 @@ function showCharts({ model, series, totals }) {
 export function show(overview) {
   showFigures(overview);
   showCharts(overview);
-  fill(byId("rules"), ruleTable(overview.rules, "No population rules yet"));
+  setText(byId("rules-note"), `${ruleMeaning("the first", "the second")}. A lift of 1× is what chance would give`);
+  fill(byId("rules"), ruleTable(overview.rules, "No rules yet"));
   pollCart(overview);
 }

@@ -1,6 +1,6 @@
 // Who is most at risk of one outcome, in a location or among some patients.
 //
-// Each ranking reads patients' records and is audited, so it is asked for once and not at every poll.
+// Each ranking reads patients' records and is audited, so it follows events only once a minute.
 
 import { addressOf, here } from "./address.js";
 import { byId, card, make, quiet, small, table } from "./dom.js";
@@ -11,10 +11,10 @@ import { count, counted, eventTime, percent, sum } from "./words.js";
 
 const SHOWN = 200;
 const WITHOUT_FIGURE = { had: "Has had it", dead: "Has died", "too-few": "No figure", "unknown-subject": "Unknown patient" };
-const view = new View("risk-view", load);
+const view = new View("risk-view", load, 60);
 
 export const title = () => "Patients at risk";
-export const show = (overview) => view.isFirst && view.poll(overview);
+export const show = (overview) => view.poll(overview);
 export const lose = () => view.reset("Nothing is shown while the server cannot be reached.");
 
 export function open() {
@@ -31,7 +31,7 @@ async function load(show) {
   const { patients, statuses } = await call("v1/at-risk", { outcome, top: SHOWN, ...among }, PATIENT_MS);
   if (!patients.length) return void show(quiet("Give at least one patient's id."));
   const all = sum(statuses);
-  const whom = `${all > patients.length ? `The first ${count(patients.length)} of ` : ""}${counted(all, "patients")}${ids ? "" : ` in ${location}`}`;
+  const whom = `${all > patients.length ? `The first ${count(patients.length)} of ` : ""}${counted(all, "patient")}${ids ? "" : ` in ${location}`}`;
   const asOf = patients.find((each) => each.as_of)?.as_of;
   const note = [whom, asOf && `as of ${eventTime(asOf)}`].filter(Boolean).join(", ");
   const rows = patients.map((each) => [make("a", { href: addressOf("subjects", { id: each.subject }) }, each.subject), figure(each), each.reason]);

@@ -1,10 +1,11 @@
 // A search for an item. It only ever gives one that the server knows, and never guesses among several.
+// The arrow keys move between the input and the matches, and Escape closes them.
 
 import { queryOf } from "./address.js";
 import { button, fill, make, setText, small } from "./dom.js";
 import { named } from "./lists.js";
 import { call, causeOf } from "./server.js";
-import { atLeast, counted, words } from "./words.js";
+import { atLeast, count, counted, words } from "./words.js";
 
 export function choice(found, act) {
   const facts = [found.category, atLeast(found) + counted(found.support, words.counted)].filter(Boolean).join(" · ");
@@ -34,23 +35,32 @@ export function startPicker(form, onPick, unsold = false) {
     const turn = ++latestSearch;
     const text = input.value.trim();
     if (!text) return show([], "");
-    let matches;
+    let found;
     try {
-      matches = await call(`dashboard/items?${queryOf({ q: text, unsold })}`);
+      found = await call(`dashboard/items?${queryOf({ q: text, unsold })}`);
     } catch (error) {
       return turn === latestSearch && show([], causeOf(error));
     }
     if (turn !== latestSearch) return;
-    if (!matches.length) return show([], `No ${words.item}${unsold ? "" : " with counts"} has that in its name or id.`);
-    const isSame = (name) => name.toLowerCase() === text.toLowerCase();
-    const exact = matches.filter(({ item, name }) => isSame(item) || isSame(name));
-    if (isSubmitted && exact.length === 1) return pick(exact[0]);
-    show(matches, isSubmitted ? `Choose the ${words.item} that you mean.` : "");
+    const { items, total, exact } = found;
+    if (!total) return show([], `No ${words.item}${unsold ? "" : " with counts"} has those words in its name or id.`);
+    if (isSubmitted && (exact === 1)) return pick(items[0]);
+    const extent = total > items.length ? `The first ${items.length} of ${count(total)} found. Add a word to narrow them.` : `${total} found.`;
+    show(items, isSubmitted ? `${extent} Choose the ${words.item} that you mean.` : extent);
   }
 
   input.oninput = () => search(false);
-  input.onkeydown = ({ key }) => {
-    if (key === "Escape") show([], "");
+  form.onkeydown = (event) => {
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (step) {
+      event.preventDefault();
+      const stops = [input, ...list.querySelectorAll("button")];
+      stops.at((Math.max(0, stops.indexOf(event.target)) + step) % stops.length).focus();
+    } else if (event.key === "Escape") {
+      latestSearch++;
+      input.focus();
+      show([], "");
+    }
   };
   form.onsubmit = (event) => {
     event.preventDefault();

@@ -5,13 +5,15 @@ import { Freshness } from "./freshness.js";
 import { causeOf } from "./server.js";
 
 export class View {
-  #freshness = new Freshness();
+  #freshness;
   #latestTurn = 0;
   #isLoading = false;
 
-  // `load(show, overview)` asks, and calls `show` with the content as often as it has more. It
-  // returns true if it should be tried again. `isFirst` tells it that nothing is on the screen yet.
-  constructor(id, load) {
+  // `load(show, overview, isFirst, isOutdated)` asks, and calls `show` whenever it has more. It
+  // returns true if it should be tried again. `isFirst` tells it that nothing is on the screen yet,
+  // and `isOutdated` that it must reuse nothing.
+  constructor(id, load, secondsBetweenLooks) {
+    this.#freshness = new Freshness(secondsBetweenLooks);
     Object.assign(this, { element: byId(id), load });
   }
 
@@ -29,13 +31,14 @@ export class View {
   }
 
   async poll(overview) {
-    if (this.#isLoading || !this.#freshness.isDue(overview)) return;
+    const due = !this.#isLoading && this.#freshness.isDue(overview);
+    if (!due) return;
     const turn = ++this.#latestTurn;
     const show = (...content) => turn === this.#latestTurn && fill(this.element, content);
     this.#isLoading = true;
     let isUnsettled = true;
     try {
-      isUnsettled = await this.load(show, overview, this.isFirst);
+      isUnsettled = await this.load(show, overview, this.isFirst, due === "now");
     } catch (error) {
       show(quiet(causeOf(error)));
     }

@@ -4,20 +4,20 @@ import { setText } from "./dom.js";
 
 export const PLACEMENTS = {
   next: { title: "Next in the cart" },
-  basket: { title: "Their next order", baseline: "the subject's most frequent items, then the most popular" },
-  due: { title: "Due again", baseline: "the subject's most frequent items" },
-  discover: { title: "New to them", baseline: "the most popular that are new to the subject" },
-  together: { title: "Goes with it", baseline: "the most popular" },
-  substitutes: { title: "Instead of it", baseline: "the most popular" },
+  basket: { title: "Their next order", baseline: "what they buy most, then best-sellers" },
+  due: { title: "Due again", baseline: "what they buy most" },
+  discover: { title: "New to them", baseline: "the best-sellers that are new to them" },
+  together: { title: "Goes with it", baseline: "best-sellers" },
+  substitutes: { title: "Instead of it", baseline: "best-sellers" },
 };
 
-// Until the server has answered. `PageWords` in web/routes.py says what each means.
-export const words = { subject: "subject", item: "item", product: "product", cart: "cart", scored: "baskets", counted: "baskets", own: "your" };
-const capital = (word) => word[0].toUpperCase() + word.slice(1);
+// Until the server has answered. `Words` in core/presentation.py says what each means.
+export const words = { subject: "customer", item: "product", basket: "order", cart: "cart", scored: "order", counted: "order", own: "your" };
+export const capital = (word) => word[0].toUpperCase() + word.slice(1);
 
-export function useWords(given, { horizon, has_placements } = {}) {
-  const { subject, product } = Object.assign(words, given, { horizon, has_placements });
-  Object.assign(words, { Subject: capital(subject), Product: capital(product), "a product": `${/^[aeiou]/.test(product) ? "an" : "a"} ${product}` });
+export function useWords(given, { horizon, has_placements, is_directed } = {}) {
+  const { subject, item } = Object.assign(words, given, { horizon, has_placements, is_directed });
+  Object.assign(words, { Subject: capital(subject), Item: capital(item), "an item": `${/^[aeiou]/.test(item) ? "an" : "a"} ${item}` });
   for (const element of document.querySelectorAll("[data-words]")) {
     element.dataset.words ||= element.textContent;
     setText(element, element.dataset.words.replace(/\{([\w ]+)\}/g, (_, name) => words[name]));
@@ -26,10 +26,22 @@ export function useWords(given, { horizon, has_placements } = {}) {
 
 export const sum = (numbers) => Object.values(numbers).reduce((a, b) => a + b, 0);
 export const count = (number) => number.toLocaleString("en", { maximumFractionDigits: 1 });
-export const counted = (number, plural) => `${count(number)} ${number === 1 ? plural.slice(0, -1) : plural}`;
-export const percent = (share) => `${(100 * share).toFixed(1)}%`;
+export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const lift = (ratio) => `${ratio.toLocaleString("en", { maximumFractionDigits: ratio < 10 ? 2 : 0 })}×`;
-export const signed = (number, digits) => `${Number(number.toFixed(digits)) < 0 ? "−" : "+"}${Math.abs(number).toFixed(digits)}`;
+
+// Rounding must not make never or always of what is neither.
+export function percent(share) {
+  if (share > 0 && share < 0.0005) return "<0.1%";
+  return share >= 0.9995 && share < 1 ? ">99.9%" : `${(100 * share).toFixed(1)}%`;
+}
+
+// With more digits where fewer would show it as 0, since its sign may decide a verdict.
+export function signed(number, digits) {
+  const rounded = Number(number.toFixed(digits));
+  if (number && !rounded && digits < 8) return signed(number, digits + 1);
+  return `${rounded < 0 ? "−" : "+"}${Math.abs(rounded).toFixed(digits)}`;
+}
+
 export const points = (share) => signed(100 * share, 1);
 
 const DATE_AND_TIME = { year: "numeric", month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hourCycle: "h23", timeZoneName: "short" };
@@ -55,23 +67,23 @@ export const atLeast = ({ at_least }) => (at_least ? "at least " : "");
 
 export function reason(because) {
   const { habit, interval, trend, taste, viewed, similar, alongside } = because;
-  if (alongside) return `in ${atLeast(because)}${count(alongside.together)} of ${counted(alongside.support, "patients")} with ${alongside.name ?? alongside.item}, before it or after`;
+  if (alongside) return `in ${atLeast(because)}${count(alongside.together)} of ${counted(alongside.support, "patient")} with ${alongside.name ?? alongside.item}, before it or after`;
   if (habit) return habitReason(habit);
   if (interval) return intervalReason(interval);
-  if (trend) return `in ${count(trend.together)} of ${count(trend.support)} recent baskets (${share(trend)}), against ${share(because)} usually`;
-  if (taste) return `in ${count(taste.together)} of all ${counted(taste.support, "baskets")} with ${taste.name ?? taste.item}, which you bought lately`;
-  if (viewed) return `in ${count(viewed.together)} of ${counted(viewed.support, "baskets")} after a look at ${viewed.name ?? viewed.item}, which you looked at lately`;
+  if (trend) return `in ${count(trend.together)} of ${count(trend.support)} recent orders (${share(trend)}), against ${share(because)} usually`;
+  if (taste) return `in ${count(taste.together)} of all ${counted(taste.support, "order")} with ${taste.name ?? taste.item}, which you bought lately`;
+  if (viewed) return `in ${count(viewed.together)} of ${counted(viewed.support, "order")} after a look at ${viewed.name ?? viewed.item}, which you looked at lately`;
   if (similar) return because.if.length ? `${ruleReason(because)}, whose name is like ${similar.name}` : `its name is like ${similar.name}`;
   return ruleReason(because);
 }
 
 function habitReason({ together, support }) {
-  return support === 1 ? "in your last basket" : `in ${count(together)} of your last ${count(support)} baskets`;
+  return support === 1 ? "in your last order" : `in ${count(together)} of your last ${count(support)} orders`;
 }
 
 function intervalReason({ days, days_since }) {
-  const every = Math.round(days) <= 1 ? "day" : counted(Math.round(days), "days");
-  const since = days_since < 1 ? "less than a day" : counted(Math.round(days_since), "days");
+  const every = Math.round(days) <= 1 ? "day" : counted(Math.round(days), "day");
+  const since = days_since < 1 ? "less than a day" : counted(Math.round(days_since), "day");
   return `you buy it about every ${every}, and last did ${since} ago`;
 }
 
@@ -86,6 +98,6 @@ function ruleReason(because) {
     return `in ${atLeast(because)}${together} of ${support} patients${condition}${baseRate}`;
   }
   const whose = because.source === "personal" ? words.own : "all";
-  const baskets = (counts === because ? "" : "earlier ") + words.scored.slice(0, counts.support === 1 ? -1 : undefined);
+  const baskets = (counts === because ? "" : "earlier ") + words.basket + (counts.support === 1 ? "" : "s");
   return `in ${together} of ${whose} ${support} ${baskets}${condition}`;
 }

@@ -11,9 +11,9 @@ from nextevent.baskets.models.next_basket.situation import Past, total_weight
 from nextevent.kernels.arrays import NOTHING
 from nextevent.kernels.jit import compiled
 
-# Nothing is due within a minute of its purchase. The rest is left to the model, since tills and
-# invoices do split one visit in two. A second short of it allows for rounding.
-_JUST_BOUGHT_DAYS = 59 / 86_400
+# Nothing is due while the visit in which it was bought may still go on. A second short of half an
+# hour allows for rounding.
+_JUST_BOUGHT_DAYS = 1799 / 86_400
 # Nor is a regular item due on the same day, within this share of its shortest interval.
 _TOO_SOON_SHARE = 0.1
 _LEAST_REGULAR = 3
