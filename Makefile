@@ -7,7 +7,7 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint c
 # The tests start hundreds of processes, and each would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo serve test kernels lint format bench bench-kafka bench-scale bench-accuracy bench-ceiling bench-promotions bench-placements bench-controls bench-classify bench-api bench-fairness chaos fuzz kafka kafka-demo generate sample pins
+.PHONY: demo serve test kernels lint format bench bench-kafka bench-scale bench-accuracy bench-ceiling bench-promotions bench-placements bench-controls bench-classify bench-api bench-fairness chaos fuzz kafka kafka-demo docs generate sample pins
 
 demo: .venv/run  ## Replay the bundled sample
 	@$(BIN)/nextevent demo
@@ -77,8 +77,11 @@ kafka:  ## Run a real broker in the foreground
 kafka-demo: .venv/run  ## Run a broker, a worker and the sample, and show the output
 	@$(BIN)/python -m deploy.kafka.demo
 
-generate: .venv/run  ## Write schemas/ and docs/settings.md from the types
-	$(BIN)/python scripts/generate.py
+docs: .venv/dev  ## Build the manual into site/; `python3 -m http.server -d site` serves it
+	$(BIN)/mkdocs build
+
+generate: .venv/dev  ## Write schemas/ and the manual's reference pages from the code
+	$(BIN)/python -m scripts.generate
 
 sample: .venv/run  ## Make the bundled samples again
 	$(PYTHON) -m venv .venv-sample

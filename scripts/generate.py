@@ -3,7 +3,6 @@
 import inspect
 import json
 from functools import reduce
-from itertools import groupby
 from operator import or_
 from pathlib import Path
 from pkgutil import resolve_name
@@ -17,10 +16,9 @@ from nextevent.core.events import GivenListing
 from nextevent.core.incoming import incoming
 from nextevent.core.records import BasketAccuracy, Flag, Recommendations, Rejected, Summary
 from nextevent.research.classify.decision_list import DecisionList
-from nextevent.settings.options import OPTIONS, Option
 from nextevent.settings.registry import DOMAINS
-from nextevent.settings.stored import OF_PIPELINE, OF_STATE
 from nextevent.web.openapi import openapi, with_plain_names
+from scripts.reference import PAGES
 
 ROOT = Path(__file__).parents[1]
 DOMAIN_CLASSES = [resolve_name(name) for name in DOMAINS.values()]
@@ -77,20 +75,6 @@ AVRO_TYPES = {
     # An enum's symbols cannot hold a hyphen, and a new one would break older readers.
     types.LiteralType: "string",
 }
-SETTINGS_INTRO = """# Settings
-
-Each setting is a flag (`--max-history 500`), an environment variable (`NEXTEVENT_MAX_HISTORY=500`),
-a top-level key of the TOML file given to `--config` (`max_history = 500`), and a keyword of
-`Predictor`. Flags win, then the environment, then the file. `Predictor` reads only its keywords.
-A duration is a whole number and a unit: `30s`, `15m`, `12h`, `14d`, `6w`, `1y`. For a list, repeat
-the flag or separate the values with commas in a variable.
-
-A setting marked † is [stored](operations.md#stored-settings) with a state or a pipeline, and one
-marked ‡ with a pipeline only. It holds until another value is given, or `--unset NAME` restores its
-default.
-
-`make generate` writes this page from `settings/__init__.py`.
-"""
 
 
 def schema(name: str, described: object) -> str:
@@ -142,25 +126,11 @@ def avro_field(field: types.Field, defined: set[type]) -> dict:
     return described | {"default": field.default_factory() if has_factory else field.default}
 
 
-def settings_row(option: Option) -> str:
-    default = "" if option.default in (None, ()) else f"`{str(option.default).lower()}`"
-    mark = " †" if option.name in OF_STATE else " ‡" if option.name in OF_PIPELINE else ""
-    return f"| `{option.name}`{mark} | {default} | {option.description}{option.choices} |\n"
-
-
-def settings_page() -> str:
-    page = SETTINGS_INTRO
-    for group, members in groupby(OPTIONS.values(), lambda option: option.group):
-        page += f"\n## {group.heading}\n\n| setting | default | meaning |\n|---|---|---|\n"
-        page += "".join(map(settings_row, members))
-    return page
-
-
 def generated() -> dict[Path, str]:
     files = {ROOT / f"schemas/{name}.json": schema(name, each) for name, each in SCHEMAS.items()}
     files |= {ROOT / f"schemas/{n}.avsc": avro_schema(each) for n, each in AVRO_SCHEMAS.items()}
     files[ROOT / "schemas/openapi.json"] = json.dumps(openapi(DOMAIN_CLASSES[0]), indent=2) + "\n"
-    return files | {ROOT / "docs/settings.md": settings_page()}
+    return files | {ROOT / "docs" / name: page() for name, page in PAGES.items()}
 
 
 if __name__ == "__main__":

@@ -39,6 +39,7 @@ for name in [name for name in os.environ if name.startswith("NEXTEVENT_")]:
 LONGEST_FILES = [
     "tests/runtime/kafka/test_faults.py",
     "tests/runtime/kafka/test_lifecycle.py",
+    "tests/test_guides.py",
     "tests/web/test_contract.py",
     "tests/runtime/kafka/test_worker.py",
     "tests/baskets/test_blend.py",

@@ -352,6 +352,7 @@ class Predictor:
             return self._runtime.shard.summary()
 
     def close(self) -> None:
+        """Write the state to disk, and unlock its folder. A `with` block does this by itself."""
         with self._lock:
             self._runtime.close()
 

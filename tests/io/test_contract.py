@@ -122,7 +122,7 @@ def test_the_default_sources_read_a_table_as_baskets(read, monkeypatch):
 
 
 def test_the_feed_in_the_docs_is_one_file_and_one_line(read, monkeypatch, tmp_path):
-    page = (ROOT / "docs/inputs.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/add-a-feed.md").read_text(encoding="utf-8")
     (tmp_path / "till.py").write_text(dedent(page.split("```python\n")[1].split("```")[0]))
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setitem(FEEDS_BY_PROFILE["retail"], "till", "till:Till")

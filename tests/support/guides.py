@@ -11,6 +11,7 @@ from pathlib import Path
 from deploy.kafka.broker import free_port
 from tests.support.commands import eventually
 from tests.support.http import request
+from tests.support.needs import need_program
 
 ROOT = Path(__file__).parents[2]
 # tests/web/test_storefront.py starts the storefront.
@@ -18,19 +19,24 @@ NOT_RUN = "python examples/storefront/app.py"
 NIGHTLY = "nextevent lists"
 
 
-def follow_guide(page, folder):
-    """Returns the shell's stdout and stderr."""
+def follow_guide(page, folder, site):
+    """With the package that is installed in `site`. Returns the shell's stdout."""
+    for program in ("curl", "jq", "openssl"):
+        need_program(program, program)
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     port = free_port()
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    (folder / "examples").symlink_to(ROOT / "examples")
+    path = os.pathsep.join(
+        [str(site / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]]
+    )
+    for name in ("examples", "stream"):
+        (folder / name).symlink_to(ROOT / name)
     out = folder / "out"
     err = folder / "err"
     with out.open("w") as stdout, err.open("w") as stderr:
         shell = subprocess.Popen(
             ["bash", "-e", "-o", "pipefail"],
             cwd=folder,
-            env=os.environ | {"PATH": path, "NEXTEVENT_PORT": str(port)},
+            env=os.environ | {"PATH": path, "PYTHONPATH": str(site), "NEXTEVENT_PORT": str(port)},
             stdin=subprocess.PIPE,
             stdout=stdout,
             stderr=stderr,
@@ -48,10 +54,10 @@ def follow_guide(page, folder):
                 print(block.replace(":8066", f":{port}"), file=shell.stdin, flush=True)
             if block.startswith("nextevent serve"):
                 eventually(is_serving, seconds=400)
-        shell.communicate("kill $!; wait\n", timeout=120)
+        shell.communicate("jobs -p | xargs -r kill; wait\n", timeout=120)
     finally:
         if shell.returncode != 0:
             with suppress(ProcessLookupError):
                 os.killpg(shell.pid, signal.SIGKILL)
     assert shell.returncode == 0, err.read_text()
-    return out.read_text(), err.read_text()
+    return out.read_text()

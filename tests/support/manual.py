@@ -1,4 +1,4 @@
-"""Runs the commands of docs/operations.md, as they are written there, against a real broker."""
+"""Runs the commands of docs/operations.md and docs/backups.md, as written, against a broker."""
 
 import re
 import shlex
@@ -8,7 +8,7 @@ from pathlib import Path
 from tests.support.cluster import WorkerProcess
 from tests.support.commands import NEXTEVENT, eventually
 
-PAGE = Path(__file__).parents[2] / "docs/operations.md"
+PAGES = [Path(__file__).parents[2] / f"docs/{name}.md" for name in ("operations", "backups")]
 
 
 class Manual:
@@ -16,7 +16,7 @@ class Manual:
 
     def __init__(self, cluster):
         self._cluster = cluster
-        sections = re.split(r"^## ", PAGE.read_text(), flags=re.MULTILINE)
+        sections = re.split(r"^## ", "".join(map(Path.read_text, PAGES)), flags=re.MULTILINE)
         self.unrun = {
             section.partition("\n")[0]: commands
             for section in sections

@@ -23,22 +23,26 @@ _MOST_ONLY = 10_000
 _MOST_UNKNOWN = 20
 _MOST_NAME_CHARACTERS = 64
 _UNREADABLE = msgspec.DecodeError, UnicodeDecodeError, RecursionError
+_Some = Annotated[list[Identifier], Meta(max_length=_MOST_ONLY)]
+_Placement = Annotated[
+    str, Meta(description="Which list.", extra_json_schema={"enum": _PLACEMENTS})
+]
 
 
 class Question(Struct):
     """Where a list is to stand, and for whom. With no subject, the population answers."""
 
-    subject: Identifier | None = None
-    items: list[Identifier] | None = None
-    top: Annotated[int, Meta(ge=1, le=1000)] | None = None
+    subject: Annotated[Identifier, Meta(description="Whom the list is for.")] | None = None
+    items: Annotated[list[Identifier], Meta(description="The cart, in order.")] | None = None
+    top: Annotated[int, Meta(ge=1, le=1000, description="How many to list.")] | None = None
     exclude: Annotated[list[Identifier], Meta(description="Items, or category:NAME.")] | None = None
     contributions: Annotated[bool, Meta(description="For a blend: what each score added.")] = False
-    placement: Annotated[str, Meta(extra_json_schema={"enum": _PLACEMENTS})] | None = None
-    time: Time | None = None
+    placement: _Placement | None = None
+    time: Annotated[Time, Meta(description="When the list is for.")] | None = None
     open_basket: Annotated[bool, Meta(description="Add the current basket to `items`.")] = False
-    only: Annotated[list[Identifier], Meta(max_length=_MOST_ONLY)] | None = None
-    categories: Annotated[list[Identifier], Meta(max_length=_MOST_ONLY)] | None = None
-    store: Identifier | None = None
+    only: Annotated[_Some, Meta(description="List only these items.")] | None = None
+    categories: Annotated[_Some, Meta(description="List only these categories.")] | None = None
+    store: Annotated[Identifier, Meta(description="Use this store's stock.")] | None = None
 
 
 class Request(Struct, gc=False):

@@ -44,7 +44,7 @@ async def recommend(api: Api, request: web.Request) -> web.Response:
 
 
 async def post_events(api: Api, request: web.Request) -> web.Response:
-    """Take one event or an array, and answer once they are durable."""
+    """Take one event or an array, as in docs/events.md, and answer once they are stored."""
     async with api.writes.body_of(request) as sent:
         body = without_mark(sent).lstrip()
         # In CloudEvents' binary mode the body is one event's data, and headers say the rest.
@@ -61,13 +61,13 @@ async def post_events(api: Api, request: web.Request) -> web.Response:
 
 
 async def export_subject(api: Api, request: web.Request) -> web.Response:
-    """Export a subject."""
+    """Everything that is stored about a customer or a patient."""
     subject = api.tidy(request.match_info["id"])
     return await api.show_subject(request, subject, lambda found: found.export())
 
 
 async def erase_subject(api: Api, request: web.Request) -> web.Response:
-    """Erase a subject."""
+    """Erase a customer or a patient."""
     event = api.event_decoder.check(Event(ERASED, request.match_info["id"]))
     if isinstance(event, Refusal):
         raise bad_request(event.detail)
@@ -76,7 +76,7 @@ async def erase_subject(api: Api, request: web.Request) -> web.Response:
 
 
 async def accuracy(api: Api, _: web.Request) -> web.Response:
-    """The running totals."""
+    """The running totals: events, accuracy, sales from lists, and experiments."""
     return as_json(api.service.totals().summary(None, api.settings.ranking.k == "auto"))
 
 
