@@ -7,8 +7,11 @@ import pkgutil
 from pathlib import Path
 
 import pytest
+import uvloop
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.consumer import fetcher
+from aiokafka.errors import KafkaConnectionError
+from aiokafka.protocol.metadata import MetadataRequest
 from aiokafka.record.memory_records import MemoryRecords
 from confluent_kafka.admin import AdminClient, NewTopic
 
@@ -179,6 +182,20 @@ def overrides_of(ours):
         original = inspect.signature(getattr(ours.__base__, name))
         assert len(inspect.signature(method).parameters) == len(original.parameters), name
     return methods
+
+
+@pytest.mark.parametrize("turns", range(4))
+def test_a_request_on_a_connection_that_has_just_broken_is_kafkas_error(broker, turns):
+    async def ask():
+        internals.patch_aiokafka()
+        connection = await internals.conn.create_conn("127.0.0.1", broker.port)
+        connection._writer.transport.abort()
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        with pytest.raises(KafkaConnectionError):
+            await connection.send(MetadataRequest([]))
+
+    uvloop.run(ask())
 
 
 def test_batches_hold_every_message_in_order_whatever_its_size():

@@ -20,6 +20,7 @@ from aiokafka.structs import OffsetAndMetadata
 from nextevent.runtime.kafka.client.batches import Batches, Record
 
 _close_politely = conn.AIOKafkaConnection.close
+_send_unchecked = conn.AIOKafkaConnection.send
 
 
 def patch_aiokafka() -> None:
@@ -28,6 +29,7 @@ def patch_aiokafka() -> None:
     fetcher.PartitionRecords = _PartitionRecords
     conn.OAuthAuthenticator = _TokenAuthenticator
     conn.AIOKafkaConnection.close = _close_at_once
+    conn.AIOKafkaConnection.send = _send_if_open
     # A transaction that begins while the last is finishing must retry. That takes under 20 ms.
     sender.BACKOFF_OVERRIDE = 0.004
 
@@ -77,6 +79,16 @@ def _close_at_once(connection: Any, reason: Any = None, exc: Any = None) -> Any:
     if is_open:
         writer.transport.abort()
     return closed
+
+
+def _send_if_open(connection: Any, request: Any, expect_response: bool = True) -> Any:
+    """For a moment after a broker has gone, aiokafka still takes its connection to be open.
+
+    uvloop answers a write then with RuntimeError, which would kill the task that made it.
+    """
+    if connection._writer is not None and connection._writer.is_closing():
+        connection.close(conn.CloseReason.CONNECTION_BROKEN)
+    return _send_unchecked(connection, request, expect_response)
 
 
 async def discard(producer: AIOKafkaProducer) -> None:

@@ -118,7 +118,7 @@ class Worker:
         except _FATAL_ERRORS as error:
             raise BrokerError(
                 f"The broker refused this worker ({type(error).__name__}). "
-                "docs/operations.md lists the permissions and limits that it needs."
+                "docs/kafka.md lists the permissions and limits that it needs."
             ) from None
         finally:
             await self._owned.standbys.close()
@@ -251,7 +251,8 @@ class Worker:
         """Only the group can say what is still ours. A takeover without it could oust the owner."""
         if isinstance(cause := error.__cause__ or error, _FATAL_ERRORS):
             raise cause
-        log.warning("dropped a batch; rejoining the group", extra={"cause": type(cause).__name__})
+        name = type(error if isinstance(error, TimeoutError) else cause).__name__
+        log.warning("dropped a batch; rejoining the group", extra={"cause": name})
         self.context.metrics.failures += 1
         self._owned.share = None
         self._group.rejoin()
