@@ -515,3 +515,13 @@ def test_a_files_further_columns_are_attributes_and_a_group_of_departments_is_no
     assert "'Group' is not read" in caplog.text
     assert items(predictor.recommend(where={"vegan": True})) == ["i0", "i1", "i2"]
     assert items(predictor.recommend(where={"vegan": True, "allergens": {"not": "nuts"}})) == ["i1"]
+
+
+def test_a_streamed_list_is_full_though_the_cart_hides_all_the_best_sellers():
+    shop = Predictor()
+    wines, teas = [f"wine-{n}" for n in range(150)], [f"tea-{n}" for n in range(5)]
+    for number, item in enumerate(wines * 3 + teas):
+        shop.learn(f"u{number}", [item])
+    shop.set_campaign("dry", {"items": wines, "hide": True, "with": ["antibiotics"]})
+    (listed,) = shop.process([add("antibiotics")]).recommendations
+    assert sorted(entry.item for entry in listed.items) == teas

@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 
 from nextevent.baskets.cart import Cart
-from nextevent.baskets.controls.stage import Occasion, Stage
+from nextevent.baskets.controls.stage import MOST_SPARE, Occasion, Stage
 from nextevent.baskets.judging import Judging
 from nextevent.baskets.lists.writer import ListWriter
 from nextevent.baskets.placements.placement import Closing
@@ -28,9 +28,6 @@ from nextevent.kernels.arrays import Ints
 from nextevent.kernels.vocabulary import NO_ITEMS
 from nextevent.settings.arms import HOLDOUT
 from nextevent.settings.registry import NEXT
-
-_MOST_SPARE = 1000
-"""For a second try, when groups or a cap on categories have left a list short."""
 
 
 class _Run(msgspec.Struct, gc=False):
@@ -100,7 +97,9 @@ class Ranker:
         if is_scored and cart.cards and self._catalogue.campaigns:
             self._stage.prepare(subject.signals)
             query = self.query(subject, basket, 0, NO_ITEMS, cart.opened, cart.store)
-            self._judging.measure_campaigns(subject, query, Occasion(NEXT, self.time, cart.store))
+            self._judging.measure_campaigns(
+                subject, query, Occasion(NEXT, self.time, cart.store, is_streamed=True)
+            )
         self.teach(subject, basket, cart.opened, cart.store)
         return basket
 
@@ -127,9 +126,9 @@ class Ranker:
             return Listed(writer.take_items(), listed)
         staged = stage.applied(query, model, subject.signals, occasion)
         listed = model.rank(staged, 1).items
-        if len(listed) < query.top and stage.may_have_more(staged, occasion):
+        if len(listed) < query.top and stage.may_have_more(staged, model):
             writer.discard()
-            occasion.least_spare = _MOST_SPARE
+            occasion.least_spare = MOST_SPARE
             listed = model.rank(stage.applied(query, model, subject.signals, occasion), 1).items
         tags = writer.tags_of(listed)
         ignored = [f"where.{each}" for each in stage.unmatched] if occasion.where else ()
@@ -250,9 +249,8 @@ class Ranker:
             rank = model.rank_and_learn if model in learners else model.rank
             served = query
             if not is_plain:
-                served = self._stage.applied(
-                    query, model, signals, Occasion(NEXT, run.time, cart.store)
-                )
+                occasion = Occasion(NEXT, run.time, cart.store, is_streamed=True)
+                served = self._stage.applied(query, model, signals, occasion)
             ranking = rank(served, lists if name == serving else 0)
             self.scoring.score_steps(cart, name, added, ranking, is_hidden)
         return basket

@@ -136,8 +136,8 @@ def _remedies_for_lists(trial: Trial, best: str) -> Iterator[str]:
             NO_OPENING_LIST
             if trial.lists_miss_first_steps
             else (
-                f"Check that your present lists were made before the {words.basket}s that they were "
-                "scored on. If they were, keep them."
+                f"Check that your present lists were made before the {words.basket}s that they "
+                "were scored on. If they were, keep them."
             )
         )
         return

@@ -20,6 +20,7 @@ from nextevent.baskets.controls.campaigns import CampaignIndex
 from nextevent.baskets.controls.filling import fillers_for
 from nextevent.baskets.controls.views import extras_from_views
 from nextevent.baskets.lists.entries import VARIANT
+from nextevent.baskets.placements.placement import Purpose, purpose_of
 from nextevent.baskets.query import CartQuery
 from nextevent.baskets.signals import Signals
 from nextevent.core.catalogue.where import Where
@@ -29,10 +30,8 @@ from nextevent.core.questions import first_few
 from nextevent.kernels.arrays import Bools, Ints, Longs, Records, with_room
 from nextevent.settings.registry import NEXT
 
-_PREDICTIVE = NEXT, "basket", "discover"
-"""The placements that views shape, and that a filter must not leave short."""
-_ONLY_NEW = "discover"
-_SUBSTITUTES = "substitutes"
+MOST_SPARE = 1000
+"""Of the candidates beyond a list's length, for the controls to choose among."""
 _MOST_KEPT = 128
 _FURTHER = 20
 _json = msgspec.json.Encoder().encode
@@ -51,6 +50,8 @@ class Occasion(Struct, gc=False):
     has_own_filter: bool = False
     """Whether the query's `blocked` was made for this request alone."""
     least_spare: int = 0
+    is_streamed: bool = False
+    """Whether the list is written as it is ranked, so that a short one gets no second try."""
     without: int = 0
     """Campaigns to leave out, so as to measure their cost."""
 
@@ -58,6 +59,8 @@ class Occasion(Struct, gc=False):
 class _InForce(NamedTuple):
     sets: Longs
     raised: Raised
+    hidden_by_carts: int
+    """How many products some cart would hide."""
 
 
 class _Narrowed(NamedTuple):
@@ -110,7 +113,8 @@ class Stage:
         if signals.dismissed:
             dismissed = catalogue.succession.latest_of(signals.dismissed_at(occasion.time))
             excluded = np.union1d(excluded, self._vocabulary.known(dismissed))
-        viewed = signals.viewed if occasion.placement in _PREDICTIVE else ()
+        purpose = purpose_of(model)
+        viewed = signals.viewed if purpose.foretells else ()
         always_hiding = in_force & campaigns.hiding & ~campaigns.conditional
         has_limits = bool(
             occasion.per_category
@@ -123,11 +127,13 @@ class Stage:
 
         allowed = self._allowed(query, occasion, in_force, always_hiding)
         spare = max(occasion.least_spare, query.top if has_limits else 0)
+        if occasion.is_streamed:
+            spare += min(MOST_SPARE, self._of(in_force).hidden_by_carts)
         wanted = query.top + spare + len(query.basket) + len(excluded)
         # The models that look furthest down the best-sellers take so many more.
         reserves = allowed.reserves(query.population, query.top, wanted + _FURTHER)
-        extras = self._extras_for(query, model, viewed, occasion.placement)
-        if occasion.is_narrowed and reserves.are_all and self._fills(occasion):
+        extras = self._extras_for(query, model, viewed, purpose)
+        if occasion.is_narrowed and reserves.are_all and self._fills(occasion, purpose):
             extras.append(fillers_for(self._toolkit, query, allowed, wanted))
             is_arranged = True
         staged = replace(
@@ -138,19 +144,19 @@ class Stage:
             spare=spare + reserves.raised,
         )
         if is_arranged:
-            staged.arrangement = self._arrangement(staged, occasion, in_force, extras)
+            staged.arrangement = self._arrangement(staged, occasion, purpose, in_force, extras)
         return staged
 
-    def may_have_more(self, staged: CartQuery, occasion: Occasion) -> bool:
+    def may_have_more(self, staged: CartQuery, model: Model[Any]) -> bool:
         """For a list that came out short: whether more candidates could fill it."""
         is_limited = staged.arrangement.is_needed and staged.spare >= staged.top
-        return is_limited and occasion.placement in _PREDICTIVE
+        return is_limited and purpose_of(model).foretells
 
-    def _fills(self, occasion: Occasion) -> bool:
+    def _fills(self, occasion: Occasion, purpose: Purpose) -> bool:
         """Not where the settings ask for a short list rather than a weak one."""
         ranking = self._toolkit.settings.ranking
         is_choosy = ranking.min_score > 0 or ranking.prior == "none"
-        return occasion.placement in _PREDICTIVE and not (is_choosy and occasion.placement == NEXT)
+        return purpose.foretells and not (is_choosy and occasion.placement == NEXT)
 
     def _allowed(self, query: CartQuery, occasion: Occasion, in_force: int, hiding: int) -> Allowed:
         catalogue, campaigns = self._catalogue, self.campaigns
@@ -186,12 +192,14 @@ class Stage:
             self._in_force_version = campaigns.version
             self._in_force = {}
         if (found := self._in_force.get(in_force)) is None:
-            found = _InForce(campaigns.sets_for(in_force), campaigns.raised_by(in_force))
+            hidden = campaigns.products_of(in_force & campaigns.hiding & campaigns.conditional)
+            raised = campaigns.raised_by(in_force)
+            found = _InForce(campaigns.sets_for(in_force), raised, int(hidden.sum()))
             _keep(self._in_force, in_force, found)
         return found
 
     def _extras_for(
-        self, query: CartQuery, model: Model[Any], viewed: Sequence[str], placement: str
+        self, query: CartQuery, model: Model[Any], viewed: Sequence[str], purpose: Purpose
     ) -> list[Records]:
         catalogue = self._catalogue
         extras = []
@@ -202,12 +210,12 @@ class Stage:
             extras.append(
                 extras_from_views(query.population, numbers, are_listed, model.scores_one_step)
             )
-        if catalogue.has_groups and placement != _ONLY_NEW:
+        if catalogue.has_groups and not purpose.only_new:
             groups = catalogue.traits.of["group"]
             slots = query.history.index.slots[: query.history.index.slot_count]
             slots = slots[groups[slots["item"]] != 0]
             own = slots["item"][np.argsort(-slots["latest"])]
-            if placement == _SUBSTITUTES:
+            if purpose.replaces:
                 extras += (self._variants_of(item, own, query) for item in query.basket.tolist())
             extras.append(extras_for(own, arranged.OWN_SIZE))
         return extras
@@ -224,7 +232,12 @@ class Stage:
         return extras
 
     def _arrangement(
-        self, query: CartQuery, occasion: Occasion, in_force: int, extras: list[Records]
+        self,
+        query: CartQuery,
+        occasion: Occasion,
+        purpose: Purpose,
+        in_force: int,
+        extras: list[Records],
     ) -> Arrangement:
         campaigns, scratch = self.campaigns, self._scratch
         traits = self._catalogue.traits.of
@@ -237,7 +250,7 @@ class Stage:
                 offer_of=with_room(scratch.offer_of, len(traits)),
                 tallies=with_room(scratch.tallies, self._catalogue.most_numbered + 1),
             )
-        if extras and occasion.placement == _ONLY_NEW:
+        if extras and purpose.only_new:
             own = query.history.index.slots["item"][: query.history.index.slot_count]
             extras = [each[~np.isin(each["item"], own)] for each in extras]
         if len(query.excluded):

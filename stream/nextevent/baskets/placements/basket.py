@@ -18,7 +18,7 @@ from nextevent.baskets.models.habits import give_habit, give_interval
 from nextevent.baskets.models.next_basket.candidates import Evidence
 from nextevent.baskets.models.next_basket.model import ITEM_SUMS, NAME, Forecast, NextBasketModel
 from nextevent.baskets.models.popularity import give_popularity
-from nextevent.baskets.placements.placement import Closing, Trial, most_popular, ranks_in
+from nextevent.baskets.placements.placement import Closing, Purpose, Trial, most_popular, ranks_in
 from nextevent.baskets.placements.table import Table, TablePlacement, TableScorer, ensure_row
 from nextevent.baskets.purchase_index import PurchaseIndex
 from nextevent.baskets.query import CartQuery
@@ -62,6 +62,7 @@ class _Scorer(_Context, TableScorer):
 
 
 class Basket(TablePlacement):
+    purpose = Purpose()
     reads_time = True
     item_sums = ITEM_SUMS
     learns_into = NAME
@@ -116,4 +117,5 @@ class Basket(TablePlacement):
 
 
 class Due(Basket):
+    purpose = Purpose(foretells=False)
     lists_new_items = False

@@ -10,13 +10,21 @@ from itertools import compress
 from msgspec.structs import replace
 
 from nextevent.baskets.models.blend.model import Blend
-from nextevent.baskets.placements.placement import Closing, Placement, Trial, most_popular, ranks_in
+from nextevent.baskets.placements.placement import (
+    Closing,
+    Placement,
+    Purpose,
+    Trial,
+    most_popular,
+    ranks_in,
+)
 from nextevent.core.models.model import Environment
 from nextevent.settings import ModelSettings
 
 
 class Discover(Blend, Placement):
     only_new = True
+    purpose = Purpose(only_new=True)
 
     def __init__(self, settings: ModelSettings, environment: Environment) -> None:
         super().__init__(replace(settings, prior="collaborative", min_score=0.0), environment)

@@ -6,7 +6,7 @@ question that the basket answers, before anything of that basket has been learne
 
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from msgspec.structs import replace
 
@@ -36,10 +36,30 @@ class Trial(NamedTuple):
     baseline_ranks: Sequence[int] = ()
 
 
+class Purpose(NamedTuple):
+    """What a list is for, as far as a shop's controls need to know. The defaults are the cart's."""
+
+    foretells: bool = True
+    """Whether it says what will be bought. Then views shape it, and no filter leaves it short."""
+    only_new: bool = False
+    """Whether the subject's own items are barred."""
+    replaces: bool = False
+    """Whether it offers something instead of the items asked about, such as their other sizes."""
+
+
+_OF_CART = Purpose()
+
+
 class Placement(Model[CartQuery]):
+    purpose: ClassVar[Purpose] = Purpose(foretells=False)
+
     @abstractmethod
     def judge_and_learn(self, closing: Closing) -> Trial:
         """With no steps, if the basket does not answer the placement's question."""
+
+
+def purpose_of(model: object) -> Purpose:
+    return model.purpose if isinstance(model, Placement) else _OF_CART
 
 
 def ranks_in(listed: Sequence[int], came: Iterable[int]) -> list[int]:

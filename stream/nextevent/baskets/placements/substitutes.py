@@ -23,7 +23,7 @@ import numpy as np
 
 from nextevent.baskets.lists import entries as lists
 from nextevent.baskets.placements.association import HARDLY_SOLD, is_beyond_chance, least_share
-from nextevent.baskets.placements.placement import Closing, Trial, most_popular, ranks_in
+from nextevent.baskets.placements.placement import Closing, Purpose, Trial, most_popular, ranks_in
 from nextevent.baskets.placements.table import Table, TablePlacement, TableScorer, ensure_row
 from nextevent.baskets.purchase_index import NO_PURCHASES, PurchaseIndex
 from nextevent.baskets.query import CartQuery
@@ -265,6 +265,7 @@ class _Scorer(_Context, TableScorer):
 
 class Substitutes(TablePlacement):
     statistics = (TOGETHER,)
+    purpose = Purpose(foretells=False, replaces=True)
     most_items = 10
 
     def rank(self, query: CartQuery, lists: int) -> Ranking:
