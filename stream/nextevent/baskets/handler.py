@@ -11,15 +11,15 @@ from typing import Any, cast
 
 from msgspec.structs import replace
 
+from nextevent.baskets import campaign_events
 from nextevent.baskets.asking import Asking
 from nextevent.baskets.attribution import Attribution
-from nextevent.baskets.belongings import ShopperBelongings
 from nextevent.baskets.cart import Cart
 from nextevent.baskets.events import ShopEvent
 from nextevent.baskets.flagging import flagger_for
 from nextevent.baskets.history import ClosedBasket
 from nextevent.baskets.learning import Learning
-from nextevent.baskets.merging import id_after_merge, take_carts
+from nextevent.baskets.merging import NO_GUEST, brought_by, id_after_merge, take_carts
 from nextevent.baskets.query import CartQuery
 from nextevent.baskets.ranker import Ranker
 from nextevent.baskets.restating import Restating
@@ -27,8 +27,6 @@ from nextevent.baskets.shopper import Shopper
 from nextevent.baskets.signalling import Signalling
 from nextevent.core.accuracy.evaluator import Evaluation, history_slice, slice_of
 from nextevent.core.accuracy.totals import Dropped
-from nextevent.core.catalogue.campaign import campaign_id
-from nextevent.core.catalogue.managing import check_campaign
 from nextevent.core.events import (
     ABANDONED,
     ADDED,
@@ -50,16 +48,9 @@ from nextevent.core.pipeline.handler import EventHandler, HandlerParts, Listed
 from nextevent.core.population.updates import purge_only
 from nextevent.core.questions import Request
 from nextevent.core.records import MAIN
-from nextevent.core.subjects.handover import Handover, typed
-from nextevent.errors import InputError
+from nextevent.core.subjects.handover import Handover
 from nextevent.kernels.arrays import Ints
 from nextevent.settings import milliseconds
-
-_NO_GUEST = Refusal(
-    "forbidden",
-    "The subject to be merged is no guest: it has orders of its own. "
-    "Merge accounts with the admin token, and without `guest`.",
-)
 
 
 class BasketHandler(EventHandler[Shopper, ShopEvent]):
@@ -148,19 +139,7 @@ class BasketHandler(EventHandler[Shopper, ShopEvent]):
         return self._asking.list_for(subject, request, cast(CartQuery, query), model)
 
     def change_campaign(self, event: ShopEvent) -> list[Refusal] | None:
-        try:
-            name = campaign_id(event.subject)
-            campaign = event.campaign.tidied() if event.campaign else None
-            if campaign:
-                check_campaign(self._catalogue, name, campaign)
-        except (InputError, ValueError) as error:
-            return [Refusal("invalid-field", str(error))]
-        self.emitted.campaigns[name] = campaign
-        # On Kafka every worker takes it from the catalogue topic, this one too.
-        if self.parts.send_away is None:
-            self.flush()
-            self._catalogue.take_campaigns({name: campaign})
-        return None
+        return campaign_events.apply(self, event)
 
     def catch_up(self) -> None:
         identity = cast(Restating, self.parts.side_table).next_outdated()
@@ -172,14 +151,14 @@ class BasketHandler(EventHandler[Shopper, ShopEvent]):
         if not merge.guest or merge.into == merge.subject:
             return None
         subject: Shopper = self.parts.subjects.for_update(merge.subject)
-        return _NO_GUEST if subject.history and not subject.is_guest else None
+        return NO_GUEST if subject.history and not subject.is_guest else None
 
     def withdraw(self, subject: Shopper, erases: bool) -> None:
         self._ranker.before_learning(subject)
         super().withdraw(subject, erases)
 
     def take_over(self, subject: Shopper, handover: Handover) -> None:
-        brought = self._brought_by(handover)
+        brought = brought_by(handover)
         subject.is_guest = False
         for order_id in brought.order_ids:
             if order_id not in subject.event_ids:
@@ -206,7 +185,7 @@ class BasketHandler(EventHandler[Shopper, ShopEvent]):
     def discard(self, handover: Handover) -> None:
         items = [
             item
-            for basket in self._brought_by(handover).history
+            for basket in brought_by(handover).history
             for item in (*basket.items, *basket.viewed)
         ]
         if self.parts.send_updates:
@@ -215,14 +194,6 @@ class BasketHandler(EventHandler[Shopper, ShopEvent]):
     def _restate(self, subject: Shopper) -> None:
         self._ranker.before_learning(subject)
         self._learning.restate(subject)
-
-    def _brought_by(self, handover: Handover) -> ShopperBelongings:
-        """Its pieces as one, since joining each to a history costs as much as joining all."""
-        whole, *rest = (typed(each, ShopperBelongings) for each in handover.pieces or [{}])
-        for piece in rest:
-            whole.history += piece.history
-            whole.carts += piece.carts
-        return whole
 
     def _add(self, subject: Shopper, event: ShopEvent) -> list[Refusal] | None:
         cart = subject.carts.get(event.basket or "")

@@ -9,7 +9,24 @@ from nextevent.baskets.belongings import ShopperBelongings
 from nextevent.baskets.cart import Cart
 from nextevent.baskets.history import ClosedBasket
 from nextevent.baskets.shopper import AUTO, Shopper
+from nextevent.core.events import Refusal
 from nextevent.core.subjects.exposure import Exposure
+from nextevent.core.subjects.handover import Handover, typed
+
+NO_GUEST = Refusal(
+    "forbidden",
+    "The subject to be merged is no guest: it has orders of its own. "
+    "Merge accounts with the admin token, and without `guest`.",
+)
+
+
+def brought_by(handover: Handover) -> ShopperBelongings:
+    """Its pieces as one, since joining each to a history costs as much as joining all."""
+    whole, *rest = (typed(each, ShopperBelongings) for each in handover.pieces or [{}])
+    for piece in rest:
+        whole.history += piece.history
+        whole.carts += piece.carts
+    return whole
 
 
 def joined_baskets(subject: Shopper, brought: list[ClosedBasket]) -> list[ClosedBasket]:
