@@ -7,7 +7,6 @@ and this table's scan finds the rest. It goes on from its last commit after a re
 """
 
 from collections import deque
-from itertools import islice
 
 from msgspec import Struct
 
@@ -72,9 +71,8 @@ class Restating(SideTable):
         return {_KEY: _PROGRESS.encode(self._progress)}
 
     def _read_on(self) -> None:
-        stored = self._store.scan(codec.SUBJECTS, self._progress.next_key or b"")
-        found = list(islice(stored, _KEYS_A_STEP))
-        self._read_to = found[-1][0] + b"\0" if len(found) == _KEYS_A_STEP else None
+        start = self._progress.next_key
+        found, self._read_to = self._store.page(codec.SUBJECTS, start, _KEYS_A_STEP)
         for key, value in found:
             if key[HEAD_KEY_BYTES:].startswith(HISTORY) and any(
                 basket.is_outdated(self._succession) for basket in _SEGMENT.decode(value)

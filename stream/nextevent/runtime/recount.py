@@ -12,7 +12,6 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from functools import reduce
-from itertools import islice
 from operator import and_
 
 from msgspec import Struct
@@ -73,7 +72,7 @@ class Recounter:
         self._stored = store.get(KEY)
         self.progress = PROGRESS.decode(self._stored) if self._stored else Progress(first, first)
         if not self.progress.are_shares_bounded and not self.is_scanning:
-            if any(True for _ in islice(store.scan(codec.SUBJECTS), 1)):
+            if store.has_any(codec.SUBJECTS):
                 self.progress.next_key = codec.SUBJECTS
             else:
                 self.progress.are_shares_bounded = True

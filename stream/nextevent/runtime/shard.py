@@ -63,7 +63,7 @@ class Shard:
         self._store = store
         self._shard_id = shard_id
         self._forgets = limits.forget_after is not None
-        self._swept_to = b""
+        self._swept_to: bytes | None = None
         self._mark_sweep = MarkSweep(store, limits.keep_marks)
 
         self.totals = read_totals(store.get)
@@ -92,7 +92,7 @@ class Shard:
         )
         self.journal = Journal(store, self.population, memory.update_log)
         self.unsent_handovers: list[Handover | Claim] = []
-        self.has_inbox = any(True for _ in islice(store.scan(inbox.PREFIX), 1))
+        self.has_inbox = store.has_any(inbox.PREFIX)
         self._inbox_deletions: Writes = {}
         self._campaign_writes: Writes = {}
         """On Kafka there are none: campaigns go to the catalogue topic."""
@@ -353,8 +353,7 @@ class Shard:
         removals = self._pipeline.removals
         clock = removals.time_shown_by(min(timed, key=lambda event: event.time or 0))
         limit = min(_MOST_SWEPT, _SWEPT_PER_EVENT * len(timed))
-        found = list(islice(self._store.scan(codec.SUBJECTS, self._swept_to), limit))
-        self._swept_to = found[-1][0] + b"\0" if len(found) == limit else b""
+        found, self._swept_to = self._store.page(codec.SUBJECTS, self._swept_to, limit)
         for head in heads(found):
             if removals.is_idle(latest(head.last_time, head.last_arrival), clock):
                 # The store may be behind the cache.

@@ -4,7 +4,6 @@ An expired mark has no effect whether or not it has been swept, so the pace deci
 """
 
 import time
-from itertools import islice
 
 from nextevent.core.arrival import wall_clock
 from nextevent.settings import milliseconds
@@ -20,7 +19,7 @@ class MarkSweep:
     def __init__(self, store: Store, keep_marks: str | None) -> None:
         self._store = store
         self._lifetime = milliseconds(keep_marks) if keep_marks else None
-        self._next_key = b""
+        self._next_key: bytes | None = None
         self._due_at = time.monotonic() + _SECONDS_BETWEEN
 
     @property
@@ -31,8 +30,7 @@ class MarkSweep:
         if not self.is_due:
             return {}
         self._due_at = time.monotonic() + _SECONDS_BETWEEN
-        found = list(islice(self._store.scan(codec.MARKS, self._next_key), _KEYS_AT_ONCE))
-        self._next_key = found[-1][0] + b"\0" if len(found) == _KEYS_AT_ONCE else b""
+        found, self._next_key = self._store.page(codec.MARKS, self._next_key, _KEYS_AT_ONCE)
         now = wall_clock()
         marks = ((key, codec.MARK.decode(value)) for key, value in found)
         return {key: None for key, mark in marks if mark.has_expired(now, self._lifetime)}

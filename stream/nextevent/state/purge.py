@@ -90,7 +90,7 @@ class Purger:
             self.purge()
 
     def _holds(self, kind: bytes) -> bool:
-        return next(self._store.scan(kind), None) is not None
+        return self._store.has_any(kind)
 
     def _begin_round(self) -> None:
         """Rename the notes, so that finishing one cannot remove a later note of the same prefix."""

@@ -7,6 +7,7 @@ CorruptStateError and any other failure as StorageError, each with the path and 
 import shutil
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from weakref import WeakSet
 
@@ -86,6 +87,19 @@ class Store:
         """The keys that begin with `prefix`, in order from `start`, with their values."""
         self._scans.add(scan := self._scan(prefix, start))
         return scan
+
+    def page(
+        self, prefix: bytes, start: bytes | None, size: int
+    ) -> tuple[list[tuple[bytes, bytes]], bytes | None]:
+        """So many records of a `scan`, and the `start` of the next page.
+
+        That is None after the last, and None starts at the first, so a sweep comes round again.
+        """
+        found = list(islice(self.scan(prefix, start or b""), size))
+        return found, found[-1][0] + b"\0" if len(found) == size else None
+
+    def has_any(self, prefix: bytes) -> bool:
+        return next(self.scan(prefix), None) is not None
 
     def sync(self) -> None:
         """Make what has been written survive a power cut."""

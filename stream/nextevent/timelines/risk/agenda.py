@@ -5,7 +5,6 @@ are not yet stored. An entry may be out of date or come twice, so a visit must d
 """
 
 from heapq import heapify, heappop, heappush
-from itertools import islice
 
 from nextevent.core.subjects.placing import identity_hash
 from nextevent.state import codec
@@ -39,9 +38,8 @@ class Agenda:
     def is_due(self, time: int | None) -> bool:
         """It may block on the disk."""
         while self._unread and not (self._held and self._held[0][0] < self._unread):
-            keys = [key for key, _ in islice(self._store.scan(self._prefix, self._unread), _PAGE)]
-            self._unread = keys[-1] + b"\0" if len(keys) == _PAGE else None
-            for key in keys:
+            found, self._unread = self._store.page(self._prefix, self._unread, _PAGE)
+            for key, _ in found:
                 if key not in self._writes:
                     heappush(self._held, (key, ""))
         return time is not None and bool(self._held) and self._held[0][0] < self._start_of(time + 1)

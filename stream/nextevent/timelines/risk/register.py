@@ -5,7 +5,6 @@ was counted with other competing events, has every patient visited once: that is
 """
 
 from collections.abc import Iterator
-from itertools import islice
 
 from msgspec import Struct
 
@@ -91,10 +90,10 @@ class Register(Tallies):
 
     def located(self) -> Iterator[tuple[str, str]]:
         """Each patient who is somewhere, and where. The store may be written meanwhile."""
-        start = b""
-        while page := list(islice(self._store.scan(_LOCATIONS, start), _PAGE)):
-            yield from (_LOCATED.decode(value) for _, value in page)
-            start = page[-1][0] + b"\0"
+        start: bytes | None = _LOCATIONS
+        while start:
+            found, start = self._store.page(_LOCATIONS, start, _PAGE)
+            yield from (_LOCATED.decode(value) for _, value in found)
 
     def take_writes(self) -> Writes:
         writes = super().take_writes() | self.bins.take_writes() | self.forecasts.take_writes()
