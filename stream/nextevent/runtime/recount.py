@@ -213,7 +213,7 @@ class Recounter:
         if (lacking := self.progress.wanted & ~counted) and subject.exists:
             updates += subject.updates_for(lacking)
         if (dropped := counted & ~self.progress.wanted) and subject.exists:
-            updates += [each.undone(erases=False) for each in subject.updates_for(dropped)[::-1]]
+            updates += subject.updates_undoing(dropped, erases=False)
         subject.counted = self.progress.wanted
         subject.needs_whole_write = True
         return updates

@@ -183,8 +183,7 @@ class TimelineHandler(EventHandler[Patient, PatientEvent]):
         return self._queries.for_request(subject, request)
 
     def _subtract(self, subject: Patient, erases: bool) -> None:
-        updates = subject.updates_for(subject.counted or 0)
-        self._send(update.undone(erases) for update in reversed(updates))
+        self._send(subject.updates_undoing(subject.counted or 0, erases))
 
     def _add(self, subject: Patient, event: PatientEvent) -> None:
         timeline = _timeline_of(subject, event)

@@ -172,8 +172,7 @@ class EventHandler(ABC, Generic[S, E]):
     def withdraw(self, subject: S, erases: bool) -> None:
         """The subject is about to be erased or merged. Subtract all that it has added."""
         if self.parts.send_updates:
-            updates = subject.updates_for(subject.counted or 0)
-            self.parts.send_updates([update.undone(erases) for update in reversed(updates)], None)
+            self.parts.send_updates(subject.updates_undoing(subject.counted or 0, erases), None)
 
     @abstractmethod
     def take_over(self, subject: S, handover: Handover) -> None:

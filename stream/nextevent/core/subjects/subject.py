@@ -109,6 +109,10 @@ class Subject(ABC):
     def updates_for(self, statistics: int) -> list[CountUpdate]:
         """All that it adds to the statistics of this mask. Erasure subtracts exactly these."""
 
+    def updates_undoing(self, statistics: int, erases: bool) -> list[CountUpdate]:
+        """What takes all of `updates_for` back, the last first."""
+        return [update.undone(erases) for update in reversed(self.updates_for(statistics))]
+
     def trim_share(self) -> list[CountUpdate]:
         """Bound the weight of a history that came in one piece. Returns what to subtract.
 
