@@ -3,6 +3,11 @@
 from importlib import import_module
 from types import ModuleType
 
+import msgspec
+
+UNREADABLE = msgspec.DecodeError, UnicodeDecodeError, RecursionError
+"""What msgspec raises for bytes that are not what it was asked to decode."""
+
 
 class NexteventError(Exception):
     """The root of every error that nextevent raises on purpose."""

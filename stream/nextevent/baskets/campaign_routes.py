@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from nextevent.core.catalogue.campaign import Campaign, CampaignReport, campaign_id, read_campaign
 from nextevent.core.catalogue.managing import campaign_reports, check_campaign
+from nextevent.errors import UNREADABLE
 from nextevent.web.api import Api
 from nextevent.web.audit import Access, Action
 from nextevent.web.messages import Deleted
@@ -61,7 +62,7 @@ async def preview(api: Api, request: web.Request) -> web.Response:
     async with api.questions.body_of(request) as body:
         try:
             trial = msgspec.json.decode(body, type=_Trial)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        except UNREADABLE as error:
             raise bad_request(
                 f"{str(error)[:200]}. Send an id, a campaign and a question."
             ) from None

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from nextevent.core.events import CLOSED, Event, GivenListing, Listing, Refusal, tidy
 from nextevent.core.incoming import incoming
-from nextevent.errors import InputError
+from nextevent.errors import UNREADABLE, InputError
 from nextevent.settings import RecordSettings
 from nextevent.text import without_mark
 
@@ -102,7 +102,7 @@ class EventDecoder:
         """One JSON listing or an array of them. Unlike an event, a bad one raises."""
         try:
             given = msgspec.json.decode(data, type=GivenListing | list[GivenListing])
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        except UNREADABLE as error:
             raise InputError(f"{str(error)[:200]}. See schemas/catalogue.json.") from None
         listings = given if isinstance(given, list) else [given]
         items = tuple(str(each.item) for each in listings)

@@ -14,7 +14,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
 from nextevent.core.events import Event, Identifier, Time, epoch_milliseconds, tidy
-from nextevent.errors import InputError
+from nextevent.errors import UNREADABLE, InputError
 from nextevent.settings.registry import NEXT, PLACEMENTS
 
 _PLACEMENTS = [NEXT, *PLACEMENTS]
@@ -22,7 +22,6 @@ _LISTS_OF_IDS = "items", "exclude", "only", "categories"
 _MOST_ONLY = 10_000
 _MOST_UNKNOWN = 20
 _MOST_NAME_CHARACTERS = 64
-_UNREADABLE = msgspec.DecodeError, UnicodeDecodeError, RecursionError
 _Some = Annotated[list[Identifier], Meta(max_length=_MOST_ONLY)]
 _Placement = Annotated[
     str, Meta(description="Which list.", extra_json_schema={"enum": _PLACEMENTS})
@@ -115,12 +114,12 @@ class QuestionDecoder:
 
     def _parsed(self, body: bytes) -> tuple[Any, Sequence[str]]:
         """With its unknown fields. Most questions have none, and are parsed only once."""
-        with suppress(*_UNREADABLE):
+        with suppress(*UNREADABLE):
             return self._read_strictly(body), ()
         try:
             question = self._read(body)
             unknown = (name for name in _read_fields(body) if name not in self._fields)
-        except _UNREADABLE as error:
+        except UNREADABLE as error:
             is_time = str(error).endswith("`$.time`")
             cure = "Send RFC 3339, or epoch milliseconds." if is_time else "See /openapi.json."
             raise InputError(f"{str(error)[:200]}. {cure}") from None

@@ -17,7 +17,7 @@ from nextevent.core.subjects.claim import Claim
 from nextevent.core.subjects.mark import Mark
 from nextevent.core.subjects.placing import identity_hash
 from nextevent.core.subjects.trend_clock import TrendClock
-from nextevent.errors import CorruptStateError, StateError
+from nextevent.errors import UNREADABLE, CorruptStateError, StateError
 
 FORMAT = 3
 
@@ -92,7 +92,7 @@ class Codec(Generic[T]):
     def decode_part(self, data: bytes | memoryview) -> T:
         try:
             return self._unpack(data)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        except UNREADABLE as error:
             raise unreadable(error) from None
 
 

@@ -11,8 +11,6 @@ from aiohttp import hdrs, web
 from msgspec import Struct
 
 JSON = "application/json"
-UNREADABLE = msgspec.DecodeError, UnicodeDecodeError, RecursionError
-"""What msgspec raises for bytes that are not the JSON that it was asked for."""
 encode = msgspec.json.Encoder().encode
 _HEADERS: dict[int, dict[str, str]] = {
     401: {hdrs.WWW_AUTHENTICATE: "Bearer"},

@@ -11,9 +11,10 @@ from itertools import islice
 
 import msgspec
 
+from nextevent.errors import UNREADABLE
 from nextevent.io.feeds import FeedDecoder
 from nextevent.io.format import TextFormat
-from nextevent.web.problems import UNREADABLE, RefusedError, bad_request, too_large
+from nextevent.web.problems import RefusedError, bad_request, too_large
 
 _LINE = re.compile(rb"\S[^\r\n]*")
 _RECOGNISED_BYTES = 256

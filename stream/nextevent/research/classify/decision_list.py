@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
-from nextevent.errors import InputError
+from nextevent.errors import UNREADABLE, InputError
 from nextevent.kernels.arrays import Bools, Longs
 from nextevent.research.classify.examples import (
     AS_DIGITS,
@@ -199,7 +199,7 @@ def load(path: Path) -> DecisionList:
         return msgspec.json.decode(data, type=DecisionList)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the model's path.") from None
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+    except UNREADABLE as error:
         raise InputError(
             f"{path} is no saved model ({str(error)[:200]}). Make one with `classify --save`."
         ) from None

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from nextevent.core.events import Identifier, Time
-from nextevent.errors import InputError
+from nextevent.errors import UNREADABLE, InputError
 from nextevent.timelines.events import Sex
 from nextevent.timelines.records import Basis
 
@@ -106,7 +106,7 @@ def read_question(body: bytes, kind: type[Q]) -> Q:
     """Raises InputError."""
     try:
         question = msgspec.json.decode(body or b"{}", type=kind)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+    except UNREADABLE as error:
         fields = ", ".join(kind.__struct_fields__)
         raise InputError(f"{str(error)[:200]}. The fields are {fields}.") from None
     if isinstance(question, AtRiskQuestion) and (question.subjects is None) == (

@@ -17,6 +17,7 @@ from msgspec import Meta, Struct
 from nextevent.core.events import MERGED, Decoded, Refusal
 from nextevent.core.questions import Request
 from nextevent.core.records import Answer
+from nextevent.errors import UNREADABLE
 from nextevent.io.feeds import FeedDecoder
 from nextevent.timelines.events import PatientEvent
 from nextevent.timelines.records import Recommendation
@@ -24,7 +25,7 @@ from nextevent.timelines.reports.cards import card
 from nextevent.timelines.reports.wording import CAUTION
 from nextevent.web.api import Api
 from nextevent.web.audit import Access
-from nextevent.web.problems import UNREADABLE, RefusedError, as_json, bad_request, owner_away
+from nextevent.web.problems import RefusedError, as_json, bad_request, owner_away
 
 _SERVICE_ID = "next-events"
 PATH = f"/cds-services/{_SERVICE_ID}"

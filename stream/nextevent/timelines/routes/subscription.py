@@ -12,10 +12,11 @@ import msgspec
 from aiohttp import web
 from msgspec import Struct
 
+from nextevent.errors import UNREADABLE
 from nextevent.text import without_mark
 from nextevent.timelines.routes.outcomes import FHIR_JSON, as_fhir, outcome
 from nextevent.web.api import Api
-from nextevent.web.problems import UNREADABLE, RefusedError, bad_request, encode
+from nextevent.web.problems import RefusedError, bad_request, encode
 from nextevent.web.writing import store
 
 _TARGET = re.compile(r"[A-Z][A-Za-z]{0,63}/[^/?#\s]+(/_history/[^/?#\s]+)?")
