@@ -17,7 +17,7 @@ from nextevent.core.questions import QuestionDecoder, Request
 from nextevent.display.terminal import progress, tell, tracked
 from nextevent.errors import InputError
 from nextevent.settings import Settings
-from nextevent.settings.registry import NEXT, PLACEMENTS
+from nextevent.settings.registry import ALL_PLACEMENTS, NEXT
 
 if TYPE_CHECKING:
     from nextevent.runtime.backups.snapshot import Snapshot
@@ -33,7 +33,7 @@ def lists(
         Path, typer.Option(help="A .csv, .jsonl or .parquet file. Text may end in .gz.")
     ],
     placement: Annotated[
-        str | None, typer.Option(help=f"For a shop: one of {', '.join([NEXT, *PLACEMENTS])}.")
+        str | None, typer.Option(help=f"For a shop: one of {', '.join(ALL_PLACEMENTS)}.")
     ] = None,
     outcome: Annotated[
         str | None, typer.Option(help="For a clinic: rank the patients by their risk of this.")

@@ -15,16 +15,15 @@ from msgspec.structs import asdict
 
 from nextevent.core.events import Event, Identifier, Time, epoch_milliseconds, tidy
 from nextevent.errors import UNREADABLE, InputError
-from nextevent.settings.registry import NEXT, PLACEMENTS
+from nextevent.settings.registry import ALL_PLACEMENTS, NEXT
 
-_PLACEMENTS = [NEXT, *PLACEMENTS]
 _LISTS_OF_IDS = "items", "exclude", "only", "categories"
 _MOST_ONLY = 10_000
 _MOST_UNKNOWN = 20
 _MOST_NAME_CHARACTERS = 64
 _Some = Annotated[list[Identifier], Meta(max_length=_MOST_ONLY)]
 _Placement = Annotated[
-    str, Meta(description="Which list.", extra_json_schema={"enum": _PLACEMENTS})
+    str, Meta(description="Which list.", extra_json_schema={"enum": ALL_PLACEMENTS})
 ]
 
 
@@ -127,9 +126,9 @@ class QuestionDecoder:
 
 
 def _known_placement(name: str) -> str:
-    if name and name not in _PLACEMENTS:
+    if name and name not in ALL_PLACEMENTS:
         raise InputError(
             f"There is no placement {name[:_MOST_NAME_CHARACTERS]!r}. "
-            f"Use one of {', '.join(_PLACEMENTS)}."
+            f"Use one of {', '.join(ALL_PLACEMENTS)}."
         )
     return name or NEXT

@@ -59,6 +59,8 @@ PLACEMENTS = {
     "substitutes": "nextevent.baskets.placements.substitutes:Substitutes",
     "basket": "nextevent.baskets.placements.basket:Basket",
 }
+ALL_PLACEMENTS = [NEXT, *PLACEMENTS]
+"""What a request or a campaign can name."""
 
 # The first feed that recognises a record gets it. So those that name themselves in a field come
 # before those that are known by their user's id.

@@ -15,7 +15,7 @@ from nextevent.core.catalogue.where import Where
 from nextevent.core.events import Time, epoch_milliseconds, tidy
 from nextevent.core.records import CampaignResult
 from nextevent.errors import InputError
-from nextevent.settings.registry import NEXT, PLACEMENTS
+from nextevent.settings.registry import ALL_PLACEMENTS
 
 MOST_CAMPAIGNS = 1000
 MOST_ITEMS = 10_000
@@ -25,8 +25,7 @@ _MOST_BYTES = 2**19
 
 _Id = Annotated[str, Meta(min_length=1, max_length=256)] | int
 _Ids = Annotated[tuple[_Id, ...], Meta(min_length=1, max_length=MOST_ITEMS)]
-_PLACEMENTS = [NEXT, *PLACEMENTS]
-_Placement = Annotated[str, Meta(extra_json_schema={"enum": _PLACEMENTS})]
+_Placement = Annotated[str, Meta(extra_json_schema={"enum": ALL_PLACEMENTS})]
 
 
 class Campaign(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -52,10 +51,10 @@ class Campaign(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
             raise ValueError("A campaign needs either `items` or a `where` with a test")
         if (self.pin is not None) + (self.boost is not None) + self.hide != 1:
             raise ValueError("A campaign needs one of `pin`, `boost` and `hide`, and no more")
-        if unknown := set(self.placements or ()).difference(_PLACEMENTS):
+        if unknown := set(self.placements or ()).difference(ALL_PLACEMENTS):
             raise ValueError(
                 f"There is no placement {min(unknown)[:LONGEST_ID]!r}. "
-                f"Use one of {', '.join(_PLACEMENTS)}"
+                f"Use one of {', '.join(ALL_PLACEMENTS)}"
             )
         start, end = self.span
         if end <= start:
