@@ -70,9 +70,9 @@ Identifier = Annotated[
     Meta(description="Text of 1 to 256 bytes. An integer is read as its decimal text."),
 ]
 Quantity = Annotated[float, Meta(gt=0, le=1e15)]
-_YEAR_10000 = 253_402_300_800_000
+YEAR_10000 = 253_402_300_800_000
 Time = Annotated[
-    datetime | Annotated[float, Meta(gt=-_YEAR_10000, lt=_YEAR_10000)],
+    datetime | Annotated[float, Meta(gt=-YEAR_10000, lt=YEAR_10000)],
     Meta(description="RFC 3339 text, or milliseconds or seconds since the epoch."),
 ]
 

@@ -11,7 +11,8 @@ from itertools import pairwise
 from statistics import median_low
 from typing import NamedTuple
 
-from nextevent.core.events import epoch_milliseconds
+from nextevent.core.events import YEAR_10000, epoch_milliseconds
+from nextevent.settings.values import DAY
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _NUMBER = re.compile(r"\d+([.,]\d+)?([eE]\+?\d+)?", re.ASCII)
@@ -24,9 +25,7 @@ _WRITTEN = re.compile(
     re.ASCII | re.VERBOSE,
 )
 _EPOCH = datetime(1970, 1, 1)
-_DAY = 86_400_000
 _EXCEL_DAY_OF_1970 = 25_569
-_YEAR_10000 = 253_402_300_800_000
 
 
 class Readings(NamedTuple):
@@ -83,10 +82,10 @@ def _from_number(text: str) -> int:
         return epoch_milliseconds(datetime.fromisoformat(f"{text[:8]}T{text[8:] or '00'}"))
     number = float(text.replace(",", "."))
     if number < 1e6:  # A spreadsheet's days, which are exact only to the second.
-        return 1000 * round((number - _EXCEL_DAY_OF_1970) * _DAY / 1000)
+        return 1000 * round((number - _EXCEL_DAY_OF_1970) * DAY / 1000)
     # Seconds, milliseconds, microseconds or nanoseconds.
     scale = next((s for limit, s in ((1e11, 1e3), (1e14, 1), (1e17, 1e-3)) if number < limit), 1e-6)
-    if number * scale >= _YEAR_10000:
+    if number * scale >= YEAR_10000:
         raise ValueError
     return round(number * scale)
 

@@ -15,6 +15,7 @@ import msgspec
 from msgspec import Struct
 
 from nextevent.errors import SettingsError
+from nextevent.settings.values import DAY
 
 Paths = str | tuple[str, ...]
 """A path such as `lines[].sku`, or several, of which the first with a value counts."""
@@ -39,7 +40,7 @@ NEEDED_BY_TYPE = {
 }
 PLAIN_FIELDS = "basket", "id", "into", "list", "store", "record", "name", "category"
 """Those that go into the event as they are."""
-MILLISECONDS_IN = {"days": 86_400_000, "s": 1000, "ms": 1, "us": 1e-3, "ns": 1e-6}
+MILLISECONDS_IN = {"days": DAY, "s": 1000, "ms": 1, "us": 1e-3, "ns": 1e-6}
 _BESIDE_THE_VALUE = "$key", "$headers", "$timestamp", "$op", "$before", "$source"
 _PATH = re.compile(r"[^.\[\]?]+(\[\d*\])?(\.[^.\[\]?]+(\[\d*\])?)*\??")
 

@@ -7,8 +7,9 @@ from msgspec import Meta
 CATEGORY = "category:"
 """Starts a name that stands for every item of a category, as in `--block category:alcohol`."""
 
-_DAY = 86_400_000
-_MILLISECONDS = {"s": 1_000, "m": 60_000, "h": 3_600_000, "d": _DAY, "w": 7 * _DAY, "y": 365 * _DAY}
+DAY = 86_400_000
+"""In milliseconds, as all times are."""
+_MILLISECONDS = {"s": 1_000, "m": 60_000, "h": 3_600_000, "d": DAY, "w": 7 * DAY, "y": 365 * DAY}
 
 
 def accepts(wanted: str, **constraints: Any) -> Meta:

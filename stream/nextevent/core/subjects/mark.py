@@ -18,13 +18,14 @@ from msgspec.structs import replace
 from nextevent.core.arrival import MOST_AHEAD, latest, latest_possible, possible
 from nextevent.core.events import Event
 from nextevent.core.subjects.placing import identity_hash, placing_hash
+from nextevent.settings.values import DAY
 
 _HASH_BYTES = 8
 # A subject can be removed again and again. Its mark keeps what it needs of about so many lives.
 _LIVES_KEPT = 4
 _ERASURES_KEPT = 100
 _ERASED_BASKETS_KEPT = 4096
-_YEAR = 365 * 86_400_000
+_YEAR = 365 * DAY
 
 
 def _hashes(identifiers: Iterable[str]) -> bytes:

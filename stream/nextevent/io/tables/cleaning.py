@@ -19,10 +19,10 @@ from nextevent.io.tables.roles import ID_ROLES
 from nextevent.io.tables.sheets import BLANKS
 from nextevent.io.tables.values import AS_TEXT, DECIMAL, NOTHING, ROUNDED, TOTAL, whole_number
 from nextevent.io.times import Readings, likely_order, read_time
+from nextevent.settings.values import DAY
 
 TIME_ROLES = "time", "exact_time", "noted", "elapsed"
 _BLANK = "NULL::VARCHAR"
-_DAY = 86_400_000
 # Offsets from a start that is not given count from the year 2000.
 _START = 946_684_800_000
 _UNTIDY = r"""'^\s|\s$|[^ -~]|^="'"""
@@ -265,7 +265,7 @@ def _read_times(table: ItemTable, partial: bool) -> None:
 
 def _date_order(table: ItemTable) -> str:
     """SQL for the time, day-first or month-first. Raises if that matters and is unclear."""
-    query = f"""SELECT DISTINCT dmy // {_DAY} * {_DAY}, mdy // {_DAY} * {_DAY}
+    query = f"""SELECT DISTINCT dmy // {DAY} * {DAY}, mdy // {DAY} * {DAY}
         FROM times WHERE dmy IS DISTINCT FROM mdy"""
     if not (days := [Readings(*each) for each in table.run(query)]):
         return "dmy"

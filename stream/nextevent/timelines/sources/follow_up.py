@@ -7,6 +7,7 @@ so a placeholder such as 2099-12-31 never becomes one.
 from nextevent.core.arrival import MOST_AHEAD, wall_clock
 from nextevent.core.events import DESCRIBED
 from nextevent.io.format import Fields
+from nextevent.settings.values import DAY
 from nextevent.timelines.sources.findings import Term
 
 INPATIENT = Term("encounter:inpatient", "Inpatient admission")
@@ -16,8 +17,7 @@ OTHER_CONTACT = Term("encounter:other", "Other contact")
 DISCHARGE = Term("encounter:discharge", "Discharge")
 NOWHERE = ""
 
-_DAY = 86_400_000
-_LONGEST_STAY = 50 * 365 * _DAY
+_LONGEST_STAY = 50 * 365 * DAY
 
 
 def end_of(start: int | None, end: int | None, is_a_date: bool) -> int | None:
@@ -28,7 +28,7 @@ def end_of(start: int | None, end: int | None, is_a_date: bool) -> int | None:
     if end is None:
         return None
     if is_a_date:
-        end += _DAY - 1
+        end += DAY - 1
     latest = wall_clock() + MOST_AHEAD
     # De-identified records are often shifted into the future, but then their starts are too.
     if start is not None and start > latest:

@@ -21,12 +21,12 @@ from nextevent.io.tables.names import plain
 from nextevent.io.tables.values import MISSING, whole_number
 from nextevent.io.times import read_time
 from nextevent.settings import InputSettings
+from nextevent.settings.values import DAY
 from nextevent.timelines.events import Sex
 from nextevent.timelines.sources import follow_up
 from nextevent.timelines.sources.findings import Statement, Term, described
 from nextevent.timelines.sources.standards import item_in, why_no_event
 
-_DAY = 86_400_000
 _GROUPED = re.compile(r"[<>= -]*[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 _DECIMAL_COMMA = re.compile(r"[<>= -]*(\d+|\d{1,3}(\.\d{3})+),\d+")
 _WHOLE_NUMBER = re.compile(whole_number(are_codes=False))
@@ -137,7 +137,7 @@ class TableRowFormat(JsonFormat):
         """As `follow_up.end_of`, from cells that may be None."""
         began, ended = (None if each is None else self.time_of(each) for each in (start, end))
         # Loaders fill a column of times with midnight where they have only the date.
-        return follow_up.end_of(began, ended, is_a_date=not (ended or 0) % _DAY)
+        return follow_up.end_of(began, ended, is_a_date=not (ended or 0) % DAY)
 
     def _event(self, values: list[object], columns: Columns) -> Translation:
         cells = {r: values[at] for r, at in columns.at.items() if values[at] not in (None, "")}
@@ -178,7 +178,7 @@ class TableRowFormat(JsonFormat):
     def time_of(self, written: object) -> int:
         """A row stands alone, so only --date-order can settle a date such as 03/04/2024."""
         if isinstance(written, int) and abs(written) < 10**6:  # Kafka Connect's days since 1970.
-            return written * _DAY
+            return written * DAY
         readings = zip(("dmy", "mdy"), read_time(str(written), partial=True), strict=True)
         chosen = self.settings.files.date_order
         times = {time for order, time in readings if time is not None and chosen in (None, order)}

@@ -7,6 +7,7 @@ of its own, since an emergency may become an admission, and a discharge alone ma
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from nextevent.settings.values import DAY
 from nextevent.timelines.sources import follow_up
 from nextevent.timelines.sources.findings import Term
 from nextevent.timelines.sources.follow_up import DISCHARGE, EMERGENCY, INPATIENT, NOWHERE
@@ -24,7 +25,6 @@ _KINDS = {
 }
 _PRE_ADMITTED = "P"
 _DATE_LENGTH = len("20260301")
-_DAY = 86_400_000
 
 
 class Contact(NamedTuple):
@@ -63,7 +63,7 @@ def discharge_time(visit: Segment, happened: int | None) -> int | None:
         return happened if given is None else given
     # A date alone includes its day. But the patient had left by the time that it was reported.
     is_a_date = len(visit.text(45)) <= _DATE_LENGTH
-    return min(given + is_a_date * (_DAY - 1), max(given, happened))
+    return min(given + is_a_date * (DAY - 1), max(given, happened))
 
 
 def whereabouts(trigger: str, visit: Segment) -> str | None:
