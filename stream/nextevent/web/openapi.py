@@ -23,11 +23,7 @@ from nextevent.web.tokens import Scope
 _REFERENCE = "#/components/schemas/{name}"
 _TEXT = {"type": "string", "minLength": 1}
 _ID = {"name": "id", "in": "path", "required": True, "schema": _TEXT}
-_PARAMETERS = {
-    "/v1/subjects/{id}": [_ID],
-    "/v1/campaigns/{id}": [_ID],
-    "/v1/catalogue/{id}": [_ID, {"name": "store", "in": "query", "schema": _TEXT}],
-}
+_QUERIES = {"/v1/catalogue/{id}": [{"name": "store", "in": "query", "schema": _TEXT}]}
 
 
 def _types(domain: type[Domain]) -> dict[str, tuple[Any, Any]]:
@@ -71,8 +67,8 @@ def openapi(domain: type[Domain]) -> dict[str, Any]:
         }
         if body:  # A question needs none of its fields, and so no body at all.
             operation["requestBody"] = {"required": name != "recommend", "content": content[body]}
-        if route.path in _PARAMETERS:
-            operation["parameters"] = _PARAMETERS[route.path]
+        if "{id}" in route.path:
+            operation["parameters"] = [_ID, *_QUERIES.get(route.path, ())]
     document = {
         "openapi": "3.1.0",
         "info": {"title": "nextevent", "version": "1"},
