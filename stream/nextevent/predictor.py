@@ -19,6 +19,7 @@ from nextevent.core import events
 from nextevent.core.arrival import as_live, wall_clock
 from nextevent.core.catalogue.campaign import CampaignReport, campaign_id, read_campaign
 from nextevent.core.catalogue.managing import campaign_reports, check_campaign
+from nextevent.core.catalogue.updating import read_updates
 from nextevent.core.decoding import EventDecoder
 from nextevent.core.events import Batch, Decoded, Event, Listing, Original, Refusal
 from nextevent.core.questions import QuestionDecoder
@@ -26,7 +27,6 @@ from nextevent.core.records import Answer, Outputs, Summary, decoder_of
 from nextevent.errors import InputError, SettingsError, StateError
 from nextevent.io.feeds import FeedDecoder, with_originals
 from nextevent.runtime.embedded.runtime import Embedded
-from nextevent.runtime.updates import read_updates
 from nextevent.settings.loading import load_settings
 from nextevent.settings.options import OPTIONS
 from nextevent.settings.registry import NEXT

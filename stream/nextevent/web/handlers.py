@@ -8,8 +8,8 @@ import asyncio
 from aiohttp import web
 
 from nextevent.core.catalogue.ledger import Change, updates
+from nextevent.core.catalogue.updating import read_updates
 from nextevent.core.events import ERASED, Event, Listing, Refusal
-from nextevent.runtime.updates import read_updates
 from nextevent.settings.registry import NEXT
 from nextevent.text import without_mark
 from nextevent.web.api import Api
