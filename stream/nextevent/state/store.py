@@ -51,7 +51,6 @@ class Store:
     ) -> None:
         self.path = path
         self._memory = memory
-        self._read_only = read_only
         self._is_witnessed = durable and witnessed
         self._witness: witness.Witness | None = None
         self._scans: WeakSet[Generator[tuple[bytes, bytes], None, None]] = WeakSet()
