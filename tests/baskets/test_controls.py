@@ -525,3 +525,10 @@ def test_a_streamed_list_is_full_though_the_cart_hides_all_the_best_sellers():
     shop.set_campaign("dry", {"items": wines, "hide": True, "with": ["antibiotics"]})
     (listed,) = shop.process([add("antibiotics")]).recommendations
     assert sorted(entry.item for entry in listed.items) == teas
+
+
+def test_a_list_of_attributes_with_half_an_emoji_is_left_out_and_the_catalogue_loads(tmp_path):
+    (tmp_path / "catalogue.csv").write_text("item,tags\na,['\\ud83d']\nb,['new']\n")
+    with Predictor(catalogue=tmp_path / "catalogue.csv") as predictor:
+        assert predictor.listing("a").attributes is None
+        assert predictor.listing("b").attributes == {"tags": ("new",)}

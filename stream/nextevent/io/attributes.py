@@ -82,6 +82,8 @@ def _within_limits(meanings: Iterable[tuple[str, object]]) -> dict[str, Attribut
     """A long description is no attribute. Cut short, it might hide what a filter looks for."""
     kept = {}
     for cell, meaning in meanings:
-        with suppress(msgspec.ValidationError):
-            kept[cell] = msgspec.convert(meaning, Attribute)
+        with suppress(msgspec.ValidationError, UnicodeEncodeError):
+            attribute = msgspec.convert(meaning, Attribute)
+            msgspec.json.encode(attribute)  # An escape in a list may be half of a surrogate pair.
+            kept[cell] = attribute
     return kept
