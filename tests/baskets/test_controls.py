@@ -532,3 +532,9 @@ def test_a_list_of_attributes_with_half_an_emoji_is_left_out_and_the_catalogue_l
     with Predictor(catalogue=tmp_path / "catalogue.csv") as predictor:
         assert predictor.listing("a").attributes is None
         assert predictor.listing("b").attributes == {"tags": ("new",)}
+
+
+def test_a_stock_of_zero_in_wide_digits_is_sold_out(tmp_path):
+    (tmp_path / "catalogue.csv").write_text("item,stock\na,\uff10\nb,\uff13\n", encoding="utf-8")
+    with Predictor(catalogue=tmp_path / "catalogue.csv") as predictor:
+        assert [predictor.listing(item).available for item in "ab"] == [False, True]

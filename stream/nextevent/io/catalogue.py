@@ -161,6 +161,7 @@ def _meanings(
 
 def _is_available(cell: str) -> bool | None:
     """By a word or a count of stock."""
+    cell = unicodedata.normalize("NFKC", cell)  # East Asian keyboards type wider digits.
     if _COUNT.fullmatch(cell):
         return not cell.startswith("-") and bool(cell.strip("0.,"))
     return _AVAILABLE.get(folded(cell))
