@@ -22,8 +22,9 @@ from nextevent.core.records import Emitted, Rejected
 from nextevent.display.terminal import progress, tracked
 from nextevent.errors import InputError, SettingsError
 from nextevent.io.files import InputFile, input_files
+from nextevent.io.list_rows import ENTRY_COLUMNS, entry_rows
 from nextevent.io.scratch import literal, scratch_for
-from nextevent.runtime.backups.lists import ENTRY_COLUMNS, entry_rows, lists_in, require_placements
+from nextevent.runtime.backups.lists import lists_in, require_placements
 from nextevent.runtime.embedded.replay import replay
 from nextevent.runtime.embedded.runtime import Embedded
 from nextevent.settings import FileSettings, Settings

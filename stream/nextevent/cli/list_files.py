@@ -16,23 +16,16 @@ import msgspec
 
 from nextevent.cli.outputs import write_rows
 from nextevent.errors import InputError
+from nextevent.io.list_rows import ENTRY_COLUMNS, entry_rows
 
 if TYPE_CHECKING:
     from nextevent.runtime.backups.lists import Lists
 
 Writer: TypeAlias = Callable[["Lists", BinaryIO], None]
 
+_IN_PARQUET = {int: "INTEGER", str: "VARCHAR", float: "DOUBLE"}
 # With their types in Parquet. The subject, or the item that the list is for, comes before them.
-_COLUMNS = {
-    "rank": "INTEGER",
-    "item": "VARCHAR",
-    "name": "VARCHAR",
-    "score": "DOUBLE",
-    "text": "VARCHAR",
-    "list": "VARCHAR",
-    "quantity": "DOUBLE",
-    "campaign": "VARCHAR",
-}
+_COLUMNS = {name: _IN_PARQUET[kind] for name, kind in ENTRY_COLUMNS.items()}
 _FIRST_COLUMNS = list(_COLUMNS)[:6]
 """Those that release 2 wrote too. Tonight's lists may take the place of such a file."""
 _RISK_COLUMNS = {
@@ -90,8 +83,6 @@ def _columns_of(lists: "Lists") -> dict[str, str]:
 
 
 def _rows(lists: "Lists") -> Iterator[tuple[object, ...]]:
-    from nextevent.runtime.backups.lists import entry_rows
-
     if not lists.are_risks:
         return entry_rows(lists.answers)
     risks = ((owner, msgspec.json.decode(encoded)) for owner, encoded in lists.answers)

@@ -4,7 +4,7 @@ The snapshot is restored into a scratch folder, where only what the placement re
 the answers are those of a restored backup, and memory is bounded as for any embedded state.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,17 +25,6 @@ from nextevent.state import codec, migrations
 from nextevent.state.subjects import heads
 
 _ABOUT_ITEMS = ("together", "substitutes")
-ENTRY_COLUMNS = {
-    "rank": int,
-    "item": str,
-    "name": str,
-    "score": float,
-    "text": str,
-    "list": str,
-    "quantity": float,
-    "campaign": str,
-}
-"""Of a table of lists. The subject, or the item that the list is for, comes before them."""
 
 
 class Lists(NamedTuple):
@@ -80,15 +69,6 @@ def lists_in(runtime: Embedded, request: Request) -> Lists:
     subjects = (head.subject for head in stored if not head.is_visitor)
     answers = ((subject, answer(replace(request, subject=subject))) for subject in subjects)
     return Lists("subject", runtime.shard.totals.subjects, answers)
-
-
-def entry_rows(answers: Iterable[tuple[str, bytes]]) -> Iterator[tuple[object, ...]]:
-    """A row for each entry: its owner, and then `ENTRY_COLUMNS`."""
-    for owner, encoded in answers:
-        answer = msgspec.json.decode(encoded)
-        for rank, each in enumerate(answer["items"], 1):
-            each |= {"rank": rank, "text": each["because"].get("text"), "list": answer["id"]}
-            yield owner, *map(each.get, ENTRY_COLUMNS)
 
 
 def risks_in(runtime: Embedded, outcome: str, location: str | None, time: int | None) -> Lists:
