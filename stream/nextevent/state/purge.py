@@ -47,9 +47,9 @@ class Purger:
     def __init__(self, store: Store, clock: Callable[[], float] = time.monotonic) -> None:
         self._store = store
         self._clock = clock
-        self._has_urgent = self._holds(_URGENT)
-        self._has_deferred = self._holds(_DEFERRED)
-        self._is_in_round = self._holds(_TAKEN)
+        self._has_urgent = self._store.has_any(_URGENT)
+        self._has_deferred = self._store.has_any(_DEFERRED)
+        self._is_in_round = self._store.has_any(_TAKEN)
         self._rest_until = clock()
         self._deferred_until = clock() + _MOST_SECONDS_DEFERRED
 
@@ -78,7 +78,7 @@ class Purger:
             if not self._is_in_round:
                 self._begin_round()
             self._rewrite_some()
-            self._is_in_round = self._holds(_TAKEN)
+            self._is_in_round = self._store.has_any(_TAKEN)
         finally:
             ended = self._clock()
             rest = _REST_RATIO * (ended - started)
@@ -88,9 +88,6 @@ class Purger:
         """Blocks until no note is left. For a clean close."""
         while self.is_needed:
             self.purge()
-
-    def _holds(self, kind: bytes) -> bool:
-        return self._store.has_any(kind)
 
     def _begin_round(self) -> None:
         """Rename the notes, so that finishing one cannot remove a later note of the same prefix."""
