@@ -96,7 +96,7 @@ class Guard:
             message = "The token is missing or wrong. Send it as Authorization: Bearer TOKEN."
             raise RefusedError(401, "unauthorized", message, cause)
         if scope not in held and Scope.ADMIN not in held:
-            may = "read" if Scope.READ in held else "post shoppers' events"
+            may = "read" if Scope.READ in held else "post events"
             raise not_allowed(
                 "wrong-scope", f"This token may only {may}. Use the {scope.value} token."
             )
