@@ -264,9 +264,9 @@ def test_the_cart_takes_only_the_item_that_is_meant_and_survives_a_reload(shop, 
         page.mouse.down(click_count=clicks)
         page.mouse.up(click_count=clicks)
         expect(best).not_to_contain_text("breadin")
-    page.get_by_label("Customer", exact=True).fill("nobody")
+    page.get_by_role("combobox", name="Customer").fill("nobody")
     expect(page.locator("#subject-note")).to_contain_text("Unknown customer")
-    page.get_by_label("Customer", exact=True).fill(HOSTILE)
+    page.get_by_role("combobox", name="Customer").fill(HOSTILE)
     page.get_by_text("6 hours").click()
 
     page.reload()
@@ -376,7 +376,7 @@ def test_replayed_state_ties_and_a_change_of_model_starts_afresh(servers, visit,
     expect(headline).to_contain_text("90.0%")
     expect(headline).to_contain_text("Too few to tell+0.0 points on 40 orders")
     Client(server.port).post(shop_for(["tea"], "live", "s0"))
-    expect(headline).to_contain_text("on 41 baskets")
+    expect(headline).to_contain_text("on 41 orders")
     assert server.stop() == 0
     expect(page.get_by_role("status")).to_have_text("Disconnected")
 

@@ -65,7 +65,7 @@ class Trial(NamedTuple):
     lists_miss_first_steps: bool
     """Whether lists were given, and none of them is for an empty cart."""
     validation: Any
-    """As `Domain.validation` gives it. It has a `headline`, and says whether it `has_failed`."""
+    """From `Domain.validation`. It has a `headline`, `has_failed` and `overstates_for_some`."""
 
     @property
     def accuracy(self) -> dict[str, Accuracy]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from nextevent.core.presentation import counted
-from nextevent.core.records import MAIN, Accuracy, Difference
+from nextevent.core.records import MAIN, Accuracy, Difference, RiskBand
 from nextevent.display.accuracy import Standing, percent, standing_of
 from nextevent.report import given_lists
 from nextevent.report.advice import may_be_advised
@@ -54,6 +54,14 @@ def mark_of(lead: Difference | None, own: Accuracy, other: Accuracy) -> Mark:
 
 def mark_against(trial: Trial, model: str, other: str) -> Mark:
     return mark_of(trial.leads[model].get(other), trial.accuracy[model], trial.accuracy[other])
+
+
+def band_verdict(band: RiskBand) -> Literal["holds", "too-high", "too-low", "too-few"]:
+    if band.observed_low is None or band.observed_high is None:
+        return "too-few"
+    if band.predicted > band.observed_high:
+        return "too-high"
+    return "too-low" if band.predicted < band.observed_low else "holds"
 
 
 def verdict_on(trial: Trial) -> Verdict:
@@ -117,9 +125,11 @@ def _of_wrong_risks(trial: Trial) -> str | None:
     """Good lists do not make up for wrong risks, whether on later patients or in the lists."""
     if trial.validation and trial.validation.has_failed:
         return str(trial.validation.headline)
+    # The validation's own headline then says that the cohort's average is too high for some.
+    is_told = trial.validation and trial.validation.overstates_for_some
     for band in trial.summary.calibration:
-        low, high = band.observed_low, band.observed_high
-        if low is not None and high is not None and not low <= band.predicted <= high:
+        said = band_verdict(band)
+        if said == "too-low" or (said == "too-high" and not is_told):
             return (
                 f"Do not rely on its risks: where its lists said {percent(band.predicted)}, "
                 f"{percent(band.observed)} came."

@@ -20,7 +20,7 @@ from nextevent.display.accuracy import percent, risk_cells, signed, standing_of
 from nextevent.report.advice import Advice, commands_for
 from nextevent.report.page.charts import Chart
 from nextevent.report.run import Trial
-from nextevent.report.verdict import NO_OPENING_LIST, Verdict, mark_against, mark_of
+from nextevent.report.verdict import NO_OPENING_LIST, Verdict, band_verdict, mark_against, mark_of
 
 # A reader's note that casts doubt on the figures is known by the flag that it advises.
 _DOUBTS = {
@@ -62,7 +62,7 @@ def page_of(
         models=models,
         hit_rates={kind: [_hit_rate(trial, name, kind) for name in models] for kind in kinds},
         chart=Chart(trial.curve) if len(trial.curve) > 1 else None,
-        risks=[risk_cells(band, "Too few to tell") for band in trial.summary.calibration],
+        risks=[(risk_cells(band, ""), band_verdict(band)) for band in trial.summary.calibration],
         span=_span(trial, domain.guide.is_confidential),
         doubts=[doubt for flag, doubt in _DOUBTS.items() if any(flag in each for each in notes)],
         no_opening_list=NO_OPENING_LIST,

@@ -103,6 +103,12 @@ class Validation(Struct):
         return by_chance < _ALPHA / 2 or max(errors, default=0.0) > far_off
 
     @property
+    def overstates_for_some(self) -> bool:
+        """Whether the headline says so."""
+        verdicts = {each.verdict for each in self.outcomes}
+        return "holds-for-rules" in verdicts and verdicts.isdisjoint(("too-high", "too-low"))
+
+    @property
     def headline(self) -> str:
         verdicts = [each.verdict for each in self.outcomes]
         partly, ranges = verdicts.count("holds-for-rules"), verdicts.count("range")
@@ -116,10 +122,11 @@ class Validation(Struct):
         if held:
             said = f"On later patients its risks held, for {counted(held, 'outcome')}."
             aucs = [each.fit.auc for each in self.outcomes if each.fit and each.fit.auc]
-            if aucs and all(auc.low <= 0.5 for auc in aucs):
-                return f"{said} But they did not tell those patients apart."
-            overstated = "the cohort's average overstates the risk of patients with no rule"
-            return f"{said} But for {partly}, {overstated}." if partly else said
+            if partly:
+                overstated = "the cohort's average overstates the risk of patients with no rule"
+                return f"{said} But for {partly}, {overstated}."
+            is_blind = aucs and all(auc.low <= 0.5 for auc in aucs)
+            return f"{said} But they did not tell those patients apart." if is_blind else said
         if ranges:
             return "It gives only ranges of risk, since the data does not say who was followed."
         return "Its risks could not be tested: too few patients were followed for the horizon."
