@@ -94,7 +94,7 @@ groups:
         expr: sum by (placement, model) (nextevent_lead_differences) / model:nextevent_lead:baskets
 
       # Its 95% interval is over subjects, and holds at every look. It has the leads r for which
-      # a r^2 - 2 b r + c <= 0, as in evaluation/intervals.py.
+      # a r^2 - 2 b r + c <= 0, as in core/accuracy/intervals.py.
       - record: model:nextevent_lead:z_squared
         expr: |
           (1 + 300 / model:nextevent_lead:baskets) * ln((1 + model:nextevent_lead:baskets / 300) / 0.05 ^ 2)

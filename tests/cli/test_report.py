@@ -195,6 +195,13 @@ def test_the_answer_begins_with_what_was_not_read(nextevent, tmp_path):
     assert "Mend the records" in text and "How to start" not in text
 
 
+@pytest.mark.parametrize(("column", "is_told"), [("name", True), ("item", False)])
+def test_a_catalogue_of_other_ids_is_pointed_out(nextevent, shop, tmp_path, column, is_told):
+    (tmp_path / "items.csv").write_text(f"sku,{column}\nS1,salsa\nS2,chips\n")
+    printed = nextevent("replay", shop, "--catalogue", tmp_path / "items.csv")
+    assert ("names in place of its ids" in printed.err) == is_told
+
+
 def test_a_lead_in_top_picks_with_a_worse_list_is_not_marked_ahead():
     def scores(hit_rate):
         return Accuracy(900, 9000, avg_correct=0.1, loss=0.9, hit_rate=hit_rate, mrr=0.2)

@@ -248,6 +248,12 @@ def test_a_rare_outcome_gets_no_number(ward):
 def test_an_item_that_can_tell_nothing_is_named(ward):
     answer = ward.risk(items=["cathetr", "rare", "admitted"], outcome="uti")
     assert (answer.basis, answer.unknown_items) == ("cohort", ["cathetr", "rare"])
+    assert "no account of the `unknown_items`" in answer.reason
+
+
+def test_an_event_may_be_given_by_its_name_as_an_outcome_may(ward):
+    answer = ward.risk(items=["CATHETER"], outcome="uti")
+    assert (answer.risk, answer.unknown_items) == (pytest.approx(0.4, abs=0.01), [])
 
 
 def test_a_question_that_cannot_be_answered_says_why(ward):

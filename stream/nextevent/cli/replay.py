@@ -74,6 +74,8 @@ def replay(
 
                 replay_file(runtime, file, out_files, teller.note, report, backfill)
         summary = runtime.shard.summary()
+        if misfit := runtime.catalogue_misfit:
+            tell(misfit)
         catalogue = runtime.engine.catalogue
         unmet = [each for each in settings.subjects.predict if not len(catalogue.items_in(each))]
     for missing in unmet:

@@ -5,7 +5,7 @@ import shlex
 from contextlib import ExitStack
 from itertools import chain, count
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from msgspec import to_builtins
@@ -15,11 +15,15 @@ from nextevent.cli import options
 from nextevent.cli.discretion import Teller
 from nextevent.cli.options import AsJson, Files, with_settings
 from nextevent.cli.outputs import print_json, require_apart, require_ours
-from nextevent.core.records import Accuracy
-from nextevent.display.accuracy import show_accuracy
-from nextevent.display.terminal import batches_of, tell
+from nextevent.display.accuracy import lead_in_figures, percent
+from nextevent.display.terminal import batches_of, console, table, tell
 from nextevent.errors import InputError
 from nextevent.settings import Settings
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+    from nextevent.report.run import Trial
 
 _OF_MODELS = options.RANKING | options.ITEMS | {"shadow"}
 _OUT_HELP = "The page. Default: report.html or the next free name; none with --json."
@@ -44,7 +48,7 @@ def report(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Try every model on your files, and write one page that says whether it is worth running."""
+    """Try the models on your files, and write one page that says whether it is worth running."""
     from nextevent.io.files import input_files
     from nextevent.report.advice import advice_for, commands_for
     from nextevent.report.config import config_of, require_replaceable
@@ -92,14 +96,15 @@ def report(
 
     if first := trial.first_rejected:
         teller.first_rejected(first)
+    if trial.catalogue_misfit:
+        tell(trial.catalogue_misfit)
     if trial.lists_miss_first_steps:
         tell(NO_OPENING_LIST)
     if as_json:
         summary = to_builtins(replace(trial.summary, accuracy=trial.accuracy, earlier_periods=[]))
         print_json(summary | ({"validation": trial.validation} if trial.validation else {}))
         return
-    shown = {name: trial.accuracy[name] for name in trial.everything_scored}
-    show_accuracy({name: _without_leads(each) for name, each in shown.items()})
+    console().print(_table_of(trial))
     print(f"\nIs it worth running? {verdict.headline}\nWrote {out}.")
     if save_config:
         print(f"Wrote {save_config}, with {advice.flags}. To load the history, and serve it:")
@@ -109,9 +114,17 @@ def report(
         print("With --save-config FILE, it also writes the settings that it recommends.")
 
 
-def _without_leads(scores: Accuracy) -> Accuracy:
-    """A lead over the baseline is not the one that the answer goes by."""
-    return replace(scores, versus_main=None, versus_baseline=None)
+def _table_of(trial: "Trial") -> "Table":
+    """The page's first table."""
+    rows = []
+    for name in trial.everything_scored:
+        own = trial.accuracy[name]
+        lead = None if name in trial.simple_lists else trial.leads[name].get(trial.best_simple_list)
+        rates = map(percent, (own.avg_correct, own.hit_rate))
+        rows.append(
+            [trial.title_of(name), *rates, lead_in_figures(lead, as_points=True) if lead else ""]
+        )
+    return table(["list", "top pick right", "in the list", "lead"], rows, numbers=range(1, 4))
 
 
 def _free_name() -> Path:

@@ -61,6 +61,8 @@ async def _serve(settings: Settings, state: Path | None, demo: bool) -> None:
     ):
         start_logging(settings.logs)
         log_changes(runtime.changes)
+        if misfit := runtime.catalogue_misfit:
+            tell(misfit)
         warm_up(runtime.engine.settings)
         service = Standalone(runtime)
         sample = demo_for(runtime.engine.settings) if demo else None

@@ -54,15 +54,19 @@ def percent(share: float) -> str:
     return ">99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
 
 
-def lead_in_figures(lead: Difference) -> str:
+def lead_in_figures(lead: Difference, as_points: bool = False) -> str:
     """
     >>> lead_in_figures(Difference(900, 0.02, -0.01, 0.04)), lead_in_figures(Difference(9, 0.5))
     ('+0.0200 (-0.0100 to +0.0400)', '+0.5000 (too few to tell)')
     """
+
+    def shown(share: float) -> str:
+        return signed(100 * share, 1) if as_points else signed(share, 4)
+
     interval = "too few to tell"
     if lead.low is not None and lead.high is not None:
-        interval = f"{signed(lead.low, 4)} to {signed(lead.high, 4)}"
-    return f"{signed(lead.avg_correct, 4)} ({interval})"
+        interval = f"{shown(lead.low)} to {shown(lead.high)}"
+    return f"{shown(lead.avg_correct)} ({interval})"
 
 
 def losses_by_name(losses: Losses) -> dict[str, str]:

@@ -64,6 +64,7 @@ class Trial(NamedTuple):
     """What would have held the population's rows whole."""
     lists_miss_first_steps: bool
     """Whether lists were given, and none of them is for an empty cart."""
+    catalogue_misfit: str | None
     validation: Any
     """From `Domain.validation`. It has a `headline`, `has_failed` and `overstates_for_some`."""
 
@@ -184,6 +185,7 @@ def run_trial(
             statistics.median(rates),
             round(settings.limits.cache_mb * growth),
             lists is not None and not given_lists.has_opening_list(lists),
+            runtime.catalogue_misfit,
             runtime.engine.domain.validation(runtime.shard),
         )
 

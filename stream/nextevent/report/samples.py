@@ -5,6 +5,7 @@ at all. Nor does it show a sensitive item, or one that a single subject had, suc
 gift.
 """
 
+import math
 from typing import NamedTuple
 
 from nextevent.core.questions import Request
@@ -38,8 +39,16 @@ def _may_show(runtime: Embedded, survey: Survey, *items: str) -> bool:
     return not is_sensitive and survey.lone_items.isdisjoint(items)
 
 
+def _is_beyond_chance(rule: ListedRule, items: int) -> bool:
+    """By more than the luckiest of all pairs would be. Twice a count's square root varies by 1."""
+    if rule.lift <= 1:
+        return False
+    excess = 2 * (math.sqrt(rule.together) - math.sqrt(rule.together / rule.lift))
+    return excess > math.sqrt(2 * math.log(max(2, items) ** 2))
+
+
 def strongest_rules(runtime: Embedded, survey: Survey) -> list[ListedRule]:
-    """Of those with a lift above 1. No item is in two, so that no one group can fill the table."""
+    """Of those that are beyond chance. No item is in two, so that no one group can fill the table."""
     engine = runtime.engine
     least = max(_LEAST_TOGETHER, engine.domain.terms.least_count)
     query = RuleQuery(_K, limit=_RULES_WEIGHED, min_together=least)
@@ -48,7 +57,11 @@ def strongest_rules(runtime: Embedded, survey: Survey) -> list[ListedRule]:
     shown: set[str] = set()
     for rule in strongest(counts, engine, query):
         is_new = shown.isdisjoint((rule.if_, rule.then))
-        is_wanted = is_new and rule.lift > 1 and engine.catalogue.is_predicted(rule.then)
+        is_wanted = (
+            is_new
+            and _is_beyond_chance(rule, len(engine.vocabulary))
+            and engine.catalogue.is_predicted(rule.then)
+        )
         if is_wanted and _may_show(runtime, survey, rule.if_, rule.then):
             chosen.append(rule)
             shown |= {rule.if_, rule.then}

@@ -8,7 +8,6 @@ import math
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from nextevent.core.presentation import counted
 from nextevent.core.records import MAIN, Accuracy, Difference, RiskBand
 from nextevent.display.accuracy import Standing, percent, standing_of
 from nextevent.report import given_lists
@@ -31,8 +30,8 @@ _ANSWERS: dict[Mark, str] = {
 _BEST_FIRST: list[Mark] = ["ahead", "mixed", "level", "unknown", "behind"]
 # With more than this share of the records unread, the rest may not stand for the whole.
 _MOST_UNREAD = 0.2
-# A lead that it would take more than so many times the data to show is not worth waiting for.
-_MOST_TIMES_THE_DATA = 20
+# A gain of this share of the simple list's accuracy would be worth finding.
+_USUAL_GAIN = 0.1
 
 
 class Verdict(NamedTuple):
@@ -158,13 +157,17 @@ def _remedies_for_lists(trial: Trial, best: str) -> Iterator[str]:
         )
     elif mark == "mixed":
         yield f"Where only one {words.item} is shown it is a gain already. Try --top 1."
-    elif lead.low <= 0 < lead.avg_correct:
-        times = math.ceil(((lead.avg_correct - lead.low) / lead.avg_correct) ** 2)
-        if times <= _MOST_TIMES_THE_DATA:
-            more = counted(max(2, times), "time")
-            yield f"If the lead is real, {more} as many {words.subject}s should show it."
+    elif mark == "level":
+        margin = lead.avg_correct - lead.low
+        gain = max(lead.avg_correct, _USUAL_GAIN * trial.accuracy[simple].avg_correct, 1e-3)
+        if margin > gain:
+            yield (
+                f"Give more history. To show a gain of {100 * gain:.1f} points would take about "
+                f"{math.ceil((margin / gain) ** 2):,} times as many {words.subject}s."
+            )
     if not trial.survey.span:
         yield f"Give the time of each {words.basket}, so that the models can follow trends."
     if words.use_of_catalogue and not trial.names:
         yield words.use_of_catalogue
-    yield f"{trial.title_of(simple)} is the list to beat, and it needs no model."
+    if mark in ("level", "behind"):
+        yield f"Until then, “{trial.title_of(simple)}” does about as well or better, with no model."

@@ -411,7 +411,7 @@ class ServerSettings(Group, frozen=True, kw_only=True):
     read_token_file: str | None = None
     """Holds the token for reading. Or set NEXTEVENT_READ_TOKEN."""
     write_token_file: str | None = None
-    """Holds the token for shoppers' events. Or set NEXTEVENT_WRITE_TOKEN."""
+    """Holds the token for events. Or set NEXTEVENT_WRITE_TOKEN."""
     admin_token_file: str | None = None
     """Holds the token for all. Or set NEXTEVENT_ADMIN_TOKEN."""
     tokens_file: str | None = None

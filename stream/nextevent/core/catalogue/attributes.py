@@ -24,6 +24,10 @@ _FIELDS = PRICE, "category", "group"
 _ABSENT = 0
 _MOST_COLUMNS = 200
 _MOST_QUOTED = 64
+_NO_SUCH_ATTRIBUTE = (
+    "Add it to the catalogue first. A column that was read as the category or the price is tested "
+    "as `category` or `price`."
+)
 _SEPARATORS = re.compile(r"[,;|]")
 _KINDS = {bool: "true or false", float: "a number", str: "text"}
 
@@ -131,7 +135,7 @@ class Attributes:
                 kinds = {float}
             if not kinds and folded(name) not in has:
                 near = near_match(name, {*known, *_FIELDS} - {folded(name)})
-                cure = f"Did you mean {near}?" if near else "Add it to the catalogue first."
+                cure = f"Did you mean {near}?" if near else _NO_SUCH_ATTRIBUTE
                 raise InputError(f"`where` tests {name!r}, which no listing has. {cure}")
             if wrong := _kinds_in(test) - kinds if kinds else set():
                 held = " or ".join(sorted(_KINDS[kind] for kind in kinds))

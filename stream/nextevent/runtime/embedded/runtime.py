@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Literal, Self
 
 from nextevent.core.catalogue.campaign import Campaign
+from nextevent.core.catalogue.fit import misfit_of
 from nextevent.core.catalogue.ledger import Change, updates
 from nextevent.core.events import Batch, Listing
 from nextevent.core.questions import Request
@@ -160,6 +161,12 @@ class Embedded:
         changes = updates(listings)
         self.engine.catalogue.succession.check(changes)
         self.change_catalogue(changes)
+
+    @property
+    def catalogue_misfit(self) -> str | None:
+        """What to tell the user, if the catalogue is not of the items that have been learned."""
+        population = self.shard.population.counts.view
+        return misfit_of(self.engine.catalogue, population, self.engine.vocabulary)
 
     def follow_catalogue_file(self) -> None:
         """Store what has changed in it, if anything. A forked child may store nothing."""

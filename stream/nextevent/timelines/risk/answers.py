@@ -4,7 +4,8 @@ The figure is the one that a list would give for that outcome. A patient who get
 answer that says why, so nobody drops off a ward's list unseen.
 """
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -38,6 +39,7 @@ from nextevent.timelines.risk.register import Register
 
 DEATH = "death"
 _MOST_QUOTED = 64
+_HOW_TO_NAME = "Give an event's id or name, as the dashboard's Events page has them, or death."
 _WHY_A_RANGE = (
     " Only a range can be given, since the source does not say who was lost to follow-up. "
     "If every outcome would have been recorded, pass --follow-up complete."
@@ -80,15 +82,16 @@ class Risks:
     def risk(self, body: bytes) -> PatientRisk:
         """For the JSON of a `RiskQuestion`. Raises InputError."""
         question = read_question(body, RiskQuestion)
-        request = Request(self.tidy(question.subject), list(map(self.tidy, question.items)))
+        request = Request(self.tidy(question.subject), self._items_named(question.items))
         request.facts = {"sex": question.sex}
         request.time = None if question.time is None else epoch_milliseconds(question.time)
         outcome = self.outcome_named(question.outcome)
         answer = self._answer(request, outcome)
         # A misspelt item would otherwise pass for one that raises nothing.
-        rolled_up = self._shard.handler.prepare_request(request).items
-        given = zip(request.items, rolled_up, strict=True)
+        given = zip(request.items, self._rolled_up(request.items), strict=True)
         answer.unknown_items = first_few(own for own, item in given if not self._is_common(item))
+        if answer.unknown_items and answer.risk_low is not None:
+            answer.reason += " It takes no account of the `unknown_items`, so check their spelling."
         return answer
 
     def at_risk(self, body: bytes) -> AtRisk:
@@ -138,26 +141,45 @@ class Risks:
         competing = (each for each in self._register.competing if each.casefold() != DEATH)
         if unmet := [each for each in competing if not self._has_been_had(each)]:
             raise InputError(f"No patient has had {_quoted(unmet[0])}. Correct --competing.")
-        (text,) = self._shard.handler.prepare_request(Request(items=[self.tidy(given)])).items
+        (text,) = self._rolled_up([self.tidy(given)])
         if self._may_be_asked(text):
             return Outcome(text, self.name_of(text), self._vocabulary.number_of[text])
         if text.casefold() == DEATH:
             return Outcome(DEATH, "Death", None)
-        common = np.flatnonzero(self._population.popularity.support >= self._least)
-        known = list(filter(self._may_be_asked, self._vocabulary.names_of(common.astype(np.int32))))
-        forms = {item: (self.name_of(item), item.rpartition("|")[2]) for item in known}
-        matches = [item for item in known if text.casefold() in map(str.casefold, forms[item])]
-        if len(matches) == 1:
-            return self.outcome_named(matches[0])
-        if matches:
-            raise InputError(
-                f"Several events are called {_quoted(text)}. Give an id, such as {min(matches)!r}."
-            )
+        known = self._common_items()
+        if match := _one_called(text, self._by_name(known)):
+            return self.outcome_named(match)
         traits = self._catalogue.traits.of
         open_to_all = (i for i in known if not traits["sensitive"][self._vocabulary.number_of[i]])
         near = near_match(text, map(self.name_of, open_to_all))
-        cure = f"Did you mean {near!r}?" if near else "Give an event's id or name, or death."
+        cure = f"Did you mean {near!r}?" if near else _HOW_TO_NAME
         raise InputError(f"There is no outcome {_quoted(text)}. {cure}")
+
+    def _items_named(self, given: Iterable[str | int]) -> list[str]:
+        """As for an outcome, a name or a bare code will do. Any other text stays as it is."""
+        texts = list(map(self.tidy, given))
+        if all(map(self._has_been_had, texts)):
+            return texts
+        by_name = self._by_name(self._common_items())
+        return [
+            each if self._has_been_had(item) else _one_called(each, by_name) or each
+            for each, item in zip(texts, self._rolled_up(texts), strict=True)
+        ]
+
+    def _rolled_up(self, items: Sequence[str]) -> Sequence[str]:
+        return self._shard.handler.prepare_request(Request(items=items)).items
+
+    def _common_items(self) -> list[str]:
+        common = np.flatnonzero(self._population.popularity.support >= self._least)
+        return list(filter(self._may_be_asked, self._vocabulary.names_of(common.astype(np.int32))))
+
+    def _by_name(self, items: Iterable[str]) -> dict[str, set[str]]:
+        """By each name and bare code, in lower case."""
+        found = defaultdict(set)
+        for item in items:
+            for form in (self.name_of(item), item.rpartition("|")[2]):
+                found[form.casefold()].add(item)
+        return found
 
     def query_for(self, patient: Patient, request: Request) -> PatientQuery:
         handler = self._shard.handler
@@ -182,7 +204,8 @@ class Risks:
 
         patient = cast(Patient, self._shard.cache.for_reading(request.subject))
         if request.subject and not (patient.exists or request.items):
-            return without_figure("unknown-subject", "Nothing is stored about this patient.")
+            cure = " Leave out Patient/." if request.subject.startswith("Patient/") else ""
+            return without_figure("unknown-subject", f"Nothing is stored about this patient.{cure}")
         query = self.query_for(patient, request)
         if query.is_closed:
             return without_figure("dead", "The patient has died.")
@@ -219,10 +242,10 @@ class Risks:
         return f"From {patients} who had {left}. It is clearly above the cohort's average."
 
     def _why_out_of_time(self) -> str:
-        ended = ", or their time at risk has ended" if self._register.competing else ""
+        ended = ", or none since a --competing one" if self._register.competing else ""
         return (
-            f"The patient has no event in the last {span(self._horizon)}{ended}. "
-            "For an earlier day, give its `time`."
+            f"The patient is not at risk now: they have no event in the last {span(self._horizon)}"
+            f"{ended}. For their risk on an earlier day, give that as the time."
         )
 
     def _why_none(self, rule: Any) -> str:
@@ -262,6 +285,16 @@ def finished(found: AtRisk, question: AtRiskQuestion) -> AtRisk:
         raise _nobody_in(question.location)
     found.cut_to(question.top)
     return found
+
+
+def _one_called(text: str, by_name: dict[str, set[str]]) -> str | None:
+    """Raises InputError if there are several."""
+    matches = by_name.get(text.casefold(), set())
+    if len(matches) > 1:
+        raise InputError(
+            f"Several events are called {_quoted(text)}. Give an id, such as {min(matches)!r}."
+        )
+    return min(matches, default=None)
 
 
 def _nobody_in(location: str) -> InputError:

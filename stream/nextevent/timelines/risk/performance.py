@@ -129,7 +129,9 @@ class Validation(Struct):
             return f"{said} But they did not tell those patients apart." if is_blind else said
         if ranges:
             return "It gives only ranges of risk, since the data does not say who was followed."
-        return "Its risks could not be tested: too few patients were followed for the horizon."
+        return (
+            "Its risks could not be tested: there are too few patients, or too few were followed."
+        )
 
 
 def performance_of(outcome: str, name: str, cases: list[Case], least: int) -> Performance:
