@@ -1,5 +1,7 @@
 site_name: nextevent
 strict: true
+# So that the pages can also be read straight from the folder. Search needs a server.
+use_directory_urls: false
 hooks: [scripts/site_hooks.py]
 plugins: [search]
 validation:

@@ -9,6 +9,13 @@ UNREADABLE = msgspec.DecodeError, UnicodeDecodeError, RecursionError
 """What msgspec raises for bytes that are not what it was asked to decode."""
 
 
+def unreadable_input(error: Exception, cure: str) -> "InputError":
+    """From one of those, whose message can quote the input and so may be long."""
+    if "RFC3339" in str(error):
+        cure = "Write a time as 2026-03-01T00:00:00Z, or as epoch milliseconds."
+    return InputError(f"{str(error)[:200]}. {cure}")
+
+
 class NexteventError(Exception):
     """The root of every error that nextevent raises on purpose."""
 

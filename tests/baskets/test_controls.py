@@ -538,3 +538,14 @@ def test_a_stock_of_zero_in_wide_digits_is_sold_out(tmp_path):
     (tmp_path / "catalogue.csv").write_text("item,stock\na,\uff10\nb,\uff13\n", encoding="utf-8")
     with Predictor(catalogue=tmp_path / "catalogue.csv") as predictor:
         assert [predictor.listing(item).available for item in "ab"] == [False, True]
+
+
+@pytest.mark.parametrize("has_namesake", [False, True])
+def test_a_campaign_that_is_sent_again_does_not_come_back(has_namesake):
+    shop = Predictor()
+    if has_namesake:
+        shop.learn("week", ["tea"])
+    setting = event("campaign-set", "week", id="e1", campaign={"items": ["tea"], "pin": 1})
+    shop.process([setting, event("campaign-deleted", "week", id="e2"), setting])
+    assert (shop.campaigns(), shop.summary().subjects) == ({}, has_namesake)
+    assert shop.summary().ignored == {"repeated-id": 1}

@@ -209,7 +209,7 @@ def test_the_accuracy_is_that_of_the_list_that_would_have_been_served(placement)
 def test_wrong_requests_name_the_cause(shop):
     with pytest.raises(InputError, match=r"no placement 'home'\. Use one of next, due, discover"):
         shop.recommend("s1", placement="home")
-    with pytest.raises(InputError, match=r"\$\.time.*Send RFC 3339"):
+    with pytest.raises(InputError, match=r"\$\.time.*Write a time as"):
         shop.recommend("s1", placement="due", time="yesterday")
     with pytest.raises(InputError, match="at most 10 items"):
         shop.recommend("s1", NOISE, placement="substitutes")

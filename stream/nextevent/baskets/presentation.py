@@ -33,5 +33,5 @@ GUIDE = Guide(
     main_settings=("shadow", "catalogue"),
     reports_blend=True,
     advises_blend=True,
-    demo=Demo(samples.GROCERIES, 20, "nextevent.baskets.demo:walk_through_a_cart"),
+    demo=Demo(samples.GROCERIES, 100, "nextevent.baskets.demo:walk_through_a_cart"),
 )

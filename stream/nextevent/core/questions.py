@@ -14,7 +14,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
 from nextevent.core.events import Event, Identifier, Time, epoch_milliseconds, tidy
-from nextevent.errors import UNREADABLE, InputError
+from nextevent.errors import UNREADABLE, InputError, unreadable_input
 from nextevent.settings.registry import ALL_PLACEMENTS, NEXT
 
 _LISTS_OF_IDS = "items", "exclude", "only", "categories"
@@ -119,9 +119,7 @@ class QuestionDecoder:
             question = self._read(body)
             unknown = (name for name in _read_fields(body) if name not in self._fields)
         except UNREADABLE as error:
-            is_time = str(error).endswith("`$.time`")
-            cure = "Send RFC 3339, or epoch milliseconds." if is_time else "See /openapi.json."
-            raise InputError(f"{str(error)[:200]}. {cure}") from None
+            raise unreadable_input(error, "See /openapi.json.") from None
         return question, first_few(unknown)
 
 

@@ -48,7 +48,7 @@ def _is_beyond_chance(rule: ListedRule, items: int) -> bool:
 
 
 def strongest_rules(runtime: Embedded, survey: Survey) -> list[ListedRule]:
-    """Of those that are beyond chance. No item is in two, so that no one group can fill the table."""
+    """Of those beyond chance. No item is in two, so that no one group can fill the table."""
     engine = runtime.engine
     least = max(_LEAST_TOGETHER, engine.domain.terms.least_count)
     query = RuleQuery(_K, limit=_RULES_WEIGHED, min_together=least)

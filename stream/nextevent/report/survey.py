@@ -11,9 +11,9 @@ from itertools import accumulate, pairwise
 from msgspec import Struct
 
 from nextevent.core.events import ADDED, CLOSED, Batch, Decoded, Event
+from nextevent.settings.values import DAY
 
 _HOUR = 3_600_000
-_DAY = 24 * _HOUR
 # Of the baskets, at each end. One basket can always be a stray.
 _MOST_STRAY_SHARE = 0.05
 # A silence is long beside this share of the time that the other baskets span.
@@ -120,7 +120,7 @@ def _without_strays(hours: list[_Hour]) -> list[_Hour]:
     last = next(place for place, total in enumerate(totals) if total >= totals[-1] - few)
     silences = [later.first_time - earlier.last_time for earlier, later in pairwise(hours)]
     bulk = hours[last].last_time - hours[first].first_time
-    longest = max(_DAY, _LONG_SILENCE_SHARE * bulk, 2 * max(silences[first:last], default=0))
+    longest = max(DAY, _LONG_SILENCE_SHARE * bulk, 2 * max(silences[first:last], default=0))
     while first > 0 and silences[first - 1] <= longest:
         first -= 1
     while last < len(silences) and silences[last] <= longest:

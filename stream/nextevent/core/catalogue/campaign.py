@@ -14,7 +14,7 @@ from nextevent.core.arrival import as_datetime
 from nextevent.core.catalogue.where import Where
 from nextevent.core.events import Time, epoch_milliseconds, tidy
 from nextevent.core.records import CampaignResult
-from nextevent.errors import InputError
+from nextevent.errors import InputError, unreadable_input
 from nextevent.settings.registry import ALL_PLACEMENTS
 
 MOST_CAMPAIGNS = 1000
@@ -106,7 +106,7 @@ def read_campaign(data: bytes) -> Campaign:
     try:
         return msgspec.json.decode(data, type=CampaignReport).tidied()
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
-        raise InputError(f"{str(error)[:200]}. See docs/controls.md.") from None
+        raise unreadable_input(error, "See docs/controls.md.") from None
 
 
 def campaign_id(given: str) -> str:

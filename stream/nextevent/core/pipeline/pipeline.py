@@ -72,7 +72,7 @@ class Pipeline:
 
             # A campaign is the whole shop's, and no subject's.
             elif event.type in ABOUT_CAMPAIGNS:
-                refusals = handler.change_campaign(event)
+                refusals = self._change_campaign(event)
 
             # Find the subject. A repeat, an erasure or a merge ends there.
             elif subject := self._subject_to_change(event, batch, index):
@@ -117,6 +117,20 @@ class Pipeline:
             return [record]
         self._totals.leave_out(record.what)
         return None
+
+    def _change_campaign(self, event: Event) -> list[Refusal] | None:
+        """Its event ids are kept as those of a subject that has the campaign's id would be."""
+        if event.id is None:
+            return self.handler.change_campaign(event)
+        namesake = self._subjects.for_update(event.subject)
+        is_marked = namesake.mark is not None and namesake.mark.has_seen(event.id)
+        refusals = None
+        if is_repeat := is_marked or event.id in namesake.event_ids:
+            self._totals.ignore("repeated-id")
+        else:
+            refusals = self.handler.change_campaign(event)
+        self._keep(namesake, event, is_accepted=not (is_repeat or refusals))
+        return refusals
 
     def _subject_to_change(self, event: Event, batch: Batch, index: int) -> Subject | None:
         """The event's subject, brought up to its time. None if the event needs no handler."""

@@ -144,7 +144,7 @@ class Mark(Struct, array_like=True):
                 return None  # The merge will come again, and must find the guest's baskets.
             if arrival is not None and arrival <= self.erased_at:
                 return "erased"
-        if _holds(self.event_ids, event.id):
+        if self.has_seen(event.id):
             return "repeated-id"
         return "erased" if self.may_precede_erasure(event, arrival, now) else None
 
@@ -173,6 +173,9 @@ class Mark(Struct, array_like=True):
             moved = (merge for merge in self.merges if merge.has_moved(event.basket))
             return next(moved, self.merges[0] if event.backfill else None)
         return next((merge for merge in self.merges if event.own_time <= merge.time), None)
+
+    def has_seen(self, event_id: str | None) -> bool:
+        return _holds(self.event_ids, event_id)
 
     def has_closed(self, basket_id: str) -> bool:
         return _holds(self.closed_baskets, basket_id)

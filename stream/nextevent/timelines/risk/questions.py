@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from nextevent.core.events import Identifier, Time
-from nextevent.errors import UNREADABLE, InputError
+from nextevent.errors import UNREADABLE, InputError, unreadable_input
 from nextevent.timelines.events import Sex
 from nextevent.timelines.records import Basis
 
@@ -108,7 +108,7 @@ def read_question(body: bytes, kind: type[Q]) -> Q:
         question = msgspec.json.decode(body or b"{}", type=kind)
     except UNREADABLE as error:
         fields = ", ".join(kind.__struct_fields__)
-        raise InputError(f"{str(error)[:200]}. The fields are {fields}.") from None
+        raise unreadable_input(error, f"The fields are {fields}.") from None
     if isinstance(question, AtRiskQuestion) and (question.subjects is None) == (
         not question.location
     ):

@@ -81,8 +81,8 @@ function complementCard(answer) {
 }
 
 function substituteCard(answer, { category }) {
-  const note = "Bought with the same other products, but seldom with this. Each count is of the orders with this that had the other too";
-  const companion = ({ because }) => because.if.length > 0 && `Both go with ${(because.if_names ?? because.if)[0]}`;
+  const note = "Bought instead of it or, where one has hardly sold, named like it. Each count is of the orders with this that had the other too";
+  const companion = ({ because }) => (because.similar ? "Its name is similar" : because.if.length > 0 && `Both go with ${(because.if_names ?? because.if)[0]}`);
   const none = category
     ? `None found. Nothing else in ${category} is bought instead of it often enough to tell, or has a name like it.`
     : "None found. Orders alone seldom prove one. Give this product and its like a category, in a catalogue: see --catalogue.";

@@ -130,7 +130,7 @@ function calibrationCard({ horizon }, { calibration = [] }) {
 function sliceTable(heading, entries) {
   const scored = entries.filter(([, scores]) => scores?.steps);
   const rows = scored.map(([name, scores]) => [name, count(scores.steps), withInterval(scores), percent(scores.hit_rate)]);
-  return table([heading, `${words.Item}s`, "Top pick right", "In the list"], rows, "Nothing scored yet");
+  return table([heading, `${words.Item}s`, "Top pick right", "In the list"], rows, "Nothing yet. Only what this server scores is divided up here");
 }
 
 function historiesCard({ slices = {} }) {

@@ -34,7 +34,7 @@ function showFigures({ totals, refused_posts }) {
   fill(
     byId("figures"),
     main.steps ? figure("Top pick right", percent(main.avg_correct), ...leadNotes(main)) : figure("Top pick right", "–", "Nothing scored yet", since),
-    main.steps ? figure("In the list", percent(main.hit_rate), `Of ${counted(main.steps, words.item)}`, since) : figure("In the list", "–", "Nothing scored yet"),
+    main.steps ? figure("In the list", percent(main.hit_rate), `Of the ${counted(main.steps, words.item)} that came`, since) : figure("In the list", "–", "Nothing scored yet"),
     figure("Events", count(totals.events), make("a", { href: "#/health" }, unused.join(", "))),
     figure(`${words.Subject}s`, count(totals.subjects), `${counted(totals.baskets, words.basket)} learned`),
   );

@@ -34,7 +34,7 @@ from nextevent.core.catalogue.ledger import (
 )
 from nextevent.core.decoding import EventDecoder
 from nextevent.core.events import Attribute, Listing
-from nextevent.errors import InputError
+from nextevent.errors import UNREADABLE, InputError
 from nextevent.runtime.kafka.client.batches import Record
 from nextevent.runtime.kafka.client.connection import Connection
 from nextevent.runtime.kafka.client.reading import read_topic
@@ -240,7 +240,7 @@ class CatalogueTopic:
         """A filed row or a trace."""
         try:
             written = _unwrap(record.value).nextevent if record.value else None
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        except UNREADABLE:
             log.warning("passed over a bad catalogue record", extra={"offset": record.offset})
             return {}
         if written:
