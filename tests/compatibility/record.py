@@ -9,24 +9,44 @@ import json
 import shutil
 import subprocess
 import tempfile
+from datetime import UTC, datetime
 from pathlib import Path
 
 from deploy.kafka.broker import Broker
 from nextevent import MaxScoreClassifier, RuleSetClassifier
 from nextevent.state.codec import FORMAT
-from tests.compatibility.story import BASKETS, PIPELINES, SINCE_FORMAT_2, TABLE, flags_for
+from tests.compatibility.story import (
+    BASKETS,
+    CATALOGUE,
+    PIPELINES,
+    SINCE_FORMAT_2,
+    SINCE_FORMAT_3,
+    TABLE,
+    flags_for,
+)
 from tests.support.cluster import Cluster
 from tests.support.commands import NEXTEVENT, write_events
 
-TOPICS = "manifest", "changelog", "rows", "status", "learned", "handovers"
+TOPICS = "manifest", "changelog", "rows", "status", "learned", "handovers", "catalogue"
 
 
 def as_text(data):
     return data and base64.b64encode(data).decode()
 
 
+def with_time_in_words(event):
+    """The story's times are milliseconds, and so small that they could be read as seconds."""
+    if "time" not in event:
+        return event
+    return event | {"time": datetime.fromtimestamp(event["time"] / 1000, UTC).isoformat()}
+
+
 def record(name, settings, events, folder, broker, work):
+    events = list(map(with_time_in_words, events))
     flags, state = flags_for(settings), ("--state", work / name)
+    if name == "controls":
+        (work / "catalogue.csv").write_text(CATALOGUE)
+        flags += ["--catalogue", work / "catalogue.csv"]
     for command in (
         ["replay", write_events(work / "events.jsonl", events), *flags, *state],
         ["backup", folder / f"{name}.backup", *state],
@@ -56,7 +76,7 @@ def main():
     RuleSetClassifier(random_state=0).fit(*TABLE).save(folder / "rule-sets.json")
     MaxScoreClassifier(k=0, baskets=True).fit(*BASKETS).save(folder / "max-score.json")
     with tempfile.TemporaryDirectory() as work, Broker(Path(work, "broker")) as broker:
-        for name, (settings, events) in (PIPELINES | SINCE_FORMAT_2).items():
+        for name, (settings, events) in (PIPELINES | SINCE_FORMAT_2 | SINCE_FORMAT_3).items():
             record(name, settings, events, folder, broker, Path(work))
 
 

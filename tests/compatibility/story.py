@@ -64,6 +64,43 @@ SINCE_FORMAT_2 = {
         [event for number in range(14) for event in _stay(number)],
     ),
 }
+
+
+def _admit(number):
+    """Every other patient gets a rash two days after a catheter. Only the last is in the east."""
+    patient, day = f"p{number}", number // 4
+    course = {"catheter": 0} | ({"rash": 2} if number % 2 else {})
+    return [
+        _event(
+            "subject-described",
+            patient,
+            location="east" if number == 199 else "west",
+            time=(day + 400) * DAY,
+        ),
+        *(
+            _event("item-added", patient, item=i, time=(day + 400 + n) * DAY)
+            for i, n in course.items()
+        ),
+    ]
+
+
+_CONTROLS = [
+    _event("campaign-set", "tea-week", campaign={"items": ["tea"], "pin": 2}),
+    _event("item-dismissed", "ann", item="beer", time=21 * DAY),
+    _event("item-viewed", "ann", item="milk", time=21 * DAY),
+    _event("item-added", "ann", quantity="two", item="milk"),
+]
+CATALOGUE = (
+    "item,name,vegan,replaces\nchips,Chips,yes,\nmilk,Milk,no,\nloaf,Loaf,yes,bread\ntea,Tea,yes,\n"
+)
+SINCE_FORMAT_3 = {
+    "controls": ({"block": "milk", "score-placement": "basket"}, [*_SHOPPING, *_CONTROLS]),
+    "risks": (
+        {"profile": "clinical", "horizon": "4d", "follow-up": "complete"},
+        sorted((e for number in range(200) for e in _admit(number)), key=lambda e: e["time"]),
+    ),
+}
+"""These are opened with no flags, since format 3 stores them. `controls` has the `CATALOGUE`."""
 TABLE = [[age, ward] for age in range(8) for ward in ("east", "west", None)] * 9
 TABLE = TABLE, [2 <= age < 5 and ward != "west" for age, ward in TABLE]
 BASKETS = [["a", "b"], ["a"], ["b"], []] * 9, ["both", "other", "other", "other"] * 9

@@ -18,26 +18,40 @@ from nextevent.kernels.vocabulary import Vocabulary
 from nextevent.runtime.kafka.exchange.count_updates import CountUpdateReader
 from nextevent.runtime.kafka.exchange.handovers import HANDOVER
 from nextevent.state.codec import FORMAT
-from tests.compatibility.story import BASKETS, PIPELINES, SINCE_FORMAT_2, TABLE, flags_for
+from tests.compatibility.story import (
+    BASKETS,
+    PIPELINES,
+    SINCE_FORMAT_2,
+    SINCE_FORMAT_3,
+    TABLE,
+    flags_for,
+)
 from tests.support.cluster import Cluster
 from tests.support.commands import eventually
 from tests.support.events import close, event
 from tests.support.server import Client
 from tests.support.stored import baskets_of, miscounted, shards_of_changelog, subjects_in
 
-# The format in the making has no fixture until it is released.
-FIXTURES = [Path(__file__).with_name(f"format-{number}") for number in range(1, FORMAT)]
-FIXTURES += Path(__file__).parent.glob(f"format-{FORMAT}")
+FIXTURES = [Path(__file__).with_name(f"format-{number}") for number in range(1, FORMAT + 1)]
 SETTINGS = {name: settings for name, (settings, _) in (PIPELINES | SINCE_FORMAT_2).items()}
 # All six of its patients had both events, and that rule is shown only with no floor.
 SETTINGS["clinical"] = SETTINGS["clinical"] | {"min-subjects": 1}
+SETTINGS |= {name: {} for name in SINCE_FORMAT_3}
+
+
+def marks_for(fixture, name):
+    """While a format is the current one, every other test opens what its plainer stories store."""
+    is_plain = fixture == FIXTURES[-1] and name not in SINCE_FORMAT_3
+    return [pytest.mark.thorough] * is_plain
+
+
 every_fixture = pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
 every_pipeline = pytest.mark.parametrize(
     ("fixture", "name"),
     [
-        pytest.param(fixture, name, id=f"{fixture.name}-{name}")
+        pytest.param(fixture, name, id=f"{fixture.name}-{name}", marks=marks_for(fixture, name))
         for fixture in FIXTURES
-        for name in (PIPELINES if fixture.name == "format-1" else SETTINGS)
+        for name in sorted(each.stem for each in fixture.glob("*.backup"))
     ],
 )
 
@@ -91,7 +105,32 @@ def check_ward(client):
     eventually(lambda: len(client.ok("GET", "/v1/subjects/p1")["timeline"]) == 2)
 
 
+def check_controls(client):
+    def listed(**question):
+        return client.items(subject="ann", items=["salsa"], top=10, **question)
+
+    # Milk is blocked, beer dismissed, and bread replaced.
+    assert eventually(lambda: len(listed()) == 3) and listed() == ["chips", "tea", "loaf"]
+    assert set(listed(where={"vegan": False})) == set()
+    ann = client.ok("GET", "/v1/subjects/ann")
+    assert (ann["viewed"], ann["dismissed"]) == (["milk"], {"beer": None})
+    assert "bread" in ann["baskets"][-1]["items"]
+    totals = client.ok("GET", "/v1/accuracy")
+    assert totals["model"] == "sequential" and "basket" in totals["placements"]
+    assert totals["rejected_by_field"] == {"invalid-field": {"quantity": 1}}
+
+
+def check_risks(client):
+    question = {"outcome": "rash", "items": ["catheter"]}
+    risk = eventually(lambda: client.ok("POST", "/v1/risk", question).get("risk"))
+    assert risk == pytest.approx(0.5, abs=0.02)
+    ward = client.ok("POST", "/v1/at-risk", {"outcome": "rash", "location": "east"})
+    assert [(each["subject"], each["status"]) for each in ward["patients"]] == [("p199", "had")]
+
+
 CHECKS = {
+    "controls": check_controls,
+    "risks": check_risks,
     "retail": check_retail,
     "clinical": check_clinical,
     "shop": check_shop,
@@ -118,9 +157,13 @@ def load_topics(fixture, name, cluster):
     topics = json.loads(recorded)["topics"]
     admin = AdminClient({"bootstrap.servers": cluster.broker.address})
     producer = cluster.producer()
-    for topic in ("manifest", "changelog", "rows", "status"):
+    for topic in topics.keys() - {"learned", "handovers"}:
         config = {} if topic == "manifest" else {"cleanup.policy": "compact"}
-        new = NewTopic(f"{cluster.prefix}.{topic}", 1 if topic == "manifest" else 2, config=config)
+        new = NewTopic(
+            f"{cluster.prefix}.{topic}",
+            1 if topic in ("manifest", "catalogue") else 2,
+            config=config,
+        )
         admin.create_topics([new])[new.topic].result()
         for partition, *record in topics[topic]:
             key, value = (each and base64.b64decode(each) for each in record)
