@@ -78,7 +78,7 @@ kafka-demo: .venv/run  ## Run a broker, a worker and the sample, and show the ou
 	@$(BIN)/python -m deploy.kafka.demo
 
 docs: .venv/dev  ## Build the manual into site/; `python3 -m http.server -d site` serves it
-	$(BIN)/mkdocs build
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
 
 generate: .venv/dev  ## Write schemas/ and the manual's reference pages from the code
 	$(BIN)/python -m scripts.generate

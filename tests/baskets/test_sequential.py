@@ -101,11 +101,11 @@ def test_each_part_of_a_score_can_be_its_reason():
         (entry,) = predictor.recommend(subject, cart)
         return entry.item, entry.because.in_words()
 
-    assert reason("ann", "gin") == ("tonic", "in 12 of your 12 baskets with gin")
-    near = "in 12 of all 12 baskets with pasta, within 2 places of it"
+    assert reason("ann", "gin") == ("tonic", "in 12 of your 12 orders with gin")
+    near = "in 12 of all 12 orders with pasta, within 2 places of it"
     assert reason("new", "pasta") == ("sauce", near)
-    assert reason("bob", "new item") == ("milk", "in 7 of your 7 baskets")
-    assert reason("new") == ("milk", "in 7 of all 67 baskets")
+    assert reason("bob", "new item") == ("milk", "in 7 of your 7 orders")
+    assert reason("new") == ("milk", "in 7 of all 67 orders")
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from tests.support.events import DAY, add, close, event
 from tests.support.server import serve_in_process
 from tests.support.stored import shards_of_folder
 
-PLANTED = re.compile("jane|doe", re.IGNORECASE)
+PLANTED = re.compile("jane|doe(?!s)", re.IGNORECASE)
 LEAST = 5
 MODELS = pytest.mark.parametrize(
     "kind", [{}, {"model": "blend"}, {"horizon": "4d"}, {"visits": True}], ids=str

@@ -45,6 +45,8 @@ def test_true_risks_hold_and_few_events_are_not_shown(nextevent, tmp_path):
     outcomes, page = reported(nextevent, tmp_path, 1)
     infection = outcomes["infection"]
     assert infection["verdict"] == "holds" and "its risks held" in page.text
+    # Those with no catheter get the cohort's 22%, where their own risk is 10%.
+    assert "Some risks were too high" in page.text and "too high" in page.rows["20% to 35%"]
     assert infection["fit"]["observed"]["low"] < 0.22 < infection["fit"]["observed"]["high"]
     # Of those with an infection 15 in 22 have a catheter, and of the others 15 in 78.
     auc = infection["fit"]["auc"]

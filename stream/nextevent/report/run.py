@@ -66,7 +66,7 @@ class Trial(NamedTuple):
     """Whether lists were given, and none of them is for an empty cart."""
     catalogue_misfit: str | None
     validation: Any
-    """From `Domain.validation`. It has a `headline`, `has_failed` and `overstates_for_some`."""
+    """From `Domain.validation`. It has a `headline`, `has_failed` and `has_held`."""
 
     @property
     def accuracy(self) -> dict[str, Accuracy]:

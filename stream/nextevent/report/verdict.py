@@ -75,7 +75,7 @@ def verdict_on(trial: Trial) -> Verdict:
             "are true of it, and that care or coding did not change part of the way through.",
         )
     elif trial.validation:
-        answer += f" {trial.validation.headline}"
+        answer += f" {_of_held_risks(trial)}"
     if unread := trial.summary.rejected:
         records = unread + trial.survey.lines
         is_much = unread > _MOST_UNREAD * records
@@ -124,16 +124,25 @@ def _of_wrong_risks(trial: Trial) -> str | None:
     """Good lists do not make up for wrong risks, whether on later patients or in the lists."""
     if trial.validation and trial.validation.has_failed:
         return str(trial.validation.headline)
-    # The validation's own headline then says that the cohort's average is too high for some.
-    is_told = trial.validation and trial.validation.overstates_for_some
+    # Where risks hold on later patients, the cohort's average explains a band that is too high.
+    is_explained = trial.validation and trial.validation.has_held
     for band in trial.summary.calibration:
         said = band_verdict(band)
-        if said == "too-low" or (said == "too-high" and not is_told):
-            return (
-                f"Do not rely on its risks: where its lists said {percent(band.predicted)}, "
-                f"{percent(band.observed)} came."
-            )
+        if said == "too-low" or (said == "too-high" and not is_explained):
+            return f"Do not rely on its risks: {_in_words(band)}."
     return None
+
+
+def _of_held_risks(trial: Trial) -> str:
+    headline = str(trial.validation.headline)
+    for band in trial.summary.calibration:
+        if band_verdict(band) == "too-high":
+            return f"{headline} Some risks were too high: {_in_words(band)}."
+    return headline
+
+
+def _in_words(band: RiskBand) -> str:
+    return f"where its lists said {percent(band.predicted)}, {percent(band.observed)} came"
 
 
 def _remedies_for_lists(trial: Trial, best: str) -> Iterator[str]:

@@ -133,7 +133,7 @@ def test_publish_tail_and_reset(cluster, nextevent, tmp_path, monkeypatch):
     def tail(*arguments):
         return nextevent("tail", *arguments, *cluster.flags, "--no-follow").out
 
-    assert "0.50  \\x1b[2Jchips: in 1 of your 1 basket" in tail()
+    assert "0.50  \\x1b[2Jchips: in 1 of your 1 order" in tail()
     assert "basket 2: 1 step," in tail("accuracy")
     assert "5 events" in tail("totals")
     assert "events.jsonl:6: invalid-json" in tail("rejected")

@@ -103,10 +103,9 @@ class Validation(Struct):
         return by_chance < _ALPHA / 2 or max(errors, default=0.0) > far_off
 
     @property
-    def overstates_for_some(self) -> bool:
-        """Whether the headline says so."""
-        verdicts = {each.verdict for each in self.outcomes}
-        return "holds-for-rules" in verdicts and verdicts.isdisjoint(("too-high", "too-low"))
+    def has_held(self) -> bool:
+        """Whether some outcome's risks were tested and found true."""
+        return any(each.verdict in ("holds", "holds-for-rules") for each in self.outcomes)
 
     @property
     def headline(self) -> str:

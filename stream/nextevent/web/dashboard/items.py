@@ -24,6 +24,8 @@ from nextevent.web.problems import as_json, not_found
 _STRONGEST = 8
 _RULES_EACH_WAY = 10
 _CHOICES = 12
+# Composing text can cost the square of its length.
+_MOST_TYPED = 500
 # After a restart, rows are read when needed. These many of the most popular always are.
 _LEFT_SIDES = 256
 
@@ -75,7 +77,7 @@ async def search(api: Api, request: web.Request) -> web.Response:
     if "id" in request.query:
         found = items.backed(request.query.getall("id"))
         return as_json(Matches(list(map(items.item, found)), len(found)))
-    words = _words_in(request.query.get("q", ""))
+    words = _words_in(request.query.get("q", "")[:_MOST_TYPED])
     is_shown = items.are_shown(np.arange(len(api.engine.vocabulary), dtype=np.int32))
     catalogue = api.engine.catalogue
     if "unsold" in request.query and catalogue.terms.is_assortment:
