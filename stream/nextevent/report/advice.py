@@ -13,7 +13,7 @@ from nextevent.settings.shadows import serving_settings
 
 # docs/benchmarks.md and docs/sizing.md have the measurements behind these.
 _LIVE_COST_RATIO = 5
-_MB_BESIDE_THE_CACHE = 500
+_MB_BESIDE_THE_CACHE = 700
 _LEAST_CACHE_MB = 512
 _MOST_BUSY = 0.5
 
