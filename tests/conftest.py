@@ -45,6 +45,7 @@ LONGEST_FILES = [
     "tests/baskets/test_blend.py",
     "tests/runtime/kafka/test_history.py",
     "tests/web/test_dashboard.py",
+    "tests/web/test_screens.py",
     "tests/research/test_command.py",
     "tests/runtime/kafka/test_security.py",
     "tests/baskets/test_against_oracle.py",
