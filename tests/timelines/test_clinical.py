@@ -60,8 +60,13 @@ class Site(NamedTuple):
 
     def cards(self, patient, **prefetch):
         """The same from every worker."""
-        answers = [each.ok("POST", HOOK, call_for(patient, **prefetch)) for each in self.clients()]
-        assert answers[0] == answers[-1]
+
+        def agreed():
+            """On Kafka, an earlier test's patient may reach the population between two calls."""
+            got = [each.ok("POST", HOOK, call_for(patient, **prefetch)) for each in self.clients()]
+            return got[0] == got[-1] and got
+
+        answers = eventually(agreed)
         return valid_cards(answers[0])
 
     def offered(self, patient, **prefetch):
