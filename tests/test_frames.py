@@ -107,6 +107,13 @@ def test_columns_can_be_named_a_path_will_do_and_fitting_twice_learns_once(tmp_p
     assert predictor.summary().baskets == ORDERS["order_id"].nunique()
 
 
+def test_a_catalogue_of_other_ids_is_told_with_the_cure(caplog, tmp_path):
+    listings = pd.DataFrame({"item": range(len(PRODUCTS)), "name": PRODUCTS})
+    listings.to_csv(tmp_path / "catalogue.csv", index=False)
+    Predictor(catalogue=tmp_path / "catalogue.csv").fit(ORDERS)
+    assert "The orders have its names in place of its ids" in caplog.text
+
+
 def test_bad_rows_are_told_and_errors_speak_of_keywords(caplog):
     Predictor().fit(ORDERS.assign(product=ORDERS["product"].mask(ORDERS.index == 7)))
     assert "1 rows were left out. The first is The frame:9: The row has no item" in caplog.text

@@ -101,6 +101,8 @@ def learn_orders(runtime: Embedded, orders: Any, options: Mapping[str, object]) 
             tell(
                 f"{len(rejected):,} rows were left out. The first is {first.origin}: {first.detail}"
             )
+        if misfit := runtime.catalogue_misfit:
+            tell(misfit)
 
 
 def lists_as_frame(runtime: Embedded, request: Request, kind: Kind | None) -> Any:

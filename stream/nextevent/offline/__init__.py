@@ -86,7 +86,8 @@ def _lists_by(settings: Settings, placement: str, split: Split, label: str) -> l
     with Embedded(settings, only_placement=only) as runtime:
         require_placements(runtime.engine.domain)
         pieces = list(Batch.of(split.past).as_backfill().pieces(_EVENTS_A_WRITE))
-        for piece in tracked(pieces, f"Learning {label}", len(pieces)):
-            runtime.process(piece)
+        with runtime.backfilling():
+            for piece in tracked(pieces, f"Learning {label}", len(pieces)):
+                runtime.process(piece)
         questions = (Request(t.subject, placement=placement, time=t.time) for t in split.tests)
         return [[each.item for each in _read(runtime.answer(q)).items] for q in questions]

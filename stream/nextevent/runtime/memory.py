@@ -14,9 +14,13 @@ class Memory:
         """RocksDB's block cache and write buffers."""
         self.subjects = 3 * tenth
         self.update_log = tenth
-        self.bulk_update_log = 7 * tenth
-        """In place of `update_log`, while no subject and no row is held."""
+        self._idle_subjects = 2 * tenth
         self.row_copies = 3 * tenth
         """The most that a worker's copy of the published rows may take, out of `rows`."""
         self.rows = Budget(4 * tenth)
         """The population's rows: whole while they fit, and then only their tops."""
+
+    def bulk_update_log(self, holds_subjects: bool) -> int:
+        """In place of `update_log`, while no row is read: it also gets what those would take."""
+        lent = max(0, int(self.rows.room)) + (0 if holds_subjects else self._idle_subjects)
+        return self.update_log + lent

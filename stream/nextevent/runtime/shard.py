@@ -110,11 +110,12 @@ class Shard:
         """How far the process's `Trainer` has come, if it is at work."""
         self._arranged_for: tuple[int, int, set[str]] | None = None
         self._shards_here = 1
+        self._is_backfilling = False
         self.counts_in_bulk = False
-        """While it can serve nothing until the population is counted, as after a restore.
+        """While nothing reads the population: in a backfill, or until a restore has been counted.
 
-        No row is then kept up to date, and the journal gets the memory of the rows and the
-        subjects. So each row is written a few times, and not once for every journal's worth.
+        No row is then kept up to date, and the journal gets the memory that is not in use. So each
+        row is written a few times, and not once for every journal's worth.
         """
         self.arrange_models()
         self._note_bulk()
@@ -123,8 +124,15 @@ class Shard:
         memory = self._engine.memory
         self._shards_here = shards
         self.cache.budget = memory.subjects // shards
-        journal = memory.bulk_update_log if self.counts_in_bulk else memory.update_log
+        journal = memory.update_log
+        if self.counts_in_bulk:
+            journal = memory.bulk_update_log(holds_subjects=self.can_serve)
         self.journal.budget = journal // shards
+
+    def expect_backfill(self, is_backfilling: bool) -> None:
+        """Say whether only backfill will come for now. It changes the cost, and no count."""
+        self._is_backfilling = is_backfilling
+        self._note_bulk()
 
     def close(self) -> None:
         """Give back its part of the memory. The store is the runtime's to close."""
@@ -319,7 +327,9 @@ class Shard:
         return self.totals.summary(partition, self.models.chooses_k)
 
     def _note_bulk(self) -> None:
-        in_bulk = not (self.can_serve or self.recounter.is_complete)
+        reads_backfill = self.models.learners or self._engine.started_placements
+        is_restoring = not (self.can_serve or self.recounter.is_complete)
+        in_bulk = is_restoring or (self._is_backfilling and not reads_backfill)
         if in_bulk != self.counts_in_bulk:
             self.counts_in_bulk = self.population.counts.leaves_rows_stale = in_bulk
             self.share_memory_among(self._shards_here)

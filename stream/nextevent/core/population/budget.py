@@ -22,5 +22,10 @@ class Budget:
     def release(self, holder: Holder) -> None:
         self._holders.discard(holder)
 
+    @property
+    def room(self) -> float:
+        """In bytes. It is negative when the holders are over the limit."""
+        return self.limit - sum(holder.bytes_held for holder in self._holders)
+
     def has_room(self, more: int = 0) -> bool:
-        return sum(holder.bytes_held for holder in self._holders) + more <= self.limit
+        return more <= self.room

@@ -5,6 +5,7 @@ write as the effects of those events. So no event of a file is applied twice, ev
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from itertools import chain, islice
 
 from nextevent.core.events import Batch
@@ -38,7 +39,18 @@ def replay(
     if done:
         tell(f"{file.name}: the state already holds its first {done:,} events; skipping those")
 
-    unseen = _unseen(file.batches(tell, backfill), done)
+    with runtime.backfilling() if backfill else nullcontext():
+        _apply(runtime, _unseen(file.batches(tell, backfill), done), key, out, report)
+
+
+def _apply(
+    runtime: Embedded,
+    unseen: Iterator[tuple[Batch, int]],
+    key: bytes | None,
+    out: OutFiles | None,
+    report: Callable[[Emitted], None],
+) -> None:
+    """The position after each write's last batch is stored under `key`, if there is one."""
     while first := next(unseen, None):
         with runtime.transaction() as writes:
             for batch, position in chain([first], islice(unseen, _BATCHES_PER_WRITE - 1)):

@@ -146,6 +146,18 @@ class Embedded:
             if self.durable and self.purger.is_due:
                 self.purger.purge()
 
+    @contextmanager
+    def backfilling(self) -> Iterator[None]:
+        """For transactions that hold only backfill, which can then be counted in bulk."""
+        self.shard.expect_backfill(True)
+        try:
+            yield
+        finally:
+            self._shard.expect_backfill(False)
+        # The journal must give back the memory that it was lent.
+        while self.shard.journal.is_long:
+            self.maintain()
+
     def answer(self, request: Request) -> bytes:
         """As `Shard.answer`. The first for a placement may have to count and train."""
         self.store_catalogue_file()

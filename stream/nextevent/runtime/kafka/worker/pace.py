@@ -38,7 +38,8 @@ class Pace:
         self._engine = engine
         self._updates_topic = updates_topic
         self._records_since_updates = 0
-        self._tick_at = self._busy_at = time.monotonic()
+        self._busy_at = time.monotonic()
+        self._tick = _tick_now()
 
     @property
     def is_idle(self) -> bool:
@@ -51,12 +52,11 @@ class Pace:
 
     def what_is_due(self, fetched: Fetched) -> Due:
         """Ask once a round."""
-        now = time.monotonic()
         has_events = any(source.topic != self._updates_topic for source in fetched)
         if has_events or _bytes_in(fetched) >= _BACKLOG_BYTES:
-            self._busy_at = now
-        if is_tick := now - self._tick_at >= _TICK_SECONDS:
-            self._tick_at = now
+            self._busy_at = time.monotonic()
+        last_tick, self._tick = self._tick, _tick_now()
+        is_tick = self._tick != last_tick
         self._records_since_updates += sum(map(len, fetched.values()))
         are_trends_old = self._records_since_updates >= _RECORDS_BETWEEN_TREND_UPDATES
         if sends_updates := is_tick or (are_trends_old and self._learns_on_trends):
@@ -68,6 +68,14 @@ class Pace:
         engine = self._engine
         trends = (each for each in engine.domain.declared.sums if each.half_life)
         return bool(engine.weights_needed and engine.statistics & mask_of(trends) & ~SUPPORTS)
+
+
+def _tick_now() -> int:
+    """By the time of day, so that all workers tick together.
+
+    What the others send then reaches a worker in a fetch or two, however many they are.
+    """
+    return int(time.time() / _TICK_SECONDS)
 
 
 def _bytes_in(fetched: Fetched) -> int:
