@@ -13,6 +13,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--faults", type=int, default=300)
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--brokers", type=int, choices=[1, 3], default=1)
+parser.add_argument("--pause", type=float, default=0.1, help="seconds between bursts of 40 events")
 parser.add_argument("--only", help="run only the faults whose names contain this")
 parser.add_argument("--unfenced", action="store_true", help="switch fencing off, to see it fail")
 parser.add_argument("settings", nargs="*", help="such as prior=none")
@@ -29,6 +30,7 @@ with brokers(folder / "broker", properties=QUICK_CLEANER) as broker:
         dict(setting.split("=") for setting in arguments.settings),
         arguments.seed,
         fenced=not arguments.unfenced,
+        pause=arguments.pause,
         tell=lambda words: print(words, flush=True),
     )
 if found:

@@ -59,10 +59,10 @@ def freeze_at(step, run):
     worker.process.send_signal(signal.SIGCONT)
 
 
-def freeze_while_taking_over(run):
-    """It has fenced the last owner and not yet named itself, and wakes when others have."""
+def freeze_a_successor(step, run):
+    """It has fenced the last owner and written nothing else, and wakes when others have."""
     name = f"successor-{run.draw.randrange(10**9)}"
-    trap = run.arm(name, "taking-over", signal.SIGSTOP)
+    trap = run.arm(name, step, signal.SIGSTOP)
     worker = run.start(name)
     eventually(lambda: not trap.exists())
     run.await_health(without=worker)
@@ -160,7 +160,8 @@ FAULTS = {
         for step in ("computed", "sent", "committed")
     },
     "freeze at random": partial(freeze_at, None),
-    "freeze while taking over": freeze_while_taking_over,
+    "freeze while taking over": partial(freeze_a_successor, "taking-over"),
+    "freeze just after taking over": partial(freeze_a_successor, "taken-over"),
     "kill -9 while restoring": kill_while_restoring,
     "kill -9 at random": kill_at_random,
     "kill -9 of an owner and its standby": kill_owner_and_standby,

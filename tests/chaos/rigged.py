@@ -84,6 +84,7 @@ def run():
     after("applied", Partition, "apply")
     after("restoring", ChangelogCopy, "write")
     after_awaiting("taking-over", takeover.Takeover, "_take_from_last_writer")
+    after_awaiting("taken-over", takeover.Takeover, "run")
     after("merging", Removals, "receive")
     after("erasing", SubjectCache, "remove", lambda _, subject, is_erasure: is_erasure)
     after("folding", journal.Journal, "_retire")

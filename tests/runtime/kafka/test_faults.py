@@ -1,13 +1,15 @@
 import signal
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from deploy.kafka.broker import Broker, missing_tools
+from nextevent.runtime.kafka.commits.checkpoint import CHECKPOINT, CHECKPOINT_KEY
 from tests.chaos.faults import FAULTS, SMALL_DISK
-from tests.chaos.harness import survive
+from tests.chaos.harness import Run, survive
 from tests.support.brokers import QUICK_CLEANER
 from tests.support.cluster import Cluster
 from tests.support.commands import eventually
@@ -77,6 +79,23 @@ def test_a_worker_is_unhealthy_while_the_broker_is_away_and_then_resumes(own_bro
         cluster.send(shop_for("xy"))
         cluster.await_handled(3)
         eventually(lambda: worker.get("/healthz")[0] == 200)
+
+
+def test_a_worker_that_freezes_just_after_a_takeover_wakes_to_write_nothing_stale(cluster):
+    run = Run(cluster, seed=0, settings={}, fenced=True, pause=0.25)
+    eventually(run.start().is_ready)
+    run.feed.start()
+    try:
+        FAULTS["freeze just after taking over"](run)
+    finally:
+        run.feed.finish()
+    reached = Counter()
+    for record in cluster.read("changelog"):
+        if record.key() == CHECKPOINT_KEY:
+            now = Counter(CHECKPOINT.decode(record.value()).positions)
+            assert all(position >= reached[source] for source, position in now.items())
+            reached |= now
+    assert reached.total()
 
 
 def test_a_bug_stops_the_worker_before_it_commits_and_logs_no_subject(cluster):

@@ -14,6 +14,7 @@ from nextevent.runtime.kafka.client import internals
 from tests.support.events import add
 
 ODD_HEADERS = [(b"trace-\xe9", b"1"), ("empty", None), ("", b"\xff")]
+ODD_HEADERS += [("nextevent-sent", None), ("nextevent-sent", b"2027-01-01")]
 CODECS = "none", "gzip", "snappy", "lz4", "zstd"
 
 

@@ -21,6 +21,7 @@ from nextevent.core.population.view import PopulationView
 from nextevent.runtime import monitor
 from nextevent.runtime.embedded.runtime import Embedded
 from nextevent.runtime.metrics import Metrics
+from nextevent.runtime.purging import Purging
 from nextevent.runtime.service import Receipt, Rejection, UnavailableError, index_in
 from nextevent.runtime.shard import Shard
 from nextevent.settings import milliseconds
@@ -71,7 +72,7 @@ class Standalone:
         self._wake = asyncio.Event()
         self._stopping = False
         self._progress_at = time.monotonic()
-        self._purging: asyncio.Future[None] | None = None
+        self._purging = Purging(runtime.purger)
 
     @property
     def population(self) -> PopulationView:
@@ -142,8 +143,7 @@ class Standalone:
                     job.answer.set_exception(UnavailableError("The write failed."))
             raise
         finally:
-            if self._purging:
-                await asyncio.wait([self._purging])
+            await self._purging.wait()
 
     async def _wait_for_work(self) -> None:
         if not self._jobs:
@@ -220,8 +220,5 @@ class Standalone:
         runtime.follow_catalogue_file()
         if runtime.has_pending_work:
             runtime.maintain()
-        if self._purging and self._purging.done():
-            self._purging.result()
-            self._purging = None
-        if runtime.durable and not self._purging and runtime.purger.is_due:
-            self._purging = asyncio.ensure_future(asyncio.to_thread(runtime.purger.purge))
+        if runtime.durable:
+            self._purging.tick()

@@ -7,6 +7,7 @@ events or handovers it has taken in. So the commits up to any one clock make a c
 
 import time
 import uuid
+from contextlib import suppress
 from typing import NamedTuple
 
 from aiokafka import TopicPartition
@@ -69,6 +70,7 @@ class Stamp(NamedTuple):
     @classmethod
     def of(cls, record: Record) -> "Stamp | None":
         for name, value in record.headers:
-            if name == _STAMP:
-                return cls(*map(int, value.split()))
+            if name == _STAMP and value:
+                with suppress(TypeError, ValueError):  # Any producer can write such a header.
+                    return cls(*map(int, value.split()))
         return None

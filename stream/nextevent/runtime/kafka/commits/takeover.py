@@ -30,7 +30,10 @@ _RELEASE_SECONDS = 1.5
 
 class Takeover:
     def __init__(self, topology: Topology, number: int, writer: Writer, is_abandoned: bool) -> None:
-        """A partition `is_abandoned` if no worker is left that could release it."""
+        """A partition `is_abandoned` if no worker is left that could release it.
+
+        The writer must have been started, or fencing it would do nothing.
+        """
         self.number = number
         self.is_committing = False
         """From then on let it finish, and release the partition. Or its next owner fences us."""

@@ -88,6 +88,9 @@ class Ownership:
     async def _follow_owned(self, share: Share) -> None:
         assigned = share.owned
         for number in sorted(assigned - self.active.keys() - self._coming.keys()):
+            # Before any checkpoint names it: by starting later it would undo its own fencing.
+            async with asyncio.timeout(3 * self.writer.timeout):
+                await self.writer.start()
             topology = self._context.topology
             takeover = Takeover(topology, number, self.writer, number in share.abandoned)
             standby = await self.standbys.release(number)
@@ -100,7 +103,7 @@ class Ownership:
             if number not in assigned and not takeover.is_committing:
                 await self._abandon(number)
             elif task.done() and (self._context.broadcast.is_caught_up or number not in assigned):
-                await self._activate(number, task)
+                self._activate(number, task)
         for number, partition in self.active.items():
             partition.is_leaving = number not in assigned
             partition.shard.share_memory_among(max(1, len(assigned)))
@@ -166,7 +169,7 @@ class Ownership:
             on_failure.pop_all()
         return partition
 
-    async def _activate(self, number: int, task: asyncio.Task[Partition]) -> None:
+    def _activate(self, number: int, task: asyncio.Task[Partition]) -> None:
         try:
             partition = task.result()
         except (errors.KafkaError, TimeoutError, BrokerError) as error:
@@ -174,8 +177,6 @@ class Ownership:
             self._written.discard(number)
             self._on_failure(error)
             return
-        async with asyncio.timeout(3 * self.writer.timeout):
-            await self.writer.start()
         del self._coming[number]
         self.active[number] = partition
         partition.shard.arrange_models()

@@ -28,9 +28,10 @@ from nextevent.runtime.kafka.worker.context import WorkerContext
 from nextevent.runtime.kafka.worker.figures import Figures
 from nextevent.runtime.kafka.worker.intake import decode_and_route
 from nextevent.runtime.kafka.worker.pace import Due
-from nextevent.runtime.kafka.worker.purging import Purging
+from nextevent.runtime.purging import Purging
 from nextevent.runtime.shard import Shard
 from nextevent.state.codec import Writes
+from nextevent.state.purge import Purger
 from nextevent.state.store import Store
 
 _json = msgspec.json.Encoder().encode
@@ -54,7 +55,7 @@ class Partition:
         self._topology = context.topology
         self._store = store
         self._writes: Writes = {}
-        self.purging = Purging(store)
+        self.purging = Purging(Purger(store))
         broadcast = context.broadcast
         shard_id = ShardId(number, self._topology.partitions)
         self.shard = Shard(

@@ -23,7 +23,8 @@ from nextevent.runtime.kafka.commits.changelog import (
     changelog_reader,
 )
 from nextevent.runtime.kafka.topics.topology import Topology
-from nextevent.runtime.kafka.worker.purging import Purging
+from nextevent.runtime.purging import Purging
+from nextevent.state.purge import Purger
 from nextevent.state.store import Store, StoreMemory
 
 log = logging.getLogger(__name__)
@@ -38,7 +39,7 @@ class _Standby:
     def __init__(self, store: Store, copy: ChangelogCopy) -> None:
         self.store = store
         self.copy = copy
-        self.purging = Purging(store)
+        self.purging = Purging(Purger(store))
         self.lineage = copy.checkpoint.lineage if copy.checkpoint else None
         self.synced_at = time.time()
         self.is_damaged = False

@@ -163,7 +163,8 @@ class Worker:
         if due.is_tick:
             await self._fetcher.tick()
             for partition in self.active.values():
-                partition.tick()
+                with partition.noting_damage():
+                    partition.tick()
             if self.active and self._owned.is_settled:
                 self.context.broadcast.learning.average_in(self.active)
         await self._commit(fetched, due)

@@ -3,12 +3,11 @@
 import asyncio
 
 from nextevent.state.purge import Purger
-from nextevent.state.store import Store
 
 
 class Purging:
-    def __init__(self, store: Store) -> None:
-        self._purger = Purger(store)
+    def __init__(self, purger: Purger) -> None:
+        self._purger = purger
         self._running: asyncio.Future[None] | None = None
         self.note_written = self._purger.note_written
 
