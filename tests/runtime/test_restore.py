@@ -7,8 +7,10 @@ from datetime import UTC, datetime
 import pytest
 
 from nextevent import Predictor, StateError
+from nextevent.core.arrival import wall_clock
+from nextevent.errors import SettingsError
 from tests.support.disk import files_holding, telltale
-from tests.support.events import START, close, event
+from tests.support.events import DAY, START, close, event
 from tests.support.stored import miscounted, shards_of_folder, subjects_in
 
 GONE = telltale(1)
@@ -110,3 +112,30 @@ def test_it_unblocks_nothing_and_says_which_settings_go_back(nextevent, backup, 
     assert said == "--top changes from 9 to 5.\n"
     with Predictor(state=tmp_path / "state") as predictor:
         assert [entry.item for entry in predictor.recommend("ann")] == ["ann"]
+
+
+def test_an_old_erasure_holds_for_a_later_backup_that_never_heard_of_it(
+    nextevent, backup, tmp_path, monkeypatch
+):
+    nextevent("restore", backup, "--state", tmp_path / "unaware")
+    next_week = wall_clock() + 7 * DAY
+    monkeypatch.setattr("nextevent.runtime.backups.snapshot.wall_clock", lambda: next_week)
+    nextevent("backup", tmp_path / "later", "--state", tmp_path / "unaware")
+    assert (
+        nextevent("restore", tmp_path / "later", "--state", tmp_path / "state", "--yes").status == 0
+    )
+    assert subjects_of(tmp_path / "state") == ["ann"]
+
+
+def test_it_replaces_no_catalogue_unasked(nextevent, backup, tmp_path):
+    with Predictor(state=tmp_path / "shop") as predictor:
+        predictor.update_catalogue([{"item": "tea", "available": False}])
+    assert "holds a catalogue" in nextevent.refusal("restore", backup, "--state", tmp_path / "shop")
+
+
+def test_it_fills_a_folder_whose_first_start_was_refused(nextevent, backup, tmp_path):
+    (catalogue := tmp_path / "catalogue.csv").write_text("item,category\ntea,drinks\n")
+    with pytest.raises(SettingsError, match="pharmacy"):
+        Predictor(state=tmp_path / "shop", catalogue=catalogue, sensitive=["category:pharmacy"])
+    assert nextevent("restore", backup, "--state", tmp_path / "shop").status == 0
+    assert len(subjects_of(tmp_path / "shop")) == 3

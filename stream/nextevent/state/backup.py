@@ -1,7 +1,7 @@
 """A backup: one gzip file of stored keys and values, whatever RocksDB's version.
 
 Inside are a header line, then each record as two big-endian 32-bit lengths, a key and a value, and
-then a length of zero. Gzip's own checksum covers it all.
+then two lengths of zero. Gzip's own checksum covers it all.
 """
 
 import gzip

@@ -4,8 +4,7 @@ from typing import TypeVar
 
 from cramjam import DecompressionError, zstd
 
-from nextevent.errors import CorruptStateError
-from nextevent.state.codec import FORMAT, Codec
+from nextevent.state.codec import FORMAT, Codec, unreadable
 
 T = TypeVar("T")
 
@@ -20,7 +19,5 @@ class CompressedCodec(Codec[T]):
             try:
                 data = data[:1] + bytes(zstd.decompress(data[1:]))
             except DecompressionError as error:
-                raise CorruptStateError(
-                    f"A stored record cannot be read ({error}). Restore the state from a backup."
-                ) from None
+                raise unreadable(error) from None
         return super().decode(data)

@@ -64,6 +64,8 @@ class StateFolder:
                 _checked_marker(path, runtime)
             self._take_lock()
             self._undo_interrupted_restore()
+            if is_for_restore and not is_new:
+                self._clear_refused_start(_checked_marker(path, runtime))
             if runtime == "embedded" and is_for_restore and not (path / DATABASE).exists():
                 self._mark(_Marker(FORMAT, runtime, awaits_database=True, awaits_restore=True))
             elif not (path / MARKER).exists():
@@ -113,6 +115,11 @@ class StateFolder:
 
     def _mark(self, marker: _Marker) -> None:
         write_atomically(self.path / MARKER, msgspec.json.encode(marker))
+
+    def _clear_refused_start(self, marker: _Marker) -> None:
+        """A first start that was refused leaves a database to which nothing was written."""
+        if marker.awaits_database and not marker.awaits_restore:
+            shutil.rmtree(self.path / DATABASE, ignore_errors=True)
 
     def _undo_interrupted_restore(self) -> None:
         """Leave the one database that is whole: the new if it got into place, and else the old."""

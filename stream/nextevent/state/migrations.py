@@ -1,4 +1,4 @@
-"""Turns what formats 1 and 2 stored into format 3. No other module need know of them.
+"""Turns what formats 1 and 2 stored into format 3.
 
 A value starts with the number of its format. One of an older format is upgraded each time that it
 is decoded, wherever it was found: in a store, a changelog, another topic or a backup. It is stored

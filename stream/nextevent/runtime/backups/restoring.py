@@ -27,7 +27,8 @@ from nextevent.runtime.backups.snapshot import (
     Snapshot,
     snapshot_of_folder,
 )
-from nextevent.settings.stored import StoredSettings, changes_between
+from nextevent.settings import Settings, milliseconds
+from nextevent.settings.stored import StoredSettings, changes_between, with_stored
 from nextevent.state import codec, inbox, migrations
 from nextevent.state.backup import read_backup
 from nextevent.state.codec import Writes
@@ -57,6 +58,7 @@ class Resharder:
         self.subjects = [0] * shards
         self._shards = shards
         self._later_marks = dict(later_marks)
+        self._made_at = 0
         self._totals = Totals()
         self._erased: list[tuple[str, Exposure]] = []
         """Subjects that are left out, and must leave the experiment once the totals are read."""
@@ -97,17 +99,30 @@ class Resharder:
             if codec.MARKS + (claim.holder or b"") not in self._later_marks:
                 yield claim.place % self._shards, value
         elif key == MADE_AT_KEY:
-            # It knows of the erasures before then, though their marks may since have expired.
-            known = MADE_AT.decode(value) - _CLOCKS_APART
-            self._later_marks = {
-                key: mark for key, mark in self._later_marks.items() if mark.removed_at > known
-            }
+            self._made_at = MADE_AT.decode(value)
+        elif key == remembering.KEY:
+            self._drop_expired_marks(remembering.STORED.decode(value))
+            yield SHARED, value
         elif key == codec.TOTALS_KEY:
             self._totals = codec.TOTALS.decode(value)
         elif key in (codec.LEARNED_KEY, codec.CLOCK_KEY):
             yield from ((number, value) for number in range(self._shards))
         elif not key.startswith(migrations.NOT_RESTORED):
             yield SHARED, value
+
+    def _drop_expired_marks(self, stored: StoredSettings) -> None:
+        """A subject whose mark had expired by the time of the backup may be in a new life there.
+
+        Any other mark that the backup lacks is news to it, however old: the state that it was made
+        of may itself have been restored without that erasure.
+        """
+        keep = with_stored(Settings(), stored, ["keep_marks"]).limits.keep_marks
+        lifetime = milliseconds(keep) if keep else None
+        self._later_marks = {
+            key: mark
+            for key, mark in self._later_marks.items()
+            if not mark.has_expired(self._made_at - _CLOCKS_APART, lifetime)
+        }
 
     def _place_subject(self, key: bytes, value: bytes) -> bytes:
         head = HEAD.decode(value)
@@ -150,17 +165,27 @@ def restore_folder(
     with closing(StateFolder(state, "embedded", is_for_restore=True)) as folder:
         if (state / DATABASE).exists():
             with snapshot_of_folder(state) as old:
-                if (subjects := old.subject_count()) and not may_replace:
-                    raise StateError(
-                        f"{state} already holds state, of {subjects:,} subjects. Pass --yes to "
-                        "replace it, which keeps its erasures, or restore into a new folder."
-                    )
+                if not may_replace:
+                    _require_nothing_to_lose(old, state)
                 replaced = remembering.stored_in(old.shared)
             marks += marks_in(state)
             ends.append(erasures_end(state))
         resharder = Resharder(1, erasures_among(marks))
         changes = _fill(folder, resharder, read_backup(file, report), replaced)
     return Restored(sum(resharder.subjects), max([erasures_end(file), *ends]), changes)
+
+
+def _require_nothing_to_lose(old: Snapshot, state: Path) -> None:
+    if old.shared.has_any(codec.SUBJECTS):
+        held = f"state, of {old.subject_count():,} subjects"
+    elif old.shared.has_any(codec.LISTINGS) or old.shared.has_any(codec.CAMPAIGNS):
+        held = "a catalogue or campaigns"
+    else:
+        return
+    raise StateError(
+        f"{state} already holds {held}. Pass --yes to replace it, which keeps its erasures, or "
+        "restore into a new folder."
+    )
 
 
 def restore_snapshot(snapshot: Snapshot, state: Path, report: Callable[[int], None]) -> None:

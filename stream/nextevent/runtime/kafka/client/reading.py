@@ -124,6 +124,15 @@ async def written_so_far(connection: Connection, partitions: Sequence[TopicParti
     return ends
 
 
+async def oldest_held(connection: Connection, partitions: Sequence[TopicPartition]) -> Positions:
+    """The offsets before which records have expired."""
+    with connection.explaining_failures():
+        async with Reader(connection) as reader:
+            reader.assign(partitions)
+            starts: Positions = await reader.beginning_offsets(partitions)
+    return starts
+
+
 async def _following(reader: Reader) -> AsyncIterator[Fetched]:
     while True:
         yield await reader.fetch(1000)

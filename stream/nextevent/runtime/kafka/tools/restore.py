@@ -18,7 +18,7 @@ from nextevent.runtime.backups.erasures import erasures_among, erasures_end, mar
 from nextevent.runtime.backups.restoring import SHARED, Resharder, Restored
 from nextevent.runtime.backups.snapshot import POSITIONS, POSITIONS_KEY
 from nextevent.runtime.kafka.client.connection import Connection
-from nextevent.runtime.kafka.client.reading import records_in, written_so_far
+from nextevent.runtime.kafka.client.reading import oldest_held, records_in, written_so_far
 from nextevent.runtime.kafka.client.sending import Outbox, sending
 from nextevent.runtime.kafka.client.topic_ids import TopicIds
 from nextevent.runtime.kafka.commits import checkpoint as checkpoints
@@ -42,7 +42,7 @@ async def restore_pipeline(
     settings: Settings, file: Path, newer: Sequence[Path], on_progress: Callable[[int], None]
 ) -> Restored:
     """`newer` is as for a folder. `on_progress` gets the bytes read: the file is read twice."""
-    unit, stored, positions, ids_then = _check(file, on_progress)
+    unit, stored, positions_then, ids_then = _check(file, on_progress)
     marks = [mark for source in newer for mark in marks_in(source)]
     # The topics are those of the pipeline that was here before, unless flags say otherwise.
     connection = await stored_settings.connection_to_pipeline(settings)
@@ -51,7 +51,7 @@ async def restore_pipeline(
     stored = to_store(replace(settings, kafka=connection.kafka), stored, TOPICS)
     names = TopicNames.of(connection.kafka)
     await _make_way(connection, names)
-    positions, topic_ids = await _still_valid(connection, positions, ids_then)
+    positions, topic_ids = await _still_valid(connection, positions_then, ids_then)
     topology, held = await prepare(connection, {manifest.RESTORE_BEGUN_KEY: True})
     population = {manifest.POPULATION_KEY: manifest.Population([], unit)}
     await held.propose(stored_settings.records_of(stored, version=1) | population)
@@ -66,8 +66,13 @@ async def restore_pipeline(
         for placed in chain(pieces, [_checkpoints(positions, topic_ids, topology)]):
             await sender.send(_outbox_of(placed, topology, listed))
     await held.propose({manifest.RESTORE_ENDED_KEY: True})
-    # Where the same input is read on from the backup's positions, so are the later erasures.
-    end = math.inf if carried or positions else max(map(erasures_end, (file, *newer)))
+    end = max(map(erasures_end, (file, *newer)))
+    reset_at = max((mark.reset_at or 0 for _, mark in carried), default=0)
+    is_whole = positions == positions_then
+    if reset_at >= erasures_end(file) or (
+        is_whole and await _misses_no_event(connection, positions, names)
+    ):
+        end = math.inf
     changes = changes_between(replaced, stored) if replaced else []
     return Restored(sum(resharder.subjects), end, changes)
 
@@ -127,6 +132,17 @@ async def _still_valid(
     }
     shorter = {source.topic for key, source in same.items() if ends[source] < positions[key]}
     return {key: positions[key] for key in same if same[key].topic not in shorter}, ids
+
+
+async def _misses_no_event(
+    connection: Connection, positions: dict[str, int], names: TopicNames
+) -> bool:
+    """Whether the workers will read all that came after the backup, and so its erasures."""
+    sources = list(map(source_of, positions))
+    if not sources or not all(source.topic in names.events for source in sources):
+        return False
+    starts = await oldest_held(connection, sources)
+    return all(starts[source] <= positions[position_key(source)] for source in sources)
 
 
 def _checkpoints(
