@@ -46,3 +46,24 @@ def test_dates_that_fit_both_ways_are_taken_to_be_close_together_or_monthly(read
 def test_epoch_seconds_are_read_as_meant_beside_milliseconds(read, name):
     found = read(dated(1710320400, 1710320300_000).replace("date", name))
     assert closes(found) == [(1, 1710320300_000), (0, 1710320400_000)]
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [("202401150000", "202402030000"), ("15012024", "03022024"), ("15012024", "3022024")],
+)
+def test_dates_without_separators_are_no_epoch_times(read, dates):
+    rows = "".join(f"ann,{date},{item}\n" for date in dates for item in ("tea", "jam"))
+    times = {each.time for each in read("customer,date,item\n" + rows).events}
+    assert times == {at("2024-01-15"), at("2024-02-03")}
+
+
+def test_a_short_year_that_may_be_first_stops_the_run(read):
+    rows = "".join(f"ann,{date},tea\n" for date in ("24/01/15", "24/02/03", "24/03/01"))
+    with pytest.raises(InputError, match="year first"):
+        read("customer,date,item\n" + rows)
+
+
+def test_a_date_on_the_first_row_alone_dates_the_whole_order(read):
+    rows = "ann,2024-01-15,tea\nann,,milk\nann,2024-02-15,jam\nann,,bread\n"
+    assert read("customer,date,item\n" + rows).items == [["tea", "milk"], ["jam", "bread"]]

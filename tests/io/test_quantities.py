@@ -2,6 +2,7 @@
 
 import pytest
 
+from nextevent import Predictor
 from nextevent.core.events import ADDED, CLOSED, REMOVED
 
 
@@ -40,3 +41,15 @@ def test_a_tables_quantities_reach_the_revenue(nextevent, tmp_path):
     summary = nextevent.json("replay", file, "--catalogue", items, "--holdout", 0.5)
     arms = summary["experiment"]["arms"].values()
     assert [arm["revenue_per_subject"]["value"] for arm in arms] == pytest.approx([6 * 2 + 100] * 2)
+
+
+def test_a_plural_heading_does_not_hide_the_quantities(read):
+    found = read("customer,order,products,quantity\nann,1,tea,3\nann,1,milk,1\nann,2,jam,-2\n")
+    bought = {each.item: each.quantity or 1 for each in found.events if each.item}
+    assert bought == {"tea": 3, "milk": 1}
+
+
+def test_the_point_of_a_currency_is_no_decimal_mark(tmp_path):
+    (file := tmp_path / "prices.csv").write_text("item,price\na,Rs.100\nb,kr.25\nc,$.50\nd,1.5K\n")
+    with Predictor(catalogue=file) as shop:
+        assert [shop.listing(item).price for item in "abcd"] == [100, 25, 0.5, None]

@@ -58,8 +58,8 @@ _SOLD_OUT = "false f no n outofstock soldout unavailable discontinued falsch fau
 _AVAILABLE = dict.fromkeys(_IN_STOCK.split(), True) | dict.fromkeys(_SOLD_OUT.split(), False)
 # A number with a currency or a unit. But 99p or 1.2k is not that number.
 _PRICE = re.compile(
-    r"(?:[^\d.,#(\u2212-]++\.?(?= )|[^\d.,#(\u2212-]*+) ?([\d.,'\u2019\s]*\d)"
-    r"(?!\s?[pck¢]$)[^\d]*"
+    r"(?:[^\d.,#(\u2212-]++\.?(?= )|[A-Za-z/]{2,3}\.|[^\d.,#(\u2212-]*+) ?([\d.,'\u2019\s]*\d)"
+    r"(?!\s?[pckPK¢]$)[^\d]*"
 )
 _FAULTS = {
     "item": "an id that a spreadsheet rounded (save ids as text)",

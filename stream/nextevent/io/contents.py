@@ -34,7 +34,9 @@ HEAD_BYTES = 2**16
 _MOST_WRAPPINGS = 3
 _ENCRYPTED = 0x1  # A flag of a zip's member.
 _NOT_DATA = {".md", ".pdf", ".html", ".doc", ".docx", ".png", ".jpg", ".log"}
-_NOT_DATA |= {"readme", "license", "licence", "log", "manifest", "sha256sums"}
+_NOT_DATA |= {"readme", "license", "licence", "manifest", "sha256sums", "log.ndjson", "log.txt"}
+# The starts of bzip2, xz, zstd, 7z and RAR.
+_OTHER_PACKINGS = b"BZh", b"\xfd7zX", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!"
 _DAMAGE = EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, lzma.LZMAError, UnicodeError
 
 
@@ -180,6 +182,8 @@ def _unwrapped(content: Content, depth: int = 0) -> Iterator[Content]:
         yield _on_disk(content, depth)._replace(file_type="parquet")
     elif start.startswith(b"\xd0\xcf\x11\xe0"):  # Excel before 2007.
         yield _on_disk(content, depth)._replace(file_type="workbook")
+    elif start.startswith(_OTHER_PACKINGS):
+        raise InputError(f"{content.name} is packed, but not with gzip or zip. Unpack it first.")
     else:
         yield content
 
@@ -220,7 +224,8 @@ def _as_bad_zip() -> Iterator[None]:
 def _is_data(path: PurePath) -> bool:
     """False for what comes along with an export: hidden files, notes, logs and checksums."""
     is_hidden = any(part.startswith((".", "__MACOSX", "_SUCCESS", "~$")) for part in path.parts)
-    return not is_hidden and _NOT_DATA.isdisjoint((path.suffix.lower(), path.stem.lower()))
+    names = path.suffix, path.stem, path.name
+    return not is_hidden and _NOT_DATA.isdisjoint(map(str.lower, names))
 
 
 def _on_disk(content: Content, depth: int) -> Content:

@@ -12,6 +12,7 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 from nextevent.core.domain import domain_of
 from nextevent.core.events import ADDED, CLOSED, Batch, Event, Original, Refusal
@@ -29,7 +30,9 @@ from nextevent.io.tables.columns import listed
 from nextevent.io.tables.events import read_table
 from nextevent.io.tables.joining import describes_orders, joined
 from nextevent.io.tables.layouts import layout_of, preview_of, table_in
+from nextevent.io.tables.sequence import earliest_first, first_times
 from nextevent.io.tables.sheets import Sheet, as_json_lines, sheet_of
+from nextevent.io.times import Readings
 from nextevent.settings import InputSettings
 
 # JSON is a table only if the decoder understands none of so many records.
@@ -37,16 +40,25 @@ _TRIED_RECORDS = 50
 
 
 def input_files(paths: Sequence[Path], settings: InputSettings) -> list["InputFile"]:
-    """One for each path, or one for all if a subject's events are spread over them."""
+    """One for each path, earliest first. Or one for all, if subjects are spread over them."""
     files = [InputFile(path, settings) for path in paths]
+    if len(files) < 2:
+        return files
     merges = domain_of(settings.subjects).sources().merges_files
-    if len(files) > 1 and (merges or any(map(_is_part, files))):
+    starts = [] if merges else list(map(_start_of, files))
+    if merges or any(each.is_part for each in starts):
         return [InputFile(paths[0], settings, paths[1:])]
-    return files
+    return earliest_first(files, [each.times for each in starts], settings.files.date_order)
 
 
-def _is_part(file: "InputFile") -> bool:
-    """Whether it starts as a shard of an unordered feed or as a table of orders does."""
+class _Start(NamedTuple):
+    is_part: bool
+    """Whether the file starts as a shard of an unordered feed or as a table of orders does."""
+    times: list[Readings]
+    """If it is a table."""
+
+
+def _start_of(file: "InputFile") -> _Start:
     decoder = FeedDecoder(file.settings)
     # Whatever is wrong with it comes out when it is read.
     with suppress(InputError), reading_of(file.name, file.settings) as reading:
@@ -54,12 +66,13 @@ def _is_part(file: "InputFile") -> bool:
             if records := _records_in(content, decoder):
                 for record in islice(records, _TRIED_RECORDS):
                     decoder.decode_record(record)
-                return any(each.is_unordered for each in decoder.seen.values())
+                return _Start(any(each.is_unordered for each in decoder.seen.values()), [])
             if content.file_type == "text":
                 content = content.holding(io.BytesIO(content.stream.read(contents.HEAD_BYTES)))
             found = preview_of(sheet_of(content))
-            return bool(found and describes_orders(found) and not layout_of(found))
-    return False
+            is_part = bool(found and describes_orders(found) and not layout_of(found))
+            return _Start(is_part, first_times(found))
+    return _Start(False, [])
 
 
 class InputFile:
@@ -169,11 +182,18 @@ class InputFile:
         yield from self._tables(waiting, has_events)
 
     def _tables(self, sheets: list[Sheet], has_events: bool) -> Iterator[Batch]:
-        for each in joined(sheets, has_events):
-            if not isinstance(each, Sheet):
-                why = f"it has no events: {listed(each.header[:4])}"
-                yield _skipped(each.sheet.name, why, each.sheet.reading)
-            elif table := table_in(each, self._known_items):
+        to_read = []
+        for found in joined(sheets, has_events):
+            if isinstance(found, Sheet):
+                to_read.append(found)
+            else:
+                why = f"it has no events: {listed(found.header[:4])}"
+                yield _skipped(found.sheet.name, why, found.sheet.reading)
+        if len(to_read) > 1 and not to_read[0].reading.sources.merges_files:
+            times = [first_times(preview_of(each)) for each in to_read]
+            to_read = earliest_first(to_read, times, self.settings.files.date_order)
+        for each in to_read:
+            if table := table_in(each, self._known_items):
                 if doubt := self._decoder.doubt_about(table.header):
                     each.tell(doubt)
                 yield from read_table(table)

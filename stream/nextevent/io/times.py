@@ -16,6 +16,8 @@ from nextevent.settings.values import DAY
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _NUMBER = re.compile(r"\d+([.,]\d+)?([eE]\+?\d+)?", re.ASCII)
+# Twelve digits can also be the milliseconds of 1976, so those must at least have a month.
+_YEAR_FIRST_DIGITS = re.compile(r"(19|20|21)\d\d((0[1-9]|1[0-2])[0-3]\d{5}|\d{4}|\d{10})", re.ASCII)
 _PARTIAL = re.compile(r"(\d{4})(?:-(\d\d)|---\d\d)?", re.ASCII)
 _WRITTEN = re.compile(
     r"""(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\ )?
@@ -78,9 +80,11 @@ def likely_order(days: Collection[Readings]) -> tuple[str | None, bool]:
 
 def _from_number(text: str) -> int:
     """Digits such as 20240131, a spreadsheet's serial, or an epoch time in any usual unit."""
-    if text.isdigit() and len(text) in (8, 14) and text.startswith(("19", "20", "21")):
+    if _YEAR_FIRST_DIGITS.fullmatch(text):
         return epoch_milliseconds(datetime.fromisoformat(f"{text[:8]}T{text[8:] or '00'}"))
     number = float(text.replace(",", "."))
+    if 1e6 <= number < 1e8:  # As seconds it would be before 1974. It may be such as 15012024.
+        raise ValueError
     if number < 1e6:  # A spreadsheet's days, which are exact only to the second.
         return 1000 * round((number - _EXCEL_DAY_OF_1970) * DAY / 1000)
     # Seconds, milliseconds, microseconds or nanoseconds.
@@ -97,6 +101,7 @@ def _plainly(text: str) -> str:
     """
     text = re.sub(r"(?<=\d)(st|nd|rd|th|日|일)| at(?= )", "", text.lower())
     text = re.sub(r"(?<=\d)h(?=\d)", ":", re.sub("[年月년월]", "-", text))
+    text = re.sub(r"^(\d\d?)(\d\d)((?:19|20)\d\d)$", r"\1/\2/\3", text)
     if serial := re.match(r"\d{5}(?= \d\d?:)", text):  # A spreadsheet's day, before a clock.
         text = f"{_EPOCH + timedelta(int(serial[0]) - _EXCEL_DAY_OF_1970):%Y-%m-%d}{text[5:]}"
     return " ".join(text.split())

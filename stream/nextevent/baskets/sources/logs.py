@@ -45,8 +45,9 @@ def action_sql(table: ItemTable) -> str:
 def log_events(table: ItemTable) -> RowEvents:
     """In time order. An order's purchases count as of the last of them."""
     # Where only purchases have an id, it is the order's, and each subject has one cart.
-    ((has_ids, has_purchases),) = table.run("""SELECT
-        bool_and(has_basket) FILTER (action <> 'purchase'), bool_or(action = 'purchase')
+    ((has_ids, has_purchases, has_orders),) = table.run("""SELECT
+        bool_and(has_basket) FILTER (action <> 'purchase'), bool_or(action = 'purchase'),
+        bool_and(has_basket) FILTER (action = 'purchase')
         FROM sound""")
     fields, read_fields = fields_reader(table)
     rows = table.stream(f"""
@@ -65,7 +66,9 @@ def log_events(table: ItemTable) -> RowEvents:
             amounts = [own["quantity"] for own in owns]
             bought = tuple(each or 1.0 for each in amounts) if any(amounts) else None
             sale = {"items": items, "quantities": bought, "store": owns[-1]["store"]}
-            yield ShopEvent(CLOSED, subject, cart, time=time, **sale), row
+            # With no id of its own, an order that is in two exports would be learned twice.
+            order = f"order:{basket}" if has_orders and cart is None else None
+            yield ShopEvent(CLOSED, subject, cart, time=time, id=order, **sale), row
             continue
         for item, time, row, own in lines:
             event_type = ADDED if action == "add" else REMOVED

@@ -31,6 +31,10 @@ _SPACES = "' ' || chr(0) || chr(9) || chr(10)"
 _SIGNS = {"total": f"(.* )?{TOTAL}( .*)?", "rounded": ROUNDED}
 # Below zero as programs, typesetters and accountants write it, or zero.
 _NO_PURCHASE = r"^[-−(]\s*[\d.,]|\d\s*-$|^\+?[.,]?0[0.,]*([eE][-+]?\d+)?(\s*\pL+)?$"  # noqa: RUF001
+# Dates such as 24/01/15, whose last number varies far more than a first that is no month.
+_YEAR_MAY_BE_FIRST = r"""SELECT min(written) FROM times
+    WHERE regexp_matches(written, '^\d\d[-/.]\d\d[-/.]\d\d( |$)')
+    HAVING count(DISTINCT written[7:8]) > 2 * count(DISTINCT written[:2]) AND min(written) > '13'"""
 _OVERFLOW = Refusal("invalid-row", "The row has more cells than the header. Check its quotes.")
 _HEADER = Refusal("invalid-row", "The row repeats the header. Remove it.")
 _NO_ITEM = Refusal("missing-field", "The row has no item. Add it.")
@@ -247,6 +251,14 @@ def carried_down(table: ItemTable, cells: str) -> str:
             above = f"last_value({role} IGNORE NULLS) OVER ({within} ORDER BY row)"
             filled = f"CASE WHEN {is_blank} THEN {above} ELSE {role} END"
             cells = f"(SELECT * REPLACE ({filled} AS {role}) FROM {cells})"
+    # With no basket, the date is all that makes an order. A few blanks are only missing.
+    are_many_blank = (
+        f"SELECT 3 * count_if(written IS NULL) > count(*) FROM {cells} WHERE item NOT NULL"
+    )
+    at = table.columns.at
+    if "time" in at and "basket" not in at and table.run(are_many_blank)[0][0]:
+        above = "last_value(written IGNORE NULLS) OVER (PARTITION BY subject ORDER BY row)"
+        cells = f"(SELECT * REPLACE ({above} AS written) FROM {cells})"
     return cells
 
 
@@ -265,12 +277,17 @@ def _read_times(table: ItemTable, partial: bool) -> None:
 
 def _date_order(table: ItemTable) -> str:
     """SQL for the time, day-first or month-first. Raises if that matters and is unclear."""
+    heading = table.header[table.columns.at["time"]] if table.header else "time"
+    column = f'{table.sheet.name}: "{heading}"'
+    for (example,) in table.run(_YEAR_MAY_BE_FIRST):
+        raise InputError(
+            f"{column} may have the year first ({example}). If so, write it in four digits. "
+            "If not, pass --date-order dmy or mdy."
+        )
     query = f"""SELECT DISTINCT dmy // {DAY} * {DAY}, mdy // {DAY} * {DAY}
         FROM times WHERE dmy IS DISTINCT FROM mdy"""
     if not (days := [Readings(*each) for each in table.run(query)]):
         return "dmy"
-    heading = table.header[table.columns.at["time"]] if table.header else "time"
-    column = f'{table.sheet.name}: "{heading}"'
     order, is_sure = likely_order(days)
     if not order:
         raise InputError(

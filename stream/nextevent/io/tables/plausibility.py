@@ -1,7 +1,7 @@
 """Checks that a whole table's baskets are what its columns promised.
 
-The first rows cannot show that receipt numbers start again each day. That is mended, and other
-signs of a wrong column are warned about.
+The first rows cannot show that receipt numbers start again each day, or in each store. That is
+mended, and other signs of a wrong column are warned about.
 """
 
 import re
@@ -35,6 +35,8 @@ def gather_baskets(table: ItemTable) -> None:
 
 def check_baskets(table: ItemTable) -> None:
     at = table.columns.at
+    if at.keys() >= {"store", "basket"}:
+        _split_by_store(table)
     query = f"SELECT count(*), sum(size), count_if({_SPANS_DAYS}) FROM baskets"
     ((total, rows, spanning),) = table.run(query)
     heading = table.header[at["basket"]] if table.header and "basket" in at else ""
@@ -51,6 +53,17 @@ def check_baskets(table: ItemTable) -> None:
     repeats = "SELECT count(DISTINCT item) < count(*) FROM (FROM sound LIMIT 5000)"
     if not table.run(repeats)[0][0]:
         table.sheet.tell("no item comes twice, so nothing can be learned. Check --item-col")
+
+
+def _split_by_store(table: ItemTable) -> None:
+    """A known customer's order may come from several stores. A receipt with no customer cannot."""
+    shared = f"""SELECT subject FROM sound WHERE starts_with(subject, 'anonymous-{table.tag}-')
+        GROUP BY subject HAVING min(store) <> max(store)"""
+    if table.run(f"{shared} LIMIT 1"):
+        table.sheet.tell("stores have the same receipt numbers, so each store's is a basket")
+        table.run(f"""UPDATE checked SET basket = basket || ' ' || store,
+            subject = subject || ' ' || store WHERE store NOT NULL AND subject IN ({shared})""")
+        gather_baskets(table)
 
 
 def _split_by_day(table: ItemTable) -> None:

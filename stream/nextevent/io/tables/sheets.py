@@ -130,6 +130,8 @@ def _from_text(text: TextIO, sheet: Sheet) -> Sheet:
                 line = as_record(block[start:])
                 overlong.append(Original(place, line[:most], len(line) + skip_line(text)))
                 block = block[:start] + "\n"
+            # Files that were joined end to end have a byte order mark before each header.
+            block = block.replace("\ufeff", "")
             if is_unquoted := is_unquoted or bool(not lines and _UNQUOTED_TABLE.match(block)):
                 block = _OPENS_WITH_QUOTE.sub(_quoted, block)
             # DuckDB would pass over an empty line, and miscount the rows after it.

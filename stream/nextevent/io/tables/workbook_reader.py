@@ -16,9 +16,11 @@ from itertools import islice
 
 from python_calamine import CalamineError, CalamineWorkbook
 
+_HEAD_ROWS = 20
+
 
 def print_table(path: str, chosen: str) -> None:
-    """The longest sheet, with any others that have the same first row."""
+    """The longest sheet, with any others that have the same header, under whatever title."""
     try:
         with open(path, "rb") as file:  # noqa: PTH123
             book = CalamineWorkbook.from_filelike(file)
@@ -27,14 +29,17 @@ def print_table(path: str, chosen: str) -> None:
     except CalamineError as error:
         print(json.dumps({"error": str(error)[:200]}))
         return
-    header = sheets and max(sheets, key=lambda each: each.height).to_python(nrows=1)
-    alike = [each for each in sheets if each.to_python(nrows=1) == header]
+    heads = {each.name: each.to_python(nrows=_HEAD_ROWS) for each in sheets}
+    head = heads[max(sheets, key=lambda each: each.height).name] if sheets else [[]]
+    header = next((row for row in head if len(row) - row.count("") > 1), head[0])
+    alike = [each for each in sheets if header in heads[each.name]]
+    firsts = [(each.start or (0, 0))[0] + heads[each.name].index(header) + 1 for each in alike]
     print(json.dumps({"sheets": book.sheet_names, "read": [each.name for each in alike]}))
     # Only the first sheet's header is kept.
     rows = (
         [*map(_as_text, row), ""]
         for index, sheet in enumerate(alike)
-        for row in islice(sheet.iter_rows(), 1 + (sheet.start or (0, 0))[0] if index else 0, None)
+        for row in islice(sheet.iter_rows(), firsts[index] if index else 0, None)
     )
     csv.writer(sys.stdout, lineterminator="\n").writerows(rows)
 

@@ -22,12 +22,12 @@ from nextevent.report.page.charts import Chart
 from nextevent.report.run import Trial
 from nextevent.report.verdict import NO_OPENING_LIST, Verdict, band_verdict, mark_against, mark_of
 
-# A reader's note that casts doubt on the figures is known by the flag that it advises.
+# A reader's note that casts doubt on the figures is known by what it advises.
 _DOUBTS = {
     "--shuffle": "Most baskets list their items in a fixed order, which flatters any accuracy that "
     "depends on order. Pass --shuffle for a fair figure.",
-    "--basket-col": "The baskets look unusual. Check --basket-col.",
-    "--item-col": "The items look unusual. Check --item-col.",
+    "Check --basket-col": "The baskets look unusual. Check --basket-col.",
+    "Check --item-col": "The items look unusual. Check --item-col.",
 }
 
 

@@ -93,18 +93,23 @@ def unpivot(
     """
     clipped = preview.sheet.clipped
     context = {role: at for role, at in preview.columns.at.items() if role not in own}
+    tag = content_tag(preview)
+    # A subject outlives the file, so a row's number alone would repeat a basket of another file.
+    needs_id = "subject" in context and "basket" not in context
 
     def item_rows() -> Iterator[tuple[object, ...]]:
         for number, row in preview.rows():
             shared = [clipped(row[n]) if n < len(row) else "" for n in context.values()]
+            shared += [f"{tag}-{number}"] * needs_id
             for line in lines_in(number, row):
                 yield number, clipped(line[0]), *line[1:], *shared
 
     # The row's number stands for its basket, unless a column names one.
-    roles = {"basket": 0} | {role: n for n, role in enumerate((*own, *context), 1)}
+    written = *own, *context, *["basket"] * needs_id
+    roles = {"basket": 0} | {role: n for n, role in enumerate(written, 1)}
     copy = preview.sheet.rewritten(item_rows())
     columns = preview.columns._replace(at=roles)
-    return ItemTable(copy, 0, max(roles.values()) + 1, columns, description, content_tag(preview))
+    return ItemTable(copy, 0, max(roles.values()) + 1, columns, description, tag)
 
 
 def content_tag(preview: Preview) -> str:

@@ -52,12 +52,18 @@ def read(preview: Preview) -> ItemTable:
 
 def _unpivoted(preview: Preview, splitters: dict[int, Splitter | None]) -> ItemTable:
     codes = preview.columns.codes
+    quantity_at = preview.columns.at.get("quantity")
 
     def lines_in(_: int, row: list[str]) -> Lines:
+        of_row = "" if quantity_at is None else "".join(row[quantity_at:][:1]).strip()
         for at, split in splitters.items():
             # A list that was written without quotes runs on to the end of its row.
             cell = ",".join(row[at : None if at == len(preview.header) - 1 else at + 1]).strip(" ,")
-            for item, quantity in split(cell) if split else [(cell, "")]:
+            lines = list(split(cell)) if split else [(cell, "")]
+            # The quantity of a row of several items says of each only whether it was returned.
+            if of_row and (len(lines) == 1 or of_row.startswith("-")):
+                lines = [(item, of_row) for item, _ in lines]
+            for item, quantity in lines:
                 if item not in MISSING and not (codes and is_nothing(item)):
                     yield item, quantity, codes.get(at, "")
 
