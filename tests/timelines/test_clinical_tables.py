@@ -33,7 +33,7 @@ TRIAL = [
     ("1", "history:RASH", "history", DAY),
     ("1", "ASPIRIN", "uncoded medication", 2 * DAY),
     ("1", "RASH", "condition", 3 * DAY),
-    ("1", True, None, 4 * DAY),
+    ("1", True, None, 5 * DAY - 1),
 ]
 
 
@@ -73,7 +73,7 @@ def test_an_omop_folder(read, tmp_path):
         ("2", "male", None, None),
         ("3", "unknown", None, None),
         ("1", "8", "medication", 2 * DAY),
-        ("1", True, None, 4 * DAY),
+        ("1", True, None, 5 * DAY - 1),
     ]
     assert found.said("condition_era.csv: skipped") and found.said("provider.csv: skipped")
 
@@ -86,7 +86,7 @@ def test_a_table_that_comes_alone_is_not_skipped(read):
 def test_a_date_of_death_is_not_guessed(read):
     table = "USUBJID,SEX,DTHDTC\n1,F,02/01/1970\n"
     assert [reason for reason, _ in read(table, profile="clinical").refused] == ["invalid-field"]
-    assert read(table, profile="clinical", date_order="mdy").events[-1].time == 31 * DAY
+    assert read(table, profile="clinical", date_order="mdy").events[-1].time == 32 * DAY - 1
 
 
 def write_parquet(path, columns, rows):
@@ -123,7 +123,7 @@ def test_a_meds_data_set(read, tmp_path):
         ("1", "BRCA1", "static", DAY - 1),
         ("1", "LAB//7", "lab", DAY),
         ("2", "flu", None, 2 * DAY + 250),
-        ("1", True, None, 3 * DAY),
+        ("1", True, None, 4 * DAY - 1),
     ]
     found = read(tmp_path, profile="clinical")
     assert story(found) == expected

@@ -129,7 +129,7 @@ def test_updates_repeat_a_diagnosis_without_doubling_or_moving_it(read):
 def test_deaths_merges_and_cancellations():
     dead = message("ADT^A03", 9, segment("PID", f3="ann", f29="20260108", f30="Y"), VISIT)
     death, *_ = decode(dead.encode())
-    assert (death.deceased, death.time) == (True, at(8))
+    assert (death.deceased, death.time) == (True, at(9) - 1)
     assert of_type("basket-closed", decode(dead.encode(), visits=True))[0].basket == "v1"
 
     pairs = ANN, "MRG|old^^^WARD^MR", "PID|||bob", "MRG|older"

@@ -198,4 +198,5 @@ def test_a_trials_subject_has_one_end_which_is_the_latest(read, tmp_path):
     }
     found = read(folder(tmp_path, files), profile="clinical")
     assert ends(found) == [("1", at(5, 8)), ("2", last_moment_of(7))]
-    assert [(each.subject, each.time) for each in found.events if each.deceased] == [("2", at(7))]
+    deaths = [(each.subject, each.time) for each in found.events if each.deceased]
+    assert deaths == [("2", last_moment_of(7))]

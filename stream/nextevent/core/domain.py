@@ -70,6 +70,8 @@ class CatalogueTerms(NamedTuple):
     """The categories that are not predicted unless `--predict` names them."""
     is_free_text: Callable[[str | None], bool] = lambda category: False
     """Whether the items of a category are subjects' own words, which nobody else may see."""
+    parts_of: Callable[[str], Collection[str]] = lambda item: ()
+    """The other names that an item gives away, as a result does its test. Guards go by them too."""
 
 
 class Domain:

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from nextevent.core.domain import CatalogueTerms, Domain
-from nextevent.timelines.events import ENCOUNTER, HISTORY_CATEGORY, STATIC
+from nextevent.timelines.events import ENCOUNTER, FINDING_CATEGORIES, HISTORY_CATEGORY, STATIC
 from nextevent.timelines.names.wordings import is_uncoded
+from nextevent.timelines.sources.qualifiers import codes_within
 
 if TYPE_CHECKING:
     from nextevent.core.models.toolkit import Toolkit
@@ -19,11 +20,11 @@ NOT_FORETOLD = STATIC, HISTORY_CATEGORY, ENCOUNTER
 OF_RISKS = "follow_up", "competing", "reporting_lag"
 """The settings that need a horizon."""
 NOT_FOR_PATIENTS = dict.fromkeys(("arm", "score_placement", "sentences"), "with --profile clinical")
-_CATEGORIES = (*("condition", "medication", "procedure", "observation"), *NOT_FORETOLD)
+_CATEGORIES = *FINDING_CATEGORIES, *NOT_FORETOLD
 
 
 class Clinic(Domain):
-    catalogue = CatalogueTerms(False, _CATEGORIES, is_free_text=is_uncoded)
+    catalogue = CatalogueTerms(False, _CATEGORIES, is_free_text=is_uncoded, parts_of=codes_within)
 
     def side_table(self, toolkit: Toolkit, store: Store | None, shard: int) -> SideTable:
         from nextevent.timelines.names.shared_names import SharedNames

@@ -29,7 +29,7 @@ _OF_BASKETS = (
 
 
 class PatientQuestion(Question):
-    """With `sex` or `deceased`, the caller's word stands in for what is stored."""
+    """`sex` stands in for what is stored. `deceased` can only add a death."""
 
     sex: Sex | None = None
     deceased: bool | None = None

@@ -7,6 +7,15 @@ from msgspec import Meta
 from nextevent.core.events import ADDED, DESCRIBED, Event, Given, described, identifier, tidy
 
 Sex = Literal["female", "male", "unknown"]
+FINDING_CATEGORIES = (
+    "condition",
+    "medication",
+    "procedure",
+    "observation",
+    "allergy",
+    "immunization",
+)
+"""Those that the standards give."""
 STATIC: Final = "static"
 """The category of what is true of a patient from the start, and so is nothing to foretell."""
 HISTORY_CATEGORY: Final = "history"
@@ -15,7 +24,7 @@ ENCOUNTER: Final = "encounter"
 """That of a contact with the patient, such as an admission. It shows that they were followed."""
 MOST_CODES = 8
 """How many of an add's other `codes` are kept."""
-_LONGEST_WORDING = 1000
+LONGEST_WORDING = 1000
 _LONGEST_CODE = 256
 
 _WORDING = described(str, "Used where the catalogue is silent.")
@@ -40,7 +49,7 @@ SourceRecord = Annotated[str | None, identifier()]
 """The record of the source system that an event states, such as Condition/7."""
 Version = Annotated[int | None, Given(_VERSION)]
 Words = Annotated[
-    str | None, Given(_WORDING, lambda text: text[:_LONGEST_WORDING], optional_in=(ADDED,))
+    str | None, Given(_WORDING, lambda text: text[:LONGEST_WORDING], optional_in=(ADDED,))
 ]
 Codes = Annotated[tuple[str, ...] | None, Given(_CODES, _first_codes, optional_in=(ADDED,))]
 StatedSex = Annotated[Sex | None, Given(Sex, optional_in=(DESCRIBED,))]

@@ -213,16 +213,17 @@ class TimelineHandler(EventHandler[Patient, PatientEvent]):
             self._record(subject, timeline, Occurrence(item, time, visit))
 
     def _undo(self, subject: Patient, event: PatientEvent) -> None:
-        record, _ = (subject.timeline or Timeline(Progress(""), {})).record_named(event.record)
-        event = replace(event, record=record)
-        found = _named_by(event, list(subject.timeline or ()))
+        name = (subject.timeline or Timeline(Progress(""), {})).record_named(event.record)
+        named = _named_by(replace(event, record=name.record), list(subject.timeline or ()))
         version = event.record_version if event.type == RETRACTED else None
-        if found and found[0].is_newer_than(version):
+        found = [each for each in named if not each.is_newer_than(version)]
+        if named and not found:
             self._totals.ignore("older-version")
             return
         # Another patient may hold the record, or its earlier versions may be yet to come. This
         # goes first, since a deletion with no version takes that of the claim that it replaces.
-        self._custody.delete(event.record, version)
+        for record in [name.record] if name.record else [each.record for each in found]:
+            self._custody.delete(record, version)
         for occurrence in found:
             if subject.timeline and occurrence in subject.timeline:
                 self._give_up(subject, occurrence)
@@ -237,19 +238,21 @@ class TimelineHandler(EventHandler[Patient, PatientEvent]):
             return
         timeline = _timeline_of(subject, event)
         stated = [name for name in ("sex", "deceased") if getattr(event, name) is not None]
-        versions = timeline.progress.versions
+        progress = timeline.progress
+        versions = progress.versions
         if version := event.record_version:
-            if any(versions.get(name, 0) > version for name in stated):
+            may_date_a_death = event.deceased and progress.is_dead and progress.died_at is None
+            if any(versions.get(name, 0) > version for name in stated) and not may_date_a_death:
                 self._totals.ignore("older-version")
                 return
-            versions |= dict.fromkeys(stated, version)
+            versions |= {name: max(version, versions.get(name, 0)) for name in stated}
         if event.sex not in (None, timeline.sex):
             updates = of_sex(timeline, SUBTRACT)
-            timeline.progress.sex = event.sex or "unknown"
+            progress.sex = event.sex or "unknown"
             self._send(masked([*updates, *of_sex(timeline, ADD)], subject.counted or 0))
         follow_up = self._follow_up
         with follow_up.changing(subject, timeline.moments) if follow_up else nullcontext():
-            facts.take(timeline.progress, event, _time_of(event, timeline))
+            facts.take(progress, event, _time_of(event, timeline))
         if follow_up and event.location is not None:
             follow_up.locate(subject, timeline)
 
@@ -358,8 +361,12 @@ def _named_by(event: PatientEvent, held: list[Occurrence]) -> list[Occurrence]:
 
 def _occurrence_of(event: PatientEvent, timeline: Timeline) -> Occurrence:
     time = _time_of(event, timeline)
-    record, fact = timeline.record_named(event.record)
-    return Occurrence(event.item or "", time, event.basket, record, event.record_version, fact)
+    record, fact, is_undated = timeline.record_named(event.record)
+    version = event.record_version
+    old = timeline.by_record.get(record or "")
+    if is_undated and old and old.item == event.item:
+        time, version = min(time, old.time), max(version or 0, old.version or 0)
+    return Occurrence(event.item or "", time, event.basket, record, version, fact)
 
 
 def _time_of(event: PatientEvent, timeline: Timeline) -> int:

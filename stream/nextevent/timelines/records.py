@@ -66,7 +66,7 @@ class Because(records.Because, frozen=True):
             )
         present = " and ".join(self.if_names or self.if_)
         counts = f"in {bound}{self.together:,} of {self.support:,} patients"
-        against = f", against {self.base_rate:.0%} of all" if self.base_rate else ""
+        against = f", against {percent(self.base_rate)} of all" if self.base_rate else ""
         return f"{counts} with {present}{against}" if present else counts
 
     def items_named(self) -> list[str]:

@@ -27,6 +27,8 @@ class RollUp:
     def __init__(self, groups: Mapping[str, str]) -> None:
         """`groups` is by code. A code such as E11* is a prefix."""
         self._groups = groups
+        self._final = set(groups.values()) - groups.keys()
+        """A group's own name is no code, though a prefix may fit it."""
         self._prefix_lengths = sorted({len(code) - 1 for code in groups if code.endswith("*")})
 
     def item(self, item: str, other_codes: Iterable[str] = ()) -> str:
@@ -35,7 +37,7 @@ class RollUp:
         >>> RollUp({"E1*": "endocrine", "E11*": "diabetes"}).item("sct|44054006", ["icd|E11.9"])
         'diabetes'
         """
-        if not self._groups:
+        if not self._groups or split_qualifier(item)[1] in self._final:
             return item
         matches = self._matches(item, other_codes)
         return max(matches, key=lambda match: match[0], default=(0, item))[1]

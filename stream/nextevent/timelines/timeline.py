@@ -9,15 +9,17 @@ import re
 from bisect import bisect_left, insort
 from collections.abc import Iterator
 from itertools import chain
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from nextevent.timelines.events import Sex
 
 _SEGMENT_EVENTS = 32
-# How HL7 v2's reader names a record: a hash with the patient's id, and one without.
+# How HL7 v2's reader names a record: a hash with the patient's id, and one without. If only its
+# message dates it, that message's version follows, so that a file keeps every mention.
 _RECORD_AND_FACT = re.compile(
-    r"(?P<record>[0-9a-f]{24})~(?P<fact>[0-9a-f]{24})(?P<finding>(#\d+)?)"
+    r"(?P<record>[0-9a-f]{24})~(?P<fact>[0-9a-f]{24})(?P<undated>@\d+)?(?P<finding>(#\d+)?)"
 )
 
 
@@ -36,6 +38,14 @@ class Occurrence(Struct, array_like=True, frozen=True, gc=False):
     def is_newer_than(self, version: int | None) -> bool:
         """A record with no version, or version 0, replaces whatever came before it."""
         return bool(version) and (self.version or 0) > (version or 0)
+
+
+class RecordName(NamedTuple):
+    record: str | None
+    fact: str | None = None
+    """These two are as in `Occurrence`."""
+    is_undated: bool = False
+    """Whether its time is only that of a mention, so that the earliest stands."""
 
 
 class Forecast(Struct, array_like=True):
@@ -72,6 +82,10 @@ class Progress(Struct, array_like=True):
     """These two say how the patient's windows are counted: up to when, and ended by which items."""
     due: int | None = None
     """When the next bin of a window will have passed."""
+    located_by: str | None = None
+    """The visit that gave the location, if that is known."""
+    visit_ends: dict[str, int] = {}
+    """Of the latest visits whose end takes the patient only from their own places."""
 
 
 class Timeline:
@@ -130,17 +144,19 @@ class Timeline:
         time, item = min(repeats, default=(self.moments[0], None))
         return next(each for each in self if each.time == time and item in (None, each.item))
 
-    def record_named(self, given: str | None) -> tuple[str | None, str | None]:
-        """The `record` and the `fact` of an event's record.
+    def record_named(self, given: str | None) -> RecordName:
+        """Takes apart an event's `record`.
 
         After a merge, a correction comes under the survivor's id. It is then of the record that
         came with the same fact under the other's.
         """
         if not (given and (parts := _RECORD_AND_FACT.fullmatch(given))):
-            return given, None
+            return RecordName(given)
         record = parts["record"] + parts["finding"]
         fact = parts["fact"] + parts["finding"]
-        return (record if record in self.by_record else self._record_of.get(fact, record)), fact
+        if record not in self.by_record:
+            record = self._record_of.get(fact, record)
+        return RecordName(record, fact, bool(parts["undated"]))
 
     def first_time(self, item: str) -> int | None:
         return self.times[item][0] if item in self.times else None

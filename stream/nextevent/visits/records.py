@@ -1,6 +1,7 @@
 """An entry of a visit's list: that of a basket's, whose population is counted in patients."""
 
 from nextevent.baskets import records
+from nextevent.timelines.records import percent
 from nextevent.visits.presentation import WORDS
 
 
@@ -20,7 +21,7 @@ class Because(records.Because, frozen=True):
         if self.base_rate is None:
             return super().in_words()
         bound = "at least " if self.at_least else ""
-        against = f", against {self.base_rate:.0%} of all" if self.if_ else ""
+        against = f", against {percent(self.base_rate)} of all" if self.if_ else ""
         counts = f"{bound}{self.together:,} of {self.support:,}"
         return f"in {counts} patients{self.condition()}{against}"
 

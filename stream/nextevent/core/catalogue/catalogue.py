@@ -73,6 +73,7 @@ class Catalogue:
         ranking = settings.ranking
         self.ledger = Ledger()
         self.guards = Guards(
+            terms.parts_of,
             block=settings.items.block,
             sensitive=settings.items.sensitive,
             negate=ranking.negate,
@@ -299,7 +300,7 @@ class Catalogue:
 
     def _guard_by_name(self, names: Iterable[str]) -> None:
         """An item may first be met in a basket, and in any letter case."""
-        if guarded := {name for name in names if folded(name) in self.guards.items}:
+        if guarded := set(filter(self.guards.on_item, names)):
             self._refresh_traits(guarded)
 
     def _take_description(self, listing: Listing) -> bool:

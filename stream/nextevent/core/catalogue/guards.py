@@ -6,7 +6,7 @@ and `Guards.unmatched` finds those that name nothing.
 
 import difflib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from nextevent.core.events import tidy
@@ -16,6 +16,7 @@ from nextevent.settings import CATEGORY
 # Composing the accents of longer text could take long: see `tidy`.
 _MOST_COMPOSED_BYTES = 256
 _MOST_COMPARED_CHARACTERS = 100
+_HIDING = "block", "sensitive"
 
 
 def folded(name: str) -> str:
@@ -51,7 +52,11 @@ class Guard(NamedTuple):
 
 
 class Guards:
-    def __init__(self, **names_by_flag: Iterable[str]) -> None:
+    def __init__(
+        self, parts_of: Callable[[str], Collection[str]], **names_by_flag: Iterable[str]
+    ) -> None:
+        """`parts_of` is as in `CatalogueTerms`."""
+        self._parts_of = parts_of
         self.all = [Guard.of(flag, n) for flag, names in names_by_flag.items() for n in names]
         self.items = {guard.name for guard in self.all if not guard.is_category}
         """The folded names of the items that some guard names."""
@@ -61,11 +66,18 @@ class Guards:
 
     def on(self, item: str, category: str) -> list[Guard]:
         """Those that name the item or its category, which is given folded."""
-        by_item = self._by_name.get((False, folded(item)), []) if self.items else []
-        return by_item + self._by_name.get((True, category), [])
+        return self.on_item(item) + self._by_name.get((True, category), [])
+
+    def on_item(self, item: str) -> list[Guard]:
+        if not self.items:
+            return []
+        own = self._by_name.get((False, folded(item)), [])
+        parts = (self._by_name.get((False, folded(part)), ()) for part in self._parts_of(item))
+        return own + [guard for guards in parts for guard in guards if guard.flag in _HIDING]
 
     def unmatched(self, items: Iterable[str], categories: Iterable[str]) -> Iterator[Guard]:
-        known = {False: set(map(folded, items if self.items else ()))}
+        names = (name for item in items for name in (item, *self._parts_of(item)))
+        known = {False: set(map(folded, names if self.items else ()))}
         known[True] = set(map(folded, categories))
         return (guard for guard in self.all if guard.name not in known[guard.is_category])
 

@@ -15,6 +15,7 @@ from nextevent.core.events import epoch_milliseconds
 from nextevent.settings import milliseconds
 from nextevent.timelines.records import Recommendation
 from nextevent.timelines.reports.wording import CAUTION, evidence, name_of, one_line
+from nextevent.timelines.sources.qualifiers import codes_within
 
 Resource = dict[str, Any]
 _FHIR_ID = re.compile(r"[A-Za-z0-9.-]{1,64}")
@@ -75,7 +76,8 @@ def _reference(patient: str) -> Resource:
 
 def _coding(item: str) -> Resource:
     code = one_line(item)
-    found = _CODING.fullmatch(code)
+    # No system has a code for a finding such as "high:…".
+    found = None if codes_within(code) else _CODING.fullmatch(code)
     return {"system": found[1], "code": found[2]} if found else {"code": code}
 
 

@@ -137,18 +137,18 @@ class Risks:
         )
 
     def outcome_named(self, given: str | int) -> Outcome:
-        """By its id, or else by its name or its bare code if just one event has that."""
+        """Death, or an event as `_items_named` finds it."""
         competing = (each for each in self._register.competing if each.casefold() != DEATH)
         if unmet := [each for each in competing if not self._has_been_had(each)]:
             raise InputError(f"No patient has had {_quoted(unmet[0])}. Correct --competing.")
-        (text,) = self._rolled_up([self.tidy(given)])
-        if self._may_be_asked(text):
-            return Outcome(text, self.name_of(text), self._vocabulary.number_of[text])
-        if text.casefold() == DEATH:
+        text = self.tidy(given)
+        is_death = text.casefold() == DEATH
+        (item,) = [text] if is_death else self._rolled_up(self._items_named([text]))
+        if self._may_be_asked(item):
+            return Outcome(item, self.name_of(item), self._vocabulary.number_of[item])
+        if is_death:
             return Outcome(DEATH, "Death", None)
         known = self._common_items()
-        if match := _one_called(text, self._by_name(known)):
-            return self.outcome_named(match)
         traits = self._catalogue.traits.of
         open_to_all = (i for i in known if not traits["sensitive"][self._vocabulary.number_of[i]])
         near = near_match(text, map(self.name_of, open_to_all))
@@ -156,15 +156,12 @@ class Risks:
         raise InputError(f"There is no outcome {_quoted(text)}. {cure}")
 
     def _items_named(self, given: Iterable[str | int]) -> list[str]:
-        """As for an outcome, a name or a bare code will do. Any other text stays as it is."""
+        """A name or a bare code will do, if just one event has it. Other text stays as it is."""
         texts = list(map(self.tidy, given))
         if all(map(self._has_been_had, texts)):
             return texts
         by_name = self._by_name(self._common_items())
-        return [
-            each if self._has_been_had(item) else _one_called(each, by_name) or each
-            for each, item in zip(texts, self._rolled_up(texts), strict=True)
-        ]
+        return [t if self._has_been_had(t) else _one_called(t, by_name) or t for t in texts]
 
     def _rolled_up(self, items: Sequence[str]) -> Sequence[str]:
         return self._shard.handler.prepare_request(Request(items=items)).items

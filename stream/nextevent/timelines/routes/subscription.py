@@ -13,7 +13,6 @@ from aiohttp import web
 from msgspec import Struct
 
 from nextevent.errors import UNREADABLE
-from nextevent.text import without_mark
 from nextevent.timelines.routes.outcomes import FHIR_JSON, as_fhir, outcome
 from nextevent.web.api import Api
 from nextevent.web.problems import RefusedError, bad_request, encode
@@ -39,7 +38,7 @@ _read_head = msgspec.json.Decoder(_Head).decode
 async def notify(api: Api, request: web.Request) -> web.Response:
     """A POST or a PUT."""
     async with api.writes.body_of(request) as sent:
-        body = without_mark(sent).strip()
+        body = sent.strip()
         if not body and request.method == "POST":
             return as_fhir(outcome("warning", "incomplete", [_NO_PAYLOAD]))
         head = _head_of(body, request)

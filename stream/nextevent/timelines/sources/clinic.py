@@ -23,6 +23,7 @@ from nextevent.io.tables.layouts.layout import ItemTable
 from nextevent.io.tables.sheets import Sheet
 from nextevent.io.tables.values import Cells, mostly
 from nextevent.settings.registry import FEEDS_BY_PROFILE
+from nextevent.timelines.events import LONGEST_WORDING
 from nextevent.timelines.sources import meds, standards
 from nextevent.timelines.sources.omop import MEASURED, Omop, concept_in, concepts_beside
 from nextevent.timelines.sources.sdtm import Sdtm
@@ -47,7 +48,6 @@ _DONE_NAME = re.compile(
 )
 _NO_PATIENT = Refusal("missing-field", "The row has no patient. Add one.")
 _UNDATED = Refusal("missing-field", "The row has no time, which a timeline needs. Add it.")
-_LONGEST_WORDING = 1000
 _SORTED_BY = ["type", "subject", "basket", "item", "record", "record_version", "time"]
 # What happens at one time is a set, so its order must not come from the file.
 _AS_SETS = f"""CASE WHEN is_timed AND type = '{ADDED}'
@@ -146,7 +146,7 @@ class ClinicSources(Sources):
         return {"denied": denied, "unknown": Fault("is_unknown", standards.NOT_KNOWN)} | usual
 
     def values_of(self, table: ItemTable, cells: Fields) -> Fields:
-        words = {name: text and text[:_LONGEST_WORDING] for name, text in cells.items()}
+        words = {name: text and text[:LONGEST_WORDING] for name, text in cells.items()}
         return words | {"category": words["category"] and words["category"].lower()}
 
     def row_events(self, table: ItemTable, rows: str) -> RowEvents:

@@ -12,7 +12,8 @@ import msgspec
 
 from nextevent.core.events import ADDED, CLOSED, DESCRIBED, REMOVED, RETRACTED
 from nextevent.io.format import Fields
-from nextevent.timelines.events import MOST_CODES, Sex
+from nextevent.settings.values import DAY
+from nextevent.timelines.events import LONGEST_WORDING, MOST_CODES, Sex
 from nextevent.timelines.names.wordings import WITHOUT_CODE
 from nextevent.timelines.sources.qualifiers import ABNORMAL, HIGH, LOW, qualified_name
 
@@ -26,7 +27,6 @@ _FLAGS = {
     **dict.fromkeys(("A", "AA", "POS", "DET", "RR", "WR"), ABNORMAL),
 }
 _SEXES: dict[str, Sex] = {"f": "female", "female": "female", "m": "male", "male": "male"}
-_LONGEST_NAME = 1000
 
 
 class Term(NamedTuple):
@@ -52,7 +52,9 @@ def term_of(codings: Iterable[tuple[str, str]], name: str | None, text: str | No
         return Term(text, is_text=True) if text else None
     system, _, code = codes[0].rpartition("|")
     is_text = " " in code and (system in ("", "L") or system.startswith("99"))  # Local systems.
-    return Term(codes[0], name and name[:_LONGEST_NAME], tuple(codes[1 : 1 + MOST_CODES]), is_text)
+    return Term(
+        codes[0], name and name[:LONGEST_WORDING], tuple(codes[1 : 1 + MOST_CODES]), is_text
+    )
 
 
 def finding_of(
@@ -177,11 +179,15 @@ def described(
 ) -> Iterator[Fields]:
     """An event for each fact, since sex and birth hold from the start, and a death from its time.
 
-    With a version each is a record, so that a file's newest word on it stands.
+    With a version each is a record, so that a file's newest word on it stands. A death with a date
+    is another record than one without, so that restating it does not lose the date.
     """
+    # Midnight stands for a date alone, and what happened on that day came before the death.
+    if died_at is not None and not died_at % DAY:
+        died_at += DAY - 1
     facts = ("sex", sex, None), ("birth_year", birth_year, None), ("deceased", deceased, died_at)
     for fact, value, time in facts:
         if value is not None:
-            record = None if version is None else digest(fact, patient)
+            record = None if version is None else digest(fact, patient, time is not None)
             event = {"type": DESCRIBED, "subject": patient, fact: value, "time": time}
             yield event | {"record": record, "record_version": version}

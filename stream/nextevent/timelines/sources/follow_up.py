@@ -40,5 +40,7 @@ def left(patient: object, time: int) -> Fields:
     return {"type": DESCRIBED, "subject": patient, "left": True, "time": time}
 
 
-def located(patient: str, location: str, time: int) -> Fields:
-    return {"type": DESCRIBED, "subject": patient, "location": location, "time": time}
+def located(patient: str, location: str, time: int, visit: str | None) -> Fields:
+    """With a visit, `NOWHERE` ends only that visit's places. Give none for a discharge."""
+    event = {"type": DESCRIBED, "subject": patient, "basket": visit}
+    return event | {"location": location, "time": time}

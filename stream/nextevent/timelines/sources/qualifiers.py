@@ -26,3 +26,13 @@ def split_qualifier(item: str) -> tuple[str, str]:
     """
     word, colon, code = item.partition(":")
     return (word + colon, code) if word + colon in _NAMES else ("", item)
+
+
+def codes_within(item: str) -> list[str]:
+    """Those that it is made of, unless it is a plain code.
+
+    >>> codes_within("high:ln|1"), codes_within("ln|1=sct|2"), codes_within("ln|1")
+    (['ln|1'], ['ln|1', 'sct|2'], [])
+    """
+    codes = split_qualifier(item)[1].split("=")
+    return [] if codes == [item] else codes

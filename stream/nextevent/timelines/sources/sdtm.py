@@ -35,6 +35,7 @@ class Sdtm(TableRowFormat):
     patient = "usubjid"
     facts = "sex", "dthfl", "dthdtc", "rfpendtc", "rfendtc", "brthdtc"
     sign = "domain"
+    has_typed_dates = False
     timeline_tables: ClassVar = {
         "lbtestcd": "results outside their ranges",
         "dsdecod": "ends of follow-up",

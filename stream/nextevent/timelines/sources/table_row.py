@@ -47,6 +47,8 @@ class TableRowFormat(JsonFormat):
     """
 
     has_tables = True
+    has_typed_dates: ClassVar[bool] = True
+    """If so, Kafka Connect sends a date as a number of days. If not, a number is a year."""
     name: ClassVar[str]
     patient: ClassVar[str]
     """The column of a patient's id."""
@@ -177,7 +179,7 @@ class TableRowFormat(JsonFormat):
 
     def time_of(self, written: object) -> int:
         """A row stands alone, so only --date-order can settle a date such as 03/04/2024."""
-        if isinstance(written, int) and abs(written) < 10**6:  # Kafka Connect's days since 1970.
+        if self.has_typed_dates and isinstance(written, int) and abs(written) < 10**6:
             return written * DAY
         readings = zip(("dmy", "mdy"), read_time(str(written), partial=True), strict=True)
         chosen = self.settings.files.date_order

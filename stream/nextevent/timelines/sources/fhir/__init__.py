@@ -33,7 +33,7 @@ from nextevent.timelines.sources.findings import (
     described,
     sex_named,
 )
-from nextevent.timelines.sources.follow_up import located
+from nextevent.timelines.sources.follow_up import INPATIENT, NOWHERE, located
 from nextevent.timelines.sources.qualifiers import ALLERGY
 
 # One of these that lacks a field is rejected. The rest are only counted.
@@ -155,8 +155,11 @@ class Fhir(JsonFormat):
         statement = Statement(patient, resource.id, None, *bundle.identity(entry, resource))
         contacts = {} if reason else encounter.contacts()
         yield from statement.at_times(contacts, ENCOUNTER, 0 if resource.version == 1 else held)
-        if place := encounter.whereabouts():
-            yield located(patient, *place)
+        if whereabouts := encounter.whereabouts():
+            place, since = whereabouts
+            is_discharge = place == NOWHERE and encounter.kind == INPATIENT
+            visit = None if is_discharge or encounter.part_of else resource.id
+            yield located(patient, place, since, visit)
         if reason:
             yield left_out("Encounter", reason)
 

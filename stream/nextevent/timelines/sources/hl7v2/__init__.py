@@ -124,12 +124,13 @@ class _Patient:
         yield from isolated(self._description())
         if self.is_timeline:
             yield from isolated(self._movement())
+        retraction = event | {"type": RETRACTED, "record_version": self.version}
         if self.trigger in _CANCELLATIONS and self._visit:
-            undoing = RETRACTED if self.is_timeline else ABANDONED
-            yield event | {"type": undoing, "basket": self._visit}
+            undoing = retraction if self.is_timeline else event | {"type": ABANDONED}
+            yield undoing | {"basket": self._visit}
             return
         if self.trigger in _CANCELLED_PLANS and self._visit and self.is_timeline:
-            yield event | {"type": RETRACTED, "basket": self._basket(_CANCELLED_PLANS)}
+            yield retraction | {"basket": self._basket(_CANCELLED_PLANS)}
             return
         order = Segment()
         for segment in self.segments:
@@ -153,7 +154,7 @@ class _Patient:
         born = birth_year_in(person.text(7))
         # These stand even if the time of death cannot be read.
         yield from described(self._id, sex, None, version=self.version, birth_year=born)
-        died_at = person.time(29)
+        died_at = movements.end_in(person, 29, self.happened)
         if died_at is None and self.trigger == _DISCHARGE and self._stay.text(36) in _DIED:
             died_at = movements.discharge_time(self._stay, self.happened)
         deceased = True if died_at is not None else {"Y": True, "N": False}.get(person.text(30))
@@ -163,7 +164,7 @@ class _Patient:
         if self.happened is None:
             return
         if (place := movements.whereabouts(self.trigger, self._stay)) is not None:
-            yield located(self._id, place, self.happened)
+            yield located(self._id, place, self.happened, movements.visit_of(place, self._stay))
         for stage, kind, time in movements.contacts_in(self.trigger, self._stay, self.happened):
             # Without a number, a visit is known by when it began.
             record = self._record((ENCOUNTER, stage, self._visit or self._stay.text(44) or time))
@@ -188,11 +189,12 @@ class _Patient:
         reason = "visit cancelled" if is_cancelled else fact.reason
         if time is None and self.is_timeline:
             reason = reason or "no date"
-        # Feeds repeat a diagnosis in every update. If the message is all that dates it, each is a
-        # record of its own, or else its first occurrence would move later and later.
-        is_dated_by_message = fact.time is None and not fact.is_identified
-        key = fact.key, time if is_dated_by_message else None
-        record = self._record(key)
+        # With no time of its own and nothing else to know it by, each mention is another fact.
+        is_known = fact.is_identified or (fact.is_lasting and self.is_timeline)
+        record = self._record((fact.key, time if fact.time is None and not is_known else None))
+        # Feeds repeat a diagnosis in every update, which must not move it later and later.
+        if fact.time is None and is_known and self.is_timeline:
+            record += f"@{self.version}"
         statement = Statement(self._id, self._basket(_PLANS), time, record, self.version)
         if self.is_timeline:
             kept = [] if reason else fact.findings

@@ -58,12 +58,23 @@ def contacts_in(trigger: str, visit: Segment, happened: int | None) -> Iterator[
 
 def discharge_time(visit: Segment, happened: int | None) -> int | None:
     """PV1-45, or else the time of the message's event."""
-    given = visit.time(45)
-    if given is None or happened is None:
-        return happened if given is None else given
-    # A date alone includes its day. But the patient had left by the time that it was reported.
-    is_a_date = len(visit.text(45)) <= _DATE_LENGTH
-    return min(given + is_a_date * (DAY - 1), max(given, happened))
+    given = end_in(visit, 45, happened)
+    return happened if given is None else given
+
+
+def end_in(segment: Segment, field: int, reported: int | None) -> int | None:
+    """A date alone includes its day. But it was over by the time that it was `reported`."""
+    given = segment.time(field)
+    if given is None or reported is None:
+        return given
+    is_a_date = len(segment.text(field)) <= _DATE_LENGTH
+    return min(given + is_a_date * (DAY - 1), max(given, reported))
+
+
+def visit_of(place: str, visit: Segment) -> str | None:
+    """For `follow_up.located`. Without a number, a visit is known by its class."""
+    is_discharge = place == NOWHERE and _KINDS.get(visit.text(2)) in (INPATIENT, None)
+    return None if is_discharge else visit.text(19) or visit.text(2) or None
 
 
 def whereabouts(trigger: str, visit: Segment) -> str | None:

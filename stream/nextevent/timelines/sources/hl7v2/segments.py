@@ -41,6 +41,8 @@ class Fact(NamedTuple):
     """Why it is no event."""
     held_before: int = 1
     """How many findings of an earlier message it replaces."""
+    is_lasting: bool = False
+    """Whether a later mention is of the same fact, as for an allergy or a visit's diagnosis."""
 
 
 class _Layout(NamedTuple):
@@ -88,7 +90,11 @@ def fact_in(segment: Segment, order: Segment, visit: str) -> Fact:
     reason = "deleted" if text(layout.action) == "D" or is_erroneous else None
     if not (term or reason):
         return Fact(layout.category, [], time, tuple(key), bool(identifier), "no code", 0)
-    return Fact(layout.category, [term] if term else [], time, tuple(key), bool(identifier), reason)
+    findings = [term] if term else []
+    is_lasting = layout.category == "allergy" or (segment.name == "DG1" and bool(visit))
+    return Fact(
+        layout.category, findings, time, tuple(key), bool(identifier), reason, 1, is_lasting
+    )
 
 
 def _result(result: Segment, order: Segment) -> Fact:
