@@ -21,7 +21,7 @@ Each setting is a flag (`--max-history 500`), an environment variable (`NEXTEVEN
 a top-level key of the TOML file given to `--config` (`max_history = 500`), and a keyword of
 `Predictor`. Flags win, then the environment, then the file. `Predictor` reads only its keywords.
 A duration is a whole number and a unit: `30s`, `15m`, `12h`, `14d`, `6w`, `1y`. For a list, repeat
-the flag or separate the values with commas in a variable.
+the flag or separate the values with commas in a variable. In TOML and in Python, give a list.
 
 A setting marked † is [stored](operations.md#stored-settings) with a state or a pipeline, and one
 marked ‡ with a pipeline only. It holds until another value is given, or `--unset NAME` restores its

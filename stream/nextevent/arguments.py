@@ -8,6 +8,7 @@ Neither library is imported here.
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import date, datetime, time
+from decimal import Decimal
 from numbers import Real
 from pathlib import PurePath
 from typing import Any
@@ -94,7 +95,7 @@ def items_in(items: Any) -> list[object]:
 
 
 def _is_bought(item: object, quantity: object) -> bool:
-    if quantity is not None and not isinstance(quantity, Real):
+    if quantity is not None and not isinstance(quantity, Real | Decimal):
         raise InputError(
             f"{item!r} has {quantity!r} for its quantity. Give a number, or pass a list of items."
         )

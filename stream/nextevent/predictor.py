@@ -38,6 +38,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 Id = str | int
+# So few always fit in one.
+_IDS_AN_EVENT = 100
 _USABLE = {*OF_STATE, *HOW_TABLES_ARE_READ, "cache_mb", "format", "date_order"}
 
 
@@ -229,7 +231,9 @@ class Predictor:
         }
         # An id that no event could have is a mistake. The API would take it for an unknown one.
         ids = question["items"] + question["exclude"]
-        self._checked(type=events.CLOSED, subject="-" if subject is None else subject, items=ids)
+        who = "-" if subject is None else subject
+        for start in range(0, len(ids) or 1, _IDS_AN_EVENT):
+            self._checked(type=events.CLOSED, subject=who, items=ids[start : start + _IDS_AN_EVENT])
         given = {name: value for name, value in question.items() if value is not None}
         request = self._questions.decode(as_json(given))
         with self._lock:
@@ -294,6 +298,8 @@ class Predictor:
     def retract(self, subject: Id, basket: Id) -> None:
         """Unlearn a closed basket."""
         event = self._checked(type=events.RETRACTED, subject=subject, basket=basket)
+        if event.basket is None:  # As an event, it would mean the latest.
+            raise InputError("`basket` is blank. Give the id of the order to unlearn.")
         self._apply(as_live(event, wall_clock()))
 
     def erase(self, subject: Id) -> None:

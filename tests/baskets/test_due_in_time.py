@@ -8,7 +8,7 @@ import pytest
 from nextevent import Predictor
 from nextevent.baskets.models.next_basket import model
 from tests.support.commands import write_events
-from tests.support.events import close
+from tests.support.events import add, close
 
 START = datetime(2016, 1, 1, tzinfo=UTC)
 WEEKLY = "You buy this about every 7 days"
@@ -125,3 +125,11 @@ def test_a_stored_due_model_outlives_a_new_feature(tmp_path, monkeypatch):
     monkeypatch.setattr(model, "FIRST_WEIGHTS", model.FIRST_WEIGHTS | {"added": 1.0})
     with Predictor(state=tmp_path, score_placement=["due"]) as predictor:
         assert listed(predictor, 84)["milk"].score == learned
+
+
+@pytest.mark.parametrize("days_open", [0.03, 7])
+def test_a_purchase_is_as_old_as_its_checkout_and_not_as_its_cart(days_open):
+    predictor = shopper(weeks(10, "milk", "eggs"))
+    opened, closed = (START + timedelta(day) for day in (70 - days_open, 70))
+    predictor.process([add("milk", time=opened.isoformat()), close(time=closed.isoformat())])
+    assert list(listed(predictor, 70.001)) == ["eggs"]

@@ -3,6 +3,7 @@
 import json
 import random
 from collections import Counter
+from functools import partial
 
 import pytest
 
@@ -93,14 +94,15 @@ def test_views_are_bounded_expire_and_follow_a_login_and_an_erasure():
     shop.update_catalogue({"item": item} for item in ["new", *(f"i{n}" for n in range(30))])
     shop.process(view(f"i{number}", "device", time=START) for number in range(30))
     latest = [f"i{number}" for number in range(29, 19, -1)]
-    assert items(shop.recommend("device", top=50)) == latest
-    assert shop.recommend("device")[0].because.text == "You looked at this"
+    recommend = partial(shop.recommend, time=START + DAY)
+    assert items(recommend("device")) == latest
+    assert recommend("device")[0].because.text == "You looked at this"
     shop.process([event("subjects-merged", "device", into="ann", guest=True)])
-    assert (items(shop.recommend("ann")), shop.recommend("device")) == (latest, [])
+    assert (items(recommend("ann")), recommend("device")) == (latest, [])
     shop.process([view("new", time=START + 15 * DAY)])
-    assert items(shop.recommend("ann")) == ["new"]
+    assert items(recommend("ann")) == ["new"]
     shop.erase("ann")
-    assert shop.recommend("ann") == []
+    assert recommend("ann") == []
 
 
 def test_a_visitor_who_only_looks_is_no_subject_yet_and_is_offered_no_unknown_id(tmp_path):
@@ -188,3 +190,10 @@ def test_a_logs_views_and_dismissals_go_between_its_orders(read, cart_rows):
         ("item-dismissed", "oil"),
         ("item-viewed", "tea"),
     ]
+
+
+def test_a_view_fades_though_the_shopper_never_comes_back():
+    with Predictor() as shop:
+        shop.process([*camping(), view("tent", "guest", time=START)])
+        assert items(shop.recommend("guest", time=START + 60_000))[0] == "pegs"
+        assert items(shop.recommend("guest", time=START + 400 * DAY))[0] == "bread"

@@ -9,11 +9,13 @@ from nextevent.baskets.controls.stage import Occasion, Stage
 from nextevent.baskets.query import CartQuery
 from nextevent.baskets.ranker import Ranker
 from nextevent.baskets.shopper import Shopper
+from nextevent.baskets.signals import Signals
 from nextevent.core.catalogue.guards import category_in
 from nextevent.core.models.model import Model
 from nextevent.core.pipeline.handler import HandlerParts, Listed
 from nextevent.core.questions import Request
 from nextevent.kernels.vocabulary import NO_ITEMS
+from nextevent.settings import milliseconds
 
 
 class Asking:
@@ -23,6 +25,7 @@ class Asking:
         self._vocabulary = parts.toolkit.vocabulary
         self._stage = parts.toolkit.shared(Stage)
         self._now = parts.now
+        self._views_last = milliseconds(parts.toolkit.settings.limits.abandon_after)
 
     def query(self, subject: Shopper, request: Request) -> CartQuery:
         succession = self._catalogue.succession
@@ -53,16 +56,26 @@ class Asking:
         names_items = request.only is not None or request.categories is not None
         # A patient's visit has no catalogue of products to fill a list from.
         names_items &= self._catalogue.terms.is_assortment
+        time = self._now() if request.time is None else request.time
+        signals = self._signals_at(subject, time)
         occasion = None
-        if request.facts or names_items or not self._stage.is_idle_for(subject.signals):
+        if request.facts or names_items or not self._stage.is_idle_for(signals):
             where = request.facts.get("where")
             occasion = Occasion(
                 request.placement,
-                self._now() if request.time is None else request.time,
+                time,
                 query.store,
                 where,
                 request.facts.get("per_category", 0),
                 is_narrowed=names_items or bool(where),
                 has_own_filter=names_items or any(map(category_in, request.exclude)),
             )
-        return self._ranker.list_for(subject, query, model, occasion)
+        return self._ranker.list_for(signals, query, model, occasion)
+
+    def _signals_at(self, subject: Shopper, time: int) -> Signals:
+        """Without the views that an event at this time would find too old."""
+        signals = subject.signals
+        viewed_at = signals.viewed and (signals.viewed_at or subject.last_heard)
+        if viewed_at and time - viewed_at >= self._views_last:
+            return Signals(dismissed=signals.dismissed)
+        return signals

@@ -101,7 +101,7 @@ class BasketHandler(EventHandler[Shopper, ShopEvent]):
             self._restate(subject)
         if self._catalogue.campaigns or subject.signals.dismissed:
             self._ranker.move_to(subject, self.parts.now() if event.time is None else event.time)
-        if event.type != CLOSED or (cart := subject.cart_for(event.basket)) is None:
+        if event.type != CLOSED or (cart := subject.cart_closed_by(event)) is None:
             return None
         basket = self._closing = self._ranker.close(subject, cart, not event.backfill)
         main = cart.cards.get(MAIN)
@@ -293,9 +293,8 @@ class BasketHandler(EventHandler[Shopper, ShopEvent]):
             self._ranker.list_again(subject, cart)
 
     def _close(self, subject: Shopper, event: ShopEvent) -> None:
-        subject.is_guest = event.guest and (subject.is_guest or not subject.history)
         numbers = None
-        if cart := subject.cart_for(event.basket):
+        if cart := subject.cart_closed_by(event):
             subject.drop_cart(cart)
             basket_id = cart.id
             opened = cart.opened
@@ -312,6 +311,7 @@ class BasketHandler(EventHandler[Shopper, ShopEvent]):
             if event.basket:  # Its adds may yet come, and must not open it.
                 subject.spend(event.basket)
             return
+        subject.is_guest = event.guest and (subject.is_guest or not subject.history)
         if numbers is None or event.items is not None:
             numbers = self._vocabulary.numbers(dict.fromkeys(event.items or ()))
         store = event.store or (cart.store if cart else None)

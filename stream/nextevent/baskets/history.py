@@ -91,6 +91,13 @@ class ClosedBasket(Struct, array_like=True, omit_defaults=True, gc=False):
     def own_time(self) -> int | None:
         return None if self.is_stamped else self.closed
 
+    @property
+    def day(self) -> float:
+        """When it was bought, in days since 1970, or NaN. A cart may have been open for long."""
+        if self.opened is None:
+            return math.nan
+        return max(self.opened, self.closed or self.opened) / DAY
+
 
 class History:
     """The baskets, and the index that kernels read. `changed` names the segments to be stored."""
@@ -124,9 +131,9 @@ class History:
 
     @property
     def days(self) -> Floats:
-        """When each basket was opened, in days since 1970, or NaN."""
+        """Each basket's `day`."""
         if self._days is None:
-            self._days = np.array([basket.opened for basket in self], np.float64) / DAY
+            self._days = np.array([basket.day for basket in self], np.float64)
         return self._days
 
     @property
@@ -200,8 +207,7 @@ class History:
         self.changed.add(segment)
         self.item_count += len(basket.items)
         if self._days is not None:
-            opened = math.nan if basket.opened is None else basket.opened / DAY
-            self._days = np.concatenate((self._days, (opened,)))
+            self._days = np.concatenate((self._days, (basket.day,)))
         self.index = index_of(numbers, [len(numbers)], vocabulary, after=self.index)
 
     def remove(self, basket_ids: Collection[str], vocabulary: Vocabulary) -> list[ClosedBasket]:

@@ -32,6 +32,18 @@ class PurchaseIndex(NamedTuple):
 NO_PURCHASES = PurchaseIndex(np.zeros(0, SLOT), np.zeros(0, PURCHASE), np.zeros(1, np.int32), 0, 0)
 
 
+def items_in(index: PurchaseIndex) -> Ints:
+    """Each item that the subject has bought, by slot."""
+    items: Ints = index.slots["item"][: index.slot_count]
+    return items
+
+
+def most_bought_first(slots: Records) -> Ints:
+    """The items of these slots. Of equals, the latest comes first."""
+    items: Ints = slots["item"][np.lexsort((-slots["latest"], -slots["count"]))]
+    return items
+
+
 @compiled
 def find_item(records: Records, count: int, index_of: Ints, item: int) -> int:
     """Where the item is among the first `count` records, or NOTHING.

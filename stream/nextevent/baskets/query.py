@@ -2,6 +2,7 @@
 
 from nextevent.baskets.controls.arrangement import AS_RANKED, Arrangement
 from nextevent.baskets.history import History
+from nextevent.baskets.purchase_index import items_in
 from nextevent.core.models.model import Query
 from nextevent.kernels.arrays import Ints
 
@@ -15,5 +16,5 @@ class CartQuery(Query, kw_only=True):
 
     def has_had(self, items: Ints) -> list[bool]:
         index = self.history.index
-        bought = set(index.slots["item"][: index.slot_count].tolist())
+        bought = set(items_in(index).tolist())
         return [item in bought for item in items.tolist()]

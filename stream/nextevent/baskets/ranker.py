@@ -20,6 +20,7 @@ from nextevent.baskets.placements.placement import Closing
 from nextevent.baskets.query import CartQuery
 from nextevent.baskets.scoring import CartScoring
 from nextevent.baskets.shopper import Shopper
+from nextevent.baskets.signals import Signals
 from nextevent.core.catalogue.filters import blocked_for
 from nextevent.core.models.model import Model
 from nextevent.core.pipeline.handler import HandlerParts, Listed
@@ -116,7 +117,7 @@ class Ranker:
         return self._writer.take()
 
     def list_for(
-        self, subject: Shopper, query: CartQuery, model: Model[Any], occasion: Occasion | None
+        self, signals: Signals, query: CartQuery, model: Model[Any], occasion: Occasion | None
     ) -> Listed:
         """As `EventHandler.list_for`. No run may be waiting. With no `occasion`, it is plain."""
         writer, stage = self._writer, self._stage
@@ -124,12 +125,12 @@ class Ranker:
         if occasion is None:
             listed = model.rank(query, 1).items
             return Listed(writer.take_items(), listed)
-        staged = stage.applied(query, model, subject.signals, occasion)
+        staged = stage.applied(query, model, signals, occasion)
         listed = model.rank(staged, 1).items
         if len(listed) < query.top and stage.may_have_more(staged, model):
             writer.discard()
             occasion.least_spare = MOST_SPARE
-            listed = model.rank(stage.applied(query, model, subject.signals, occasion), 1).items
+            listed = model.rank(stage.applied(query, model, signals, occasion), 1).items
         tags = writer.tags_of(listed)
         ignored = [f"where.{each}" for each in stage.unmatched] if occasion.where else ()
         return Listed(writer.take_items(), listed, tags, ignored)

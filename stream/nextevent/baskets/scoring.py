@@ -10,6 +10,7 @@ from nextevent.baskets.cart import Cart
 from nextevent.baskets.history import History
 from nextevent.baskets.margin_loss import HistoryCounts, MarginLoss
 from nextevent.baskets.models.rules.model import RuleModel
+from nextevent.baskets.purchase_index import items_in
 from nextevent.core.models.model import Ranking
 from nextevent.core.pipeline.handler import HandlerParts
 from nextevent.core.subjects.scorecard import UNLISTED, Scorecard
@@ -53,7 +54,7 @@ class CartScoring:
             return
         vocabulary = self._vocabulary
         index = history.index
-        bought = vocabulary.names_of(index.slots["item"][: index.slot_count])
+        bought = vocabulary.names_of(items_in(index))
         names = sorted({*bought, *cart.quantities})
         # One more item stands for all the others, so that there is always a wrong answer.
         counts = HistoryCounts(index, np.append(vocabulary.numbers(names), len(vocabulary)))

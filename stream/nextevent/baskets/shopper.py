@@ -120,6 +120,13 @@ class Shopper(Subject):
             return next(reversed(self.carts.values()), None)
         return self.carts.get(basket_id)
 
+    def cart_closed_by(self, close: ShopEvent) -> Cart | None:
+        """As `cart_for`. But an old order that names no basket is not the cart in use today."""
+        cart = self.cart_for(close.basket)
+        if cart and cart.lists_emitted and close.backfill and close.items and not close.basket:
+            return cart if close.time is not None and close.time >= (cart.opened or 0) else None
+        return cart
+
     def name_basket(self, basket_id: str | None) -> str:
         """Count a new basket, and give it an id if it has none."""
         self.baskets_begun += 1

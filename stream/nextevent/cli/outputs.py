@@ -8,6 +8,7 @@ import csv
 import gzip
 import io
 import sys
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
@@ -43,9 +44,11 @@ def require_ours(out: Path, *starts: bytes) -> None:
     """Refuses a file that holds anything, unless it begins in one of these ways, in any case."""
     try:
         if out.is_file() and out.stat().st_size:
-            with out.open("rb") as earlier:
+            with gzip.open(out) if _is_zipped(out) else out.open("rb") as earlier:
                 if not earlier.read(32).lower().startswith(starts):
                     raise InputError(f"{out} holds something else. Give --out another name.")
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError(f"{out} holds something else. Give --out another name.") from None
     except OSError as error:
         raise InputError(f"{out}: {error.strerror}. Give --out another name.") from None
 
@@ -56,7 +59,7 @@ def written(path: Path, replace: bool = False) -> Iterator[Any]:
     from nextevent.state.backup import whole_file
 
     with whole_file(path, replace) as file:
-        if path.suffix.lower() == ".gz":
+        if _is_zipped(path):
             with gzip.GzipFile("", "wb", 1, file) as zipped:
                 yield zipped
         else:
@@ -65,13 +68,11 @@ def written(path: Path, replace: bool = False) -> Iterator[Any]:
 
 def write_csv(path: Path | None, headings: Iterable[str], rows: Rows) -> None:
     """Rules or predictions. With no path, to stdout."""
-    from nextevent.state.backup import whole_file
-
     if path is None:
         csv.writer(sys.stdout, lineterminator="\n").writerows(_inert(headings, rows))
         return
     require_ours(path, *_OUR_HEADINGS)
-    with whole_file(path, replace=True) as file:
+    with written(path, replace=True) as file:
         write_rows(file, headings, rows)
 
 
@@ -81,6 +82,10 @@ def write_rows(file: BinaryIO, headings: Iterable[str], rows: Rows) -> None:
         csv.writer(text).writerows(_inert(headings, rows))
     finally:
         text.detach()  # The file is the caller's to close.
+
+
+def _is_zipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
 
 
 def _inert(headings: Iterable[str], rows: Rows) -> Rows:

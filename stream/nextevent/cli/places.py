@@ -16,7 +16,7 @@ import typer
 from nextevent.cli.options import KAFKA
 from nextevent.display.terminal import progress, tell
 from nextevent.errors import StateError
-from nextevent.settings import KafkaSettings, Settings
+from nextevent.settings import Settings
 from nextevent.settings.loading import refuse_ignored
 
 if TYPE_CHECKING:
@@ -38,8 +38,7 @@ def folder_meant(state: Path | None, settings: Settings) -> Path | None:
     if state is not None:
         refuse_ignored(settings, KAFKA, "with --state, which names embedded state")
         return state
-    kafka, default = settings.kafka, KafkaSettings()
-    names_a_pipeline = kafka.broker != default.broker or kafka.prefix != default.prefix
+    names_a_pipeline = not settings.intent.given.isdisjoint(("broker", "prefix"))
     variable = os.environ.get("NEXTEVENT_STATE")
     return Path(variable) if variable and not names_a_pipeline else None
 

@@ -78,6 +78,12 @@ def replay(
             tell(misfit)
         catalogue = runtime.engine.catalogue
         unmet = [each for each in settings.subjects.predict if not len(catalogue.items_in(each))]
+        idle_guards = runtime.idle_guards
+    for guard in idle_guards:
+        tell(
+            f"--{guard.flag} {guard.given!r} matches no item so far, so it keeps nothing out. "
+            "Check its spelling, and give the flag once for each name."
+        )
     for missing in unmet:
         tell(f"No event has the category {missing!r}. Give categories in --catalogue, or a column.")
     if first_rejected is not None:

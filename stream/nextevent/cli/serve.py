@@ -34,8 +34,10 @@ def serve(
     demo: Annotated[bool, typer.Option("--demo", help="Stream the bundled sample in.")] = False,
 ) -> None:
     """Serve the HTTP API and the dashboard, with no broker."""
+    if demo and state and state.is_dir() and any(state.iterdir()):
+        raise SettingsError(f"--demo would add its sample to {state} for good. Give a new --state.")
     has_rival = demo and domain_of(settings.subjects).guide.advises_blend
-    if has_rival and not settings.evaluation.shadow and not (state and state.exists()):
+    if has_rival and not settings.evaluation.shadow:
         usual = domain_of(settings.subjects).usual_model
         rival = usual if settings.ranking.model == "blend" else "blend"
         settings = settings.changed(shadow=(rival,))

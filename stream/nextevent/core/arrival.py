@@ -11,8 +11,9 @@ from datetime import UTC, datetime, timedelta
 from msgspec.structs import replace
 
 from nextevent.core.events import ERASED, Decoded, Event, Refusal
+from nextevent.settings.values import DAY
 
-MOST_AHEAD = 86_400_000
+MOST_AHEAD = DAY
 """How far a true time can be ahead of our clock: a local time with no offset is up to 14 hours."""
 
 _IN_THE_FUTURE = Refusal(

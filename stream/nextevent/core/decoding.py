@@ -170,7 +170,11 @@ def _tidied(identifier: str | int | None) -> str | None:
 
 
 def _store_of(listing: GivenListing) -> str | None:
-    return None if listing.store is None else tidy(str(listing.store)[:_LONGEST_STORE]) or None
+    if listing.store is None:
+        return None
+    if not (store := tidy(str(listing.store)[:_LONGEST_STORE])):
+        raise InputError("`store` is blank. Name the store, or leave it out to mean all of them.")
+    return store
 
 
 def explain(error: Exception, data: bytes) -> Refusal:

@@ -238,7 +238,10 @@ class Listing(Struct, frozen=True, omit_defaults=True, gc=False):
         """This listing, with every field and attribute that the newer one gives."""
         given = {name: value for name, value in asdict(newer).items() if value is not None}
         if self.attributes and newer.attributes is not None:
-            given["attributes"] = self.attributes | newer.attributes
+            # Filters know no letter case, so the old spelling must not stay beside the new.
+            said = {name.casefold() for name in newer.attributes}
+            kept = {n: each for n, each in self.attributes.items() if n.casefold() not in said}
+            given["attributes"] = kept | newer.attributes
         return replace(self, **given)
 
 

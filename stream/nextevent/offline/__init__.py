@@ -14,7 +14,7 @@ from nextevent.core.events import Batch
 from nextevent.core.questions import Request
 from nextevent.core.records import Answer, Recommendation, decoder_of
 from nextevent.display.terminal import tracked
-from nextevent.errors import InputError
+from nextevent.errors import InputError, SettingsError
 from nextevent.offline.baselines import baseline_lists
 from nextevent.offline.holdout import Split, split_of
 from nextevent.offline.metrics import COLUMNS, figures_of
@@ -22,7 +22,9 @@ from nextevent.runtime.backups.lists import require_placements
 from nextevent.runtime.embedded.runtime import Embedded
 from nextevent.settings import FileSettings, Settings
 from nextevent.settings.loading import load_settings
+from nextevent.settings.options import OPTIONS
 from nextevent.settings.registry import NEXT, SEQUENTIAL
+from nextevent.settings.stored import OF_STATE
 
 _PLACEMENTS = "basket", "due", "discover"
 """Those that answer for a shopper with an empty cart, and so can stand among the models."""
@@ -49,6 +51,10 @@ def evaluate(
         raise InputError(f"`models` must be a list. Write [{models!r}].")
     labelled = models.items() if isinstance(models, Mapping) else [(_label(m), m) for m in models]
     common = {name: value for name, value in settings.items() if name not in _OF_FILES}
+    if useless := common.keys() & OPTIONS.keys() - {*OF_STATE, "cache_mb", "format"}:
+        raise SettingsError(f"{min(useless)} has no meaning for evaluate. Leave it out.")
+    if "model" in common:
+        raise SettingsError("evaluate compares several models. Give them as a list, in `models`.")
     common["top"] = top
     # A slip in the last model must not cost the time of all the others.
     contenders = [(label, *_settings_for(model, common)) for label, model in labelled]

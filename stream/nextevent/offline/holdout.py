@@ -11,7 +11,18 @@ from typing import NamedTuple
 import msgspec
 
 from nextevent.arguments import plain, time_in
-from nextevent.core.events import ADDED, CLOSED, REMOVED, Batch, Event, Refusal, epoch_milliseconds
+from nextevent.core.events import (
+    ABANDONED,
+    ADDED,
+    CLOSED,
+    ERASED,
+    REMOVED,
+    RETRACTED,
+    Batch,
+    Event,
+    Refusal,
+    epoch_milliseconds,
+)
 from nextevent.errors import InputError
 
 LAST = "last"
@@ -37,6 +48,7 @@ class _Basket(NamedTuple):
     """The index of its first event."""
     time: int | None
     items: dict[str, None]
+    id: str | None
 
 
 def split_of(batches: Sequence[Batch], holdout: str | date, tell: Callable[[str], None]) -> Split:
@@ -81,18 +93,25 @@ def _count_before(baskets: list[_Basket], since: int) -> int:
 
 
 def _baskets_in(events: Iterable[Event]) -> dict[str, list[_Basket]]:
-    """By subject: those that closed with something in them, in the order of their beginnings."""
+    """By subject: those that were bought and kept, in the order of their beginnings."""
     carts: dict[tuple[str, str | None], _Basket] = {}
-    closed = defaultdict(list)
+    closed: dict[str, list[_Basket]] = defaultdict(list)
     for index, event in enumerate(events):
         key = event.subject, event.basket
         if event.type == ADDED:
-            cart = carts.setdefault(key, _Basket(index, event.time, {}))
+            cart = carts.setdefault(key, _Basket(index, event.time, {}, event.basket))
             cart.items.update(dict.fromkeys(event.items or [event.item or ""]))
         elif event.type == REMOVED and key in carts:
             carts[key].items.pop(event.item or "", None)
+        elif event.type == ABANDONED:
+            carts.pop(key, None)
+        elif event.type == RETRACTED:
+            own = closed[event.subject]
+            own[:] = [each for each in own if each.id != event.basket] if event.basket else own[:-1]
+        elif event.type == ERASED:
+            closed.pop(event.subject, None)
         elif event.type == CLOSED:
-            basket = carts.pop(key, _Basket(index, event.time, {}))
+            basket = carts.pop(key, _Basket(index, event.time, {}, event.basket))
             if event.items is not None:
                 basket = basket._replace(items=dict.fromkeys(event.items))
             if basket.items:

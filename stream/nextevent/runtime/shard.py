@@ -130,7 +130,7 @@ class Shard:
         self.journal.budget = journal // shards
 
     def expect_backfill(self, is_backfilling: bool) -> None:
-        """Say whether only backfill will come for now. It changes the cost, and no count."""
+        """Say whether only backfill will come for now. It is then counted in bulk, if it can be."""
         self._is_backfilling = is_backfilling
         self._note_bulk()
 

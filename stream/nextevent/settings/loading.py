@@ -15,7 +15,7 @@ from nextevent.errors import SettingsError
 from nextevent.settings import Intent, Settings
 from nextevent.settings.arms import arms_of
 from nextevent.settings.mappings import did_you_mean
-from nextevent.settings.options import OPTIONS, Option
+from nextevent.settings.options import OPTIONS, Option, split_at_commas
 from nextevent.settings.registry import domain_of, is_own
 from nextevent.settings.shadows import shadow_changes
 from nextevent.text import read_text
@@ -46,7 +46,8 @@ def load_settings(
         for option in OPTIONS.values():
             variable = ENV_PREFIX + option.name.upper()
             if text := os.environ.get(variable):
-                values[option.name] = option.checked(text, variable)
+                written = split_at_commas(text) if option.repeats else text
+                values[option.name] = option.checked(written, variable)
     own = {_option_named(key, "").name: key for key in flags}
     objects: dict[str, object] = {}
     for name, key in own.items():

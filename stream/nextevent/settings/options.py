@@ -1,11 +1,12 @@
 """The settings as users see them: one flat list, each with its flag, its help and its check.
 
 Flags, environment variables, TOML keys and keywords all pass through `Option.checked`, so a value
-means the same wherever it is written.
+is held to the same rules wherever it is written.
 """
 
 import ast
 import inspect
+import json
 import math
 import re
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ from nextevent import settings
 from nextevent.errors import SettingsError
 from nextevent.settings import Group, Settings
 from nextevent.settings.mappings import checked_mappings
+from nextevent.settings.values import ItemOrCategory
 
 
 class Option(NamedTuple):
@@ -62,13 +64,27 @@ class Option(NamedTuple):
         """The value in the setting's own type. An error names `place` as where it was written."""
         if self.name == "mapping":
             return checked_mappings(value, place)
-        if self.repeats and isinstance(value, str):
-            value = re.split(r"\s*,\s*", value.strip())
+        if self.repeats:
+            value = self._as_list(value, place)
         with suppress(msgspec.ValidationError):
             converted = msgspec.convert(self._as_number(value), self.annotation, strict=False)
             if not (isinstance(converted, float) and math.isnan(converted)):
                 return converted
         raise SettingsError(f"{place} cannot be {value!r}. It must be {self.wanted}.")
+
+    def _as_list(self, value: object, place: str) -> object:
+        if isinstance(value, list | tuple):
+            return [str(each) if type(each) is int else each for each in value]  # Ids, as a rule.
+        if not isinstance(value, str):
+            return value
+        parts = split_at_commas(value)
+        # An item's name can have a comma, and a guard that is misread protects nothing.
+        if len(parts) > 1 and ItemOrCategory in _nested_in(self.annotation):
+            raise SettingsError(
+                f"{place} can be one name or several. Write {json.dumps([value])} or "
+                f"{json.dumps(parts)}."
+            )
+        return parts
 
     def _as_number(self, value: object) -> object:
         """Where a word is allowed too, as in `--k auto`, msgspec would not read "5" as a number."""
@@ -76,6 +92,10 @@ class Option(NamedTuple):
             with suppress(ValueError):
                 return float(value)
         return value
+
+
+def split_at_commas(text: str) -> list[str]:
+    return re.split(r"\s*,\s*", text.strip())
 
 
 def _nested_in(annotation: Any) -> Iterator[Any]:

@@ -26,10 +26,10 @@ Positive = Annotated[float, accepts("a number above 0", gt=0, le=1e9)]
 Proportion = Annotated[float, accepts("a number from 0 to 1", ge=0, le=1)]
 Port = Annotated[int, accepts("a port from 0 to 65535", ge=0, le=65535)]
 Duration = Annotated[
-    str, accepts("a duration such as 30s, 15m, 12h or 14d", pattern=r"^[1-9]\d{0,10}[smhdwy]$")
+    str, accepts("a duration such as 30s, 15m, 12h or 14d", pattern=r"^[1-9]\d{0,10}[smhdwy]\Z")
 ]
 Topic = Annotated[
-    str, accepts("made of letters, digits, '.', '_' and '-'", pattern=r"^[A-Za-z0-9._-]{1,200}$")
+    str, accepts("made of letters, digits, '.', '_' and '-'", pattern=r"^[A-Za-z0-9._-]{1,200}\Z")
 ]
 TokenUrl = Annotated[
     str, accepts("an https or http URL with no login in it", pattern=r"^https?://[^/\s@]+(/\S*)?$")

@@ -77,14 +77,16 @@ class Api:
 
         For a small shop that takes a moment. Only the first requests that need them wait.
         """
+        needs = statistics, weights
         while statistics & ~self.service.complete_statistics or (
             weights and any(weights in shard.untrained for shard in self.service.shards())
         ):
             now = time.monotonic()
-            needs = statistics, weights
             if now > self._counting_deadlines.setdefault(needs, now + _COUNTING_SECONDS):
                 return False
             await asyncio.sleep(0.02)
+        # They may be dropped for want of use, and counted again.
+        self._counting_deadlines.pop(needs, None)
         return True
 
     async def is_ready_for(self, placement: str) -> bool:

@@ -11,7 +11,6 @@ from nextevent.core.catalogue.ledger import Change, updates
 from nextevent.core.catalogue.updating import read_updates
 from nextevent.core.events import ERASED, Event, Listing, Refusal
 from nextevent.settings.registry import NEXT
-from nextevent.text import without_mark
 from nextevent.web.api import Api
 from nextevent.web.audit import Access
 from nextevent.web.messages import Deleted, Health, Updated
@@ -46,7 +45,7 @@ async def recommend(api: Api, request: web.Request) -> web.Response:
 async def post_events(api: Api, request: web.Request) -> web.Response:
     """Take one event or an array, as in docs/events.md, and answer once they are stored."""
     async with api.writes.body_of(request) as sent:
-        body = without_mark(sent).lstrip()
+        body = sent.lstrip()
         # In CloudEvents' binary mode the body is one event's data, and headers say the rest.
         attributes = [
             (name, value.encode(errors="replace"))

@@ -16,6 +16,7 @@ from contextlib import asynccontextmanager
 from aiohttp import hdrs, web
 
 from nextevent.settings import ServerSettings
+from nextevent.text import without_mark
 from nextevent.web.connections import Connection
 from nextevent.web.problems import RefusedError, bad_request, busy, too_large
 
@@ -37,7 +38,7 @@ class Uploads:
 
     @asynccontextmanager
     async def body_of(self, request: web.Request) -> AsyncIterator[bytes]:
-        """The body, inflated. It is charged while the block runs. Raises `RefusedError`."""
+        """The body as plain bytes. It is charged while the block runs. Raises `RefusedError`."""
         connection = Connection.of(request)
         try:
             body = await self._receive(request, connection)
@@ -47,7 +48,7 @@ class Uploads:
             elif encoding in ("br", "zstd"):
                 raise bad_request(f"The body is in {encoding}. Send it plain, or in gzip.")
             self._charge(connection, len(body))
-            yield body
+            yield without_mark(body)
         finally:
             self._charges.pop(connection, None)
 

@@ -21,6 +21,7 @@ from nextevent.baskets.controls.filling import fillers_for
 from nextevent.baskets.controls.views import extras_from_views
 from nextevent.baskets.lists.entries import VARIANT
 from nextevent.baskets.placements.placement import Purpose, purpose_of
+from nextevent.baskets.purchase_index import items_in
 from nextevent.baskets.query import CartQuery
 from nextevent.baskets.signals import Signals
 from nextevent.core.catalogue.where import Where
@@ -250,9 +251,8 @@ class Stage:
                 offer_of=with_room(scratch.offer_of, len(traits)),
                 tallies=with_room(scratch.tallies, self._catalogue.most_numbered + 1),
             )
-        if extras and purpose.only_new:
-            own = query.history.index.slots["item"][: query.history.index.slot_count]
-            extras = [each[~np.isin(each["item"], own)] for each in extras]
+        if purpose.only_new:
+            extras.append(extras_for(items_in(query.history.index), arranged.WITHHELD))
         if len(query.excluded):
             extras.append(extras_for(query.excluded, arranged.WITHHELD))
         assert query.blocked is not None

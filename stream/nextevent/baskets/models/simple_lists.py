@@ -9,6 +9,7 @@ from abc import abstractmethod
 
 import numpy as np
 
+from nextevent.baskets.purchase_index import items_in, most_bought_first
 from nextevent.baskets.query import CartQuery
 from nextevent.core.catalogue.filters import popularity_for, traits_for
 from nextevent.core.models.model import Environment, Model, Ranking
@@ -59,8 +60,7 @@ class BuyAgain(_SimpleList):
 
     def in_order(self, query: CartQuery) -> Ints:
         slots = query.history.index.slots[: query.history.index.slot_count]
-        items: Ints = slots["item"][np.lexsort((-slots["latest"], -slots["count"]))]
-        return items
+        return most_bought_first(slots)
 
 
 class Combined(_SimpleList):
@@ -75,7 +75,7 @@ class Combined(_SimpleList):
         self._mixes = np.ones((_LENGTH_CLASSES, 3))
 
     def in_order(self, query: CartQuery) -> Ints:
-        own = query.history.index.slots["item"][: query.history.index.slot_count]
+        own = items_in(query.history.index)
         items: Ints = np.union1d(own, self._best_sellers(query))
         return items[np.argsort(-self._mix_for(query) @ _shares(query, items), kind="stable")]
 

@@ -20,7 +20,7 @@ from nextevent.baskets.models.next_basket.model import ITEM_SUMS, NAME, Forecast
 from nextevent.baskets.models.popularity import give_popularity
 from nextevent.baskets.placements.placement import Closing, Purpose, Trial, most_popular, ranks_in
 from nextevent.baskets.placements.table import Table, TablePlacement, TableScorer, ensure_row
-from nextevent.baskets.purchase_index import PurchaseIndex
+from nextevent.baskets.purchase_index import PurchaseIndex, most_bought_first
 from nextevent.baskets.query import CartQuery
 from nextevent.core.models.model import Environment, Ranking
 from nextevent.kernels.arrays import NOTHING, Floats, Ints, Record
@@ -109,8 +109,7 @@ class Basket(TablePlacement):
     def _baseline(self, query: CartQuery) -> list[int]:
         slots = query.history.index.slots[: query.history.index.slot_count]
         slots = slots[~self.table.blocked[slots["item"]]]
-        order = np.lexsort((-slots["latest"], -slots["count"]))[: query.top]
-        listed: list[int] = slots["item"][order].tolist()
+        listed: list[int] = most_bought_first(slots)[: query.top].tolist()
         if self.lists_new_items and len(listed) < query.top:
             listed += most_popular(query, self.toolkit.catalogue, set(listed))
         return listed[: query.top]

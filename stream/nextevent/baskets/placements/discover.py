@@ -18,6 +18,7 @@ from nextevent.baskets.placements.placement import (
     most_popular,
     ranks_in,
 )
+from nextevent.baskets.purchase_index import items_in
 from nextevent.core.models.model import Environment
 from nextevent.settings import ModelSettings
 
@@ -36,7 +37,7 @@ class Discover(Blend, Placement):
             return Trial()
         are_new = [not is_repeat for is_repeat in ranking.repeats]
         index = query.history.index
-        bought = set(index.slots["item"][: index.slot_count].tolist())
+        bought = set(items_in(index).tolist())
         popular = most_popular(query, self._catalogue, bought)
         baseline_ranks = []
         for item in compress(query.basket.tolist(), are_new):

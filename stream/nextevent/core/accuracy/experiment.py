@@ -24,6 +24,7 @@ from nextevent.core.accuracy.dates import as_date
 from nextevent.core.records import ArmResult, ExperimentResult, Lead, Sales
 from nextevent.core.subjects.exposure import Enrolment, Exposure, Outcomes, Stamp
 from nextevent.core.subjects.subject import Subject
+from nextevent.settings.arms import HOLDOUT, REST
 
 _RESUMES_WITHIN = 24 * 3600
 
@@ -123,7 +124,7 @@ class Experiment(Struct, array_like=True):
         """Unless `is_whole`, the sums are changes to those of another partition: only counts."""
         # The holdout if there is one, else the serving model if it has a share, else the first.
         names = [arm.name for arm in self.design]
-        control = next((name for name in ("holdout", "main") if name in names), names[0])
+        control = next((name for name in (HOLDOUT, REST) if name in names), names[0])
         peopled = {name: sums for name, sums in self.sums.items() if is_whole and sums.subjects > 0}
         items, revenue = PerSubject(peopled, "items"), PerSubject(peopled, "revenue")
 
@@ -145,7 +146,7 @@ class Experiment(Struct, array_like=True):
                     revenue_per_subject=revenue.of(name),
                     adds_per_list=sums.adds_per_list(),
                     versus_control=lead(name, control),
-                    versus_main=None if control in (name, "main") else lead(name, "main"),
+                    versus_main=None if control in (name, REST) else lead(name, REST),
                 )
         warning = mismatch(arms) if is_whole else None
         return ExperimentResult(control, arms, warning, as_date(self.started), as_date(self.ended))

@@ -6,6 +6,7 @@ Names and text are compared without regard to letter case.
 """
 
 import re
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -15,7 +16,7 @@ from nextevent.core.catalogue.guards import folded, near_match
 from nextevent.core.catalogue.where import Limits, Test, Value, Where, each_of
 from nextevent.core.events import Attribute, Listing
 from nextevent.errors import InputError
-from nextevent.kernels.arrays import Bools, Floats, Ints, with_room
+from nextevent.kernels.arrays import Bools, Ints, with_room
 from nextevent.kernels.vocabulary import Vocabulary
 
 PRICE = "price"
@@ -49,16 +50,18 @@ def _terms_in(attribute: Attribute) -> set[_Term]:
 
 
 def _value_in(listing: Listing | None, name: str) -> Attribute | None:
-    """`name` is folded."""
+    """`name` is folded. An empty text says nothing, as a blank cell in a file does."""
     if listing is None:
         return None
-    if name in _FIELDS:
-        value: Attribute | None = getattr(listing, name)
-        return None if value == "" else value
     attributes = listing.attributes or {}
-    if name in attributes:
-        return attributes[name]
-    return next((each for given, each in attributes.items() if folded(given) == name), None)
+    value: Attribute | None
+    if name in _FIELDS:
+        value = getattr(listing, name)
+    elif name in attributes:
+        value = attributes[name]
+    else:
+        value = next((each for given, each in attributes.items() if folded(given) == name), None)
+    return None if value == "" else value
 
 
 class _Column:
@@ -70,8 +73,9 @@ class _Column:
         self.kinds: set[type] = set()
         self.codes_with: dict[_Term, list[int]] = defaultdict(list)
         self._code_of: dict[tuple[type, Attribute | None], int] = {(type(None), None): _ABSENT}
-        self._numbers: Floats = np.full(1, np.nan)
-        """By code: NaN, which is within no limits, unless it stands for one number."""
+        self._numbers = array("d")
+        self._codes_of_numbers = array("i")
+        """Side by side: each number in any value, and that value's code."""
 
     def codes_for(self, values: Iterable[Attribute | None]) -> list[int]:
         known = self._code_of
@@ -81,11 +85,12 @@ class _Column:
         if value is None:
             return _ABSENT
         code = self._code_of[type(value), value] = len(self._code_of)
-        self._numbers = with_room(self._numbers, code + 1)
-        self._numbers[code] = value if type(value) in (int, float) else np.nan
-        for term in _terms_in(value):
-            self.codes_with[term].append(code)
-            self.kinds.add(term[0])
+        for kind, part in _terms_in(value):
+            self.codes_with[kind, part].append(code)
+            self.kinds.add(kind)
+            if kind is float:
+                self._numbers.append(float(part))
+                self._codes_of_numbers.append(code)
         return code
 
     def passing(self, test: Test) -> Bools:
@@ -94,11 +99,17 @@ class _Column:
             return self._having_any(each_of(test))
         passes = ~self._having_any(each_of(test.not_))
         passes[_ABSENT] = False
-        if test.min is not None:
-            passes &= self._numbers[: len(passes)] >= test.min
-        if test.max is not None:
-            passes &= self._numbers[: len(passes)] <= test.max
+        if test.min is not None or test.max is not None:
+            passes &= self._having_one_between(test.min, test.max)
         return passes
+
+    def _having_one_between(self, least: float | None, most: float | None) -> Bools:
+        numbers = np.array(self._numbers)
+        is_within = numbers >= (-np.inf if least is None else least)
+        is_within &= numbers <= (np.inf if most is None else most)
+        has = np.zeros(len(self._code_of), np.bool_)
+        has[np.array(self._codes_of_numbers)[is_within]] = True
+        return has
 
     def _having_any(self, values: Iterable[Value]) -> Bools:
         has = np.zeros(len(self._code_of), np.bool_)

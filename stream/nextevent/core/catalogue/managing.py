@@ -10,7 +10,7 @@ from nextevent.core.accuracy.totals import Totals
 from nextevent.core.arrival import wall_clock
 from nextevent.core.catalogue.campaign import MOST_CAMPAIGNS, Campaign, CampaignReport
 from nextevent.core.catalogue.catalogue import Catalogue
-from nextevent.core.catalogue.guards import category_in, near_match
+from nextevent.core.catalogue.guards import category_in, folded, near_match
 from nextevent.errors import InputError
 
 # Comparing a name with every id of a large catalogue would take seconds.
@@ -28,6 +28,9 @@ def check_campaign(catalogue: Catalogue, name: str, campaign: Campaign) -> None:
     # Only a catalogue file names all that is sold. Updates may be the first of many.
     if not catalogue.ledger.filed:
         return
+    tests = {n: test for n, test in (campaign.where or {}).items() if folded(n) == "category"}
+    if slip := next(catalogue.attributes.unmatched(tests), None):
+        raise InputError(f"`where` has {slip!r}, which is not in the catalogue. Correct it.")
     for field, given in (("items", campaign.items), ("with", campaign.with_)):
         for each in map(str, given or ()):
             category = category_in(each) or each

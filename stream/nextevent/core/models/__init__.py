@@ -1,1 +1,1 @@
-"""The models: each scores the items that may come next, and explains each with a rule."""
+"""What every model shares: its interface, the set that runs, and the one learner."""

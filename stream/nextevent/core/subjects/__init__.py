@@ -1,1 +1,1 @@
-"""What one subject has: open baskets, a history of closed ones, or a timeline."""
+"""What every kind of subject has: its ids, its mark, its sums and its handover."""

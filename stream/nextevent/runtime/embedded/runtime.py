@@ -11,11 +11,13 @@ import os
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Literal, Self
 
 from nextevent.core.catalogue.campaign import Campaign
 from nextevent.core.catalogue.fit import misfit_of
+from nextevent.core.catalogue.guards import Guard
 from nextevent.core.catalogue.ledger import Change, updates
 from nextevent.core.events import Batch, Listing
 from nextevent.core.questions import Request
@@ -179,6 +181,13 @@ class Embedded:
         """What to tell the user, if the catalogue is not of the items that have been learned."""
         population = self.shard.population.counts.view
         return misfit_of(self.engine.catalogue, population, self.engine.vocabulary)
+
+    @property
+    def idle_guards(self) -> list[Guard]:
+        """Those that name an item which neither the events nor the catalogue have had."""
+        catalogue = self.engine.catalogue
+        items = chain(self.engine.vocabulary.names, catalogue.listings)
+        return [each for each in catalogue.guards.unmatched(items, ()) if not each.is_category]
 
     def follow_catalogue_file(self) -> None:
         """Store what has changed in it, if anything. A forked child may store nothing."""

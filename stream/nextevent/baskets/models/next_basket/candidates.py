@@ -16,6 +16,7 @@ from nextevent.baskets.models.next_basket.situation import (
     total_weight,
     weigh_baskets,
 )
+from nextevent.baskets.purchase_index import items_in
 from nextevent.baskets.statistics import DAY_TREND, WEEK_TREND
 from nextevent.core.catalogue.catalogue import Traits
 from nextevent.core.population.item_sums import LEADERS, SumArrays
@@ -91,7 +92,7 @@ def _new_items(evidence: Evidence, wanted: int) -> list[int]:
     leaders = leaders[leaders != NOTHING]
     items = popular[~blocked[popular]][:wanted].tolist() + leaders[~blocked[leaders]].tolist()
     history = evidence.past.history
-    bought = set(history.slots["item"][: history.slot_count].tolist())
+    bought = set(items_in(history).tolist())
     return [item for item in dict.fromkeys(items) if item not in bought]
 
 
