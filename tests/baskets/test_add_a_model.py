@@ -18,6 +18,7 @@ from tests.support.server import Client, Servers
 PAGE = Path(__file__).parents[2] / "docs/add-a-model.md"
 
 
+@pytest.mark.thorough
 def test_one_file_and_one_line_give_a_model_for_replay_a_shadow_and_the_api(tmp_path):
     source, line = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)[-2:]
     package = shutil.copytree(Path(nextevent.__file__).parent, tmp_path / "nextevent")

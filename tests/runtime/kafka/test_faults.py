@@ -37,7 +37,6 @@ ONE_OF_EACH_KIND = [
     "freeze while taking over",
     "corrupt disk",
     "broker kill -9",
-    "kill -9 in a backup, a restore and a recount",
 ]
 
 

@@ -68,7 +68,15 @@ def way_in(broker, listener, *flags):
     return ["--broker", address, "--tls-ca", broker.folder / "ca.pem", *flags]
 
 
-@pytest.mark.parametrize("way", ["certificate", *MECHANISMS, "unencrypted"])
+@pytest.mark.parametrize(
+    "way",
+    [
+        "certificate",
+        "SCRAM-SHA-256",
+        *(pytest.param(e, marks=pytest.mark.thorough) for e in ("PLAIN", "SCRAM-SHA-512")),
+        "unencrypted",
+    ],
+)
 def test_every_command_works_through_a_secured_listener(
     secure, nextevent, tmp_path, monkeypatch, way
 ):
