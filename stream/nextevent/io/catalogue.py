@@ -217,7 +217,7 @@ def _not_about_items(rows: dict[int, list[str]], columns: dict[str, int]) -> dic
     for number, row in rows.items():
         if number >= earliest and is_total(row) and sum(bool(row[at]) for at in named) < 2:
             faults["are skipped as totals"].append(number)
-        elif not row[columns["item"]]:
+        elif not row[columns["item"]].strip("-[]() "):  # As in a row of units or of dashes.
             faults["have no item, and are skipped"].append(number)
     return faults
 
