@@ -167,3 +167,19 @@ def test_a_store_shows_true_counts_in_order_and_misses_little(budget, statistic)
 def test_while_whole_rows_fit_nothing_is_missed(statistic):
     for _, row, top in top_rows_along_the_way("whole rows", statistic):
         assert list(top) == sorted(row, key=lambda item: (-row[item], item))[:WIDTH]
+
+
+def test_a_new_products_row_is_published_before_a_staples_and_every_row_gets_a_turn():
+    shard = PopulationShard(Vocabulary(), baskets_statistics.DECLARED, ShardId(0, 1))
+
+    def sell(*items):
+        shard.apply([CountUpdate((item,)) for item in items], baskets_statistics.NEXT.bit)
+
+    def published():
+        return [row.item for row in shard.take_rows(2, urgent_share=0.5)]
+
+    sell(*["milk"] * 500)
+    assert published() == ["milk"]
+    sell("rare", *["milk"] * 6, *["novelty"] * 4)
+    assert published() == ["rare", "novelty"]
+    assert published() == ["milk"]

@@ -50,7 +50,9 @@ def test_a_plural_heading_does_not_hide_the_quantities(read):
 
 
 def test_the_point_of_a_currency_is_no_decimal_mark(tmp_path):
-    (file := tmp_path / "prices.csv").write_text("item,price\n-,$\na,Rs.100\nb,kr.25\nc,$.50\nd,1.5K\n")
+    (file := tmp_path / "prices.csv").write_text(
+        "item,price\n-,$\na,Rs.100\nb,kr.25\nc,$.50\nd,1.5K\n"
+    )
     with Predictor(catalogue=file) as shop:
         assert [shop.listing(item).price for item in "abcd"] == [100, 25, 0.5, None]
         assert shop.listing("-") is None

@@ -17,8 +17,8 @@ from nextevent.core.population.counts import PairCounts
 from nextevent.core.population.statistic import Declared, numbers_in
 from nextevent.core.population.update_log import ALONE, NO_HOUR, ShardId
 from nextevent.core.population.updates import CountUpdate
-from nextevent.core.population.view import PublishedRow
-from nextevent.kernels.arrays import Ints
+from nextevent.core.population.view import SHRINKAGE, PublishedRow
+from nextevent.kernels.arrays import Ints, with_room
 from nextevent.kernels.vocabulary import NO_ITEMS, Vocabulary
 
 # Publishing may have to load rows, so it stops after this long, and goes on in a later commit.
@@ -54,6 +54,8 @@ class PopulationShard:
         self.lowered: dict[int, None] = {}
         """Those among them that have lost counts. They go first, so that erasure shows soon."""
         self._changed: list[Ints] = []
+        self._unpublished_updates: Ints = np.zeros(1, np.int32)
+        """By item: how many its row has had since it was last published."""
 
     def apply(self, updates: Sequence[CountUpdate], mask: int, numbers: Ints | None = None) -> None:
         """`mask` is for the updates that name no statistics of their own.
@@ -83,6 +85,8 @@ class PopulationShard:
         if self.publishes:
             self._changed.append(counts.log.lefts_from(first_entry))
             self.note_changed(self._changed[-1], self.page)
+            self._unpublished_updates = with_room(self._unpublished_updates, len(self.vocabulary))
+            np.add.at(self._unpublished_updates, self._changed[-1], np.int32(1))
             if lowering := [each for each in updates if each.sign < 0]:
                 lefts = self.vocabulary.known(chain.from_iterable(u.left_items for u in lowering))
                 self.lowered |= {left: None for left in lefts.tolist() if left in self.unpublished}
@@ -99,9 +103,14 @@ class PopulationShard:
             if left not in unpublished:
                 unpublished[left] = page
 
-    def take_rows(self, most: int) -> list[PublishedRow]:
-        """The rows that have lost counts, and so many of those that have waited longest."""
-        waiting = iter(self.lowered | dict.fromkeys(islice(self.unpublished, most)))
+    def take_rows(self, most: int, urgent_share: float = 0.0) -> list[PublishedRow]:
+        """The rows that have lost counts, and so many more.
+
+        That share of them are the `_most_outdated`, and the rest have waited longest.
+        """
+        urgent = dict.fromkeys(self._most_outdated(int(most * urgent_share)))
+        oldest = islice((e for e in self.unpublished if e not in urgent), most - len(urgent))
+        waiting = iter(self.lowered | dict.fromkeys(oldest) | urgent)
         deadline = time.monotonic() + _MOST_SECONDS_PUBLISHING
         rows = []
         while time.monotonic() < deadline and (lefts := list(islice(waiting, _ROWS_AT_ONCE))):
@@ -109,4 +118,22 @@ class PopulationShard:
             for left in lefts:
                 self.lowered.pop(left, None)
                 self.unpublished.pop(left, None)
+            self._unpublished_updates = with_room(self._unpublished_updates, len(self.vocabulary))
+            self._unpublished_updates[lefts] = 0
         return rows
+
+    def _most_outdated(self, count: int) -> list[int]:
+        """By u² / #a, for a row with u unpublished updates.
+
+        It is read about as often as it is updated, and u / #a of it is news. So a product that has
+        just begun to sell goes before a staple, whose row hardly moves.
+        """
+        if len(self.unpublished) <= count or not count:
+            return []
+        lefts = np.flatnonzero(self._unpublished_updates)
+        updates = self._unpublished_updates[lefts].astype(np.float64)
+        harm = updates**2 / (self.counts.view.popularity.support[lefts] + SHRINKAGE)
+        if len(lefts) > count:
+            lefts = lefts[np.argpartition(-harm, count)[:count]]
+        chosen: list[int] = lefts.tolist()
+        return chosen

@@ -1,7 +1,7 @@
 """The rows topic: what each partition publishes of the population, and when.
 
 The topic is compacted, and every worker reads it whole: see `broadcast`. So under load the whole
-pipeline publishes a fixed number of top rows a second, longest waiting first, and what a worker
+pipeline publishes a fixed number of top rows a second, most outdated first, and what a worker
 spends on them does not grow with the traffic or with the other workers. Rows that have lost counts
 go at once, and when no events come, so does the rest.
 
@@ -31,6 +31,8 @@ SUM_TOTALS = Codec(SumTotals)
 _ROWS_A_TICK = 500
 _LEAST_ROWS_A_PARTITION = 16
 _ROWS_WHEN_FREE = 1000
+# The rest go by their wait, so that every row gets a turn.
+_URGENT_SHARE = 0.75
 
 
 class RowPublisher:
@@ -50,13 +52,15 @@ class RowPublisher:
             population.lowered or (is_due and population.unpublished)
         )
 
-    def publish(self, outbox: Outbox, is_tick: bool, is_idle: bool) -> None:
+    def publish(self, outbox: Outbox, is_due: bool, is_idle: bool) -> None:
         shard = self._shard
         population = shard.population
         if self._is_announcing and self._completed_by_page is None:
             self._completed_by_page = population.page
-        most = self._allowance if is_tick else 0
-        rows = population.take_rows(_ROWS_WHEN_FREE if is_idle or self._is_announcing else most)
+        if is_idle or self._is_announcing:
+            rows = population.take_rows(_ROWS_WHEN_FREE)
+        else:
+            rows = population.take_rows(self._allowance if is_due else 0, _URGENT_SHARE)
 
         # A row that is now empty gets a tombstone.
         records = {row_key(row.item): None if row.is_empty else ROW.encode(row) for row in rows}

@@ -11,6 +11,7 @@ from nextevent.runtime.engine import Engine
 from nextevent.runtime.kafka.client.reading import Fetched
 
 _TICK_SECONDS = 0.5
+_ROWS_AFTER_SECONDS = 0.15
 _IDLE_SECONDS = 0.25
 # So many bytes of count updates in one round are a backlog.
 _BACKLOG_BYTES = 2**15
@@ -23,7 +24,7 @@ _MOST_RECORDS_WITH_TRENDS = 512
 
 class Due(NamedTuple):
     is_tick: bool
-    """True twice a second: time for count updates, top rows and figures."""
+    """True twice a second: time for count updates and figures."""
     is_idle: bool
     """No event has come for a while, so top rows may go out as fast as they can.
 
@@ -31,6 +32,27 @@ class Due(NamedTuple):
     """
     sends_updates: bool = False
     """Whether count updates go out, even if it is no tick."""
+    sends_rows: bool = False
+    """True just after each tick, when its count updates have reached the top rows."""
+
+
+class _Beat:
+    """Comes twice a second, by the time of day, so that all workers keep the same.
+
+    What the others send then reaches a worker in a fetch or two, however many they are.
+    """
+
+    def __init__(self, delay: float) -> None:
+        self._delay = delay
+        self._last = self._count()
+
+    def has_come(self) -> bool:
+        """Since the last call."""
+        last, self._last = self._last, self._count()
+        return last != self._last
+
+    def _count(self) -> int:
+        return int((time.time() - self._delay) / _TICK_SECONDS)
 
 
 class Pace:
@@ -39,7 +61,8 @@ class Pace:
         self._updates_topic = updates_topic
         self._records_since_updates = 0
         self._busy_at = time.monotonic()
-        self._tick = _tick_now()
+        self._ticks = _Beat(0)
+        self._row_times = _Beat(_ROWS_AFTER_SECONDS)
 
     @property
     def is_idle(self) -> bool:
@@ -55,27 +78,18 @@ class Pace:
         has_events = any(source.topic != self._updates_topic for source in fetched)
         if has_events or _bytes_in(fetched) >= _BACKLOG_BYTES:
             self._busy_at = time.monotonic()
-        last_tick, self._tick = self._tick, _tick_now()
-        is_tick = self._tick != last_tick
+        is_tick = self._ticks.has_come()
         self._records_since_updates += sum(map(len, fetched.values()))
         are_trends_old = self._records_since_updates >= _RECORDS_BETWEEN_TREND_UPDATES
         if sends_updates := is_tick or (are_trends_old and self._learns_on_trends):
             self._records_since_updates = 0
-        return Due(is_tick, self.is_idle, sends_updates)
+        return Due(is_tick, self.is_idle, sends_updates, self._row_times.has_come())
 
     @property
     def _learns_on_trends(self) -> bool:
         engine = self._engine
         trends = (each for each in engine.domain.declared.sums if each.half_life)
         return bool(engine.weights_needed and engine.statistics & mask_of(trends) & ~SUPPORTS)
-
-
-def _tick_now() -> int:
-    """By the time of day, so that all workers tick together.
-
-    What the others send then reaches a worker in a fetch or two, however many they are.
-    """
-    return int(time.time() / _TICK_SECONDS)
 
 
 def _bytes_in(fetched: Fetched) -> int:

@@ -77,7 +77,7 @@ class Partition:
             self.must_commit
             or self.is_leaving
             or self.shard.has_pending_work
-            or self._rows.has_work(due.is_tick or due.is_idle)
+            or self._rows.has_work(due.sends_rows or due.is_idle)
             or (due.sends_updates and bool(self.shard.unsent_updates))
             or (due.is_tick and self.figures.status.is_due)
         )
@@ -176,8 +176,9 @@ class Partition:
             write_side_table(outbox, shard.side_table.to_publish(), topology)
         if is_tick or due.sends_updates or _cannot_wait(shard.unsent_updates):
             write_count_updates(outbox, shard.take_updates(), topology)
-        if self._rows.has_work(is_tick or due.is_idle):
-            self._rows.publish(outbox, is_tick, due.is_idle)
+        sends_rows = due.sends_rows or self.is_leaving
+        if self._rows.has_work(sends_rows or due.is_idle):
+            self._rows.publish(outbox, sends_rows, due.is_idle)
         if self.is_leaving or (is_tick and self.figures.status.is_due):
             self._write(outbox, self.figures.take_records())
 
