@@ -170,6 +170,7 @@ def test_every_list_is_the_brute_force_filter_and_rerank_of_the_plain_one(model,
                 if each.score
             ]
             bought = [item for items in histories[subject] for item in items]
+            allowed -= set(bought if placement == "discover" else ())
             own = [] if placement == "discover" else list(dict.fromkeys(reversed(bought)))
             expected = oracle.arranged(
                 ranked, allowed, listings, on, sales, top=top, per_category=cap, cart=cart, own=own

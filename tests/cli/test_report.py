@@ -64,7 +64,9 @@ def test_with_no_warm_up_every_figure_is_that_of_replay(nextevent, shop, tmp_pat
         assert re.findall(r"[\d.]+%", page.rows[title]) == shown
     rates = {name: each["avg_correct"] for name, each in reported["accuracy"].items()}
     lead = rates["blend"] - max(map(rates.get, SIMPLE_LISTS))
-    assert f"{100 * lead:+.1f} " in page.rows["The blend"] and "Ahead" in page.rows["The blend"]
+    # The lead lies on a half, which may be rounded either way.
+    shown_lead = float(re.findall(r"\+[\d.]+", page.rows["The blend"])[0])
+    assert shown_lead == pytest.approx(100 * lead, abs=0.051) and "Ahead" in page.rows["The blend"]
     assert "Yes." in page.text and "missing-field" in page.rows["Rejected"]
     assert MISCHIEF in page.text and "script" not in page.tags and "shopper-" not in page.text
     for heading in (

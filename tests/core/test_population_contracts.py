@@ -173,7 +173,7 @@ def test_a_new_products_row_is_published_before_a_staples_and_every_row_gets_a_t
     shard = PopulationShard(Vocabulary(), baskets_statistics.DECLARED, ShardId(0, 1))
 
     def sell(*items):
-        shard.apply([CountUpdate((item,)) for item in items], baskets_statistics.NEXT.bit)
+        shard.apply([CountUpdate((item,)) for item in items], mask_of([baskets_statistics.NEXT]))
 
     def published():
         return [row.item for row in shard.take_rows(2, urgent_share=0.5)]
