@@ -4,6 +4,7 @@ A row without a store is the default. A store's row replaces the cells that it f
 """
 
 import csv
+from collections import defaultdict
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -29,11 +30,20 @@ def read_stores(path: Path) -> dict[str, dict[str, Product]]:
 
 
 def _products_of(store: str, rows: list[dict[str, str]]) -> dict[str, Product]:
-    listings = {row["item"]: dict(row) for row in rows if not row.get("store")}
-    for row in rows:
-        if row.get("store") == store:
-            listings[row["item"]] |= {column: cell for column, cell in row.items() if cell}
+    """One that only other stores have is out of stock. One with no price is not sold."""
+    elsewhere = {row["item"]: row | {"available": "no"} for row in rows}
+    own: dict[str, dict[str, str]] = defaultdict(dict)
+    for row in sorted(rows, key=lambda row: bool(row.get("store"))):
+        if row.get("store") in (None, "", store):
+            own[row["item"]] |= {column: cell for column, cell in row.items() if cell}
     return {
-        item: Product(item, row["name"], Decimal(row["price"]), row["available"] == "yes")
-        for item, row in listings.items()
+        item: Product(item, row.get("name") or item, Decimal(row["price"]), _is_in_stock(row))
+        for item, row in (elsewhere | own).items()
+        if row.get("price")
     }
+
+
+def _is_in_stock(row: dict[str, str]) -> bool:
+    """Yes or no, or a number in stock."""
+    cell = row.get("available", "yes").strip().lower()
+    return int(cell) > 0 if cell.isdecimal() else cell in ("yes", "y", "true")

@@ -11,8 +11,10 @@ import threading
 import time
 import uuid
 from collections import deque
+from collections.abc import Container
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from http.client import HTTPException
 from typing import Any
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
@@ -54,10 +56,13 @@ class Recommender:
         # A real shop keeps these with its orders, so that they outlive this process too.
         self._unsent: deque[dict[str, object]] = deque()
         self._sending = threading.Lock()
+        self._is_away = False
         threading.Thread(target=self._keep_sending, daemon=True).start()
 
-    def show(self, visitor: Visitor, placement: str, **fields: object) -> Shelf:
-        """Ask for a list, and record that it was shown."""
+    def show(
+        self, visitor: Visitor, sold: Container[str], placement: str, **fields: object
+    ) -> Shelf:
+        """Ask for a list, and record that it was shown. Old orders may hold what is not `sold`."""
         question = {"subject": visitor.shopper, "store": visitor.store, "placement": placement}
         question |= {"top": TOP, "where": DIETS[visitor.diet]} | fields
         try:
@@ -65,7 +70,8 @@ class Recommender:
         except OSError as error:
             logging.warning("nextevent gave no list: %s", error)
             return Shelf("", [])
-        entries = [Entry(e["item"], e["because"]["text"], "campaign" in e) for e in answer["items"]]
+        listed = (each for each in answer["items"] if each["item"] in sold)
+        entries = [Entry(e["item"], e["because"]["text"], "campaign" in e) for e in listed]
         # An empty list is reported too, or the holdout would miss the shoppers who only look.
         self.tell(visitor, "list-shown", list=answer["id"], items=[each.item for each in entries])
         return Shelf(answer["id"], entries)
@@ -74,7 +80,8 @@ class Recommender:
         event = {"type": kind, "subject": visitor.shopper, "store": visitor.store, **fields}
         # With an id and a time, an event that is sent twice, or late, counts once and for then.
         self._unsent.append(event | {"id": uuid.uuid4().hex, "time": datetime.now(UTC).isoformat()})
-        self._send()
+        if not self._is_away:  # Or every shopper would wait out the timeout, one after another.
+            self._send()
 
     def _keep_sending(self) -> None:
         while True:
@@ -90,11 +97,13 @@ class Recommender:
                     logging.warning("nextevent did not take an event: %s", error)
                     # Any other refusal may pass, or be mended with another token.
                     if not (isinstance(error, HTTPError) and error.code in (400, 413)):
+                        self._is_away = True
                         return
                 else:
                     for rejection in receipt["rejected"]:
                         logging.warning("nextevent rejected an event: %s", rejection["detail"])
                 self._unsent.popleft()
+            self._is_away = False
 
     def _post(self, path: str, token: str | None, body: object) -> Any:
         """Raises OSError."""
@@ -102,5 +111,8 @@ class Recommender:
         request.add_header("Content-Type", "application/json")
         if token:
             request.add_header("Authorization", f"Bearer {token}")
-        with urlopen(request, timeout=TIMEOUT_SECONDS) as answer:
-            return json.load(answer)
+        try:
+            with urlopen(request, timeout=TIMEOUT_SECONDS) as answer:
+                return json.load(answer)
+        except HTTPException as error:
+            raise OSError(f"the answer was cut short ({error!r})") from None

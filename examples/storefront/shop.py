@@ -79,5 +79,5 @@ class Shop:
         self.cart.clear()
 
     def _shelf(self, title: str, placement: str, **fields: object) -> Html:
-        shelf = self._recommender.show(self.visitor, placement, **fields)
+        shelf = self._recommender.show(self.visitor, self.products, placement, **fields)
         return views.shelf(title, placement, shelf, self.products)

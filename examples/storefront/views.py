@@ -73,7 +73,6 @@ def shelf(title: str, placement: str, listed: Shelf, products: dict[str, Product
     cards = [
         _card(products[entry.item], listed.id, _about(products[entry.item], entry))
         for entry in listed.entries
-        if entry.item in products
     ]
     if not cards:
         return Html()

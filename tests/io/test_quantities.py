@@ -13,6 +13,7 @@ from nextevent.core.events import ADDED, CLOSED, REMOVED
         "order;item;Menge\n1;milk;6,000\n1;tea;\n1;ham;0,500 kg\n",
         "order,items\n1,6 x milk; 1 x tea; 1 x ham\n",
         "order,items\n1,\"{'milk': 6, 'tea': 1, 'ham': 0.5}\"\n",
+        "order,items,qty\n1,6 x milk; 1 x tea; 1 x ham,3\n",
         "order,milk,tea,ham,jam\n1,6,1,0.5,0\n",
     ],
 )

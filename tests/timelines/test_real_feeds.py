@@ -1,5 +1,6 @@
 """Habits of hospitals' feeds that must not change what is stored of a patient."""
 
+from datetime import UTC, datetime, timedelta
 from itertools import permutations
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from nextevent import Predictor
 from nextevent.timelines.records import Because
 from nextevent.timelines.reports.risk_assessment import _coding
-from tests.support.events import DAY, add
+from tests.support.events import DAY, add, event
 from tests.timelines.test_fhir import adds, decode
 from tests.timelines.test_hl7v2 import ANN, VISIT, at, message, segment
 from tests.timelines.test_sources_of_follow_up import encounter
@@ -98,6 +99,35 @@ def test_an_admission_that_is_sent_again_stays_cancelled():
     admission = message("ADT^A01", 1, ANN, VISIT, segment("DG1", f3="E11", f5="20260101"))
     assert "E11" in after(admission).times
     assert after(admission, message("ADT^A11", 2, ANN, VISIT), admission).times == {}
+
+
+def test_an_allergy_outlives_a_later_visit_that_is_cancelled():
+    def admission(day, number):
+        return visit("A01", day, "I", number) + segment("AL1", f3="penicillin") + "\r"
+
+    found = after(admission(1, "v1"), admission(9, "v2"), visit("A11", 10, "I", "v2"))
+    assert found.times["allergy:penicillin"] == [at(1, 12)]
+
+
+def test_a_death_is_taken_on_its_day_though_that_is_tomorrow_here():
+    tomorrow = datetime.now(UTC).date() + timedelta(1)
+    patient = {"resourceType": "Patient", "id": "ann", "deceasedDateTime": str(tomorrow)}
+    assert after(patient).progress.is_dead
+
+
+def test_an_older_word_on_a_death_changes_no_sex():
+    said = [("female", 2), ("male", 1)]
+    events = (event("subject-described", sex=s, deceased=True, record_version=v) for s, v in said)
+    assert after(*events).sex == "female"
+
+
+def test_a_merge_keeps_which_visit_gave_the_location():
+    found = after(
+        event("subject-described", "twin", basket="stay", location="W1", time=at(2)),
+        event("subjects-merged", "twin", into="ann", time=at(3)),
+        event("subject-described", basket="emergency", location="", time=at(4)),
+    )
+    assert found.progress.location == "W1"
 
 
 def test_a_trials_year_may_be_a_number():

@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from examples.storefront.catalogue import read_stores
 from nextevent.cli import run
 from tests.support.browser import check_access
 from tests.support.commands import eventually
@@ -286,3 +287,16 @@ def test_a_shop_with_no_stores_sells_through_an_outage_and_reminds_of_nothing_ju
         page.goto("/")
         assert set(shelf(page, "Time to restock")) == {"Eggs"}
         page.close()
+
+
+def test_a_catalogue_is_read_as_the_manual_describes_it(tmp_path):
+    rows = "item,price,available,store\na,1,Yes,\nb,2,12,\nb,,0,north\nc,3,,south\nd,,yes,\n"
+    (tmp_path / "catalogue.csv").write_text(rows)
+    stock = {
+        store: {item: each.in_stock for item, each in products.items()}
+        for store, products in read_stores(tmp_path / "catalogue.csv").items()
+    }
+    assert stock == {
+        "north": {"a": True, "b": False, "c": False},
+        "south": {"a": True, "b": True, "c": True},
+    }

@@ -71,7 +71,7 @@ class CatalogueTerms(NamedTuple):
     is_free_text: Callable[[str | None], bool] = lambda category: False
     """Whether the items of a category are subjects' own words, which nobody else may see."""
     parts_of: Callable[[str], Collection[str]] = lambda item: ()
-    """The other names that an item gives away, as a result does its test. Guards go by them too."""
+    """The other names that an item gives away, as a result does its test. For `--sensitive`."""
 
 
 class Domain:

@@ -35,7 +35,8 @@ def join(progress: Progress, brought: PatientBelongings) -> None:
         progress.died_at = brought.died_at
     progress.left_at = _joined(progress.left_at, brought.left_at)
     if brought.located_at is not None:
-        _move(progress, brought.location, brought.located_at, None)
+        visit = brought.located_by if brought.location else None
+        _move(progress, brought.location, brought.located_at, visit)
     progress.birth_year = progress.birth_year or brought.birth_year
 
 

@@ -241,7 +241,8 @@ class TimelineHandler(EventHandler[Patient, PatientEvent]):
         progress = timeline.progress
         versions = progress.versions
         if version := event.record_version:
-            may_date_a_death = event.deceased and progress.is_dead and progress.died_at is None
+            is_dated_death = event.deceased and event.own_time is not None and event.sex is None
+            may_date_a_death = is_dated_death and progress.is_dead and progress.died_at is None
             if any(versions.get(name, 0) > version for name in stated) and not may_date_a_death:
                 self._totals.ignore("older-version")
                 return
@@ -362,11 +363,13 @@ def _named_by(event: PatientEvent, held: list[Occurrence]) -> list[Occurrence]:
 def _occurrence_of(event: PatientEvent, timeline: Timeline) -> Occurrence:
     time = _time_of(event, timeline)
     record, fact, is_undated = timeline.record_named(event.record)
-    version = event.record_version
+    new = Occurrence(event.item or "", time, event.basket, record, event.record_version, fact)
     old = timeline.by_record.get(record or "")
-    if is_undated and old and old.item == event.item:
-        time, version = min(time, old.time), max(version or 0, old.version or 0)
-    return Occurrence(event.item or "", time, event.basket, record, version, fact)
+    if is_undated and old and old.item == new.item:
+        # It keeps its first visit too, so that cancelling a later one does not undo it.
+        first = old if old.time < new.time else new
+        return replace(first, version=max(new.version or 0, old.version or 0))
+    return new
 
 
 def _time_of(event: PatientEvent, timeline: Timeline) -> int:

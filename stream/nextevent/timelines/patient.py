@@ -35,6 +35,7 @@ class PatientBelongings(Belongings):
     birth_year: int | None = None
     location: str = ""
     located_at: int | None = None
+    located_by: str | None = None
 
     def as_events(
         self, subject_id: str, suffix: str, listings: Mapping[str, Listing]
@@ -50,9 +51,8 @@ class PatientBelongings(Belongings):
         for time in self.left_at:
             yield [PatientEvent(DESCRIBED, subject_id, time=time, left=True)]
         if self.location:
-            yield [
-                PatientEvent(DESCRIBED, subject_id, time=self.located_at, location=self.location)
-            ]
+            placing = PatientEvent(DESCRIBED, subject_id, self.located_by, time=self.located_at)
+            yield [replace(placing, location=self.location)]
         if self.is_dead:
             last_time = max((each.time for each in self.timeline), default=None)
             death = last_time if self.died_at is None else self.died_at
@@ -99,6 +99,7 @@ class Patient(Subject):
             own.birth_year,
             own.location,
             own.located_at,
+            own.located_by,
         )
 
     def past_events(self) -> list[Event]:

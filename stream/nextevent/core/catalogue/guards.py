@@ -16,7 +16,6 @@ from nextevent.settings import CATEGORY
 # Composing the accents of longer text could take long: see `tidy`.
 _MOST_COMPOSED_BYTES = 256
 _MOST_COMPARED_CHARACTERS = 100
-_HIDING = "block", "sensitive"
 
 
 def folded(name: str) -> str:
@@ -73,7 +72,7 @@ class Guards:
             return []
         own = self._by_name.get((False, folded(item)), [])
         parts = (self._by_name.get((False, folded(part)), ()) for part in self._parts_of(item))
-        return own + [guard for guards in parts for guard in guards if guard.flag in _HIDING]
+        return own + [guard for guards in parts for guard in guards if guard.flag == "sensitive"]
 
     def unmatched(self, items: Iterable[str], categories: Iterable[str]) -> Iterator[Guard]:
         names = (name for item in items for name in (item, *self._parts_of(item)))

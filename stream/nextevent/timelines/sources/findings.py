@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from nextevent.core.arrival import wall_clock
 from nextevent.core.events import ADDED, CLOSED, DESCRIBED, REMOVED, RETRACTED
 from nextevent.io.format import Fields
 from nextevent.settings.values import DAY
@@ -184,7 +185,7 @@ def described(
     """
     # Midnight stands for a date alone, and what happened on that day came before the death.
     if died_at is not None and not died_at % DAY:
-        died_at += DAY - 1
+        died_at = max(died_at, min(died_at + DAY - 1, wall_clock()))
     facts = ("sex", sex, None), ("birth_year", birth_year, None), ("deceased", deceased, died_at)
     for fact, value, time in facts:
         if value is not None:

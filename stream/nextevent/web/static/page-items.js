@@ -76,8 +76,9 @@ function relatedTable(answer, whenEmpty, detailOf) {
 }
 
 function complementCard(answer) {
-  const note = "Bought with it more than chance explains. Each count is of the orders with this that had the other too, before it or after";
-  return card("complements", "Complements", note, relatedTable(answer, "Nothing goes with it beyond chance yet."));
+  const note = "Bought with it more than chance explains or, where it has hardly sold, with a product named like it. Each count is of the orders with this that had the other too, before it or after";
+  const borrowed = ({ because }) => because.similar && `Goes with ${(because.if_names ?? because.if)[0]}, whose name is similar`;
+  return card("complements", "Complements", note, relatedTable(answer, "Nothing goes with it beyond chance yet.", borrowed));
 }
 
 function substituteCard(answer, { category }) {

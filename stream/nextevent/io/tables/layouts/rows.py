@@ -61,7 +61,7 @@ def _unpivoted(preview: Preview, splitters: dict[int, Splitter | None]) -> ItemT
             cell = ",".join(row[at : None if at == len(preview.header) - 1 else at + 1]).strip(" ,")
             lines = list(split(cell)) if split else [(cell, "")]
             # The quantity of a row of several items says of each only whether it was returned.
-            if of_row and (len(lines) == 1 or of_row.startswith("-")):
+            if of_row.startswith("-") or (len(lines) == 1 and not lines[0][1]):
                 lines = [(item, of_row) for item, _ in lines]
             for item, quantity in lines:
                 if item not in MISSING and not (codes and is_nothing(item)):

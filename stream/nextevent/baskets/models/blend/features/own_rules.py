@@ -20,13 +20,13 @@ NEIGHBOUR = declare.feature("neighbour", causes.OWN_NEIGHBOUR, 0.2, is_own=True,
 FOLLOWER = declare.feature("follower", causes.OWN_NEIGHBOUR, is_own=True, fading=0.2)
 """The times that b came directly after a, over #a + 1."""
 ADJUSTED = declare.feature("adjusted confidence", causes.VARIES, 1.0, divisor=3)
-"""ln(1 + 100 x the default model's score)."""
+"""ln(1 + 100 x the adjusted confidence)."""
 USUALLY_BEFORE = declare.fine_feature("usually before", causes.OWN_RULE)
 """2B / (B + A + 2), where B sums 0.95^age over the times that b came before an a, and A after."""
 USUALLY_AFTER = declare.fine_feature("usually after", causes.OWN_RULE)
 """2A / (B + A + 2)."""
 
-# The default model's: adjusted confidence is (#(a and b) + K x the population's) / (#a + K).
+# Adjusted confidence is (#(a and b) + K x the population's) / (#a + K).
 _K = 5.0
 
 
